@@ -1,0 +1,24 @@
+-- Users read the views, which show them their own rows; only the C code touches the tables.
+-- pg_dump keeps every table and sequence.
+DO $$
+DECLARE
+    member record;
+    grantee text;
+BEGIN
+    IF NOT (SELECT rolsuper FROM pg_roles, pg_namespace WHERE nspname = 'winnow' AND nspowner = pg_roles.oid) THEN
+        RAISE 'schema "winnow" must belong to a superuser' USING HINT = 'Drop or rename the schema first.';
+    END IF;
+    FOR member IN SELECT oid::regclass AS name, relkind, relname, relacl, relowner FROM pg_class
+                  WHERE relnamespace = 'winnow'::regnamespace AND relkind IN ('r', 'S', 'v') LOOP
+        -- ALTER DEFAULT PRIVILEGES may have granted something.
+        FOR grantee IN SELECT DISTINCT CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END
+                       FROM aclexplode(member.relacl) AS a WHERE a.grantee <> member.relowner LOOP
+            EXECUTE format('REVOKE ALL ON %s FROM %s', member.name, grantee);
+        END LOOP;
+        IF member.relkind <> 'v' THEN
+            PERFORM pg_extension_config_dump(member.name, '');
+        ELSIF NOT starts_with(member.relname, '_') THEN
+            EXECUTE format('GRANT SELECT ON %s TO PUBLIC', member.name);
+        END IF;
+    END LOOP;
+END $$;
