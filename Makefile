@@ -8,20 +8,71 @@ layer_sql = $(wildcard src/$(1)/tables.sql) $(filter-out %/tables.sql,$(sort $(w
 INSTALL_SQL = src/preamble.sql $(foreach layer,$(LAYERS),$(call layer_sql,$(layer))) src/privileges.sql
 
 OBJS = $(patsubst %.c,%.o,$(wildcard src/*.c $(LAYERS:%=src/%/*.c)))
+ALL_OBJS = $(patsubst %.c,%.o,$(wildcard src/*.c src/*/*.c))
 DATA_built = $(EXTENSION)--$(EXTVERSION).sql
-PG_CPPFLAGS = -Isrc
-PG_CFLAGS = -MMD -MP
 SHLIB_LINK = -lpcre2-8
-EXTRA_CLEAN = $(OBJS:.o=.d)
+EXTRA_CLEAN = $(ALL_OBJS) $(ALL_OBJS:.o=.d) .built-for test/output
+
+# Warnings are for our code, not the server's headers. The server fixes the parameters of
+# SQL-callable functions and callbacks, so many go unused.
+PG_CPPFLAGS = -Isrc -isystem $(includedir_server) -isystem $(includedir)
+PG_CFLAGS = -MMD -MP -Wall -Wextra -Wno-unused-parameter
+
+# For "make installcheck", against a server that has the extension installed.
+REGRESS = $(basename $(notdir $(wildcard sql/*.sql)))
 
 # The server's JIT gains nothing by inlining this library.
 override with_llvm = no
 
+.DEFAULT_GOAL := all
 PG_CONFIG ?= pg_config
-PGXS := $(shell $(PG_CONFIG) --pgxs)
+export PG_CONFIG
+
+# A folder adds its own libraries or programs.
+-include $(wildcard src/*/build.mk)
+
+PGXS := $(wildcard $(shell $(PG_CONFIG) --pgxs 2>/dev/null))
+ifdef PGXS
 include $(PGXS)
+else
+all install clean:
+	$(error $(PG_CONFIG) leads to no PGXS; set PG_CONFIG, or run "scripts/packages build")
+endif
+
+# A packaged server may name a compiler that only its packager had, and a warning new in gcc 14.
+ifeq ($(shell command -v $(firstword $(CC))),)
+CC = cc
+endif
+override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 
 $(DATA_built): $(INSTALL_SQL)
 	cat $^ >$@
 
--include $(OBJS:.o=.d)
+# Objects made for one server must not be linked for another.
+$(ALL_OBJS): .built-for
+.built-for: FORCE
+	@echo '$(PGXS)' | cmp -s - $@ || echo '$(PGXS)' >$@
+
+-include $(ALL_OBJS:.o=.d)
+
+test:
+	@scripts/packages build test
+	@scripts/test $(TESTS)
+
+demo:
+	@scripts/packages build
+	@demo/run
+
+bench:
+	@test/bench/run $(CASES)
+
+lint:
+	@scripts/lint $(LINTERS)
+
+format:
+	@scripts/lint reformat
+
+cppflags:
+	@echo $(CPPFLAGS)
+
+.PHONY: test demo bench lint format cppflags FORCE
