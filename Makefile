@@ -15,7 +15,7 @@ EXTRA_CLEAN = $(ALL_OBJS) $(ALL_OBJS:.o=.d) .built-for test/output
 
 # Warnings are for our code, not the server's headers. The server fixes the parameters of
 # SQL-callable functions and callbacks, so many go unused.
-PG_CPPFLAGS = -Isrc -isystem $(includedir_server) -isystem $(includedir)
+PG_CPPFLAGS = -Isrc -isystem $(includedir_server) -isystem $(includedir) -idirafter src/pg/fallback
 PG_CFLAGS = -MMD -MP -Wall -Wextra -Wno-unused-parameter
 
 # For "make installcheck", against a server that has the extension installed.
