@@ -1,0 +1,36 @@
+/* How the fields of a source's push view meet the columns of its target. */
+#ifndef WINNOW_BINDING_H
+#define WINNOW_BINDING_H
+
+#include "utils/relcache.h"
+
+#include "catalog/target.h"
+
+/* Columns and fields are counted from 0. */
+typedef struct Binding
+{
+	const Source *source;
+	Oid relid;         /* the target's table, locked */
+	TupleDesc columns; /* a copy of its descriptor, with dropped columns and constraints */
+	TupleDesc fields;  /* the push view's, with _row last */
+	int *field_of;     /* for each column, the field that fills it, or -1 */
+	List *supplied;    /* the columns that a field fills */
+	List *key;         /* the columns by which rows are matched, or NIL */
+
+	/* A BEFORE ROW trigger or a rule may change the row, so only the insert can judge constraints.
+	 */
+	bool insert_decides;
+} Binding;
+
+extern Binding *binding_create(const Source *source, LOCKMODE lock);
+
+/* The key that names a table's rows: the registered one, else the primary key or a unique one. */
+extern List *binding_table_key(const Target *target, Relation table, const int *field_of);
+
+/* The field that a check's path means: a target column's, else a field's own name. -1 if none. */
+extern int binding_find_field(const Binding *binding, const char *name);
+
+/* The column that a field fills, or -1. */
+extern int binding_column_of(const Binding *binding, int field);
+
+#endif

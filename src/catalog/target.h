@@ -1,0 +1,83 @@
+/* Targets and their sources, as registered. */
+#ifndef WINNOW_TARGET_H
+#define WINNOW_TARGET_H
+
+#include "utils/jsonb.h"
+
+#include "catalog/scope.h"
+#include "pg/persona.h"
+
+typedef enum Mode
+{
+	MODE_INSERT,
+	MODE_APPEND,
+	MODE_MERGE,
+	MODE_REPLACE
+} Mode;
+
+typedef enum OnCancel
+{
+	ON_CANCEL_ABORT,
+	ON_CANCEL_ABORT_AFTER,
+	ON_CANCEL_CONTINUE
+} OnCancel;
+
+extern const char *const mode_names[];
+extern const char *const on_cancel_names[];
+
+typedef struct Target
+{
+	const char *name;
+	const Scope *scope; /* has the owner and the status */
+	const char *relation;
+	const char *schema; /* of the generated objects; not quoted */
+	Mode mode;
+	List *key;
+	const char *max_rejects;
+	bool allow_empty;
+	List *totals;
+	List *reject_together;
+	Settings settings;
+} Target;
+
+typedef struct Source
+{
+	const Target *target;
+	const char *name;
+	const char *scope; /* target.source */
+	const char *origin;
+	List *columns;
+	Jsonb *options;
+	Status status;
+	OnCancel on_cancel;
+	int max_cancels;
+	const char *error_profile;
+	const char *stage; /* NULL for a placeholder */
+	Settings settings;
+} Source;
+
+/* These raise for a name that is unknown, or another's. */
+extern Target *target_get(const char *name);
+extern Source *source_get(const char *scope);
+extern Source *target_source(const Target *target, const char *name);
+
+extern List *target_sources(const Target *target); /* all of them, in running order */
+extern List *area_targets(const Scope *area);      /* in running order */
+extern Oid target_relation(const Target *target, LOCKMODE lock);
+extern bool target_rejects_too_many(const Target *target, int64 rejected, int64 rows);
+
+static inline bool
+source_runs(const Source *source)
+{
+	return source->stage != NULL && status_runs(source->status);
+}
+
+/* The columns of the source's stage table, and of its push view, each with _row last. */
+extern TupleDesc source_stage_columns(const Source *source);
+extern TupleDesc source_push_columns(const Source *source);
+extern char *source_push_view(const Source *source);
+
+/* Gives a placeholder its columns, all text, and so a stage table. */
+extern void source_set_columns(Source *source, const List *columns);
+
+#endif

@@ -1,0 +1,95 @@
+/*
+ * The judge: every check that looks at one row, the target's own and the registered ones, and the
+ * one conversion of the row to the target's types.
+ *
+ * Unique, references and reject_together compare rows with each other or with tables. They are
+ * judged afterwards (set_check.h), from columns that the judge is asked to add to its output.
+ */
+#ifndef WINNOW_JUDGE_H
+#define WINNOW_JUDGE_H
+
+#include "catalog/binding.h"
+#include "ledger/finding.h"
+#include "pg/chunk.h"
+
+typedef struct Judge Judge;
+
+/* How a check's findings are labelled. */
+typedef struct CheckLabel
+{
+	const char *name;
+	const char *path;
+	const char *kind;
+	const char *code;
+	const char *label; /* the user's name for it in messages, or NULL */
+	Severity severity;
+} CheckLabel;
+
+/* A registered unique or references check. */
+typedef struct SetCheckDef
+{
+	CheckLabel label;
+	List *fields;       /* of the push view */
+	const char *filter; /* or NULL */
+	const char *search_path;
+	Oid parent; /* for references: the table, locked, and the names of its columns */
+	List *parent_columns;
+	double time_limit;
+} SetCheckDef;
+
+/*
+ * Compiles the target's checks, but for the registered ones named in skip. Raises, naming the
+ * check, if one no longer fits. The caller is already the owner, under the source's settings.
+ */
+extern Judge *judge_create(const Binding *binding, const List *skip);
+
+/* Compiles the checks for each of the target's sources, to refuse one that cannot work. */
+extern void judge_verify(const Target *target);
+
+/* The names of a target's registered checks. */
+extern List *checks_names(const Target *target);
+
+extern List *judge_set_checks(const Judge *judge); /* of SetCheckDef */
+extern int judge_check_count(const Judge *judge);  /* derived and registered, set checks too */
+extern Bitmapset *
+judge_fields_used(const Judge *judge); /* by registered checks and their filters */
+
+/* NULL if no registered check can see a table; else why one might. */
+extern const char *judge_why_not_local(const Judge *judge);
+
+/*
+ * A typed row starts with the target's columns, at their own positions. Is this one's value known:
+ * supplied, or generated or defaulted by something that is not volatile? Unknown ones are NULL.
+ */
+extern bool judge_knows_column(const Judge *judge, int column);
+
+/*
+ * Each of these returns the position in the typed row of one more value, reusing a column that
+ * holds it already. They must be called before judge_output.
+ *
+ * A field: as the target's column holds it, or as it is if it fills none; then, given a type,
+ * converted to that. A value that does not convert is NULL, and a finding under the label where the
+ * filter (a position, or -1) is true.
+ */
+extern int judge_add_field(Judge *judge, int field, Oid type, int filter, const CheckLabel *label);
+
+/* Whether a set check's filter is true. */
+extern int judge_add_filter(Judge *judge, const SetCheckDef *check);
+
+/* An expression on known columns of the target. Where it throws (class 22): NULL, and a finding. */
+extern int judge_add_expression(Judge *judge, Expr *expression, const CheckLabel *label);
+
+/* The typed row. Columns are named c1, c2, ..., with _row last; dropped ones are null booleans. */
+extern TupleDesc judge_output(Judge *judge);
+
+/*
+ * Judges rows of the push view, and fills typed with one row for each, in the same order. A value
+ * that did not convert is NULL. Typed values may point into pushed. Every failed check goes to the
+ * sink. A check that cannot run raises, with current_place set.
+ */
+extern void judge_chunk(Judge *judge, const Chunk *pushed, Chunk *typed, FindingSink *sink);
+
+/* Ends the queries that checks hold open. It is not called after an error. */
+extern void judge_finish(Judge *judge);
+
+#endif

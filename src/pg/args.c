@@ -1,0 +1,79 @@
+/* Reading the arguments of SQL functions. */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "utils/builtins.h"
+#include "utils/syscache.h"
+
+#include "pg/args.h"
+#include "pg/text.h"
+
+/* The name that SQL declares for an argument. */
+char *
+call_argument_name(FunctionCallInfo fcinfo, int n)
+{
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(fcinfo->flinfo->fn_oid));
+	Oid *types;
+	char **names;
+	char *modes;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for function %u", fcinfo->flinfo->fn_oid);
+	get_func_arg_info(tuple, &types, &names, &modes);
+	ReleaseSysCache(tuple);
+	return names ? names[n] : psprintf("$%d", n + 1);
+}
+
+/* Refuses a NULL argument. */
+void
+call_require(FunctionCallInfo fcinfo, int n)
+{
+	if (PG_ARGISNULL(n))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+		        errmsg("%s must not be null", call_argument_name(fcinfo, n)));
+}
+
+/* A text argument, or NULL. */
+char *
+call_text(FunctionCallInfo fcinfo, int n)
+{
+	return PG_ARGISNULL(n) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(n));
+}
+
+/* A text argument that must be given. */
+char *
+call_required_text(FunctionCallInfo fcinfo, int n)
+{
+	call_require(fcinfo, n);
+	return call_text(fcinfo, n);
+}
+
+/* A text[] argument as a list of strings. */
+List *
+call_list(FunctionCallInfo fcinfo, int n)
+{
+	return PG_ARGISNULL(n) ? NIL : strings_from_array(PG_GETARG_DATUM(n));
+}
+
+/* A boolean argument. */
+bool
+call_bool(FunctionCallInfo fcinfo, int n, bool otherwise)
+{
+	return PG_ARGISNULL(n) ? otherwise : PG_GETARG_BOOL(n);
+}
+
+/* A regclass or regrole argument, or InvalidOid. */
+Oid
+call_oid(FunctionCallInfo fcinfo, int n)
+{
+	return PG_ARGISNULL(n) ? InvalidOid : PG_GETARG_OID(n);
+}
+
+/* The position of a text argument among the NULL-terminated names. */
+int
+call_choice(FunctionCallInfo fcinfo, int n, const char *const *names, int otherwise)
+{
+	if (PG_ARGISNULL(n))
+		return otherwise;
+	return choice_of(call_argument_name(fcinfo, n), call_text(fcinfo, n), names);
+}

@@ -1,0 +1,22 @@
+/* Reading the arguments of SQL functions, where NULL means "not given". */
+#ifndef WINNOW_ARGS_H
+#define WINNOW_ARGS_H
+
+#include "fmgr.h"
+#include "nodes/pg_list.h"
+
+/* Declares a function that SQL calls. */
+#define SQL_FUNCTION(name)                                                                         \
+	PG_FUNCTION_INFO_V1(name);                                                                     \
+	Datum name(PG_FUNCTION_ARGS)
+
+extern void call_require(FunctionCallInfo fcinfo, int n);
+extern char *call_text(FunctionCallInfo fcinfo, int n);
+extern char *call_required_text(FunctionCallInfo fcinfo, int n);
+extern List *call_list(FunctionCallInfo fcinfo, int n);
+extern bool call_bool(FunctionCallInfo fcinfo, int n, bool otherwise);
+extern Oid call_oid(FunctionCallInfo fcinfo, int n);
+extern int call_choice(FunctionCallInfo fcinfo, int n, const char *const *names, int otherwise);
+extern char *call_argument_name(FunctionCallInfo fcinfo, int n);
+
+#endif

@@ -1,0 +1,31 @@
+/* Every difference between the supported server versions, 15 to 18. */
+#ifndef WINNOW_COMPAT_H
+#define WINNOW_COMPAT_H
+
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_proc.h"
+#include "executor/executor.h"
+#include "utils/acl.h"
+
+#if PG_VERSION_NUM < 150000
+#error "pg_winnow needs PostgreSQL 15 or later"
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#define function_aclcheck(oid, role, mode) object_aclcheck(ProcedureRelationId, oid, role, mode)
+#define insert_index_tuples(info, slot, estate)                                                    \
+	ExecInsertIndexTuples(info, slot, estate, false, false, NULL, NIL, false)
+#else
+#define function_aclcheck(oid, role, mode) pg_proc_aclcheck(oid, role, mode)
+#define insert_index_tuples(info, slot, estate)                                                    \
+	ExecInsertIndexTuples(info, slot, estate, false, false, NULL, NIL)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define executor_run(query) ExecutorRun(query, ForwardScanDirection, 0)
+#else
+#define executor_run(query) ExecutorRun(query, ForwardScanDirection, 0, false)
+#endif
+
+#endif

@@ -1,0 +1,13 @@
+/* Users' SQL expressions, and the proof that one sees nothing but its row. */
+#ifndef WINNOW_EXPRESSION_H
+#define WINNOW_EXPRESSION_H
+
+#include "nodes/execnodes.h"
+
+/* Refuses anything but one expression. Returns it in parentheses, safe to put in a statement. */
+extern char *expression_enclose(const char *what, const char *sql);
+
+/* NULL if a planned expression can read no table and has no effects; else why that is unproven. */
+extern const char *expression_why_not_local(Node *expression);
+
+#endif

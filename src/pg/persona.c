@@ -1,0 +1,75 @@
+/* Acting as a registration's owner, under the settings in force when it was made. */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "pg/persona.h"
+#include "pg/text.h"
+
+/* The settings to record. The search path is resolved, as "$user" would mean another role later. */
+Settings
+settings_current(void)
+{
+	List *schemas = fetch_search_path(false);
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach (cell, schemas)
+		if (!isAnyTempNamespace(lfirst_oid(cell)))
+			names = lappend(names, get_namespace_name(lfirst_oid(cell)));
+	/* Last, or the temporary tables of whoever starts a run would stand in for the owner's. */
+	names = lappend(names, "pg_temp");
+	return (Settings){identifiers_join(names), GetConfigOptionByName("DateStyle", NULL, false),
+	                  GetConfigOptionByName("TimeZone", NULL, false)};
+}
+
+/* Changes a setting until the current persona is left. */
+void
+setting_pin(const char *name, const char *value)
+{
+	if (value != NULL)
+		set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+}
+
+/* Becomes a role. Its code cannot become anyone else, nor leave traps in another's session. */
+Persona
+persona_enter(Oid role, const Settings *settings)
+{
+	Persona persona = {.guc_level = NewGUCNestLevel()};
+
+	GetUserIdAndSecContext(&persona.user, &persona.security_context);
+	if (OidIsValid(role))
+	{
+		int context = persona.security_context | SECURITY_LOCAL_USERID_CHANGE;
+
+		if (!SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(role)))
+			ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+			        errmsg("the role that owned this registration has been dropped"));
+		if (role != persona.user)
+			context |= SECURITY_RESTRICTED_OPERATION;
+		SetUserIdAndSecContext(role, context);
+	}
+	setting_pin("search_path", settings->search_path);
+	setting_pin("DateStyle", settings->date_style);
+	setting_pin("TimeZone", settings->time_zone);
+	return persona;
+}
+
+/* Changes the search path alone. */
+Persona
+persona_enter_path(const char *search_path)
+{
+	return persona_enter(InvalidOid, &(Settings){.search_path = search_path});
+}
+
+/* Undoes persona_enter, and whatever settings were changed since. */
+void
+persona_leave(Persona persona)
+{
+	AtEOXact_GUC(false, persona.guc_level);
+	SetUserIdAndSecContext(persona.user, persona.security_context);
+}

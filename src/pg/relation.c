@@ -1,0 +1,154 @@
+/* Relations by name, and their columns. Columns are counted from 0. */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "catalog/namespace.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+#include "utils/varlena.h"
+
+#include "pg/compat.h"
+#include "pg/relation.h"
+#include "pg/text.h"
+
+/* A relation's name with its schema, quoted for SQL: the form in which we store it. */
+char *
+relation_qualified(Oid relid)
+{
+	const char *name = get_rel_name(relid);
+
+	if (name == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+		        errmsg("relation with OID %u does not exist", relid));
+	return quote_qualified_identifier(get_namespace_name_or_temp(get_rel_namespace(relid)), name);
+}
+
+/* Looks a relation up and locks it; InvalidOid if there is none. */
+Oid
+relation_find(const char *qualified, LOCKMODE lock)
+{
+	List *names = textToQualifiedNameList(cstring_to_text(qualified));
+
+	return RangeVarGetRelid(makeRangeVarFromNameList(names), lock, true);
+}
+
+/* Like relation_find, but it must be there. The purpose reads like: the origin of source "a.b". */
+Oid
+relation_require(const char *qualified, LOCKMODE lock, const char *purpose)
+{
+	Oid relid = relation_find(qualified, lock);
+
+	if (!OidIsValid(relid))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+		        errmsg("%s, %s, does not exist", qualified, purpose),
+		        errhint("Create it again, or register the one that took its place."));
+	return relid;
+}
+
+/* The role that owns a relation. */
+Oid
+relation_owner(Oid relid)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	Oid owner;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for relation %u", relid);
+	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
+	ReleaseSysCache(tuple);
+	return owner;
+}
+
+/* A relation's columns without the dropped ones, as SELECT * gives them. */
+TupleDesc
+relation_columns(Oid relid)
+{
+	Relation relation = relation_open(relid, AccessShareLock);
+	TupleDesc desc = RelationGetDescr(relation);
+	List *live = NIL;
+
+	for (int i = 0; i < desc->natts; i++)
+		if (!TupleDescAttr(desc, i)->attisdropped)
+			live = lappend_int(live, i);
+	desc = desc_select(desc, live);
+	relation_close(relation, NoLock);
+	return desc;
+}
+
+/* A column's name. */
+const char *
+desc_name(TupleDesc desc, int column)
+{
+	return NameStr(TupleDescAttr(desc, column)->attname);
+}
+
+/* The names of the columns that are not dropped. */
+List *
+desc_names(TupleDesc desc)
+{
+	List *names = NIL;
+
+	for (int i = 0; i < desc->natts; i++)
+		if (!TupleDescAttr(desc, i)->attisdropped)
+			names = lappend(names, pstrdup(desc_name(desc, i)));
+	return names;
+}
+
+/* The column with exactly this name, or -1. */
+int
+desc_find(TupleDesc desc, const char *name)
+{
+	for (int i = 0; i < desc->natts; i++)
+		if (!TupleDescAttr(desc, i)->attisdropped && strcmp(desc_name(desc, i), name) == 0)
+			return i;
+	return -1;
+}
+
+/* The column with this name or, failing that, the only one that folds to it; else -1. */
+int
+desc_find_loosely(TupleDesc desc, const char *name)
+{
+	int found = desc_find(desc, name);
+	const char *folded;
+
+	if (found >= 0)
+		return found;
+	folded = name_fold(name);
+	for (int i = 0; i < desc->natts && *folded != '\0'; i++)
+	{
+		if (TupleDescAttr(desc, i)->attisdropped || strcmp(desc_name(desc, i), "_row") == 0 ||
+		    strcmp(name_fold(desc_name(desc, i)), folded) != 0)
+			continue;
+		if (found >= 0)
+			return -1;
+		found = i;
+	}
+	return found;
+}
+
+/* A row type of some of another's columns. */
+TupleDesc
+desc_select(TupleDesc desc, const List *columns)
+{
+	TupleDesc selected = CreateTemplateTupleDesc(list_length(columns));
+
+	for (int i = 0; i < selected->natts; i++)
+		TupleDescCopyEntry(selected, (AttrNumber) (i + 1), desc,
+		                   (AttrNumber) (list_nth_int(columns, i) + 1));
+	return selected;
+}
+
+/* A row type with one more column. */
+TupleDesc
+desc_append(TupleDesc desc, const char *name, Oid type)
+{
+	TupleDesc longer = CreateTemplateTupleDesc(desc->natts + 1);
+
+	for (int i = 1; i <= desc->natts; i++)
+		TupleDescCopyEntry(longer, (AttrNumber) i, desc, (AttrNumber) i);
+	TupleDescInitEntry(longer, (AttrNumber) longer->natts, name, type, -1, 0);
+	return longer;
+}

@@ -1,0 +1,21 @@
+/* Relations by name, and their columns. */
+#ifndef WINNOW_RELATION_H
+#define WINNOW_RELATION_H
+
+#include "access/tupdesc.h"
+#include "storage/lockdefs.h"
+
+extern char *relation_qualified(Oid relid);
+extern Oid relation_find(const char *qualified, LOCKMODE lock);
+extern Oid relation_require(const char *qualified, LOCKMODE lock, const char *purpose);
+extern Oid relation_owner(Oid relid);
+extern TupleDesc relation_columns(Oid relid);
+
+extern const char *desc_name(TupleDesc desc, int column);
+extern List *desc_names(TupleDesc desc);
+extern int desc_find(TupleDesc desc, const char *name);
+extern int desc_find_loosely(TupleDesc desc, const char *name);
+extern TupleDesc desc_select(TupleDesc desc, const List *columns);
+extern TupleDesc desc_append(TupleDesc desc, const char *name, Oid type);
+
+#endif

@@ -1,0 +1,241 @@
+/* Running SQL through SPI, with the result in the caller's memory. */
+#include "postgres.h"
+
+#include "access/heaptoast.h"
+#include "catalog/namespace.h"
+#include "common/hashfn.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+
+#include "pg/compat.h"
+#include "pg/sql.h"
+
+/* Hands a statement's rows to a function, or keeps them in a result or a spool. */
+typedef struct Receiver
+{
+	DestReceiver receiver;
+	MemoryContext memory;
+	SqlResult *result;
+	SqlRowFunction function;
+	void *arg;
+} Receiver;
+
+typedef struct KeptPlan
+{
+	uint64 hash;
+	char *sql;
+	SPIPlanPtr plan;
+} KeptPlan;
+
+static HTAB *kept_plans;
+
+/* Notes the shape of the rows to come. */
+static void
+receiver_start(DestReceiver *self, int operation pg_attribute_unused(), TupleDesc desc)
+{
+	Receiver *receiver = (Receiver *) self;
+	MemoryContext caller = MemoryContextSwitchTo(receiver->memory);
+
+	receiver->result->desc = CreateTupleDescCopy(desc);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Takes one row. */
+static bool
+receiver_take(TupleTableSlot *slot, DestReceiver *self)
+{
+	Receiver *receiver = (Receiver *) self;
+	SqlResult *result = receiver->result;
+	MemoryContext caller = MemoryContextSwitchTo(receiver->memory);
+
+	slot_getallattrs(slot);
+	if (receiver->function != NULL)
+		receiver->function(slot, receiver->arg);
+	else
+	{
+		result->rows =
+			lappend(result->rows,
+		            toast_build_flattened_tuple(result->desc, slot->tts_values, slot->tts_isnull));
+		result->nrows++;
+	}
+	MemoryContextSwitchTo(caller);
+	return true;
+}
+
+/* There is nothing to do at the end. */
+static void
+receiver_end(DestReceiver *self pg_attribute_unused())
+{
+}
+
+/* The arguments in the executor's form. */
+static ParamListInfo
+parameters_of(const SqlArg *args)
+{
+	int count = 0;
+	ParamListInfo parameters;
+
+	while (args != NULL && OidIsValid(args[count].type))
+		count++;
+	parameters = makeParamList(count);
+	for (int i = 0; i < count; i++)
+		parameters->params[i] =
+			(ParamExternData){args[i].value, args[i].isnull, PARAM_FLAG_CONST, args[i].type};
+	return parameters;
+}
+
+/* The plan for a statement of ours, prepared on first use. */
+static SPIPlanPtr
+kept_plan(const char *sql, ParamListInfo parameters)
+{
+	uint64 hash = hash_bytes_extended((const unsigned char *) sql, (int) strlen(sql), 0);
+	Oid *types = palloc(sizeof(Oid) * parameters->numParams);
+	KeptPlan *kept;
+	SPIPlanPtr plan;
+	char *copy;
+
+	if (kept_plans == NULL)
+	{
+		HASHCTL control = {.keysize = sizeof(uint64), .entrysize = sizeof(KeptPlan)};
+
+		kept_plans = hash_create("winnow plans", 64, &control, HASH_ELEM | HASH_BLOBS);
+	}
+	kept = hash_search(kept_plans, &hash, HASH_FIND, NULL);
+	if (kept != NULL && strcmp(kept->sql, sql) == 0)
+		return kept->plan;
+
+	for (int i = 0; i < parameters->numParams; i++)
+		types[i] = parameters->params[i].ptype;
+	plan = SPI_prepare(sql, parameters->numParams, types);
+	if (plan == NULL)
+		elog(ERROR, "could not prepare \"%s\": %s", sql, SPI_result_code_string(SPI_result));
+	SPI_keepplan(plan);
+	copy = MemoryContextStrdup(TopMemoryContext, sql);
+	kept = hash_search(kept_plans, &hash, HASH_ENTER, NULL);
+	*kept = (KeptPlan){hash, copy, plan};
+	return plan;
+}
+
+/* Runs a statement. */
+static SqlResult *
+execute(const char *sql, const SqlArg *args, const List *spools, bool keep_plan,
+        SqlRowFunction function, void *arg)
+{
+	Receiver receiver = {
+		{receiver_take, receiver_start, receiver_end, receiver_end, DestTuplestore},
+		CurrentMemoryContext,
+		palloc0(sizeof(SqlResult)),
+		function,
+		arg};
+	SPIExecuteOptions options = {.dest = &receiver.receiver};
+	QueryEnvironment *environment;
+	ListCell *cell;
+	int status;
+
+	SPI_connect();
+	options.params = parameters_of(args);
+	environment = spools_environment(spools);
+	foreach (cell, spools)
+		SPI_register_relation(get_ENR(environment, ((Spool *) lfirst(cell))->name));
+	status = keep_plan ? SPI_execute_plan_extended(kept_plan(sql, options.params), &options)
+	                   : SPI_execute_extended(sql, &options);
+	if (status < 0)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		        errmsg("cannot run \"%s\" here: %s", sql, SPI_result_code_string(status)));
+	receiver.result->processed = SPI_processed;
+	SPI_finish();
+	return receiver.result;
+}
+
+/* Runs a statement as the current user. */
+SqlResult *
+sql_run(const char *sql, const SqlArg *args)
+{
+	return execute(sql, args, NIL, false, NULL, NULL);
+}
+
+/* Runs a statement that reads spools. */
+SqlResult *
+sql_run_over(const char *sql, const SqlArg *args, const List *spools)
+{
+	return execute(sql, args, spools, false, NULL, NULL);
+}
+
+/* Calls a function for each row of a query, keeping none. */
+void
+sql_each(const char *sql, const List *spools, SqlRowFunction function, void *arg)
+{
+	execute(sql, NULL, spools, false, function, arg);
+}
+
+/* Adds a row to a spool. */
+static void
+spool_row(TupleTableSlot *row, void *arg)
+{
+	Spool *spool = arg;
+
+	tuplestore_puttupleslot(spool->store, row);
+	spool->count++;
+}
+
+/* A query's rows, kept. */
+Spool *
+sql_spool(const char *name, const char *sql, const List *spools)
+{
+	Spool *spool = spool_create(name, CreateTemplateTupleDesc(0));
+
+	spool->desc = execute(sql, NULL, spools, false, spool_row, spool)->desc;
+	spool->slot = MakeSingleTupleTableSlot(spool->desc, &TTSOpsMinimalTuple);
+	return spool;
+}
+
+/* The role that owns our tables. The install script holds the schema's owner to be a superuser. */
+Oid
+store_owner(void)
+{
+	HeapTuple tuple = SearchSysCache1(NAMESPACENAME, CStringGetDatum("winnow"));
+	Oid owner;
+
+	if (!HeapTupleIsValid(tuple))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_SCHEMA),
+		        errmsg("schema \"winnow\" does not exist"));
+	owner = ((Form_pg_namespace) GETSTRUCT(tuple))->nspowner;
+	ReleaseSysCache(tuple);
+	return owner;
+}
+
+/* Runs a statement as the owner of our tables. An error's abort undoes the switch. */
+static SqlResult *
+execute_in_store(const char *sql, const SqlArg *args, const List *spools)
+{
+	int level = NewGUCNestLevel();
+	Oid user;
+	int context;
+	SqlResult *result;
+
+	GetUserIdAndSecContext(&user, &context);
+	SetUserIdAndSecContext(store_owner(), context | SECURITY_LOCAL_USERID_CHANGE);
+	set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
+	                  GUC_ACTION_SAVE, true, 0, false);
+	result = execute(sql, args, spools, spools == NIL, NULL, NULL);
+	AtEOXact_GUC(false, level);
+	SetUserIdAndSecContext(user, context);
+	return result;
+}
+
+/* Runs a statement on our tables. */
+SqlResult *
+store_run(const char *sql, const SqlArg *args)
+{
+	return execute_in_store(sql, args, NIL);
+}
+
+/* Runs a statement on our tables that reads spools. It is planned for their sizes each time. */
+SqlResult *
+store_run_over(const char *sql, const SqlArg *args, const List *spools)
+{
+	return execute_in_store(sql, args, spools);
+}

@@ -1,0 +1,65 @@
+/* Running SQL: users' statements as the current user, and ours as the owner of our tables. */
+#ifndef WINNOW_SQL_H
+#define WINNOW_SQL_H
+
+#include "catalog/pg_type.h"
+#include "fmgr.h"
+
+#include "pg/spool.h"
+
+typedef struct SqlArg
+{
+	Oid type;
+	Datum value;
+	bool isnull;
+} SqlArg;
+
+/* The parameters $1, $2, ... of a statement. Pass NULL for none. */
+#define ARGS(...) ((const SqlArg[]){__VA_ARGS__, {InvalidOid, 0, true}})
+
+/* Each of these takes NULL, NIL or InvalidOid for a null value. */
+extern SqlArg arg_text(const char *value);
+extern SqlArg arg_list(const List *strings);
+extern SqlArg arg_role(Oid role);
+extern SqlArg arg_id(int64 id); /* a bigint, where 0 is null */
+extern SqlArg arg_int(int64 value);
+extern SqlArg arg_bool(bool value);
+extern SqlArg arg_seconds(double seconds); /* an interval */
+extern SqlArg arg_datum(Oid type, Datum value);
+extern SqlArg arg_passed(FunctionCallInfo fcinfo, int n, Oid type);
+
+/* A statement's rows, detoasted, in the caller's memory context. */
+typedef struct SqlResult
+{
+	uint64 processed;
+	int nrows;
+	TupleDesc desc;
+	List *rows;
+} SqlResult;
+
+extern Datum sql_datum(const SqlResult *result, int row, const char *column, bool *isnull);
+extern bool sql_is_null(const SqlResult *result, int row, const char *column);
+extern char *sql_text(const SqlResult *result, int row, const char *column); /* of any type */
+extern int64 sql_int(const SqlResult *result, int row, const char *column);  /* 0 for null */
+extern bool sql_bool(const SqlResult *result, int row, const char *column);
+extern List *sql_list(const SqlResult *result, int row, const char *column);
+extern double sql_seconds(const SqlResult *result, int row, const char *column);
+
+/* Called for each row of a query. It may run in parallel mode, so it must not write. */
+typedef void (*SqlRowFunction)(TupleTableSlot *row, void *arg);
+
+/* As the current user. The statement can read the given spools by their names. */
+extern SqlResult *sql_run(const char *sql, const SqlArg *args);
+extern SqlResult *sql_run_over(const char *sql, const SqlArg *args, const List *spools);
+extern void sql_each(const char *sql, const List *spools, SqlRowFunction function, void *arg);
+extern Spool *sql_spool(const char *name, const char *sql, const List *spools);
+
+/*
+ * As the owner of the extension, with pg_catalog as the search path: the only way to our tables.
+ * Never let users' code or types in here. store_run keeps a plan for each distinct text.
+ */
+extern SqlResult *store_run(const char *sql, const SqlArg *args);
+extern SqlResult *store_run_over(const char *sql, const SqlArg *args, const List *spools);
+extern Oid store_owner(void);
+
+#endif

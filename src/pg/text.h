@@ -1,0 +1,20 @@
+/* Strings, and lists of them. A "list of strings" holds plain char pointers. */
+#ifndef WINNOW_TEXT_H
+#define WINNOW_TEXT_H
+
+#include "lib/stringinfo.h"
+#include "nodes/pg_list.h"
+
+extern int choice_find(const char *value, const char *const *names);
+extern int choice_of(const char *what, const char *value, const char *const *names);
+extern List *strings_from_array(Datum array);
+extern Datum strings_to_array(const List *strings);
+extern int strings_find(const List *strings, const char *wanted);
+extern char *strings_join(const List *strings, const char *separator);
+extern char *identifiers_join(const List *names);
+extern void append_separator(StringInfo out, const char *separator);
+extern char *datum_to_text(Datum value, Oid type);
+extern char *text_shorten(const char *value, int max_bytes);
+extern char *name_fold(const char *name);
+
+#endif
