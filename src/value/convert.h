@@ -5,41 +5,15 @@
 #ifndef WINNOW_CONVERT_H
 #define WINNOW_CONVERT_H
 
-#include "pgtime.h"
-#include "utils/jsonb.h"
-
 #include "pg/chunk.h"
-
-typedef enum DateOrder
-{
-	DATE_ORDER_DMY,
-	DATE_ORDER_MDY,
-	DATE_ORDER_UNKNOWN
-} DateOrder;
-
-/* How a source spells numbers and dates. */
-typedef struct ValueFormat
-{
-	char decimal_mark;
-	const char *group_mark; /* or NULL */
-	DateOrder date_order;
-	pg_tz *time_zone; /* of a timestamp that names none */
-} ValueFormat;
-
-/* The keys of a source's options that make its format, ended by NULL. */
-extern const char *const value_format_options[];
-
-/*
- * Reads those keys, ignoring others, and raises for a bad one: call it to validate options. NULL
- * gives the defaults. The default time zone is the session's.
- */
-extern const ValueFormat *value_format(Jsonb *options);
+#include "value/format.h"
 
 /* Why a value does not convert. */
 typedef struct Refusal
 {
-	const char *kind;   /* type, precision, max_length; for a domain, required or expression */
+	const char *kind;   /* type, precision, max_length, enum; for a domain, required, expression */
 	const char *reason; /* reads on from "column: ", and names the cure */
+	const struct Refusal *next; /* a further constraint of a domain that the value fails */
 } Refusal;
 
 typedef struct Converter Converter;

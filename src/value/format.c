@@ -1,0 +1,84 @@
+/* A source's format, from its options. */
+#include "postgres.h"
+
+#include "pg/text.h"
+#include "value/format.h"
+#include "value/span.h"
+
+const char *const value_format_options[] = {"decimal_mark", "group_mark", "date_order", "time_zone",
+                                            NULL};
+
+static const char *const date_order_names[] = {"dmy", "mdy", NULL};
+
+/* Refuses an option. */
+static void
+refuse_option(const char *key, const char *demand)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+	        errmsg("option \"%s\" must be %s", key, demand));
+}
+
+/* An option's string, or NULL if it is not set. */
+static char *
+option_string(Jsonb *options, const char *key)
+{
+	JsonbValue value;
+
+	if (options == NULL || !JB_ROOT_IS_OBJECT(options) ||
+	    !getKeyJsonValueFromContainer(&options->root, key, (int) strlen(key), &value) ||
+	    value.type == jbvNull)
+		return NULL;
+	if (value.type != jbvString)
+		refuse_option(key, "a string");
+	return pnstrdup(value.val.string.val, value.val.string.len);
+}
+
+/* Sets the two marks. Where points group the digits, only a comma is left for the decimals. */
+static void
+read_marks(ValueFormat *format, const char *decimal, const char *group)
+{
+	if (decimal == NULL)
+		decimal = group != NULL && strcmp(group, ".") == 0 ? "," : ".";
+	if (strcmp(decimal, ".") != 0 && strcmp(decimal, ",") != 0)
+		refuse_option("decimal_mark", "\".\" or \",\"");
+	format->decimal_mark = decimal[0];
+	if (group == NULL || group[0] == '\0')
+		return;
+	if (span_characters(span_of(group)) != 1 || is_digit(group[0]) || is_letter(group[0]) ||
+	    group[0] == '+' || group[0] == '-')
+		refuse_option("group_mark", "one character that is no letter, digit or sign");
+	if (group[0] == decimal[0])
+		refuse_option("group_mark", psprintf("other than decimal_mark, which is \"%s\"", decimal));
+	format->group_mark = span_trim(span_of(group)).length == 0 ? " " : group;
+}
+
+/* The zone of a name. The server would take "+02" or "UTC+2" to be west of Greenwich. */
+static pg_tz *
+read_zone(const char *name)
+{
+	Span text = span_of(name);
+	bool is_offset = strchr(name, '/') == NULL && (is_digit(name[0]) || strpbrk(name, "+-"));
+	pg_tz *zone = is_offset || text.length == 0 ? NULL : pg_tzset(name);
+
+	if (zone == NULL || !pg_tz_acceptable(zone))
+		refuse_option(
+			"time_zone",
+			psprintf("a zone's name, like \"Europe/Berlin\" or \"UTC\", not %s", span_quote(text)));
+	return zone;
+}
+
+/* The format that a source's options give; see the header. */
+const ValueFormat *
+value_format(Jsonb *options)
+{
+	ValueFormat *format = palloc0(sizeof(ValueFormat));
+	const char *order = option_string(options, "date_order");
+	const char *zone = option_string(options, "time_zone");
+
+	read_marks(format, option_string(options, "decimal_mark"),
+	           option_string(options, "group_mark"));
+	format->date_order =
+		order ? (DateOrder) choice_of("date_order", order, date_order_names) : DATE_ORDER_UNKNOWN;
+	format->time_zone = zone ? read_zone(zone) : session_timezone;
+	return format;
+}

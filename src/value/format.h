@@ -1,0 +1,32 @@
+/* How a source spells numbers and dates. */
+#ifndef WINNOW_FORMAT_H
+#define WINNOW_FORMAT_H
+
+#include "pgtime.h"
+#include "utils/jsonb.h"
+
+typedef enum DateOrder
+{
+	DATE_ORDER_DMY,
+	DATE_ORDER_MDY,
+	DATE_ORDER_UNKNOWN
+} DateOrder;
+
+typedef struct ValueFormat
+{
+	char decimal_mark;
+	const char *group_mark; /* or NULL */
+	DateOrder date_order;
+	pg_tz *time_zone; /* of a timestamp that names none */
+} ValueFormat;
+
+/* The keys of a source's options that make its format, ended by NULL. */
+extern const char *const value_format_options[];
+
+/*
+ * Reads those keys, ignoring others, and raises for a bad one: call it to validate options. NULL
+ * gives the defaults. The default time zone is the session's.
+ */
+extern const ValueFormat *value_format(Jsonb *options);
+
+#endif

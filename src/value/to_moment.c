@@ -1,0 +1,152 @@
+/* Converting to dates, times, timestamps and intervals. */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/formatting.h"
+#include "utils/timestamp.h"
+
+#include "value/converter.h"
+
+/* Refuses a value that is not of this type at all. */
+static const Refusal *
+refuse_unreadable(Converter *converter, Datum value)
+{
+	Oid type = converter->type;
+
+	return refuse_value(converter, value, "type",
+	                    type == DATEOID ? "is not a date; write it like 2031-03-25"
+	                    : type == TIMEOID || type == TIMETZOID
+	                        ? "is not a time of day; write it like 14:30:00"
+	                        : "is not a date and time; write it like 2031-03-25 14:30:00");
+}
+
+/* Refuses a value of which the type would drop a part. */
+static const Refusal *
+refuse_loss(Converter *converter, Datum value, const char *kind, const char *part, const char *cure)
+{
+	return refuse_value(
+		converter, value, kind,
+		psprintf("has %s, which %s cannot hold; %s", part, converter->holder, cure));
+}
+
+/* Refuses a value whose seconds would be rounded. */
+static const Refusal *
+refuse_fraction(Converter *converter, Datum value)
+{
+	return refuse_loss(converter, value, "precision", "too fine a fraction", "round it in a rule");
+}
+
+/* Has a time more decimal places than a type's modifier allows? */
+static bool
+is_too_fine(const Moment *moment, int32 typmod)
+{
+	static const int units[MAX_TIME_PRECISION] = {1000000, 100000, 10000, 1000, 100, 10};
+
+	return moment->too_fine ||
+	       (typmod >= 0 && typmod < MAX_TIME_PRECISION && moment->time % units[typmod] != 0);
+}
+
+/* Makes the value of a moment that fits the type; false if it is out of range. */
+static bool
+store_moment(const Moment *moment, Oid type, Datum *value)
+{
+	Timestamp timestamp;
+	TimeTzADT *time;
+
+	switch (type)
+	{
+		case DATEOID:
+			*value = DateADTGetDatum(moment->date);
+			return true;
+		case TIMEOID:
+			*value = TimeADTGetDatum(moment->time);
+			return true;
+		case TIMETZOID:
+			time = palloc0(sizeof(TimeTzADT));
+			time->time = moment->time;
+			time->zone = -moment->offset;
+			*value = TimeTzADTPGetDatum(time);
+			return true;
+		default:
+			if (!moment_timestamp(moment, type == TIMESTAMPTZOID, &timestamp))
+				return false;
+			*value = TimestampGetDatum(timestamp);
+			return true;
+	}
+}
+
+/* Converts to date, time or timestamp, with or without a zone. */
+const Refusal *
+convert_to_moment(Converter *converter, Datum *value)
+{
+	Oid type = converter->type;
+	bool zoned = type == TIMESTAMPTZOID || type == TIMETZOID;
+	bool dated = type != TIMEOID && type != TIMETZOID;
+	Moment moment;
+	const char *problem = reader_moment(&converter->from, *value, &moment);
+
+	if (problem == moment_unreadable || (problem == NULL && dated && !moment.has_date))
+		return refuse_unreadable(converter, *value);
+	if (problem != NULL)
+		return refuse_value(converter, *value, "type", problem);
+	if (!dated && moment.has_date)
+		return refuse_loss(converter, *value, "type", "a date", "take the time in a rule");
+	if (!zoned && moment.has_offset)
+		return refuse_loss(converter, *value, "type", "a time zone",
+		                   "use a column with a time zone, or AT TIME ZONE in a rule");
+	if (type == DATEOID && (moment.time != 0 || moment.too_fine))
+		return refuse_loss(converter, *value, "precision", "a time of day", "cut it off in a rule");
+	if (is_too_fine(&moment, converter->typmod))
+		return refuse_fraction(converter, *value);
+	if (zoned && !moment.has_offset && !DATE_NOT_FINITE(moment.date))
+		problem = moment_place(&moment, converter->from.format->time_zone);
+	if (problem == NULL && !store_moment(&moment, type, value))
+		problem = "is out of range";
+	return problem ? refuse_value(converter, *value, "type", problem) : NULL;
+}
+
+/* Does a text have a digit other than 0 past the sixth decimal place? */
+static bool
+has_fine_fraction(Span text)
+{
+	int places = -1;
+
+	for (int i = 0; i < text.length; i++)
+	{
+		char c = text.data[i];
+
+		places = c == '.' ? 0 : places >= 0 && is_digit(c) ? places + 1 : -1;
+		if (places > MAX_INTERVAL_PRECISION && c != '0')
+			return true;
+	}
+	return false;
+}
+
+/* Converts to interval. Only some server versions have infinite ones, so none is taken. */
+const Refusal *
+convert_to_interval(Converter *converter, Datum *value)
+{
+	Datum whole = *value;
+	Datum kept;
+
+	if (converter->from.type != INTERVALOID)
+	{
+		Span text = reader_text(&converter->from, *value);
+		char *string = asc_tolower(text.data, text.length);
+
+		if (strstr(string, "infinity") != NULL)
+			return refuse_value(converter, *value, "type", "is not a valid interval");
+		if (has_fine_fraction(text))
+			return refuse_fraction(converter, *value);
+		/* The modifier's fields say what a bare number counts. */
+		whole = InputFunctionCall(
+			&converter->input, pnstrdup(text.data, text.length), InvalidOid,
+			strpbrk(string, ":abcdefghijklmnopqrstuvwxyz.") ? -1 : converter->typmod);
+	}
+	kept = DirectFunctionCall2(interval_scale, whole, Int32GetDatum(converter->typmod));
+	if (!DatumGetBool(DirectFunctionCall2(interval_eq, whole, kept)))
+		return refuse_fraction(converter, *value);
+	*value = kept;
+	return NULL;
+}

@@ -1,0 +1,143 @@
+/* Converting to integers, numeric, floats and money. */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+
+#include "value/converter.h"
+
+/* Refuses a value that is no number. */
+static const Refusal *
+refuse_non_number(Converter *converter, Datum value)
+{
+	return refuse_value(converter, value, "type", reader_number_problem(&converter->from, value));
+}
+
+/* Refuses a number that is too large or too small for its type. */
+static const Refusal *
+refuse_range(Converter *converter, Datum value)
+{
+	return refuse_value(converter, value, "type",
+	                    psprintf("is out of range for %s, which is of type %s", converter->holder,
+	                             format_type_be(converter->type)));
+}
+
+/* Refuses a number that would be rounded. */
+static const Refusal *
+refuse_places(Converter *converter, Datum value, int places, int scale)
+{
+	const char *holds = scale > 0    ? psprintf("at most %d", scale)
+	                    : scale == 0 ? "whole numbers"
+	                                 : psprintf("multiples of 1%0*d", -scale, 0);
+
+	return refuse_value(converter, value, "precision",
+	                    psprintf("has %d decimal place%s, but %s holds %s; round it in a rule",
+	                             Max(places, 0), places == 1 ? "" : "s", converter->holder, holds));
+}
+
+/* Converts to smallint, integer or bigint. */
+const Refusal *
+convert_to_integer(Converter *converter, Datum *value)
+{
+	Decimal number;
+	int64 result;
+
+	if (!reader_number(&converter->from, *value, &number))
+		return refuse_non_number(converter, *value);
+	if (decimal_places(&number) > 0)
+		return refuse_places(converter, *value, decimal_places(&number), 0);
+	if (!decimal_to_int(&number, &result))
+		return refuse_range(converter, *value);
+	if (converter->type == INT8OID)
+		*value = Int64GetDatum(result);
+	else if (converter->type == INT4OID && result == (int32) result)
+		*value = Int32GetDatum((int32) result);
+	else if (converter->type == INT2OID && result == (int16) result)
+		*value = Int16GetDatum((int16) result);
+	else
+		return refuse_range(converter, *value);
+	return NULL;
+}
+
+/* Converts to numeric. Its modifier has the precision above a signed scale of eleven bits. */
+const Refusal *
+convert_to_numeric(Converter *converter, Datum *value)
+{
+	Decimal number;
+	int scale;
+
+	if (!reader_number(&converter->from, *value, &number))
+		return refuse_non_number(converter, *value);
+	scale = number.scale;
+	if (converter->typmod >= VARHDRSZ)
+	{
+		int precision = ((converter->typmod - VARHDRSZ) >> 16) & 0xFFFF;
+
+		scale = (((converter->typmod - VARHDRSZ) & 0x7FF) ^ 0x400) - 0x400;
+		if (number.sign != 0 && decimal_places(&number) > scale)
+			return refuse_places(converter, *value, decimal_places(&number), scale);
+		if (number.sign != 0 && number.point > precision - scale)
+			return refuse_value(converter, *value, "precision",
+			                    psprintf("is too large for %s, which is of type numeric(%d,%d)",
+			                             converter->holder, precision, scale));
+	}
+	if (!decimal_to_numeric(&number, Max(scale, 0), value))
+		return refuse_range(converter, *value);
+	return NULL;
+}
+
+/* Converts to real or double precision, which round, but not to zero or infinity. */
+const Refusal *
+convert_to_float(Converter *converter, Datum *value)
+{
+	Oid from = converter->from.type;
+	bool single = converter->type == FLOAT4OID;
+	bool is_zero;
+	double result;
+
+	if (converter->from.family == FAMILY_FLOAT)
+	{
+		result = from == FLOAT4OID ? DatumGetFloat4(*value) : DatumGetFloat8(*value);
+		if (!isfinite(result))
+			return refuse_non_number(converter, *value);
+		is_zero = result == 0;
+		result = single ? (float) result : result;
+	}
+	else
+	{
+		Decimal number;
+		const char *text;
+
+		if (!reader_number(&converter->from, *value, &number))
+			return refuse_non_number(converter, *value);
+		is_zero = number.sign == 0;
+		text = decimal_to_scientific(&number);
+		result = single ? strtof(text, NULL) : strtod(text, NULL);
+	}
+	if (isinf(result) || (result == 0 && !is_zero))
+		return refuse_range(converter, *value);
+	*value = single ? Float4GetDatum((float) result) : Float8GetDatum(result);
+	return NULL;
+}
+
+/* Converts a number to money, whose own parser rounds, and skips commas wherever they stand. */
+const Refusal *
+convert_to_money(Converter *converter, Datum *value)
+{
+	Decimal number;
+	Decimal kept;
+	Datum result;
+
+	if (!reader_number(&converter->from, *value, &number))
+		return refuse_non_number(converter, *value);
+	if (!decimal_to_numeric(&number, number.scale, &result))
+		return refuse_range(converter, *value);
+	result = DirectFunctionCall1(numeric_cash, result);
+	if (decimal_from_numeric(DirectFunctionCall1(cash_numeric, result), &kept) &&
+	    decimal_compare(&number, &kept) != 0)
+		return refuse_places(converter, *value, decimal_places(&number), kept.scale);
+	*value = result;
+	return NULL;
+}

@@ -1,0 +1,114 @@
+/* Converting to strings, booleans, enums, and types that only their input function knows. */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/syscache.h"
+
+#include "value/converter.h"
+
+/* Refuses a string that would be cut. */
+static const Refusal *
+refuse_length(const Converter *converter, int length, const char *unit, int limit)
+{
+	return refusal("max_length", psprintf("%d %s, but %s holds at most %d", length, unit,
+	                                      converter->holder, limit));
+}
+
+/* Converts to char(n), where spaces at the end mean nothing. */
+static const Refusal *
+convert_to_padded(Converter *converter, Span text, int limit, Datum *value)
+{
+	int length = bpchartruelen(unconstify(char *, text.data), text.length);
+	int characters = span_characters((Span){text.data, length});
+	BpChar *padded;
+
+	if (characters > limit)
+		return refuse_length(converter, characters, "characters", limit);
+	padded = palloc(VARHDRSZ + length + limit - characters);
+	SET_VARSIZE(padded, VARHDRSZ + length + limit - characters);
+	memcpy(VARDATA(padded), text.data, length);
+	memset(VARDATA(padded) + length, ' ', limit - characters);
+	*value = PointerGetDatum(padded);
+	return NULL;
+}
+
+/* Converts to the server's own string types. */
+const Refusal *
+convert_to_string(Converter *converter, Datum *value)
+{
+	Span text = reader_text(&converter->from, *value);
+	int limit = converter->typmod - VARHDRSZ;
+
+	if (converter->type == NAMEOID || converter->type == CHAROID)
+	{
+		limit = converter->type == NAMEOID ? NAMEDATALEN - 1 : 1;
+		if (text.length > limit)
+			return refuse_length(converter, text.length, "bytes", limit);
+		return convert_by_input(converter, value);
+	}
+	if (converter->type == BPCHAROID && limit >= 0)
+		return convert_to_padded(converter, text, limit, value);
+	if (limit >= 0 && text.length > limit && span_characters(text) > limit)
+		return refuse_length(converter, span_characters(text), "characters", limit);
+	if (!converter->from.is_text)
+		*value = PointerGetDatum(cstring_to_text_with_len(text.data, text.length));
+	return NULL;
+}
+
+/* Converts to boolean. */
+const Refusal *
+convert_to_boolean(Converter *converter, Datum *value)
+{
+	bool result;
+
+	if (!reader_boolean(&converter->from, *value, &result))
+		return refuse_value(
+			converter, *value, "type",
+			"is neither true nor false; write true, yes, y, on or 1, or their opposites");
+	*value = BoolGetDatum(result);
+	return NULL;
+}
+
+/* Looks a label of an enum up. */
+static bool
+find_label(Converter *converter, Span text, Datum *value)
+{
+	char label[NAMEDATALEN] = "";
+
+	if (text.length >= NAMEDATALEN)
+		return false;
+	memcpy(label, text.data, text.length);
+	if (!SearchSysCacheExists2(ENUMTYPOIDNAME, ObjectIdGetDatum(converter->type),
+	                           CStringGetDatum(label)))
+		return false;
+	*value = InputFunctionCall(&converter->input, label, converter->input_parameter, -1);
+	return true;
+}
+
+/* Converts to an enum. */
+const Refusal *
+convert_to_enum(Converter *converter, Datum *value)
+{
+	Span text = reader_text(&converter->from, *value);
+
+	if (find_label(converter, text, value) || find_label(converter, span_trim(text), value))
+		return NULL;
+	return refuse_value(converter, *value, "enum",
+	                    psprintf("is not a value of %s; map it to one, or add it to the type",
+	                             format_type_be(converter->type)));
+}
+
+/* Converts by the type's input function, which may throw. Spaces count in strings and bytes. */
+const Refusal *
+convert_by_input(Converter *converter, Datum *value)
+{
+	Span text = reader_text(&converter->from, *value);
+	Oid type = converter->type;
+
+	if (converter->blank_is_null && type != BYTEAOID && type != JSONOID && type != XMLOID)
+		text = span_trim(text);
+	*value = InputFunctionCall(&converter->input, pnstrdup(text.data, text.length),
+	                           converter->input_parameter, converter->typmod);
+	return NULL;
+}
