@@ -78,7 +78,7 @@ value_format(Jsonb *options)
 	read_marks(format, option_string(options, "decimal_mark"),
 	           option_string(options, "group_mark"));
 	format->date_order =
-		order ? (DateOrder) choice_of("date_order", order, date_order_names) : DATE_ORDER_UNKNOWN;
+		order ? (DayOrder) choice_of("date_order", order, date_order_names) : DAY_ORDER_UNKNOWN;
 	format->time_zone = zone ? read_zone(zone) : session_timezone;
 	return format;
 }

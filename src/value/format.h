@@ -5,18 +5,18 @@
 #include "pgtime.h"
 #include "utils/jsonb.h"
 
-typedef enum DateOrder
+typedef enum DayOrder
 {
-	DATE_ORDER_DMY,
-	DATE_ORDER_MDY,
-	DATE_ORDER_UNKNOWN
-} DateOrder;
+	DAY_ORDER_DMY,
+	DAY_ORDER_MDY,
+	DAY_ORDER_UNKNOWN
+} DayOrder;
 
 typedef struct ValueFormat
 {
 	char decimal_mark;
 	const char *group_mark; /* or NULL */
-	DateOrder date_order;
+	DayOrder date_order;
 	pg_tz *time_zone; /* of a timestamp that names none */
 } ValueFormat;
 

@@ -291,15 +291,15 @@ scan_piece(Scanner *scanner)
 
 /* Puts two numbers that stand before a year in the order of day and month. */
 static const char *
-order_day_and_month(Part *day, Part *month, DateOrder order)
+order_day_and_month(Part *day, Part *month, DayOrder order)
 {
 	Part first = *day;
 	Part second = *month;
-	bool month_first = order == DATE_ORDER_MDY;
+	bool month_first = order == DAY_ORDER_MDY;
 
 	if (first.digits == 0 || second.digits == 0)
 		month_first = first.digits == 0;
-	else if (order == DATE_ORDER_UNKNOWN)
+	else if (order == DAY_ORDER_UNKNOWN)
 	{
 		month_first = second.value > MONTHS_PER_YEAR;
 		if (first.value != second.value && day_exists(1, first.value, second.value) &&
@@ -318,7 +318,7 @@ order_day_and_month(Part *day, Part *month, DateOrder order)
 
 /* Makes the date from its three parts. */
 static const char *
-settle_date(Scanner *scanner, DateOrder order)
+settle_date(Scanner *scanner, DayOrder order)
 {
 	bool year_first = scanner->parts[0].digits >= 4;
 	Part year = scanner->parts[year_first ? 0 : 2];
@@ -353,7 +353,7 @@ settle_date(Scanner *scanner, DateOrder order)
 
 /* Reads any spelling. */
 static pg_noinline const char *
-scan_freely(Span text, DateOrder order, Moment *moment)
+scan_freely(Span text, DayOrder order, Moment *moment)
 {
 	Scanner scanner = {.at = text.data, .end = text.data + text.length, .moment = moment};
 	const char *problem = NULL;
@@ -386,7 +386,7 @@ iso_time_at(const char *at, Moment *moment)
 
 /* Reads a date, a time or both. The two commonest spellings go first. */
 const char *
-moment_scan(Span text, DateOrder order, Moment *moment)
+moment_scan(Span text, DayOrder order, Moment *moment)
 {
 	int year;
 	int month;
