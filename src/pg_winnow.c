@@ -4,6 +4,8 @@
 #include "fmgr.h"
 #include "utils/guc.h"
 
+#include "catalog/naming.h"
+
 PG_MODULE_MAGIC;
 
 PGDLLEXPORT void _PG_init(void);
@@ -12,5 +14,8 @@ PGDLLEXPORT void _PG_init(void);
 void
 _PG_init(void)
 {
+	DefineCustomStringVariable("winnow.validation_filter",
+	                           "The regular expression that a validation's name must match.", NULL,
+	                           &validation_filter, "(_val|Val)$", PGC_USERSET, 0, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("winnow");
 }

@@ -15,7 +15,7 @@ typedef struct Binding
 	TupleDesc fields;  /* the push view's, with _row last */
 	int *field_of;     /* for each column, the field that fills it, or -1 */
 	List *supplied;    /* the columns that a field fills */
-	List *key;         /* the columns by which rows are matched, or NIL */
+	List *key;         /* the columns by which rows are matched, once chosen; or NIL */
 
 	/* A BEFORE ROW trigger or a rule may change the row, so only the insert can judge constraints.
 	 */
@@ -23,9 +23,11 @@ typedef struct Binding
 } Binding;
 
 extern Binding *binding_create(const Source *source, LOCKMODE lock);
+extern void binding_choose_key(Binding *binding);
 
-/* The key that names a table's rows: the registered one, else the primary key or a unique one. */
-extern List *binding_table_key(const Target *target, Relation table, const int *field_of);
+/* Keys are lists of columns. */
+extern List *binding_registered_key(const Target *target, TupleDesc columns);
+extern List *binding_unique_keys(Relation table);
 
 /* The field that a check's path means: a target column's, else a field's own name. -1 if none. */
 extern int binding_find_field(const Binding *binding, const char *name);

@@ -90,7 +90,7 @@ redefine(FunctionCallInfo fcinfo, const SqlResult *stored, const char *label, PG
 	ListCell *cell;
 
 	if (stored->nrows == 0)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("%s does not exist", label));
+		report_missing(label, false);
 	get_func_signature(fcinfo->flinfo->fn_oid, &types, &nargs);
 	for (int n = 0; n < nargs - 1; n++)
 	{
@@ -119,4 +119,13 @@ redefine(FunctionCallInfo fcinfo, const SqlResult *stored, const char *label, PG
 	PG_END_TRY();
 	persona_leave(persona);
 	return result;
+}
+
+/* Says that there is no such definition. */
+void
+report_missing(const char *label, bool if_exists)
+{
+	if (!if_exists)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("%s does not exist", label));
+	ereport(NOTICE, errmsg("%s does not exist, skipping", label));
 }

@@ -33,4 +33,7 @@ extern Definition define(const char *table, const char *label, int nkeys, const 
 extern Datum redefine(FunctionCallInfo fcinfo, const SqlResult *stored, const char *label,
                       PGFunction add);
 
+/* For a drop_* function that found nothing: an error, or with if_exists a notice. */
+extern void report_missing(const char *label, bool if_exists);
+
 #endif

@@ -2,6 +2,8 @@
 #ifndef WINNOW_TARGET_H
 #define WINNOW_TARGET_H
 
+#include "access/tupdesc.h"
+#include "storage/lockdefs.h"
 #include "utils/jsonb.h"
 
 #include "catalog/scope.h"
@@ -59,11 +61,18 @@ typedef struct Source
 /* These raise for a name that is unknown, or another's. */
 extern Target *target_get(const char *name);
 extern Source *source_get(const char *scope);
+extern Source *source_get_for_edit(const char *scope);
 extern Source *target_source(const Target *target, const char *name);
+extern Source *target_find_source(const Target *target, const char *name);
+
+/* Sets *source to the one that the scope names, or to NULL. Given no place for it, refuses one. */
+extern Target *target_of_scope(const char *text, bool for_edit, Source **source);
 
 extern List *target_sources(const Target *target); /* all of them, in running order */
 extern List *area_targets(const Scope *area);      /* in running order */
 extern Oid target_relation(const Target *target, LOCKMODE lock);
+extern Oid target_find_relation(const Target *target);
+extern bool table_references(Oid child, Oid parent);
 extern bool target_rejects_too_many(const Target *target, int64 rejected, int64 rows);
 
 static inline bool
@@ -79,5 +88,6 @@ extern char *source_push_view(const Source *source);
 
 /* Gives a placeholder its columns, all text, and so a stage table. */
 extern void source_set_columns(Source *source, const List *columns);
+extern void source_drop(const Source *source);
 
 #endif

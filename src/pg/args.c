@@ -69,6 +69,22 @@ call_oid(FunctionCallInfo fcinfo, int n)
 	return PG_ARGISNULL(n) ? InvalidOid : PG_GETARG_OID(n);
 }
 
+/* An interval argument, which must be positive, in seconds; 0 if it is not given. */
+double
+call_seconds(FunctionCallInfo fcinfo, int n)
+{
+	double seconds;
+
+	if (PG_ARGISNULL(n))
+		return 0;
+	seconds = DatumGetFloat8(
+	    DirectFunctionCall2(interval_part, CStringGetTextDatum("epoch"), PG_GETARG_DATUM(n)));
+	if (seconds <= 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("%s must be more than zero", call_argument_name(fcinfo, n)));
+	return seconds;
+}
+
 /* The position of a text argument among the NULL-terminated names. */
 int
 call_choice(FunctionCallInfo fcinfo, int n, const char *const *names, int otherwise)
@@ -76,4 +92,22 @@ call_choice(FunctionCallInfo fcinfo, int n, const char *const *names, int otherw
 	if (PG_ARGISNULL(n))
 		return otherwise;
 	return choice_of(call_argument_name(fcinfo, n), call_text(fcinfo, n), names);
+}
+
+/* Adds a row to a set-returning function's result. */
+void
+call_return_row(FunctionCallInfo fcinfo, const SqlArg *columns)
+{
+	const ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	Datum *values = palloc(sizeof(Datum) * result->setDesc->natts);
+	bool *nulls = palloc(sizeof(bool) * result->setDesc->natts);
+
+	for (int i = 0; i < result->setDesc->natts; i++)
+	{
+		values[i] = columns[i].value;
+		nulls[i] = columns[i].isnull;
+	}
+	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	pfree(values);
+	pfree(nulls);
 }

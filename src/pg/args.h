@@ -5,6 +5,8 @@
 #include "fmgr.h"
 #include "nodes/pg_list.h"
 
+#include "pg/sql.h"
+
 /* Declares a function that SQL calls. */
 #define SQL_FUNCTION(name)                                                                         \
 	PG_FUNCTION_INFO_V1(name);                                                                     \
@@ -16,7 +18,11 @@ extern char *call_required_text(FunctionCallInfo fcinfo, int n);
 extern List *call_list(FunctionCallInfo fcinfo, int n);
 extern bool call_bool(FunctionCallInfo fcinfo, int n, bool otherwise);
 extern Oid call_oid(FunctionCallInfo fcinfo, int n);
+extern double call_seconds(FunctionCallInfo fcinfo, int n);
 extern int call_choice(FunctionCallInfo fcinfo, int n, const char *const *names, int otherwise);
 extern char *call_argument_name(FunctionCallInfo fcinfo, int n);
+
+/* Adds a row to the result of a function that has called InitMaterializedSRF. */
+extern void call_return_row(FunctionCallInfo fcinfo, const SqlArg *columns);
 
 #endif

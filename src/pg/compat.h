@@ -24,8 +24,10 @@
 
 #if PG_VERSION_NUM >= 180000
 #define executor_run(query) ExecutorRun(query, ForwardScanDirection, 0)
+#define update_has_returning(update) ((update)->returningClause != NULL)
 #else
 #define executor_run(query) ExecutorRun(query, ForwardScanDirection, 0, false)
+#define update_has_returning(update) ((update)->returningList != NIL)
 #endif
 
 #endif

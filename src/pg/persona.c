@@ -10,20 +10,28 @@
 #include "pg/persona.h"
 #include "pg/text.h"
 
-/* The settings to record. The search path is resolved, as "$user" would mean another role later. */
-Settings
-settings_current(void)
+/* The names of the schemas that the search path means now, but for the temporary one. */
+List *
+schemas_in_path(void)
 {
-	List *schemas = fetch_search_path(false);
 	List *names = NIL;
 	ListCell *cell;
 
-	foreach (cell, schemas)
+	foreach (cell, fetch_search_path(false))
 		if (!isAnyTempNamespace(lfirst_oid(cell)))
 			names = lappend(names, get_namespace_name(lfirst_oid(cell)));
-	/* Last, or the temporary tables of whoever starts a run would stand in for the owner's. */
-	names = lappend(names, "pg_temp");
-	return (Settings){identifiers_join(names), GetConfigOptionByName("DateStyle", NULL, false),
+	return names;
+}
+
+/*
+ * The settings to record. The search path is resolved, as "$user" would mean another role later.
+ * pg_temp comes last, or the tables of whoever starts a run could stand in for the owner's.
+ */
+Settings
+settings_current(void)
+{
+	return (Settings){identifiers_join(lappend(schemas_in_path(), "pg_temp")),
+	                  GetConfigOptionByName("DateStyle", NULL, false),
 	                  GetConfigOptionByName("TimeZone", NULL, false)};
 }
 

@@ -2,6 +2,8 @@
 #ifndef WINNOW_PERSONA_H
 #define WINNOW_PERSONA_H
 
+#include "nodes/pg_list.h"
+
 /* A NULL member leaves that setting as it is. */
 typedef struct Settings
 {
@@ -18,6 +20,7 @@ typedef struct Persona
 	int guc_level;
 } Persona;
 
+extern List *schemas_in_path(void);
 extern Settings settings_current(void);
 
 /* InvalidOid keeps the current user. */

@@ -4,12 +4,16 @@
 #include "access/htup_details.h"
 #include "access/relation.h"
 #include "catalog/namespace.h"
+#include "nodes/nodeFuncs.h"
+#include "rewrite/rewriteHandler.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 #include "utils/varlena.h"
 
+#include "pg/args.h"
 #include "pg/compat.h"
 #include "pg/relation.h"
 #include "pg/text.h"
@@ -76,6 +80,31 @@ relation_columns(Oid relid)
 	desc = desc_select(desc, live);
 	relation_close(relation, NoLock);
 	return desc;
+}
+
+/* The sequence that an identity or serial column draws from, or InvalidOid. */
+Oid
+column_sequence(Oid relid, const char *column)
+{
+	Relation relation = relation_open(relid, AccessShareLock);
+	Node *value = build_column_default(relation, get_attnum(relid, column));
+
+	relation_close(relation, NoLock);
+	value = strip_implicit_coercions(value);
+	if (value != NULL && IsA(value, NextValueExpr))
+		return ((NextValueExpr *) value)->seqid;
+	if (value != NULL && IsA(value, FuncExpr) && ((FuncExpr *) value)->funcid == F_NEXTVAL &&
+	    IsA(linitial(((FuncExpr *) value)->args), Const))
+		return DatumGetObjectId(((Const *) linitial(((FuncExpr *) value)->args))->constvalue);
+	return InvalidOid;
+}
+
+/* Is a column generated, an identity or a serial? */
+bool
+column_fills_itself(Oid relid, const char *column)
+{
+	return get_attgenerated(relid, get_attnum(relid, column)) != '\0' ||
+	       OidIsValid(column_sequence(relid, column));
 }
 
 /* A column's name. */
@@ -151,4 +180,16 @@ desc_append(TupleDesc desc, const char *name, Oid type)
 		TupleDescCopyEntry(longer, (AttrNumber) i, desc, (AttrNumber) i);
 	TupleDescInitEntry(longer, (AttrNumber) longer->natts, name, type, -1, 0);
 	return longer;
+}
+
+/* A stored name as a regclass, or NULL. Unlike to_regclass, it needs no right on the schema. */
+SQL_FUNCTION(winnow_relation)
+{
+	List *names = textToQualifiedNameList(PG_GETARG_TEXT_PP(0));
+	Oid schema = LookupNamespaceNoError(strVal(linitial(names)));
+	Oid relid = OidIsValid(schema) ? get_relname_relid(strVal(llast(names)), schema) : InvalidOid;
+
+	if (!OidIsValid(relid))
+		PG_RETURN_NULL();
+	PG_RETURN_OID(relid);
 }

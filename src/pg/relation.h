@@ -3,6 +3,7 @@
 #define WINNOW_RELATION_H
 
 #include "access/tupdesc.h"
+#include "nodes/pg_list.h"
 #include "storage/lockdefs.h"
 
 extern char *relation_qualified(Oid relid);
@@ -10,6 +11,8 @@ extern Oid relation_find(const char *qualified, LOCKMODE lock);
 extern Oid relation_require(const char *qualified, LOCKMODE lock, const char *purpose);
 extern Oid relation_owner(Oid relid);
 extern TupleDesc relation_columns(Oid relid);
+extern Oid column_sequence(Oid relid, const char *column);
+extern bool column_fills_itself(Oid relid, const char *column);
 
 extern const char *desc_name(TupleDesc desc, int column);
 extern List *desc_names(TupleDesc desc);

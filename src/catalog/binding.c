@@ -1,0 +1,237 @@
+/* How the fields of a source's push view meet the columns of its target. */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/table.h"
+#include "catalog/pg_inherits.h"
+#include "utils/rel.h"
+
+#include "catalog/binding.h"
+#include "pg/chunk.h"
+#include "pg/relation.h"
+#include "pg/text.h"
+
+/* May a field fill this column? */
+static bool
+column_takes_values(TupleDesc columns, int column)
+{
+	Form_pg_attribute attr = TupleDescAttr(columns, column);
+
+	return !attr->attisdropped && attr->attgenerated == '\0';
+}
+
+/* Matches by name, and then what is left on both sides loosely, where only one fits. */
+static void
+match_fields(Binding *binding)
+{
+	List *free_columns = NIL;
+	List *free_fields = NIL;
+	TupleDesc columns;
+	TupleDesc fields;
+
+	for (int column = 0; column < binding->columns->natts; column++)
+	{
+		binding->field_of[column] = -1;
+		if (!column_takes_values(binding->columns, column))
+			continue;
+		binding->field_of[column] = desc_find(binding->fields, desc_name(binding->columns, column));
+		if (binding->field_of[column] < 0)
+			free_columns = lappend_int(free_columns, column);
+	}
+	for (int field = 0; field < binding->fields->natts - 1 && free_columns != NIL; field++)
+		if (desc_find(binding->columns, desc_name(binding->fields, field)) < 0)
+			free_fields = lappend_int(free_fields, field);
+
+	columns = desc_select(binding->columns, free_columns);
+	fields = desc_select(binding->fields, free_fields);
+	for (int i = 0; i < columns->natts; i++)
+	{
+		int found = desc_find_loosely(fields, desc_name(columns, i));
+
+		if (found >= 0 && desc_find_loosely(columns, desc_name(fields, found)) == i)
+			binding->field_of[list_nth_int(free_columns, i)] = list_nth_int(free_fields, found);
+	}
+}
+
+/* The columns of a unique index that is on plain columns and covers every row; else NIL. */
+static List *
+index_key(Oid index_id, bool *is_primary)
+{
+	Relation index = index_open(index_id, AccessShareLock);
+	Form_pg_index form = index->rd_index;
+	List *key = NIL;
+
+	*is_primary = form->indisprimary;
+	if (form->indisunique && form->indisvalid && !form->indisexclusion &&
+	    RelationGetIndexExpressions(index) == NIL && RelationGetIndexPredicate(index) == NIL)
+		for (int i = 0; i < form->indnkeyatts; i++)
+			key = lappend_int(key, form->indkey.values[i] - 1);
+	index_close(index, NoLock);
+	return key;
+}
+
+/* The columns of the key that a target was registered with. */
+List *
+binding_registered_key(const Target *target, TupleDesc columns)
+{
+	List *key = NIL;
+	ListCell *cell;
+
+	foreach (cell, target->key)
+	{
+		int column = desc_find(columns, lfirst(cell));
+
+		if (column < 0)
+			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+			        errmsg("%s has no column \"%s\" for the key of target \"%s\"", target->relation,
+			               (char *) lfirst(cell), target->name));
+		key = list_append_unique_int(key, column);
+	}
+	return key;
+}
+
+/* Can none of these columns be null? */
+static bool
+key_is_required(TupleDesc columns, const List *key)
+{
+	ListCell *cell;
+
+	foreach (cell, key)
+		if (!TupleDescAttr(columns, lfirst_int(cell))->attnotnull)
+			return false;
+	return true;
+}
+
+/* A table's unique keys: the primary one, those without nulls, then the others. */
+List *
+binding_unique_keys(Relation table)
+{
+	List *required = NIL;
+	List *others = NIL;
+	ListCell *cell;
+
+	foreach (cell, RelationGetIndexList(table))
+	{
+		bool is_primary;
+		List *key = index_key(lfirst_oid(cell), &is_primary);
+
+		if (key == NIL)
+			continue;
+		if (is_primary)
+			required = lcons(key, required);
+		else if (key_is_required(RelationGetDescr(table), key))
+			required = lappend(required, key);
+		else
+			others = lappend(others, key);
+	}
+	return list_concat(required, others);
+}
+
+/* The registered key, else the first unique key that the source supplies. */
+static List *
+choose_key(const Binding *binding, Relation table)
+{
+	const Target *target = binding->source->target;
+	List *key = binding_registered_key(target, binding->columns);
+	List *missing = list_difference_int(key, binding->supplied);
+	ListCell *cell;
+
+	if (missing != NIL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+		        errmsg("source \"%s\" has no field for the key column \"%s\"",
+		               binding->source->scope, desc_name(binding->columns, linitial_int(missing))),
+		        errhint("Give it one with winnow.map."));
+	if (key != NIL)
+		return key;
+	foreach (cell, binding_unique_keys(table))
+		if (list_difference_int(lfirst(cell), binding->supplied) == NIL)
+			return lfirst(cell);
+	return NIL;
+}
+
+/* Can something change or redirect a row on its way into the table, or a partition of it? */
+static bool
+has_intervention(Relation table, Mode mode)
+{
+	Oid relid = RelationGetRelid(table);
+	bool found = table->rd_rules != NULL;
+	ListCell *cell;
+
+	foreach (cell, table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE
+	                   ? find_all_inheritors(relid, AccessShareLock, NULL)
+	                   : list_make1_oid(relid))
+	{
+		Relation part = table_open(lfirst_oid(cell), NoLock);
+		const TriggerDesc *triggers = part->trigdesc;
+
+		found = found || (triggers != NULL && (triggers->trig_insert_before_row ||
+		                                       (mode == MODE_MERGE &&
+		                                        triggers->trig_update_before_row)));
+		table_close(part, NoLock);
+	}
+	return found;
+}
+
+/* Binds a source to its target as both are now. */
+Binding *
+binding_create(const Source *source, LOCKMODE lock)
+{
+	Binding *binding = palloc0(sizeof(Binding));
+	Relation table;
+
+	binding->source = source;
+	binding->relid = target_relation(source->target, lock);
+	table = table_open(binding->relid, NoLock);
+	binding->columns = CreateTupleDescCopyConstr(RelationGetDescr(table));
+	binding->fields = source_push_columns(source);
+	binding->field_of = palloc(sizeof(int) * binding->columns->natts);
+	match_fields(binding);
+	for (int column = 0; column < binding->columns->natts; column++)
+		if (binding->field_of[column] >= 0)
+			binding->supplied = lappend_int(binding->supplied, column);
+	binding->insert_decides = has_intervention(table, source->target->mode);
+	table_close(table, NoLock);
+	return binding;
+}
+
+/* Completes a binding for loading. Until then, a source may still lack the fields that it needs. */
+void
+binding_choose_key(Binding *binding)
+{
+	const Target *target = binding->source->target;
+	Relation table = table_open(binding->relid, NoLock);
+
+	if (binding->supplied == NIL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+		        errmsg("no field of source \"%s\" matches a column of %s", binding->source->scope,
+		               target->relation),
+		        errhint("Name the fields with winnow.map."));
+	binding->key = choose_key(binding, table);
+	if (binding->key == NIL && target->mode == MODE_MERGE)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		        errmsg("target \"%s\" merges, but source \"%s\" supplies no key to match on",
+		               target->name, binding->source->scope),
+		        errhint("Give the table a primary key, or name the columns with key => ARRAY[...]."));
+	table_close(table, NoLock);
+}
+
+/* The field that a name means. */
+int
+binding_find_field(const Binding *binding, const char *name)
+{
+	int column = desc_find(binding->columns, name);
+
+	if (column >= 0 && binding->field_of[column] >= 0)
+		return binding->field_of[column];
+	return desc_find(binding->fields, name);
+}
+
+/* The column that a field fills, or -1. */
+int
+binding_column_of(const Binding *binding, int field)
+{
+	for (int column = 0; column < binding->columns->natts; column++)
+		if (binding->field_of[column] == field)
+			return column;
+	return -1;
+}

@@ -1,0 +1,129 @@
+/* The objects that we make in users' schemas. */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "parser/parser.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+
+#include "catalog/generated.h"
+#include "pg/attempt.h"
+#include "pg/sql.h"
+
+/* A name in the target's schema. The server would cut a long one, and two could become one. */
+char *
+generated_name(const Target *target, const char *name)
+{
+	if (strlen(name) >= NAMEDATALEN)
+		ereport(ERROR, errcode(ERRCODE_NAME_TOO_LONG),
+		        errmsg("the name \"%s\" would be %zu bytes long, and the limit is %d", name,
+		               strlen(name), NAMEDATALEN - 1),
+		        errhint("Choose a shorter name for the target, the source or the rule."));
+	return quote_qualified_identifier(target->schema, name);
+}
+
+/* Becomes the target's owner, keeping the caller's view of the search path. */
+Persona
+generated_enter(const Target *target)
+{
+	Settings settings = settings_current();
+	Persona persona = persona_enter(target->scope->owner, &settings);
+
+	/* No "does not exist, skipping". */
+	setting_pin("client_min_messages", "warning");
+	return persona;
+}
+
+/* The statement that makes or replaces a view. */
+ViewStmt *
+generated_view_parse(const char *name, const char *query)
+{
+	List *parsed =
+	    raw_parser(psprintf("CREATE OR REPLACE VIEW %s AS %s", name, query), RAW_PARSE_DEFAULT);
+
+	return castNode(ViewStmt, linitial_node(RawStmt, parsed)->stmt);
+}
+
+/* An error's position is in a statement that the user never saw. */
+static void
+hide_position(void *arg pg_attribute_unused())
+{
+	errposition(0);
+}
+
+/* Runs CREATE OR REPLACE VIEW. */
+static bool
+define_view(void *statement)
+{
+	ErrorContextCallback context = {error_context_stack, hide_position, NULL};
+	PlannedStmt *planned = makeNode(PlannedStmt);
+
+	planned->commandType = CMD_UTILITY;
+	planned->utilityStmt = copyObjectImpl(statement);
+	error_context_stack = &context;
+	ProcessUtility(planned, "CREATE VIEW", false, PROCESS_UTILITY_QUERY, NULL, NULL, None_Receiver,
+	               NULL);
+	error_context_stack = context.previous;
+	CommandCounterIncrement();
+	return true;
+}
+
+/* Makes a view. It is replaced in place where the columns allow, so that views on it survive. */
+void
+generated_view_create(ViewStmt *statement)
+{
+	char *name = quote_qualified_identifier(statement->view->schemaname, statement->view->relname);
+	bool existed = OidIsValid(RangeVarGetRelid(statement->view, NoLock, true));
+	ErrorData *error = attempt(define_view, statement);
+
+	if (error != NULL)
+	{
+		if (!existed || error->sqlerrcode != ERRCODE_INVALID_TABLE_DEFINITION)
+			ReThrowError(error);
+		sql_run(psprintf("DROP VIEW %s", name), NULL);
+		define_view(statement);
+	}
+	if (!existed || error != NULL)
+		generated_revoke("TABLE", name);
+}
+
+/* Takes back what a new TABLE or PROCEDURE was granted by default. */
+void
+generated_revoke(const char *kind, const char *name)
+{
+	SqlResult *grants = store_run(
+	    "SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS role "
+	    "FROM (SELECT relacl, relowner FROM pg_class "
+	    "      WHERE oid = CASE $1 WHEN 'TABLE' THEN to_regclass($2) END "
+	    "      UNION ALL SELECT coalesce(proacl, acldefault('f', proowner)), proowner FROM pg_proc "
+	    "      WHERE oid = CASE $1 WHEN 'PROCEDURE' THEN to_regprocedure($2) END) AS o, "
+	    "aclexplode(relacl) WHERE grantee <> relowner",
+	    ARGS(arg_text(kind), arg_text(name)));
+
+	for (int i = 0; i < grants->nrows; i++)
+		sql_run(psprintf("REVOKE ALL ON %s %s FROM %s", kind, name, sql_text(grants, i, "role")),
+		        NULL);
+}
+
+/* Runs a statement. */
+static bool
+run_statement(void *sql)
+{
+	sql_run(sql, NULL);
+	return true;
+}
+
+/* Drops an object, unless something of the user's depends on it. */
+void
+generated_drop(const char *kind, const char *name)
+{
+	ErrorData *error = attempt(run_statement, psprintf("DROP %s IF EXISTS %s", kind, name));
+
+	if (error == NULL)
+		return;
+	if (error->sqlerrcode != ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST)
+		ReThrowError(error);
+	ereport(WARNING, errmsg("keeping %s, because other objects depend on it", name),
+	        errdetail_internal("%s", error->detail));
+}

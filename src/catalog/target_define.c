@@ -1,0 +1,215 @@
+/* Registering areas and targets, and setting statuses. */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "catalog/pg_class.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/binding.h"
+#include "catalog/define.h"
+#include "catalog/generated.h"
+#include "catalog/rule.h"
+#include "pg/args.h"
+#include "pg/relation.h"
+#include "pg/text.h"
+
+/* The arguments of winnow.add_target. */
+enum
+{
+	ARG_NAME,
+	ARG_RELATION,
+	ARG_MODE,
+	ARG_AREA,
+	ARG_PRIORITY,
+	ARG_KEY,
+	ARG_MAX_REJECTS,
+	ARG_ALLOW_EMPTY,
+	ARG_TOTALS,
+	ARG_REJECT_TOGETHER,
+	ARG_DESCRIPTION
+};
+
+/* A limit on rejects without its spaces; it must be a whole number or a percentage. */
+static char *
+valid_max_rejects(const char *given)
+{
+	char number[24];
+	char *end;
+	int length = 0;
+	const char *rest;
+
+	if (given == NULL)
+		return NULL;
+	if (sscanf(given, " %18[0-9.] %n", number, &length) == 1)
+	{
+		double value = strtod(number, &end);
+
+		rest = given + length;
+		if (*end == '\0' && *rest == '\0' && strchr(number, '.') == NULL)
+			return pstrdup(number);
+		if (*end == '\0' && *rest == '%' && rest[1 + strspn(rest + 1, " ")] == '\0' && value <= 100)
+			return psprintf("%s%%", number);
+	}
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+	        errmsg("invalid max_rejects \"%s\"", given),
+	        errhint("Give a number of rows, like '100', or a share of at most 100%%, like '5%%'."));
+}
+
+/* The name of a relation that rows can be loaded into. */
+static char *
+valid_table(Oid relid)
+{
+	char *name = relation_qualified(relid);
+	char kind = get_rel_relkind(relid);
+
+	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE &&
+	    kind != RELKIND_FOREIGN_TABLE)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+		        errmsg("%s is not a table, so it cannot be a target", name));
+	return name;
+}
+
+/* The schema for a target's generated objects: the current one, when it is first registered. */
+static char *
+schema_for(const char *name)
+{
+	SqlResult *known =
+	    store_run("SELECT schema_name FROM winnow._target WHERE name = $1", ARGS(arg_text(name)));
+	ListCell *cell;
+
+	if (known->nrows > 0)
+		return sql_text(known, 0, "schema_name");
+	foreach (cell, schemas_in_path())
+		if (strcmp(lfirst(cell), "winnow") != 0 && strcmp(lfirst(cell), "pg_catalog") != 0)
+			return lfirst(cell);
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_SCHEMA),
+	        errmsg("no schema has been selected for the objects of target \"%s\"", name),
+	        errhint("Put a schema of yours in the search path."));
+}
+
+/* winnow.add_target */
+SQL_FUNCTION(winnow_add_target)
+{
+	Scope *scope = scope_claim(call_required_text(fcinfo, ARG_NAME), SCOPE_TARGET);
+	char *area = call_text(fcinfo, ARG_AREA);
+	Settings settings = settings_current();
+	Oid relid = call_oid(fcinfo, ARG_RELATION);
+
+	call_require(fcinfo, ARG_RELATION);
+	scope_lock_for_edit(scope);
+	if (area != NULL)
+		scope_claim(area, SCOPE_AREA);
+	define("winnow._target", psprintf("target \"%s\"", scope->name), 1,
+	       FIELDS({"name", arg_text(scope->name)}, {"relation", arg_text(valid_table(relid))},
+	              {"mode",
+	               arg_text(mode_names[call_choice(fcinfo, ARG_MODE, mode_names, MODE_INSERT)])},
+	              {"area", arg_text(area)}, {"priority", arg_passed(fcinfo, ARG_PRIORITY, INT4OID)},
+	              {"key", arg_list(call_list(fcinfo, ARG_KEY))},
+	              {"max_rejects", arg_text(valid_max_rejects(call_text(fcinfo, ARG_MAX_REJECTS)))},
+	              {"allow_empty", arg_bool(call_bool(fcinfo, ARG_ALLOW_EMPTY, false))},
+	              {"totals", arg_list(call_list(fcinfo, ARG_TOTALS))},
+	              {"reject_together", arg_list(call_list(fcinfo, ARG_REJECT_TOGETHER))},
+	              {"description", arg_passed(fcinfo, ARG_DESCRIPTION, TEXTOID)},
+	              {"schema_name", arg_text(schema_for(scope->name))},
+	              {"search_path", arg_text(settings.search_path)},
+	              {"date_style", arg_text(settings.date_style)},
+	              {"time_zone", arg_text(settings.time_zone)}));
+	binding_registered_key(target_get(scope->name), relation_columns(relid));
+	PG_RETURN_VOID();
+}
+
+/* winnow.alter_target */
+SQL_FUNCTION(winnow_alter_target)
+{
+	Target *target = target_of_scope(call_required_text(fcinfo, ARG_NAME), true, NULL);
+
+	return redefine(
+	    fcinfo,
+	    store_run("SELECT * FROM winnow._target WHERE name = $1", ARGS(arg_text(target->name))),
+	    psprintf("target \"%s\"", target->name), winnow_add_target);
+}
+
+/* The scope that a drop_* function names, locked; NULL if there is none and that is allowed. */
+static Scope *
+scope_to_drop(FunctionCallInfo fcinfo, ScopeKind kind)
+{
+	char *name = call_required_text(fcinfo, 0);
+	Scope *scope = scope_find(name);
+
+	if (scope == NULL || scope->kind != kind || scope->part != NULL)
+	{
+		report_missing(psprintf("%s \"%s\"", scope_kind_names[kind], name),
+		               call_bool(fcinfo, 1, false));
+		return NULL;
+	}
+	scope_lock_for_edit(scope);
+	return scope;
+}
+
+/* winnow.drop_target */
+SQL_FUNCTION(winnow_drop_target)
+{
+	Scope *scope = scope_to_drop(fcinfo, SCOPE_TARGET);
+	Target *target;
+	ListCell *cell;
+
+	if (scope == NULL)
+		PG_RETURN_VOID();
+	target = target_get(scope->name);
+	foreach (cell, rules_get(target, NULL))
+		rule_drop(lfirst(cell));
+	foreach (cell, target_sources(target))
+		source_drop(lfirst(cell));
+	scope_drop(scope);
+	PG_RETURN_VOID();
+}
+
+/* winnow.add_area */
+SQL_FUNCTION(winnow_add_area)
+{
+	scope_claim(call_required_text(fcinfo, 0), SCOPE_AREA);
+	PG_RETURN_VOID();
+}
+
+/* winnow.drop_area */
+SQL_FUNCTION(winnow_drop_area)
+{
+	Scope *scope = scope_to_drop(fcinfo, SCOPE_AREA);
+
+	if (scope != NULL)
+		scope_drop(scope);
+	PG_RETURN_VOID();
+}
+
+/* winnow.set_status */
+SQL_FUNCTION(winnow_set_status)
+{
+	Scope *scope = scope_get(call_required_text(fcinfo, 0));
+	SqlArg status =
+	    arg_text(status_names[choice_of("status", call_required_text(fcinfo, 1), status_names)]);
+	char *rule = call_text(fcinfo, 2);
+	Source *source;
+
+	if (rule != NULL)
+	{
+		Target *target = target_of_scope(scope->text, true, &source);
+
+		rule_get(target, source, rule);
+		store_run("UPDATE winnow._rule SET status = $1 WHERE target = $2 AND source = $3 AND name = $4",
+		          ARGS(status, arg_text(target->name), arg_rule_source(source),
+		               arg_text(rule)));
+	}
+	else if (scope->part != NULL)
+	{
+		source = source_get_for_edit(scope->text);
+		store_run("UPDATE winnow._source SET status = $1 WHERE target = $2 AND name = $3",
+		          ARGS(status, arg_text(scope->name), arg_text(source->name)));
+	}
+	else
+	{
+		scope_lock_for_edit(scope);
+		store_run("UPDATE winnow._scope SET status = $1 WHERE name = $2",
+		          ARGS(status, arg_text(scope->name)));
+	}
+	PG_RETURN_VOID();
+}

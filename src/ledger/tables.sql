@@ -1,0 +1,166 @@
+-- What happened. History names targets and sources by text and outlives their definitions. The large
+-- tables have no foreign keys, which would cost more than the rows themselves.
+
+CREATE TABLE winnow._run (
+    run_id           bigserial PRIMARY KEY,
+    parent_run_id    bigint,
+    scope            text NOT NULL,
+    kind             text NOT NULL,     -- area, target, rule, ...
+    owner            regrole NOT NULL,
+    started_by       text NOT NULL,
+    status           text NOT NULL,
+    dry_run          boolean NOT NULL,
+    started_at       timestamptz NOT NULL,
+    duration         interval,
+    rows_read        bigint NOT NULL DEFAULT 0,
+    rows_added       bigint NOT NULL DEFAULT 0,
+    rows_deleted     bigint NOT NULL DEFAULT 0,
+    rows_moved       bigint NOT NULL DEFAULT 0,
+    rows_rejected    bigint NOT NULL DEFAULT 0,
+    rows_unchanged   bigint NOT NULL DEFAULT 0,
+    rows_loaded      bigint NOT NULL DEFAULT 0,
+    unexplained      bigint NOT NULL DEFAULT 0,
+    rows_rolled_back bigint NOT NULL DEFAULT 0,
+    error            text,
+    sqlstate         text
+);
+CREATE INDEX ON winnow._run (parent_run_id) WHERE parent_run_id IS NOT NULL;
+
+-- One reading of a source: its origin, or a batch. A target's own rules have one with an empty source.
+CREATE TABLE winnow._input (
+    input_id         bigserial PRIMARY KEY,
+    run_id           bigint NOT NULL,
+    target           text NOT NULL,
+    source           text NOT NULL,
+    batch_id         bigint,
+    saved            boolean NOT NULL,  -- its changes were kept
+    duration         interval NOT NULL,
+    checks           integer NOT NULL,  -- how many judged each row
+    rows_read        bigint NOT NULL,
+    rows_added       bigint NOT NULL,
+    rows_deleted     bigint NOT NULL,
+    rows_moved       bigint NOT NULL,
+    rows_rejected    bigint NOT NULL,
+    rows_unchanged   bigint NOT NULL,
+    rows_loaded      bigint NOT NULL,
+    unexplained      bigint NOT NULL,
+    rows_rolled_back bigint NOT NULL,
+    -- What the values in its rejects are called, and how each looks in JSON: one letter a column.
+    columns          text[],
+    column_forms     text,
+    fields           text[],
+    field_forms      text
+);
+CREATE INDEX ON winnow._input (run_id);
+CREATE INDEX ON winnow._input (target, source, input_id);
+
+CREATE TABLE winnow._step (
+    input_id bigint,
+    position integer,
+    priority integer,
+    name     text NOT NULL,
+    type     text NOT NULL,
+    recon    text NOT NULL,
+    status   text NOT NULL,
+    pass     integer,                   -- null for a barrier
+    rows     bigint NOT NULL,
+    change   bigint NOT NULL,           -- its signed effect on the balance, as its recon type explains it
+    duration interval NOT NULL,
+    error    text,
+    PRIMARY KEY (input_id, position)
+);
+
+CREATE TYPE winnow._finding AS (
+    severity text, "check" text, path text, kind text, code text, value text, message text);
+
+CREATE TABLE winnow._reject (
+    reject_id   bigserial PRIMARY KEY,
+    input_id    bigint NOT NULL,
+    row_number  bigint NOT NULL,
+    owner       regrole NOT NULL,
+    -- Hashes of the row as read and of its key, by which a later reading supersedes it.
+    row_digest  bigint NOT NULL,
+    key_digest  bigint,
+    target      text NOT NULL,
+    source      text NOT NULL,
+    state       text NOT NULL,
+    -- Each value as its type writes it, so that it reads back exactly.
+    original    text[],
+    transformed text[],
+    findings    winnow._finding[] NOT NULL
+);
+CREATE INDEX ON winnow._reject (input_id);
+CREATE INDEX ON winnow._reject (target, source) WHERE state IN ('open', 'provisional', 'fixed');
+
+-- The findings of a row that was not rejected.
+CREATE TABLE winnow._warning (
+    input_id   bigint NOT NULL,
+    row_number bigint NOT NULL,
+    findings   winnow._finding[] NOT NULL
+);
+CREATE INDEX ON winnow._warning (input_id);
+
+-- An input's findings, summed by check.
+CREATE TABLE winnow._reason (
+    input_id bigint NOT NULL,
+    severity text NOT NULL,
+    "check"  text,
+    path     text,
+    kind     text NOT NULL,
+    code     text,
+    findings bigint NOT NULL,
+    rejects  bigint NOT NULL,           -- the rejects whose first error this is
+    examples text[] NOT NULL,           -- the first few messages
+    example_rows bigint[] NOT NULL
+);
+CREATE INDEX ON winnow._reason (input_id);
+
+-- The result of a validation.
+CREATE TABLE winnow._gate (
+    gate_id  bigserial PRIMARY KEY,
+    run_id   bigint NOT NULL,
+    scope    text NOT NULL,
+    object   text NOT NULL,
+    timing   text NOT NULL,
+    passed   boolean NOT NULL,
+    rows     bigint NOT NULL,
+    duration interval NOT NULL,
+    sample   jsonb
+);
+CREATE INDEX ON winnow._gate (run_id);
+CREATE INDEX ON winnow._gate (scope, object, gate_id);
+
+CREATE TABLE winnow._log (
+    log_id     bigserial PRIMARY KEY,
+    run_id     bigint NOT NULL,
+    logged_at  timestamptz NOT NULL DEFAULT clock_timestamp(),
+    level      text NOT NULL,
+    target     text,
+    source     text,
+    batch_id   bigint,
+    step       text,
+    row_number bigint,
+    sqlstate   text,
+    message    text NOT NULL,
+    detail     text,
+    hint       text
+);
+CREATE INDEX ON winnow._log (run_id);
+
+-- How many rows with these values a move rule has put in its table.
+CREATE TABLE winnow._moved (
+    target text,
+    source text,
+    rule   text,
+    digest uuid,
+    rows   bigint NOT NULL,
+    PRIMARY KEY (target, source, rule, digest)
+);
+
+-- A row that a target rule or a trigger changed after its push: a hash of it as pushed and as left.
+CREATE TABLE winnow._altered (
+    target     text,
+    key_digest uuid,
+    digest     uuid NOT NULL,
+    PRIMARY KEY (target, key_digest)
+);
