@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "catalog/pg_class.h"
 #include "catalog/pg_proc.h"
 #include "commands/comment.h"
 #include "common/string.h"
@@ -52,9 +53,10 @@ parse_assign(const char *assign)
 	update = castNode(UpdateStmt, linitial_node(RawStmt, parsed)->stmt);
 	if (list_length(parsed) > 1 || update->whereClause != NULL || update->fromClause != NIL ||
 	    update_has_returning(update))
-		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
-		        errmsg("assign must hold only assignments, like a = trim(a), b = 0"),
-		        errhint("Put the condition in filter. For a join, write the rule's view yourself."));
+		ereport(
+			ERROR, errcode(ERRCODE_SYNTAX_ERROR),
+			errmsg("assign must hold only assignments, like a = trim(a), b = 0"),
+			errhint("Put the condition in filter. For a join, write the rule's view yourself."));
 	return update->targetList;
 }
 
@@ -100,9 +102,10 @@ rename_assignments(const Rule *rule, TupleDesc columns, List *assignments)
 		int column = desc_find(columns, assignment->name);
 
 		if (column < 0)
-			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-			        errmsg("column \"%s\" of %s does not exist", assignment->name, rule_table(rule)),
-			        errhint("Its columns are: %s.", identifiers_join(desc_names(columns))));
+			ereport(
+				ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("column \"%s\" of %s does not exist", assignment->name, rule_table(rule)),
+				errhint("Its columns are: %s.", identifiers_join(desc_names(columns))));
 		if (list_member_int(assigned, column))
 			ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
 			        errmsg("assign sets \"%s\" twice", assignment->name));
@@ -134,8 +137,8 @@ shown_columns(const Rule *rule, TupleDesc columns, List *assigned)
 	/* An insert with a filter copies each row that passes it. */
 	for (int i = 0; i < columns->natts && rule->filter != NULL; i++)
 		if (!list_member_int(assigned, i) && strcmp(desc_name(columns, i), ROW_NUMBER) != 0 &&
-		    (rule->source != NULL || !column_fills_itself(target_find_relation(rule->target),
-		                                                  desc_name(columns, i))))
+		    (rule->source != NULL ||
+		     !column_fills_itself(target_find_relation(rule->target), desc_name(columns, i))))
 			shown = lappend_int(shown, i);
 	return shown;
 }
@@ -205,9 +208,10 @@ autogen_wrote(const Rule *rule, Oid procedure)
 	if (!HeapTupleIsValid(tuple))
 		elog(ERROR, "cache lookup failed for function %u", procedure);
 	form = (Form_pg_proc) GETSTRUCT(tuple);
-	same = !form->prosecdef && heap_attisnull(tuple, Anum_pg_proc_proconfig, NULL) &&
-	       strcmp(TextDatumGetCString(SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &isnull)),
-	              procedure_body(rule)) == 0;
+	same =
+		!form->prosecdef && heap_attisnull(tuple, Anum_pg_proc_proconfig, NULL) &&
+		strcmp(TextDatumGetCString(SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &isnull)),
+	           procedure_body(rule)) == 0;
 	ReleaseSysCache(tuple);
 	return same;
 }

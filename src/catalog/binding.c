@@ -151,7 +151,7 @@ choose_key(const Binding *binding, Relation table)
 
 /* Can something change or redirect a row on its way into the table, or a partition of it? */
 static bool
-has_intervention(Relation table, Mode mode)
+has_intervention(Relation table, TargetMode mode)
 {
 	Oid relid = RelationGetRelid(table);
 	bool found = table->rd_rules != NULL;
@@ -164,9 +164,9 @@ has_intervention(Relation table, Mode mode)
 		Relation part = table_open(lfirst_oid(cell), NoLock);
 		const TriggerDesc *triggers = part->trigdesc;
 
-		found = found || (triggers != NULL && (triggers->trig_insert_before_row ||
-		                                       (mode == MODE_MERGE &&
-		                                        triggers->trig_update_before_row)));
+		found = found ||
+		        (triggers != NULL && (triggers->trig_insert_before_row ||
+		                              (mode == MODE_MERGE && triggers->trig_update_before_row)));
 		table_close(part, NoLock);
 	}
 	return found;
@@ -208,10 +208,11 @@ binding_choose_key(Binding *binding)
 		        errhint("Name the fields with winnow.map."));
 	binding->key = choose_key(binding, table);
 	if (binding->key == NIL && target->mode == MODE_MERGE)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-		        errmsg("target \"%s\" merges, but source \"%s\" supplies no key to match on",
-		               target->name, binding->source->scope),
-		        errhint("Give the table a primary key, or name the columns with key => ARRAY[...]."));
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("target \"%s\" merges, but source \"%s\" supplies no key to match on",
+		           target->name, binding->source->scope),
+			errhint("Give the table a primary key, or name the columns with key => ARRAY[...]."));
 	table_close(table, NoLock);
 }
 

@@ -150,29 +150,30 @@ classify(Candidate *candidate, const List *frames)
 		candidate->reason = fits > 1 ? "its name fits more than one target or source" : NULL;
 }
 
-/* The objects in some schemas whose names look like ours, but for those that need no registering. */
+/* The objects in some schemas whose names look like ours, but for those that need no registering.
+ */
 static List *
 find_candidates(const List *schemas)
 {
 	SqlResult *rows = store_run(
-	    "SELECT o.*, q.*, EXISTS (SELECT FROM winnow._rule WHERE qualified IN (view, procedure)) OR "
-	    "       EXISTS (SELECT FROM winnow._validation WHERE object = qualified) AS registered "
-	    "FROM (SELECT oid, relname AS name, relnamespace AS schema, true AS is_relation, "
-	    "             CASE relkind WHEN 'v' THEN 'view' ELSE 'table' END AS form "
-	    "      FROM pg_class WHERE relkind = 'v' OR relkind IN ('r', 'm') AND relname ~ '_sel$' "
-	    "      UNION ALL SELECT oid, proname, pronamespace, false, "
-	    "             CASE WHEN prokind = 'p' AND pronargs = 0 THEN 'procedure' ELSE 'function' END "
-	    "      FROM pg_proc p WHERE NOT EXISTS (SELECT FROM pg_class "
-	    "          WHERE relname = (proname || '_sel')::name AND relnamespace = pronamespace) "
-	    "      AND NOT EXISTS (SELECT FROM pg_depend "
-	    "          WHERE classid = p.tableoid AND objid = p.oid AND deptype = 'e')) AS o "
-	    "JOIN pg_namespace n ON n.oid = schema, "
-	    "LATERAL (SELECT format('%I.%I', nspname, name) AS qualified) AS q "
-	    "WHERE (nspname = ANY ($1) OR $3 AND nspname IN (SELECT schema_name FROM winnow._target "
-	    "           JOIN winnow._scope USING (name) WHERE pg_has_role($4::oid, owner, 'USAGE'))) "
-	    "AND nspname NOT IN ('pg_catalog', 'winnow') AND name !~ '^sr_.*_push_sel$' "
-	    "AND (name ~* '^(sr|tr|tv)_' OR name ~ $2) ORDER BY name, nspname",
-	    ARGS(arg_list(schemas ? schemas : schemas_in_path()), arg_text(validation_filter),
+		"SELECT o.*, q.*, EXISTS (SELECT FROM winnow._rule WHERE qualified IN (view, procedure)) OR "
+		"       EXISTS (SELECT FROM winnow._validation WHERE object = qualified) AS registered "
+		"FROM (SELECT oid, relname AS name, relnamespace AS schema, true AS is_relation, "
+		"             CASE relkind WHEN 'v' THEN 'view' ELSE 'table' END AS form "
+		"      FROM pg_class WHERE relkind = 'v' OR relkind IN ('r', 'm') AND relname ~ '_sel$' "
+		"      UNION ALL SELECT oid, proname, pronamespace, false, "
+		"             CASE WHEN prokind = 'p' AND pronargs = 0 THEN 'procedure' ELSE 'function' END "
+		"      FROM pg_proc p WHERE NOT EXISTS (SELECT FROM pg_class "
+		"          WHERE relname = (proname || '_sel')::name AND relnamespace = pronamespace) "
+		"      AND NOT EXISTS (SELECT FROM pg_depend "
+		"          WHERE classid = p.tableoid AND objid = p.oid AND deptype = 'e')) AS o "
+		"JOIN pg_namespace n ON n.oid = schema, "
+		"LATERAL (SELECT format('%I.%I', nspname, name) AS qualified) AS q "
+		"WHERE (nspname = ANY ($1) OR $3 AND nspname IN (SELECT schema_name FROM winnow._target "
+		"           JOIN winnow._scope USING (name) WHERE pg_has_role($4::oid, owner, 'USAGE'))) "
+		"AND nspname NOT IN ('pg_catalog', 'winnow') AND name !~ '^sr_.*_push_sel$' "
+		"AND (name ~* '^(sr|tr|tv)_' OR name ~ $2) ORDER BY name, nspname",
+		ARGS(arg_list(schemas ? schemas : schemas_in_path()), arg_text(validation_filter),
 	         arg_bool(schemas == NIL), arg_role(GetUserId())));
 	List *frames = user_frames();
 	List *candidates = NIL;
@@ -181,7 +182,8 @@ find_candidates(const List *schemas)
 	{
 		Candidate *candidate = palloc0(sizeof(Candidate));
 		Oid oid = (Oid) sql_int(rows, i, "oid");
-		bool visible = sql_bool(rows, i, "is_relation") ? RelationIsVisible(oid) : FunctionIsVisible(oid);
+		bool visible =
+			sql_bool(rows, i, "is_relation") ? RelationIsVisible(oid) : FunctionIsVisible(oid);
 
 		candidate->name = sql_text(rows, i, "name");
 		candidate->qualified = sql_text(rows, i, "qualified");
@@ -299,8 +301,8 @@ SQL_FUNCTION(winnow_candidates)
 			                             arg_text(rule_type_names[rule->type]), registered));
 		else if (naming_is_validation(candidate->name) && strcmp(candidate->form, "table") != 0)
 			call_return_row(
-			    fcinfo,
-			    ARGS(object, arg_text("validation"),
+				fcinfo,
+				ARGS(object, arg_text("validation"),
 			         validation ? arg_text(validation->scope->name) : none,
 			         validation ? arg_int(validation->priority) : none, arg_text(candidate->name),
 			         arg_text(strcmp(candidate->form, "view") == 0 ? "view" : "procedure"),

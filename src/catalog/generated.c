@@ -40,7 +40,7 @@ ViewStmt *
 generated_view_parse(const char *name, const char *query)
 {
 	List *parsed =
-	    raw_parser(psprintf("CREATE OR REPLACE VIEW %s AS %s", name, query), RAW_PARSE_DEFAULT);
+		raw_parser(psprintf("CREATE OR REPLACE VIEW %s AS %s", name, query), RAW_PARSE_DEFAULT);
 
 	return castNode(ViewStmt, linitial_node(RawStmt, parsed)->stmt);
 }
@@ -93,13 +93,13 @@ void
 generated_revoke(const char *kind, const char *name)
 {
 	SqlResult *grants = store_run(
-	    "SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS role "
-	    "FROM (SELECT relacl, relowner FROM pg_class "
-	    "      WHERE oid = CASE $1 WHEN 'TABLE' THEN to_regclass($2) END "
-	    "      UNION ALL SELECT coalesce(proacl, acldefault('f', proowner)), proowner FROM pg_proc "
-	    "      WHERE oid = CASE $1 WHEN 'PROCEDURE' THEN to_regprocedure($2) END) AS o, "
-	    "aclexplode(relacl) WHERE grantee <> relowner",
-	    ARGS(arg_text(kind), arg_text(name)));
+		"SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END AS role "
+		"FROM (SELECT relacl, relowner FROM pg_class "
+		"      WHERE oid = CASE $1 WHEN 'TABLE' THEN to_regclass($2) END "
+		"      UNION ALL SELECT coalesce(proacl, acldefault('f', proowner)), proowner FROM pg_proc "
+		"      WHERE oid = CASE $1 WHEN 'PROCEDURE' THEN to_regprocedure($2) END) AS o, "
+		"aclexplode(relacl) WHERE grantee <> relowner",
+		ARGS(arg_text(kind), arg_text(name)));
 
 	for (int i = 0; i < grants->nrows; i++)
 		sql_run(psprintf("REVOKE ALL ON %s %s FROM %s", kind, name, sql_text(grants, i, "role")),

@@ -39,8 +39,8 @@ void
 push_view_build(const Source *source)
 {
 	SqlResult *mapped = store_run(
-	    "SELECT * FROM winnow._mapping WHERE target = $1 AND source = $2 ORDER BY position",
-	    ARGS(arg_text(source->target->name), arg_text(source->name)));
+		"SELECT * FROM winnow._mapping WHERE target = $1 AND source = $2 ORDER BY position",
+		ARGS(arg_text(source->target->name), arg_text(source->name)));
 	List *fields = list_delete_last(desc_names(source_stage_columns(source)));
 	List *items = NIL;
 	List *paths = NIL;
@@ -66,8 +66,8 @@ push_view_build(const Source *source)
 
 	persona = persona_enter_path(paths ? strings_join(paths, ", ") : NULL);
 	generated_view_create(generated_view_parse(
-	    source_push_view(source),
-	    psprintf("SELECT _row, %s FROM %s", strings_join(items, ", "), source->stage)));
+		source_push_view(source),
+		psprintf("SELECT _row, %s FROM %s", strings_join(items, ", "), source->stage)));
 	persona_leave(persona);
 	require_row_for_row(source_push_view(source));
 }
@@ -119,7 +119,7 @@ SQL_FUNCTION(winnow_drop_map)
 	Source *source = mapped_source(fcinfo);
 	char *field = call_required_text(fcinfo, 1);
 	SqlResult *dropped =
-	    store_run("DELETE FROM winnow._mapping WHERE target = $1 AND source = $2 AND field = $3",
+		store_run("DELETE FROM winnow._mapping WHERE target = $1 AND source = $2 AND field = $3",
 	              ARGS(arg_text(source->target->name), arg_text(source->name), arg_text(field)));
 
 	if (dropped->processed > 0)

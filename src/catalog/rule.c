@@ -61,9 +61,9 @@ rules_get(const Target *target, const Source *source)
 Rule *
 rule_find(const Target *target, const Source *source, const char *name)
 {
-	SqlResult *rows = store_run(
-	    "SELECT * FROM winnow._rule WHERE target = $1 AND source = $2 AND name = $3",
-	    ARGS(arg_text(target->name), arg_rule_source(source), arg_text(name)));
+	SqlResult *rows =
+		store_run("SELECT * FROM winnow._rule WHERE target = $1 AND source = $2 AND name = $3",
+	              ARGS(arg_text(target->name), arg_rule_source(source), arg_text(name)));
 
 	return rows->nrows > 0 ? rule_read(target, source, rows, 0) : NULL;
 }
@@ -75,7 +75,8 @@ rule_get(const Target *target, const Source *source, const char *name)
 	Rule *rule = rule_find(target, source, name);
 
 	if (rule == NULL)
-		report_missing(rule_label(&(Rule){.target = target, .source = source, .name = name}), false);
+		report_missing(rule_label(&(Rule){.target = target, .source = source, .name = name}),
+		               false);
 	return rule;
 }
 
@@ -165,9 +166,10 @@ target_keys(const Target *target)
 	}
 	table_close(table, NoLock);
 	if (keys == NIL)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-		        errmsg("target \"%s\" has no key by which a rule could name its rows", target->name),
-		        errhint("Give the table a primary key, or name the columns with key => ARRAY[...]."));
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("target \"%s\" has no key by which a rule could name its rows", target->name),
+			errhint("Give the table a primary key, or name the columns with key => ARRAY[...]."));
 	return keys;
 }
 
@@ -202,7 +204,8 @@ find_naming(const Rule *rule, RuleShape *shape)
 	if (rule->type != RULE_INSERT)
 		ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
 		        errmsg("view %s must return %s, to say which rows it means", rule->view,
-		               identifiers_join(desc_names(desc_select(shape->table_columns, linitial(keys))))));
+		               identifiers_join(
+						   desc_names(desc_select(shape->table_columns, linitial(keys))))));
 }
 
 /* The table's column that a view's column sets, or -1 if it is only there to be looked at. */
@@ -228,10 +231,10 @@ column_written_by(const Rule *rule, const RuleShape *shape, const char *name)
 static void
 require_naming_kept(const Rule *rule, const RuleShape *shape)
 {
-	List *naming = rule->source ? shape->naming
-	                            : list_concat_copy(rule_target_key(rule->target),
-	                                               binding_registered_key(rule->target,
-	                                                                      shape->table_columns));
+	List *naming =
+		rule->source ? shape->naming
+					 : list_concat_copy(rule_target_key(rule->target),
+	                                    binding_registered_key(rule->target, shape->table_columns));
 	List *both = list_intersection_int(shape->written, naming);
 
 	if (both != NIL)

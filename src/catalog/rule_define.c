@@ -64,10 +64,12 @@ require_coherent(const Rule *rule)
 	if (rule->autogen && rule->view != NULL)
 		refuse(rule, "takes either a view, or an assign and a filter");
 	if ((rule->type == RULE_MOVE) != (rule->move_to != NULL))
-		refuse(rule, rule->move_to ? "has a move_to, but its type is not 'move'" : "needs a move_to");
+		refuse(rule,
+		       rule->move_to ? "has a move_to, but its type is not 'move'" : "needs a move_to");
 }
 
-/* Refuses a table to move rows to that the run itself reads or writes, or that would keep nothing. */
+/* Refuses a table to move rows to that the run itself reads or writes, or that would keep nothing.
+ */
 static void
 require_destination(const Rule *rule, TupleDesc moved)
 {
@@ -106,7 +108,8 @@ require_conforming(const Rule *rule, const char *object, bool is_view)
 		        errhint("Name it %s%s.", naming_procedure(rule), is_view ? "_sel" : ""));
 }
 
-/* Settles the names of the view and the procedure, which lives beside its view unless it is given. */
+/* Settles the names of the view and the procedure, which lives beside its view unless it is given.
+ */
 static void
 name_objects(Rule *rule)
 {
@@ -128,7 +131,7 @@ name_objects(Rule *rule)
 		char *name = get_rel_name(view);
 
 		rule->procedure =
-		    quote_qualified_identifier(get_namespace_name_or_temp(get_rel_namespace(view)),
+			quote_qualified_identifier(get_namespace_name_or_temp(get_rel_namespace(view)),
 		                               pnstrdup(name, strlen(name) - strlen("_sel")));
 	}
 	else
@@ -182,20 +185,20 @@ retire(const Rule *before, const Rule *rule)
 static void
 require_view_is_ours(const Rule *before, const Rule *rule)
 {
-	SqlResult *other =
-	    store_run("SELECT FROM winnow._rule WHERE view = $1 AND (target, source, name) <> ($2, $3, $4)",
-	              ARGS(arg_text(rule->view), arg_text(rule->target->name),
-	                   arg_rule_source(rule->source), arg_text(rule->name)));
+	SqlResult *other = store_run(
+		"SELECT FROM winnow._rule WHERE view = $1 AND (target, source, name) <> ($2, $3, $4)",
+		ARGS(arg_text(rule->view), arg_text(rule->target->name), arg_rule_source(rule->source),
+	         arg_text(rule->name)));
 	bool ours = before != NULL && before->autogen && strcmp(before->view, rule->view) == 0;
 
 	if (other->nrows > 0)
 		refuse(rule, psprintf("cannot use %s, which is another rule's view", rule->view));
 	if (rule->autogen && !ours && OidIsValid(relation_find(rule->view, NoLock)) &&
 	    !autogen_marked(relation_find(rule->view, NoLock)))
-		ereport(ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
-		        errmsg("%s already exists, and was not generated for %s", rule->view,
-		               rule_label(rule)),
-		        errhint("Drop the view, or leave out assign and filter to use it."));
+		ereport(
+			ERROR, errcode(ERRCODE_DUPLICATE_TABLE),
+			errmsg("%s already exists, and was not generated for %s", rule->view, rule_label(rule)),
+			errhint("Drop the view, or leave out assign and filter to use it."));
 }
 
 /* Generates what the rule lacks, and checks what it has. */
@@ -237,17 +240,17 @@ rule_register(Rule *rule)
 	persona_leave(persona);
 
 	return define(
-	    "winnow._rule", rule_label(rule), 3,
-	    FIELDS({"target", arg_text(rule->target->name)},
-	           {"source", arg_rule_source(rule->source)},
+		"winnow._rule", rule_label(rule), 3,
+		FIELDS({"target", arg_text(rule->target->name)}, {"source", arg_rule_source(rule->source)},
 	           {"name", arg_text(rule->name)}, {"priority", arg_int(rule->priority)},
 	           {"type", arg_text(rule_type_names[rule->type])}, {"assign", arg_text(rule->assign)},
 	           {"filter", arg_text(rule->filter)}, {"move_to", arg_text(rule->move_to)},
 	           {"view", arg_text(rule->view)}, {"autogen", arg_bool(rule->autogen)},
-	           {"procedure", arg_text(rule->procedure)}, {"recon", arg_text(recon_names[rule->recon])},
+	           {"procedure", arg_text(rule->procedure)},
+	           {"recon", arg_text(recon_names[rule->recon])},
 	           {"status", arg_text(status_names[rule->status])},
-	           {"time_limit",
-	            rule->time_limit > 0 ? arg_seconds(rule->time_limit) : (SqlArg){INTERVALOID, 0, true}},
+	           {"time_limit", rule->time_limit > 0 ? arg_seconds(rule->time_limit)
+	                                               : (SqlArg){INTERVALOID, 0, true}},
 	           {"description", arg_text(rule->description)}, {"comment", arg_text(rule->comment)},
 	           {"search_path", arg_text(rule->search_path)}));
 }
@@ -331,12 +334,12 @@ reprioritize(const Rule *before, int priority)
 	rule.priority = priority;
 	require_coherent(&rule);
 	rename_objects(before, &rule, true);
-	store_run("UPDATE winnow._rule SET priority = $4, view = $5, procedure = $6 "
-	          "WHERE target = $1 AND source = $2 AND name = $3",
-	          ARGS(arg_text(rule.target->name), arg_rule_source(rule.source),
-	               arg_text(rule.name), arg_int(priority),
-	               arg_text(OidIsValid(view) ? relation_qualified(view) : NULL),
-	               arg_text(OidIsValid(procedure) ? routine_qualified(procedure) : rule.procedure)));
+	store_run(
+		"UPDATE winnow._rule SET priority = $4, view = $5, procedure = $6 "
+		"WHERE target = $1 AND source = $2 AND name = $3",
+		ARGS(arg_text(rule.target->name), arg_rule_source(rule.source), arg_text(rule.name),
+	         arg_int(priority), arg_text(OidIsValid(view) ? relation_qualified(view) : NULL),
+	         arg_text(OidIsValid(procedure) ? routine_qualified(procedure) : rule.procedure)));
 }
 
 /* Calls add_rule with the arguments of alter_rule, which has the name before the priority. */
@@ -359,17 +362,17 @@ SQL_FUNCTION(winnow_alter_rule)
 	if (!before->autogen && !PG_ARGISNULL(ARG_NAME) && PG_ARGISNULL(ARG_VIEW))
 		reprioritize(before, PG_GETARG_INT32(ARG_NAME));
 	return redefine(
-	    fcinfo,
-	    store_run("SELECT priority, type, assign, filter, move_to, status, time_limit, description, "
-	              "comment, search_path, CASE WHEN NOT autogen THEN view END AS view, "
-	              "CASE WHEN NOT autogen AND to_regprocedure(procedure || '()') IS NOT NULL "
-	              "     THEN procedure END AS procedure, "
-	              "CASE WHEN type = coalesce($4, type) THEN recon END AS recon "
-	              "FROM winnow._rule WHERE target = $1 AND source = $2 AND name = $3",
-	              ARGS(arg_text(before->target->name),
-	                   arg_rule_source(before->source), arg_text(before->name),
-	                   arg_passed(fcinfo, ARG_TYPE, TEXTOID))),
-	    rule_label(before), add_rule_by_name);
+		fcinfo,
+		store_run(
+			"SELECT priority, type, assign, filter, move_to, status, time_limit, description, "
+			"comment, search_path, CASE WHEN NOT autogen THEN view END AS view, "
+			"CASE WHEN NOT autogen AND to_regprocedure(procedure || '()') IS NOT NULL "
+			"     THEN procedure END AS procedure, "
+			"CASE WHEN type = coalesce($4, type) THEN recon END AS recon "
+			"FROM winnow._rule WHERE target = $1 AND source = $2 AND name = $3",
+			ARGS(arg_text(before->target->name), arg_rule_source(before->source),
+	             arg_text(before->name), arg_passed(fcinfo, ARG_TYPE, TEXTOID))),
+		rule_label(before), add_rule_by_name);
 }
 
 /* Removes a rule and what we generated for it. What the user wrote stays. */
@@ -382,9 +385,9 @@ rule_drop(const Rule *rule)
 	if (rule->autogen)
 		generated_drop("VIEW", rule->view);
 	persona_leave(persona);
-	store_run("DELETE FROM winnow._rule WHERE target = $1 AND source = $2 AND name = $3",
-	          ARGS(arg_text(rule->target->name), arg_rule_source(rule->source),
-	               arg_text(rule->name)));
+	store_run(
+		"DELETE FROM winnow._rule WHERE target = $1 AND source = $2 AND name = $3",
+		ARGS(arg_text(rule->target->name), arg_rule_source(rule->source), arg_text(rule->name)));
 }
 
 /* winnow.drop_rule */

@@ -45,10 +45,10 @@ scope_find(const char *text)
 	scope->status = choice_of("status", sql_text(row, 0, "status"), status_names);
 	scope->lock_id = (int32) sql_int(row, 0, "lock_id");
 	if (!has_privs_of_role(GetUserId(), scope->owner))
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-		        errmsg("permission denied for %s \"%s\"", scope_kind_names[scope->kind],
-		               scope->name),
-		        errdetail("Only members of the role that registered it may use it."));
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("permission denied for %s \"%s\"", scope_kind_names[scope->kind], scope->name),
+			errdetail("Only members of the role that registered it may use it."));
 	return scope;
 }
 

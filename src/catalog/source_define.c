@@ -133,8 +133,9 @@ SQL_FUNCTION(winnow_add_source)
 	              {"origin", arg_text(origin)}, {"columns", arg_list(columns)},
 	              {"options", arg_passed(fcinfo, ARG_OPTIONS, JSONBOID)},
 	              {"priority", arg_passed(fcinfo, ARG_PRIORITY, INT4OID)},
-	              {"status", arg_text(status_names[call_choice(fcinfo, ARG_STATUS, status_names,
-	                                                           STATUS_ACTIVE)])},
+	              {"status",
+	               arg_text(
+					   status_names[call_choice(fcinfo, ARG_STATUS, status_names, STATUS_ACTIVE)])},
 	              {"on_cancel", arg_text(valid_on_cancel(fcinfo))},
 	              {"max_cancels", arg_passed(fcinfo, ARG_MAX_CANCELS, INT4OID)},
 	              {"error_profile", arg_passed(fcinfo, ARG_ERROR_PROFILE, TEXTOID)},

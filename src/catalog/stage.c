@@ -109,7 +109,7 @@ static TupleDesc
 origin_columns(const Source *source)
 {
 	return relation_columns(relation_require(
-	    source->origin, AccessShareLock, psprintf("the origin of source \"%s\"", source->scope)));
+		source->origin, AccessShareLock, psprintf("the origin of source \"%s\"", source->scope)));
 }
 
 /* The column of the origin that a source reads under a name. */

@@ -49,7 +49,7 @@ static Target *
 target_read(const Scope *scope)
 {
 	SqlResult *row =
-	    store_run("SELECT * FROM winnow._target WHERE name = $1", ARGS(arg_text(scope->name)));
+		store_run("SELECT * FROM winnow._target WHERE name = $1", ARGS(arg_text(scope->name)));
 	Target *target = palloc0(sizeof(Target));
 
 	if (row->nrows == 0)
@@ -216,7 +216,7 @@ place_member(List *order, Member *members, int count, Member *child)
 	{
 		Member *parent = &members[i];
 		bool overruled =
-		    child->has_priority && parent->has_priority && child->priority < parent->priority;
+			child->has_priority && parent->has_priority && child->priority < parent->priority;
 
 		if (!parent->placed && !overruled && table_references(child->relid, parent->relid))
 			order = place_member(order, members, count, parent);
@@ -275,9 +275,10 @@ target_rejects_too_many(const Target *target, int64 rejected, int64 rows)
 	                              ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
 	if (strchr(limit, '%') != NULL)
 	{
-		allowed = DirectFunctionCall2(numeric_mul, allowed, NumericGetDatum(int64_to_numeric(rows)));
+		allowed =
+			DirectFunctionCall2(numeric_mul, allowed, NumericGetDatum(int64_to_numeric(rows)));
 		rejected *= 100;
 	}
 	return DatumGetBool(
-	    DirectFunctionCall2(numeric_gt, NumericGetDatum(int64_to_numeric(rejected)), allowed));
+		DirectFunctionCall2(numeric_gt, NumericGetDatum(int64_to_numeric(rejected)), allowed));
 }

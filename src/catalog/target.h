@@ -9,13 +9,13 @@
 #include "catalog/scope.h"
 #include "pg/persona.h"
 
-typedef enum Mode
+typedef enum TargetMode
 {
 	MODE_INSERT,
 	MODE_APPEND,
 	MODE_MERGE,
 	MODE_REPLACE
-} Mode;
+} TargetMode;
 
 typedef enum OnCancel
 {
@@ -33,7 +33,7 @@ typedef struct Target
 	const Scope *scope; /* has the owner and the status */
 	const char *relation;
 	const char *schema; /* of the generated objects; not quoted */
-	Mode mode;
+	TargetMode mode;
 	List *key;
 	const char *max_rejects;
 	bool allow_empty;

@@ -74,7 +74,7 @@ static char *
 schema_for(const char *name)
 {
 	SqlResult *known =
-	    store_run("SELECT schema_name FROM winnow._target WHERE name = $1", ARGS(arg_text(name)));
+		store_run("SELECT schema_name FROM winnow._target WHERE name = $1", ARGS(arg_text(name)));
 	ListCell *cell;
 
 	if (known->nrows > 0)
@@ -124,9 +124,9 @@ SQL_FUNCTION(winnow_alter_target)
 	Target *target = target_of_scope(call_required_text(fcinfo, ARG_NAME), true, NULL);
 
 	return redefine(
-	    fcinfo,
-	    store_run("SELECT * FROM winnow._target WHERE name = $1", ARGS(arg_text(target->name))),
-	    psprintf("target \"%s\"", target->name), winnow_add_target);
+		fcinfo,
+		store_run("SELECT * FROM winnow._target WHERE name = $1", ARGS(arg_text(target->name))),
+		psprintf("target \"%s\"", target->name), winnow_add_target);
 }
 
 /* The scope that a drop_* function names, locked; NULL if there is none and that is allowed. */
@@ -186,7 +186,7 @@ SQL_FUNCTION(winnow_set_status)
 {
 	Scope *scope = scope_get(call_required_text(fcinfo, 0));
 	SqlArg status =
-	    arg_text(status_names[choice_of("status", call_required_text(fcinfo, 1), status_names)]);
+		arg_text(status_names[choice_of("status", call_required_text(fcinfo, 1), status_names)]);
 	char *rule = call_text(fcinfo, 2);
 	Source *source;
 
@@ -195,9 +195,9 @@ SQL_FUNCTION(winnow_set_status)
 		Target *target = target_of_scope(scope->text, true, &source);
 
 		rule_get(target, source, rule);
-		store_run("UPDATE winnow._rule SET status = $1 WHERE target = $2 AND source = $3 AND name = $4",
-		          ARGS(status, arg_text(target->name), arg_rule_source(source),
-		               arg_text(rule)));
+		store_run(
+			"UPDATE winnow._rule SET status = $1 WHERE target = $2 AND source = $3 AND name = $4",
+			ARGS(status, arg_text(target->name), arg_rule_source(source), arg_text(rule)));
 	}
 	else if (scope->part != NULL)
 	{

@@ -32,10 +32,10 @@ enum
 List *
 validations_get(const Scope *scope, Timing timing)
 {
-	SqlResult *rows =
-	    store_run("SELECT * FROM winnow._validation WHERE scope = $1 AND event = '' AND timing = $2 "
-	              "ORDER BY priority, object COLLATE \"C\"",
-	              ARGS(arg_text(scope->name), arg_text(timing_names[timing])));
+	SqlResult *rows = store_run(
+		"SELECT * FROM winnow._validation WHERE scope = $1 AND event = '' AND timing = $2 "
+		"ORDER BY priority, object COLLATE \"C\"",
+		ARGS(arg_text(scope->name), arg_text(timing_names[timing])));
 	List *validations = NIL;
 
 	for (int i = 0; i < rows->nrows; i++)
@@ -49,7 +49,7 @@ validations_get(const Scope *scope, Timing timing)
 		validation->purpose = choice_of("purpose", sql_text(rows, i, "purpose"), purpose_names);
 		validation->timing = timing;
 		validation->disposition =
-		    choice_of("disposition", sql_text(rows, i, "disposition"), disposition_names);
+			choice_of("disposition", sql_text(rows, i, "disposition"), disposition_names);
 		validation->comment = sql_text(rows, i, "comment");
 		validation->search_path = sql_text(rows, i, "search_path");
 		validations = lappend(validations, validation);
@@ -83,18 +83,18 @@ validation_register(Validation *validation)
 		               get_rel_name(view)),
 		        errhint("It must match winnow.validation_filter, which is %s", validation_filter));
 	validation->object = relation_qualified(view);
-	return define(
-	    "winnow._validation",
-	    psprintf("validation %s of \"%s\"", validation->object, validation->scope->name), 4,
-	    FIELDS({"scope", arg_text(validation->scope->name)}, {"event", arg_text("")},
-	           {"object", arg_text(validation->object)},
-	           {"timing", arg_text(timing_names[validation->timing])},
-	           {"priority", arg_int(validation->priority)},
-	           {"type", arg_text(validation_type_names[validation->type])},
-	           {"purpose", arg_text(purpose_names[validation->purpose])},
-	           {"disposition", arg_text(disposition_names[validation->disposition])},
-	           {"comment", arg_text(validation->comment)},
-	           {"search_path", arg_text(settings_current().search_path)}));
+	return define("winnow._validation",
+	              psprintf("validation %s of \"%s\"", validation->object, validation->scope->name),
+	              4,
+	              FIELDS({"scope", arg_text(validation->scope->name)}, {"event", arg_text("")},
+	                     {"object", arg_text(validation->object)},
+	                     {"timing", arg_text(timing_names[validation->timing])},
+	                     {"priority", arg_int(validation->priority)},
+	                     {"type", arg_text(validation_type_names[validation->type])},
+	                     {"purpose", arg_text(purpose_names[validation->purpose])},
+	                     {"disposition", arg_text(disposition_names[validation->disposition])},
+	                     {"comment", arg_text(validation->comment)},
+	                     {"search_path", arg_text(settings_current().search_path)}));
 }
 
 /* The scope that a function's first argument names, locked. */
@@ -108,13 +108,13 @@ validated_scope(FunctionCallInfo fcinfo)
 SQL_FUNCTION(winnow_add_validation)
 {
 	Validation validation = {
-	    .scope = validated_scope(fcinfo),
-	    .object = call_required_text(fcinfo, ARG_OBJECT),
-	    .type = call_choice(fcinfo, ARG_TYPE, validation_type_names, VALIDATION_VIEW),
-	    .purpose = call_choice(fcinfo, ARG_PURPOSE, purpose_names, PURPOSE_REQUIREMENT),
-	    .timing = call_choice(fcinfo, ARG_TIMING, timing_names, TIMING_POST),
-	    .disposition = call_choice(fcinfo, ARG_DISPOSITION, disposition_names, DISPOSITION_ABORT),
-	    .comment = call_text(fcinfo, ARG_COMMENT)};
+		.scope = validated_scope(fcinfo),
+		.object = call_required_text(fcinfo, ARG_OBJECT),
+		.type = call_choice(fcinfo, ARG_TYPE, validation_type_names, VALIDATION_VIEW),
+		.purpose = call_choice(fcinfo, ARG_PURPOSE, purpose_names, PURPOSE_REQUIREMENT),
+		.timing = call_choice(fcinfo, ARG_TIMING, timing_names, TIMING_POST),
+		.disposition = call_choice(fcinfo, ARG_DISPOSITION, disposition_names, DISPOSITION_ABORT),
+		.comment = call_text(fcinfo, ARG_COMMENT)};
 
 	call_require(fcinfo, ARG_PRIORITY);
 	validation.priority = PG_GETARG_INT32(ARG_PRIORITY);
@@ -122,7 +122,8 @@ SQL_FUNCTION(winnow_add_validation)
 	PG_RETURN_VOID();
 }
 
-/* Removes the validations of a scope that use an object, and returns them. It may be gone itself. */
+/* Removes the validations of a scope that use an object, and returns them. It may be gone itself.
+ */
 static SqlResult *
 take_validations(const Scope *scope, const char *object)
 {
