@@ -114,6 +114,13 @@ converter_create(Oid from, Oid to, int32 typmod, const ValueFormat *format, cons
 	return converter;
 }
 
+/* Is there any value that a converter would refuse? */
+bool
+converter_can_refuse(const Converter *converter)
+{
+	return converter->function != NULL || converter->constraints != NIL;
+}
+
 /* Converts one value to the base type. */
 static inline const Refusal *
 convert_base(Converter *converter, Datum *value, bool *isnull)
@@ -290,7 +297,7 @@ convert_column(Converter *converter, const Chunk *from, int from_column, Chunk *
 		batch.values[row * batch.stride] = values[row * width];
 		batch.nulls[row * batch.stride] = nulls[row * width];
 	}
-	if (converter->function != NULL || converter->constraints != NIL)
+	if (converter_can_refuse(converter))
 		return convert_batch(&batch, nrows);
 	memset(refusals, 0, nrows * sizeof(Refusal *));
 	return 0;

@@ -25,6 +25,9 @@ typedef struct Converter Converter;
 extern Converter *converter_create(Oid from, Oid to, int32 typmod, const ValueFormat *format,
                                    const char *holder);
 
+/* Is there any value that it would refuse? */
+extern bool converter_can_refuse(const Converter *converter);
+
 /*
  * Converts a value in place and returns NULL; or makes it NULL and says why. The result may point
  * into the input, and is otherwise in the current memory context, as the refusal is.

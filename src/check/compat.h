@@ -1,0 +1,21 @@
+/* The differences between server versions that only checks meet. */
+#ifndef WINNOW_CHECK_COMPAT_H
+#define WINNOW_CHECK_COMPAT_H
+
+#include "common/jsonapi.h"
+
+#if PG_VERSION_NUM >= 170000
+#define json_lexer(data, length)                                                                   \
+	makeJsonLexContextCstringLen(NULL, data, length, GetDatabaseEncoding(), false)
+#else
+#define json_lexer(data, length)                                                                   \
+	makeJsonLexContextCstringLen(unconstify(char *, data), length, GetDatabaseEncoding(), false)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define check_is_enforced(check) ((check)->ccenforced)
+#else
+#define check_is_enforced(check) true
+#endif
+
+#endif

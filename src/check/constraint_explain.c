@@ -1,0 +1,127 @@
+/* Saying why a value fails a constraint, to someone who reads no SQL. */
+#include "postgres.h"
+
+#include "check/constraint.h"
+
+static const char *const type_phrases[] = {
+	[TYPE_STRING] = "a string",
+	[TYPE_NUMBER] = "a number",
+	[TYPE_INTEGER] = "a whole number",
+	[TYPE_OBJECT] = "an object",
+	[TYPE_ARRAY] = "an array",
+	[TYPE_BOOLEAN] = "true or false",
+	[TYPE_DATE] = "a date, like 2031-03-25",
+	[TYPE_TIME] = "a time, like 14:30:00",
+	[TYPE_DATE_TIME] = "a date and time, like 2031-03-25T14:30:00Z",
+	[TYPE_LOCAL_DATE_TIME] = "a date and time with no offset, like 2031-03-25T14:30:00"};
+
+/* A JSON value's text. */
+Span
+json_text(const JsonbValue *value)
+{
+	if (value->type == jbvString)
+		return (Span){value->val.string.val, value->val.string.len};
+	return span_of(
+		JsonbToCString(NULL, &JsonbValueToJsonb(unconstify(JsonbValue *, value))->root, 0));
+}
+
+/* A JSON value's type, for a sentence. */
+const char *
+json_type_phrase(const JsonbValue *value)
+{
+	switch (value->type)
+	{
+		case jbvNull:
+			return "null";
+		case jbvString:
+			return "a string";
+		case jbvNumeric:
+			return "a number";
+		case jbvBool:
+			return "a boolean";
+		default:
+			return json_is_object(value) ? "an object" : "an array";
+	}
+}
+
+/* Why a value of the right type fails. Shown is its text as the message has it. */
+static char *
+explain(const Constraint *constraint, Span text, const char *shown)
+{
+	const char *value = constraint->check->value;
+	int length;
+
+	switch (constraint->kind)
+	{
+		case CHECK_TYPE:
+			return psprintf("%s is not %s", shown, type_phrases[constraint->type]);
+		case CHECK_PATTERN:
+			return psprintf("%s does not match the pattern %s", shown,
+			                span_shorten(span_of(value)));
+		case CHECK_MINIMUM:
+			return psprintf("%s is below the minimum, %s", shown, span_shorten(span_of(value)));
+		case CHECK_MAXIMUM:
+			return psprintf("%s is above the maximum, %s", shown, span_shorten(span_of(value)));
+		case CHECK_ENUM:
+			return psprintf("%s is not one of %s", shown, span_shorten(span_of(value)));
+		default:
+			length = span_characters(text);
+			return psprintf("%d character%s, but the %s is %d", length, length == 1 ? "" : "s",
+			                constraint->kind == CHECK_MIN_LENGTH ? "least allowed" : "most allowed",
+			                constraint->length);
+	}
+}
+
+/* Why a cell is not even a number or a moment, where the constraint wants one; else NULL. */
+static const char *
+unreadable_problem(const Constraint *constraint, Cell *cell)
+{
+	bool is_bound = constraint->kind == CHECK_MINIMUM || constraint->kind == CHECK_MAXIMUM;
+	bool is_type = constraint->kind == CHECK_TYPE;
+	Moment moment;
+	const char *problem;
+
+	if (is_bound ? constraint->scale == SCALE_NUMBER
+	             : is_type && (constraint->type == TYPE_NUMBER || constraint->type == TYPE_INTEGER))
+		return cell_read_key(cell, SCALE_NUMBER) ? NULL
+		                                         : reader_number_problem(cell->reader, cell->datum);
+	if (is_bound ? cell_read_key(cell, constraint->scale)
+	             : !is_type || constraint->type < TYPE_DATE)
+		return NULL;
+	problem = reader_moment(cell->reader, cell->datum, &moment);
+	if (problem != NULL && problem != moment_unreadable)
+		return problem;
+	if (is_type)
+		return NULL;
+	return constraint->scale == SCALE_CLOCK ? "is not a time" : "is not a date";
+}
+
+/* Why a column's value fails. */
+char *
+constraint_explain(const Constraint *constraint, Cell *cell)
+{
+	const char *problem;
+
+	if (cell == NULL)
+		return pstrdup("no value, but one is required");
+	problem = unreadable_problem(constraint, cell);
+	if (problem != NULL)
+		return psprintf("%s %s", span_quote(cell_text(cell)), problem);
+	return explain(constraint, cell_text(cell), span_quote(cell_text(cell)));
+}
+
+/* Why a value within a document fails. */
+char *
+constraint_explain_json(const Constraint *constraint, const JsonbValue *value)
+{
+	Span text = json_text(value);
+	const char *shown = value->type == jbvString ? span_quote(text) : span_shorten(text);
+	CheckKind kind = constraint->kind;
+	bool is_bound = kind == CHECK_MINIMUM || kind == CHECK_MAXIMUM;
+
+	if (kind != CHECK_TYPE && kind != CHECK_ENUM &&
+	    value->type != (is_bound ? jbvNumeric : jbvString))
+		return psprintf("%s is not a %s, as %s needs", shown, is_bound ? "number" : "string",
+		                check_kind_names[kind]);
+	return explain(constraint, text, shown);
+}

@@ -1,0 +1,224 @@
+/* Walking a document along the paths that have constraints. */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+
+#include "check/document.h"
+
+struct DocumentNode
+{
+	PathStep step;
+	List *children;
+	List *checks; /* of PathCheck: on this node */
+	List *within; /* on it or beneath it */
+	List *needed; /* the required ones beneath it that hold for their full path */
+};
+
+typedef struct Walk
+{
+	FaultFunction report;
+	void *arg;
+} Walk;
+
+static void visit(const Walk *walk, const DocumentNode *node, const Trail *trail,
+                  const JsonbValue *value);
+
+/* A node's child for a step, made if it is new. */
+static DocumentNode *
+child_for(DocumentNode *node, const PathStep *step)
+{
+	DocumentNode *child;
+	ListCell *cell;
+
+	foreach (cell, node->children)
+	{
+		child = lfirst(cell);
+		if ((child->step.key.data == NULL) == (step->key.data == NULL) &&
+		    child->step.index == step->index && span_compare(&child->step.key, &step->key) == 0)
+			return child;
+	}
+	child = palloc0(sizeof(DocumentNode));
+	child->step = *step;
+	node->children = lappend(node->children, child);
+	return child;
+}
+
+/* Adds a check to a tree. */
+DocumentNode *
+document_add(DocumentNode *root, const CheckDef *check, const char *path, int number)
+{
+	List *steps = json_path_parse(check, path);
+	PathCheck *added = palloc(sizeof(PathCheck));
+	DocumentNode *node = root = root ? root : palloc0(sizeof(DocumentNode));
+	ListCell *cell;
+
+	*added = (PathCheck){constraint_compile(check, JSONBOID, value_format(NULL)),
+	                     json_path_text(steps), check->full_path, number};
+	foreach (cell, steps)
+	{
+		if (check->kind == CHECK_REQUIRED && check->full_path)
+			node->needed = lappend(node->needed, added);
+		node = child_for(node, lfirst(cell));
+		node->within = lappend(node->within, added);
+	}
+	node->checks = lappend(node->checks, added);
+	return root;
+}
+
+/* Reports the same fault for each of some checks. */
+static void
+report_all(const Walk *walk, const List *checks, Fault fault)
+{
+	ListCell *cell;
+
+	foreach (cell, checks)
+	{
+		fault.check = lfirst(cell);
+		walk->report(&fault, walk->arg);
+	}
+}
+
+/* Reports that a node is not there, to the checks that require it. */
+static void
+report_missing(const Walk *walk, const DocumentNode *node, const Trail *trail)
+{
+	ListCell *cell;
+
+	foreach (cell, node->checks)
+	{
+		const PathCheck *check = lfirst(cell);
+
+		if (check->constraint->kind == CHECK_REQUIRED)
+			walk->report(&(Fault){check, trail, NULL, NULL}, walk->arg);
+	}
+	report_all(walk, node->needed, (Fault){.trail = trail});
+}
+
+/* Reports that a child is not there, as its parent is null, to the checks on their full path. */
+static void
+report_cut_off(const Walk *walk, const DocumentNode *parent, const Trail *trail)
+{
+	ListCell *cell;
+	ListCell *check;
+
+	foreach (cell, parent->children)
+	{
+		const DocumentNode *child = lfirst(cell);
+
+		foreach (check, child->within)
+			if (list_member_ptr(parent->needed, lfirst(check)))
+				walk->report(&(Fault){lfirst(check), &(Trail){trail, child->step}, NULL, NULL},
+				             walk->arg);
+	}
+}
+
+/* Visits the elements of an array that a node stands for. */
+static void
+visit_elements(const Walk *walk, const DocumentNode *node, const Trail *before,
+               JsonbContainer *array)
+{
+	int count = (int) JsonContainerSize(array);
+	bool every = node->step.index == EVERY_ELEMENT;
+	Trail trail = {before, {.index = every ? 0 : node->step.index}};
+
+	if (!every && node->step.index >= count)
+		report_missing(walk, node, &trail);
+	for (count = every ? count : Min(count, node->step.index + 1); trail.step.index < count;
+	     trail.step.index++)
+	{
+		JsonbValue *element = getIthJsonbValueFromContainer(array, trail.step.index);
+
+		CHECK_FOR_INTERRUPTS();
+		visit(walk, node, &trail, element);
+		pfree(element);
+	}
+}
+
+/* Takes a node's step from its parent's value. */
+static inline void
+descend(const Walk *walk, const DocumentNode *node, const Trail *before, const JsonbValue *parent)
+{
+	Span key = node->step.key;
+	Trail trail = {before, node->step};
+	JsonbValue value;
+
+	if (key.data == NULL ? !json_is_array(parent) : !json_is_object(parent))
+		report_all(walk, node->within, (Fault){NULL, before, parent, &node->step});
+	else if (key.data == NULL)
+		visit_elements(walk, node, before, parent->val.binary.data);
+	else if (getKeyJsonValueFromContainer(parent->val.binary.data, key.data, key.length, &value))
+		visit(walk, node, &trail, &value);
+	else
+		report_missing(walk, node, &trail);
+}
+
+/* Judges a value and what is beneath it. A key that is null has nothing beneath it. */
+static void
+visit(const Walk *walk, const DocumentNode *node, const Trail *trail, const JsonbValue *value)
+{
+	ListCell *cell;
+
+	foreach (cell, node->checks)
+	{
+		const PathCheck *check = lfirst(cell);
+
+		if (!constraint_holds_json(check->constraint, value))
+			walk->report(&(Fault){check, trail, value, NULL}, walk->arg);
+	}
+	if (value->type == jbvNull && node->step.key.data != NULL)
+		report_cut_off(walk, node, trail);
+	else
+		foreach (cell, node->children)
+			descend(walk, lfirst(cell), trail, value);
+}
+
+/* Judges a document. */
+void
+document_judge(const DocumentNode *root, Jsonb *document, FaultFunction report, void *arg)
+{
+	Walk walk = {report, arg};
+	JsonbValue value;
+	ListCell *cell;
+
+	if (document == NULL)
+	{
+		foreach (cell, root->children)
+		{
+			const DocumentNode *child = lfirst(cell);
+
+			report_missing(&walk, child, &(Trail){NULL, child->step});
+		}
+		foreach (cell, root->checks)
+			if (((const PathCheck *) lfirst(cell))->constraint->kind == CHECK_REQUIRED)
+				report(&(Fault){.check = lfirst(cell)}, arg);
+		return;
+	}
+	if (!JsonbExtractScalar(&document->root, &value))
+		JsonbToJsonbValue(document, &value);
+	visit(&walk, root, NULL, &value);
+}
+
+/* Where a fault is. */
+char *
+fault_path(const Fault *fault)
+{
+	List *steps = NIL;
+
+	for (const Trail *trail = fault->trail; trail != NULL; trail = trail->before)
+		steps = lcons(unconstify(PathStep *, &trail->step), steps);
+	return json_path_text(steps);
+}
+
+/* What a fault is. */
+char *
+fault_explain(const Fault *fault)
+{
+	if (fault->value == NULL)
+		return psprintf("Path not found: %s, Source path: %s, Constraint: Required=true",
+		                fault_path(fault), fault->check->path);
+	if (fault->blocked != NULL)
+		return psprintf("%s is not %s, as %s needs", json_type_phrase(fault->value),
+		                fault->blocked->key.data ? "an object" : "an array", fault->check->path);
+	return constraint_explain_json(fault->check->constraint, fault->value);
+}

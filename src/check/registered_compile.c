@@ -1,0 +1,231 @@
+/* Compiling the checks that users registered. */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "check/registered.h"
+#include "pg/relation.h"
+#include "pg/spool.h"
+#include "pg/text.h"
+
+/* The names that a path can mean: the fields, and all the target's columns. */
+static List *
+all_names(const Judge *judge)
+{
+	return list_concat(desc_names(judge->binding->fields), desc_names(judge->binding->columns));
+}
+
+/* Looks a name up, and notes the use of its field. NULL if there is none. */
+static const RowName *
+find_name(Judge *judge, const char *wanted)
+{
+	ListCell *cell;
+
+	foreach (cell, judge->layout.names)
+	{
+		const RowName *name = lfirst(cell);
+
+		if (strcmp(name->name, wanted) != 0)
+			continue;
+		if (name->field >= 0)
+			judge->fields_used = bms_add_member(judge->fields_used, name->field);
+		return name;
+	}
+	return NULL;
+}
+
+/* Refuses a check on a column that is not there, or that the source has no value for. */
+static _Noreturn void
+refuse_column(const Judge *judge, const CheckDef *check, const char *name)
+{
+	const Source *source = judge->binding->source;
+
+	if (desc_find(judge->binding->columns, name) >= 0)
+		check_refuse(check, ERRCODE_UNDEFINED_COLUMN,
+		             psprintf("the column \"%s\", which no field of source \"%s\" fills", name,
+		                      source->scope),
+		             "Give it a field with winnow.map, or drop the check.");
+	check_refuse(check, ERRCODE_UNDEFINED_COLUMN,
+	             psprintf("the column \"%s\", which does not exist", name),
+	             psprintf("The columns and fields are: %s.",
+	                      text_shorten(strings_join(all_names(judge), ", "), 500)));
+}
+
+/* Plans a filter or an expression. */
+static RowQuery *
+add_query(Judge *judge, const CheckDef *check, bool is_filter)
+{
+	RowQuery *query = row_query_create(&judge->layout, check, is_filter);
+	ListCell *cell;
+
+	foreach (cell, row_query_names(query))
+		find_name(judge, ((const RowName *) lfirst(cell))->name);
+	return query;
+}
+
+/* The type that a name has as pushed, or in the target. One that has but one has it in both. */
+static Oid
+type_of(const Judge *judge, const RowName *name, bool as_pushed)
+{
+	if (name->column < 0 || (as_pushed && name->field >= 0))
+		return TupleDescAttr(judge->binding->fields, name->field)->atttypid;
+	return TupleDescAttr(judge->binding->columns, name->column)->atttypid;
+}
+
+/* Sets up a check within a document. One in a text column is parsed for it. */
+static void
+add_document(Judge *judge, Registered *registered)
+{
+	Oid type = type_of(judge, registered->subject, false);
+
+	if (getBaseType(type) == JSONBOID && registered->subject->column >= 0)
+		return;
+	type = type_of(judge, registered->subject, true);
+	if (type_family(type) != FAMILY_JSON && type_family(type) != FAMILY_STRING)
+		check_refuse(registered->check, ERRCODE_DATATYPE_MISMATCH,
+		             psprintf("a path into \"%s\", which is of type %s and holds no JSON",
+		                      registered->subject->name, format_type_be(type)),
+		             NULL);
+	registered->to_jsonb = converter_create(type, JSONBOID, -1, judge->format, "a document");
+	registered->documents = chunk_create(desc_of("document", JSONBOID, NULL));
+}
+
+/* Sets up a check of one value. Its own faults are told before a missing column is. */
+static void
+add_constraint(Judge *judge, Registered *registered)
+{
+	const CheckDef *check = registered->check;
+	ColumnPath path = check_column_path(check, all_names(judge));
+	const RowName *subject = registered->subject = find_name(judge, path.column);
+	Oid type = subject ? type_of(judge, subject, false) : InvalidOid;
+	int column = desc_find(judge->binding->columns, path.column);
+
+	if (path.inner == NULL && check->kind != CHECK_REQUIRED && subject != NULL &&
+	    type_family(type) == FAMILY_JSON)
+		path.inner = "$";
+	if (path.inner != NULL)
+		registered->document = document_add(NULL, check, path.inner, 0);
+	else
+		registered->constraint = constraint_compile(check, type, judge->format);
+	if (subject == NULL)
+	{
+		/* The insert sees to it that a column which fills itself has a value. */
+		if (column < 0 || check->kind != CHECK_REQUIRED || path.inner != NULL ||
+		    !TupleDescAttr(judge->binding->columns, column)->attnotnull)
+			refuse_column(judge, check, path.column);
+		registered->constraint = NULL;
+	}
+	else if (path.inner != NULL)
+		add_document(judge, registered);
+	else
+		reader_init(&registered->reader, type_of(judge, subject, true), judge->format);
+}
+
+/* Sets up a unique or references check, for the step that compares rows. */
+static void
+add_set(Judge *judge, Registered *registered)
+{
+	const CheckDef *check = registered->check;
+	List *names = check_columns(check, all_names(judge));
+	SetCheckDef *set = palloc0(sizeof(SetCheckDef));
+	ListCell *cell;
+
+	*set = (SetCheckDef){.label = registered->label,
+	                     .filter = check->filter,
+	                     .search_path = check->search_path,
+	                     .time_limit = check->time_limit};
+	if (check->message != NULL)
+		check_refuse(check, ERRCODE_FEATURE_NOT_SUPPORTED,
+		             "a message, which its kind does not take", "Give it a label.");
+	if (check->kind == CHECK_REFERENCES)
+	{
+		Persona persona = persona_enter_path(check->search_path);
+
+		set->parent = check_parent(check, list_length(names), &set->parent_columns);
+		persona_leave(persona);
+	}
+	foreach (cell, names)
+	{
+		const RowName *name = find_name(judge, lfirst(cell));
+
+		if (name == NULL || name->field < 0)
+			refuse_column(judge, check, lfirst(cell));
+		set->fields = lappend_int(set->fields, name->field);
+	}
+	registered->set = set;
+	judge->set_checks = lappend(judge->set_checks, set);
+}
+
+/* Finds the values that a check's message quotes. */
+static void
+add_message(Judge *judge, Registered *registered)
+{
+	ListCell *cell;
+
+	registered->message = template_parse(registered->check);
+	foreach (cell, registered->message->names)
+	{
+		const RowName *name = find_name(judge, lfirst(cell));
+
+		if (name == NULL && strcmp(lfirst(cell), "value") != 0)
+			check_refuse(registered->check, ERRCODE_UNDEFINED_COLUMN,
+			             psprintf("a message that quotes \"%s\", which is no column or field",
+			                      (char *) lfirst(cell)),
+			             "Write {column} to quote a value, and {{ for a brace.");
+		registered->quoted = lappend(registered->quoted, unconstify(RowName *, name));
+	}
+}
+
+/* Compiles a check, or refuses it. */
+void
+registered_add(Judge *judge, const CheckDef *check)
+{
+	Registered *registered = palloc0(sizeof(Registered));
+	int position = list_length(judge->registered);
+
+	registered->check = check;
+	registered->label = (CheckLabel){check->name, check->path,  check_kind_names[check->kind],
+	                                 check->code, check->label, check->severity};
+	registered->deadline.limit = check->time_limit;
+	if (check_is_on_set(check))
+		add_set(judge, registered);
+	else if (check->kind != CHECK_EXPRESSION)
+		add_constraint(judge, registered);
+	else
+	{
+		registered->expression = add_query(judge, check, false);
+		registered->subject = check->path ? find_name(judge, check->path) : NULL;
+	}
+	if (check->filter != NULL)
+		registered->filter = add_query(judge, check, true);
+	if (check->message != NULL)
+		add_message(judge, registered);
+
+	/* Types are judged last. */
+	while (check->kind != CHECK_TYPE && position > 0 &&
+	       ((Registered *) list_nth(judge->registered, position - 1))->check->kind == CHECK_TYPE)
+		position--;
+	judge->registered = list_insert_nth(judge->registered, position, registered);
+	judge->check_count++;
+}
+
+/* NULL if no registered check can see a table; else why one might. */
+const char *
+judge_why_not_local(const Judge *judge)
+{
+	ListCell *cell;
+
+	foreach (cell, judge->registered)
+	{
+		const Registered *registered = lfirst(cell);
+		const char *why = registered->filter ? row_query_why_not_local(registered->filter) : NULL;
+
+		if (why == NULL && registered->expression != NULL)
+			why = row_query_why_not_local(registered->expression);
+		if (why != NULL)
+			return psprintf("check \"%s\" may read a table: %s", registered->check->name, why);
+	}
+	return NULL;
+}

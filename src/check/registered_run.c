@@ -1,0 +1,300 @@
+/* Judging a chunk by the checks that users registered. */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "check/registered.h"
+#include "ledger/place.h"
+#include "pg/text.h"
+
+/* A document being judged. */
+typedef struct Visit
+{
+	Judge *judge;
+	const Registered *registered;
+	int row;
+} Visit;
+
+/* A name's text in a row, or NULL. */
+static char *
+text_of(Judge *judge, const RowName *name, int row)
+{
+	return name->field >= 0 ? judge_field_text(judge, name->field, row)
+	                        : judge_column_text(judge, name->column, row);
+}
+
+/* Reports a row, in the check's own words if it has any. */
+static void
+report(Judge *judge, const Registered *registered, int row, const char *where, const char *value,
+       const char *problem)
+{
+	const char *label = registered->label.label;
+	List *values = NIL;
+	ListCell *cell;
+
+	foreach (cell, registered->quoted)
+		values = lappend(values, lfirst(cell) ? text_of(judge, lfirst(cell), row)
+		                                      : unconstify(char *, value));
+	if (registered->message != NULL)
+		problem = template_fill(registered->message, values);
+	else if (label != NULL && where != NULL)
+		problem = psprintf("%s (%s): %s", label, where, problem);
+	else
+		problem = psprintf("%s: %s",
+		                   label   ? label
+		                   : where ? where
+		                           : registered->label.name,
+		                   problem);
+	judge_report(judge, row, &registered->label, value, problem);
+}
+
+/* The refusal of a name's value by the target, or NULL. */
+static inline const Refusal *
+refusal_of(const Judge *judge, const RowName *name, int row)
+{
+	return name->column < 0 ? NULL : judge->columns[name->column].refusals[row];
+}
+
+/* Is a name's value NULL only because it could not be made? */
+static inline bool
+is_broken(const Judge *judge, const RowName *name, int row)
+{
+	return name->column >= 0 && judge->columns[name->column].broken[row];
+}
+
+/*
+ * Should a failed check be told? Where the target has refused the value for the same reason, one of
+ * them is enough: the check, with its code and label, unless that is only a warning.
+ */
+static bool
+claim_fault(Judge *judge, const Registered *registered, int row)
+{
+	const Refusal *refusal = refusal_of(judge, registered->subject, row);
+	CheckKind kind = registered->check->kind;
+	bool repeats =
+		refusal != NULL && (strcmp(refusal->kind, registered->label.kind) == 0 ||
+	                        (kind == CHECK_TYPE && strcmp(refusal->kind, "precision") == 0));
+
+	if (repeats && registered->label.severity == SEVERITY_ERROR)
+		judge->columns[registered->subject->column].refusals[row] = refusal->next;
+	else if (repeats)
+		return false;
+	return true;
+}
+
+/* Reports a value that fails, unless it has no place on the check's scale, which is told already.
+ */
+static void
+report_cell(Judge *judge, const Registered *registered, int row, Cell *cell)
+{
+	const Constraint *constraint = registered->constraint;
+	bool is_broken_value = is_broken(judge, registered->subject, row);
+
+	if (is_broken_value &&
+	    (cell == NULL || (constraint->scale != SCALE_NONE && constraint->choices.nstrings == 0 &&
+	                      !cell_read_key(cell, constraint->scale))))
+		return;
+	if (claim_fault(judge, registered, row))
+		report(judge, registered, row, registered->check->path,
+		       text_of(judge, registered->subject, row), constraint_explain(constraint, cell));
+}
+
+/* Judges a column's values as they were pushed. A blank that the target takes for NULL is NULL. */
+static void
+check_cells(Judge *judge, Registered *registered, const bool *wanted)
+{
+	const RowName *subject = registered->subject;
+	const Chunk *from = subject->field >= 0 ? judge->pushed : judge->typed;
+	int position = subject->field >= 0 ? subject->field : subject->column;
+	bool required = registered->check->kind == CHECK_REQUIRED;
+
+	for (int row = 0; row < from->nrows; row++)
+	{
+		Cell cell;
+
+		if (!wanted[row])
+			continue;
+		if (chunk_nulls(from, row)[position] ||
+		    (subject->column >= 0 && chunk_nulls(judge->typed, row)[subject->column] &&
+		     !is_broken(judge, subject, row)))
+		{
+			if (required)
+				report_cell(judge, registered, row, NULL);
+			continue;
+		}
+		current_place.row = chunk_row_number(from, row);
+		cell_init(&cell, &registered->reader, chunk_values(from, row)[position]);
+		if (unlikely(!constraint_holds(registered->constraint, &cell)))
+			report_cell(judge, registered, row, &cell);
+		CHECK_FOR_INTERRUPTS();
+	}
+}
+
+/* Reports a fault within a document. */
+static void
+report_fault(const Fault *fault, void *arg)
+{
+	const Visit *visit = arg;
+	const char *column = visit->registered->subject->name;
+	Span value = fault->value ? json_text(fault->value) : (Span){NULL, 0};
+
+	report(visit->judge, visit->registered, visit->row,
+	       fault->value && fault->trail ? psprintf("%s%s", column, fault_path(fault)) : column,
+	       value.data ? pnstrdup(value.data, value.length) : NULL, fault_explain(fault));
+}
+
+/* Judges a column's documents. */
+static void
+check_documents(Judge *judge, Registered *registered, const bool *wanted)
+{
+	const RowName *subject = registered->subject;
+	const Chunk *from = registered->to_jsonb ? registered->documents : judge->typed;
+	int position = registered->to_jsonb ? 0 : subject->column;
+	const Refusal *refusals[CHUNK_ROWS] = {0};
+
+	if (registered->to_jsonb != NULL)
+		convert_column(registered->to_jsonb, subject->field >= 0 ? judge->pushed : judge->typed,
+		               subject->field >= 0 ? subject->field : subject->column,
+		               registered->documents, 0, refusals);
+	for (int row = 0; row < judge->pushed->nrows; row++)
+	{
+		if (!wanted[row] || is_broken(judge, subject, row))
+			continue;
+		current_place.row = chunk_row_number(judge->pushed, row);
+		if (refusals[row] != NULL)
+			report(judge, registered, row, subject->name, text_of(judge, subject, row),
+			       refusals[row]->reason);
+		else
+			document_judge(registered->document,
+			               chunk_nulls(from, row)[position]
+			                   ? NULL
+			                   : DatumGetJsonbP(chunk_values(from, row)[position]),
+			               report_fault, &(Visit){judge, registered, row});
+	}
+}
+
+/* Runs a condition on the wanted rows, but not on one with a broken value, which is unwanted after.
+ */
+static void
+run_query(Judge *judge, RowQuery *query, bool *wanted, bool *results)
+{
+	ListCell *cell;
+
+	foreach (cell, row_query_names(query))
+	{
+		const RowName *name = lfirst(cell);
+
+		if (name->column >= 0 && judge->columns[name->column].any_broken)
+			for (int row = 0; row < judge->pushed->nrows; row++)
+				wanted[row] = wanted[row] && !is_broken(judge, name, row);
+	}
+	row_query_run(query, judge->pushed, judge->typed, wanted, results);
+}
+
+/* What a row that fails an expression is told: the expression, and the first values that it uses.
+ */
+static char *
+explain_expression(Judge *judge, const Registered *registered, int row)
+{
+	List *names = row_query_names(registered->expression);
+	StringInfo out = makeStringInfo();
+
+	appendStringInfo(out, "%s is false", text_shorten(registered->check->value, 200));
+	for (int i = 0; i < list_length(names) && i < 5; i++)
+	{
+		const RowName *name = list_nth(names, i);
+		const char *value = text_of(judge, name, row);
+
+		appendStringInfo(out, "%s %s = %s", i == 0 ? " for" : ",", name->name,
+		                 value ? span_quote(span_of(value)) : "NULL");
+	}
+	return out->data;
+}
+
+/* Judges rows by an expression. */
+static void
+check_expression(Judge *judge, const Registered *registered, bool *wanted)
+{
+	bool passed[CHUNK_ROWS];
+
+	run_query(judge, registered->expression, wanted, passed);
+	for (int row = 0; row < judge->pushed->nrows; row++)
+		if (wanted[row] && !passed[row])
+			report(judge, registered, row, registered->check->path,
+			       registered->subject ? text_of(judge, registered->subject, row) : NULL,
+			       explain_expression(judge, registered, row));
+}
+
+/* Starts a check's turn, and finds the rows within its filter. */
+static void
+begin_turn(Judge *judge, Registered *registered, bool *wanted)
+{
+	place_enter("check", registered->check->name);
+	if (registered->deadline.limit > 0)
+		deadline_start(&registered->deadline);
+	memset(wanted, true, sizeof(bool) * CHUNK_ROWS);
+	if (registered->filter != NULL)
+		run_query(judge, registered->filter, wanted, wanted);
+}
+
+/* Ends a check's turn. */
+static void
+end_turn(Registered *registered)
+{
+	if (registered->deadline.limit > 0)
+		deadline_stop(&registered->deadline);
+}
+
+/* Judges the chunk by each check that looks at one row. */
+void
+registered_check(Judge *judge)
+{
+	bool wanted[CHUNK_ROWS];
+	ListCell *cell;
+
+	foreach (cell, judge->registered)
+	{
+		Registered *registered = lfirst(cell);
+
+		if (registered->set != NULL)
+			continue;
+		begin_turn(judge, registered, wanted);
+		if (registered->constraint != NULL)
+			check_cells(judge, registered, wanted);
+		else if (registered->document != NULL)
+			check_documents(judge, registered, wanted);
+		else if (registered->expression != NULL)
+			check_expression(judge, registered, wanted);
+		end_turn(registered);
+	}
+}
+
+/* Finds the rows within a set check's filter. */
+void
+registered_filter(Judge *judge, const SetCheckDef *set, bool *results)
+{
+	ListCell *cell;
+
+	foreach (cell, judge->registered)
+	{
+		if (((Registered *) lfirst(cell))->set != set)
+			continue;
+		begin_turn(judge, lfirst(cell), results);
+		end_turn(lfirst(cell));
+		return;
+	}
+	elog(ERROR, "check \"%s\" is not this judge's", set->label.name);
+}
+
+/* Ends the queries that checks hold open. */
+void
+judge_finish(Judge *judge)
+{
+	ListCell *cell;
+
+	foreach (cell, judge->registered)
+	{
+		row_query_finish(((Registered *) lfirst(cell))->filter);
+		row_query_finish(((Registered *) lfirst(cell))->expression);
+	}
+}
