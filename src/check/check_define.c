@@ -13,6 +13,8 @@
 #include "pg/relation.h"
 #include "pg/text.h"
 
+static const char *const severities[] = {"error", "warning", NULL};
+
 /* Where add_check and alter_check have the arguments that they order differently. */
 typedef struct Positions
 {
@@ -50,19 +52,19 @@ checks_get(const Target *target)
 	{
 		CheckDef *check = palloc(sizeof(CheckDef));
 
-		*check = (CheckDef){.title = check_title(target, sql_text(rows, i, "name")),
-		                    .name = sql_text(rows, i, "name"),
-		                    .path = sql_text(rows, i, "path"),
-		                    .value = sql_text(rows, i, "value"),
-		                    .severity = (Severity) choice_of(
-								"severity", sql_text(rows, i, "severity"), severity_names),
-		                    .filter = sql_text(rows, i, "filter"),
-		                    .code = sql_text(rows, i, "code"),
-		                    .label = sql_text(rows, i, "label"),
-		                    .message = sql_text(rows, i, "message"),
-		                    .full_path = sql_bool(rows, i, "full_path"),
-		                    .time_limit = sql_seconds(rows, i, "time_limit"),
-		                    .search_path = sql_text(rows, i, "search_path")};
+		*check = (CheckDef){
+			.title = check_title(target, sql_text(rows, i, "name")),
+			.name = sql_text(rows, i, "name"),
+			.path = sql_text(rows, i, "path"),
+			.value = sql_text(rows, i, "value"),
+			.severity = (Severity) choice_of("severity", sql_text(rows, i, "severity"), severities),
+			.filter = sql_text(rows, i, "filter"),
+			.code = sql_text(rows, i, "code"),
+			.label = sql_text(rows, i, "label"),
+			.message = sql_text(rows, i, "message"),
+			.full_path = sql_bool(rows, i, "full_path"),
+			.time_limit = sql_seconds(rows, i, "time_limit"),
+			.search_path = sql_text(rows, i, "search_path")};
 		check_complete(check, sql_text(rows, i, "kind"));
 		checks = lappend(checks, check);
 	}
@@ -176,7 +178,7 @@ check_from_call(FunctionCallInfo fcinfo, const Positions *at, const Target *targ
 		.name = name,
 		.path = call_text(fcinfo, at->path),
 		.value = call_text(fcinfo, at->value),
-		.severity = (Severity) call_choice(fcinfo, at->severity, severity_names, SEVERITY_ERROR),
+		.severity = (Severity) call_choice(fcinfo, at->severity, severities, SEVERITY_ERROR),
 		.filter = call_text(fcinfo, at->filter),
 		.code = call_text(fcinfo, 7),
 		.label = call_text(fcinfo, 8),
@@ -200,17 +202,16 @@ register_check(FunctionCallInfo fcinfo, const Positions *at)
 	CheckDef *check = check_from_call(fcinfo, at, target);
 
 	verify_check(target, check);
-	define("winnow._check", check->title, 2,
-	       FIELDS({"target", arg_text(target->name)}, {"name", arg_text(check->name)},
-	              {"path", arg_text(check->path)},
-	              {"kind", arg_text(check_kind_names[check->kind])},
-	              {"value", arg_text(check->value)},
-	              {"severity", arg_text(severity_names[check->severity])},
-	              {"filter", arg_text(check->filter)}, {"code", arg_text(check->code)},
-	              {"label", arg_text(check->label)}, {"full_path", arg_bool(check->full_path)},
-	              {"time_limit", arg_passed(fcinfo, 10, INTERVALOID)},
-	              {"message", arg_text(check->message)},
-	              {"search_path", arg_text(check->search_path)}));
+	define(
+		"winnow._check", check->title, 2,
+		FIELDS(
+			{"target", arg_text(target->name)}, {"name", arg_text(check->name)},
+			{"path", arg_text(check->path)}, {"kind", arg_text(check_kind_names[check->kind])},
+			{"value", arg_text(check->value)}, {"severity", arg_text(severities[check->severity])},
+			{"filter", arg_text(check->filter)}, {"code", arg_text(check->code)},
+			{"label", arg_text(check->label)}, {"full_path", arg_bool(check->full_path)},
+			{"time_limit", arg_passed(fcinfo, 10, INTERVALOID)},
+			{"message", arg_text(check->message)}, {"search_path", arg_text(check->search_path)}));
 	PG_RETURN_VOID();
 }
 

@@ -1,4 +1,4 @@
-/* Walking a document along the paths that have constraints. */
+/* Walking a document along the paths that have criteria. */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
@@ -53,7 +53,7 @@ document_add(DocumentNode *root, const CheckDef *check, const char *path, int nu
 	DocumentNode *node = root = root ? root : palloc0(sizeof(DocumentNode));
 	ListCell *cell;
 
-	*added = (PathCheck){constraint_compile(check, JSONBOID, value_format(NULL)),
+	*added = (PathCheck){criterion_compile(check, JSONBOID, value_format(NULL)),
 	                     json_path_text(steps), check->full_path, number};
 	foreach (cell, steps)
 	{
@@ -89,7 +89,7 @@ report_missing(const Walk *walk, const DocumentNode *node, const Trail *trail)
 	{
 		const PathCheck *check = lfirst(cell);
 
-		if (check->constraint->kind == CHECK_REQUIRED)
+		if (check->criterion->kind == CHECK_REQUIRED)
 			walk->report(&(Fault){check, trail, NULL, NULL}, walk->arg);
 	}
 	report_all(walk, node->needed, (Fault){.trail = trail});
@@ -163,7 +163,7 @@ visit(const Walk *walk, const DocumentNode *node, const Trail *trail, const Json
 	{
 		const PathCheck *check = lfirst(cell);
 
-		if (!constraint_holds_json(check->constraint, value))
+		if (!criterion_holds_json(check->criterion, value))
 			walk->report(&(Fault){check, trail, value, NULL}, walk->arg);
 	}
 	if (value->type == jbvNull && node->step.key.data != NULL)
@@ -190,7 +190,7 @@ document_judge(const DocumentNode *root, Jsonb *document, FaultFunction report, 
 			report_missing(&walk, child, &(Trail){NULL, child->step});
 		}
 		foreach (cell, root->checks)
-			if (((const PathCheck *) lfirst(cell))->constraint->kind == CHECK_REQUIRED)
+			if (((const PathCheck *) lfirst(cell))->criterion->kind == CHECK_REQUIRED)
 				report(&(Fault){.check = lfirst(cell)}, arg);
 		return;
 	}
@@ -220,5 +220,5 @@ fault_explain(const Fault *fault)
 	if (fault->blocked != NULL)
 		return psprintf("%s is not %s, as %s needs", json_type_phrase(fault->value),
 		                fault->blocked->key.data ? "an object" : "an array", fault->check->path);
-	return constraint_explain_json(fault->check->constraint, fault->value);
+	return criterion_explain_json(fault->check->criterion, fault->value);
 }

@@ -2,15 +2,15 @@
 #ifndef WINNOW_DOCUMENT_H
 #define WINNOW_DOCUMENT_H
 
-#include "check/constraint.h"
+#include "check/criterion.h"
 #include "check/json_path.h"
 
 typedef struct DocumentNode DocumentNode;
 
-/* A constraint on a path. */
+/* A criterion on a path. */
 typedef struct PathCheck
 {
-	const Constraint *constraint;
+	const Criterion *criterion;
 	const char *path; /* in the standard spelling */
 	bool full_path;
 	int number; /* the caller's */

@@ -18,7 +18,7 @@ typedef struct Registered
 	const RowName *subject; /* an expression may have none */
 
 	/* One of these. */
-	const Constraint *constraint;
+	const Criterion *criterion;
 	DocumentNode *document;
 	RowQuery *expression;
 	const SetCheckDef *set;

@@ -94,7 +94,7 @@ add_document(Judge *judge, Registered *registered)
 
 /* Sets up a check of one value. Its own faults are told before a missing column is. */
 static void
-add_constraint(Judge *judge, Registered *registered)
+add_criterion(Judge *judge, Registered *registered)
 {
 	const CheckDef *check = registered->check;
 	ColumnPath path = check_column_path(check, all_names(judge));
@@ -108,14 +108,14 @@ add_constraint(Judge *judge, Registered *registered)
 	if (path.inner != NULL)
 		registered->document = document_add(NULL, check, path.inner, 0);
 	else
-		registered->constraint = constraint_compile(check, type, judge->format);
+		registered->criterion = criterion_compile(check, type, judge->format);
 	if (subject == NULL)
 	{
 		/* The insert sees to it that a column which fills itself has a value. */
 		if (column < 0 || check->kind != CHECK_REQUIRED || path.inner != NULL ||
 		    !TupleDescAttr(judge->binding->columns, column)->attnotnull)
 			refuse_column(judge, check, path.column);
-		registered->constraint = NULL;
+		registered->criterion = NULL;
 	}
 	else if (path.inner != NULL)
 		add_document(judge, registered);
@@ -192,7 +192,7 @@ registered_add(Judge *judge, const CheckDef *check)
 	if (check_is_on_set(check))
 		add_set(judge, registered);
 	else if (check->kind != CHECK_EXPRESSION)
-		add_constraint(judge, registered);
+		add_criterion(judge, registered);
 	else
 	{
 		registered->expression = add_query(judge, check, false);

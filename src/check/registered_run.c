@@ -87,16 +87,16 @@ claim_fault(Judge *judge, const Registered *registered, int row)
 static void
 report_cell(Judge *judge, const Registered *registered, int row, Cell *cell)
 {
-	const Constraint *constraint = registered->constraint;
+	const Criterion *criterion = registered->criterion;
 	bool is_broken_value = is_broken(judge, registered->subject, row);
 
 	if (is_broken_value &&
-	    (cell == NULL || (constraint->scale != SCALE_NONE && constraint->choices.nstrings == 0 &&
-	                      !cell_read_key(cell, constraint->scale))))
+	    (cell == NULL || (criterion->scale != SCALE_NONE && criterion->choices.nstrings == 0 &&
+	                      !cell_read_key(cell, criterion->scale))))
 		return;
 	if (claim_fault(judge, registered, row))
 		report(judge, registered, row, registered->check->path,
-		       text_of(judge, registered->subject, row), constraint_explain(constraint, cell));
+		       text_of(judge, registered->subject, row), criterion_explain(criterion, cell));
 }
 
 /* Judges a column's values as they were pushed. A blank that the target takes for NULL is NULL. */
@@ -124,7 +124,7 @@ check_cells(Judge *judge, Registered *registered, const bool *wanted)
 		}
 		current_place.row = chunk_row_number(from, row);
 		cell_init(&cell, &registered->reader, chunk_values(from, row)[position]);
-		if (unlikely(!constraint_holds(registered->constraint, &cell)))
+		if (unlikely(!criterion_holds(registered->criterion, &cell)))
 			report_cell(judge, registered, row, &cell);
 		CHECK_FOR_INTERRUPTS();
 	}
@@ -259,7 +259,7 @@ registered_check(Judge *judge)
 		if (registered->set != NULL)
 			continue;
 		begin_turn(judge, registered, wanted);
-		if (registered->constraint != NULL)
+		if (registered->criterion != NULL)
 			check_cells(judge, registered, wanted);
 		else if (registered->document != NULL)
 			check_documents(judge, registered, wanted);

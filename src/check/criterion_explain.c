@@ -1,7 +1,7 @@
-/* Saying why a value fails a constraint, to someone who reads no SQL. */
+/* Saying why a value fails a criterion, to someone who reads no SQL. */
 #include "postgres.h"
 
-#include "check/constraint.h"
+#include "check/criterion.h"
 
 static const char *const type_phrases[] = {
 	[TYPE_STRING] = "a string",
@@ -46,15 +46,15 @@ json_type_phrase(const JsonbValue *value)
 
 /* Why a value of the right type fails. Shown is its text as the message has it. */
 static char *
-explain(const Constraint *constraint, Span text, const char *shown)
+explain(const Criterion *criterion, Span text, const char *shown)
 {
-	const char *value = constraint->check->value;
+	const char *value = criterion->check->value;
 	int length;
 
-	switch (constraint->kind)
+	switch (criterion->kind)
 	{
 		case CHECK_TYPE:
-			return psprintf("%s is not %s", shown, type_phrases[constraint->type]);
+			return psprintf("%s is not %s", shown, type_phrases[criterion->type]);
 		case CHECK_PATTERN:
 			return psprintf("%s does not match the pattern %s", shown,
 			                span_shorten(span_of(value)));
@@ -67,61 +67,60 @@ explain(const Constraint *constraint, Span text, const char *shown)
 		default:
 			length = span_characters(text);
 			return psprintf("%d character%s, but the %s is %d", length, length == 1 ? "" : "s",
-			                constraint->kind == CHECK_MIN_LENGTH ? "least allowed" : "most allowed",
-			                constraint->length);
+			                criterion->kind == CHECK_MIN_LENGTH ? "least allowed" : "most allowed",
+			                criterion->length);
 	}
 }
 
-/* Why a cell is not even a number or a moment, where the constraint wants one; else NULL. */
+/* Why a cell is not even a number or a moment, where the criterion wants one; else NULL. */
 static const char *
-unreadable_problem(const Constraint *constraint, Cell *cell)
+unreadable_problem(const Criterion *criterion, Cell *cell)
 {
-	bool is_bound = constraint->kind == CHECK_MINIMUM || constraint->kind == CHECK_MAXIMUM;
-	bool is_type = constraint->kind == CHECK_TYPE;
+	bool is_bound = criterion->kind == CHECK_MINIMUM || criterion->kind == CHECK_MAXIMUM;
+	bool is_type = criterion->kind == CHECK_TYPE;
 	Moment moment;
 	const char *problem;
 
-	if (is_bound ? constraint->scale == SCALE_NUMBER
-	             : is_type && (constraint->type == TYPE_NUMBER || constraint->type == TYPE_INTEGER))
+	if (is_bound ? criterion->scale == SCALE_NUMBER
+	             : is_type && (criterion->type == TYPE_NUMBER || criterion->type == TYPE_INTEGER))
 		return cell_read_key(cell, SCALE_NUMBER) ? NULL
 		                                         : reader_number_problem(cell->reader, cell->datum);
-	if (is_bound ? cell_read_key(cell, constraint->scale)
-	             : !is_type || constraint->type < TYPE_DATE)
+	if (is_bound ? cell_read_key(cell, criterion->scale) : !is_type || criterion->type < TYPE_DATE)
 		return NULL;
 	problem = reader_moment(cell->reader, cell->datum, &moment);
 	if (problem != NULL && problem != moment_unreadable)
 		return problem;
 	if (is_type)
 		return NULL;
-	return constraint->scale == SCALE_CLOCK ? "is not a time" : "is not a date";
+	return criterion->scale == SCALE_CLOCK ? "is not a time" : "is not a date";
 }
 
 /* Why a column's value fails. */
 char *
-constraint_explain(const Constraint *constraint, Cell *cell)
+criterion_explain(const Criterion *criterion, Cell *cell)
 {
 	const char *problem;
 
 	if (cell == NULL)
 		return pstrdup("no value, but one is required");
-	problem = unreadable_problem(constraint, cell);
+	problem = unreadable_problem(criterion, cell);
 	if (problem != NULL)
 		return psprintf("%s %s", span_quote(cell_text(cell)), problem);
-	return explain(constraint, cell_text(cell), span_quote(cell_text(cell)));
+	return explain(criterion, cell_text(cell), span_quote(cell_text(cell)));
 }
 
 /* Why a value within a document fails. */
 char *
-constraint_explain_json(const Constraint *constraint, const JsonbValue *value)
+criterion_explain_json(const Criterion *criterion, const JsonbValue *value)
 {
 	Span text = json_text(value);
 	const char *shown = value->type == jbvString ? span_quote(text) : span_shorten(text);
-	CheckKind kind = constraint->kind;
+	CheckKind kind = criterion->kind;
 	bool is_bound = kind == CHECK_MINIMUM || kind == CHECK_MAXIMUM;
 
 	if (kind != CHECK_TYPE && kind != CHECK_ENUM &&
 	    value->type != (is_bound ? jbvNumeric : jbvString))
 		return psprintf("%s is not a %s, as %s needs", shown, is_bound ? "number" : "string",
 		                check_kind_names[kind]);
-	return explain(constraint, text, shown);
+	return explain(criterion, text, shown);
 }

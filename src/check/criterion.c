@@ -1,11 +1,11 @@
-/* Testing a value against a constraint. */
+/* Testing a value against a criterion. */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
 #include "utils/timestamp.h"
 
 #include "check/compat.h"
-#include "check/constraint.h"
+#include "check/criterion.h"
 #include "check/rfc3339.h"
 
 /* Orders spans, the shorter first. */
@@ -155,48 +155,48 @@ cell_has_type(Cell *cell, ValueType type)
 	}
 }
 
-/* Does a constraint on strings hold? The count of bytes often settles one on characters. */
+/* Does a criterion on strings hold? The count of bytes often settles one on characters. */
 static inline bool
-holds_for_text(const Constraint *constraint, Span text)
+holds_for_text(const Criterion *criterion, Span text)
 {
-	if (constraint->kind == CHECK_PATTERN)
-		return pattern_search(constraint->pattern, text);
-	if (constraint->kind == CHECK_MAX_LENGTH)
-		return text.length <= constraint->length || span_characters(text) <= constraint->length;
-	return text.length / MAX_MULTIBYTE_CHAR_LEN >= constraint->length ||
-	       span_characters(text) >= constraint->length;
+	if (criterion->kind == CHECK_PATTERN)
+		return pattern_search(criterion->pattern, text);
+	if (criterion->kind == CHECK_MAX_LENGTH)
+		return text.length <= criterion->length || span_characters(text) <= criterion->length;
+	return text.length / MAX_MULTIBYTE_CHAR_LEN >= criterion->length ||
+	       span_characters(text) >= criterion->length;
 }
 
 /* Is a number on the right side of a bound? */
 static inline bool
-within_bound(const Constraint *constraint, const Decimal *key)
+within_bound(const Criterion *criterion, const Decimal *key)
 {
-	int order = decimal_compare(key, &constraint->bound);
+	int order = decimal_compare(key, &criterion->bound);
 
-	return constraint->kind == CHECK_MINIMUM ? order >= 0 : order <= 0;
+	return criterion->kind == CHECK_MINIMUM ? order >= 0 : order <= 0;
 }
 
 /* Does a column's value pass? */
 bool
-constraint_holds(const Constraint *constraint, Cell *cell)
+criterion_holds(const Criterion *criterion, Cell *cell)
 {
-	const Choices *choices = &constraint->choices;
+	const Choices *choices = &criterion->choices;
 
-	switch (constraint->kind)
+	switch (criterion->kind)
 	{
 		case CHECK_REQUIRED:
 			return true;
 		case CHECK_TYPE:
-			return cell_has_type(cell, constraint->type);
+			return cell_has_type(cell, criterion->type);
 		case CHECK_MINIMUM:
 		case CHECK_MAXIMUM:
-			return cell_read_key(cell, constraint->scale) && within_bound(constraint, &cell->key);
+			return cell_read_key(cell, criterion->scale) && within_bound(criterion, &cell->key);
 		case CHECK_ENUM:
 			return (choices->nstrings > 0 && has_string(choices, cell_text(cell))) ||
-			       (choices->nkeys > 0 && cell_read_key(cell, constraint->scale) &&
+			       (choices->nkeys > 0 && cell_read_key(cell, criterion->scale) &&
 			        has_key(choices, &cell->key));
 		default:
-			return holds_for_text(constraint, cell_text(cell));
+			return holds_for_text(criterion, cell_text(cell));
 	}
 }
 
@@ -268,22 +268,22 @@ json_is_chosen(const Choices *choices, const JsonbValue *value)
 
 /* Does a value within a document pass? One of the wrong JSON type does not. */
 bool
-constraint_holds_json(const Constraint *constraint, const JsonbValue *value)
+criterion_holds_json(const Criterion *criterion, const JsonbValue *value)
 {
 	Decimal number;
 
-	switch (constraint->kind)
+	switch (criterion->kind)
 	{
 		case CHECK_REQUIRED:
 			return true;
 		case CHECK_TYPE:
-			return json_has_type(value, constraint->type);
+			return json_has_type(value, criterion->type);
 		case CHECK_MINIMUM:
 		case CHECK_MAXIMUM:
-			return json_number(value, &number) && within_bound(constraint, &number);
+			return json_number(value, &number) && within_bound(criterion, &number);
 		case CHECK_ENUM:
-			return json_is_chosen(&constraint->choices, value);
+			return json_is_chosen(&criterion->choices, value);
 		default:
-			return value->type == jbvString && holds_for_text(constraint, json_string(value));
+			return value->type == jbvString && holds_for_text(criterion, json_string(value));
 	}
 }

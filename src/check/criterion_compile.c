@@ -1,11 +1,11 @@
-/* Turning a check's value into a constraint, or refusing it. */
+/* Turning a check's value into a criterion, or refusing it. */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
-#include "check/constraint.h"
+#include "check/criterion.h"
 #include "pg/text.h"
 
 const char *const value_type_names[] = {"string",    "number",          "integer", "object",
@@ -82,10 +82,10 @@ scale_of_type(Oid type)
 
 /* Reads a minimum or maximum. On text, the bound itself says what the values should be. */
 static void
-compile_bound(Constraint *constraint, Oid type, const ValueFormat *format)
+compile_bound(Criterion *criterion, Oid type, const ValueFormat *format)
 {
 	static const Scale scales[] = {SCALE_NUMBER, SCALE_INSTANT, SCALE_CLOCK};
-	const CheckDef *check = constraint->check;
+	const CheckDef *check = criterion->check;
 	Span text = span_of(check->value);
 	Scale wanted = scale_of_type(type);
 	Moment moment;
@@ -97,13 +97,13 @@ compile_bound(Constraint *constraint, Oid type, const ValueFormat *format)
 		             "Bounds are for numbers, dates and times. Use an expression check.");
 	for (size_t i = 0; i < lengthof(scales); i++)
 	{
-		constraint->scale = scales[i];
+		criterion->scale = scales[i];
 		if (wanted != SCALE_NONE && wanted != scales[i])
 			continue;
 		if (scales[i] == SCALE_INSTANT && !moment_scan(text, DAY_ORDER_UNKNOWN, &moment) &&
 		    !moment.has_offset)
-			constraint->scale = SCALE_LOCAL;
-		if (read_key(text, constraint->scale, format, &constraint->bound))
+			criterion->scale = SCALE_LOCAL;
+		if (read_key(text, criterion->scale, format, &criterion->bound))
 			return;
 	}
 	refuse_value(
@@ -139,14 +139,14 @@ parse_choices(const CheckDef *check)
 
 /* Reads the values of an enum check. In a typed column they are compared as that type's are. */
 static void
-compile_choices(Constraint *constraint, Oid type, const ValueFormat *format)
+compile_choices(Criterion *criterion, Oid type, const ValueFormat *format)
 {
-	Jsonb *list = parse_choices(constraint->check);
-	Choices *choices = &constraint->choices;
+	Jsonb *list = parse_choices(criterion->check);
+	Choices *choices = &criterion->choices;
 	bool is_json = OidIsValid(type) && type_family(type) == FAMILY_JSON;
 	bool is_typed = !is_json && scale_of_type(type) != SCALE_NONE;
 
-	constraint->scale = is_typed ? scale_of_type(type) : SCALE_NUMBER;
+	criterion->scale = is_typed ? scale_of_type(type) : SCALE_NUMBER;
 	choices->strings = palloc(sizeof(Span) * JB_ROOT_COUNT(list));
 	choices->keys = palloc(sizeof(Decimal *) * JB_ROOT_COUNT(list));
 	for (uint32 i = 0; i < JB_ROOT_COUNT(list); i++)
@@ -158,9 +158,9 @@ compile_choices(Constraint *constraint, Oid type, const ValueFormat *format)
 			choices->others = lappend(choices->others, value);
 		else if (!is_typed && value->type != jbvNumeric)
 			choices->strings[choices->nstrings++] = json_text(value);
-		else if (!read_key(json_text(value), constraint->scale, format,
+		else if (!read_key(json_text(value), criterion->scale, format,
 		                   choices->keys[choices->nkeys++] = palloc(sizeof(Decimal))))
-			check_refuse(constraint->check, ERRCODE_INVALID_PARAMETER_VALUE,
+			check_refuse(criterion->check, ERRCODE_INVALID_PARAMETER_VALUE,
 			             psprintf("a value at position %u, %s, that no %s can be", i + 1,
 			                      span_quote(json_text(value)), format_type_be(type)),
 			             NULL);
@@ -170,33 +170,33 @@ compile_choices(Constraint *constraint, Oid type, const ValueFormat *format)
 }
 
 /* Compiles a check; see the header. */
-Constraint *
-constraint_compile(const CheckDef *check, Oid type, const ValueFormat *format)
+Criterion *
+criterion_compile(const CheckDef *check, Oid type, const ValueFormat *format)
 {
-	Constraint *constraint = palloc0(sizeof(Constraint));
+	Criterion *criterion = palloc0(sizeof(Criterion));
 
-	constraint->check = check;
-	constraint->kind = check->kind;
+	criterion->check = check;
+	criterion->kind = check->kind;
 	switch (check->kind)
 	{
 		case CHECK_REQUIRED:
 			break;
 		case CHECK_TYPE:
-			constraint->type = compile_type(check);
+			criterion->type = compile_type(check);
 			break;
 		case CHECK_PATTERN:
-			constraint->pattern = pattern_compile(check);
+			criterion->pattern = pattern_compile(check);
 			break;
 		case CHECK_MINIMUM:
 		case CHECK_MAXIMUM:
-			compile_bound(constraint, type, format);
+			compile_bound(criterion, type, format);
 			break;
 		case CHECK_MIN_LENGTH:
 		case CHECK_MAX_LENGTH:
-			constraint->length = compile_length(check);
+			criterion->length = compile_length(check);
 			break;
 		case CHECK_ENUM:
-			compile_choices(constraint, type, format);
+			compile_choices(criterion, type, format);
 			break;
 		default:
 			check_refuse(check, ERRCODE_FEATURE_NOT_SUPPORTED,
@@ -204,5 +204,5 @@ constraint_compile(const CheckDef *check, Oid type, const ValueFormat *format)
 			                      check_kind_names[check->kind]),
 			             NULL);
 	}
-	return constraint;
+	return criterion;
 }

@@ -2,8 +2,8 @@
  * The kernel: one test of one value. Registered checks, check_table and check_document all use it,
  * on a column's values and on those within a document.
  */
-#ifndef WINNOW_CONSTRAINT_H
-#define WINNOW_CONSTRAINT_H
+#ifndef WINNOW_CRITERION_H
+#define WINNOW_CRITERION_H
 
 #include "check/pattern.h"
 #include "value/reader.h"
@@ -46,7 +46,7 @@ typedef struct Choices
 	List *others; /* of JsonbValue: booleans, null, arrays and objects */
 } Choices;
 
-typedef struct Constraint
+typedef struct Criterion
 {
 	const CheckDef *check;
 	CheckKind kind;
@@ -56,9 +56,9 @@ typedef struct Constraint
 	Scale scale;
 	Decimal bound;
 	Choices choices;
-} Constraint;
+} Criterion;
 
-/* A column's value that is not null, and what constraints have made of it so far. */
+/* A column's value that is not null, and what criteria have made of it so far. */
 typedef struct Cell
 {
 	Reader *reader;
@@ -73,14 +73,14 @@ typedef struct Cell
  * Compiles a check for a column of a type, or refuses its value. JSONBOID stands for the values in
  * a document, and InvalidOid for a column that is not known.
  */
-extern Constraint *constraint_compile(const CheckDef *check, Oid type, const ValueFormat *format);
+extern Criterion *criterion_compile(const CheckDef *check, Oid type, const ValueFormat *format);
 
-extern bool constraint_holds(const Constraint *constraint, Cell *cell);
-extern bool constraint_holds_json(const Constraint *constraint, const JsonbValue *value);
+extern bool criterion_holds(const Criterion *criterion, Cell *cell);
+extern bool criterion_holds_json(const Criterion *criterion, const JsonbValue *value);
 
 /* Why it does not hold. A NULL cell is a missing value. */
-extern char *constraint_explain(const Constraint *constraint, Cell *cell);
-extern char *constraint_explain_json(const Constraint *constraint, const JsonbValue *value);
+extern char *criterion_explain(const Criterion *criterion, Cell *cell);
+extern char *criterion_explain_json(const Criterion *criterion, const JsonbValue *value);
 
 extern bool cell_read_key(Cell *cell, Scale scale);
 extern bool cell_has_type(Cell *cell, ValueType type);
