@@ -5,6 +5,7 @@
 #include "utils/guc.h"
 
 #include "catalog/naming.h"
+#include "run/plan.h"
 
 PG_MODULE_MAGIC;
 
@@ -17,5 +18,8 @@ _PG_init(void)
 	DefineCustomStringVariable("winnow.validation_filter",
 	                           "The regular expression that a validation's name must match.", NULL,
 	                           &validation_filter, "(_val|Val)$", PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomBoolVariable("winnow.fuse", "Runs neighbouring row-local rules in one pass.",
+	                         "When off, each rule runs as SQL. The result is the same.",
+	                         &fuse_rules, true, PGC_USERSET, 0, NULL, NULL, NULL);
 	MarkGUCPrefixReserved("winnow");
 }

@@ -144,7 +144,7 @@ rule_has_generated_procedure(const Rule *rule)
 
 /* The keys that can name a target's rows, the surest first, as positions among its live columns. */
 static List *
-target_keys(const Target *target)
+find_target_keys(const Target *target)
 {
 	Relation table = table_open(target_relation(target, AccessShareLock), NoLock);
 	TupleDesc all = RelationGetDescr(table);
@@ -165,6 +165,22 @@ target_keys(const Target *target)
 		keys = lappend(keys, key);
 	}
 	table_close(table, NoLock);
+	return keys;
+}
+
+/* Has a target any such key? */
+bool
+rule_target_has_key(const Target *target)
+{
+	return find_target_keys(target) != NIL;
+}
+
+/* Those keys, for a rule that needs one. */
+static List *
+target_keys(const Target *target)
+{
+	List *keys = find_target_keys(target);
+
 	if (keys == NIL)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

@@ -81,6 +81,7 @@ extern bool rule_has_generated_procedure(const Rule *rule);
 
 /* The key that names a target's rows for its rules, as positions in relation_columns(). */
 extern List *rule_target_key(const Target *target);
+extern bool rule_target_has_key(const Target *target);
 
 extern Definition rule_register(Rule *rule);
 extern void rule_drop(const Rule *rule);

@@ -10,6 +10,7 @@
 #include "catalog/stage.h"
 #include "pg/args.h"
 #include "pg/relation.h"
+#include "value/convert.h"
 
 /* The arguments of winnow.add_source. */
 enum
@@ -121,6 +122,7 @@ SQL_FUNCTION(winnow_add_source)
 	Source *source;
 
 	name_validate("source", name);
+	value_format(PG_ARGISNULL(ARG_OPTIONS) ? NULL : PG_GETARG_JSONB_P(ARG_OPTIONS));
 	stage = stage_name(target, name);
 	origin = valid_origin(target, stage, call_oid(fcinfo, ARG_ORIGIN));
 	require_own_stage(target, name, stage);

@@ -169,7 +169,7 @@ column_type(Form_pg_attribute column)
 	return psprintf("%s COLLATE %s", type, generate_collation_name(column->attcollation));
 }
 
-/* Makes the stage table. */
+/* Makes the stage table. Runs truncate it, and autovacuum would only hold them up. */
 static void
 create_stage(const Source *source, TupleDesc wanted)
 {
@@ -178,8 +178,9 @@ create_stage(const Source *source, TupleDesc wanted)
 	for (int i = 0; i < wanted->natts; i++)
 		appendStringInfo(columns, "%s %s, ", quote_identifier(desc_name(wanted, i)),
 		                 column_type(TupleDescAttr(wanted, i)));
-	sql_run(psprintf("CREATE UNLOGGED TABLE %s (%s_row bigint) USING heap", source->stage,
-	                 columns->data),
+	sql_run(psprintf("CREATE UNLOGGED TABLE %s (%s_row bigint) USING heap "
+	                 "WITH (autovacuum_enabled = off, toast.autovacuum_enabled = off)",
+	                 source->stage, columns->data),
 	        NULL);
 	generated_revoke("TABLE", source->stage);
 }

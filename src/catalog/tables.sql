@@ -44,6 +44,7 @@ CREATE TABLE winnow._source (
     error_profile text,
     description   text,
     stage         text UNIQUE,          -- null for a placeholder
+    has_loaded    boolean NOT NULL DEFAULT false,   -- its origin, into a target with no key
     search_path   text NOT NULL,
     date_style    text NOT NULL,
     time_zone     text NOT NULL,

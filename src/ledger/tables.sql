@@ -25,6 +25,7 @@ CREATE TABLE winnow._run (
     sqlstate         text
 );
 CREATE INDEX ON winnow._run (parent_run_id) WHERE parent_run_id IS NOT NULL;
+CREATE INDEX ON winnow._run (scope, run_id);
 
 -- One reading of a source: its origin, or a batch. A target's own rules have one with an empty source.
 CREATE TABLE winnow._input (
@@ -79,7 +80,7 @@ CREATE TABLE winnow._reject (
     row_number  bigint NOT NULL,
     owner       regrole NOT NULL,
     -- Hashes of the row as read and of its key, by which a later reading supersedes it.
-    row_digest  bigint NOT NULL,
+    row_digest  bigint,
     key_digest  bigint,
     target      text NOT NULL,
     source      text NOT NULL,
@@ -149,12 +150,12 @@ CREATE INDEX ON winnow._log (run_id);
 
 -- How many rows with these values a move rule has put in its table.
 CREATE TABLE winnow._moved (
-    target text,
-    source text,
-    rule   text,
-    digest uuid,
-    rows   bigint NOT NULL,
-    PRIMARY KEY (target, source, rule, digest)
+    move_to text,
+    scope   text,
+    rule    text,
+    digest  uuid,
+    rows    bigint NOT NULL,
+    PRIMARY KEY (move_to, scope, rule, digest)
 );
 
 -- A row that a target rule or a trigger changed after its push: a hash of it as pushed and as left.

@@ -99,15 +99,9 @@ void
 call_return_row(FunctionCallInfo fcinfo, const SqlArg *columns)
 {
 	const ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	Datum *values = palloc(sizeof(Datum) * result->setDesc->natts);
-	bool *nulls = palloc(sizeof(bool) * result->setDesc->natts);
+	Datum values[MaxTupleAttributeNumber];
+	bool nulls[MaxTupleAttributeNumber];
 
-	for (int i = 0; i < result->setDesc->natts; i++)
-	{
-		values[i] = columns[i].value;
-		nulls[i] = columns[i].isnull;
-	}
+	args_to_arrays(columns, values, nulls);
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
-	pfree(values);
-	pfree(nulls);
 }

@@ -35,6 +35,15 @@ chunk_reset(Chunk *chunk)
 	MemoryContextReset(chunk->memory);
 }
 
+/* Frees the rows and the arrays. */
+void
+chunk_free(Chunk *chunk)
+{
+	MemoryContextDelete(chunk->memory);
+	pfree(chunk->values);
+	pfree(chunk->nulls);
+}
+
 /* Has the chunk as many rows, or as many bytes, as it should hold? */
 bool
 chunk_is_full(const Chunk *chunk)

@@ -13,19 +13,28 @@
 
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
-#define function_aclcheck(oid, role, mode) object_aclcheck(ProcedureRelationId, oid, role, mode)
+#define sort_next_datum(sort, value, isnull)                                                       \
+	tuplesort_getdatum(sort, true, false, value, isnull, NULL)
 #define insert_index_tuples(info, slot, estate)                                                    \
 	ExecInsertIndexTuples(info, slot, estate, false, false, NULL, NIL, false)
 #else
-#define function_aclcheck(oid, role, mode) pg_proc_aclcheck(oid, role, mode)
+#define sort_next_datum(sort, value, isnull) tuplesort_getdatum(sort, true, value, isnull, NULL)
 #define insert_index_tuples(info, slot, estate)                                                    \
 	ExecInsertIndexTuples(info, slot, estate, false, false, NULL, NIL)
 #endif
 
+#if PG_VERSION_NUM >= 170000
+#define lock_held_by_me(tag, mode) LockHeldByMe(tag, mode, false)
+#else
+#define lock_held_by_me(tag, mode) LockHeldByMe(tag, mode)
+#endif
+
 #if PG_VERSION_NUM >= 180000
+#define foreign_key_is_plain(form) ((form)->conenforced && !(form)->conperiod)
 #define executor_run(query) ExecutorRun(query, ForwardScanDirection, 0)
 #define update_has_returning(update) ((update)->returningClause != NULL)
 #else
+#define foreign_key_is_plain(form) true
 #define executor_run(query) ExecutorRun(query, ForwardScanDirection, 0, false)
 #define update_has_returning(update) ((update)->returningList != NIL)
 #endif

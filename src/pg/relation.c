@@ -71,13 +71,8 @@ TupleDesc
 relation_columns(Oid relid)
 {
 	Relation relation = relation_open(relid, AccessShareLock);
-	TupleDesc desc = RelationGetDescr(relation);
-	List *live = NIL;
+	TupleDesc desc = desc_select(RelationGetDescr(relation), desc_all(RelationGetDescr(relation)));
 
-	for (int i = 0; i < desc->natts; i++)
-		if (!TupleDescAttr(desc, i)->attisdropped)
-			live = lappend_int(live, i);
-	desc = desc_select(desc, live);
 	relation_close(relation, NoLock);
 	return desc;
 }
@@ -126,6 +121,18 @@ desc_names(TupleDesc desc)
 	return names;
 }
 
+/* The positions of the columns that are not dropped. */
+List *
+desc_all(TupleDesc desc)
+{
+	List *columns = NIL;
+
+	for (int i = 0; i < desc->natts; i++)
+		if (!TupleDescAttr(desc, i)->attisdropped)
+			columns = lappend_int(columns, i);
+	return columns;
+}
+
 /* The column with exactly this name, or -1. */
 int
 desc_find(TupleDesc desc, const char *name)
@@ -156,6 +163,18 @@ desc_find_loosely(TupleDesc desc, const char *name)
 		found = i;
 	}
 	return found;
+}
+
+/* Have two row types the same names and types? */
+bool
+desc_matches(TupleDesc a, TupleDesc b)
+{
+	bool same = a->natts == b->natts;
+
+	for (int i = 0; same && i < a->natts; i++)
+		same = strcmp(desc_name(a, i), desc_name(b, i)) == 0 &&
+		       TupleDescAttr(a, i)->atttypid == TupleDescAttr(b, i)->atttypid;
+	return same;
 }
 
 /* A row type of some of another's columns. */

@@ -16,8 +16,10 @@ extern bool column_fills_itself(Oid relid, const char *column);
 
 extern const char *desc_name(TupleDesc desc, int column);
 extern List *desc_names(TupleDesc desc);
+extern List *desc_all(TupleDesc desc);
 extern int desc_find(TupleDesc desc, const char *name);
 extern int desc_find_loosely(TupleDesc desc, const char *name);
+extern bool desc_matches(TupleDesc a, TupleDesc b);
 extern TupleDesc desc_select(TupleDesc desc, const List *columns);
 extern TupleDesc desc_append(TupleDesc desc, const char *name, Oid type);
 

@@ -12,14 +12,15 @@
 
 #include "pg/routine.h"
 
-/* The routine with this name and no input arguments, or InvalidOid. */
+/* The routine with this name and no arguments, or InvalidOid. */
 Oid
 routine_find(const char *name)
 {
 	int length = (int) strlen(name) - (pg_str_endswith(name, "()") ? 2 : 0);
+	ObjectWithArgs *routine = makeNode(ObjectWithArgs);
 
-	return LookupFuncName(textToQualifiedNameList(cstring_to_text_with_len(name, length)), 0, NULL,
-	                      true);
+	routine->objname = textToQualifiedNameList(cstring_to_text_with_len(name, length));
+	return LookupFuncWithArgs(OBJECT_ROUTINE, routine, true);
 }
 
 /* A routine's name with its schema, quoted for SQL. */

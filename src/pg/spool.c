@@ -24,6 +24,19 @@ spool_create(const char *name, TupleDesc desc)
 	return spool;
 }
 
+/* Makes a spool that belongs to an outer transaction. */
+Spool *
+spool_create_for(ResourceOwner keeper, const char *name, TupleDesc desc)
+{
+	ResourceOwner owner = CurrentResourceOwner;
+	Spool *spool;
+
+	CurrentResourceOwner = keeper;
+	spool = spool_create(name, desc);
+	CurrentResourceOwner = owner;
+	return spool;
+}
+
 /* Adds a row. */
 void
 spool_put(Spool *spool, const Datum *values, const bool *nulls)
@@ -45,6 +58,7 @@ spool_put_chunk(Spool *spool, const Chunk *chunk)
 void
 spool_rewind(Spool *spool)
 {
+	ExecClearTuple(spool->slot);
 	/* A query that read the spool has left its own read pointer active. */
 	tuplestore_select_read_pointer(spool->store, 0);
 	tuplestore_rescan(spool->store);
@@ -54,9 +68,15 @@ spool_rewind(Spool *spool)
 TupleTableSlot *
 spool_next(Spool *spool)
 {
+	/* A row from the file is allocated here, and freed by the next call. */
+	MemoryContext caller = MemoryContextSwitchTo(spool->slot->tts_mcxt);
+	bool found;
+
 	CHECK_FOR_INTERRUPTS();
 	tuplestore_select_read_pointer(spool->store, 0);
-	if (!tuplestore_gettupleslot(spool->store, true, false, spool->slot))
+	found = tuplestore_gettupleslot(spool->store, true, false, spool->slot);
+	MemoryContextSwitchTo(caller);
+	if (!found)
 		return NULL;
 	slot_getallattrs(spool->slot);
 	return spool->slot;

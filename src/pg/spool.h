@@ -3,6 +3,7 @@
 #define WINNOW_SPOOL_H
 
 #include "utils/queryenvironment.h"
+#include "utils/resowner.h"
 #include "utils/tuplestore.h"
 
 #include "pg/chunk.h"
@@ -18,6 +19,7 @@ typedef struct Spool
 } Spool;
 
 extern Spool *spool_create(const char *name, TupleDesc desc);
+extern Spool *spool_create_for(ResourceOwner keeper, const char *name, TupleDesc desc);
 extern void spool_put(Spool *spool, const Datum *values, const bool *nulls);
 extern void spool_put_chunk(Spool *spool, const Chunk *chunk);
 extern void spool_rewind(Spool *spool);

@@ -2,11 +2,9 @@
 #include "postgres.h"
 
 #include "access/heaptoast.h"
-#include "catalog/namespace.h"
 #include "common/hashfn.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
@@ -157,6 +155,13 @@ sql_run(const char *sql, const SqlArg *args)
 	return execute(sql, args, NIL, false, NULL, NULL);
 }
 
+/* Runs a statement whose text comes again and again. */
+SqlResult *
+sql_run_kept(const char *sql, const SqlArg *args)
+{
+	return execute(sql, args, NIL, true, NULL, NULL);
+}
+
 /* Runs a statement that reads spools. */
 SqlResult *
 sql_run_over(const char *sql, const SqlArg *args, const List *spools)
@@ -192,8 +197,15 @@ sql_spool(const char *name, const char *sql, const List *spools)
 	return spool;
 }
 
+/* Runs a statement, adds its rows to a spool if given one, and returns its count. */
+int64
+sql_into(Spool *spool, const char *sql, const List *spools)
+{
+	return (int64) execute(sql, NULL, spools, false, spool ? spool_row : NULL, spool)->processed;
+}
+
 /* The role that owns our tables. The install script holds the schema's owner to be a superuser. */
-Oid
+static Oid
 store_owner(void)
 {
 	HeapTuple tuple = SearchSysCache1(NAMESPACENAME, CStringGetDatum("winnow"));
@@ -207,22 +219,25 @@ store_owner(void)
 	return owner;
 }
 
-/* Runs a statement as the owner of our tables. An error's abort undoes the switch. */
-static SqlResult *
-execute_in_store(const char *sql, const SqlArg *args, const List *spools)
+/* Becomes the owner of our tables. */
+Persona
+store_enter(void)
 {
-	int level = NewGUCNestLevel();
-	Oid user;
-	int context;
-	SqlResult *result;
+	Persona persona = persona_enter_path("pg_catalog, pg_temp");
 
-	GetUserIdAndSecContext(&user, &context);
-	SetUserIdAndSecContext(store_owner(), context | SECURITY_LOCAL_USERID_CHANGE);
-	set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
-	                  GUC_ACTION_SAVE, true, 0, false);
-	result = execute(sql, args, spools, spools == NIL, NULL, NULL);
-	AtEOXact_GUC(false, level);
-	SetUserIdAndSecContext(user, context);
+	SetUserIdAndSecContext(store_owner(), persona.security_context | SECURITY_LOCAL_USERID_CHANGE);
+	return persona;
+}
+
+/* Runs a statement as the owner of our tables. */
+static SqlResult *
+execute_in_store(const char *sql, const SqlArg *args, const List *spools, SqlRowFunction function,
+                 void *arg)
+{
+	Persona persona = store_enter();
+	SqlResult *result = execute(sql, args, spools, spools == NIL, function, arg);
+
+	persona_leave(persona);
 	return result;
 }
 
@@ -230,12 +245,27 @@ execute_in_store(const char *sql, const SqlArg *args, const List *spools)
 SqlResult *
 store_run(const char *sql, const SqlArg *args)
 {
-	return execute_in_store(sql, args, NIL);
+	return execute_in_store(sql, args, NIL, NULL, NULL);
 }
 
 /* Runs a statement on our tables that reads spools. It is planned for their sizes each time. */
 SqlResult *
 store_run_over(const char *sql, const SqlArg *args, const List *spools)
 {
-	return execute_in_store(sql, args, spools);
+	return execute_in_store(sql, args, spools, NULL, NULL);
+}
+
+/* Calls a function for each row of a query on our tables. */
+void
+store_each(const char *sql, const SqlArg *args, const List *spools, SqlRowFunction function,
+           void *arg)
+{
+	execute_in_store(sql, args, spools, function, arg);
+}
+
+/* Adds a row's first column to a set. */
+void
+sql_collect_row_number(TupleTableSlot *row, void *set)
+{
+	rowset_add(set, DatumGetInt64(row->tts_values[0]));
 }

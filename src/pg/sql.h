@@ -5,6 +5,8 @@
 #include "catalog/pg_type.h"
 #include "fmgr.h"
 
+#include "pg/persona.h"
+#include "pg/rowset.h"
 #include "pg/spool.h"
 
 typedef struct SqlArg
@@ -28,6 +30,8 @@ extern SqlArg arg_seconds(double seconds); /* an interval */
 extern SqlArg arg_datum(Oid type, Datum value);
 extern SqlArg arg_passed(FunctionCallInfo fcinfo, int n, Oid type);
 
+extern void args_to_arrays(const SqlArg *args, Datum *values, bool *nulls);
+
 /* A statement's rows, detoasted, in the caller's memory context. */
 typedef struct SqlResult
 {
@@ -48,11 +52,16 @@ extern double sql_seconds(const SqlResult *result, int row, const char *column);
 /* Called for each row of a query. It may run in parallel mode, so it must not write. */
 typedef void (*SqlRowFunction)(TupleTableSlot *row, void *arg);
 
+/* One that adds the first column to a RowSet. */
+extern void sql_collect_row_number(TupleTableSlot *row, void *set);
+
 /* As the current user. The statement can read the given spools by their names. */
 extern SqlResult *sql_run(const char *sql, const SqlArg *args);
+extern SqlResult *sql_run_kept(const char *sql, const SqlArg *args); /* keeps its plan */
 extern SqlResult *sql_run_over(const char *sql, const SqlArg *args, const List *spools);
 extern void sql_each(const char *sql, const List *spools, SqlRowFunction function, void *arg);
 extern Spool *sql_spool(const char *name, const char *sql, const List *spools);
+extern int64 sql_into(Spool *spool, const char *sql, const List *spools);
 
 /*
  * As the owner of the extension, with pg_catalog as the search path: the only way to our tables.
@@ -60,6 +69,8 @@ extern Spool *sql_spool(const char *name, const char *sql, const List *spools);
  */
 extern SqlResult *store_run(const char *sql, const SqlArg *args);
 extern SqlResult *store_run_over(const char *sql, const SqlArg *args, const List *spools);
-extern Oid store_owner(void);
+extern void store_each(const char *sql, const SqlArg *args, const List *spools,
+                       SqlRowFunction function, void *arg);
+extern Persona store_enter(void);
 
 #endif

@@ -75,6 +75,17 @@ arg_passed(FunctionCallInfo fcinfo, int n, Oid type)
 	return (SqlArg){type, PG_GETARG_DATUM(n), PG_ARGISNULL(n)};
 }
 
+/* Spreads parameters into the arrays of a row. */
+void
+args_to_arrays(const SqlArg *args, Datum *values, bool *nulls)
+{
+	for (int i = 0; OidIsValid(args[i].type); i++)
+	{
+		values[i] = args[i].value;
+		nulls[i] = args[i].isnull;
+	}
+}
+
 /* The number of a result's column. */
 static int
 column_number(const SqlResult *result, const char *column)

@@ -108,6 +108,26 @@ append_separator(StringInfo out, const char *separator)
 		appendStringInfoString(out, separator);
 }
 
+/* psprintf for a va_list. */
+char *
+vformat(const char *format, va_list args)
+{
+	StringInfoData text;
+	int needed = 0;
+
+	initStringInfo(&text);
+	do
+	{
+		va_list copy;
+
+		enlargeStringInfo(&text, needed);
+		va_copy(copy, args);
+		needed = appendStringInfoVA(&text, format, copy);
+		va_end(copy);
+	} while (needed > 0);
+	return text.data;
+}
+
 /* A value as its type writes it. */
 char *
 datum_to_text(Datum value, Oid type)

@@ -13,6 +13,7 @@ extern int strings_find(const List *strings, const char *wanted);
 extern char *strings_join(const List *strings, const char *separator);
 extern char *identifiers_join(const List *names);
 extern void append_separator(StringInfo out, const char *separator);
+extern char *vformat(const char *format, va_list args) pg_attribute_printf(1, 0);
 extern char *datum_to_text(Datum value, Oid type);
 extern char *text_shorten(const char *value, int max_bytes);
 extern char *name_fold(const char *name);

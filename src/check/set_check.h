@@ -1,0 +1,106 @@
+/*
+ * The checks that compare a row with other rows: keys, unique constraints, references and
+ * reject_together. They read the judge's typed rows from a spool named winnow_rows.
+ */
+#ifndef WINNOW_SET_CHECK_H
+#define WINNOW_SET_CHECK_H
+
+#include "nodes/primnodes.h"
+#include "utils/tuplesort.h"
+
+#include "check/judge.h"
+#include "ledger/fates.h"
+#include "pg/sql.h"
+
+/* Values that must not repeat among the rows. */
+typedef struct UniqueKey
+{
+	CheckLabel label;
+	List *values; /* positions in the typed row */
+	int filter;   /* the position of a boolean, or -1 */
+	bool is_match_key;
+
+	/* The same over a row of the target, t; in_table is NIL if its rows cannot be compared. */
+	List *in_table;
+	const char *table;
+	const char *table_filter;
+	const char *search_path;
+	double time_limit;
+
+	FmgrInfo *hashers; /* NULL if a type has no hash */
+	Oid *collations;
+	Tuplesortstate *hashes;
+	RowSet *taken; /* rows whose values the target already has */
+} UniqueKey;
+
+/* Values that must be in a table. */
+typedef struct Reference
+{
+	CheckLabel label;
+	List *values;
+	int filter;
+	Oid parent;
+	const char *table;
+	List *parent_columns; /* counted from 0, dropped ones too */
+	TupleDesc parent_desc;
+	List *operators; /* parent = value */
+	bool to_itself;  /* the parent's row may be one of this input's */
+	double time_limit;
+} Reference;
+
+typedef struct SetChecks
+{
+	const Binding *binding;
+	TupleDesc typed;
+	List *uniques;
+	List *references;
+	List *together; /* positions of the reject_together values */
+	Bitmapset *fields_used;
+	bool saw_null_key;
+
+	Spool *rows;
+	Fates *fates;
+	List *dependencies;
+	RowSet *spread; /* the rejected rows whose dependents have been dealt with */
+	MemoryContext scratch;
+} SetChecks;
+
+/* Asks the judge for the values that it needs, then for its output. */
+extern SetChecks *set_checks_create(const Binding *binding, Judge *judge);
+extern void set_checks_note(SetChecks *checks, const Chunk *typed);
+
+/* Settles the fates of the spooled rows, as far as can be known before they are written. */
+extern void set_checks_judge(SetChecks *checks, Spool *rows, Fates *fates);
+
+/* Rejects the rows that depend on rows rejected since the last call. Returns whether there were
+ * any. */
+extern bool set_checks_spread(SetChecks *checks);
+
+/* After the target's rules and triggers: remembers the rows that they left other than as pushed. */
+extern void set_remember_altered(const SetChecks *checks);
+
+/* Between the set_*.c files. */
+extern void set_match(SetChecks *checks);
+extern void set_unique_prepare(const SetChecks *checks, UniqueKey *key);
+extern void set_unique_in_table(SetChecks *checks, UniqueKey *key);
+extern void set_unique_in_input(SetChecks *checks);
+extern void set_reference_judge(SetChecks *checks, const Reference *reference);
+extern void set_together_prepare(SetChecks *checks);
+extern char *set_subject(const SetChecks *checks, const List *values, int filter);
+extern char *set_value_text(const SetChecks *checks, const List *values);
+extern char *set_same_key(const SetChecks *checks);
+extern void set_report(const SetChecks *checks, const CheckLabel *label, int64 row,
+                       const char *value, const char *format, ...) pg_attribute_printf(5, 6);
+extern void set_query(SetChecks *checks, const char *sql, const List *spools,
+                      SqlRowFunction function, void *arg);
+
+static inline bool
+key_has_null(const List *key, const bool *nulls)
+{
+	for (int i = 0; i < list_length(key); i++)
+		if (nulls[list_nth_int(key, i)])
+			return true;
+	return false;
+}
+
+#endif

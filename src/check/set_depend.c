@@ -1,0 +1,186 @@
+/*
+ * Rows that stand or fall with other rows of the same input: children of a self-reference, and the
+ * groups of reject_together. A chain of any length falls in one sweep, for 16 bytes a row at most.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "check/set_depend.h"
+#include "pg/clause.h"
+#include "pg/text.h"
+
+/* An array that grows, with zeros. */
+typedef struct Numbers
+{
+	uint32 *items;
+	int64 size;
+} Numbers;
+
+typedef struct Dependency
+{
+	CheckLabel label;
+	bool needs_all;
+	Numbers supported;  /* by row: its group, or 0 */
+	Numbers supporters; /* by group: how many still stand */
+	Numbers ends;       /* by group: where its rows end in needing */
+	Numbers needing;
+	uint32 nneeding;
+	SqlRowFunction orphan;
+	void *arg;
+} Dependency;
+
+/* An empty array in the current memory context. */
+static Numbers
+numbers_create(void)
+{
+	return (Numbers){palloc0(sizeof(uint32)), 1};
+}
+
+/* The place of an item. */
+static uint32 *
+numbers_at(Numbers *numbers, int64 index)
+{
+	if (index >= numbers->size)
+	{
+		int64 size = Max(index + 1, numbers->size + numbers->size / 2);
+
+		numbers->items = repalloc_huge(numbers->items, size * sizeof(uint32));
+		memset(numbers->items + numbers->size, 0, (size - numbers->size) * sizeof(uint32));
+		numbers->size = size;
+	}
+	return &numbers->items[index];
+}
+
+/* Takes a row of the query. A group's supporters come before the rows that only need it. */
+static void
+add_member(TupleTableSlot *row, void *arg)
+{
+	Dependency *dependency = arg;
+	int64 number = DatumGetInt64(row->tts_values[0]);
+	int64 group = DatumGetInt64(row->tts_values[3]);
+
+	if (number > PG_UINT32_MAX)
+		ereport(
+			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg("an input whose rows depend on each other can have at most %u", PG_UINT32_MAX));
+	if (DatumGetBool(row->tts_values[1]))
+	{
+		*numbers_at(&dependency->supported, number) = (uint32) group;
+		++*numbers_at(&dependency->supporters, group);
+	}
+	if (DatumGetBool(row->tts_values[2]))
+	{
+		if (*numbers_at(&dependency->supporters, group) == 0)
+			dependency->orphan(row, dependency->arg);
+		else
+			*numbers_at(&dependency->needing, dependency->nneeding++) = (uint32) number;
+	}
+	*numbers_at(&dependency->ends, group) = dependency->nneeding;
+}
+
+/* Reads a dependency. */
+void
+dependency_add(SetChecks *checks, const CheckLabel *label, bool needs_all, const char *sql,
+               SqlRowFunction orphan, void *arg)
+{
+	Dependency *dependency = palloc(sizeof(Dependency));
+
+	*dependency = (Dependency){*label,
+	                           needs_all,
+	                           numbers_create(),
+	                           numbers_create(),
+	                           numbers_create(),
+	                           numbers_create(),
+	                           0,
+	                           orphan,
+	                           arg};
+	set_query(checks, sql, NIL, add_member, dependency);
+	checks->dependencies = lappend(checks->dependencies, dependency);
+}
+
+/* Reads the groups of reject_together. */
+void
+set_together_prepare(SetChecks *checks)
+{
+	const List *names = checks->binding->source->target->reject_together;
+
+	if (checks->together == NIL)
+		return;
+	dependency_add(
+		checks,
+		&(CheckLabel){.name = "reject_together",
+	                  .path = strings_join(names, ", "),
+	                  .kind = "reject_together"},
+		true,
+		psprintf("SELECT r._row, true, true, pg_catalog.dense_rank() OVER (ORDER BY %1$s) "
+	             "FROM winnow_rows AS r WHERE %2$s ORDER BY %1$s",
+	             strings_join(clause_columns("r", checks->typed, checks->together), ", "),
+	             set_subject(checks, checks->together, -1)),
+		NULL, NULL);
+}
+
+/* Tells a row that what it needs has fallen. Returns whether that rejects it. */
+static bool
+knock_down(const SetChecks *checks, const Dependency *dependency, int64 row, int64 cause)
+{
+	const Fates *fates = checks->fates;
+	bool was_rejected = rowset_has(fates->rejected, row);
+
+	if (row == cause || rowset_has(fates->unchanged, row) ||
+	    (was_rejected && dependency->needs_all))
+		return false;
+	set_report(checks, &dependency->label, row, NULL,
+	           dependency->needs_all ? "held back with row " INT64_FORMAT ", which was rejected"
+	                                 : "refers to row " INT64_FORMAT ", which was rejected",
+	           cause);
+	MemoryContextReset(checks->scratch);
+	return !was_rejected && rowset_has(fates->rejected, row);
+}
+
+/* Takes a rejected row's support from its group, and stacks the rows that fall with that. */
+static void
+withdraw(const SetChecks *checks, Dependency *dependency, int64 row, Numbers *stack, int64 *depth)
+{
+	uint32 group = row < dependency->supported.size ? dependency->supported.items[row] : 0;
+	uint32 *standing = numbers_at(&dependency->supporters, group);
+
+	if (group == 0 || *standing == 0)
+		return;
+	*standing = dependency->needs_all ? 0 : *standing - 1;
+	if (*standing > 0)
+		return;
+	for (uint32 i = dependency->ends.items[group - 1]; i < dependency->ends.items[group]; i++)
+		if (knock_down(checks, dependency, dependency->needing.items[i], row))
+			*numbers_at(stack, (*depth)++) = dependency->needing.items[i];
+}
+
+/* Rejects the rows that depend on newly rejected ones. */
+bool
+set_checks_spread(SetChecks *checks)
+{
+	const RowSet *rejected = checks->fates->rejected;
+	int64 before = rejected->count;
+	Numbers stack = numbers_create();
+
+	if (checks->dependencies == NIL)
+		return false;
+	for (int64 start = 0; (start = rowset_next(rejected, start)) > 0;)
+	{
+		int64 depth = 0;
+
+		for (*numbers_at(&stack, depth++) = (uint32) start; depth > 0;)
+		{
+			int64 row = stack.items[--depth];
+			ListCell *cell;
+
+			CHECK_FOR_INTERRUPTS();
+			if (rowset_add(checks->spread, row))
+				foreach (cell, checks->dependencies)
+					withdraw(checks, lfirst(cell), row, &stack, &depth);
+		}
+	}
+	pfree(stack.items);
+	return rejected->count > before;
+}

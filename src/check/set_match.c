@@ -1,0 +1,209 @@
+/* Matching rows with the target's by key: which are there already, and with which values. */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "check/set_check.h"
+#include "pg/census.h"
+#include "pg/clause.h"
+#include "pg/relation.h"
+#include "pg/text.h"
+
+/* The key by which rows are matched, as a check; NULL if they are not. */
+static UniqueKey *
+match_key(const SetChecks *checks)
+{
+	UniqueKey *first = checks->uniques ? linitial(checks->uniques) : NULL;
+
+	return first != NULL && first->is_match_key ? first : NULL;
+}
+
+/* The condition that a row, r, has the values of the target's, t. 1.0 and 1.00 are one number. */
+static char *
+same_values(const SetChecks *checks)
+{
+	const Binding *binding = checks->binding;
+	StringInfo same = makeStringInfo();
+	ListCell *cell;
+
+	appendStringInfoString(same, "true");
+	foreach (cell, list_difference_int(binding->supplied, binding->key))
+	{
+		List *column = list_make1_int(lfirst_int(cell));
+		List *theirs = clause_columns("t", binding->columns, column);
+		List *ours = clause_columns("r", checks->typed, column);
+
+		appendStringInfo(same, " AND (%s", clause_same(theirs, ours));
+		if (getBaseType(TupleDescAttr(binding->columns, lfirst_int(cell))->atttypid) == NUMERICOID)
+			appendStringInfo(same, " OR (%s) IS TRUE",
+			                 clause_equal(theirs, ours, binding->columns, column));
+		appendStringInfoChar(same, ')');
+	}
+	return same->data;
+}
+
+/* The columns key_digest and digest of winnow._altered, for a row r and the target's t. */
+static char *
+altered_digests(const SetChecks *checks)
+{
+	const Binding *binding = checks->binding;
+
+	return psprintf(
+		"%s AS key_digest, %s AS digest",
+		clause_digest(clause_columns("r", checks->typed, binding->key)),
+		clause_digest(list_concat(clause_columns("r", checks->typed, binding->supplied),
+	                              clause_columns("t", binding->columns, binding->supplied))));
+}
+
+/* Each row whose key the target has with other values, with its digests. */
+static Spool *
+spool_differing(const SetChecks *checks)
+{
+	return sql_spool(
+		"winnow_differing",
+		psprintf("SELECT r._row, %s FROM winnow_rows AS r JOIN %s AS t ON %s WHERE NOT (%s)",
+	             altered_digests(checks), checks->binding->source->target->relation,
+	             set_same_key(checks), same_values(checks)),
+		list_make1(checks->rows));
+}
+
+/* Counts as unchanged the rows that differ only by what a target rule or a trigger did to them. */
+static void
+excuse_altered(const SetChecks *checks)
+{
+	const SqlArg *target = ARGS(arg_text(checks->binding->source->target->name));
+	Spool *differing;
+
+	if (store_run("SELECT FROM winnow._altered WHERE target = $1 LIMIT 1", target)->nrows == 0)
+		return;
+	differing = spool_differing(checks);
+	store_each("SELECT _row FROM winnow_differing JOIN winnow._altered USING (key_digest, digest) "
+	           "WHERE target = $1",
+	           target, list_make1(differing), sql_collect_row_number, checks->fates->unchanged);
+	spool_free(differing);
+}
+
+/* Remembers the rows that are in the target, but no longer as they were pushed. */
+void
+set_remember_altered(const SetChecks *checks)
+{
+	const Binding *binding = checks->binding;
+	Spool *differing;
+	Spool *altered;
+	const TupleTableSlot *row;
+
+	if (match_key(checks) == NULL || !table_is_readable(binding->relid, binding->supplied))
+		return;
+	differing = spool_differing(checks);
+	altered = spool_create("winnow_altered", differing->desc);
+	while ((row = spool_next(differing)) != NULL)
+		if (!rowset_has(checks->fates->rejected, DatumGetInt64(row->tts_values[0])))
+			spool_put(altered, row->tts_values, row->tts_isnull);
+	if (altered->count > 0)
+		store_run_over("INSERT INTO winnow._altered AS a "
+		               "SELECT DISTINCT ON (key_digest) $1, key_digest, digest FROM winnow_altered "
+		               "ON CONFLICT (target, key_digest) DO UPDATE SET digest = excluded.digest "
+		               "WHERE a.digest <> excluded.digest",
+		               ARGS(arg_text(binding->source->target->name)), list_make1(altered));
+	spool_free(altered);
+	spool_free(differing);
+}
+
+/* Notes a row whose key the target has. */
+static void
+note_match(TupleTableSlot *row, void *arg)
+{
+	const Fates *fates = ((SetChecks *) arg)->fates;
+
+	rowset_add(DatumGetBool(row->tts_values[1]) ? fates->unchanged : fates->changed,
+	           DatumGetInt64(row->tts_values[0]));
+}
+
+/* A key with a null in it matches nothing, so such rows are known by all their values, and counted.
+ */
+static void
+match_null_keys(SetChecks *checks)
+{
+	const Binding *binding = checks->binding;
+	Spool *valid = spool_create("winnow_valid", checks->typed);
+	const TupleTableSlot *row;
+
+	spool_rewind(checks->rows);
+	while ((row = spool_next(checks->rows)) != NULL)
+		if (key_has_null(binding->key, row->tts_isnull) &&
+		    !rowset_has(checks->fates->rejected,
+		                DatumGetInt64(row->tts_values[checks->typed->natts - 1])))
+			spool_put(valid, row->tts_values, row->tts_isnull);
+	if (valid->count > 0)
+		sql_each(
+			psprintf(
+				"SELECT _row FROM (SELECT _row, digest, pg_catalog.row_number() OVER "
+				"(PARTITION BY digest ORDER BY _row) AS n "
+				"FROM (SELECT _row, %s AS digest FROM winnow_valid AS r) AS d) AS ours "
+				"JOIN (SELECT %s AS digest, pg_catalog.count(*) AS n FROM %s AS t WHERE %s GROUP BY 1) "
+				"AS theirs ON ours.digest OPERATOR(pg_catalog.=) theirs.digest "
+				"AND ours.n OPERATOR(pg_catalog.<=) theirs.n",
+				clause_digest(clause_columns("r", checks->typed, binding->supplied)),
+				clause_digest(clause_columns("t", binding->columns, binding->supplied)),
+				binding->source->target->relation,
+				clause_each(clause_columns("t", binding->columns, binding->key), " IS NULL",
+		                    " OR ")),
+			list_make1(valid), sql_collect_row_number, checks->fates->unchanged);
+	spool_free(valid);
+}
+
+/* Rejects a row whose key the target has with other values. */
+static void
+reject_changed(const SetChecks *checks, UniqueKey *key, const TupleTableSlot *row)
+{
+	int64 number = DatumGetInt64(row->tts_values[checks->typed->natts - 1]);
+	List *values = NIL;
+	ListCell *cell;
+
+	if (!rowset_has(checks->fates->changed, number) || rowset_has(checks->fates->unchanged, number))
+		return;
+	foreach (cell, key->values)
+		values = lappend(values,
+		                 datum_to_text(row->tts_values[lfirst_int(cell)],
+		                               TupleDescAttr(checks->typed, lfirst_int(cell))->atttypid));
+	rowset_add(key->taken, number);
+	set_report(checks, &key->label, number, strings_join(values, ", "),
+	           "is already in %s, with other values; to update it, use the mode merge",
+	           get_rel_name(checks->binding->relid));
+}
+
+/* Sorts the rows into unchanged, changed and new. Unless the target merges, a change is an error.
+ */
+void
+set_match(SetChecks *checks)
+{
+	const Binding *binding = checks->binding;
+	const Target *target = binding->source->target;
+	UniqueKey *key = match_key(checks);
+	MemoryContext caller;
+
+	if (key == NULL)
+		return;
+	/* An owner who may not read the target can still add to it: its index will refuse a second key.
+	 */
+	if (target->mode != MODE_MERGE && target->key == NIL &&
+	    !table_is_readable(binding->relid, binding->supplied))
+		return;
+	sql_each(psprintf("SELECT r._row, %s FROM winnow_rows AS r JOIN %s AS t ON %s",
+	                  same_values(checks), target->relation, set_same_key(checks)),
+	         list_make1(checks->rows), note_match, checks);
+	if (checks->saw_null_key)
+		match_null_keys(checks);
+	if (checks->fates->changed->count == 0)
+		return;
+	excuse_altered(checks);
+	if (target->mode == MODE_MERGE)
+		return;
+	caller = MemoryContextSwitchTo(checks->scratch);
+	for (spool_rewind(checks->rows); spool_next(checks->rows) != NULL;
+	     MemoryContextReset(checks->scratch))
+		reject_changed(checks, key, checks->rows->slot);
+	MemoryContextSwitchTo(caller);
+}

@@ -1,0 +1,398 @@
+/* Finding the set checks in the target's definition and among the registered ones. */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/stratnum.h"
+#include "access/table.h"
+#include "catalog/pg_constraint.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/ruleutils.h"
+#include "utils/syscache.h"
+#include "utils/typcache.h"
+
+#include "check/set_check.h"
+#include "pg/attempt.h"
+#include "pg/census.h"
+#include "pg/clause.h"
+#include "pg/compat.h"
+#include "pg/expression.h"
+#include "pg/relation.h"
+#include "pg/text.h"
+
+/* The label of a check that comes from the target. */
+static CheckLabel
+derived_label(const char *name, const List *paths, const char *kind)
+{
+	return (CheckLabel){.name = name, .path = strings_join(paths, ", "), .kind = kind};
+}
+
+/* The names of some of the target's columns. */
+static List *
+column_names(const Binding *binding, const List *columns)
+{
+	return desc_names(desc_select(binding->columns, columns));
+}
+
+/* Does the judge know all these columns? */
+static bool
+knows_columns(const Judge *judge, const List *columns)
+{
+	ListCell *cell;
+
+	foreach (cell, columns)
+		if (lfirst_int(cell) < 0 || !judge_knows_column(judge, lfirst_int(cell)))
+			return false;
+	return true;
+}
+
+/* The target's columns that expressions read. */
+static List *
+columns_read(const List *expressions)
+{
+	List *columns = NIL;
+	ListCell *cell;
+
+	foreach (cell, pull_var_clause((Node *) expressions, 0))
+		columns = list_append_unique_int(columns, lfirst_node(Var, cell)->varattno - 1);
+	return columns;
+}
+
+/* A key with no values yet. */
+static UniqueKey *
+add_unique(SetChecks *checks, CheckLabel label)
+{
+	UniqueKey *key = palloc0(sizeof(UniqueKey));
+
+	key->label = label;
+	key->filter = -1;
+	key->table = relation_qualified(checks->binding->relid);
+	checks->uniques = lappend(checks->uniques, key);
+	return key;
+}
+
+/* A unique index's values, as expressions on the table; NIL if it compares them in its own way. */
+static List *
+index_expressions(const Binding *binding, Relation index)
+{
+	List *computed = RelationGetIndexExpressions(index);
+	List *expressions = NIL;
+	int ncomputed = 0;
+
+	for (int i = 0; i < index->rd_index->indnkeyatts; i++)
+	{
+		AttrNumber attnum = index->rd_index->indkey.values[i];
+		Form_pg_attribute attr = attnum > 0 ? TupleDescAttr(binding->columns, attnum - 1) : NULL;
+		Node *value = attr ? (Node *) makeVar(1, attnum, attr->atttypid, attr->atttypmod,
+		                                      attr->attcollation, 0)
+		                   : list_nth(computed, ncomputed++);
+		Oid equality = get_opfamily_member(index->rd_opfamily[i], index->rd_opcintype[i],
+		                                   index->rd_opcintype[i], BTEqualStrategyNumber);
+
+		if (equality != lookup_type_cache(getBaseType(exprType(value)), TYPECACHE_EQ_OPR)->eq_opr ||
+		    (index->rd_indcollation[i] != exprCollation(value) &&
+		     OidIsValid(index->rd_indcollation[i]) &&
+		     !(get_collation_isdeterministic(index->rd_indcollation[i]) &&
+		       get_collation_isdeterministic(exprCollation(value)))))
+			return NIL;
+		expressions = lappend(expressions, value);
+	}
+	return expressions;
+}
+
+/* An expression on the target as SQL, with its columns as t.name or bare. */
+static char *
+deparse_on_target(const Binding *binding, Node *expression, bool with_alias)
+{
+	if (IsA(expression, Var) && !with_alias)
+		return pstrdup(desc_name(binding->columns, ((Var *) expression)->varattno - 1));
+	return deparse_expression(expression, deparse_context_for("t", binding->relid), with_alias,
+	                          false);
+}
+
+/* Adds a unique index as a check, where its verdict can be known. Else the insert will decide. */
+static void
+add_index(SetChecks *checks, Judge *judge, Relation index)
+{
+	const Binding *binding = checks->binding;
+	List *expressions = index_expressions(binding, index);
+	List *predicate = RelationGetIndexPredicate(index);
+	List *read = columns_read(list_concat_copy(expressions, predicate));
+	List *paths = NIL;
+	UniqueKey *key;
+	ListCell *cell;
+
+	if (expressions == NIL || !knows_columns(judge, read))
+		return;
+	foreach (cell, expressions)
+		paths = lappend(paths, deparse_on_target(binding, lfirst(cell), false));
+	key =
+		add_unique(checks, derived_label(pstrdup(RelationGetRelationName(index)), paths, "unique"));
+	key->table = clause_constrained_table(binding->relid);
+	if (predicate != NIL)
+	{
+		key->filter = judge_add_expression(judge, make_ands_explicit(predicate), &key->label);
+		key->table_filter =
+			deparse_on_target(binding, (Node *) make_ands_explicit(predicate), true);
+	}
+	foreach (cell, expressions)
+	{
+		Node *value = lfirst(cell);
+
+		key->values =
+			lappend_int(key->values,
+		                IsA(value, Var) ? ((Var *) value)->varattno - 1
+		                                : judge_add_expression(judge, (Expr *) value, &key->label));
+		if (table_is_readable(binding->relid, read))
+			key->in_table = lappend(key->in_table, deparse_on_target(binding, value, true));
+	}
+}
+
+/* Makes the key by which rows are matched a check too, unless an index on it is one already. */
+static void
+add_match_key(SetChecks *checks)
+{
+	const Binding *binding = checks->binding;
+	UniqueKey *key = NULL;
+	ListCell *cell;
+
+	foreach (cell, checks->uniques)
+	{
+		UniqueKey *other = lfirst(cell);
+
+		if (key == NULL && other->filter < 0 &&
+		    list_length(other->values) == list_length(binding->key) &&
+		    list_difference_int(binding->key, other->values) == NIL)
+			key = other;
+	}
+	if (key == NULL)
+	{
+		key =
+			add_unique(checks, derived_label("key", column_names(binding, binding->key), "unique"));
+		key->values = binding->key;
+	}
+	key->is_match_key = true;
+	checks->uniques = lcons(key, list_delete_ptr(checks->uniques, key));
+}
+
+/* A reference to some columns of a table, with no values yet. */
+static Reference *
+add_reference(SetChecks *checks, CheckLabel label, Oid parent)
+{
+	Reference *reference = palloc0(sizeof(Reference));
+	Relation table = table_open(parent, AccessShareLock);
+
+	reference->label = label;
+	reference->filter = -1;
+	reference->parent = parent;
+	reference->table = relation_qualified(parent);
+	reference->parent_desc = CreateTupleDescCopy(RelationGetDescr(table));
+	table_close(table, NoLock);
+	checks->references = lappend(checks->references, reference);
+	return reference;
+}
+
+/* Is a foreign key one that the user declared, rather than its copy for a partition of the parent?
+ */
+static bool
+is_declared(const ForeignKeyCacheInfo *key, const List *all)
+{
+	HeapTuple tuple = SearchSysCache1(CONSTROID, ObjectIdGetDatum(key->conoid));
+	Form_pg_constraint form;
+	bool declared;
+	ListCell *cell;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for constraint %u", key->conoid);
+	form = (Form_pg_constraint) GETSTRUCT(tuple);
+	declared = foreign_key_is_plain(form);
+	foreach (cell, all)
+		declared = declared && lfirst_node(ForeignKeyCacheInfo, cell)->conoid != form->conparentid;
+	ReleaseSysCache(tuple);
+	return declared;
+}
+
+/* Adds a foreign key as a check, where the owner can see all of the parent. */
+static void
+add_foreign_key(SetChecks *checks, const Judge *judge, const ForeignKeyCacheInfo *key)
+{
+	const Binding *binding = checks->binding;
+	bool to_itself = key->confrelid == binding->relid;
+	List *columns = NIL;
+	List *parent_columns = NIL;
+	Reference *reference;
+
+	for (int i = 0; i < key->nkeys; i++)
+	{
+		columns = lappend_int(columns, key->conkey[i] - 1);
+		parent_columns = lappend_int(parent_columns, key->confkey[i] - 1);
+	}
+	if (!knows_columns(judge, columns) || (to_itself && !knows_columns(judge, parent_columns)) ||
+	    !table_shows_all_rows(key->confrelid, parent_columns))
+		return;
+	reference = add_reference(checks,
+	                          derived_label(get_constraint_name(key->conoid),
+	                                        column_names(binding, columns), "references"),
+	                          key->confrelid);
+	reference->table = clause_constrained_table(key->confrelid);
+	reference->values = columns;
+	reference->parent_columns = parent_columns;
+	reference->to_itself = to_itself;
+	for (int i = 0; i < key->nkeys; i++)
+		reference->operators = lappend_oid(reference->operators, key->conpfeqop[i]);
+}
+
+/* Adds the target's unique indexes and foreign keys. */
+static void
+add_derived(SetChecks *checks, Judge *judge)
+{
+	Relation table = table_open(checks->binding->relid, NoLock);
+	List *foreign_keys = copyObjectImpl(RelationGetFKeyList(table));
+	ListCell *cell;
+
+	foreach (cell, RelationGetIndexList(table))
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+
+		if (index->rd_index->indisunique && index->rd_index->indisvalid &&
+		    !index->rd_index->indisexclusion)
+			add_index(checks, judge, index);
+		index_close(index, NoLock);
+	}
+	foreach (cell, foreign_keys)
+		if (is_declared(lfirst(cell), foreign_keys))
+			add_foreign_key(checks, judge, lfirst(cell));
+	table_close(table, NoLock);
+}
+
+/* Parses and plans a query, and reads no row. */
+static bool
+try_query(void *sql)
+{
+	sql_run(sql, NULL);
+	return true;
+}
+
+/* Can a registered filter be asked of the target's own rows too? */
+static bool
+filter_fits_target(const UniqueKey *key)
+{
+	Persona persona = persona_enter_path(key->search_path);
+	ErrorData *error = attempt(
+		try_query, psprintf("SELECT FROM %s AS t WHERE %s LIMIT 0", key->table, key->table_filter));
+
+	persona_leave(persona);
+	if (error != NULL &&
+	    (error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE ||
+	     (ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION &&
+	      ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_DATA_EXCEPTION)))
+		ReThrowError(error);
+	return error == NULL;
+}
+
+/* Adds a registered unique check. It covers the target's rows too, if they have all that it reads.
+ */
+static void
+add_registered_unique(SetChecks *checks, Judge *judge, const SetCheckDef *check)
+{
+	UniqueKey *key = add_unique(checks, check->label);
+	List *columns = NIL;
+	ListCell *cell;
+
+	key->search_path = check->search_path;
+	key->time_limit = check->time_limit;
+	if (check->filter != NULL)
+	{
+		key->filter = judge_add_filter(judge, check);
+		key->table_filter = expression_enclose("filter", check->filter);
+	}
+	foreach (cell, check->fields)
+	{
+		key->values = lappend_int(key->values, judge_add_field(judge, lfirst_int(cell), InvalidOid,
+		                                                       key->filter, &key->label));
+		columns = lappend_int(columns, binding_column_of(checks->binding, lfirst_int(cell)));
+	}
+	if (!list_member_int(columns, -1) && (check->filter == NULL || filter_fits_target(key)))
+		key->in_table = clause_columns("t", checks->binding->columns, columns);
+}
+
+/* Adds a registered references check. Its values are converted to the parent's types. */
+static void
+add_registered_reference(SetChecks *checks, Judge *judge, const SetCheckDef *check)
+{
+	Reference *reference = add_reference(checks, check->label, check->parent);
+
+	reference->time_limit = check->time_limit;
+	if (check->filter != NULL)
+		reference->filter = judge_add_filter(judge, check);
+	for (int i = 0; i < list_length(check->fields); i++)
+	{
+		int column = desc_find(reference->parent_desc, list_nth(check->parent_columns, i));
+		Oid type = getBaseType(TupleDescAttr(reference->parent_desc, column)->atttypid);
+
+		reference->parent_columns = lappend_int(reference->parent_columns, column);
+		reference->operators = lappend_oid(reference->operators, type_equality(type));
+		reference->values = lappend_int(reference->values,
+		                                judge_add_field(judge, list_nth_int(check->fields, i), type,
+		                                                reference->filter, &reference->label));
+	}
+	reference->to_itself =
+		check->parent == checks->binding->relid && knows_columns(judge, reference->parent_columns);
+}
+
+/* Asks the judge for the values that make a group. */
+static void
+add_together(SetChecks *checks, Judge *judge)
+{
+	const Source *source = checks->binding->source;
+	ListCell *cell;
+
+	foreach (cell, source->target->reject_together)
+	{
+		int field = binding_find_field(checks->binding, lfirst(cell));
+
+		if (field < 0)
+			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+			        errmsg("source \"%s\" has no field \"%s\" for reject_together", source->scope,
+			               (char *) lfirst(cell)));
+		checks->together =
+			lappend_int(checks->together, judge_add_field(judge, field, InvalidOid, -1, NULL));
+		checks->fields_used = bms_add_member(checks->fields_used, field);
+	}
+}
+
+/* Plans the set checks. */
+SetChecks *
+set_checks_create(const Binding *binding, Judge *judge)
+{
+	SetChecks *checks = palloc0(sizeof(SetChecks));
+	ListCell *cell;
+
+	checks->binding = binding;
+	checks->spread = rowset_create();
+	checks->scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "winnow set checks", ALLOCSET_DEFAULT_SIZES);
+	if (!binding->insert_decides)
+		add_derived(checks, judge);
+	if (binding->key != NIL && binding->source->target->mode != MODE_APPEND)
+		add_match_key(checks);
+	foreach (cell, judge_set_checks(judge))
+	{
+		const SetCheckDef *check = lfirst(cell);
+
+		if (OidIsValid(check->parent))
+			add_registered_reference(checks, judge, check);
+		else
+			add_registered_unique(checks, judge, check);
+	}
+	add_together(checks, judge);
+	checks->typed = judge_output(judge);
+	foreach (cell, checks->uniques)
+		set_unique_prepare(checks, lfirst(cell));
+	return checks;
+}

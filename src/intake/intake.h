@@ -1,0 +1,26 @@
+/* Where an input's rows come from. */
+#ifndef WINNOW_INTAKE_H
+#define WINNOW_INTAKE_H
+
+#include "catalog/target.h"
+#include "ledger/rejects.h"
+
+typedef struct Intake Intake;
+
+struct Intake
+{
+	const Source *source;
+	int64 batch_id;
+	bool is_origin;
+
+	/*
+	 * Starts reading, as the owner; it is called again for each try of the unit. The stream fills
+	 * record->columns, and numbers its rows upwards from 1. The caller counts the rows that it
+	 * gives.
+	 */
+	RowStream *(*open)(Intake *intake, InputRecord *record, Rejects *rejects);
+};
+
+extern Intake *intake_of_origin(const Source *source);
+
+#endif

@@ -1,0 +1,101 @@
+/* An input's findings summed by check. */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "utils/array.h"
+#include "utils/memutils.h"
+
+#include "ledger/reasons.h"
+#include "ledger/record.h"
+
+#define EXAMPLES 5
+
+typedef struct Reason
+{
+	uint64 hash;
+	Finding first;
+	int64 findings;
+	int64 rejects;
+	List *examples;
+	Datum example_rows[EXAMPLES];
+} Reason;
+
+const char *const severity_names[] = {"error", "warning", NULL};
+
+/* Makes an empty tally. */
+HTAB *
+reasons_create(void)
+{
+	HASHCTL control = {
+		.keysize = sizeof(uint64), .entrysize = sizeof(Reason), .hcxt = CurrentMemoryContext};
+
+	return hash_create("winnow reasons", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+}
+
+/* Folds a string, or its absence, into a hash. */
+static uint64
+hash_in(uint64 hash, const char *value)
+{
+	if (value == NULL)
+		return hash + 1;
+	return hash_bytes_extended((const unsigned char *) value, (int) strlen(value), hash);
+}
+
+/* A copy of a string that may be missing. */
+static const char *
+copy_of(const char *value)
+{
+	return value ? pstrdup(value) : NULL;
+}
+
+/* Counts a finding. */
+void
+reasons_count(HTAB *reasons, const Finding *finding, bool is_first_error)
+{
+	uint64 hash =
+		hash_in(hash_in(hash_in(finding->severity, finding->check), finding->path), finding->kind);
+	bool known;
+	Reason *reason = hash_search(reasons, &hash, HASH_ENTER, &known);
+	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(reasons));
+
+	if (!known)
+		*reason = (Reason){.hash = hash,
+		                   .first = {.severity = finding->severity,
+		                             .check = copy_of(finding->check),
+		                             .path = copy_of(finding->path),
+		                             .kind = copy_of(finding->kind),
+		                             .code = copy_of(finding->code)}};
+	if (reason->findings < EXAMPLES)
+	{
+		reason->example_rows[reason->findings] = Int64GetDatum(finding->row_number);
+		reason->examples = lappend(reason->examples, pstrdup(finding->message));
+	}
+	reason->findings++;
+	reason->rejects += is_first_error;
+	MemoryContextSwitchTo(caller);
+}
+
+/* Writes the tally. The caller has entered the store. */
+void
+reasons_write(HTAB *reasons, int64 input_id)
+{
+	Writer *writer = ledger_writer("winnow._reason");
+	HASH_SEQ_STATUS scan;
+	Reason *reason;
+
+	hash_seq_init(&scan, reasons);
+	while ((reason = hash_seq_search(&scan)) != NULL)
+	{
+		const Finding *first = &reason->first;
+		ArrayType *rows = construct_array(reason->example_rows, list_length(reason->examples),
+		                                  INT8OID, sizeof(int64), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE);
+
+		writer_put_args(writer,
+		                ARGS(arg_int(input_id), arg_text(severity_names[first->severity]),
+		                     arg_text(first->check), arg_text(first->path), arg_text(first->kind),
+		                     arg_text(first->code), arg_int(reason->findings),
+		                     arg_int(reason->rejects), arg_list(reason->examples),
+		                     arg_datum(INT8ARRAYOID, PointerGetDatum(rows))));
+	}
+	writer_close(writer);
+}

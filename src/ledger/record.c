@@ -1,0 +1,229 @@
+/* The record of runs, of the inputs that they read and of their steps. */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "catalog/namespace.h"
+#include "miscadmin.h"
+#include "storage/lock.h"
+#include "utils/timestamp.h"
+
+#include "ledger/record.h"
+#include "pg/args.h"
+#include "pg/compat.h"
+#include "pg/relation.h"
+#include "pg/render.h"
+#include "pg/writer.h"
+
+#define COUNT_COLUMNS                                                                               \
+	"rows_read, rows_added, rows_deleted, rows_moved, rows_rejected, rows_unchanged, rows_loaded, " \
+	"unexplained, rows_rolled_back"
+#define COUNT_PARAMETERS "$1, $2, $3, $4, $5, $6, $7, $8, $9"
+#define COUNT_ARGS(c)                                                                              \
+	arg_int((c).read), arg_int((c).added), arg_int((c).deleted), arg_int((c).moved),               \
+		arg_int((c).rejected), arg_int((c).unchanged), arg_int((c).loaded),                        \
+		arg_int((c).unexplained), arg_int((c).rolled_back)
+
+const char *const run_status_names[] = {"queued",    "running",     "skipped", "succeeded",
+                                        "partial",   "waiting",     "stopped", "failed",
+                                        "cancelled", "interrupted", NULL};
+
+/* Adds counts to a sum. */
+void
+counts_add(Counts *sum, const Counts *counts)
+{
+	sum->read += counts->read;
+	sum->added += counts->added;
+	sum->deleted += counts->deleted;
+	sum->moved += counts->moved;
+	sum->rejected += counts->rejected;
+	sum->unchanged += counts->unchanged;
+	sum->loaded += counts->loaded;
+	sum->unexplained += counts->unexplained;
+	sum->rolled_back += counts->rolled_back;
+}
+
+/* The rows that came in and have no fate yet. */
+int64
+counts_without_fate(const Counts *counts)
+{
+	return counts->read + counts->added - counts->deleted - counts->moved - counts->rejected -
+	       counts->unchanged - counts->loaded - counts->unexplained - counts->rolled_back;
+}
+
+/* The lock that a live run holds. It goes with an abort or with the process, as no row could. */
+static LOCKTAG
+life_tag(int64 run_id)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_OBJECT(tag, MyDatabaseId, get_namespace_oid("winnow", false), (uint32) run_id, 1);
+	return tag;
+}
+
+/* An error's message and detail on one line. */
+static const char *
+error_text(const ErrorData *error)
+{
+	if (error == NULL)
+		return NULL;
+	return error->detail ? psprintf("%s: %s", error->message, error->detail) : error->message;
+}
+
+/* An error's SQLSTATE. */
+static SqlArg
+arg_sqlstate(const ErrorData *error)
+{
+	return arg_text(error && error->sqlerrcode != 0 ? unpack_sql_state(error->sqlerrcode) : NULL);
+}
+
+/* Saves a run as it is now, and gives it an id if it has none. */
+void
+record_run_save(RunRecord *run)
+{
+	bool live = run->status == RUN_QUEUED || run->status == RUN_RUNNING;
+	SqlResult *row = store_run(
+		"INSERT INTO winnow._run AS r (" COUNT_COLUMNS
+		", status, started_at, duration, error, sqlstate, "
+		"run_id, parent_run_id, scope, kind, owner, started_by, dry_run) VALUES (" COUNT_PARAMETERS
+		", $10, $11, $12::timestamptz - $11, $13, $14, coalesce($15, nextval('winnow._run_run_id_seq')), "
+		"$16, $17, $18, $19, $20, $21) ON CONFLICT (run_id) DO UPDATE SET (" COUNT_COLUMNS
+		", status, started_at, duration, error, sqlstate) = (" COUNT_PARAMETERS
+		", $10, $11, $12 - $11, $13, $14) RETURNING run_id",
+		ARGS(COUNT_ARGS(run->counts), arg_text(run_status_names[run->status]),
+	         arg_datum(TIMESTAMPTZOID, TimestampTzGetDatum(run->started_at)),
+	         {TIMESTAMPTZOID, TimestampTzGetDatum(run->ended_at), live},
+	         arg_text(error_text(run->error)), arg_sqlstate(run->error), arg_id(run->id),
+	         arg_id(run->parent_id), arg_text(run->scope), arg_text(run->kind),
+	         arg_role(run->owner), arg_text(GetUserNameFromId(GetUserId(), false)),
+	         arg_bool(run->dry_run)));
+
+	run->id = sql_int(row, 0, "run_id");
+}
+
+/* Records a run as running, and holds its lock. */
+void
+record_run_start(RunRecord *run, bool across_commits)
+{
+	LOCKTAG tag;
+
+	run->status = RUN_RUNNING;
+	run->started_at = GetCurrentTimestamp();
+	record_run_save(run);
+	tag = life_tag(run->id);
+	LockAcquire(&tag, ExclusiveLock, across_commits, false);
+}
+
+/* Lets go of a run that has ended. */
+void
+record_run_release(const RunRecord *run, bool across_commits)
+{
+	LOCKTAG tag = life_tag(run->id);
+
+	LockRelease(&tag, ExclusiveLock, across_commits);
+}
+
+/* winnow._interrupted(run_id), for a run that is recorded as running. */
+SQL_FUNCTION(winnow_interrupted)
+{
+	LOCKTAG tag = life_tag(PG_GETARG_INT64(0));
+
+	/* A standby cannot see the primary's locks. */
+	if (RecoveryInProgress() || lock_held_by_me(&tag, ExclusiveLock) ||
+	    LockAcquire(&tag, RowShareLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
+		PG_RETURN_BOOL(false);
+	LockRelease(&tag, RowShareLock, false);
+	/* It may have ended well since the caller's snapshot. */
+	PG_RETURN_BOOL(store_run("SELECT FROM winnow._run WHERE run_id = $1 AND status = 'running'",
+	                         ARGS(arg_int(PG_GETARG_INT64(0))))
+	                   ->nrows > 0);
+}
+
+/* Starts writing all the columns of one of our tables. The caller has entered the store. */
+Writer *
+ledger_writer(const char *table)
+{
+	Oid relid = relation_require(table, RowExclusiveLock, "part of pg_winnow");
+	WriterPlan plan = writer_plan_by_name(relid, relation_columns(relid));
+
+	return writer_open(&plan);
+}
+
+/* Records an input's steps. */
+static void
+record_steps(const InputRecord *input)
+{
+	Persona persona = store_enter();
+	Writer *writer = ledger_writer("winnow._step");
+
+	for (int i = 0; i < list_length(input->steps); i++)
+	{
+		const Step *step = list_nth(input->steps, i);
+
+		writer_put_args(writer, ARGS(arg_int(input->id), arg_datum(INT4OID, Int32GetDatum(i + 1)),
+		                             {INT4OID, Int32GetDatum(step->priority), step->priority < 0},
+		                             arg_text(step->name), arg_text(step->type),
+		                             arg_text(step->recon), arg_text(step->status),
+		                             {INT4OID, Int32GetDatum(step->pass), step->pass == 0},
+		                             arg_int(step->rows), arg_int(step->change),
+		                             arg_seconds(step->seconds), arg_text(step->error)));
+	}
+	writer_close(writer);
+	persona_leave(persona);
+}
+
+/* The names of a row's columns but for _row, if the input has rejects to show with them. */
+static SqlArg
+arg_names(const InputRecord *input, TupleDesc desc)
+{
+	return arg_list(desc && input->has_rejects ? list_delete_last(desc_names(desc)) : NIL);
+}
+
+/* And their forms. */
+static SqlArg
+arg_forms(const InputRecord *input, TupleDesc desc)
+{
+	return arg_text(desc && input->has_rejects ? render_forms(desc, desc->natts - 1) : NULL);
+}
+
+/* Records an input and its steps, and gives it its id. */
+void
+record_input(const RunRecord *run, InputRecord *input)
+{
+	SqlResult *row = store_run(
+		"INSERT INTO winnow._input (" COUNT_COLUMNS ", run_id, target, source, batch_id, saved, "
+		"duration, checks, columns, column_forms, fields, field_forms) VALUES (" COUNT_PARAMETERS
+		", $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20) RETURNING input_id",
+		ARGS(COUNT_ARGS(input->counts), arg_int(run->id), arg_text(input->target),
+	         arg_text(input->source), arg_id(input->batch_id), arg_bool(input->saved),
+	         arg_seconds(input->seconds), arg_int(input->checks), arg_names(input, input->columns),
+	         arg_forms(input, input->columns), arg_names(input, input->fields),
+	         arg_forms(input, input->fields)));
+
+	input->id = sql_int(row, 0, "input_id");
+	record_steps(input);
+}
+
+/* Records the result of a validation. */
+void
+record_gate(int64 run_id, const GateRecord *gate)
+{
+	store_run(
+		"INSERT INTO winnow._gate (run_id, scope, object, timing, passed, rows, duration, sample) "
+		"VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+		ARGS(arg_int(run_id), arg_text(gate->scope), arg_text(gate->object), arg_text(gate->timing),
+	         arg_bool(gate->passed), arg_int(gate->rows), arg_seconds(gate->seconds),
+	         gate->sample));
+}
+
+/* Writes a line of the log. */
+void
+record_log(int64 run_id, const char *level, const LogPlace *place, const ErrorData *message)
+{
+	store_run(
+		"INSERT INTO winnow._log (run_id, level, target, source, batch_id, step, row_number, "
+		"sqlstate, message, detail, hint) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
+		ARGS(arg_int(run_id), arg_text(level), arg_text(place->target), arg_text(place->source),
+	         arg_id(place->batch_id), arg_text(place->step), arg_id(place->row),
+	         arg_sqlstate(message), arg_text(error_text(message)), arg_text(message->detail),
+	         arg_text(message->hint)));
+}

@@ -1,0 +1,122 @@
+/* The record of runs, of the inputs that they read and of their steps. */
+#ifndef WINNOW_RECORD_H
+#define WINNOW_RECORD_H
+
+#include "access/tupdesc.h"
+#include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
+
+#include "pg/writer.h"
+
+/* read + added = deleted + moved + rejected + unchanged + loaded + unexplained + rolled_back */
+typedef struct Counts
+{
+	int64 read;
+	int64 added;
+	int64 deleted;
+	int64 moved;
+	int64 rejected;
+	int64 unchanged;
+	int64 loaded;
+	int64 unexplained;
+	int64 rolled_back; /* would have had another fate, had their unit been saved */
+} Counts;
+
+typedef enum RunStatus
+{
+	RUN_QUEUED,
+	RUN_RUNNING,
+	RUN_SKIPPED,
+	RUN_SUCCEEDED,
+	RUN_PARTIAL,
+	RUN_WAITING,
+	RUN_STOPPED,
+	RUN_FAILED,
+	RUN_CANCELLED,
+	RUN_INTERRUPTED
+} RunStatus;
+
+extern const char *const run_status_names[];
+
+typedef struct RunRecord
+{
+	int64 id;
+	int64 parent_id;
+	const char *scope;
+	const char *kind;
+	Oid owner;
+	bool dry_run;
+	RunStatus status;
+	TimestampTz started_at;
+	TimestampTz ended_at;
+	Counts counts;
+	ErrorData *error;
+} RunRecord;
+
+typedef struct Step
+{
+	int priority; /* negative for none */
+	const char *name;
+	const char *type;
+	const char *recon;
+	const char *status;
+	int pass; /* 0 for a barrier */
+	int64 rows;
+	int64 change;
+	double seconds;
+	const char *error;
+} Step;
+
+typedef struct InputRecord
+{
+	int64 id;
+	const char *target;
+	const char *source; /* empty for the target's own rules */
+	int64 batch_id;
+	bool saved;
+	bool has_rejects;
+	double seconds;
+	int checks;
+	Counts counts;
+	List *steps;
+	TupleDesc columns; /* as read, with _row last; NULL if it got no further */
+	TupleDesc fields;  /* as pushed */
+} InputRecord;
+
+/* The result of a validation. */
+typedef struct GateRecord
+{
+	const char *scope;
+	const char *object;
+	const char *timing;
+	bool passed;
+	int64 rows;
+	double seconds;
+	SqlArg sample; /* jsonb */
+} GateRecord;
+
+/* Where in a run a message belongs. Any of it may be missing. */
+typedef struct LogPlace
+{
+	const char *target;
+	const char *source;
+	int64 batch_id;
+	const char *step;
+	int64 row;
+} LogPlace;
+
+extern void counts_add(Counts *sum, const Counts *counts);
+extern int64 counts_without_fate(const Counts *counts);
+
+/* Records a run as running, under a new id unless it has one. It counts as alive until released. */
+extern void record_run_start(RunRecord *run, bool across_commits);
+extern void record_run_save(RunRecord *run);
+extern void record_run_release(const RunRecord *run, bool across_commits);
+
+extern Writer *ledger_writer(const char *table);
+extern void record_input(const RunRecord *run, InputRecord *input);
+extern void record_gate(int64 run_id, const GateRecord *gate);
+extern void record_log(int64 run_id, const char *level, const LogPlace *place,
+                       const ErrorData *message);
+
+#endif

@@ -1,0 +1,40 @@
+/* An input's findings and rejects, gathered while it runs and written when its unit has ended. */
+#ifndef WINNOW_REJECTS_H
+#define WINNOW_REJECTS_H
+
+#include "utils/resowner.h"
+#include "utils/tuplesort.h"
+
+#include "ledger/finding.h"
+#include "ledger/record.h"
+
+typedef struct Rejects
+{
+	FindingSink sink;
+	RowSet *rejected; /* the rows with an error finding */
+	int64 nfindings;
+	int64 last_read; /* rows with higher numbers were added by a rule */
+
+	/* Filled by the input, each in the order of its rows. */
+	Spool *as_read;   /* every row that was read */
+	Spool *as_pushed; /* each rejected row's number, key digest, digest and text */
+
+	ResourceOwner keeper;
+	MemoryContext scratch;
+	TupleDesc finding_desc;
+	Tuplesortstate *findings;
+	TupleTableSlot *slot;
+} Rejects;
+
+/* Its files belong to the keeper, and so outlast a unit that is rolled back. */
+extern Rejects *rejects_create(TupleDesc read, ResourceOwner keeper);
+extern void rejects_add_pushed(Rejects *rejects, int64 row, SqlArg key_digest, uint64 digest,
+                               Datum values);
+
+/* Writes them under the input, which is recorded, with a state. Call it under the run's settings.
+ */
+extern void rejects_write(Rejects *rejects, const RunRecord *run, const InputRecord *input,
+                          const char *state);
+extern void rejects_free(Rejects *rejects);
+
+#endif

@@ -1,0 +1,238 @@
+/*
+ * Writing an input's rows into the target. All go in at one try. If the table refuses one that the
+ * checks could not foresee, they go in again by slices, and a refused slice is halved until the row
+ * is found.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+
+#include "load/statement.h"
+#include "pg/attempt.h"
+#include "pg/census.h"
+
+/* Foreign keys queue a trigger for each row, in memory, until their statement ends. */
+#define STATEMENT_ROWS 100000
+
+typedef struct Loader
+{
+	Load *load;
+	bool refers_to_itself;
+	bool may_split;
+	Tally *sum;       /* of what has been written for good */
+	Spool *postponed; /* if given, takes the rows whose parent may be yet to come */
+} Loader;
+
+/* Rows for one subtransaction: all of a spool's, or some of a chunk's. */
+typedef struct Slice
+{
+	const Loader *loader;
+	Spool *spool;
+	const Chunk *chunk;
+	int first;
+	int end;
+	Tally tally;
+} Slice;
+
+/* Is a spooled row still to be written? */
+static bool
+is_wanted(const Load *load, const TupleTableSlot *row)
+{
+	return fate_is_load(load->fates, DatumGetInt64(row->tts_values[load->rows->desc->natts - 1]));
+}
+
+/* Writes a slice. */
+static bool
+write_slice(void *arg)
+{
+	Slice *slice = arg;
+	const Load *load = slice->loader->load;
+	Statement statement = statement_begin(load, &slice->tally);
+	const TupleTableSlot *row;
+
+	for (int i = slice->first; i < slice->end; i++)
+		statement_put(&statement, chunk_values(slice->chunk, i), chunk_nulls(slice->chunk, i));
+	if (slice->spool != NULL)
+		spool_rewind(slice->spool);
+	while (slice->spool != NULL && (row = spool_next(slice->spool)) != NULL)
+	{
+		if (is_wanted(load, row))
+			statement_put(&statement, row->tts_values, row->tts_isnull);
+		if (slice->loader->may_split && statement.nrows == STATEMENT_ROWS)
+		{
+			statement_end(&statement);
+			statement = statement_begin(load, &slice->tally);
+		}
+	}
+	statement_end(&statement);
+	return true;
+}
+
+/* Tries to write a slice. Returns NULL, or the table's refusal of one of its rows. */
+static ErrorData *
+try_slice(const Loader *loader, Slice slice)
+{
+	ErrorData *error;
+
+	slice.loader = loader;
+	slice.tally = tally_begin(loader->load);
+	error = attempt(write_slice, &slice);
+	if (error != NULL && !refusal_is_about_row(error))
+		ReThrowError(error);
+	tally_end(&slice.tally, error ? NULL : loader->sum);
+	return error;
+}
+
+/* Writes a chunk's rows. A slice is halved after a refusal, and doubled after a success. */
+static void
+write_by_halves(const Loader *loader, const Chunk *chunk, int *size)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "winnow slice", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+	for (int first = 0; first < chunk->nrows; MemoryContextReset(scratch))
+	{
+		int count = Min(*size, chunk->nrows - first);
+		ErrorData *error =
+			try_slice(loader, (Slice){.chunk = chunk, .first = first, .end = first + count});
+
+		*size = error ? Max(count / 2, 1) : Min(*size * 2, CHUNK_ROWS);
+		if (error != NULL && count > 1)
+			continue;
+		if (error != NULL && loader->postponed != NULL &&
+		    error->sqlerrcode == ERRCODE_FOREIGN_KEY_VIOLATION)
+			spool_put(loader->postponed, chunk_values(chunk, first), chunk_nulls(chunk, first));
+		else if (error != NULL)
+			refusal_report(loader->load, error, chunk_row_number(chunk, first));
+		first += count;
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+}
+
+/* Writes a spool's rows by slices. */
+static void
+write_slices(const Loader *loader, Spool *rows)
+{
+	Chunk *chunk = chunk_create(rows->desc);
+	int size = CHUNK_ROWS;
+	const TupleTableSlot *row;
+
+	spool_rewind(rows);
+	do
+	{
+		chunk_reset(chunk);
+		while (!chunk_is_full(chunk) && (row = spool_next(rows)) != NULL)
+			if (is_wanted(loader->load, row))
+				chunk_add_copy(chunk, rows->slot);
+		write_by_halves(loader, chunk, &size);
+	} while (chunk->nrows > 0);
+	chunk_free(chunk);
+}
+
+/* Writes by slices. A row may refer to one in a later slice, so it is tried until nothing moves. */
+static void
+write_in_rounds(Loader *loader)
+{
+	Spool *rows = loader->load->rows;
+	bool moving = loader->refers_to_itself;
+
+	while (rows != NULL)
+	{
+		Spool *postponed = moving ? spool_create("winnow_postponed", rows->desc) : NULL;
+
+		loader->postponed = postponed;
+		write_slices(loader, rows);
+		moving = postponed != NULL && postponed->count < rows->count;
+		if (rows != loader->load->rows)
+			spool_free(rows);
+		rows = postponed;
+		if (rows != NULL && (rows->count == 0 || try_slice(loader, (Slice){.spool = rows}) == NULL))
+		{
+			spool_free(rows);
+			rows = NULL;
+		}
+	}
+}
+
+/* Writes by slices, and keeps that unless a refused row takes others with it. */
+static bool
+write_carefully(void *arg)
+{
+	Loader *loader = arg;
+	const Load *load = loader->load;
+
+	write_in_rounds(loader);
+	if (!load->spread(load->spread_arg))
+		return true;
+	loader->sum = NULL;
+	return false;
+}
+
+/* Writes all the rows that the table will take. */
+static void
+write_all(Loader *loader, Tally *sum)
+{
+	for (loader->sum = sum; try_slice(loader, (Slice){.spool = loader->load->rows}) != NULL;
+	     loader->sum = sum)
+	{
+		Tally tally = tally_begin(loader->load);
+		ErrorData *error;
+
+		loader->sum = &tally;
+		error = attempt(write_carefully, loader);
+		if (error != NULL)
+			ReThrowError(error);
+		tally_end(&tally, loader->sum ? sum : NULL);
+		if (loader->sum != NULL)
+			return;
+	}
+}
+
+/* The target's keys and exclusions that wait for the commit, as a list for SET CONSTRAINTS, or
+ * NULL. */
+static char *
+deferred_constraints(Relation table)
+{
+	if (table->trigdesc == NULL && table->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
+		return NULL;
+	return sql_text(
+		store_run(
+			"SELECT string_agg(format('%s.%I', connamespace::regnamespace, conname), ', ') AS names "
+			"FROM pg_constraint WHERE conrelid = $1 AND condeferred AND contype <> 't'",
+			ARGS(arg_datum(OIDOID, ObjectIdGetDatum(RelationGetRelid(table))))),
+		0, "names");
+}
+
+/* Loads the rows that have no other fate, and measures how many arrived. */
+void
+load_rows(Load *load)
+{
+	Oid relid = load->binding->relid;
+	Relation table = table_open(relid, NoLock);
+	Loader loader = {.load = load, .refers_to_itself = table_references(relid, relid)};
+	char *deferred = InSecurityRestrictedOperation() ? NULL : deferred_constraints(table);
+	Tally sum = {.keys = load->loaded};
+	Census *census = census_begin(relid, false);
+
+	loader.may_split = !loader.refers_to_itself &&
+	                   !(table->trigdesc && (table->trigdesc->trig_insert_before_statement ||
+	                                         table->trigdesc->trig_insert_after_statement));
+	table_close(table, NoLock);
+	if (deferred != NULL)
+		sql_run(psprintf("SET CONSTRAINTS %s IMMEDIATE", deferred), NULL);
+	write_all(&loader, &sum);
+	if (deferred != NULL)
+		sql_run(psprintf("SET CONSTRAINTS %s DEFERRED", deferred), NULL);
+
+	load->sent = sum.inserts + sum.updates;
+	load->landed = census_end_insert(census, sum.inserts, sum.inserted) + sum.updated;
+	if (load->moves_sequences && sum.inserts > 0)
+		sequences_advance(load);
+}

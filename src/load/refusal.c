@@ -1,0 +1,82 @@
+/* Turning the table's refusal of a row into a finding. */
+#include "postgres.h"
+
+#include "load/statement.h"
+#include "pg/text.h"
+
+/* A value too long for an index is as much the row's fault as one that breaks a constraint. */
+bool
+refusal_is_about_row(const ErrorData *error)
+{
+	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+
+	return category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION ||
+	       category == ERRCODE_DATA_EXCEPTION ||
+	       (error->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED &&
+	        (strstr(error->filename, "nbt") != NULL ||
+	         strstr(error->filename, "indextuple") != NULL ||
+	         strstr(error->filename, "hio.c") != NULL));
+}
+
+/* The kind of check that an error stands for. */
+static const char *
+kind_of(int code)
+{
+	switch (code)
+	{
+		case ERRCODE_NOT_NULL_VIOLATION:
+			return "required";
+		case ERRCODE_UNIQUE_VIOLATION:
+		case ERRCODE_EXCLUSION_VIOLATION:
+			return "unique";
+		case ERRCODE_FOREIGN_KEY_VIOLATION:
+			return "references";
+		case ERRCODE_STRING_DATA_RIGHT_TRUNCATION:
+		case ERRCODE_PROGRAM_LIMIT_EXCEEDED:
+			return "max_length";
+		default:
+			return "expression";
+	}
+}
+
+/* The columns that an error is about, or NULL. */
+static const char *
+path_of(const ErrorData *error)
+{
+	SqlResult *found;
+
+	if (error->column_name != NULL || error->constraint_name == NULL || error->table_name == NULL)
+		return error->column_name;
+	found = store_run(
+		"SELECT string_agg(attname, ', ' ORDER BY array_position(k.attnums, attnum)) AS path "
+		"FROM pg_class AS t JOIN pg_namespace AS n ON n.oid = relnamespace "
+		"JOIN pg_attribute ON attrelid = t.oid, LATERAL ("
+		"  SELECT conkey AS attnums FROM pg_constraint WHERE conrelid = t.oid AND conname = $3::name UNION ALL "
+		"  SELECT indkey::int2[] FROM pg_index JOIN pg_class AS i ON i.oid = indexrelid "
+		"  WHERE indrelid = t.oid AND i.relname = $3::name LIMIT 1) AS k "
+		"WHERE nspname = $1::name AND t.relname = $2::name AND attnum = ANY (k.attnums)",
+		ARGS(arg_text(error->schema_name), arg_text(error->table_name),
+	         arg_text(error->constraint_name)));
+	return sql_text(found, 0, "path");
+}
+
+/* Rejects a row for the error that its insert raised. */
+void
+refusal_report(const Load *load, const ErrorData *error, int64 row)
+{
+	const char *path = path_of(error);
+	const char *kind = kind_of(error->sqlerrcode);
+	const char *message = error->message;
+
+	/* A key's detail names its values. The others would only repeat the row. */
+	if (error->detail != NULL && (strcmp(kind, "unique") == 0 || strcmp(kind, "references") == 0))
+		message = psprintf("%s: %s", message, error->detail);
+	load->fates->sink->add(
+		load->fates->sink,
+		&(Finding){.row_number = row,
+	               .severity = SEVERITY_ERROR,
+	               .check = error->constraint_name,
+	               .path = path,
+	               .kind = kind,
+	               .message = path ? psprintf("%s: %s", path, message) : message});
+}

@@ -1,0 +1,173 @@
+/* How many rows our own work added to a table: two counts under one snapshot. */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/pg_inherits.h"
+#include "executor/spi.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/rls.h"
+#include "utils/snapmgr.h"
+
+#include "pg/census.h"
+#include "pg/relation.h"
+#include "pg/sql.h"
+
+/* May the current user select these columns? */
+bool
+table_is_readable(Oid relid, const List *columns)
+{
+	ListCell *cell;
+
+	if (pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK)
+		return true;
+	foreach (cell, columns)
+		if (pg_attribute_aclcheck(relid, (AttrNumber) (lfirst_int(cell) + 1), GetUserId(),
+		                          ACL_SELECT) != ACLCHECK_OK)
+			return false;
+	return pg_attribute_aclcheck_all(relid, GetUserId(), ACL_SELECT, ACLMASK_ANY) == ACLCHECK_OK;
+}
+
+/* And does no policy hide any row? */
+bool
+table_shows_all_rows(Oid relid, const List *columns)
+{
+	return table_is_readable(relid, columns) &&
+	       check_enable_rls(relid, InvalidOid, false) != RLS_ENABLED;
+}
+
+/* Is a table known to have no rows? */
+bool
+table_is_empty(Oid relid)
+{
+	return table_shows_all_rows(relid, NIL) &&
+	       sql_run(psprintf("SELECT FROM %s LIMIT 1", relation_qualified(relid)), NULL)->nrows == 0;
+}
+
+/* The table's rows under the census's snapshot, with or without our changes since. */
+static int64
+count_rows(const Census *census, bool with_our_changes)
+{
+	bool isnull;
+	int64 count;
+
+	CommandCounterIncrement();
+	PushCopiedSnapshot(census->snapshot);
+	if (with_our_changes)
+		UpdateActiveSnapshotCommandId();
+	SPI_connect();
+	if (SPI_execute(
+			psprintf("SELECT pg_catalog.count(*) FROM %s", relation_qualified(census->relid)), true,
+			0) != SPI_OK_SELECT)
+		elog(ERROR, "could not count the rows of relation %u", census->relid);
+	count = DatumGetInt64(SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &isnull));
+	SPI_finish();
+	PopActiveSnapshot();
+	return count;
+}
+
+/* One of the transaction's statistics, summed over a table and its children. */
+static int64
+statistic(Oid function, Oid relid)
+{
+	int64 sum = 0;
+	ListCell *cell;
+
+	foreach (cell, find_all_inheritors(relid, NoLock, NULL))
+		sum += DatumGetInt64(OidFunctionCall1(function, ObjectIdGetDatum(lfirst_oid(cell))));
+	return sum;
+}
+
+/* Starts a census. */
+Census *
+census_begin(Oid relid, bool count_now)
+{
+	Census *census = palloc0(sizeof(Census));
+
+	CommandCounterIncrement();
+	census->relid = relid;
+	census->snapshot = RegisterSnapshot(GetTransactionSnapshot());
+	census->inserted = statistic(F_PG_STAT_GET_XACT_TUPLES_INSERTED, relid);
+	census->deleted = statistic(F_PG_STAT_GET_XACT_TUPLES_DELETED, relid);
+	census->counted = count_now;
+	if (count_now)
+		census->rows = count_rows(census, false);
+	return census;
+}
+
+/* Ends a census by counting. */
+int64
+census_end(Census *census)
+{
+	int64 growth =
+		count_rows(census, true) - (census->counted ? census->rows : count_rows(census, false));
+
+	UnregisterSnapshot(census->snapshot);
+	return growth;
+}
+
+/* Has a table, or a child of it, a user's trigger or a rule? */
+bool
+table_has_reactions(Oid relid)
+{
+	bool found = false;
+	ListCell *cell;
+
+	foreach (cell, find_all_inheritors(relid, AccessShareLock, NULL))
+	{
+		Relation table = table_open(lfirst_oid(cell), NoLock);
+
+		found = found || table->rd_rules != NULL;
+		for (int i = 0; table->trigdesc != NULL && i < table->trigdesc->numtriggers; i++)
+			found = found || !table->trigdesc->triggers[i].tgisinternal;
+		table_close(table, NoLock);
+	}
+	return found;
+}
+
+/* Is a table, or a child of it, on another server, where our snapshot means nothing? */
+static bool
+table_is_remote(Oid relid)
+{
+	ListCell *cell;
+
+	foreach (cell, find_all_inheritors(relid, NoLock, NULL))
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE)
+			return true;
+	return false;
+}
+
+/*
+ * Ends the census of an insert. A trigger can discard, redirect, add or delete rows, so the
+ * statement's own count is believed only where there is none, or the statistics bear it out.
+ */
+int64
+census_end_insert(Census *census, int64 sent, int64 reported)
+{
+	Oid relid = census->relid;
+	bool doubtful =
+		table_has_reactions(relid) &&
+		(reported != sent ||
+	     statistic(F_PG_STAT_GET_XACT_TUPLES_INSERTED, relid) != census->inserted + sent ||
+	     statistic(F_PG_STAT_GET_XACT_TUPLES_DELETED, relid) != census->deleted);
+
+	if (doubtful && !table_is_remote(relid) &&
+	    (reported == sent ? table_shows_all_rows(relid, NIL) : table_is_readable(relid, NIL)))
+		return census_end(census);
+	UnregisterSnapshot(census->snapshot);
+	return reported;
+}
+
+/* Has a table any constraint or unique index? */
+bool
+table_has_constraints(Oid relid)
+{
+	return store_run("SELECT FROM pg_constraint WHERE conrelid = $1 UNION ALL "
+	                 "SELECT FROM pg_index WHERE indrelid = $1 AND indisunique",
+	                 ARGS(arg_datum(OIDOID, ObjectIdGetDatum(relid))))
+	           ->nrows > 0;
+}

@@ -1,0 +1,19 @@
+/* A query's rows as a stream of chunks. */
+#ifndef WINNOW_QUERY_H
+#define WINNOW_QUERY_H
+
+#include "nodes/plannodes.h"
+#include "utils/queryenvironment.h"
+
+#include "pg/chunk.h"
+#include "pg/rowset.h"
+
+/*
+ * Starts a query as the current user. Its columns must have the types of the chunk's first ones.
+ * Given a set, only rows whose last column is in it are returned.
+ */
+extern RowStream *query_stream(const char *sql, const RowSet *only);
+
+extern PlannedStmt *query_plan(const char *sql, QueryEnvironment *environment);
+
+#endif

@@ -1,0 +1,176 @@
+/* Rows as text: to keep, to show and to recognize again. */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "common/jsonapi.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/json.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+#include "utils/uuid.h"
+
+#include "pg/args.h"
+#include "pg/compat.h"
+#include "pg/render.h"
+#include "pg/text.h"
+
+typedef enum Form
+{
+	FORM_STRING = 's',
+	FORM_NUMBER = 'n',
+	FORM_BOOLEAN = 'b',
+	FORM_JSON = 'j'
+} Form;
+
+/* Looks up the output functions, in the current memory context. */
+Renderer *
+renderer_create(TupleDesc desc, int ncolumns)
+{
+	Renderer *renderer = palloc(sizeof(Renderer));
+
+	*renderer = (Renderer){ncolumns, palloc0(sizeof(FmgrInfo) * ncolumns)};
+	for (int i = 0; i < ncolumns; i++)
+	{
+		Oid type = getBaseType(TupleDescAttr(desc, i)->atttypid);
+		Oid output;
+		bool is_varlena;
+
+		if (type == TEXTOID || type == VARCHAROID || type == BPCHAROID)
+			continue;
+		getTypeOutputInfo(type, &output, &is_varlena);
+		fmgr_info(output, &renderer->outputs[i]);
+	}
+	return renderer;
+}
+
+/* One value as text, which may have a short header. */
+text *
+render_value(const Renderer *renderer, int column, Datum value)
+{
+	if (!OidIsValid(renderer->outputs[column].fn_oid))
+		return DatumGetTextPP(value);
+	return cstring_to_text(OutputFunctionCall(&renderer->outputs[column], value));
+}
+
+/* A row as a text[]. */
+Datum
+render_array(const Renderer *renderer, const Datum *values, const bool *nulls)
+{
+	Datum *texts = palloc(sizeof(Datum) * renderer->ncolumns);
+	int length = renderer->ncolumns;
+	int lower = 1;
+
+	for (int i = 0; i < length; i++)
+		texts[i] = nulls[i] ? 0 : PointerGetDatum(render_value(renderer, i, values[i]));
+	return PointerGetDatum(construct_md_array(texts, unconstify(bool *, nulls), 1, &length, &lower,
+	                                          TEXTOID, -1, false, TYPALIGN_INT));
+}
+
+/* A hash of a row's text. */
+uint64
+render_digest(const Renderer *renderer, const Datum *values, const bool *nulls, uint64 seed)
+{
+	uint64 digest = seed;
+
+	for (int i = 0; i < renderer->ncolumns; i++)
+	{
+		const text *value = nulls[i] ? NULL : render_value(renderer, i, values[i]);
+
+		if (value == NULL)
+			digest = hash_bytes_uint32_extended(i, ~digest);
+		else
+			digest = hash_bytes_extended((const unsigned char *) VARDATA_ANY(value),
+			                             (int) VARSIZE_ANY_EXHDR(value), digest + 1);
+	}
+	return digest;
+}
+
+/* The form of each column. json is shown as a string, since jsonb cannot hold all of it. */
+char *
+render_forms(TupleDesc desc, int ncolumns)
+{
+	char *forms = palloc0(ncolumns + 1);
+
+	for (int i = 0; i < ncolumns; i++)
+	{
+		Oid type = getBaseType(TupleDescAttr(desc, i)->atttypid);
+
+		if (type == INT2OID || type == INT4OID || type == INT8OID || type == NUMERICOID ||
+		    type == FLOAT4OID || type == FLOAT8OID)
+			forms[i] = FORM_NUMBER;
+		else if (type == BOOLOID)
+			forms[i] = FORM_BOOLEAN;
+		else
+			forms[i] = type == JSONBOID ? FORM_JSON : FORM_STRING;
+	}
+	return forms;
+}
+
+/* Appends a value in its form. One that has been edited out of that form is a string. */
+static void
+append_json_value(StringInfo json, const char *value, Form form)
+{
+	if ((form == FORM_NUMBER && IsValidJsonNumber(value, (int) strlen(value))) || form == FORM_JSON)
+		appendStringInfoString(json, value);
+	else if (form == FORM_BOOLEAN && (strcmp(value, "t") == 0 || strcmp(value, "f") == 0))
+		appendStringInfoString(json, *value == 't' ? "true" : "false");
+	else
+		escape_json(json, value);
+}
+
+/* winnow._row_json(names, forms, values) */
+SQL_FUNCTION(winnow_row_json)
+{
+	List *names = call_list(fcinfo, 0);
+	char *forms = call_text(fcinfo, 1);
+	StringInfo json = makeStringInfo();
+	Datum *values;
+	bool *nulls;
+	int count;
+
+	deconstruct_array(PG_GETARG_ARRAYTYPE_P(2), TEXTOID, -1, false, TYPALIGN_INT, &values, &nulls,
+	                  &count);
+	if (count != list_length(names) || strlen(forms) != (size_t) count)
+		elog(ERROR, "a row's values do not fit its columns");
+	for (int i = 0; i < count; i++)
+	{
+		append_separator(json, ",");
+		escape_json(json, list_nth(names, i));
+		appendStringInfoChar(json, ':');
+		if (nulls[i])
+			appendStringInfoString(json, "null");
+		else
+			append_json_value(json, TextDatumGetCString(values[i]), (Form) forms[i]);
+	}
+	return DirectFunctionCall1(jsonb_in, CStringGetDatum(psprintf("{%s}", json->data)));
+}
+
+/* winnow._digest(text): 128 bits of hash. */
+SQL_FUNCTION(winnow_digest)
+{
+	const text *row = PG_GETARG_TEXT_PP(0);
+	pg_uuid_t *digest = palloc(sizeof(pg_uuid_t));
+	uint64 halves[2];
+
+	for (int i = 0; i < 2; i++)
+		halves[i] = hash_bytes_extended((const unsigned char *) VARDATA_ANY(row),
+		                                (int) VARSIZE_ANY_EXHDR(row), i + 1);
+	memcpy(digest->data, halves, sizeof(halves));
+	PG_RETURN_UUID_P(digest);
+}
+
+/* winnow._same(a, b): the same bytes, or both null. It works for types that have no equality. */
+SQL_FUNCTION(winnow_same)
+{
+	TypeCacheEntry *type = fcinfo->flinfo->fn_extra;
+
+	if (PG_ARGISNULL(0) || PG_ARGISNULL(1))
+		PG_RETURN_BOOL(PG_ARGISNULL(0) == PG_ARGISNULL(1));
+	if (type == NULL)
+		fcinfo->flinfo->fn_extra = type =
+			lookup_type_cache(get_fn_expr_argtype(fcinfo->flinfo, 0), 0);
+	PG_RETURN_BOOL(
+		datum_image_eq(PG_GETARG_DATUM(0), PG_GETARG_DATUM(1), type->typbyval, type->typlen));
+}

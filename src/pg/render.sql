@@ -1,0 +1,8 @@
+CREATE FUNCTION winnow._row_json(names text[], forms text, "values" text[]) RETURNS jsonb
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 50 AS 'MODULE_PATHNAME', 'winnow_row_json';
+
+CREATE FUNCTION winnow._digest(text) RETURNS uuid
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'winnow_digest';
+
+CREATE FUNCTION winnow._same(anyelement, anyelement) RETURNS boolean
+LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'winnow_same';

@@ -1,0 +1,27 @@
+/* A set of row numbers: one bit for each number up to the highest. */
+#ifndef WINNOW_ROWSET_H
+#define WINNOW_ROWSET_H
+
+typedef struct RowSet
+{
+	uint64 *words;
+	int64 nwords;
+	int64 count;
+} RowSet;
+
+extern RowSet *rowset_create(void);
+
+/* Returns whether the row is new to the set. */
+extern bool rowset_add(RowSet *set, int64 row);
+
+/* The lowest member above a row, or -1. */
+extern int64 rowset_next(const RowSet *set, int64 row);
+
+static inline bool
+rowset_has(const RowSet *set, int64 row)
+{
+	return (uint64) row / 64 < (uint64) set->nwords &&
+	       (set->words[row / 64] >> (row % 64) & 1) != 0;
+}
+
+#endif

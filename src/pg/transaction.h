@@ -1,0 +1,17 @@
+/* Committing in the middle of a procedure or a background worker. */
+#ifndef WINNOW_TRANSACTION_H
+#define WINNOW_TRANSACTION_H
+
+#include "fmgr.h"
+
+/* Is this a procedure that a top-level CALL lets commit? */
+extern bool call_may_commit(FunctionCallInfo fcinfo);
+
+/* Between these two, transaction_commit may be called, and the current memory context lasts. */
+extern void transactions_begin(void);
+extern void transactions_end(void);
+
+/* No persona, subtransaction or spool may be open. */
+extern void transaction_commit(void);
+
+#endif

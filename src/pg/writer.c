@@ -1,0 +1,330 @@
+/*
+ * Inserting many rows as one statement. A plain local table is written in batches, as COPY does it;
+ * anything else gets an INSERT.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/xact.h"
+#include "catalog/pg_am.h"
+#include "commands/trigger.h"
+#include "executor/nodeModifyTable.h"
+#include "miscadmin.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/planner.h"
+#include "rewrite/rewriteHandler.h"
+#include "tcop/utility.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rls.h"
+
+#include "pg/compat.h"
+#include "pg/query.h"
+#include "pg/relation.h"
+#include "pg/sql.h"
+#include "pg/text.h"
+#include "pg/writer.h"
+
+/* COPY's own limits on a batch. */
+#define BATCH_ROWS 1000
+#define BATCH_BYTES 65535
+
+struct Writer
+{
+	WriterPlan plan;
+	MemoryContext memory;
+	Relation table;
+	int64 count;
+
+	/* For an INSERT. */
+	Spool *spool;
+
+	/* For batches. */
+	EState *estate;
+	ResultRelInfo *result;
+	BulkInsertState bulk;
+	int *from;            /* for each of the table's columns, its position in a given row, or -1 */
+	ExprState **defaults; /* for each of those with none, its default, or NULL */
+	MemoryContext batch_memory;
+	TupleTableSlot *row;
+	TupleTableSlot *slots[BATCH_ROWS];
+	int nrows;
+	Size bytes;
+};
+
+/* A plan that writes each column to the one of its name. */
+WriterPlan
+writer_plan_by_name(Oid relid, TupleDesc rows)
+{
+	return (WriterPlan){
+		.relid = relid, .rows = rows, .from = desc_all(rows), .columns = desc_names(rows)};
+}
+
+/* The INSERT that reads the writer's spool. */
+static char *
+insert_statement(const WriterPlan *plan)
+{
+	return psprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM winnow_written%s%s",
+	                relation_qualified(plan->relid), identifiers_join(plan->columns),
+	                identifiers_join(desc_names(desc_select(plan->rows, plan->from))),
+	                plan->returning ? " RETURNING " : "",
+	                plan->returning ? identifiers_join(desc_names(plan->returning->desc)) : "");
+}
+
+/* Are the table's triggers, if any, all of the kind that a batch can queue? */
+static bool
+triggers_allow_batches(const TriggerDesc *triggers)
+{
+	return triggers == NULL ||
+	       !(triggers->trig_insert_before_row || triggers->trig_insert_before_statement ||
+	         triggers->trig_insert_after_statement || triggers->trig_insert_new_table);
+}
+
+/* Would an INSERT do nothing but store, check and index each row, here? */
+static bool
+table_allows_batches(const Writer *writer)
+{
+	Relation table = writer->table;
+	Oid relid = RelationGetRelid(table);
+
+	if (writer->plan.returning != NULL || table->rd_rel->relkind != RELKIND_RELATION ||
+	    table->rd_rel->relam != HEAP_TABLE_AM_OID || table->rd_rel->relispartition ||
+	    table->rd_rules != NULL || !triggers_allow_batches(table->trigdesc) ||
+	    check_enable_rls(relid, InvalidOid, false) == RLS_ENABLED ||
+	    pg_class_aclcheck(relid, GetUserId(), ACL_INSERT) != ACLCHECK_OK ||
+	    ExecutorCheckPerms_hook != NULL)
+		return false;
+	/* Citus and TimescaleDB tables look like plain ones; only the plan tells. */
+	return planner_hook == NULL || IsA(query_plan(insert_statement(&writer->plan),
+	                                              spools_environment(list_make1(writer->spool)))
+	                                       ->planTree,
+	                                   ModifyTable);
+}
+
+/* Finds each column's value or default. False if one is beyond a batch. */
+static bool
+plan_columns(Writer *writer)
+{
+	TupleDesc desc = RelationGetDescr(writer->table);
+	int natts = desc->natts;
+
+	writer->from = palloc(sizeof(int) * natts);
+	writer->defaults = palloc0(sizeof(ExprState *) * natts);
+	for (int i = 0; i < natts; i++)
+		writer->from[i] = -1;
+	for (int i = 0; i < list_length(writer->plan.columns); i++)
+	{
+		int column = get_attnum(writer->plan.relid, list_nth(writer->plan.columns, i)) - 1;
+		int from = list_nth_int(writer->plan.from, i);
+
+		if (column < 0 || TupleDescAttr(desc, column)->attgenerated != '\0' ||
+		    TupleDescAttr(desc, column)->atttypid !=
+		        TupleDescAttr(writer->plan.rows, from)->atttypid)
+			return false;
+		writer->from[column] = from;
+	}
+	for (int i = 0; i < natts; i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(desc, i);
+		Expr *value;
+
+		if (writer->from[i] >= 0 || attr->attisdropped || attr->attgenerated != '\0')
+			continue;
+		value = (Expr *) build_column_default(writer->table, i + 1);
+		if (value == NULL && get_typtype(attr->atttypid) == TYPTYPE_DOMAIN)
+			return false;
+		if (value == NULL)
+			continue;
+		/* A volatile default might read the table, and miss the rows of its batch. */
+		value = expression_planner(value);
+		if (contain_volatile_functions_not_nextval((Node *) value))
+			return false;
+		writer->defaults[i] = ExecInitExpr(value, NULL);
+	}
+	return true;
+}
+
+/* Sets up the executor's state for batches. */
+static void
+begin_batches(Writer *writer)
+{
+	PreventCommandIfReadOnly("INSERT");
+	CommandCounterIncrement();
+	writer->estate = CreateExecutorState();
+	writer->estate->es_output_cid = GetCurrentCommandId(true);
+	writer->result = makeNode(ResultRelInfo);
+	InitResultRelInfo(writer->result, writer->table, 0, NULL, 0);
+	ExecOpenIndices(writer->result, false);
+	writer->bulk = GetBulkInsertState();
+	writer->batch_memory = AllocSetContextCreate(writer->memory, "winnow batch", 0,
+	                                             (Size) 4 * BATCH_BYTES, (Size) 4 * BATCH_BYTES);
+	writer->row = MakeSingleTupleTableSlot(RelationGetDescr(writer->table), &TTSOpsVirtual);
+	if (writer->table->trigdesc != NULL)
+		AfterTriggerBeginQuery();
+}
+
+/* Starts a statement. */
+Writer *
+writer_open(const WriterPlan *plan)
+{
+	MemoryContext memory =
+		AllocSetContextCreate(CurrentMemoryContext, "winnow writer", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+	Writer *writer = palloc0(sizeof(Writer));
+
+	writer->plan = *plan;
+	writer->memory = memory;
+	writer->table = table_open(plan->relid, RowExclusiveLock);
+	writer->spool = spool_create("winnow_written", plan->rows);
+	if (table_allows_batches(writer) && plan_columns(writer))
+		begin_batches(writer);
+	MemoryContextSwitchTo(caller);
+	return writer;
+}
+
+/* Stores the batch, indexes it and queues its triggers. */
+static void
+flush_batch(Writer *writer)
+{
+	EState *estate = writer->estate;
+	ResultRelInfo *result = writer->result;
+	MemoryContext caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(estate));
+
+	table_multi_insert(writer->table, writer->slots, writer->nrows, estate->es_output_cid,
+	                   writer->plan.in_order ? TABLE_INSERT_SKIP_FSM : 0, writer->bulk);
+	for (int i = 0; i < writer->nrows; i++)
+	{
+		List *recheck = NIL;
+
+		if (result->ri_NumIndices > 0)
+			recheck = insert_index_tuples(result, writer->slots[i], estate);
+		if (result->ri_TrigDesc != NULL)
+			ExecARInsertTriggers(estate, result, writer->slots[i], recheck, NULL);
+		ExecClearTuple(writer->slots[i]);
+	}
+	MemoryContextSwitchTo(caller);
+	ResetPerTupleExprContext(estate);
+	MemoryContextReset(writer->batch_memory);
+	writer->nrows = 0;
+	writer->bytes = 0;
+}
+
+/* Completes a row with its defaults and generated columns, and checks it. */
+static void
+complete_row(Writer *writer, const Datum *values, const bool *nulls)
+{
+	TupleTableSlot *row = writer->row;
+	const TupleConstr *constraints = row->tts_tupleDescriptor->constr;
+
+	ExecClearTuple(row);
+	for (int i = 0; i < row->tts_tupleDescriptor->natts; i++)
+	{
+		int from = writer->from[i];
+
+		row->tts_isnull[i] = from < 0 || nulls[from];
+		if (from >= 0)
+			row->tts_values[i] = values[from];
+		else if (writer->defaults[i] != NULL)
+			row->tts_values[i] = ExecEvalExprSwitchContext(
+				writer->defaults[i], GetPerTupleExprContext(writer->estate), &row->tts_isnull[i]);
+	}
+	ExecStoreVirtualTuple(row);
+	row->tts_tableOid = writer->plan.relid;
+	if (constraints != NULL && constraints->has_generated_stored)
+		ExecComputeStoredGenerated(writer->result, writer->estate, row, CMD_INSERT);
+	if (constraints != NULL)
+		ExecConstraints(writer->result, row, writer->estate);
+}
+
+/* Adds a row to the batch. */
+static void
+add_to_batch(Writer *writer, const Datum *values, const bool *nulls)
+{
+	TupleTableSlot *row = writer->row;
+	MemoryContext caller = MemoryContextSwitchTo(writer->memory);
+	HeapTuple tuple;
+
+	complete_row(writer, values, nulls);
+	if (writer->slots[writer->nrows] == NULL)
+		writer->slots[writer->nrows] = MakeSingleTupleTableSlot(
+			writer->nrows == 0 ? CreateTupleDescCopy(row->tts_tupleDescriptor)
+							   : writer->slots[0]->tts_tupleDescriptor,
+			&TTSOpsHeapTuple);
+	MemoryContextSwitchTo(writer->batch_memory);
+	tuple = heap_form_tuple(row->tts_tupleDescriptor, row->tts_values, row->tts_isnull);
+	MemoryContextSwitchTo(caller);
+
+	/* As the slot's own, so that the heap does not copy it again. */
+	ExecStoreHeapTuple(tuple, writer->slots[writer->nrows++], true);
+	writer->bytes += tuple->t_len;
+	if (writer->nrows == BATCH_ROWS || writer->bytes >= BATCH_BYTES)
+		flush_batch(writer);
+}
+
+/* Adds a row. */
+void
+writer_put(Writer *writer, const Datum *values, const bool *nulls)
+{
+	CHECK_FOR_INTERRUPTS();
+	writer->count++;
+	if (writer->estate != NULL)
+		add_to_batch(writer, values, nulls);
+	else
+		spool_put(writer->spool, values, nulls);
+}
+
+/* Adds a row that is given as parameters. */
+void
+writer_put_args(Writer *writer, const SqlArg *row)
+{
+	Datum values[MaxTupleAttributeNumber];
+	bool nulls[MaxTupleAttributeNumber];
+
+	args_to_arrays(row, values, nulls);
+	writer_put(writer, values, nulls);
+}
+
+/* Adds a chunk's rows. */
+void
+writer_put_chunk(Writer *writer, const Chunk *chunk)
+{
+	for (int row = 0; row < chunk->nrows; row++)
+		writer_put(writer, chunk_values(chunk, row), chunk_nulls(chunk, row));
+}
+
+/* Writes the last batch, and fires the queued triggers. */
+static void
+end_batches(Writer *writer)
+{
+	if (writer->nrows > 0)
+		flush_batch(writer);
+	FreeBulkInsertState(writer->bulk);
+	table_finish_bulk_insert(writer->table, 0);
+	if (writer->table->trigdesc != NULL)
+		AfterTriggerEndQuery(writer->estate);
+	ExecDropSingleTupleTableSlot(writer->row);
+	ExecResetTupleTable(writer->estate->es_tupleTable, false);
+	ExecCloseIndices(writer->result);
+	ExecCloseResultRelations(writer->estate);
+	FreeExecutorState(writer->estate);
+	CommandCounterIncrement();
+}
+
+/* Ends the statement. */
+int64
+writer_close(Writer *writer)
+{
+	MemoryContext caller = MemoryContextSwitchTo(writer->memory);
+	int64 count = writer->count;
+
+	if (writer->estate != NULL)
+		end_batches(writer);
+	else if (count > 0)
+		count = sql_into(writer->plan.returning, insert_statement(&writer->plan),
+		                 list_make1(writer->spool));
+	spool_free(writer->spool);
+	table_close(writer->table, NoLock);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(writer->memory);
+	return count;
+}

@@ -1,0 +1,31 @@
+/* Inserting many rows as one statement. */
+#ifndef WINNOW_WRITER_H
+#define WINNOW_WRITER_H
+
+#include "pg/sql.h"
+
+typedef struct Writer Writer;
+
+typedef struct WriterPlan
+{
+	Oid relid;
+	TupleDesc rows;   /* of what writer_put is given */
+	List *from;       /* the positions in such a row to write */
+	List *columns;    /* the name of the table's column for each; their types must be the same */
+	bool in_order;    /* add at the table's end, so that a scan gives the rows as they were put */
+	Spool *returning; /* if given, takes the new rows' columns of its names */
+} WriterPlan;
+
+/* Writes each column of rows to the table's column of that name. */
+extern WriterPlan writer_plan_by_name(Oid relid, TupleDesc rows);
+
+/* As the current user, with the table's defaults, constraints, triggers and policies. */
+extern Writer *writer_open(const WriterPlan *plan);
+extern void writer_put(Writer *writer, const Datum *values, const bool *nulls);
+extern void writer_put_args(Writer *writer, const SqlArg *row);
+extern void writer_put_chunk(Writer *writer, const Chunk *chunk);
+
+/* Ends the statement, and returns the number of rows that it reports. */
+extern int64 writer_close(Writer *writer);
+
+#endif

@@ -1,0 +1,42 @@
+CREATE FUNCTION winnow.validation_results(run_id bigint, max_documents integer = 1000) RETURNS jsonb
+LANGUAGE sql STABLE STRICT
+BEGIN ATOMIC
+    WITH family AS (
+        SELECT winnow._family(validation_results.run_id) AS ids
+    ), input AS (
+        SELECT i.* FROM winnow.inputs AS i WHERE i.run_id = ANY ((SELECT ids FROM family)::bigint[])
+    ), reason AS (
+        SELECT n.* FROM winnow.reasons AS n WHERE n.run_id = ANY ((SELECT ids FROM family)::bigint[])
+    ), gate AS (
+        SELECT g.* FROM winnow.gates AS g WHERE g.run_id = ANY ((SELECT ids FROM family)::bigint[])
+    ), document AS (
+        SELECT f.input_id, f.row_number, jsonb_build_object(
+                   'target', f.target, 'source', f.source, 'batch_id', f.batch_id, 'row_number', f.row_number,
+                   'reject_id', f.reject_id, 'status', CASE WHEN f.reject_id IS NULL THEN 'warnings' ELSE 'errors' END,
+                   'findings', jsonb_agg(jsonb_build_object(
+                       'severity', f.severity, 'check', f.check_name, 'path', f.path, 'kind', f.kind, 'code', f.code,
+                       'value', f.value, 'message', f.message))) AS result
+        FROM winnow.findings AS f WHERE f.input_id = ANY (ARRAY(SELECT DISTINCT reason.input_id FROM reason))
+        GROUP BY f.input_id, f.row_number, f.reject_id, f.target, f.source, f.batch_id
+        ORDER BY f.input_id, f.row_number LIMIT max_documents
+    ), total AS (
+        SELECT (SELECT coalesce(sum(findings), 0) FROM reason WHERE severity = 'error') AS errors,
+               (SELECT coalesce(sum(findings), 0) FROM reason WHERE severity = 'warning') AS warnings,
+               (SELECT count(*) FROM gate WHERE NOT passed) AS failed_validations
+    )
+    SELECT jsonb_build_object(
+        'overall_status', CASE WHEN r.status = 'skipped' THEN 'skipped'
+                               WHEN errors + failed_validations > 0 OR r.error IS NOT NULL OR r.status = 'interrupted'
+                               THEN 'errors'
+                               WHEN warnings > 0 THEN 'warnings' ELSE 'passed' END,
+        'document_results', (SELECT coalesce(jsonb_agg(result ORDER BY input_id, row_number), '[]') FROM document),
+        'stats', jsonb_build_object(
+            'rows', r.rows_read + r.rows_added, 'rows_rejected', r.rows_rejected, 'errors', errors,
+            'warnings', warnings, 'checks', (SELECT coalesce(max(checks), 0) FROM input),
+            'failed_validations', failed_validations, 'error', r.error,
+            'by_check', (SELECT coalesce(jsonb_agg(c ORDER BY c.findings DESC, c.target, c.check_name), '[]')
+                         FROM (SELECT target, check_name, path, kind, severity, code, sum(findings) AS findings
+                               FROM reason GROUP BY 1, 2, 3, 4, 5, 6) AS c)))
+    FROM winnow.runs AS r, total WHERE r.run_id = validation_results.run_id;
+END;
+COMMENT ON FUNCTION winnow.validation_results IS 'A run''s verdict as one document: overall_status, document_results and stats.';

@@ -1,0 +1,299 @@
+/*
+ * Applying a rule's view as SQL: what a generated procedure does. The view is read once, into a
+ * spool, so that no row can be seen one way by a check and another way by the statement.
+ */
+#include "postgres.h"
+
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "ledger/place.h"
+#include "pg/clause.h"
+#include "pg/query.h"
+#include "pg/relation.h"
+#include "pg/text.h"
+#include "rule/assignment.h"
+#include "rule/move.h"
+
+typedef struct Application
+{
+	Workbench *bench;
+	const Rule *rule;
+	const RuleShape *shape;
+	List *naming;    /* the table's columns that name the rows; none for an insert */
+	Spool *named;    /* those columns and then the written ones, in the table's types */
+	List *spools;    /* for the statement to read */
+	Chunk *previous; /* the last row that an update's view gave */
+} Application;
+
+/* Are some columns of two rows the same? */
+static bool
+columns_match(const Chunk *a, int a_row, const Chunk *b, int first, int end)
+{
+	for (int i = first; i < end; i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(b->desc, i);
+		bool isnull = chunk_nulls(a, a_row)[i];
+
+		if (isnull != chunk_nulls(b, 0)[i] ||
+		    (!isnull && !datum_image_eq(chunk_values(a, a_row)[i], chunk_values(b, 0)[i],
+		                                attr->attbyval, attr->attlen)))
+			return false;
+	}
+	return true;
+}
+
+/* A row's key, for a message. */
+static char *
+describe_key(const Application *application)
+{
+	const Chunk *row = application->previous;
+	StringInfo key = makeStringInfo();
+
+	for (int i = 0; i < list_length(application->naming); i++)
+	{
+		append_separator(key, ", ");
+		appendStringInfo(
+			key, "%s = %s", desc_name(row->desc, i),
+			datum_to_text(chunk_values(row, 0)[i], TupleDescAttr(row->desc, i)->atttypid));
+	}
+	return key->data;
+}
+
+/* Is this a row of an update that adds nothing: one with no name, or the last one again? */
+static bool
+is_redundant(Application *application, const Chunk *chunk, int row)
+{
+	Chunk *previous = application->previous;
+	int nkeys = list_length(application->naming);
+
+	if (memchr(chunk_nulls(chunk, row), true, nkeys) != NULL)
+		return true;
+	if (previous->nrows > 0 && columns_match(chunk, row, previous, 0, nkeys))
+	{
+		if (!columns_match(chunk, row, previous, nkeys, previous->width))
+			ereport(ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
+			        errmsg("view %s gives the row with %s two different sets of new values",
+			               application->rule->view, describe_key(application)),
+			        errhint("A join in the view matches the row more than once."));
+		return true;
+	}
+	chunk_reset(previous);
+	chunk_add_copy(previous, chunk_slot(chunk, row));
+	return false;
+}
+
+/* Converts a chunk of the view's rows to the table's types, and spools them. */
+static void
+take_rows(Application *application, const Assignment *assignments, const Chunk *given, Chunk *typed)
+{
+	const Rule *rule = application->rule;
+	MemoryContext caller = MemoryContextSwitchTo(typed->memory);
+
+	chunk_reset(typed);
+	for (int row = 0; row < given->nrows; row++)
+	{
+		Datum *values = chunk_values(typed, row);
+		bool *nulls = chunk_nulls(typed, row);
+
+		chunk_copy_row(typed, row, given, row);
+		for (int i = 0; i < typed->width; i++)
+		{
+			assignment_convert(&assignments[i], &values[i], &nulls[i]);
+			if (i == 0 && rule->source != NULL && application->naming != NIL)
+				current_place.row = nulls[0] ? 0 : DatumGetInt64(values[0]);
+		}
+		if (rule->type != RULE_UPDATE || !is_redundant(application, typed, row))
+			spool_put(application->named, values, nulls);
+	}
+	current_place.row = 0;
+	MemoryContextSwitchTo(caller);
+}
+
+/* Reads the view. An update's rows come in the order of their names, so that twins meet. */
+static void
+read_view(Application *application)
+{
+	const Rule *rule = application->rule;
+	const RuleShape *shape = application->shape;
+	List *naming_from = application->naming ? shape->naming_from : NIL;
+	List *from = list_concat_copy(naming_from, shape->written_from);
+	Chunk *given = chunk_create(desc_select(shape->view_columns, from));
+	Chunk *typed = chunk_create(
+		desc_select(shape->table_columns, list_concat_copy(application->naming, shape->written)));
+	Assignment *assignments = palloc(sizeof(Assignment) * typed->width);
+	const char *order = strings_join(clause_columns(NULL, shape->view_columns, naming_from), ", ");
+	RowStream *rows = query_stream(
+		psprintf("SELECT %s FROM %s%s", identifiers_join(desc_names(given->desc)), rule->view,
+	             rule->type == RULE_UPDATE ? psprintf(" ORDER BY %s", order) : ""),
+		NULL);
+
+	for (int i = 0; i < typed->width; i++)
+		assignments[i] =
+			assignment_create(TupleDescAttr(given->desc, i), TupleDescAttr(typed->desc, i),
+		                      rule_table(rule), value_format(NULL));
+	application->named = spool_create("winnow_named", typed->desc);
+	application->previous = chunk_create(typed->desc);
+	while (rows->next(rows, given))
+		take_rows(application, assignments, given, typed);
+	rows->close(rows);
+	chunk_free(application->previous);
+	chunk_free(typed);
+	chunk_free(given);
+}
+
+/* Some of the table's columns under an alias. */
+static List *
+table_columns(const Application *application, const char *alias, const List *columns)
+{
+	return clause_columns(alias, application->shape->table_columns, columns);
+}
+
+/* That a row of the table, t, is the one that a row of the view, v, names. */
+static char *
+same_key(const Application *application)
+{
+	const List *key = application->shape->naming;
+
+	return clause_equal(table_columns(application, "t", key), table_columns(application, "v", key),
+	                    application->shape->table_columns, key);
+}
+
+/* That, and for a target rule that this run loaded it. */
+static char *
+is_named(const Application *application)
+{
+	if (application->rule->source != NULL)
+		return same_key(application);
+	return psprintf("%s AND %s", same_key(application),
+	                workbench_loaded_clause(application->bench));
+}
+
+/* Updates the named rows whose values would change. */
+static int64
+update_rows(const Application *application)
+{
+	const List *written = application->shape->written;
+	const List *values = table_columns(application, "v", written);
+
+	return sql_into(NULL,
+	                psprintf("UPDATE %s AS t SET %s FROM winnow_named AS v WHERE %s AND NOT %s",
+	                         rule_table(application->rule),
+	                         clause_assign(table_columns(application, NULL, written), values),
+	                         is_named(application),
+	                         clause_same(table_columns(application, "t", written), values)),
+	                application->spools);
+}
+
+/* The statement that deletes the named rows. */
+static char *
+delete_statement(const Application *application)
+{
+	return psprintf("DELETE FROM %s AS t WHERE EXISTS (SELECT FROM winnow_named AS v WHERE %s)%s",
+	                rule_table(application->rule), same_key(application),
+	                application->rule->source
+	                    ? ""
+	                    : psprintf(" AND %s", workbench_loaded_clause(application->bench)));
+}
+
+/* Deletes the named rows, and puts just those into the rule's table. */
+static int64
+move_rows(const Application *application)
+{
+	TupleDesc columns = application->shape->table_columns;
+	Mover *mover = mover_create(application->bench, application->rule, columns);
+	Spool *gone = sql_spool(
+		"winnow_gone",
+		psprintf("WITH gone AS (%s RETURNING %s) SELECT * FROM gone ORDER BY %s",
+	             delete_statement(application), identifiers_join(desc_names(columns)),
+	             strings_join(table_columns(application, NULL, application->naming), ", ")),
+		application->spools);
+	const TupleTableSlot *row;
+
+	while ((row = spool_next(gone)) != NULL)
+	{
+		if (application->rule->source != NULL)
+			current_place.row = DatumGetInt64(row->tts_values[columns->natts - 1]);
+		mover_put(mover, row->tts_values, row->tts_isnull);
+	}
+	mover_finish(mover);
+	spool_free(gone);
+	return gone->count;
+}
+
+/* Adds the view's rows to the stage, under new numbers. */
+static int64
+insert_into_stage(const Application *application)
+{
+	Workbench *bench = application->bench;
+	const char *columns = identifiers_join(desc_names(application->named->desc));
+	SqlResult *result =
+		sql_run_over(psprintf("INSERT INTO %s (%s, _row) SELECT %s, $1 OPERATOR(pg_catalog.+) "
+	                          "pg_catalog.row_number() OVER () FROM winnow_named",
+	                          bench->source->stage, columns, columns),
+	                 ARGS(arg_int(bench->last_row)), application->spools);
+
+	bench->last_row += application->named->count;
+	return (int64) result->processed;
+}
+
+/* Adds the view's rows to the target, but for those that an earlier run added. */
+static int64
+insert_into_target(const Application *application)
+{
+	const Rule *rule = application->rule;
+	const List *written = application->shape->written;
+	const char *columns = identifiers_join(desc_names(application->named->desc));
+	const char *present = "false";
+
+	if (application->shape->naming != NIL)
+		present = same_key(application);
+	else if (rule->target->mode != MODE_APPEND)
+		present = psprintf("%s OPERATOR(pg_catalog.=) %s",
+		                   clause_digest(table_columns(application, "t", written)),
+		                   clause_digest(table_columns(application, "v", written)));
+	return sql_into(
+		application->bench->loaded,
+		psprintf("INSERT INTO %1$s (%2$s) OVERRIDING SYSTEM VALUE SELECT %2$s "
+	             "FROM winnow_named AS v WHERE NOT EXISTS (SELECT FROM %1$s AS t WHERE %3$s) "
+	             "RETURNING %4$s",
+	             rule_table(rule), columns, present,
+	             identifiers_join(desc_names(application->bench->loaded->desc))),
+		list_make1(application->named));
+}
+
+/* Runs the statement of the rule's type. */
+static Effect
+change_rows(const Application *application)
+{
+	const Rule *rule = application->rule;
+
+	if (rule->type == RULE_UPDATE)
+		return (Effect){.changed = update_rows(application)};
+	if (rule->type == RULE_DELETE)
+		return (Effect){.vanished =
+		                    sql_into(NULL, delete_statement(application), application->spools)};
+	if (rule->type == RULE_MOVE)
+		return (Effect){.vanished = move_rows(application)};
+	return (Effect){.appeared = rule->source ? insert_into_stage(application)
+	                                         : insert_into_target(application)};
+}
+
+/* Applies a rule's view to its table. */
+Effect
+rule_apply_view(Workbench *bench, const Rule *rule)
+{
+	Application application = {.bench = bench, .rule = rule, .shape = rule_shape(rule)};
+	Effect effect = {0};
+
+	application.naming = rule->type == RULE_INSERT ? NIL : application.shape->naming;
+	read_view(&application);
+	application.spools =
+		rule->source ? list_make1(application.named) : list_make2(application.named, bench->loaded);
+	if (application.named->count > 0)
+		effect = change_rows(&application);
+	bench->in_order = bench->in_order && effect.changed == 0 && effect.appeared == 0;
+	spool_free(application.named);
+	return effect;
+}

@@ -1,0 +1,31 @@
+/* A rule's values on their way into a table's columns. */
+#include "postgres.h"
+
+#include "rule/assignment.h"
+
+/* Prepares to put one column's values into another. */
+Assignment
+assignment_create(Form_pg_attribute from, Form_pg_attribute to, const char *table,
+                  const ValueFormat *format)
+{
+	Assignment assignment = {NULL, pstrdup(NameStr(to->attname))};
+
+	if (from->atttypid != to->atttypid || (to->atttypmod >= 0 && from->atttypmod != to->atttypmod))
+		assignment.converter = converter_create(from->atttypid, to->atttypid, to->atttypmod, format,
+		                                        psprintf("%s.%s", table, assignment.column));
+	return assignment;
+}
+
+/* Converts a value, or raises. */
+void
+assignment_convert(const Assignment *assignment, Datum *value, bool *isnull)
+{
+	const Refusal *refusal;
+
+	if (assignment->converter == NULL)
+		return;
+	refusal = convert_value(assignment->converter, value, isnull);
+	if (refusal != NULL)
+		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+		        errmsg("%s: %s", assignment->column, refusal->reason));
+}

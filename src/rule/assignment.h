@@ -1,0 +1,19 @@
+/* A rule's values on their way into a table's columns. None is cut or rounded to fit. */
+#ifndef WINNOW_ASSIGNMENT_H
+#define WINNOW_ASSIGNMENT_H
+
+#include "value/convert.h"
+
+typedef struct Assignment
+{
+	Converter *converter; /* NULL where the value fits as it is */
+	const char *column;
+} Assignment;
+
+extern Assignment assignment_create(Form_pg_attribute from, Form_pg_attribute to, const char *table,
+                                    const ValueFormat *format);
+
+/* Converts in place. A value that does not fit is the rule's fault, so it raises. */
+extern void assignment_convert(const Assignment *assignment, Datum *value, bool *isnull);
+
+#endif

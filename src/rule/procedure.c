@@ -1,0 +1,166 @@
+/* Running a rule's procedure. One that a user wrote may do anything, so its effect is measured. */
+#include "postgres.h"
+
+#include "catalog/stage.h"
+#include "pg/args.h"
+#include "pg/census.h"
+#include "pg/clause.h"
+#include "pg/relation.h"
+#include "rule/workbench.h"
+
+/* What the procedure being run works on, for winnow.apply_rule inside it. */
+static Workbench *current_bench;
+static const Rule *current_rule;
+
+/* Calls a rule's procedure. */
+static void
+call_procedure(Workbench *bench, const Rule *rule)
+{
+	Workbench *outer_bench = current_bench;
+	const Rule *outer_rule = current_rule;
+
+	current_bench = bench;
+	current_rule = rule;
+	PG_TRY();
+	{
+		sql_run(psprintf("CALL %s()", rule->procedure), NULL);
+	}
+	PG_FINALLY();
+	{
+		current_bench = outer_bench;
+		current_rule = outer_rule;
+	}
+	PG_END_TRY();
+}
+
+/* A name and a hash for each row of the stage, or each that this run loaded into the target. */
+static Spool *
+fingerprint_rows(const Workbench *bench, const Rule *rule, const char *name)
+{
+	const char *values = clause_digest(list_make1("t.*"));
+	TupleDesc key;
+
+	if (rule->source != NULL)
+		return sql_spool(
+			name,
+			psprintf("SELECT _row AS id, %s AS digest FROM %s AS t", values, rule_table(rule)),
+			NIL);
+	key = bench->loaded->desc;
+	return sql_spool(name,
+	                 psprintf("SELECT %s AS id, %s AS digest FROM %s AS t WHERE %s",
+	                          clause_digest(clause_columns("t", key, desc_all(key))), values,
+	                          rule_table(rule), workbench_loaded_clause(bench)),
+	                 list_make1(bench->loaded));
+}
+
+/* Compares the rows with their fingerprints from before the procedure, and frees those. */
+static Effect
+compare_rows(const Workbench *bench, const Rule *rule, Spool *before)
+{
+	Spool *after = fingerprint_rows(bench, rule, "winnow_after");
+	SqlResult *sums = store_run_over(
+		"SELECT count(*) FILTER (WHERE a.digest <> b.digest) AS changed, "
+		"count(*) FILTER (WHERE b.id IS NULL) AS appeared, count(*) FILTER (WHERE a.id IS NULL) AS vanished "
+		"FROM winnow_before AS b FULL JOIN winnow_after AS a ON a.id = b.id",
+		NULL, list_make2(before, after));
+
+	spool_free(after);
+	spool_free(before);
+	return (Effect){sql_int(sums, 0, "changed"), sql_int(sums, 0, "appeared"),
+	                sql_int(sums, 0, "vanished"), 0};
+}
+
+/* Runs a user's procedure on the stage. */
+static Effect
+run_on_stage(Workbench *bench, const Rule *rule)
+{
+	Spool *before = fingerprint_rows(bench, rule, "winnow_before");
+	RowSet *known = rowset_create();
+
+	while (spool_next(before) != NULL)
+		sql_collect_row_number(before->slot, known);
+	call_procedure(bench, rule);
+	if (stage_relation(rule->source, NoLock) != bench->stage ||
+	    !desc_matches(source_stage_columns(rule->source), bench->columns))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		        errmsg("the procedure changed the columns of %s", rule->source->stage),
+		        errhint("To compute a new field, use winnow.map."));
+	workbench_renumber(bench, known);
+	bench->analyzed = false;
+	return compare_rows(bench, rule, before);
+}
+
+/* Runs a user's procedure on the target. Beyond this run's rows, only the net change is known. */
+static Effect
+run_on_target(Workbench *bench, const Rule *rule)
+{
+	Census *census = census_begin(target_relation(rule->target, RowExclusiveLock), true);
+	Spool *before = bench->loaded ? fingerprint_rows(bench, rule, "winnow_before") : NULL;
+	Effect effect = {0};
+	int64 others;
+
+	call_procedure(bench, rule);
+	others = census_end(census);
+	if (before != NULL)
+		effect = compare_rows(bench, rule, before);
+	else
+		effect.vanished = Min(Max(-others, 0), bench->nloaded);
+	others += effect.vanished - effect.appeared;
+	effect.appeared += Max(others, 0);
+	effect.vanished_older = Max(-others, 0);
+	return effect;
+}
+
+/* Runs a rule as a barrier, under the search path that it was registered with. */
+Effect
+rule_run(Workbench *bench, const Rule *rule, bool generated)
+{
+	Persona persona = persona_enter_path(rule->search_path);
+	Effect effect;
+
+	if (rule->source != NULL)
+		workbench_analyze(bench);
+	if (generated)
+		effect = rule_apply_view(bench, rule);
+	else
+		effect = rule->source ? run_on_stage(bench, rule) : run_on_target(bench, rule);
+	persona_leave(persona);
+	return effect;
+}
+
+/* Applies a rule to the stage as it stands, for a procedure that was called outside a run. */
+static void
+apply_by_hand(const Rule *rule)
+{
+	Persona persona;
+	Workbench *bench;
+
+	if (rule->source == NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		        errmsg("%s changes only the rows that a run has loaded", rule_label(rule)),
+		        errhint("Run the target with winnow.run."));
+	scope_lock_for_edit(rule->target->scope);
+	persona = persona_enter(rule->target->scope->owner, &rule->source->settings);
+	bench = workbench_for_source(rule->source, ExclusiveLock);
+	bench->rereads = rule->source->origin != NULL;
+	workbench_survey(bench);
+	rule_run(bench, rule, true);
+	persona_leave(persona);
+}
+
+/* winnow.apply_rule: the body of a generated procedure. */
+SQL_FUNCTION(winnow_apply_rule)
+{
+	Source *source;
+	Target *target = target_of_scope(call_required_text(fcinfo, 0), false, &source);
+	Rule *rule = rule_get(target, source, call_required_text(fcinfo, 1));
+
+	if (rule->type == RULE_MANUAL)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+		        errmsg("%s is manual, so it has no view to apply", rule_label(rule)));
+	if (current_rule != NULL && strcmp(rule_scope(current_rule), rule_scope(rule)) == 0)
+		rule_apply_view(current_bench, rule);
+	else
+		apply_by_hand(rule);
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,32 @@
+/* Row-local rules, and the push, applied to chunks in memory. */
+#ifndef WINNOW_ROW_RULE_H
+#define WINNOW_ROW_RULE_H
+
+#include "rule/assignment.h"
+#include "rule/move.h"
+#include "rule/row_view.h"
+
+typedef struct RowRule
+{
+	const Rule *rule;
+	const RowView *view;
+	List *written;
+	Assignment *assignments;
+	Datum *new_values;
+	bool *new_nulls;
+	ExprContext *context;
+	Mover *mover;
+	Effect effect;
+} RowRule;
+
+/* NULL, and the reason, for a rule that must run as SQL. Its procedure is the generated one. */
+extern RowRule *row_rule_compile(const Workbench *bench, const Rule *rule, const char **barrier);
+
+extern void row_rule_apply(RowRule *rule, const Workbench *bench, Chunk *chunk);
+extern void row_rule_finish(RowRule *rule);
+
+/* Fills pushed from a chunk of stage rows. Its values may point into them. */
+extern void push_rows(const RowView *push, ExprContext *context, const Chunk *staged,
+                      Chunk *pushed);
+
+#endif

@@ -1,0 +1,58 @@
+/* What rules work on during a run, and what they did to it. */
+#ifndef WINNOW_WORKBENCH_H
+#define WINNOW_WORKBENCH_H
+
+#include "access/attmap.h"
+
+#include "catalog/rule.h"
+#include "pg/writer.h"
+
+typedef struct Workbench
+{
+	bool rereads; /* its rows may have been read before, so a move must not repeat itself */
+
+	/* For source rules. */
+	const Source *source;
+	Oid stage;
+	TupleDesc columns;  /* with _row last */
+	AttrMap *positions; /* from the table's attribute numbers to those of columns */
+	int64 last_row;     /* the highest number given to a row so far */
+	bool in_order;      /* a scan of the stage gives its rows by number */
+	bool analyzed;
+
+	/* For target rules. */
+	Spool *loaded; /* the keys of the rows that this run loaded; NULL if the table has none */
+	int64 nloaded;
+	List *supplied; /* the names of the columns that sources filled */
+} Workbench;
+
+/* Measured, whatever the rule's type says. */
+typedef struct Effect
+{
+	int64 changed;
+	int64 appeared;
+	int64 vanished;
+	int64 vanished_older; /* from the target, but not rows of this run */
+} Effect;
+
+/* To change the stage, take ExclusiveLock: others may still read it. */
+extern Workbench *workbench_for_source(const Source *source, LOCKMODE lock);
+
+/* For the stage as it stands: numbers its new rows, and returns how many rows it has. */
+extern int64 workbench_survey(Workbench *bench);
+
+extern void workbench_clear(Workbench *bench);
+extern void workbench_refill(Workbench *bench, Spool *rows);
+extern void workbench_analyze(Workbench *bench);
+extern Spool *workbench_copy(const Workbench *bench, ResourceOwner keeper);
+extern Writer *workbench_writer(const Workbench *bench);
+extern int64 workbench_renumber(Workbench *bench, const RowSet *known);
+
+/* Runs a rule as SQL, on the stage table or the target as it is. */
+extern Effect rule_run(Workbench *bench, const Rule *rule, bool generated);
+extern Effect rule_apply_view(Workbench *bench, const Rule *rule);
+
+/* The condition that a target row, t, is one that this run loaded. */
+extern char *workbench_loaded_clause(const Workbench *bench);
+
+#endif

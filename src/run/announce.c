@@ -1,0 +1,57 @@
+/* Telling the client how a run went. */
+#include "postgres.h"
+
+#include "lib/stringinfo.h"
+
+#include "run/run.h"
+
+/* Raises a run's error. */
+void
+run_raise(const Run *run)
+{
+	const ErrorData *error = run->record.error;
+
+	ereport(ERROR, errcode(error->sqlerrcode), errmsg_internal("%s", error->message),
+	        error->detail ? errdetail_internal("%s", error->detail) : 0,
+	        error->hint ? errhint("%s", error->hint) : 0);
+}
+
+/* Adds a count to the summary, unless it is zero. */
+static void
+append_count(StringInfo summary, int64 count, const char *fate)
+{
+	if (count != 0)
+		appendStringInfo(summary, ", " INT64_FORMAT " %s", count, fate);
+}
+
+/* Prints a run's summary, as a warning if it needs someone's attention, or raises its error. */
+void
+run_announce(const Run *run)
+{
+	const RunRecord *record = &run->record;
+	const Counts *counts = &record->counts;
+	StringInfo summary = makeStringInfo();
+
+	if (record->error != NULL)
+		run_raise(run);
+	if (record->status == RUN_SKIPPED)
+	{
+		ereport(NOTICE, errmsg("\"%s\" has nothing to do", record->scope));
+		return;
+	}
+	appendStringInfo(summary, "%s " INT64_FORMAT " of \"%s\" %s%s: " INT64_FORMAT " read",
+	                 record->dry_run ? "dry run" : "run", record->id, record->scope,
+	                 record->status == RUN_SUCCEEDED ? "" : "is ", run_status_names[record->status],
+	                 counts->read);
+	append_count(summary, counts->added, "added");
+	append_count(summary, counts->deleted, "deleted");
+	append_count(summary, counts->moved, "moved");
+	append_count(summary, counts->rejected, "rejected");
+	append_count(summary, counts->unchanged, "unchanged");
+	appendStringInfo(summary, ", " INT64_FORMAT " %s", counts->loaded,
+	                 record->dry_run ? "would load" : "loaded");
+	ereport(record->status == RUN_SUCCEEDED ? NOTICE : WARNING, errmsg("%s", summary->data),
+	        counts->rejected > 0
+	            ? errhint("winnow.rejects has the rejected rows, with their reasons.")
+	            : 0);
+}

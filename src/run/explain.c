@@ -1,0 +1,66 @@
+/* winnow.explain: the plan of a run, without running it. */
+#include "postgres.h"
+
+#include "funcapi.h"
+
+#include "pg/args.h"
+#include "run/request.h"
+#include "run/unit.h"
+
+/* Returns a step of the plan. */
+static void
+explain_step(FunctionCallInfo fcinfo, const Target *target, const Source *source,
+             const PlannedRule *planned)
+{
+	const Step *step = planned->step;
+
+	call_return_row(fcinfo, ARGS(arg_text(target->name), arg_text(source ? source->name : NULL),
+	                             {INT4OID, Int32GetDatum(step->priority), step->priority < 0},
+	                             arg_text(step->name), arg_text(step->type),
+	                             {INT4OID, Int32GetDatum(step->pass), step->pass == 0},
+	                             arg_text(planned->barrier ? "barrier" : "pass"),
+	                             arg_text(planned->barrier)));
+}
+
+/* Explains a source's rules and its push or, with no source, the target's rules. */
+static void
+explain_rules(FunctionCallInfo fcinfo, const Target *target, const Source *source)
+{
+	Persona persona = unit_enter_source(target, source);
+	Workbench *bench = source ? workbench_for_source(source, AccessShareLock) : NULL;
+	RulePlan *plan = plan_rules(bench, rules_get(target, source), NIL, CurrentMemoryContext);
+	ListCell *cell;
+
+	foreach (cell, plan->rules)
+		explain_step(fcinfo, target, source, lfirst(cell));
+	if (source != NULL)
+	{
+		Binding *binding = binding_create(source, AccessShareLock);
+		Judge *judge = judge_create(binding, NIL);
+
+		plan_push(plan, bench, binding->fields, judge_why_not_local(judge), CurrentMemoryContext);
+		explain_step(fcinfo, target, source, &plan->push);
+		judge_finish(judge);
+	}
+	persona_leave(persona);
+}
+
+/* winnow.explain */
+SQL_FUNCTION(winnow_explain)
+{
+	const Scope *scope = scope_get(call_required_text(fcinfo, 0));
+	ListCell *target;
+	ListCell *source;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach (target, request_targets(scope))
+	{
+		if (!status_runs(((Target *) lfirst(target))->scope->status))
+			continue;
+		foreach (source, request_sources(scope, lfirst(target)))
+			if (source_runs(lfirst(source)))
+				explain_rules(fcinfo, lfirst(target), lfirst(source));
+		explain_rules(fcinfo, lfirst(target), NULL);
+	}
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,204 @@
+/* The rows' way from the intake to the judge: passes in memory, with barriers in SQL between them.
+ */
+#include "postgres.h"
+
+#include "ledger/place.h"
+#include "pg/query.h"
+#include "pg/relation.h"
+#include "pg/text.h"
+#include "run/unit.h"
+
+/* The end of the way: the push view's rows are judged and spooled. */
+typedef struct Outlet
+{
+	Input *input;
+	ExprContext *context;
+	Chunk *pushed;
+	Chunk *typed;
+	int64 last_row;
+} Outlet;
+
+/* Opens the outlet. */
+static Outlet
+outlet_open(Input *input)
+{
+	return (Outlet){input, CreateStandaloneExprContext(), chunk_create(input->binding->fields),
+	                chunk_create(input->checks->typed), 0};
+}
+
+/* Judges the pushed chunk. All that follows counts on the rows' numbers rising. */
+static void
+outlet_judge(Outlet *outlet)
+{
+	Input *input = outlet->input;
+	const Chunk *pushed = outlet->pushed;
+
+	place_enter("rule", "push");
+	for (int row = 0; row < pushed->nrows; row++)
+	{
+		if (chunk_nulls(pushed, row)[pushed->width - 1] ||
+		    chunk_row_number(pushed, row) <= outlet->last_row ||
+		    chunk_row_number(pushed, row) > input->bench->last_row)
+			ereport(
+				ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
+				errmsg(
+					"the push view must return each row of the stage table once, with its _row"));
+		outlet->last_row = chunk_row_number(pushed, row);
+	}
+	chunk_reset(outlet->typed);
+	judge_chunk(input->judge, pushed, outlet->typed, input->fates.sink);
+	place_leave();
+	set_checks_note(input->checks, outlet->typed);
+	spool_put_chunk(input->typed, outlet->typed);
+}
+
+/* Notes a chunk of rows that were just read. */
+static void
+note_read(Input *input, const Chunk *chunk)
+{
+	input->record.counts.read += chunk->nrows;
+	input->bench->last_row = chunk_row_number(chunk, chunk->nrows - 1);
+	spool_put_chunk(input->rejects->as_read, chunk);
+}
+
+/* Takes a chunk through a rule of the pass. */
+static void
+apply_rule(const Input *input, PlannedRule *planned, Chunk *chunk)
+{
+	place_enter("rule", planned->step->name);
+	deadline_start(&planned->deadline);
+	row_rule_apply(planned->local, input->bench, chunk);
+	deadline_stop(&planned->deadline);
+}
+
+/* Ends a rule of the pass. */
+static void
+finish_rule(Input *input, PlannedRule *planned)
+{
+	place_enter("rule", planned->step->name);
+	deadline_start(&planned->deadline);
+	row_rule_finish(planned->local);
+	deadline_stop(&planned->deadline);
+	plan_account(planned, planned->local->effect, &input->record.counts);
+}
+
+/* One pass: takes each row through some rules, into the emptied stage table and perhaps the outlet.
+ */
+static void
+run_pass(Input *input, RowStream *rows, bool reading, const List *rules, Outlet *outlet)
+{
+	Chunk *chunk = chunk_create(input->bench->columns);
+	Writer *stage = workbench_writer(input->bench);
+	ListCell *cell;
+
+	for (; rows->next(rows, chunk); place_leave())
+	{
+		if (reading)
+			note_read(input, chunk);
+		foreach (cell, rules)
+			apply_rule(input, lfirst(cell), chunk);
+		place_enter("rule", "push");
+		writer_put_chunk(stage, chunk);
+		if (outlet == NULL || chunk->nrows == 0)
+			continue;
+		push_rows(input->plan->push_view, outlet->context, chunk, outlet->pushed);
+		outlet_judge(outlet);
+	}
+	rows->close(rows);
+	writer_close(stage);
+	chunk_free(chunk);
+	foreach (cell, rules)
+		finish_rule(input, lfirst(cell));
+	place_leave();
+}
+
+/* The first pass, which reads the intake. It may reject records that it cannot make rows of. */
+static void
+run_first_pass(Input *input, const List *rules, Outlet *outlet)
+{
+	Workbench *bench = input->bench;
+
+	workbench_clear(bench);
+	run_pass(input, input->intake->open(input->intake, &input->record, input->rejects), true, rules,
+	         outlet);
+	for (int64 row = bench->last_row; (row = rowset_next(input->fates.rejected, row)) > 0;)
+		bench->last_row = row;
+	input->rejects->last_read = bench->last_row;
+}
+
+/* A later pass, which reads the stage table as a barrier left it. */
+static void
+run_later_pass(Input *input, const List *rules, Outlet *outlet)
+{
+	Spool *copy = workbench_copy(input->bench, CurrentResourceOwner);
+
+	workbench_clear(input->bench);
+	run_pass(input, spool_stream(copy), false, rules, outlet);
+	spool_free(copy);
+}
+
+/* The query of the push view's rows. */
+static char *
+push_query(const Input *input, const char *order)
+{
+	return psprintf("SELECT %s FROM %s%s", identifiers_join(desc_names(input->binding->fields)),
+	                source_push_view(input->source), order);
+}
+
+/* The push view's rows by number, once the stage table is final; given a set, at least those in it.
+ */
+RowStream *
+input_pushed_rows(const Input *input, const RowSet *only)
+{
+	return input->pushed ? spool_stream(input->pushed) : query_stream(push_query(input, ""), only);
+}
+
+/* Reads the push view through SQL, and judges its rows. */
+static void
+push_from_stage(Outlet *outlet)
+{
+	Input *input = outlet->input;
+	RowStream *rows;
+
+	place_enter("rule", "push");
+	if (input->plan->push_view == NULL || !input->bench->in_order)
+	{
+		workbench_analyze(input->bench);
+		input->pushed = sql_spool("winnow_pushed", push_query(input, " ORDER BY _row"), NIL);
+	}
+	rows = input_pushed_rows(input, NULL);
+	for (; rows->next(rows, outlet->pushed); place_enter("rule", "push"))
+		outlet_judge(outlet);
+	rows->close(rows);
+	place_leave();
+}
+
+/* Takes the input's rows through its rules to the judge. */
+void
+input_flow(Input *input)
+{
+	const List *rules = input->plan->rules;
+	Outlet outlet = outlet_open(input);
+	bool pushed = false;
+
+	for (int next = 0; next <= list_length(rules); next++)
+	{
+		bool is_first = next == 0;
+		List *pass = NIL;
+
+		while (next < list_length(rules) && ((PlannedRule *) list_nth(rules, next))->local != NULL)
+			pass = lappend(pass, list_nth(rules, next++));
+		pushed = next == list_length(rules) && input->plan->push_view != NULL &&
+		         (is_first || pass != NIL);
+		if (is_first)
+			run_first_pass(input, pass, pushed ? &outlet : NULL);
+		else if (pass != NIL)
+			run_later_pass(input, pass, pushed ? &outlet : NULL);
+		if (next < list_length(rules))
+			plan_run_barrier(list_nth(rules, next), input->bench, &input->record.counts);
+	}
+	if (!pushed)
+		push_from_stage(&outlet);
+	chunk_free(outlet.typed);
+	chunk_free(outlet.pushed);
+}

@@ -1,0 +1,178 @@
+/* One input: read, taken through its rules, judged, loaded and accounted for. */
+#include "postgres.h"
+
+#include "catalog/stage.h"
+#include "ledger/place.h"
+#include "load/load.h"
+#include "pg/census.h"
+#include "pg/relation.h"
+#include "run/unit.h"
+
+/* Adds an input to a unit, as the one that it is working on. */
+Input *
+input_create(Unit *unit, const Source *source, Intake *intake)
+{
+	MemoryContext caller = MemoryContextSwitchTo(unit->memory);
+	Input *input = palloc0(sizeof(Input));
+
+	input->unit = unit;
+	input->intake = intake;
+	input->source = source;
+	input->record.target = unit->target->name;
+	input->record.source = source ? source->name : "";
+	input->record.batch_id = intake ? intake->batch_id : 0;
+	unit->inputs = lappend(unit->inputs, input);
+	unit->current = input;
+	MemoryContextSwitchTo(caller);
+	return input;
+}
+
+/* Refuses to read an origin again where nothing could tell its rows from those already loaded. */
+static void
+require_safe_rerun(const Input *input)
+{
+	const Target *target = input->unit->target;
+
+	if (!input->intake->is_origin || target->mode != MODE_INSERT || input->binding->key != NIL)
+		return;
+	if (store_run("SELECT FROM winnow._source WHERE target = $1 AND name = $2 AND has_loaded",
+	              ARGS(arg_text(target->name), arg_text(input->source->name)))
+	            ->nrows > 0 &&
+	    !table_is_empty(input->binding->relid))
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"source \"%s\" has been loaded already, and there is no key to match its rows on",
+				input->source->scope),
+			errhint("Give the target a key, or choose the mode append or replace."));
+	store_run("UPDATE winnow._source SET has_loaded = true WHERE target = $1 AND name = $2",
+	          ARGS(arg_text(target->name), arg_text(input->source->name)));
+}
+
+/* Compiles the rules and the checks from the objects as they are now, under lock. */
+static void
+compile(Input *input)
+{
+	const Unit *unit = input->unit;
+	const Source *source = input->source;
+	const List *skip = unit->run->options.skip_rules;
+
+	if (source->origin != NULL)
+		stage_follow_origin(source);
+	input->bench = workbench_for_source(source, ExclusiveLock);
+	input->bench->rereads = input->intake->is_origin;
+	input->plan = plan_rules(input->bench, rules_get(unit->target, source), skip, unit->memory);
+	input->binding = binding_create(source, RowExclusiveLock);
+	binding_choose_key(input->binding);
+	input->judge = judge_create(input->binding, skip);
+	input->checks = set_checks_create(input->binding, input->judge);
+	plan_push(input->plan, input->bench, input->binding->fields, judge_why_not_local(input->judge),
+	          unit->memory);
+	input->typed = spool_create("winnow_rows", input->checks->typed);
+}
+
+/* Starts the input's record, in memory that outlasts the unit's try. */
+static void
+begin_record(Input *input)
+{
+	MemoryContext caller = MemoryContextSwitchTo(input->unit->memory);
+
+	input->record.steps = input->plan->steps;
+	input->record.checks = judge_check_count(input->judge);
+	input->record.columns = CreateTupleDescCopy(input->bench->columns);
+	input->record.fields = CreateTupleDescCopy(input->binding->fields);
+	input->rejects = rejects_create(input->record.columns, input->unit->keeper);
+	MemoryContextSwitchTo(caller);
+	input->fates =
+		(Fates){&input->rejects->sink, input->rejects->rejected, rowset_create(), rowset_create()};
+}
+
+/* The set checks' answer to the table's refusals. */
+static bool
+spread_rejects(void *checks)
+{
+	return set_checks_spread(checks);
+}
+
+/* Counts the rows that are in the target already, and that no check rejected. */
+static int64
+count_unchanged(const Fates *fates)
+{
+	int64 count = 0;
+
+	for (int64 row = 0; (row = rowset_next(fates->unchanged, row)) > 0;)
+		count += !rowset_has(fates->rejected, row);
+	return count;
+}
+
+/* Writes the rows to the target, and makes sure that every row that came in has a fate. */
+static void
+load_and_balance(Input *input)
+{
+	const Binding *binding = input->binding;
+	Workbench *target_bench = input->unit->target_bench;
+	Counts *counts = &input->record.counts;
+	Load load = {binding,
+	             input->typed,
+	             &input->fates,
+	             target_bench->loaded,
+	             !input->unit->run->options.dry_run,
+	             spread_rejects,
+	             input->checks,
+	             0,
+	             0};
+
+	place_enter("rule", "push");
+	counts->unchanged = count_unchanged(&input->fates);
+	if (input->typed->count > counts->unchanged)
+		load_rows(&load);
+	target_bench->rereads = target_bench->rereads || input->intake->is_origin;
+	target_bench->supplied = list_concat(
+		target_bench->supplied, desc_names(desc_select(binding->columns, binding->supplied)));
+	counts->rejected = input->fates.rejected->count;
+	counts->loaded = load.landed;
+	counts->unexplained = counts_without_fate(counts);
+	if (load.landed != load.sent)
+		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+		        errmsg("rows are unexplained: " INT64_FORMAT
+		               " were written, but %s shows " INT64_FORMAT,
+		               load.sent, input->unit->target->relation, load.landed),
+		        errhint("A trigger or a rule on the table discards or adds rows."));
+	if (counts->unexplained != 0)
+		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+		        errmsg("rows are unexplained: the counts are off by " INT64_FORMAT,
+		               counts->unexplained),
+		        errhint("The push view must return each row of the stage table once."));
+	place_leave();
+}
+
+/* Runs an input. One whose rejects will stop the unit anyway is not written. */
+void
+input_run(Input *input, bool inputs_remain)
+{
+	double started = clock_seconds();
+	Step *push;
+	ListCell *cell;
+
+	compile(input);
+	require_safe_rerun(input);
+	begin_record(input);
+	input_notice_unused(input);
+
+	input_flow(input);
+	judge_finish(input->judge);
+	set_checks_judge(input->checks, input->typed, &input->fates);
+	input->record.counts.rejected = input->fates.rejected->count;
+	if (unit_why_stop(input->unit, inputs_remain) == NULL)
+		load_and_balance(input);
+	input_recall(input);
+	spool_free(input->pushed);
+
+	/* The push has the time that no rule took: reading, checking and writing. */
+	push = input->plan->push.step;
+	push->status = "succeeded";
+	push->rows = input->record.counts.loaded;
+	push->seconds = input->record.seconds = clock_seconds() - started;
+	foreach (cell, input->plan->rules)
+		push->seconds -= ((PlannedRule *) lfirst(cell))->step->seconds;
+}

@@ -1,0 +1,167 @@
+/* Compiling rules to a plan, and accounting for what each one did. */
+#include "postgres.h"
+
+#include "utils/lsyscache.h"
+
+#include "ledger/place.h"
+#include "pg/relation.h"
+#include "pg/text.h"
+#include "run/plan.h"
+
+bool fuse_rules = true;
+
+/* Adds a step that has yet to run. */
+static Step *
+add_step(RulePlan *plan, MemoryContext memory, const Rule *rule)
+{
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+	Step *step = palloc0(sizeof(Step));
+
+	step->priority = rule ? rule->priority : -1;
+	step->name = rule ? pstrdup(rule->name) : "push";
+	step->type = rule ? rule_type_names[rule->type] : "push";
+	step->recon = recon_names[rule ? rule->recon : RECON_INFORMATIONAL];
+	step->status = "not_run";
+	plan->steps = lappend(plan->steps, step);
+	MemoryContextSwitchTo(caller);
+	return step;
+}
+
+/* Compiles a rule for a pass if it can be, and otherwise notes why not. */
+static void
+compile_rule(const Workbench *bench, PlannedRule *planned)
+{
+	const Rule *rule = planned->rule;
+	Persona persona;
+
+	planned->generated = rule_has_generated_procedure(rule);
+	if (rule->view != NULL)
+		rule_view(rule);
+	if (rule->source == NULL)
+		planned->barrier = "it works on the target";
+	else if (!planned->generated)
+		planned->barrier =
+			rule->type == RULE_MANUAL ? "it is manual" : "its procedure is not the generated one";
+	else if (!fuse_rules)
+		planned->barrier = "winnow.fuse is off";
+	else if (strcmp(rule->search_path, rule->source->settings.search_path) == 0)
+		planned->local = row_rule_compile(bench, rule, &planned->barrier);
+	else
+	{
+		persona = persona_enter_path(rule->search_path);
+		planned->local = row_rule_compile(bench, rule, &planned->barrier);
+		persona_leave(persona);
+	}
+}
+
+/* The pass for the next row-local step: that of the one before it, unless that was a barrier. */
+static int
+next_pass(const RulePlan *plan)
+{
+	int last = 0;
+	ListCell *cell;
+
+	foreach (cell, plan->rules)
+		last = Max(last, ((PlannedRule *) lfirst(cell))->step->pass);
+	return plan->rules != NIL && ((PlannedRule *) llast(plan->rules))->local != NULL ? last
+	                                                                                 : last + 1;
+}
+
+/* Plans the rules that run. */
+RulePlan *
+plan_rules(const Workbench *bench, const List *rules, const List *skip, MemoryContext steps)
+{
+	RulePlan *plan = palloc0(sizeof(RulePlan));
+	ListCell *cell;
+
+	foreach (cell, rules)
+	{
+		const Rule *rule = lfirst(cell);
+		PlannedRule *planned;
+
+		if (!status_runs(rule->status))
+			continue;
+		planned = palloc0(sizeof(PlannedRule));
+		planned->rule = rule;
+		planned->deadline.limit = rule->time_limit;
+		planned->step = add_step(plan, steps, rule);
+		if (strings_find(skip, rule->name) >= 0)
+		{
+			planned->step->status = "skipped";
+			continue;
+		}
+		compile_rule(bench, planned);
+		planned->step->pass = planned->local ? next_pass(plan) : 0;
+		plan->rules = lappend(plan->rules, planned);
+	}
+	return plan;
+}
+
+/* Plans the push. */
+void
+plan_push(RulePlan *plan, const Workbench *bench, TupleDesc fields,
+          const char *why_checks_see_tables, MemoryContext steps)
+{
+	Oid view = relation_find(source_push_view(bench->source), AccessShareLock);
+	List *outputs = NIL;
+	RowView *compiled;
+
+	for (int i = 0; i < fields->natts; i++)
+		outputs = lappend_int(outputs, get_attnum(view, desc_name(fields, i)) - 1);
+	compiled = row_view_compile(bench, view, outputs);
+	plan->push.step = add_step(plan, steps, NULL);
+	if (!fuse_rules)
+		plan->push.barrier = "winnow.fuse is off";
+	else if (compiled->barrier != NULL)
+		plan->push.barrier = compiled->barrier;
+	else if (compiled->filter != NULL)
+		plan->push.barrier = "its view has a condition";
+	else
+		plan->push.barrier = why_checks_see_tables;
+	if (plan->push.barrier != NULL)
+		return;
+	plan->push_view = compiled;
+	plan->push.step->pass = next_pass(plan);
+}
+
+/* Accounts for a rule. Rows that come or go against its recon type fail the run. */
+void
+plan_account(const PlannedRule *planned, Effect effect, Counts *counts)
+{
+	const Rule *rule = planned->rule;
+	Step *step = planned->step;
+	int64 added = rule->recon == RECON_ADDS ? effect.appeared : 0;
+	int64 removed = rule->recon == RECON_DELETES ? effect.vanished : 0;
+	int64 appeared = effect.appeared - added;
+	int64 vanished = rule->recon == RECON_DELETES ? 0 : effect.vanished + effect.vanished_older;
+
+	step->rows = effect.changed + effect.appeared + effect.vanished + effect.vanished_older;
+	step->change = added - removed;
+	step->seconds = planned->deadline.spent;
+	step->status = "succeeded";
+	counts->added += added;
+	*(rule->type == RULE_MOVE ? &counts->moved : &counts->deleted) += removed;
+	counts->unexplained += vanished - appeared;
+	if (appeared > 0 || vanished > 0)
+		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+		        errmsg("rows are unexplained: " INT64_FORMAT " vanished and " INT64_FORMAT
+		               " appeared, but its recon type is %s",
+		               vanished, appeared, recon_names[rule->recon]),
+		        errhint("If the rule is meant to do that, declare it with recon => '%s'.",
+		                recon_names[vanished > 0 ? RECON_DELETES : RECON_ADDS]));
+}
+
+/* Runs a rule as SQL. */
+void
+plan_run_barrier(PlannedRule *planned, Workbench *bench, Counts *counts)
+{
+	Effect effect;
+
+	place_enter("rule", planned->step->name);
+	deadline_start(&planned->deadline);
+	effect = rule_run(bench, planned->rule, planned->generated);
+	deadline_stop(&planned->deadline);
+	place_enter("rule", planned->step->name);
+	plan_account(planned, effect, counts);
+	place_leave();
+}

@@ -1,0 +1,261 @@
+/* Runs: their start and end, their locks and their log. */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "utils/timestamp.h"
+
+#include "pg/attempt.h"
+#include "pg/text.h"
+#include "pg/transaction.h"
+#include "run/unit.h"
+
+typedef struct LogLine
+{
+	const char *level;
+	LogPlace place;
+	ErrorData *message;
+} LogLine;
+
+typedef struct EnclosedWork
+{
+	Run *run;
+	void (*work)(Run *run);
+} EnclosedWork;
+
+/* A message that is not raised. */
+ErrorData *
+message_create(int sqlerrcode, const char *format, ...)
+{
+	ErrorData *message = palloc0(sizeof(ErrorData));
+	va_list args;
+
+	va_start(args, format);
+	message->message = vformat(format, args);
+	va_end(args);
+	message->sqlerrcode = sqlerrcode;
+	return message;
+}
+
+/* A string that may be missing, in the run's memory. */
+static char *
+keep_text(const Run *run, const char *text)
+{
+	return text ? MemoryContextStrdup(run->memory, text) : NULL;
+}
+
+/* Notes a line for the log. It is written later, where no rollback can take it. */
+void
+run_log(Run *run, const char *level, const LogPlace *place, const ErrorData *message)
+{
+	MemoryContext caller = MemoryContextSwitchTo(run->memory);
+	LogLine *line = palloc(sizeof(LogLine));
+
+	line->level = level;
+	line->place = (LogPlace){keep_text(run, place->target), keep_text(run, place->source),
+	                         place->batch_id, keep_text(run, place->step), place->row};
+	line->message = message_create(message->sqlerrcode, "%s", message->message);
+	line->message->detail = keep_text(run, message->detail);
+	line->message->hint = keep_text(run, message->hint);
+	run->pending_log = lappend(run->pending_log, line);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Ends the run's work with an error. */
+void
+run_fail(Run *run, const LogPlace *place, const ErrorData *error)
+{
+	run_log(run, "error", place, error);
+	run->record.error = ((LogLine *) llast(run->pending_log))->message;
+	if (error->sqlerrcode == ERRCODE_RUN_STOPPED)
+		run->record.status = RUN_STOPPED;
+	else
+		run->record.status =
+			error->sqlerrcode == ERRCODE_QUERY_CANCELED ? RUN_CANCELLED : RUN_FAILED;
+}
+
+/* Saves the record and the log, and commits. Inside an enclosure, all of that waits. */
+void
+run_checkpoint(Run *run)
+{
+	ListCell *cell;
+
+	if (run->enclosure != NULL)
+		return;
+	record_run_save(&run->record);
+	foreach (cell, run->pending_log)
+	{
+		const LogLine *line = lfirst(cell);
+
+		record_log(run->record.id, line->level, &line->place, line->message);
+	}
+	run->pending_log = NIL;
+	if (run->options.may_commit)
+		transaction_commit();
+}
+
+/* Notes the scope's last run. Under a snapshot from before the previous one, this cannot be done.
+ */
+static bool
+touch_scope(void *arg)
+{
+	const Run *run = arg;
+
+	store_run("UPDATE winnow._scope SET last_run_id = $2 WHERE name = $1",
+	          ARGS(arg_text(run->scope->name), arg_int(run->record.id)));
+	return true;
+}
+
+/* Takes the scope for this run alone, or fails the run. */
+static void
+claim_scope(Run *run)
+{
+	const Scope *scope = run->scope;
+	const char *kind = scope_kind_names[scope->kind];
+	ErrorData *error = NULL;
+
+	run->locked = !unit_is_running(scope->name) && scope_try_lock(scope, run_may_commit(run));
+	if (!run->locked)
+	{
+		error = message_create(ERRCODE_OBJECT_IN_USE, "%s \"%s\" is already being run or changed",
+		                       kind, scope->name);
+		error->hint = "Try again when that has ended.";
+	}
+	/* Now the run shows, and whatever came before the lock is in the next snapshot. */
+	if (run_may_commit(run))
+		transaction_commit();
+	if (error == NULL)
+		error = attempt(touch_scope, run);
+	if (error != NULL && error->sqlerrcode == ERRCODE_T_R_SERIALIZATION_FAILURE)
+	{
+		error =
+			message_create(error->sqlerrcode, "%s \"%s\" has been run since this transaction began",
+		                   kind, scope->name);
+		error->hint = "Try again in a new transaction.";
+	}
+	if (error != NULL)
+		run_fail(run, &(LogPlace){.target = scope->kind == SCOPE_TARGET ? scope->name : NULL},
+		         error);
+}
+
+/* Starts a run. */
+Run *
+run_begin(const Scope *scope, const char *kind, const RunOptions *options, Run *parent)
+{
+	Run *run = palloc0(sizeof(Run));
+
+	run->record = (RunRecord){.id = options->run_id,
+	                          .parent_id = parent ? parent->record.id : 0,
+	                          .scope = scope->text,
+	                          .kind = kind,
+	                          .owner = scope->owner,
+	                          .dry_run = options->dry_run};
+	run->options = *options;
+	run->scope = scope;
+	run->parent = parent;
+	run->enclosure = parent ? parent->enclosure : NULL;
+	run->memory = CurrentMemoryContext;
+	record_run_start(&run->record, run_may_commit(run));
+	claim_scope(run);
+	return run;
+}
+
+/* Passes a run's outcome on to the run that it is part of. */
+static void
+inform_parent(const Run *run)
+{
+	Run *parent = run->parent;
+
+	parent->worked = parent->worked || run->worked;
+	parent->flawed = parent->flawed || run->flawed;
+	if (run->enclosure == NULL)
+		counts_add(&parent->record.counts, &run->record.counts);
+}
+
+/* Ends a run. A lock that is not held across commits stays until the caller's transaction ends. */
+void
+run_end(Run *run)
+{
+	if (run_is_going(run) && run->flawed)
+		run->record.status = RUN_PARTIAL;
+	else if (run_is_going(run))
+		run->record.status = run->worked ? RUN_SUCCEEDED : RUN_SKIPPED;
+	run->record.ended_at = GetCurrentTimestamp();
+	if (run->parent != NULL)
+		inform_parent(run);
+	if (run->enclosure != NULL)
+		run->enclosure->runs = lappend(run->enclosure->runs, run);
+	else if (run->parent != NULL)
+		record_run_save(&run->parent->record);
+	run_checkpoint(run);
+	record_run_release(&run->record, run_may_commit(run));
+	if (run->locked && run_may_commit(run))
+		scope_unlock(run->scope);
+}
+
+/* Does the work, and says whether to keep it. */
+static bool
+work_enclosed(void *arg)
+{
+	const EnclosedWork *enclosed = arg;
+	Run *run = enclosed->run;
+
+	enclosed->work(run);
+	if (run->options.dry_run && run_is_going(run))
+		units_copy_stages(run->enclosure->units, run->enclosure->keeper);
+	return run_is_going(run) && !run->options.dry_run;
+}
+
+/* Records a run that ended inside an enclosure, which may have taken its changes back. */
+static void
+record_enclosed(Run *inner, const Run *outer)
+{
+	inner->enclosure = NULL;
+	inner->options.may_commit = false;
+	if (!run_is_going(outer) && !inner->options.dry_run && inner->worked &&
+	    inner->record.error == NULL)
+		run_fail(inner, &(LogPlace){0},
+		         message_create(ERRCODE_RUN_STOPPED,
+		                        "nothing was saved, because the run of \"%s\" did not end well",
+		                        outer->scope->text));
+	counts_add(&inner->parent->record.counts, &inner->record.counts);
+	run_checkpoint(inner);
+}
+
+/* Does work inside an enclosure, or inside the one that the run is in already. */
+void
+run_enclosed(Run *run, void (*work)(Run *run))
+{
+	Enclosure enclosure = {.keeper = CurrentResourceOwner};
+	ErrorData *error;
+	ListCell *cell;
+
+	if (run->enclosure != NULL)
+	{
+		work(run);
+		return;
+	}
+	run->enclosure = &enclosure;
+	error = attempt(work_enclosed, &(EnclosedWork){run, work});
+	run->enclosure = NULL;
+	if (error != NULL)
+		run_fail(run, &(LogPlace){0}, error);
+	foreach (cell, enclosure.units)
+		unit_record(lfirst(cell), !run_is_going(run) && !run->options.dry_run);
+	foreach (cell, enclosure.runs)
+		record_enclosed(lfirst(cell), run);
+}
+
+/* A run's row of winnow.runs, as the current user sees it. */
+Datum
+run_row(int64 run_id)
+{
+	SqlResult *row =
+		sql_run_kept("SELECT r FROM winnow.runs AS r WHERE run_id OPERATOR(pg_catalog.=) $1",
+	                 ARGS(arg_int(run_id)));
+	bool isnull;
+
+	if (row->nrows == 0)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+		        errmsg("you have no run " INT64_FORMAT, run_id));
+	return PointerGetDatum(PG_DETOAST_DATUM(sql_datum(row, 0, "r", &isnull)));
+}

@@ -1,0 +1,92 @@
+/* Runs: their start and end, their locks and their log. */
+#ifndef WINNOW_RUN_H
+#define WINNOW_RUN_H
+
+#include "utils/resowner.h"
+
+#include "catalog/target.h"
+#include "ledger/record.h"
+
+/* A limit, a validation or a policy ended the work; nothing is broken. */
+#define ERRCODE_RUN_STOPPED MAKE_SQLSTATE('W', 'N', '0', '0', '1')
+
+typedef struct RunOptions
+{
+	bool dry_run;
+	const char *rule;
+	List *skip_rules;
+	bool continue_on_error;
+	bool skip_if_no_rules;
+	bool may_commit; /* the caller is between transactions_begin and transactions_end */
+	int64 run_id;    /* of a run that is already recorded, as a queued one is; else 0 */
+} RunOptions;
+
+typedef struct Run Run;
+
+/*
+ * Work whose changes stand or fall as one, over several units or runs: a dry run, or an area whose
+ * targets replace each other's parents. Nothing inside it commits, and its record waits for its
+ * end.
+ */
+typedef struct Enclosure
+{
+	ResourceOwner keeper;
+	List *units;
+	List *runs; /* that ended inside it */
+} Enclosure;
+
+struct Run
+{
+	RunRecord record;
+	RunOptions options;
+	const Scope *scope;
+	Run *parent;
+	Enclosure *enclosure;
+	MemoryContext memory;
+	bool locked;
+	bool worked;       /* some unit of it ended well */
+	bool flawed;       /* rows were rejected, or batches cancelled */
+	List *pending_log; /* lines not yet written */
+	List *noticed;     /* sources whose unused columns it has named */
+};
+
+/* Runs a scope to its end, and returns the run. It raises for a bad request, or a cancel, only. */
+extern Run *run_scope(const char *scope, const RunOptions *options, Run *parent);
+
+/* Records a run and takes its scope's lock. If another has that, the run has already failed. */
+extern Run *run_begin(const Scope *scope, const char *kind, const RunOptions *options, Run *parent);
+extern void run_end(Run *run);
+
+/* Calls work inside an enclosure. Its changes are kept if the run is a real one and goes well. */
+extern void run_enclosed(Run *run, void (*work)(Run *run));
+
+/* Saves the run's record so far, and commits if it may. */
+extern void run_checkpoint(Run *run);
+
+/* Ends the run's work with an error, which it logs. The status follows from the error. */
+extern void run_fail(Run *run, const LogPlace *place, const ErrorData *error);
+extern void run_log(Run *run, const char *level, const LogPlace *place, const ErrorData *message);
+
+/* A message or an error that is not raised. Its detail and hint can be set afterwards. */
+extern ErrorData *message_create(int sqlerrcode, const char *format, ...) pg_attribute_printf(2, 3);
+
+/* Tells the client how a run went, and raises if it did not end well. */
+extern void run_announce(const Run *run);
+extern void run_raise(const Run *run);
+
+/* The run's row of winnow.runs. */
+extern Datum run_row(int64 run_id);
+
+static inline bool
+run_is_going(const Run *run)
+{
+	return run->record.status == RUN_RUNNING;
+}
+
+static inline bool
+run_may_commit(const Run *run)
+{
+	return run->options.may_commit && run->enclosure == NULL;
+}
+
+#endif

@@ -1,0 +1,205 @@
+/* Running a scope: an area, a target, a source or one rule. */
+#include "postgres.h"
+
+#include "load/load.h"
+#include "pg/text.h"
+#include "run/request.h"
+#include "run/target.h"
+#include "run/unit.h"
+
+/* Runs one rule. */
+static void
+rule_work(Run *run)
+{
+	const Rule *rule = request_rule(run->scope, run->options.rule);
+	Unit *unit;
+
+	if (!status_runs(rule->status) || (rule->source != NULL && !source_runs(rule->source)))
+		return;
+	unit = unit_create(run, rule->target, NIL);
+	unit->rule = rule;
+	unit_run(unit);
+}
+
+/* Runs a target or a source, unless it is only to be validated and has nothing to validate with. */
+static void
+load_work(Run *run)
+{
+	if (!run->options.dry_run || !run->options.skip_if_no_rules ||
+	    !request_has_no_rules(run->scope, &run->options))
+		target_work(run);
+}
+
+/* Starts a run, does its work and ends it. A dry run is enclosed, so that later work sees earlier.
+ */
+static Run *
+run_with(const Scope *scope, const char *kind, const RunOptions *options, Run *parent,
+         void (*work)(Run *run))
+{
+	Run *run = run_begin(scope, kind, options, parent);
+
+	if (run_is_going(run) && options->dry_run)
+		run_enclosed(run, work);
+	else if (run_is_going(run))
+		work(run);
+	run_end(run);
+	return run;
+}
+
+/* Ends an area's run as one of its targets' did, and says what stays. */
+static void
+fail_area(Run *area, const Run *failed, const List *saved)
+{
+	ErrorData error = *failed->record.error;
+
+	if (saved != NIL && area->enclosure == NULL)
+	{
+		char *kept =
+			psprintf("Targets that ran before it are saved: %s.", strings_join(saved, ", "));
+
+		error.detail = error.detail ? psprintf("%s\n%s", error.detail, kept) : kept;
+	}
+	run_fail(area, &(LogPlace){.target = failed->scope->name}, &error);
+}
+
+/* Runs an area's targets in order, until one does not end well. */
+static void
+run_targets(Run *area)
+{
+	RunOptions options = area->options;
+	List *saved = NIL;
+	ListCell *cell;
+
+	options.run_id = 0;
+	foreach (cell, area_targets(area->scope))
+	{
+		const Target *target = lfirst(cell);
+		const Run *run;
+
+		if (!target_has_work(target->name))
+			continue;
+		run = run_with(target->scope, "target", &options, area, load_work);
+		if (run->record.error != NULL)
+		{
+			fail_area(area, run, saved);
+			return;
+		}
+		saved = lappend(saved, unconstify(char *, target->name));
+	}
+}
+
+/* An area's targets that are replaced, and that refer to another which is: children first. */
+static List *
+replaced_children(const Scope *area)
+{
+	List *replaced = NIL;
+	List *children = NIL;
+	ListCell *cell;
+	ListCell *parent;
+
+	foreach (cell, area_targets(area))
+	{
+		Target *target = lfirst(cell);
+
+		if (target->mode != MODE_REPLACE || !OidIsValid(target_find_relation(target)) ||
+		    !target_has_work(target->name))
+			continue;
+		foreach (parent, replaced)
+			if (!list_member_ptr(children, target) &&
+			    table_references(target_find_relation(target),
+			                     target_find_relation(lfirst(parent))))
+				children = lcons(target, children);
+		replaced = lappend(replaced, target);
+	}
+	return children;
+}
+
+/* Empties those children, so that their parents can be emptied, and runs the targets. */
+static void
+replace_together(Run *area)
+{
+	ListCell *cell;
+
+	foreach (cell, replaced_children(area->scope))
+	{
+		const Target *target = lfirst(cell);
+		Persona persona;
+
+		if (!scope_try_lock(target->scope, false))
+			ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+			        errmsg("target \"%s\" is already being run or changed", target->name));
+		persona = unit_enter_source(target, NULL);
+		load_empty(target);
+		persona_leave(persona);
+	}
+	run_targets(area);
+}
+
+/* Runs an area. Targets that can only be replaced together stand or fall together. */
+static void
+area_work(Run *area)
+{
+	if (!status_runs(area->scope->status))
+		return;
+	if (replaced_children(area->scope) != NIL)
+		run_enclosed(area, replace_together);
+	else
+		run_targets(area);
+}
+
+/* Would a run of the scope read anything? */
+static bool
+has_work(const Scope *scope)
+{
+	ListCell *cell;
+
+	if (scope->kind != SCOPE_AREA)
+		return target_has_work(scope->text);
+	foreach (cell, status_runs(scope->status) ? area_targets(scope) : NIL)
+		if (target_has_work(((Target *) lfirst(cell))->name))
+			return true;
+	return false;
+}
+
+/* The last run, if it too had nothing to do: polling an idle scope then writes nothing. */
+static Run *
+repeat_idle_run(const Scope *scope, const RunOptions *options)
+{
+	SqlResult *last = store_run(
+		"SELECT run_id FROM winnow._run WHERE run_id = (SELECT max(run_id) FROM winnow._run WHERE scope = $1) "
+		"AND status = 'skipped' AND dry_run = $2 AND owner = $3 AND parent_run_id IS NULL",
+		ARGS(arg_text(scope->text), arg_bool(options->dry_run), arg_role(scope->owner)));
+	Run *run;
+
+	if (last->nrows == 0 || has_work(scope))
+		return NULL;
+	run = palloc0(sizeof(Run));
+	run->scope = scope;
+	run->record =
+		(RunRecord){.id = sql_int(last, 0, "run_id"), .scope = scope->text, .status = RUN_SKIPPED};
+	return run;
+}
+
+/* Runs a scope. */
+Run *
+run_scope(const char *text, const RunOptions *options, Run *parent)
+{
+	const Scope *scope = scope_get(text);
+	Run *run = NULL;
+
+	request_verify(scope, options);
+	if (options->rule != NULL)
+	{
+		if (scope->kind == SCOPE_AREA)
+			scope = scope_get(rule_scope(request_rule(scope, options->rule)));
+		run = run_with(scope, "rule", options, parent, rule_work);
+	}
+	else if (parent == NULL && options->run_id == 0)
+		run = repeat_idle_run(scope, options);
+	if (run == NULL)
+		run = run_with(scope, scope_kind_names[scope->kind], options, parent,
+		               scope->kind == SCOPE_AREA ? area_work : load_work);
+	if (run->record.status == RUN_CANCELLED && parent == NULL)
+		run_raise(run);
+	return run;
+}

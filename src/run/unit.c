@@ -1,0 +1,232 @@
+/* Executing a unit: its subtransaction, its retries, and what is said when it fails. */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/latch.h"
+#include "utils/memutils.h"
+#include "utils/wait_event.h"
+
+#include "ledger/place.h"
+#include "pg/attempt.h"
+#include "run/unit.h"
+
+#define MAX_TRIES 3
+#define FIRST_BACKOFF_MS 100
+
+static Unit *innermost;
+
+/* Makes a unit. */
+Unit *
+unit_create(Run *run, const Target *target, List *intakes)
+{
+	MemoryContext memory =
+		AllocSetContextCreate(run->memory, "winnow unit", ALLOCSET_DEFAULT_SIZES);
+	Unit *unit = MemoryContextAllocZero(memory, sizeof(Unit));
+
+	*unit = (Unit){.run = run, .target = target, .intakes = intakes, .memory = memory};
+	return unit;
+}
+
+/* The innermost unit being executed. */
+Unit *
+unit_current(void)
+{
+	return innermost;
+}
+
+/* Is this session in the middle of a unit of a target? Its own lock would not stop it. */
+bool
+unit_is_running(const char *target)
+{
+	for (const Unit *unit = innermost; unit != NULL; unit = unit->outer)
+		if (strcmp(unit->target->name, target) == 0)
+			return true;
+	return false;
+}
+
+/* Marks the step that failed. */
+static void
+blame_step(const Input *input, const char *name, const char *error)
+{
+	ListCell *cell;
+
+	foreach (cell, input->record.steps)
+	{
+		Step *step = lfirst(cell);
+
+		if (strcmp(step->name, name) == 0)
+		{
+			step->status = "failed";
+			step->error = error;
+		}
+	}
+}
+
+/* Tells an error with the rule or check, and the row, that it came from. */
+static ErrorData *
+locate_error(const Unit *unit, const ErrorData *cause)
+{
+	const Place place = current_place;
+	const Source *source = unit->current ? unit->current->source : NULL;
+	ErrorData *error = message_create(cause->sqlerrcode, "%s", cause->message);
+
+	error->detail = cause->detail ? pstrdup(cause->detail) : NULL;
+	error->hint = cause->hint ? pstrdup(cause->hint) : NULL;
+	if (place.kind == NULL || cause->sqlerrcode == ERRCODE_RUN_STOPPED ||
+	    cause->sqlerrcode == ERRCODE_QUERY_CANCELED)
+		return error;
+
+	error->detail =
+		error->detail ? psprintf("%s. %s", error->message, error->detail) : error->message;
+	error->message =
+		psprintf("%s \"%s\" of %s \"%s\" failed%s", place.kind, place.name,
+	             source ? "source" : "target", source ? source->scope : unit->target->name,
+	             place.row > 0 ? psprintf(" at row " INT64_FORMAT, place.row) : "");
+	if (error->hint == NULL && place.row > 0 &&
+	    ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_DATA_EXCEPTION)
+		error->hint = "To reject such rows instead, add a filter or use winnow.try_cast.";
+	else if (error->hint == NULL && strstr(cause->message, "security-restricted") != NULL)
+		error->hint =
+			"A run that a role other than the owner starts cannot use temporary tables or deferred triggers.";
+	if (unit->current != NULL)
+		blame_step(unit->current, strcmp(place.kind, "rule") == 0 ? place.name : "push",
+		           error->detail);
+	return error;
+}
+
+/* Takes the error that ended a try as the unit's. Returns whether another try might not meet it. */
+static bool
+take_error(Unit *unit, ErrorData *cause)
+{
+	double limit = deadline_recover();
+	int code = cause->sqlerrcode;
+	const Input *input = unit->current;
+
+	if (limit > 0)
+		cause = message_create(ERRCODE_PROGRAM_LIMIT_EXCEEDED, "it ran past its time limit of %g s",
+		                       limit);
+	unit->error = locate_error(unit, cause);
+	if (cause->sqlerrcode != ERRCODE_QUERY_CANCELED)
+		unit->error->hint = psprintf("Nothing was saved.%s%s", unit->error->hint ? " " : "",
+		                             unit->error->hint ? unit->error->hint : "");
+	unit->place =
+		(LogPlace){unit->target->name, input && input->source ? input->source->name : NULL,
+	               input ? input->record.batch_id : 0,
+	               current_place.name ? pstrdup(current_place.name) : NULL, current_place.row};
+
+	/* Within one snapshot, a serialization failure would only come again. */
+	if (code == ERRCODE_T_R_SERIALIZATION_FAILURE)
+		return run_may_commit(unit->run) || !IsolationUsesXactSnapshot();
+	return limit > 0 || code == ERRCODE_T_R_DEADLOCK_DETECTED ||
+	       code == ERRCODE_LOCK_NOT_AVAILABLE ||
+	       ERRCODE_TO_CATEGORY(code) == ERRCODE_CONNECTION_EXCEPTION;
+}
+
+/* Tries the unit once. Returns whether it failed in a way that may pass. */
+static bool
+try_once(Unit *unit)
+{
+	MemoryContext work = AllocSetContextCreate(unit->memory, "winnow work", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(work);
+	Place outer_place = current_place;
+	ErrorData *error;
+	bool transient = false;
+
+	unit->keeper = unit->run->enclosure ? unit->run->enclosure->keeper : CurrentResourceOwner;
+	unit->outer = innermost;
+	place_leave();
+	PG_TRY();
+	{
+		innermost = unit;
+		error = attempt(unit_work, unit);
+	}
+	PG_FINALLY();
+	{
+		innermost = unit->outer;
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(unit->memory);
+	if (error != NULL)
+		transient = take_error(unit, error);
+	current_place = outer_place;
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(work);
+	return transient;
+}
+
+/* Frees what a try gathered. */
+void
+unit_forget_try(Unit *unit)
+{
+	ListCell *cell;
+
+	foreach (cell, unit->inputs)
+	{
+		const Input *input = lfirst(cell);
+
+		if (input->rejects != NULL)
+			rejects_free(input->rejects);
+		spool_free(input->stage_copy);
+	}
+	unit->inputs = unit->gates = NIL;
+	unit->current = NULL;
+	unit->error = NULL;
+}
+
+/* Sleeps, until a cancel at the most. */
+static bool
+back_off(void *milliseconds)
+{
+	WaitLatch(MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, *(long *) milliseconds, PG_WAIT_EXTENSION);
+	CHECK_FOR_INTERRUPTS();
+	return true;
+}
+
+/* Executes a unit. */
+void
+unit_execute(Unit *unit)
+{
+	long pause = FIRST_BACKOFF_MS;
+
+	for (int try = 1; try_once(unit) && try < MAX_TRIES; try++, pause *= 2)
+	{
+		ErrorData *line = message_create(unit->error->sqlerrcode, "try %d of %d: %s", try,
+		                                 MAX_TRIES, unit->error->message);
+
+		line->detail = unit->error->detail;
+		run_log(unit->run, "warning", &unit->place, line);
+		unit_forget_try(unit);
+		run_checkpoint(unit->run);
+		unit->error = attempt(back_off, &pause);
+		if (unit->error != NULL)
+			break;
+	}
+}
+
+/* Ends a unit. */
+void
+unit_end(Unit *unit)
+{
+	Run *run = unit->run;
+
+	if (unit->error == NULL)
+	{
+		run->worked = true;
+		run->flawed = run->flawed || unit->counts.rejected > 0;
+	}
+	if (run->enclosure != NULL)
+		run->enclosure->units = lappend(run->enclosure->units, unit);
+	else
+		unit_record(unit, false);
+}
+
+/* Executes and ends a unit whose error is the run's. */
+void
+unit_run(Unit *unit)
+{
+	unit_execute(unit);
+	if (unit->error != NULL)
+		run_fail(unit->run, &unit->place, unit->error);
+	unit_end(unit);
+}

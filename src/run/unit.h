@@ -1,0 +1,92 @@
+/* A unit of work: some inputs of one target, with its rules and validations. All of it or none is
+ * saved. */
+#ifndef WINNOW_UNIT_H
+#define WINNOW_UNIT_H
+
+#include "catalog/validation.h"
+#include "check/set_check.h"
+#include "intake/intake.h"
+#include "run/plan.h"
+#include "run/run.h"
+
+typedef struct Unit
+{
+	Run *run;
+	const Target *target;
+	List *intakes;
+	bool empties;     /* the target first, as the mode replace does */
+	const Rule *rule; /* to run alone, on the stage as it stands, in place of any intake */
+
+	/* Its outcome. */
+	ErrorData *error; /* NULL if it ended well; ERRCODE_RUN_STOPPED if it was stopped */
+	LogPlace place;   /* of the error */
+	List *inputs;     /* of Input, as far as it got */
+	List *gates;      /* of GateRecord */
+	Counts counts;
+	bool uncounted; /* set it to leave the unit's rows out of the run's counts */
+
+	/* While it runs. */
+	struct Input *current;
+	Workbench *target_bench;
+	MemoryContext memory; /* for what is to be recorded */
+	ResourceOwner keeper;
+	struct Unit *outer;
+} Unit;
+
+/* One intake on its way through a unit, or the target's rules. */
+typedef struct Input
+{
+	Unit *unit;
+	Intake *intake; /* NULL for rules alone */
+	const Source *source;
+	InputRecord record;
+	Rejects *rejects;
+	Spool *stage_copy;
+
+	/* These last only as long as the unit's try. */
+	Workbench *bench;
+	RulePlan *plan;
+	Binding *binding;
+	Judge *judge;
+	SetChecks *checks;
+	Fates fates;
+	Spool *typed;
+	Spool *pushed; /* the push view's rows, where reading it again would not give the same */
+} Input;
+
+/*
+ * Create a unit, set what differs from the defaults, execute it, look at its outcome, then end it.
+ * unit_execute does not raise, and tries again after an error that may pass. unit_end records the
+ * unit and frees it; it neither fails the run nor commits.
+ */
+extern Unit *unit_create(Run *run, const Target *target, List *intakes);
+extern void unit_execute(Unit *unit);
+extern void unit_end(Unit *unit);
+
+/* All of that, for a unit whose error is the run's. */
+extern void unit_run(Unit *unit);
+
+/* The innermost unit that this session is executing, or NULL. */
+extern Unit *unit_current(void);
+extern bool unit_is_running(const char *target);
+
+/* Why a unit has too many rejects to go on, or NULL. While inputs remain, a percentage cannot be
+ * judged. */
+extern const char *unit_why_stop(const Unit *unit, bool inputs_remain);
+
+/* Between the files of run/. */
+extern bool unit_work(void *arg);
+extern void unit_forget_try(Unit *unit);
+extern void unit_record(Unit *unit, bool taken_back);
+extern void units_copy_stages(const List *units, ResourceOwner keeper);
+extern Persona unit_enter_source(const Target *target, const Source *source);
+extern Persona rendering_enter(const Source *source);
+extern Input *input_create(Unit *unit, const Source *source, Intake *intake);
+extern void input_run(Input *input, bool inputs_remain);
+extern void input_flow(Input *input);
+extern void input_recall(Input *input);
+extern void input_notice_unused(Input *input);
+extern RowStream *input_pushed_rows(const Input *input, const RowSet *only);
+extern void unit_pass_gates(Unit *unit, Timing timing);
+
+#endif

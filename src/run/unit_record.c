@@ -1,0 +1,114 @@
+/* Recording a unit once its fate is known, and keeping a dry run's stage tables. */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "catalog/stage.h"
+#include "ledger/supersede.h"
+#include "pg/relation.h"
+#include "pg/text.h"
+#include "run/unit.h"
+
+/* Turns an input's counts into those of one that was not saved. */
+static void
+take_back(Counts *counts, bool keeps_rejects)
+{
+	*counts = (Counts){.read = counts->read,
+	                   .added = counts->added,
+	                   .rejected = keeps_rejects ? counts->rejected : 0,
+	                   .unexplained = counts->unexplained};
+	counts->rolled_back = counts_without_fate(counts);
+}
+
+/* Puts a dry run's rows back in the stage table, so that they can be looked at. */
+static void
+refill_stage(const Input *input)
+{
+	Persona persona = unit_enter_source(input->unit->target, input->source);
+	Workbench *bench;
+
+	if (input->source->origin != NULL)
+		stage_follow_origin(input->source);
+	bench = workbench_for_source(input->source, ExclusiveLock);
+	if (desc_matches(bench->columns, input->stage_copy->desc))
+		workbench_refill(bench, input->stage_copy);
+	persona_leave(persona);
+}
+
+/* Records an input, with its rejects if they mean anything. */
+static void
+record_one(Input *input, bool undone, bool keeps_rejects)
+{
+	const Run *run = input->unit->run;
+
+	input->record.saved = !undone && !run->options.dry_run;
+	if (input->rejects != NULL)
+		input->record.counts.rejected = input->rejects->rejected->count;
+	if (undone)
+		take_back(&input->record.counts, keeps_rejects);
+	input->record.has_rejects = input->record.counts.rejected > 0;
+	if (input->unit->uncounted)
+		input->record.counts = (Counts){0};
+	record_input(&run->record, &input->record);
+	if (input->rejects != NULL && keeps_rejects)
+	{
+		Persona persona = rendering_enter(input->source);
+
+		supersede_provisional(&run->record, &input->record);
+		rejects_write(input->rejects, &run->record, &input->record,
+		              input->record.saved ? "open" : "provisional");
+		persona_leave(persona);
+	}
+	if (input->stage_copy != NULL)
+		refill_stage(input);
+}
+
+/* Records a unit, whose changes an enclosure may have taken back, and frees it. */
+void
+unit_record(Unit *unit, bool taken_back)
+{
+	MemoryContext caller = MemoryContextSwitchTo(unit->memory);
+	Run *run = unit->run;
+	bool stopped = unit->error != NULL && unit->error->sqlerrcode == ERRCODE_RUN_STOPPED;
+	ListCell *cell;
+
+	foreach (cell, unit->inputs)
+	{
+		Input *input = lfirst(cell);
+
+		record_one(input, unit->error != NULL || taken_back, unit->error == NULL || stopped);
+		counts_add(&run->record.counts, &input->record.counts);
+	}
+	foreach (cell, unit->gates)
+		record_gate(run->record.id, lfirst(cell));
+	unit_forget_try(unit);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(unit->memory);
+}
+
+/* Keeps the rows of each stage table that some units filled, for after their rollback. */
+void
+units_copy_stages(const List *units, ResourceOwner keeper)
+{
+	List *copied = NIL;
+
+	for (int i = list_length(units) - 1; i >= 0; i--)
+	{
+		const Unit *unit = list_nth(units, i);
+		ListCell *cell;
+
+		foreach (cell, unit->error == NULL ? unit->inputs : NIL)
+		{
+			Input *input = lfirst(cell);
+			Persona persona;
+
+			if (input->intake == NULL || strings_find(copied, input->source->scope) >= 0)
+				continue;
+			copied = lappend(copied, unconstify(char *, input->source->scope));
+			persona = unit_enter_source(unit->target, input->source);
+			input->stage_copy =
+				workbench_copy(workbench_for_source(input->source, ExclusiveLock), keeper);
+			persona_leave(persona);
+		}
+	}
+}

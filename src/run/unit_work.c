@@ -1,0 +1,269 @@
+/* The work of a unit, in its order, as the target's owner. */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "ledger/place.h"
+#include "load/load.h"
+#include "pg/attempt.h"
+#include "pg/census.h"
+#include "pg/relation.h"
+#include "run/unit.h"
+
+/* Settings that could change a verdict or the order of rows, at the values that hold for every run.
+ */
+static const char *const pinned_settings[][2] = {{"IntervalStyle", "postgres"},
+                                                 {"extra_float_digits", "1"},
+                                                 {"bytea_output", "hex"},
+                                                 {"row_security", "on"},
+                                                 {"array_nulls", "on"},
+                                                 {"standard_conforming_strings", "on"},
+                                                 {"transform_null_equals", "off"},
+                                                 {"synchronize_seqscans", "off"},
+                                                 {"jit", "off"}};
+
+/* Becomes the owner, under the settings of a source or, with none, of the target. */
+Persona
+unit_enter_source(const Target *target, const Source *source)
+{
+	Persona persona =
+		persona_enter(target->scope->owner, source ? &source->settings : &target->settings);
+
+	for (size_t i = 0; i < lengthof(pinned_settings); i++)
+		setting_pin(pinned_settings[i][0], pinned_settings[i][1]);
+	return persona;
+}
+
+/* Takes the settings under which values are kept as text that reads back exactly. */
+Persona
+rendering_enter(const Source *source)
+{
+	Persona persona = unit_enter_source(source->target, source);
+
+	setting_pin("DateStyle", "ISO");
+	return persona;
+}
+
+/* The sums of the inputs so far. */
+static Counts
+sum_inputs(const Unit *unit)
+{
+	Counts sum = {0};
+	ListCell *cell;
+
+	foreach (cell, unit->inputs)
+		counts_add(&sum, &((Input *) lfirst(cell))->record.counts);
+	return sum;
+}
+
+/* Why a unit cannot go on with the rejects that it has, or NULL. */
+const char *
+unit_why_stop(const Unit *unit, bool inputs_remain)
+{
+	const Target *target = unit->target;
+	Counts sum = sum_inputs(unit);
+
+	if (sum.rejected > 0 && !unit->run->options.continue_on_error)
+		return psprintf("target \"%s\" has errors in " INT64_FORMAT " of " INT64_FORMAT
+		                " rows, and continue_on_error is off",
+		                target->name, sum.rejected, sum.read + sum.added);
+	if (target->max_rejects != NULL &&
+	    !(inputs_remain && strchr(target->max_rejects, '%') != NULL) &&
+	    target_rejects_too_many(target, sum.rejected, sum.read + sum.added))
+		return psprintf("target \"%s\" rejected " INT64_FORMAT " of " INT64_FORMAT
+		                " rows, which is past its max_rejects of %s",
+		                target->name, sum.rejected, sum.read + sum.added, target->max_rejects);
+	return NULL;
+}
+
+/* Prepares to follow the rows that are loaded, if a rule of the target will need to know them. */
+static void
+prepare_target_bench(Unit *unit, const List *rules)
+{
+	const Target *target = unit->target;
+	bool any_runs = false;
+	ListCell *cell;
+
+	unit->target_bench = palloc0(sizeof(Workbench));
+	foreach (cell, rules)
+		any_runs = any_runs || status_runs(((Rule *) lfirst(cell))->status);
+	if (any_runs && rule_target_has_key(target))
+		unit->target_bench->loaded =
+			spool_create("winnow_loaded",
+		                 desc_select(relation_columns(target_relation(target, RowExclusiveLock)),
+		                             rule_target_key(target)));
+}
+
+/* Takes each intake through its source's rules and into the target. */
+static void
+run_inputs(Unit *unit)
+{
+	ListCell *cell;
+
+	foreach (cell, unit->intakes)
+	{
+		Intake *intake = lfirst(cell);
+		bool inputs_remain = lnext(unit->intakes, cell) != NULL;
+		Persona persona = unit_enter_source(unit->target, intake->source);
+		const char *why;
+
+		input_run(input_create(unit, intake->source, intake), inputs_remain);
+		persona_leave(persona);
+		why = unit_why_stop(unit, inputs_remain);
+		if (why != NULL)
+			ereport(ERROR, errcode(ERRCODE_RUN_STOPPED), errmsg("%s", why),
+			        errhint("winnow.rejects has the rows, as provisional ones."));
+	}
+	unit->current = NULL;
+}
+
+/* Runs the target's rules. What they add is loaded, and what they remove no longer is. */
+static void
+run_target_rules(Unit *unit, const List *rules)
+{
+	Input *input = input_create(unit, NULL, NULL);
+	Counts *counts = &input->record.counts;
+	RulePlan *plan =
+		plan_rules(unit->target_bench, rules, unit->run->options.skip_rules, unit->memory);
+	ListCell *cell;
+
+	input->record.steps = plan->steps;
+	foreach (cell, plan->rules)
+	{
+		unit->target_bench->nloaded = sum_inputs(unit).loaded;
+		plan_run_barrier(lfirst(cell), unit->target_bench, counts);
+		counts->loaded += counts_without_fate(counts);
+		input->record.seconds += ((PlannedRule *) lfirst(cell))->step->seconds;
+	}
+	unit->current = NULL;
+}
+
+/* Runs one of a source's rules on the stage as it stands. The rows that stay there are unchanged.
+ */
+static void
+run_source_rule(Unit *unit)
+{
+	const Source *source = unit->rule->source;
+	Persona persona = unit_enter_source(unit->target, source);
+	Input *input = input_create(unit, source, NULL);
+	Counts *counts = &input->record.counts;
+	Workbench *bench = workbench_for_source(source, ExclusiveLock);
+	RulePlan *plan =
+		plan_rules(bench, list_make1(unconstify(Rule *, unit->rule)), NIL, unit->memory);
+	PlannedRule *planned = linitial(plan->rules);
+
+	input->record.steps = plan->steps;
+	planned->step->pass = 0;
+	bench->rereads = source->origin != NULL;
+	counts->read = workbench_survey(bench);
+	plan_run_barrier(planned, bench, counts);
+	counts->unchanged = counts_without_fate(counts);
+	input->record.seconds = planned->step->seconds;
+	persona_leave(persona);
+}
+
+/* Remembers the rows that triggers or target rules changed, and frees the inputs' rows. */
+static void
+finish_inputs(const Unit *unit, bool has_rules)
+{
+	ListCell *cell;
+
+	foreach (cell, unit->inputs)
+	{
+		const Input *input = lfirst(cell);
+
+		if (input->intake == NULL)
+			continue;
+		if (input->typed->count > 0 && (has_rules || table_has_reactions(input->binding->relid)))
+		{
+			Persona persona = unit_enter_source(unit->target, input->source);
+
+			set_remember_altered(input->checks);
+			persona_leave(persona);
+		}
+		spool_free(input->typed);
+	}
+}
+
+/* Refuses to replace a target's rows with none. */
+static void
+require_rows(const Unit *unit)
+{
+	if (sum_inputs(unit).loaded == 0 && !unit->target->allow_empty)
+		ereport(ERROR, errcode(ERRCODE_RUN_STOPPED),
+		        errmsg("replacing target \"%s\" would leave it empty", unit->target->name),
+		        errhint("To allow that, register it with allow_empty => true."));
+}
+
+/* Loads the target. */
+static void
+load_target(Unit *unit)
+{
+	List *rules = rules_get(unit->target, NULL);
+
+	unit_pass_gates(unit, TIMING_PRE);
+	if (unit->empties)
+		load_empty(unit->target);
+	prepare_target_bench(unit, rules);
+	run_inputs(unit);
+	if (rules != NIL)
+		run_target_rules(unit, rules);
+	finish_inputs(unit, rules != NIL);
+	if (unit->empties)
+		require_rows(unit);
+	unit_pass_gates(unit, TIMING_POST);
+}
+
+/* Checks the deferred constraints now. As an attempt, it leaves them to be checked again. */
+static bool
+rehearse_commit(void *arg pg_attribute_unused())
+{
+	sql_run_kept("SET CONSTRAINTS ALL IMMEDIATE", NULL);
+	return false;
+}
+
+/* Meets now what would otherwise fail at the commit. A caller's transaction keeps its own timing.
+ */
+static void
+force_deferred(const Unit *unit)
+{
+	ErrorData *error = NULL;
+
+	if (run_may_commit(unit->run))
+		rehearse_commit(NULL);
+	else
+		error = attempt(rehearse_commit, NULL);
+	if (error != NULL)
+		ReThrowError(error);
+}
+
+/* The whole of a try, inside its subtransaction. */
+bool
+unit_work(void *arg)
+{
+	Unit *unit = arg;
+	Persona persona;
+
+	/* Another role's code may leave nothing to be run later, as the caller. */
+	if (unit->target->scope->owner != GetUserId())
+		rehearse_commit(NULL);
+	persona = unit_enter_source(unit->target, NULL);
+	unit->target_bench = NULL;
+	if (unit->rule == NULL)
+		load_target(unit);
+	else if (unit->rule->source != NULL)
+		run_source_rule(unit);
+	else
+	{
+		List *rules = list_make1(unconstify(Rule *, unit->rule));
+
+		prepare_target_bench(unit, rules);
+		run_target_rules(unit, rules);
+	}
+	if (unit->target_bench != NULL)
+		spool_free(unit->target_bench->loaded);
+	force_deferred(unit);
+	persona_leave(persona);
+	unit->counts = sum_inputs(unit);
+	return true;
+}

@@ -1,0 +1,83 @@
+/* The notice of columns that nothing uses: usually a sign of a missing winnow.map. */
+#include "postgres.h"
+
+#include "utils/lsyscache.h"
+
+#include "pg/relation.h"
+#include "pg/text.h"
+#include "run/unit.h"
+
+/* The fields that the target or a check takes. */
+static Bitmapset *
+fields_used(const Input *input)
+{
+	const Binding *binding = input->binding;
+	Bitmapset *used = bms_union(judge_fields_used(input->judge), input->checks->fields_used);
+	ListCell *cell;
+
+	foreach (cell, binding->supplied)
+		used = bms_add_member(used, binding->field_of[lfirst_int(cell)]);
+	foreach (cell, input->unit->target->totals)
+		if (binding_find_field(binding, lfirst(cell)) >= 0)
+			used = bms_add_member(used, binding_find_field(binding, lfirst(cell)));
+	return used;
+}
+
+/* The stage columns that no used field reads, and the mapped fields that nothing takes. */
+static List *
+unused_by_push(const Input *input)
+{
+	TupleDesc fields = input->binding->fields;
+	TupleDesc columns = input->bench->columns;
+	Oid view = relation_find(source_push_view(input->source), AccessShareLock);
+	const Bitmapset *used = fields_used(input);
+	const Bitmapset *read;
+	List *outputs = NIL;
+	List *unused = NIL;
+
+	for (int field = 0; field < fields->natts - 1; field++)
+	{
+		if (bms_is_member(field, used))
+			outputs = lappend_int(outputs, get_attnum(view, desc_name(fields, field)) - 1);
+		else if (desc_find(columns, desc_name(fields, field)) < 0)
+			unused = lappend(unused, unconstify(char *, desc_name(fields, field)));
+	}
+	read = view_columns_read(input->bench, view, outputs);
+	for (int column = 0; column < columns->natts - 1; column++)
+		if (!bms_is_member(column, read))
+			unused = lappend(unused, unconstify(char *, desc_name(columns, column)));
+	return unused;
+}
+
+/* Gives notice, once a run, of a source's columns that neither a field nor a rule's view uses. */
+void
+input_notice_unused(Input *input)
+{
+	Run *run = input->unit->run;
+	const Source *source = input->source;
+	List *unused = strings_find(run->noticed, source->scope) < 0 ? unused_by_push(input) : NIL;
+	MemoryContext caller;
+	ErrorData *notice;
+
+	if (unused != NIL)
+		unused = sql_list(
+			store_run(
+				"SELECT array_agg(name ORDER BY n) AS names FROM unnest($4) WITH ORDINALITY AS u (name, n) "
+				"WHERE NOT EXISTS (SELECT FROM winnow._rule AS r, pg_rewrite AS w, pg_depend AS d, pg_attribute AS a "
+				"  WHERE (r.target, r.source) = ($1, $2) AND w.ev_class = winnow._relation(r.view) "
+				"  AND (d.classid, d.objid, d.refobjid) = (w.tableoid, w.oid, $3) "
+				"  AND (a.attrelid, a.attnum, a.attname) = ($3, d.refobjsubid, u.name::name))",
+				ARGS(arg_text(source->target->name), arg_text(source->name),
+		             arg_datum(OIDOID, ObjectIdGetDatum(input->bench->stage)), arg_list(unused))),
+			0, "names");
+	if (unused == NIL)
+		return;
+	notice = message_create(0, "nothing uses these columns of source \"%s\": %s", source->scope,
+	                        identifiers_join(unused));
+	ereport(NOTICE, errmsg("%s", notice->message));
+	run_log(run, "notice", &(LogPlace){.target = source->target->name, .source = source->name},
+	        notice);
+	caller = MemoryContextSwitchTo(run->memory);
+	run->noticed = lappend(run->noticed, pstrdup(source->scope));
+	MemoryContextSwitchTo(caller);
+}
