@@ -11,12 +11,13 @@ OBJS = $(patsubst %.c,%.o,$(wildcard src/*.c $(LAYERS:%=src/%/*.c)))
 ALL_OBJS = $(patsubst %.c,%.o,$(wildcard src/*.c src/*/*.c))
 DATA_built = $(EXTENSION)--$(EXTVERSION).sql
 SHLIB_LINK = -lpcre2-8
-EXTRA_CLEAN = $(ALL_OBJS) $(ALL_OBJS:.o=.d) .built-for test/output
+SHLIB_EXPORTS = src/exports.txt
+EXTRA_CLEAN = $(ALL_OBJS) $(ALL_OBJS:.o=.d) src/exports.list .built-for test/output
 
 # Warnings are for our code, not the server's headers. The server fixes the parameters of
 # SQL-callable functions and callbacks, so many go unused.
 PG_CPPFLAGS = -Isrc -isystem $(includedir_server) -isystem $(includedir) -idirafter src/pg/fallback
-PG_CFLAGS = -MMD -MP -Wall -Wextra -Wno-unused-parameter
+PG_CFLAGS = -MMD -MP -fno-semantic-interposition -Wall -Wextra -Wno-unused-parameter
 
 # For "make installcheck", against a server that has the extension installed.
 REGRESS = $(basename $(notdir $(wildcard sql/*.sql)))
