@@ -126,6 +126,19 @@ check_column_path(const CheckDef *check, const List *names)
 	return (ColumnPath){column, *at == '$' ? at : NULL};
 }
 
+/* Finds a check's column. */
+int
+check_find_column(const CheckDef *check, const char *column, const List *names)
+{
+	int position = strings_find(names, column);
+
+	if (position < 0)
+		check_refuse(check, ERRCODE_UNDEFINED_COLUMN,
+		             psprintf("the column \"%s\", which does not exist", column),
+		             psprintf("The columns are: %s.", text_shorten(strings_join(names, ", "), 500)));
+	return position;
+}
+
 /* The names of the columns of a table's primary key. */
 static List *
 primary_key_names(Oid relid)

@@ -59,11 +59,21 @@ extern void check_complete(CheckDef *check, const char *kind);
 extern ColumnPath check_column_path(const CheckDef *check, const List *names);
 extern List *check_columns(const CheckDef *check, const List *names);
 
+/* The position of a check's column among the names. Refuses one that is not there. */
+extern int check_find_column(const CheckDef *check, const char *column, const List *names);
+
 /* The table of a references check, locked, and as many of its columns as the check has. */
 extern Oid check_parent(const CheckDef *check, int ncolumns, List **columns);
 
-/* The checks of a JSON list. Of those with one path and kind, the first counts. */
-extern List *checks_from_json(Jsonb *list);
+/* The check at an index of a JSON list. */
+extern CheckDef *check_from_json(Jsonb *list, int index);
+
+/*
+ * The checks of a JSON list, with NULL for each that repeats the path and kind of an earlier one.
+ * Adds a warning's text for each of those to warnings. With no columns, it is for a document.
+ */
+extern List *checks_from_json(Jsonb *list, const List *columns, List **warnings);
+extern void checks_warn(const List *warnings);
 
 static inline bool
 check_is_on_set(const CheckDef *check)

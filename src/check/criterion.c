@@ -4,7 +4,6 @@
 #include "catalog/pg_type.h"
 #include "utils/timestamp.h"
 
-#include "check/compat.h"
 #include "check/criterion.h"
 #include "check/rfc3339.h"
 
@@ -109,8 +108,7 @@ text_is_json(Span text, char bracket)
 {
 	Span trimmed = span_trim(text);
 
-	return trimmed.length > 0 && trimmed.data[0] == bracket &&
-	       pg_parse_json(json_lexer(text.data, text.length), &nullSemAction) == JSON_SUCCESS;
+	return trimmed.length > 0 && trimmed.data[0] == bracket && json_is_valid(text);
 }
 
 /* Would a cell convert to the date or time type that stands for this one? */
@@ -198,13 +196,6 @@ criterion_holds(const Criterion *criterion, Cell *cell)
 		default:
 			return holds_for_text(criterion, cell_text(cell));
 	}
-}
-
-/* A JSON string's characters. */
-static inline Span
-json_string(const JsonbValue *value)
-{
-	return (Span){value->val.string.val, value->val.string.len};
 }
 
 /* Reads a JSON number; false for any other value. */

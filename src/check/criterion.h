@@ -5,6 +5,7 @@
 #ifndef WINNOW_CRITERION_H
 #define WINNOW_CRITERION_H
 
+#include "check/json_value.h"
 #include "check/pattern.h"
 #include "value/reader.h"
 
@@ -87,10 +88,6 @@ extern bool cell_has_type(Cell *cell, ValueType type);
 extern int span_compare(const void *a, const void *b);
 extern int key_compare(const void *a, const void *b);
 
-/* A JSON value's text, a string's without quotes; and its type, like "an array". */
-extern Span json_text(const JsonbValue *value);
-extern const char *json_type_phrase(const JsonbValue *value);
-
 static inline void
 cell_init(Cell *cell, Reader *reader, Datum datum)
 {
@@ -106,18 +103,6 @@ cell_text(Cell *cell)
 	if (cell->text.data == NULL)
 		cell->text = reader_text(cell->reader, cell->datum);
 	return cell->text;
-}
-
-static inline bool
-json_is_object(const JsonbValue *value)
-{
-	return value->type == jbvBinary && JsonContainerIsObject(value->val.binary.data);
-}
-
-static inline bool
-json_is_array(const JsonbValue *value)
-{
-	return value->type == jbvBinary && JsonContainerIsArray(value->val.binary.data);
 }
 
 #endif

@@ -132,7 +132,7 @@ parse_choices(const CheckDef *check)
 	if (text.length == 0 || text.data[0] != '[')
 		refuse_value(check, "list of values", "Write a JSON array, like [\"A\", \"B\"] or [1, 2].");
 	error_context_stack = &context;
-	list = DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(check->value)));
+	list = json_parse(text);
 	error_context_stack = context.previous;
 	return list;
 }

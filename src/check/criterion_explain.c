@@ -15,35 +15,6 @@ static const char *const type_phrases[] = {
 	[TYPE_DATE_TIME] = "a date and time, like 2031-03-25T14:30:00Z",
 	[TYPE_LOCAL_DATE_TIME] = "a date and time with no offset, like 2031-03-25T14:30:00"};
 
-/* A JSON value's text. */
-Span
-json_text(const JsonbValue *value)
-{
-	if (value->type == jbvString)
-		return (Span){value->val.string.val, value->val.string.len};
-	return span_of(
-		JsonbToCString(NULL, &JsonbValueToJsonb(unconstify(JsonbValue *, value))->root, 0));
-}
-
-/* A JSON value's type, for a sentence. */
-const char *
-json_type_phrase(const JsonbValue *value)
-{
-	switch (value->type)
-	{
-		case jbvNull:
-			return "null";
-		case jbvString:
-			return "a string";
-		case jbvNumeric:
-			return "a number";
-		case jbvBool:
-			return "a boolean";
-		default:
-			return json_is_object(value) ? "an object" : "an array";
-	}
-}
-
 /* Why a value of the right type fails. Shown is its text as the message has it. */
 static char *
 explain(const Criterion *criterion, Span text, const char *shown)

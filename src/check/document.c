@@ -3,6 +3,7 @@
 
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "utils/builtins.h"
 
 #include "check/document.h"
 
@@ -64,6 +65,15 @@ document_add(DocumentNode *root, const CheckDef *check, const char *path, int nu
 	}
 	node->checks = lappend(node->checks, added);
 	return root;
+}
+
+/* Refuses a check within a column that cannot hold a document. */
+void
+document_require_json(const CheckDef *check, Oid type)
+{
+	if (type_family(type) != FAMILY_JSON && type_family(type) != FAMILY_STRING)
+		check_refuse(check, ERRCODE_DATATYPE_MISMATCH,
+		             psprintf("a path into a column of type %s, which holds no JSON", format_type_be(type)), NULL);
 }
 
 /* Reports the same fault for each of some checks. */

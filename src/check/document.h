@@ -38,6 +38,9 @@ typedef void (*FaultFunction)(const Fault *fault, void *arg);
 extern DocumentNode *document_add(DocumentNode *root, const CheckDef *check, const char *path,
                                   int number);
 
+/* Refuses a check within a column of a type that is neither JSON nor text. */
+extern void document_require_json(const CheckDef *check, Oid type);
+
 /* Reports every fault. A NULL document has no keys. */
 extern void document_judge(const DocumentNode *root, Jsonb *document, FaultFunction report,
                            void *arg);

@@ -4,8 +4,8 @@
 #include "utils/builtins.h"
 #include "utils/json.h"
 
-#include "check/compat.h"
 #include "check/json_path.h"
+#include "check/json_value.h"
 
 #define INDEX_MAX_DIGITS 9
 
@@ -56,14 +56,11 @@ take_quoted(PathParser *parser)
 		parser->at = c + 1;
 		return (Span){key->data, key->len};
 	}
-	if (pg_parse_json(json_lexer(start, c + 1 - start), &nullSemAction) != JSON_SUCCESS)
+	if (!json_is_valid((Span){start, (int) (c + 1 - start)}))
 		refuse_path(parser, "the key is not a JSON string");
-	JsonbExtractScalar(&DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(pnstrdup(
-																		 start, c + 1 - start))))
-	                        ->root,
-	                   &decoded);
+	JsonbExtractScalar(&json_parse((Span){start, (int) (c + 1 - start)})->root, &decoded);
 	parser->at = c + 1;
-	return (Span){decoded.val.string.val, decoded.val.string.len};
+	return json_string(&decoded);
 }
 
 /* Reads a key, with or without quotes. */

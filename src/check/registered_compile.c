@@ -2,7 +2,6 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "check/registered.h"
@@ -14,7 +13,13 @@
 static List *
 all_names(const Judge *judge)
 {
-	return list_concat(desc_names(judge->binding->fields), desc_names(judge->binding->columns));
+	List *names = desc_names(judge->binding->columns);
+	ListCell *cell;
+
+	foreach (cell, desc_names(judge->binding->fields))
+		if (desc_find(judge->binding->columns, lfirst(cell)) < 0)
+			names = lappend(names, lfirst(cell));
+	return names;
 }
 
 /* Looks a name up, and notes the use of its field. NULL if there is none. */
@@ -42,15 +47,10 @@ refuse_column(const Judge *judge, const CheckDef *check, const char *name)
 {
 	const Source *source = judge->binding->source;
 
-	if (desc_find(judge->binding->columns, name) >= 0)
-		check_refuse(check, ERRCODE_UNDEFINED_COLUMN,
-		             psprintf("the column \"%s\", which no field of source \"%s\" fills", name,
-		                      source->scope),
-		             "Give it a field with winnow.map, or drop the check.");
+	check_find_column(check, name, all_names(judge));
 	check_refuse(check, ERRCODE_UNDEFINED_COLUMN,
-	             psprintf("the column \"%s\", which does not exist", name),
-	             psprintf("The columns and fields are: %s.",
-	                      text_shorten(strings_join(all_names(judge), ", "), 500)));
+	             psprintf("the column \"%s\", which no field of source \"%s\" fills", name, source->scope),
+	             "Give it a field with winnow.map, or drop the check.");
 }
 
 /* Plans a filter or an expression. */
@@ -83,11 +83,7 @@ add_document(Judge *judge, Registered *registered)
 	if (getBaseType(type) == JSONBOID && registered->subject->column >= 0)
 		return;
 	type = type_of(judge, registered->subject, true);
-	if (type_family(type) != FAMILY_JSON && type_family(type) != FAMILY_STRING)
-		check_refuse(registered->check, ERRCODE_DATATYPE_MISMATCH,
-		             psprintf("a path into \"%s\", which is of type %s and holds no JSON",
-		                      registered->subject->name, format_type_be(type)),
-		             NULL);
+	document_require_json(registered->check, type);
 	registered->to_jsonb = converter_create(type, JSONBOID, -1, judge->format, "a document");
 	registered->documents = chunk_create(desc_of("document", JSONBOID, NULL));
 }

@@ -353,19 +353,13 @@ row_query_run(RowQuery *query, const Chunk *pushed, const Chunk *typed, const bo
 
 	if (query->why_not_local != NULL)
 		CommandCounterIncrement();
+	/* An abort restores this too. */
 	XactReadOnly = true;
-	PG_TRY();
-	{
-		if (query->input == NULL)
-			start(query);
-		gather_input(query, pushed, typed);
-		(query->running ? run_executor : run_expression)(query, pushed, wanted, results);
-	}
-	PG_FINALLY();
-	{
-		XactReadOnly = was_read_only;
-	}
-	PG_END_TRY();
+	if (query->input == NULL)
+		start(query);
+	gather_input(query, pushed, typed);
+	(query->running ? run_executor : run_expression)(query, pushed, wanted, results);
+	XactReadOnly = was_read_only;
 	persona_leave(persona);
 }
 

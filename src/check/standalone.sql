@@ -1,0 +1,28 @@
+
+CREATE FUNCTION winnow.check_document(document jsonb, checks jsonb, full_path boolean = false,
+                                      standard_errors boolean = false)
+RETURNS jsonb LANGUAGE c IMMUTABLE PARALLEL SAFE COST 10 AS 'MODULE_PATHNAME', 'winnow_check_document';
+COMMENT ON FUNCTION winnow.check_document IS
+    'NULL if a document passes a list of checks; else an error document that tells every failure.';
+
+CREATE FUNCTION winnow._tally_row(bigint[], jsonb, text[], text[], VARIADIC "any")
+RETURNS bigint[] LANGUAGE c STABLE PARALLEL SAFE COST 10 AS 'MODULE_PATHNAME', 'winnow_tally_row';
+
+CREATE FUNCTION winnow._tally_combine(bigint[], bigint[])
+RETURNS bigint[] LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'winnow_tally_combine';
+
+CREATE AGGREGATE winnow._tally(checks jsonb, indexes text[], columns text[], VARIADIC "any") (
+    STYPE = bigint[], SFUNC = winnow._tally_row, COMBINEFUNC = winnow._tally_combine, PARALLEL = SAFE);
+
+CREATE FUNCTION winnow.check_table(relation regclass, checks jsonb)
+RETURNS TABLE (path text, kind text, failed bigint)
+LANGUAGE c ROWS 20 AS 'MODULE_PATHNAME', 'winnow_check_table';
+COMMENT ON FUNCTION winnow.check_table IS
+    'Counts the rows of a table or view that fail each of a list of checks. It writes nothing.';
+
+CREATE FUNCTION winnow.profile(relation regclass, target text = NULL)
+RETURNS TABLE (column_name text, type text, rows bigint, nulls bigint, blanks bigint, distinct_values bigint,
+               min_length integer, max_length integer, shapes jsonb, narrowest_type text, suggested_checks text[])
+LANGUAGE c ROWS 20 AS 'MODULE_PATHNAME', 'winnow_profile';
+COMMENT ON FUNCTION winnow.profile IS
+    'Describes the values in each column of a table or view, and suggests add_check calls that all of them pass.';
