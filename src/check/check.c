@@ -133,9 +133,10 @@ check_find_column(const CheckDef *check, const char *column, const List *names)
 	int position = strings_find(names, column);
 
 	if (position < 0)
-		check_refuse(check, ERRCODE_UNDEFINED_COLUMN,
-		             psprintf("the column \"%s\", which does not exist", column),
-		             psprintf("The columns are: %s.", text_shorten(strings_join(names, ", "), 500)));
+		check_refuse(
+			check, ERRCODE_UNDEFINED_COLUMN,
+			psprintf("the column \"%s\", which does not exist", column),
+			psprintf("The columns are: %s.", text_shorten(strings_join(names, ", "), 500)));
 	return position;
 }
 

@@ -10,7 +10,8 @@
 #include "pg/args.h"
 #include "pg/text.h"
 
-/* Compiled lists are kept for the session, as a constraint or trigger is set up anew for each statement. */
+/* Compiled lists are kept for the session, as a constraint or trigger is set up anew for each
+ * statement. */
 #define KEPT_LISTS 32
 
 typedef struct CompiledList
@@ -66,7 +67,8 @@ compile_message(const CheckDef *check)
 static CompiledList *
 compile_list(Jsonb *source, bool full_path)
 {
-	MemoryContext memory = AllocSetContextCreate(CurrentMemoryContext, "winnow checks", ALLOCSET_SMALL_SIZES);
+	MemoryContext memory =
+		AllocSetContextCreate(CurrentMemoryContext, "winnow checks", ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(memory);
 	CompiledList *list = palloc0(sizeof(CompiledList));
 	List *checks;
@@ -86,7 +88,9 @@ compile_list(Jsonb *source, bool full_path)
 		if (check->filter != NULL || check->kind > CHECK_ENUM)
 			check_refuse(check, ERRCODE_FEATURE_NOT_SUPPORTED,
 			             psprintf("%s, which only a table can have",
-			                      check->filter ? "a filter" : psprintf("the kind %s", check_kind_names[check->kind])),
+			                      check->filter
+			                          ? "a filter"
+			                          : psprintf("the kind %s", check_kind_names[check->kind])),
 			             NULL);
 		check->full_path |= full_path;
 		list->tree = document_add(list->tree, check, check->path, foreach_current_index(cell));
@@ -139,12 +143,13 @@ fill_message(const Template *message, const Fault *fault, char *path)
 
 	foreach (cell, message->names)
 		values = lappend(values, strcmp(lfirst(cell), "path") == 0 ? path
-		                         : text.data                       ? pnstrdup(text.data, text.length)
-		                                                           : NULL);
+		                         : text.data ? pnstrdup(text.data, text.length)
+		                                     : NULL);
 	return template_fill(message, values);
 }
 
-/* Puts a fault into words. One that is only a warning is given as one, and leaves the document valid. */
+/* Puts a fault into words. One that is only a warning is given as one, and leaves the document
+ * valid. */
 static void
 note_fault(const Fault *fault, void *arg)
 {
@@ -161,18 +166,19 @@ note_fault(const Fault *fault, void *arg)
 	if (fault->value != NULL)
 	{
 		entry->error = psprintf("%s: %s", path, entry->error);
-		entry->reason = psprintf("%s, Source path: %s, Constraint: %s=%s", entry->error, fault->check->path,
-		                         kind_titles[check->kind],
+		entry->reason = psprintf("%s, Source path: %s, Constraint: %s=%s", entry->error,
+		                         fault->check->path, kind_titles[check->kind],
 		                         check->kind == CHECK_REQUIRED ? "true"
 		                         : check->kind == CHECK_TYPE   ? value_type_names[criterion->type]
-		                                                       : span_shorten(span_of(check->value)));
+		                                                     : span_shorten(span_of(check->value)));
 	}
 	if (message != NULL)
 		entry->error = fill_message(message, fault, path);
 	else if (check->label != NULL)
 		entry->error = psprintf("%s: %s", check->label, entry->error);
-	entry->trace = psprintf("Label: %s, Check: %s%s, Path: %s", check->label ? check->label : check->title,
-	                        check->name, check->code ? psprintf(", Code: %s", check->code) : "", path);
+	entry->trace =
+		psprintf("Label: %s, Check: %s%s, Path: %s", check->label ? check->label : check->title,
+	             check->name, check->code ? psprintf(", Code: %s", check->code) : "", path);
 	if (check->severity == SEVERITY_WARNING)
 		ereport(WARNING, errcode(ERRCODE_CHECK_VIOLATION), errmsg_internal("%s", entry->error));
 	else
@@ -203,7 +209,8 @@ push_lines(JsonbParseState **state, char *key, const List *lines, const char *se
 	char *text = strings_join(lines, separator);
 
 	push_key(state, key);
-	pushJsonbValue(state, WJB_VALUE, &(JsonbValue){jbvString, {.string = {(int) strlen(text), text}}});
+	pushJsonbValue(state, WJB_VALUE,
+	               &(JsonbValue){jbvString, {.string = {(int) strlen(text), text}}});
 }
 
 /* The error document. */

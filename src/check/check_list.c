@@ -8,8 +8,9 @@
 /* Far more than a table's columns need, and few enough to compare each with every other. */
 #define LIST_MAX_CHECKS 10000
 
-static const char *const member_names[] = {"path", "kind",  "value",   "severity",  "filter", "name",
-                                           "code", "label", "message", "full_path", NULL};
+static const char *const member_names[] = {"path",    "kind",      "value", "severity",
+                                           "filter",  "name",      "code",  "label",
+                                           "message", "full_path", NULL};
 
 /* A member's text; NULL if it is absent or null. */
 static char *
@@ -18,7 +19,8 @@ member_text(JsonbContainer *object, const char *key)
 	JsonbValue value;
 	Span text;
 
-	if (!getKeyJsonValueFromContainer(object, key, (int) strlen(key), &value) || value.type == jbvNull)
+	if (!getKeyJsonValueFromContainer(object, key, (int) strlen(key), &value) ||
+	    value.type == jbvNull)
 		return NULL;
 	text = json_text(&value);
 	return pnstrdup(text.data, text.length);
@@ -38,9 +40,10 @@ refuse_unknown_members(const CheckDef *check, JsonbContainer *object)
 		int known = name ? choice_find(name, member_names) : 0;
 
 		if (known < 0 || (name != NULL && strcmp(name, member_names[known]) != 0))
-			check_refuse(check, ERRCODE_INVALID_PARAMETER_VALUE,
-			             psprintf("the unknown member %s", span_quote(span_of(name))),
-			             "Use path, kind, value, severity, filter, name, code, label, message or full_path.");
+			check_refuse(
+				check, ERRCODE_INVALID_PARAMETER_VALUE,
+				psprintf("the unknown member %s", span_quote(span_of(name))),
+				"Use path, kind, value, severity, filter, name, code, label, message or full_path.");
 	}
 }
 
@@ -63,12 +66,14 @@ CheckDef *
 check_from_json(Jsonb *list, int index)
 {
 	CheckDef *check = palloc0(sizeof(CheckDef));
-	JsonbValue *item = JB_ROOT_IS_ARRAY(list) ? getIthJsonbValueFromContainer(&list->root, index) : NULL;
+	JsonbValue *item =
+		JB_ROOT_IS_ARRAY(list) ? getIthJsonbValueFromContainer(&list->root, index) : NULL;
 	JsonbContainer *object;
 
 	check->title = psprintf("check %d of the list", index + 1);
 	if (item == NULL || !json_is_object(item))
-		check_refuse(check, ERRCODE_INVALID_PARAMETER_VALUE, "no path and kind, as it is not an object", NULL);
+		check_refuse(check, ERRCODE_INVALID_PARAMETER_VALUE,
+		             "no path and kind, as it is not an object", NULL);
 	object = item->val.binary.data;
 	refuse_unknown_members(check, object);
 	check->name = member_text(object, "name");
@@ -79,8 +84,8 @@ check_from_json(Jsonb *list, int index)
 	check->label = member_text(object, "label");
 	check->message = member_text(object, "message");
 	check->full_path = member_flag(check, object, "full_path", "false", "true");
-	check->severity =
-		member_flag(check, object, "severity", "error", "warning") ? SEVERITY_WARNING : SEVERITY_ERROR;
+	check->severity = member_flag(check, object, "severity", "error", "warning") ? SEVERITY_WARNING
+	                                                                             : SEVERITY_ERROR;
 	check_complete(check, member_text(object, "kind"));
 	return check;
 }
@@ -110,11 +115,13 @@ checks_from_json(Jsonb *list, const List *columns, List **warnings)
 	List *identities = NIL;
 
 	if (!JB_ROOT_IS_ARRAY(list) || JB_ROOT_IS_SCALAR(list))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("checks must be a JSON array"),
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("checks must be a JSON array"),
 		        errhint("Write [{\"path\": ..., \"kind\": ..., \"value\": ...}, ...]."));
 	if (JB_ROOT_COUNT(list) > LIST_MAX_CHECKS)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-		        errmsg("the list has %u checks, and the limit is %d", JB_ROOT_COUNT(list), LIST_MAX_CHECKS));
+		        errmsg("the list has %u checks, and the limit is %d", JB_ROOT_COUNT(list),
+		               LIST_MAX_CHECKS));
 	for (int i = 0; i < (int) JB_ROOT_COUNT(list); i++)
 	{
 		CheckDef *check = check_from_json(list, i);
@@ -122,10 +129,10 @@ checks_from_json(Jsonb *list, const List *columns, List **warnings)
 		int first = strings_find(identities, identity);
 
 		if (first >= 0)
-			*warnings = lappend(*warnings,
-			                    psprintf("%s is ignored: check %d is already of kind %s on %s", check->title,
-			                             first + 1, check_kind_names[check->kind],
-			                             check->path ? check->path : "the row"));
+			*warnings =
+				lappend(*warnings, psprintf("%s is ignored: check %d is already of kind %s on %s",
+			                                check->title, first + 1, check_kind_names[check->kind],
+			                                check->path ? check->path : "the row"));
 		checks = lappend(checks, first < 0 ? check : NULL);
 		identities = lappend(identities, identity);
 	}
@@ -139,5 +146,6 @@ checks_warn(const List *warnings)
 	ListCell *cell;
 
 	foreach (cell, warnings)
-		ereport(WARNING, errcode(ERRCODE_DUPLICATE_OBJECT), errmsg_internal("%s", (char *) lfirst(cell)));
+		ereport(WARNING, errcode(ERRCODE_DUPLICATE_OBJECT),
+		        errmsg_internal("%s", (char *) lfirst(cell)));
 }

@@ -1,4 +1,5 @@
-/* winnow.check_table: one scan for all checks on single rows, and a query for each that compares rows. */
+/* winnow.check_table: one scan for all checks on single rows, and a query for each that compares
+ * rows. */
 #include "postgres.h"
 
 #include "access/xact.h"
@@ -19,13 +20,13 @@
 #define GROUP_MAX_COLUMNS 90
 
 /* Checks with one filter, which one call of the aggregate counts. */
-typedef struct Group
+typedef struct CheckGroup
 {
 	const char *condition;
 	List *checks;
 	List *indexes;
 	List *columns;
-} Group;
+} CheckGroup;
 
 typedef struct Inspection
 {
@@ -62,20 +63,21 @@ add_to_group(const Inspection *inspection, List *groups, int index)
 	const char *name = check_column_path(check, inspection->names).column;
 	char *column = list_nth(inspection->names, check_find_column(check, name, inspection->names));
 	const char *condition = condition_of(check);
-	Group *group = NULL;
+	CheckGroup *group = NULL;
 	ListCell *cell;
 
 	foreach (cell, groups)
 	{
-		Group *other = lfirst(cell);
+		CheckGroup *other = lfirst(cell);
 
 		if (group == NULL && strcmp(other->condition, condition) == 0 &&
-		    (list_length(other->columns) < GROUP_MAX_COLUMNS || list_member_ptr(other->columns, column)))
+		    (list_length(other->columns) < GROUP_MAX_COLUMNS ||
+		     list_member_ptr(other->columns, column)))
 			group = other;
 	}
 	if (group == NULL)
 	{
-		group = palloc0(sizeof(Group));
+		group = palloc0(sizeof(CheckGroup));
 		group->condition = condition;
 		groups = lappend(groups, group);
 	}
@@ -85,9 +87,10 @@ add_to_group(const Inspection *inspection, List *groups, int index)
 	return groups;
 }
 
-/* The call that counts a group. Its checks are compiled here too, as an empty table would not refuse one. */
+/* The call that counts a group. Its checks are compiled here too, as an empty table would not
+ * refuse one. */
 static char *
-group_call(const Inspection *inspection, const Group *group)
+group_call(const Inspection *inspection, const CheckGroup *group)
 {
 	Oid types[GROUP_MAX_COLUMNS];
 	List *indexes = NIL;
@@ -102,8 +105,9 @@ group_call(const Inspection *inspection, const Group *group)
 		names = lappend(names, quote_literal_cstr(lfirst(cell)));
 	}
 	tally_create(group->checks, group->columns, types);
-	return psprintf("winnow._tally($1, '{%s}', ARRAY[%s], %s) FILTER (WHERE %s)", strings_join(indexes, ","),
-	                strings_join(names, ", "), identifiers_join(group->columns), group->condition);
+	return psprintf("winnow._tally($1, '{%s}', ARRAY[%s], %s) FILTER (WHERE %s)",
+	                strings_join(indexes, ","), strings_join(names, ", "),
+	                identifiers_join(group->columns), group->condition);
 }
 
 /* Notes the counts in a column of the scan's result, which is null if it had no row. */
@@ -114,7 +118,8 @@ note_counts(Inspection *inspection, const SqlResult *result, int column, const L
 	Datum counts = sql_datum(result, 0, psprintf("c%d", column), &isnull);
 
 	for (int i = 0; !isnull && i < list_length(indexes); i++)
-		inspection->failed[list_nth_int(indexes, i)] = ((int64 *) ARR_DATA_PTR(DatumGetArrayTypeP(counts)))[i];
+		inspection->failed[list_nth_int(indexes, i)] =
+			((int64 *) ARR_DATA_PTR(DatumGetArrayTypeP(counts)))[i];
 }
 
 /* Counts the failures of all checks on single rows, in one scan. */
@@ -133,9 +138,12 @@ scan_rows(Inspection *inspection)
 
 		if (check != NULL && check->kind == CHECK_EXPRESSION)
 		{
-			items = lappend(items, psprintf("ARRAY[pg_catalog.count(*) FILTER (WHERE CASE WHEN %s THEN NOT %s END)] AS c%d",
-			                                condition_of(check), expression_enclose(check->title, check->value),
-			                                list_length(items)));
+			items = lappend(
+				items,
+				psprintf(
+					"ARRAY[pg_catalog.count(*) FILTER (WHERE CASE WHEN %s THEN NOT %s END)] AS c%d",
+					condition_of(check), expression_enclose(check->title, check->value),
+					list_length(items)));
 			counted = lappend(counted, list_make1_int(foreach_current_index(cell)));
 		}
 		else if (check != NULL && !check_is_on_set(check))
@@ -143,8 +151,9 @@ scan_rows(Inspection *inspection)
 	}
 	foreach (cell, groups)
 	{
-		items = lappend(items, psprintf("%s AS c%d", group_call(inspection, lfirst(cell)), list_length(items)));
-		counted = lappend(counted, ((Group *) lfirst(cell))->indexes);
+		items = lappend(
+			items, psprintf("%s AS c%d", group_call(inspection, lfirst(cell)), list_length(items)));
+		counted = lappend(counted, ((CheckGroup *) lfirst(cell))->indexes);
 	}
 	if (items == NIL)
 		return;
@@ -172,7 +181,8 @@ parent_exists(const Inspection *inspection, const CheckDef *check, const List *c
 		if (type_family(own) != type_family(wanted))
 			value = psprintf("winnow.try_cast(%s::pg_catalog.text, NULL::%s)", value,
 			                 format_type_be_qualified(getBaseType(wanted)));
-		matches = lappend(matches, psprintf("_parent.%s = %s", quote_identifier(list_nth(keys, i)), value));
+		matches = lappend(matches,
+		                  psprintf("_parent.%s = %s", quote_identifier(list_nth(keys, i)), value));
 	}
 	return psprintf("EXISTS (SELECT FROM %s AS _parent WHERE %s)", relation_qualified(parent),
 	                strings_join(matches, " AND "));
@@ -188,16 +198,18 @@ compare_rows(const Inspection *inspection, const CheckDef *check)
 
 	foreach (cell, columns)
 		check_find_column(check, lfirst(cell), inspection->names);
-	rows = psprintf("FROM %s WHERE %s AND ROW(%s) IS NOT NULL", inspection->table, condition_of(check),
-	                identifiers_join(columns));
+	rows = psprintf("FROM %s WHERE %s AND ROW(%s) IS NOT NULL", inspection->table,
+	                condition_of(check), identifiers_join(columns));
 	return sql_int(
-		sql_run(check->kind == CHECK_UNIQUE
-	                ? psprintf("SELECT (pg_catalog.sum(n) - pg_catalog.count(*))::pg_catalog.int8 AS failed "
-	                           "FROM (SELECT pg_catalog.count(*) %s GROUP BY %s) AS keys (n)",
-	                           rows, identifiers_join(columns))
-	                : psprintf("SELECT pg_catalog.count(*) AS failed %s AND NOT %s", rows,
-	                           parent_exists(inspection, check, columns)),
-	            NULL),
+		sql_run(
+			check->kind == CHECK_UNIQUE
+				? psprintf(
+					  "SELECT (pg_catalog.sum(n) - pg_catalog.count(*))::pg_catalog.int8 AS failed "
+					  "FROM (SELECT pg_catalog.count(*) %s GROUP BY %s) AS keys (n)",
+					  rows, identifiers_join(columns))
+				: psprintf("SELECT pg_catalog.count(*) AS failed %s AND NOT %s", rows,
+	                       parent_exists(inspection, check, columns)),
+			NULL),
 		0, "failed");
 }
 
@@ -216,7 +228,8 @@ inspect(Inspection *inspection)
 	scan_rows(inspection);
 	foreach (cell, inspection->checks)
 		if (lfirst(cell) != NULL && check_is_on_set(lfirst(cell)))
-			inspection->failed[foreach_current_index(cell)] = compare_rows(inspection, lfirst(cell));
+			inspection->failed[foreach_current_index(cell)] =
+				compare_rows(inspection, lfirst(cell));
 	XactReadOnly = was_read_only;
 	persona_leave(persona);
 }

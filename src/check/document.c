@@ -72,8 +72,10 @@ void
 document_require_json(const CheckDef *check, Oid type)
 {
 	if (type_family(type) != FAMILY_JSON && type_family(type) != FAMILY_STRING)
-		check_refuse(check, ERRCODE_DATATYPE_MISMATCH,
-		             psprintf("a path into a column of type %s, which holds no JSON", format_type_be(type)), NULL);
+		check_refuse(
+			check, ERRCODE_DATATYPE_MISMATCH,
+			psprintf("a path into a column of type %s, which holds no JSON", format_type_be(type)),
+			NULL);
 }
 
 /* Reports the same fault for each of some checks. */

@@ -17,7 +17,8 @@ json_is_valid(Span text)
 Jsonb *
 json_parse(Span text)
 {
-	return DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(pnstrdup(text.data, text.length))));
+	return DatumGetJsonbP(
+		DirectFunctionCall1(jsonb_in, CStringGetDatum(pnstrdup(text.data, text.length))));
 }
 
 /* A JSON value's text. */

@@ -49,7 +49,8 @@ survey_row(TupleTableSlot *row, void *arg)
 	MemoryContextReset(profile->scratch);
 }
 
-/* The number of a column's distinct values. Where there were too many to remember, the server counts. */
+/* The number of a column's distinct values. Where there were too many to remember, the server
+ * counts. */
 static int64
 count_distinct(const Profile *profile, int column)
 {
@@ -57,11 +58,14 @@ count_distinct(const Profile *profile, int column)
 
 	if (known >= 0)
 		return known;
-	return sql_int(sql_run(psprintf("SELECT pg_catalog.count(DISTINCT %s::pg_catalog.text COLLATE pg_catalog.\"C\") "
-	                                "AS n FROM %s",
-	                                quote_identifier(desc_name(profile->desc, column)), profile->relation),
-	                       NULL),
-	               0, "n");
+	return sql_int(
+		sql_run(
+			psprintf(
+				"SELECT pg_catalog.count(DISTINCT %s::pg_catalog.text COLLATE pg_catalog.\"C\") "
+				"AS n FROM %s",
+				quote_identifier(desc_name(profile->desc, column)), profile->relation),
+			NULL),
+		0, "n");
 }
 
 /* The narrowest type that holds a column's numbers. */
@@ -71,7 +75,8 @@ number_type(const Survey *survey)
 	if (survey->places > 0 || survey->past_bigint)
 		return survey->whole_digits + survey->places > NUMERIC_MAX_DIGITS
 		           ? "numeric"
-		           : psprintf("numeric(%d,%d)", survey->whole_digits + survey->places, survey->places);
+		           : psprintf("numeric(%d,%d)", survey->whole_digits + survey->places,
+		                      survey->places);
 	if (survey->lowest >= PG_INT16_MIN && survey->highest <= PG_INT16_MAX)
 		return "smallint";
 	return survey->lowest >= PG_INT32_MIN && survey->highest <= PG_INT32_MAX ? "integer" : "bigint";
@@ -145,9 +150,11 @@ shape_pattern(const char *shape)
 	for (int run; *shape != '\0'; shape += run)
 	{
 		run = (int) strspn(shape, (char[]){*shape, '\0'});
-		appendStringInfoString(out, *shape == '9'   ? "[0-9]"
-		                            : *shape == 'A' ? "[A-Z]"
-		                                            : psprintf(strchr("\\^$.|?*()[]{}", *shape) ? "\\%c" : "%c", *shape));
+		appendStringInfoString(
+			out, *shape == '9' ? "[0-9]"
+				 : *shape == 'A'
+					 ? "[A-Z]"
+					 : psprintf(strchr("\\^$.|?*()[]{}", *shape) ? "\\%c" : "%c", *shape));
 		if (run > 1)
 			appendStringInfo(out, "{%d}", run);
 	}
@@ -181,25 +188,30 @@ values_json(List *values)
 static List *
 suggest(List *calls, const Profile *profile, int column, CheckKind kind, const char *value)
 {
-	return lappend(calls, psprintf("SELECT winnow.add_check(%s, %s, '%s'%s);", quote_literal_cstr(profile->target),
-	                               quote_literal_cstr(desc_name(profile->desc, column)), check_kind_names[kind],
+	return lappend(calls, psprintf("SELECT winnow.add_check(%s, %s, '%s'%s);",
+	                               quote_literal_cstr(profile->target),
+	                               quote_literal_cstr(desc_name(profile->desc, column)),
+	                               check_kind_names[kind],
 	                               value ? psprintf(", %s", quote_literal_cstr(value)) : ""));
 }
 
 /* The checks that all of a column's values pass, and that seem more than chance. */
 static List *
-suggest_checks(const Profile *profile, int column, int64 distinct, const char *type, const List *shapes)
+suggest_checks(const Profile *profile, int column, int64 distinct, const char *type,
+               const List *shapes)
 {
 	const Survey *survey = &profile->surveys[column];
 	bool is_string = survey->reader.family == FAMILY_STRING;
-	const char *pattern = list_length(shapes) == 1 ? shape_pattern(((Shape *) linitial(shapes))->text) : NULL;
+	const char *pattern =
+		list_length(shapes) == 1 ? shape_pattern(((Shape *) linitial(shapes))->text) : NULL;
 	List *calls = NIL;
 
 	if (survey->values == 0)
 		return NIL;
 	if (survey->nulls + survey->blanks == 0)
 		calls = suggest(calls, profile, column, CHECK_REQUIRED, NULL);
-	if (distinct == profile->rows && distinct > 1 && (is_string || survey->reader.family == FAMILY_INTEGER))
+	if (distinct == profile->rows && distinct > 1 &&
+	    (is_string || survey->reader.family == FAMILY_INTEGER))
 		calls = suggest(calls, profile, column, CHECK_UNIQUE, NULL);
 	if (type != NULL && is_string && survey->blanks == 0)
 		calls = suggest(calls, profile, column, CHECK_TYPE, type);
@@ -227,12 +239,14 @@ describe_column(FunctionCallInfo fcinfo, const Profile *profile, int column)
 	const char *type = narrowest_type(survey, &checked);
 
 	call_return_row(
-		fcinfo,
-		ARGS(arg_text(NameStr(attr->attname)), arg_text(format_type_with_typemod(attr->atttypid, attr->atttypmod)),
-	         arg_int(profile->rows), arg_int(survey->nulls), arg_int(survey->blanks), arg_int(distinct),
-	         {INT4OID, Int32GetDatum(survey->min_length), distinct == 0},
-	         {INT4OID, Int32GetDatum(survey->max_length), distinct == 0}, shapes_json(shapes), arg_text(type),
-	         arg_datum(TEXTARRAYOID, strings_to_array(suggest_checks(profile, column, distinct, checked, shapes)))));
+		fcinfo, ARGS(arg_text(NameStr(attr->attname)),
+	                 arg_text(format_type_with_typemod(attr->atttypid, attr->atttypmod)),
+	                 arg_int(profile->rows), arg_int(survey->nulls), arg_int(survey->blanks),
+	                 arg_int(distinct), {INT4OID, Int32GetDatum(survey->min_length), distinct == 0},
+	                 {INT4OID, Int32GetDatum(survey->max_length), distinct == 0},
+	                 shapes_json(shapes), arg_text(type),
+	                 arg_datum(TEXTARRAYOID, strings_to_array(suggest_checks(
+												 profile, column, distinct, checked, shapes)))));
 }
 
 /* winnow.profile(relation, target) */
@@ -245,7 +259,8 @@ SQL_FUNCTION(winnow_profile)
 	profile.relation = relation_qualified(PG_GETARG_OID(0));
 	profile.target = PG_ARGISNULL(1) ? get_rel_name(PG_GETARG_OID(0)) : call_text(fcinfo, 1);
 	profile.room = (Size) maintenance_work_mem * 1024 / BYTES_PER_DIGEST;
-	profile.scratch = AllocSetContextCreate(CurrentMemoryContext, "winnow profile", ALLOCSET_DEFAULT_SIZES);
+	profile.scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "winnow profile", ALLOCSET_DEFAULT_SIZES);
 	profile.surveys = palloc(sizeof(Survey) * profile.desc->natts);
 	for (int i = 0; i < profile.desc->natts; i++)
 		survey_init(&profile.surveys[i], TupleDescAttr(profile.desc, i)->atttypid, &profile.room);

@@ -48,9 +48,10 @@ refuse_column(const Judge *judge, const CheckDef *check, const char *name)
 	const Source *source = judge->binding->source;
 
 	check_find_column(check, name, all_names(judge));
-	check_refuse(check, ERRCODE_UNDEFINED_COLUMN,
-	             psprintf("the column \"%s\", which no field of source \"%s\" fills", name, source->scope),
-	             "Give it a field with winnow.map, or drop the check.");
+	check_refuse(
+		check, ERRCODE_UNDEFINED_COLUMN,
+		psprintf("the column \"%s\", which no field of source \"%s\" fills", name, source->scope),
+		"Give it a field with winnow.map, or drop the check.");
 }
 
 /* Plans a filter or an expression. */

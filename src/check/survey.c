@@ -99,10 +99,14 @@ write_shape(Span text, char *shape)
 	int run = 0;
 	char last = '\0';
 
-	for (int i = 0; i < text.length; i += IS_HIGHBIT_SET(text.data[i]) ? pg_mblen(text.data + i) : 1)
+	for (int i = 0; i < text.length;
+	     i += IS_HIGHBIT_SET(text.data[i]) ? pg_mblen(text.data + i) : 1)
 	{
 		char c = text.data[i];
-		char symbol = is_digit(c) ? '9' : c >= 'A' && c <= 'Z' ? 'A' : is_letter(c) || IS_HIGHBIT_SET(c) ? 'a' : c;
+		char symbol = is_digit(c)                         ? '9'
+		              : c >= 'A' && c <= 'Z'              ? 'A'
+		              : is_letter(c) || IS_HIGHBIT_SET(c) ? 'a'
+		                                                  : c;
 
 		run = symbol == last && is_letter(symbol) ? run + 1 : 1;
 		last = symbol;
@@ -124,8 +128,9 @@ note_shape(Survey *survey, Span text)
 	Shape shape = {.count = 0};
 	uint64 key = digest_of((Span){shape.text, write_shape(text, shape.text)});
 	bool found = true;
-	ShapeEntry *entry = survey->shapes->members < MAX_SHAPES ? shapes_insert(survey->shapes, key, &found)
-	                                                         : shapes_lookup(survey->shapes, key);
+	ShapeEntry *entry = survey->shapes->members < MAX_SHAPES
+	                        ? shapes_insert(survey->shapes, key, &found)
+	                        : shapes_lookup(survey->shapes, key);
 
 	if (!found)
 		entry->shape = shape;
@@ -177,7 +182,8 @@ moment_fits(Survey *survey, Datum value, Span text)
 		return 0;
 	if (!moment.has_date)
 		return fits | FITS_TIME;
-	return fits | FITS_TIMESTAMPTZ | (moment.has_offset ? 0 : FITS_TIMESTAMP | (moment.time == 0 ? FITS_DATE : 0));
+	return fits | FITS_TIMESTAMPTZ |
+	       (moment.has_offset ? 0 : FITS_TIMESTAMP | (moment.time == 0 ? FITS_DATE : 0));
 }
 
 /* Is a text a UUID, in the usual spelling? */
@@ -185,7 +191,8 @@ static bool
 is_uuid(Span text)
 {
 	for (int i = 0; i < text.length; i++)
-		if (i == 8 || i == 13 || i == 18 || i == 23 ? text.data[i] != '-' : !isxdigit((unsigned char) text.data[i]))
+		if (i == 8 || i == 13 || i == 18 || i == 23 ? text.data[i] != '-'
+		                                            : !isxdigit((unsigned char) text.data[i]))
 			return false;
 	return text.length == 36;
 }
@@ -198,7 +205,8 @@ note_types(Survey *survey, Datum value, Span text)
 	int fits = 0;
 	bool truth;
 
-	if ((open & FITS_BOOLEAN) && is_letter(text.data[0]) && reader_boolean(&survey->reader, value, &truth))
+	if ((open & FITS_BOOLEAN) && is_letter(text.data[0]) &&
+	    reader_boolean(&survey->reader, value, &truth))
 		fits |= FITS_BOOLEAN;
 	if ((open & FITS_NUMBER) && note_number(survey, value, text))
 		fits |= FITS_NUMBER;

@@ -13,7 +13,8 @@
 #include "pg/args.h"
 #include "pg/text.h"
 
-/* The state, the list, the indexes of the checks in it, and the columns' names come before the values. */
+/* The state, the list, the indexes of the checks in it, and the columns' names come before the
+ * values. */
 #define FIRST_VALUE 4
 
 /* A criterion, and the number of its count. */
@@ -105,7 +106,8 @@ tally_for_call(FunctionCallInfo fcinfo)
 	call_require(fcinfo, 1);
 	list = PG_GETARG_JSONB_P_COPY(1);
 	if (!AggCheckCallContext(fcinfo, NULL) || list_length(names) != PG_NARGS() - FIRST_VALUE)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED), errmsg("only winnow.check_table calls this"));
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+		        errmsg("only winnow.check_table calls this"));
 	for (int i = 0; i < list_length(names); i++)
 		types[i] = get_fn_expr_argtype(fcinfo->flinfo, FIRST_VALUE + i);
 	foreach (cell, call_list(fcinfo, 2))
@@ -193,8 +195,8 @@ zero_counts(int count)
 static inline int64 *
 counts_of(ArrayType *state, int count)
 {
-	if (unlikely(VARSIZE(state) != ARR_OVERHEAD_NONULLS(1) + sizeof(int64) * count || ARR_HASNULL(state) ||
-	             ARR_NDIM(state) != 1))
+	if (unlikely(VARSIZE(state) != ARR_OVERHEAD_NONULLS(1) + sizeof(int64) * count ||
+	             ARR_HASNULL(state) || ARR_NDIM(state) != 1))
 		elog(ERROR, "expected an array of %d counts", count);
 	return (int64 *) ARR_DATA_PTR(state);
 }
@@ -207,8 +209,7 @@ SQL_FUNCTION(winnow_tally_row)
 
 	if (unlikely(tally == NULL))
 		tally = fcinfo->flinfo->fn_extra = tally_for_call(fcinfo);
-	state = PG_ARGISNULL(0) ? zero_counts(tally->ncounts)
-	                        : PG_GETARG_ARRAYTYPE_P(0);
+	state = PG_ARGISNULL(0) ? zero_counts(tally->ncounts) : PG_GETARG_ARRAYTYPE_P(0);
 	tally->counts = counts_of(state, tally->ncounts);
 	for (int i = 0; i < tally->ncolumns; i++)
 		count_value(tally, &tally->columns[i], fcinfo->args[FIRST_VALUE + i]);
