@@ -17,6 +17,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "pg/ascii.h"
 #include "pg/expression.h"
 #include "pg/relation.h"
 #include "rule/row_view.h"
@@ -192,8 +193,8 @@ row_view_compile(const Workbench *bench, Oid view, const List *outputs)
 	if (compiled->barrier != NULL)
 		return compiled;
 
-	compiled->filter = ExecInitQual(
-		order_conditions(make_ands_implicit(canonicalize_qual((Expr *) filter, false))), NULL);
+	compiled->filter = ascii_quicken(ExecInitQual(
+		order_conditions(make_ands_implicit(canonicalize_qual((Expr *) filter, false))), NULL));
 	compiled->noutputs = list_length(outputs);
 	compiled->outputs = palloc0(sizeof(ExprState *) * compiled->noutputs);
 	compiled->copies = palloc(sizeof(int) * compiled->noutputs);
@@ -204,7 +205,7 @@ row_view_compile(const Workbench *bench, Oid view, const List *outputs)
 		if (IsA(expression, Var))
 			compiled->copies[i] = ((Var *) expression)->varattno - 1;
 		else
-			compiled->outputs[i] = ExecInitExpr((Expr *) expression, NULL);
+			compiled->outputs[i] = ascii_quicken(ExecInitExpr((Expr *) expression, NULL));
 	}
 	return compiled;
 }
