@@ -24,6 +24,7 @@
 #include "pg/sql.h"
 #include "pg/text.h"
 #include "pg/writer.h"
+#include "pg/writer_keys.h"
 
 /* COPY's own limits on a batch. */
 #define BATCH_ROWS 1000
@@ -43,6 +44,7 @@ struct Writer
 	EState *estate;
 	ResultRelInfo *result;
 	BulkInsertState bulk;
+	List *known_keys;
 	int *from;            /* for each of the table's columns, its position in a given row, or -1 */
 	ExprState **defaults; /* for each of those with none, its default, or NULL */
 	MemoryContext batch_memory;
@@ -156,6 +158,7 @@ begin_batches(Writer *writer)
 	InitResultRelInfo(writer->result, writer->table, 0, NULL, 0);
 	ExecOpenIndices(writer->result, false);
 	writer->bulk = GetBulkInsertState();
+	writer->known_keys = known_keys_create(writer->result);
 	writer->batch_memory = AllocSetContextCreate(writer->memory, "winnow batch", 0,
 	                                             (Size) 4 * BATCH_BYTES, (Size) 4 * BATCH_BYTES);
 	writer->row = MakeSingleTupleTableSlot(RelationGetDescr(writer->table), &TTSOpsVirtual);
@@ -198,6 +201,7 @@ flush_batch(Writer *writer)
 
 		if (result->ri_NumIndices > 0)
 			recheck = insert_index_tuples(result, writer->slots[i], estate);
+		known_keys_apply(writer->known_keys, writer->slots[i]);
 		if (result->ri_TrigDesc != NULL)
 			ExecARInsertTriggers(estate, result, writer->slots[i], recheck, NULL);
 		ExecClearTuple(writer->slots[i]);
