@@ -11,6 +11,20 @@
 #include "pg/attempt.h"
 #include "pg/sql.h"
 
+/* The first schema of the user's in the search path. */
+char *
+generated_schema(const char *label)
+{
+	ListCell *cell;
+
+	foreach (cell, schemas_in_path())
+		if (strcmp(lfirst(cell), "winnow") != 0 && strcmp(lfirst(cell), "pg_catalog") != 0)
+			return lfirst(cell);
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_SCHEMA),
+	        errmsg("no schema has been selected for the objects of %s", label),
+	        errhint("Put a schema of yours in the search path."));
+}
+
 /* A name in the target's schema. The server would cut a long one, and two could become one. */
 char *
 generated_name(const Target *target, const char *name)

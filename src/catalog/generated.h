@@ -6,6 +6,9 @@
 
 #include "catalog/target.h"
 
+/* The current schema, for the objects of what the label names. */
+extern char *generated_schema(const char *label);
+
 /* A name in the target's schema, qualified and quoted. Refuses one that is too long. */
 extern char *generated_name(const Target *target, const char *name);
 

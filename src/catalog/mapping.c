@@ -7,11 +7,22 @@
 
 #include "catalog/define.h"
 #include "catalog/generated.h"
+#include "catalog/mapping.h"
 #include "catalog/stage.h"
+#include "catalog/value_map.h"
 #include "pg/args.h"
 #include "pg/expression.h"
 #include "pg/relation.h"
 #include "pg/text.h"
+
+#define LEGACY_SUFFIX "_before_map"
+
+/* The columns of a push view in the making. */
+typedef struct SelectList
+{
+	List *fields;
+	List *items;
+} SelectList;
 
 /* The qualified name of a source's push view. */
 char *
@@ -34,40 +45,132 @@ require_row_for_row(const char *name)
 	relation_close(view, NoLock);
 }
 
+/* A source's mapped fields, in the order in which they were added. */
+List *
+mappings_get(const Source *source)
+{
+	SqlResult *rows = store_run(
+		"SELECT * FROM winnow._mapping WHERE target = $1 AND source = $2 ORDER BY position",
+		ARGS(arg_text(source->target->name), arg_text(source->name)));
+	List *mappings = NIL;
+
+	for (int i = 0; i < rows->nrows; i++)
+	{
+		Mapping *mapping = palloc(sizeof(Mapping));
+
+		*mapping = (Mapping){sql_text(rows, i, "field"), sql_text(rows, i, "expression"),
+		                     sql_text(rows, i, "value_map"), sql_text(rows, i, "comment"),
+		                     sql_text(rows, i, "search_path")};
+		mappings = lappend(mappings, mapping);
+	}
+	return mappings;
+}
+
+/* The mapping of a field, or NULL. */
+const Mapping *
+mappings_find(const List *mappings, const char *field)
+{
+	ListCell *cell;
+
+	foreach (cell, mappings)
+		if (strcmp(((Mapping *) lfirst(cell))->field, field) == 0)
+			return lfirst(cell);
+	return NULL;
+}
+
+/* The name of the column that shows a field's value before its value map. */
+char *
+mapping_legacy_field(const Mapping *mapping)
+{
+	return psprintf("%s" LEGACY_SUFFIX, mapping->field);
+}
+
+/* The stage columns that would fill a field which is not used. */
+List *
+mappings_unused_columns(const List *mappings, TupleDesc stage)
+{
+	List *unused = NIL;
+	ListCell *cell;
+
+	foreach (cell, mappings)
+	{
+		const Mapping *mapping = lfirst(cell);
+		int column = mapping_is_used(mapping) ? -1 : desc_find_loosely(stage, mapping->field);
+
+		if (column >= 0)
+			unused = lappend(unused, unconstify(char *, desc_name(stage, column)));
+	}
+	return unused;
+}
+
+/* Gives the push view a column, in the place of any that has its name. */
+static void
+put_item(SelectList *select, const char *field, const char *value)
+{
+	char *item = psprintf("%s AS %s", value, quote_identifier(field));
+	int position = strings_find(select->fields, field);
+
+	if (position >= 0)
+	{
+		lfirst(list_nth_cell(select->items, position)) = item;
+		return;
+	}
+	select->fields = lappend(select->fields, unconstify(char *, field));
+	select->items = lappend(select->items, item);
+}
+
+/* Puts a mapped field in the push view. With no expression, a value map takes the stage column. */
+static void
+put_mapping(SelectList *select, const Source *source, TupleDesc stage, const Mapping *mapping)
+{
+	int column = desc_find_loosely(stage, mapping->field);
+	const char *value =
+		mapping->expression
+			? expression_enclose("mapped field", mapping->expression)
+			: quote_identifier(column >= 0 ? desc_name(stage, column) : mapping->field);
+	const char *table;
+
+	if (mapping->value_map == NULL)
+	{
+		put_item(select, mapping->field, value);
+		return;
+	}
+	table = relation_qualified(value_map_relation(mapping->value_map, source->target));
+	value = psprintf("%s::pg_catalog.text", value);
+	put_item(select, mapping->field,
+	         psprintf("winnow.look_up(%s, %s)", quote_literal_cstr(table), value));
+	put_item(select, mapping_legacy_field(mapping), value);
+}
+
 /* Writes the push view. _row comes first, so that a new field is a new last column. */
 void
 push_view_build(const Source *source)
 {
-	SqlResult *mapped = store_run(
-		"SELECT * FROM winnow._mapping WHERE target = $1 AND source = $2 ORDER BY position",
-		ARGS(arg_text(source->target->name), arg_text(source->name)));
-	List *fields = list_delete_last(desc_names(source_stage_columns(source)));
-	List *items = NIL;
+	List *mappings = mappings_get(source);
+	TupleDesc stage = source_stage_columns(source);
+	List *unused = mappings_unused_columns(mappings, stage);
+	SelectList select = {NIL, NIL};
 	List *paths = NIL;
 	Persona persona;
+	ListCell *cell;
 
-	for (int i = 0; i < list_length(fields); i++)
-		items = lappend(items, unconstify(char *, quote_identifier(list_nth(fields, i))));
-	for (int i = 0; i < mapped->nrows; i++)
+	foreach (cell, lcons(ROW_NUMBER, list_delete_last(desc_names(stage))))
+		if (strings_find(unused, lfirst(cell)) < 0)
+			put_item(&select, lfirst(cell), quote_identifier(lfirst(cell)));
+	foreach (cell, mappings)
 	{
-		char *field = sql_text(mapped, i, "field");
-		char *path = sql_text(mapped, i, "search_path");
-		char *item = psprintf("%s AS %s",
-		                      expression_enclose("mapped field", sql_text(mapped, i, "expression")),
-		                      quote_identifier(field));
+		const Mapping *mapping = lfirst(cell);
 
-		if (strings_find(fields, field) >= 0)
-			lfirst(list_nth_cell(items, strings_find(fields, field))) = item;
-		else
-			items = lappend(items, item);
-		if (strings_find(paths, path) < 0)
-			paths = lappend(paths, path);
+		if (mapping_is_used(mapping))
+			put_mapping(&select, source, stage, mapping);
+		if (strings_find(paths, mapping->search_path) < 0)
+			paths = lappend(paths, unconstify(char *, mapping->search_path));
 	}
 
 	persona = persona_enter_path(paths ? strings_join(paths, ", ") : NULL);
 	generated_view_create(generated_view_parse(
 		source_push_view(source),
-		psprintf("SELECT _row, %s FROM %s", strings_join(items, ", "), source->stage)));
+		psprintf("SELECT %s FROM %s", strings_join(select.items, ", "), source->stage)));
 	persona_leave(persona);
 	require_row_for_row(source_push_view(source));
 }
@@ -95,20 +198,51 @@ rebuild_as_owner(const Source *source)
 	persona_leave(persona);
 }
 
+/* Refuses a field's name that the push view could not have. */
+static void
+require_field_name(const Mapping *mapping)
+{
+	int room = NAMEDATALEN - 1 - (mapping->value_map ? (int) strlen(LEGACY_SUFFIX) : 0);
+
+	if (*mapping->field == '\0' || (int) strlen(mapping->field) > room ||
+	    strcmp(mapping->field, ROW_NUMBER) == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
+		        errmsg("cannot map a field \"%s\"", mapping->field),
+		        errdetail("A field's name has 1 to %d bytes, and is not _row.", room));
+}
+
+/* Says what leaving a field out means, and refuses a name that means nothing. */
+static void
+confirm_not_used(const Source *source, const char *field)
+{
+	if (desc_find_loosely(source_stage_columns(source), field) >= 0)
+		ereport(NOTICE,
+		        errmsg("field \"%s\" of source \"%s\" is not used, and its values will not load",
+		               field, source->scope));
+	else if (desc_find(relation_columns(target_relation(source->target, AccessShareLock)), field) <
+	         0)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+		        errmsg("neither source \"%s\" nor %s has a column \"%s\"", source->scope,
+		               source->target->relation, field));
+}
+
 /* winnow.map */
 SQL_FUNCTION(winnow_map)
 {
 	Source *source = mapped_source(fcinfo);
-	char *field = call_required_text(fcinfo, 1);
+	Mapping mapping = {call_required_text(fcinfo, 1), call_text(fcinfo, 2), call_text(fcinfo, 3),
+	                   call_text(fcinfo, 4), settings_current().search_path};
 
-	if (*field == '\0' || strlen(field) >= NAMEDATALEN || strcmp(field, ROW_NUMBER) == 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_NAME), errmsg("cannot map a field \"%s\"", field),
-		        errdetail("A field's name has 1 to %d bytes, and is not _row.", NAMEDATALEN - 1));
-	define("winnow._mapping", psprintf("field \"%s\" of source \"%s\"", field, source->scope), 3,
+	require_field_name(&mapping);
+	if (!mapping_is_used(&mapping))
+		confirm_not_used(source, mapping.field);
+	define("winnow._mapping",
+	       psprintf("field \"%s\" of source \"%s\"", mapping.field, source->scope), 3,
 	       FIELDS({"target", arg_text(source->target->name)}, {"source", arg_text(source->name)},
-	              {"field", arg_text(field)},
-	              {"expression", arg_text(call_required_text(fcinfo, 2))},
-	              {"search_path", arg_text(settings_current().search_path)}));
+	              {"field", arg_text(mapping.field)}, {"expression", arg_text(mapping.expression)},
+	              {"value_map", arg_text(mapping.value_map)},
+	              {"comment", arg_text(mapping.comment)},
+	              {"search_path", arg_text(mapping.search_path)}));
 	rebuild_as_owner(source);
 	PG_RETURN_VOID();
 }

@@ -73,18 +73,6 @@ CREATE TABLE winnow._rule (
 );
 CREATE INDEX ON winnow._rule (view);
 
-CREATE TABLE winnow._mapping (
-    target      text,
-    source      text,
-    field       text,
-    expression  text,
-    value_map   text,
-    position    serial,
-    search_path text NOT NULL,
-    PRIMARY KEY (target, source, field),
-    FOREIGN KEY (target, source) REFERENCES winnow._source ON DELETE CASCADE
-);
-
 CREATE TABLE winnow._validation (
     scope          text REFERENCES winnow._scope ON DELETE CASCADE,
     event          text,                -- empty unless it gates one event of an interface

@@ -75,16 +75,10 @@ schema_for(const char *name)
 {
 	SqlResult *known =
 		store_run("SELECT schema_name FROM winnow._target WHERE name = $1", ARGS(arg_text(name)));
-	ListCell *cell;
 
 	if (known->nrows > 0)
 		return sql_text(known, 0, "schema_name");
-	foreach (cell, schemas_in_path())
-		if (strcmp(lfirst(cell), "winnow") != 0 && strcmp(lfirst(cell), "pg_catalog") != 0)
-			return lfirst(cell);
-	ereport(ERROR, errcode(ERRCODE_UNDEFINED_SCHEMA),
-	        errmsg("no schema has been selected for the objects of target \"%s\"", name),
-	        errhint("Put a schema of yours in the search path."));
+	return generated_schema(psprintf("target \"%s\"", name));
 }
 
 /* winnow.add_target */

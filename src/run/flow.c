@@ -7,6 +7,7 @@
 #include "pg/relation.h"
 #include "pg/text.h"
 #include "run/unit.h"
+#include "run/unmapped.h"
 
 /* The end of the way: the push view's rows are judged and spooled. */
 typedef struct Outlet
@@ -46,7 +47,8 @@ outlet_judge(Outlet *outlet)
 		outlet->last_row = chunk_row_number(pushed, row);
 	}
 	chunk_reset(outlet->typed);
-	judge_chunk(input->judge, pushed, outlet->typed, input->fates.sink);
+	judge_chunk(input->judge, pushed, outlet->typed,
+	            unmapped_judge(input->value_maps, pushed, input->fates.sink));
 	place_leave();
 	set_checks_note(input->checks, outlet->typed);
 	spool_put_chunk(input->typed, outlet->typed);

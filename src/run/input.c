@@ -1,12 +1,14 @@
 /* One input: read, taken through its rules, judged, loaded and accounted for. */
 #include "postgres.h"
 
+#include "catalog/mapping.h"
 #include "catalog/stage.h"
 #include "ledger/place.h"
 #include "load/load.h"
 #include "pg/census.h"
 #include "pg/relation.h"
 #include "run/unit.h"
+#include "run/unmapped.h"
 
 /* Adds an input to a unit, as the one that it is working on. */
 Input *
@@ -64,6 +66,8 @@ compile(Input *input)
 	input->plan = plan_rules(input->bench, rules_get(unit->target, source), skip, unit->memory);
 	input->binding = binding_create(source, RowExclusiveLock);
 	binding_choose_key(input->binding);
+	input->mappings = mappings_get(source);
+	input->value_maps = unmapped_prepare(input->binding, input->mappings);
 	input->judge = judge_create(input->binding, skip);
 	input->checks = set_checks_create(input->binding, input->judge);
 	plan_push(input->plan, input->bench, input->binding->fields, judge_why_not_local(input->judge),

@@ -47,6 +47,8 @@ typedef struct Input
 	Workbench *bench;
 	RulePlan *plan;
 	Binding *binding;
+	List *mappings;
+	List *value_maps; /* see unmapped.h */
 	Judge *judge;
 	SetChecks *checks;
 	Fates fates;

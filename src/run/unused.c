@@ -3,6 +3,7 @@
 
 #include "utils/lsyscache.h"
 
+#include "catalog/mapping.h"
 #include "pg/relation.h"
 #include "pg/text.h"
 #include "run/unit.h"
@@ -20,6 +21,10 @@ fields_used(const Input *input)
 	foreach (cell, input->unit->target->totals)
 		if (binding_find_field(binding, lfirst(cell)) >= 0)
 			used = bms_add_member(used, binding_find_field(binding, lfirst(cell)));
+	foreach (cell, input->mappings)
+		if (((Mapping *) lfirst(cell))->value_map != NULL)
+			used = bms_add_member(used,
+			                      desc_find(binding->fields, mapping_legacy_field(lfirst(cell))));
 	return used;
 }
 
@@ -32,6 +37,7 @@ unused_by_push(const Input *input)
 	Oid view = relation_find(source_push_view(input->source), AccessShareLock);
 	const Bitmapset *used = fields_used(input);
 	const Bitmapset *read;
+	const List *declared = mappings_unused_columns(input->mappings, columns);
 	List *outputs = NIL;
 	List *unused = NIL;
 
@@ -44,7 +50,7 @@ unused_by_push(const Input *input)
 	}
 	read = view_columns_read(input->bench, view, outputs);
 	for (int column = 0; column < columns->natts - 1; column++)
-		if (!bms_is_member(column, read))
+		if (!bms_is_member(column, read) && strings_find(declared, desc_name(columns, column)) < 0)
 			unused = lappend(unused, unconstify(char *, desc_name(columns, column)));
 	return unused;
 }
