@@ -9,6 +9,7 @@ my $harness = TAP::Harness->new(
 		jobs => $ENV{JOBS} // 2,
 		verbosity => $ENV{VERBOSE} // 0,
 		failures => 1,
+		comments => 1,
 		timer => 1,
 	});
 my $results = $harness->runtests(@ARGV);

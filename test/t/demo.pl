@@ -1,0 +1,19 @@
+# The demo runs, and its figures are those that its two files should give.
+use strict;
+use warnings;
+use Test::More;
+use Winnow 'start_server';
+
+my $node = start_server('demo');
+
+$node->command_checks_all(
+	[ 'env', '--chdir=demo', 'psql', '-Xq', '-d', 'postgres', '-f', 'demo.sql' ],
+	0, [qr{Reconciliation.*lost_books.*Rejects.*03/04/2021}s],
+	[], 'the demo prints its reconciliation and rejects');
+is( $node->safe_psql(
+		'postgres', q{SELECT scope, rows_read, rows_deleted, rows_moved, rows_rejected, rows_loaded
+		              FROM winnow.runs WHERE scope <> 'library' ORDER BY run_id}),
+	"member|14|2|0|4|8\nloan|16|1|2|5|8",
+	'members load before loans, with the right counts');
+
+done_testing();
