@@ -117,6 +117,11 @@ rejects_create(TupleDesc read, ResourceOwner keeper)
 	rejects->as_pushed = spool_create_for(keeper, "winnow_rejected",
 	                                      desc_of("row_number", INT8OID, "key_digest", INT8OID,
 	                                              "digest", INT8OID, "fields", TEXTARRAYOID, NULL));
+	rejects->carried = spool_create_for(
+		keeper, "winnow_carried",
+		desc_of("row", INT8OID, "reject_id", INT8OID, "first_reject", INT8OID, "delivery", INT8OID,
+	            "number", INT8OID, "digest", INT8OID, "as_delivered", TEXTARRAYOID, "as_fixed",
+	            TEXTARRAYOID, "as_pushed", TEXTARRAYOID, NULL));
 	return rejects;
 }
 
@@ -211,10 +216,17 @@ write_reject(Assembly *assembly, int64 row, SqlArg findings)
 	Rejects *rejects = assembly->rejects;
 	const TupleTableSlot *read = seek_row(rejects->as_read, rejects->as_read->desc->natts - 1, row);
 	const TupleTableSlot *pushed = seek_row(rejects->as_pushed, PUSHED_ROW, row);
+	const TupleTableSlot *carried = seek_row(rejects->carried, CARRIED_ROW, row);
 	SqlArg digest = arg_column(pushed, PUSHED_DIGEST, INT8OID);
 	SqlArg original = {TEXTARRAYOID, 0, true};
 
-	if (read != NULL)
+	if (carried != NULL)
+	{
+		row = DatumGetInt64(carried->tts_values[CARRIED_ROW_NUMBER]);
+		digest = arg_column(carried, CARRIED_DIGEST, INT8OID);
+		original = arg_column(carried, CARRIED_ORIGINAL, TEXTARRAYOID);
+	}
+	else if (read != NULL)
 	{
 		digest = arg_int(
 			(int64) render_digest(assembly->renderer, read->tts_values, read->tts_isnull, 0));
@@ -227,7 +239,11 @@ write_reject(Assembly *assembly, int64 row, SqlArg findings)
 	                     digest, arg_column(pushed, PUSHED_KEY_DIGEST, INT8OID),
 	                     arg_text(assembly->input->target), arg_text(assembly->input->source),
 	                     arg_text(assembly->state), original,
-	                     arg_column(pushed, PUSHED_VALUES, TEXTARRAYOID), findings));
+	                     arg_column(pushed, PUSHED_VALUES, TEXTARRAYOID), findings,
+	                     arg_bool(!assembly->input->saved),
+	                     arg_column(carried, CARRIED_DELIVERED, TEXTARRAYOID),
+	                     arg_column(carried, CARRIED_FIRST_REJECT, INT8OID),
+	                     arg_column(carried, CARRIED_DELIVERY, INT8OID)));
 }
 
 /* Writes every row that has findings. */
@@ -269,6 +285,7 @@ rejects_write(Rejects *rejects, const RunRecord *run, const InputRecord *input, 
 	assembly.warning_writer = ledger_writer("winnow._warning");
 	spool_rewind(rejects->as_read);
 	spool_rewind(rejects->as_pushed);
+	spool_rewind(rejects->carried);
 	tuplesort_performsort(rejects->findings);
 	assemble(&assembly);
 	writer_close(assembly.warning_writer);
@@ -288,4 +305,5 @@ rejects_free(Rejects *rejects)
 	}
 	spool_free(rejects->as_read);
 	spool_free(rejects->as_pushed);
+	spool_free(rejects->carried);
 }

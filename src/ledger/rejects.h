@@ -8,6 +8,21 @@
 #include "ledger/finding.h"
 #include "ledger/record.h"
 
+/* The columns of Rejects.carried. */
+enum
+{
+	CARRIED_ROW,
+	CARRIED_REJECT, /* the one being reprocessed */
+	CARRIED_FIRST_REJECT,
+	CARRIED_DELIVERY,
+	CARRIED_ROW_NUMBER, /* in its delivery */
+	CARRIED_DIGEST,
+	CARRIED_DELIVERED,
+	CARRIED_ORIGINAL,
+	CARRIED_PUSHED, /* in place of the original, for a row that a rule added */
+	CARRIED_COLUMNS
+};
+
 typedef struct Rejects
 {
 	FindingSink sink;
@@ -18,6 +33,9 @@ typedef struct Rejects
 	/* Filled by the input, each in the order of its rows. */
 	Spool *as_read;   /* every row that was read */
 	Spool *as_pushed; /* each rejected row's number, key digest, digest and text */
+	Spool
+		*carried; /* the history of each row that is reprocessed, or that a standing fix changed */
+	void *holder; /* for whoever stands in for the sink */
 
 	ResourceOwner keeper;
 	MemoryContext scratch;

@@ -5,7 +5,7 @@
 
 #include "ledger/supersede.h"
 
-#define OPEN_REJECTS "target = $1 AND owner = $2 AND state IN ('open', 'fixed')"
+#define OPEN_REJECTS "target = $1 AND owner = $2 AND state IN ('open', 'fixed') AND NOT provisional"
 
 /* Adds a reject's digests to those that are awaited. */
 static void
@@ -67,13 +67,14 @@ supersession_apply(Supersession *supersession, const RunRecord *run, const Input
 	bloom_free(supersession->awaited);
 }
 
-/* Supersedes the provisional rejects of the input's origin or batch. */
+/* Supersedes the provisional rejects of the input's origin or batch, corrected ones too. */
 void
 supersede_provisional(const RunRecord *run, const InputRecord *input)
 {
-	store_run("UPDATE winnow._reject AS r SET state = 'superseded' FROM winnow._input AS i "
-	          "WHERE r.target = $1 AND r.owner = $2 AND r.source = $3 AND r.state = 'provisional' "
-	          "AND i.input_id = r.input_id AND i.batch_id IS NOT DISTINCT FROM $4",
-	          ARGS(arg_text(input->target), arg_role(run->owner), arg_text(input->source),
-	               arg_id(input->batch_id)));
+	store_run(
+		"UPDATE winnow._reject AS r SET state = 'superseded' FROM winnow._input AS i "
+		"WHERE r.target = $1 AND r.owner = $2 AND r.source = $3 AND r.provisional AND r.state <> 'superseded' "
+		"AND i.input_id = r.input_id AND i.batch_id IS NOT DISTINCT FROM $4",
+		ARGS(arg_text(input->target), arg_role(run->owner), arg_text(input->source),
+	         arg_id(input->batch_id)));
 }

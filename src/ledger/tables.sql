@@ -88,9 +88,17 @@ CREATE TABLE winnow._reject (
     -- Each value as its type writes it, so that it reads back exactly.
     original    text[],
     transformed text[],
-    findings    winnow._finding[] NOT NULL
+    findings    winnow._finding[] NOT NULL,
+    provisional boolean NOT NULL,       -- its input was not saved, whatever its state is now
+    -- Its history, where it has one: the row before any fix, the reject that it began as, and the
+    -- input that read it from its source.
+    delivered       text[],
+    first_reject_id bigint,
+    delivery_id     bigint
 );
 CREATE INDEX ON winnow._reject (input_id);
+CREATE INDEX ON winnow._reject (first_reject_id) WHERE first_reject_id IS NOT NULL;
+CREATE INDEX ON winnow._reject (target, source) WHERE provisional AND state <> 'superseded';
 CREATE INDEX ON winnow._reject (target, source) WHERE state IN ('open', 'provisional', 'fixed');
 
 -- The findings of a row that was not rejected.

@@ -29,7 +29,9 @@ CREATE VIEW winnow.rejects WITH (security_barrier) AS
 SELECT reject_id, run_id, j.target, j.source, batch_id, row_number, state,
        winnow._row_json(columns, column_forms, original) AS original,
        winnow._row_json(fields, field_forms, transformed) AS transformed,
-       (SELECT string_agg(message, '; ') FROM unnest(findings) WHERE severity = 'error') AS reasons, input_id
+       (SELECT string_agg(message, '; ') FROM unnest(findings) WHERE severity = 'error') AS reasons, input_id,
+       winnow._row_json(columns, column_forms, coalesce(delivered, original)) AS delivered,
+       coalesce(first_reject_id, reject_id) AS first_reject_id, provisional
 FROM winnow._reject AS j JOIN winnow._input USING (input_id) WHERE pg_has_role(j.owner, 'USAGE');
 COMMENT ON VIEW winnow.rejects IS 'Rows that did not load: as read, as the rules left them, and why.';
 

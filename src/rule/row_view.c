@@ -210,7 +210,8 @@ row_view_compile(const Workbench *bench, Oid view, const List *outputs)
 	return compiled;
 }
 
-/* The stage columns that some of a view's columns read; all of them, where that is not plain. */
+/* The stage columns that some of a view's columns, or its condition, read; all of them, where that
+ * is not plain. */
 Bitmapset *
 view_columns_read(const Workbench *bench, Oid view, const List *outputs)
 {
@@ -224,6 +225,7 @@ view_columns_read(const Workbench *bench, Oid view, const List *outputs)
 	foreach (cell, outputs)
 		pull_varattnos(output_expression(&reading, lfirst_int(cell)), reading.stage_index,
 		               &attnums);
+	pull_varattnos(reading.query->jointree->quals, reading.stage_index, &attnums);
 	for (int i = 0; i < bench->positions->maplen; i++)
 		if (bench->positions->attnums[i] > 0 &&
 		    (bms_is_member(i + 1 - FirstLowInvalidHeapAttributeNumber, attnums) ||

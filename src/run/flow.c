@@ -6,6 +6,8 @@
 #include "pg/query.h"
 #include "pg/relation.h"
 #include "pg/text.h"
+#include "run/remembered.h"
+#include "run/reprocess.h"
 #include "run/unit.h"
 #include "run/unmapped.h"
 
@@ -114,15 +116,33 @@ run_pass(Input *input, RowStream *rows, bool reading, const List *rules, Outlet 
 	place_leave();
 }
 
+/* Reads a whole delivery, as its standing corrections need, and gives its rows with them applied.
+ */
+static RowStream *
+read_corrected(Input *input, RowStream *rows, Remembered *remembered)
+{
+	Chunk *chunk = chunk_create(input->bench->columns);
+
+	while (rows->next(rows, chunk))
+		note_read(input, chunk);
+	rows->close(rows);
+	chunk_free(chunk);
+	return remembered_rows(remembered);
+}
+
 /* The first pass, which reads the intake. It may reject records that it cannot make rows of. */
 static void
 run_first_pass(Input *input, const List *rules, Outlet *outlet)
 {
 	Workbench *bench = input->bench;
+	Remembered *remembered = remembered_begin(input);
+	RowStream *rows;
 
 	workbench_clear(bench);
-	run_pass(input, input->intake->open(input->intake, &input->record, input->rejects), true, rules,
-	         outlet);
+	rows = input->intake->open(input->intake, &input->record, input->rejects);
+	if (remembered != NULL)
+		rows = read_corrected(input, rows, remembered);
+	run_pass(input, rows, remembered == NULL, rules, outlet);
 	for (int64 row = bench->last_row; (row = rowset_next(input->fates.rejected, row)) > 0;)
 		bench->last_row = row;
 	input->rejects->last_read = bench->last_row;
@@ -175,6 +195,19 @@ push_from_stage(Outlet *outlet)
 	place_leave();
 }
 
+/* In reprocessing, judges the rejects that a rule had added. */
+static void
+push_added(Outlet *outlet)
+{
+	Spool *added = reprocess_push_added(outlet->input);
+
+	if (added == NULL)
+		return;
+	for (RowStream *rows = spool_stream(added); rows->next(rows, outlet->pushed);)
+		outlet_judge(outlet);
+	spool_free(added);
+}
+
 /* Takes the input's rows through its rules to the judge. */
 void
 input_flow(Input *input)
@@ -201,6 +234,8 @@ input_flow(Input *input)
 	}
 	if (!pushed)
 		push_from_stage(&outlet);
+	if (input->unit->run->options.reprocess)
+		push_added(&outlet);
 	chunk_free(outlet.typed);
 	chunk_free(outlet.pushed);
 }

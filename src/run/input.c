@@ -7,6 +7,7 @@
 #include "load/load.h"
 #include "pg/census.h"
 #include "pg/relation.h"
+#include "run/reprocess.h"
 #include "run/unit.h"
 #include "run/unmapped.h"
 
@@ -35,7 +36,8 @@ require_safe_rerun(const Input *input)
 {
 	const Target *target = input->unit->target;
 
-	if (!input->intake->is_origin || target->mode != MODE_INSERT || input->binding->key != NIL)
+	if (!input->intake->is_origin || target->mode != MODE_INSERT || input->binding->key != NIL ||
+	    input->unit->run->options.reprocess)
 		return;
 	if (store_run("SELECT FROM winnow._source WHERE target = $1 AND name = $2 AND has_loaded",
 	              ARGS(arg_text(target->name), arg_text(input->source->name)))
@@ -58,12 +60,13 @@ compile(Input *input)
 	const Unit *unit = input->unit;
 	const Source *source = input->source;
 	const List *skip = unit->run->options.skip_rules;
+	const List *rules = rules_get(unit->target, source);
 
 	if (source->origin != NULL)
 		stage_follow_origin(source);
 	input->bench = workbench_for_source(source, ExclusiveLock);
 	input->bench->rereads = input->intake->is_origin;
-	input->plan = plan_rules(input->bench, rules_get(unit->target, source), skip, unit->memory);
+	input->plan = plan_rules(input->bench, rules, rules_to_skip(unit->run, rules), unit->memory);
 	input->binding = binding_create(source, RowExclusiveLock);
 	binding_choose_key(input->binding);
 	input->mappings = mappings_get(source);
@@ -166,10 +169,14 @@ input_run(Input *input, bool inputs_remain)
 	input_flow(input);
 	judge_finish(input->judge);
 	set_checks_judge(input->checks, input->typed, &input->fates);
+	if (input->unit->run->options.reprocess)
+		reprocess_protect_newer(input);
 	input->record.counts.rejected = input->fates.rejected->count;
 	if (unit_why_stop(input->unit, inputs_remain) == NULL)
 		load_and_balance(input);
 	input_recall(input);
+	if (input->unit->run->options.reprocess)
+		reprocess_settle(input);
 	spool_free(input->pushed);
 
 	/* The push has the time that no rule took: reading, checking and writing. */
@@ -177,6 +184,7 @@ input_run(Input *input, bool inputs_remain)
 	push->status = "succeeded";
 	push->rows = input->record.counts.loaded;
 	push->seconds = input->record.seconds = clock_seconds() - started;
-	foreach (cell, input->plan->rules)
-		push->seconds -= ((PlannedRule *) lfirst(cell))->step->seconds;
+	foreach (cell, input->record.steps)
+		if (lfirst(cell) != push)
+			push->seconds -= ((Step *) lfirst(cell))->seconds;
 }

@@ -91,8 +91,10 @@ recall_pushed(const Recall *recall, const Datum *values, const bool *nulls, int6
 		rejects_add_pushed(rejects, row, key, digest, render_array(recall->fields, values, nulls));
 	if (recall->supersession != NULL && !key.isnull)
 		supersession_note(recall->supersession, DatumGetUInt64(key.value),
-		                  fate_is_load(&recall->input->fates, row) ? SIGHTING_KEY_LOADED
-		                                                           : SIGHTING_KEY);
+		                  fate_is_load(&recall->input->fates, row) ||
+		                          (!rejected && recall->input->source->target->mode == MODE_MERGE)
+		                      ? SIGHTING_KEY_LOADED
+		                      : SIGHTING_KEY);
 	if (recall->supersession != NULL && added)
 		supersession_note(recall->supersession, digest, SIGHTING_ROW);
 }
@@ -149,7 +151,7 @@ input_recall(Input *input)
 	TupleDesc fields = input->binding->fields;
 	Recall recall = {.input = input};
 
-	if (!run->options.dry_run)
+	if (!run->options.dry_run && !run->options.reprocess)
 		recall.supersession = supersession_begin(&run->record, input->record.target);
 	if (recall.supersession == NULL && input->fates.rejected->count == 0)
 		return;

@@ -17,6 +17,7 @@ typedef struct RunOptions
 	List *skip_rules;
 	bool continue_on_error;
 	bool skip_if_no_rules;
+	bool reprocess;  /* read the open rejects, in place of origins and batches */
 	bool may_commit; /* the caller is between transactions_begin and transactions_end */
 	int64 run_id;    /* of a run that is already recorded, as a queued one is; else 0 */
 } RunOptions;

@@ -3,6 +3,7 @@
 
 #include "load/load.h"
 #include "pg/text.h"
+#include "run/reprocess.h"
 #include "run/request.h"
 #include "run/target.h"
 #include "run/unit.h"
@@ -25,8 +26,10 @@ rule_work(Run *run)
 static void
 load_work(Run *run)
 {
-	if (!run->options.dry_run || !run->options.skip_if_no_rules ||
-	    !request_has_no_rules(run->scope, &run->options))
+	if (run->options.reprocess)
+		reprocess_work(run);
+	else if (!run->options.dry_run || !run->options.skip_if_no_rules ||
+	         !request_has_no_rules(run->scope, &run->options))
 		target_work(run);
 }
 
@@ -36,7 +39,7 @@ static Run *
 run_with(const Scope *scope, const char *kind, const RunOptions *options, Run *parent,
          void (*work)(Run *run))
 {
-	Run *run = run_begin(scope, kind, options, parent);
+	Run *run = run_begin(scope, options->reprocess ? "reprocess" : kind, options, parent);
 
 	if (run_is_going(run) && options->dry_run)
 		run_enclosed(run, work);
@@ -76,7 +79,7 @@ run_targets(Run *area)
 		const Target *target = lfirst(cell);
 		const Run *run;
 
-		if (!target_has_work(target->name))
+		if (!(options.reprocess ? reprocess_has_work : target_has_work)(target->name))
 			continue;
 		run = run_with(target->scope, "target", &options, area, load_work);
 		if (run->record.error != NULL)
@@ -141,7 +144,7 @@ area_work(Run *area)
 {
 	if (!status_runs(area->scope->status))
 		return;
-	if (replaced_children(area->scope) != NIL)
+	if (!area->options.reprocess && replaced_children(area->scope) != NIL)
 		run_enclosed(area, replace_together);
 	else
 		run_targets(area);
@@ -194,7 +197,7 @@ run_scope(const char *text, const RunOptions *options, Run *parent)
 			scope = scope_get(rule_scope(request_rule(scope, options->rule)));
 		run = run_with(scope, "rule", options, parent, rule_work);
 	}
-	else if (parent == NULL && options->run_id == 0)
+	else if (parent == NULL && options->run_id == 0 && !options->reprocess)
 		run = repeat_idle_run(scope, options);
 	if (run == NULL)
 		run = run_with(scope, scope_kind_names[scope->kind], options, parent,

@@ -53,10 +53,13 @@ record_one(Input *input, bool undone, bool keeps_rejects)
 	if (input->rejects != NULL && keeps_rejects)
 	{
 		Persona persona = rendering_enter(input->source);
+		/* Reprocessing that is not saved leaves its rejects open, and its copies only show why. */
+		const char *unsaved = run->options.reprocess ? "superseded" : "provisional";
 
-		supersede_provisional(&run->record, &input->record);
+		if (!run->options.reprocess)
+			supersede_provisional(&run->record, &input->record);
 		rejects_write(input->rejects, &run->record, &input->record,
-		              input->record.saved ? "open" : "provisional");
+		              input->record.saved ? "open" : unsaved);
 		persona_leave(persona);
 	}
 	if (input->stage_copy != NULL)

@@ -8,6 +8,7 @@
 #include "pg/attempt.h"
 #include "pg/census.h"
 #include "pg/relation.h"
+#include "run/reprocess.h"
 #include "run/unit.h"
 
 /* Settings that could change a verdict or the order of rows, at the values that hold for every run.
@@ -124,7 +125,7 @@ run_target_rules(Unit *unit, const List *rules)
 	Input *input = input_create(unit, NULL, NULL);
 	Counts *counts = &input->record.counts;
 	RulePlan *plan =
-		plan_rules(unit->target_bench, rules, unit->run->options.skip_rules, unit->memory);
+		plan_rules(unit->target_bench, rules, rules_to_skip(unit->run, rules), unit->memory);
 	ListCell *cell;
 
 	input->record.steps = plan->steps;

@@ -1,0 +1,45 @@
+-- What people did to rejects: a row for each column that a fix changed, and for each write-off.
+-- One that is standing applies again whenever its source delivers that row.
+CREATE TABLE winnow._correction (
+    correction_id   bigserial PRIMARY KEY,
+    reject_id       bigint NOT NULL,
+    first_reject_id bigint NOT NULL,
+    run_id          bigint NOT NULL,
+    row_number      bigint NOT NULL,
+    made_at         timestamptz NOT NULL DEFAULT statement_timestamp(),
+    owner           regrole NOT NULL,
+    target          text NOT NULL,
+    source          text NOT NULL,
+    state           text NOT NULL,
+    column_name     text,               -- null for a write-off
+    old_value       text,
+    new_value       text,
+    why             text NOT NULL,
+    made_by         text NOT NULL,
+    -- The row as its source delivered it; for a malformed record, its text in place of that.
+    columns         text[],
+    column_forms    text,
+    delivered       text[],
+    record          text,
+    -- Of its errors: all their paths, whether those values alone caused them, and where it repeated a row.
+    paths           text[],
+    paths_suffice   boolean NOT NULL,
+    repeats         text[],
+    ended_at        timestamptz,
+    ended_by        text,
+    ended_why       text
+);
+CREATE INDEX ON winnow._correction (first_reject_id);
+CREATE INDEX ON winnow._correction (target, source) WHERE state = 'standing';
+
+-- A row's values in the order of other columns. Those that it lacks are null.
+CREATE FUNCTION winnow._rearrange("values" text[], had text[], wanted text[]) RETURNS text[]
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'winnow_rearrange';
+
+CREATE VIEW winnow.corrections WITH (security_barrier) AS
+SELECT correction_id, reject_id, first_reject_id, run_id, target, source, row_number,
+       CASE WHEN column_name IS NULL THEN 'write_off' ELSE 'fix' END AS action,
+       column_name, old_value, new_value, why, made_by, made_at, state,
+       winnow._row_json(columns, column_forms, delivered) AS delivered, ended_at, ended_by, ended_why
+FROM winnow._correction WHERE pg_has_role(owner, 'USAGE');
+COMMENT ON VIEW winnow.corrections IS 'Each fix and write-off: who, when, why and the old value. Standing ones apply to later deliveries.';

@@ -1,0 +1,295 @@
+/* winnow.fix, winnow.write_off and winnow.withdraw: which rejects, and which values. */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+
+#include "ledger/corrections.h"
+#include "pg/args.h"
+#include "pg/expression.h"
+#include "pg/relation.h"
+#include "pg/render.h"
+#include "pg/text.h"
+#include "run/request.h"
+#include "run/unit.h"
+
+/* Of a reject, j: a rule added its row. */
+#define WAS_ADDED "(j.original IS NULL AND j.transformed IS NOT NULL)"
+
+/* The reason given for a correction. */
+static const char *
+require_why(FunctionCallInfo fcinfo, int n)
+{
+	const char *why = call_required_text(fcinfo, n);
+
+	if (why[strspn(why, " \t\r\n")] == '\0')
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("\"why\" must not be blank"),
+		        errhint("It is kept for whoever has to account for the row."));
+	return why;
+}
+
+/* The changes of a fix, as rows of key, value and type. */
+static SqlResult *
+require_changes(FunctionCallInfo fcinfo, int n)
+{
+	call_require(fcinfo, n);
+	if (!JB_ROOT_IS_OBJECT(PG_GETARG_JSONB_P(n)) || JB_ROOT_COUNT(PG_GETARG_JSONB_P(n)) == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("\"changes\" must be a JSON object that names at least one column"),
+		        errhint("Write it like '{\"amount\": \"12.50\"}'."));
+	return store_run("SELECT key, value #>> '{}' AS value, value::text AS json FROM jsonb_each($1)",
+	                 ARGS(arg_passed(fcinfo, n, JSONBOID)));
+}
+
+/*
+ * Waits for a run of the target that some row of the ledger names, and holds off the next. Returns
+ * the target, unless it has been dropped. Another's row is as good as none.
+ */
+static Target *
+lock_target_of(const char *what, int64 id)
+{
+	SqlResult *row = store_run(
+		psprintf(
+			"SELECT x.target, x.owner, s.name IS NOT NULL AS registered FROM winnow._%1$s AS x "
+			"LEFT JOIN winnow._scope AS s ON (s.name, s.kind, s.owner) = (x.target, 'target', x.owner) "
+			"WHERE %1$s_id = $1",
+			what),
+		ARGS(arg_int(id)));
+	const char *name;
+
+	if (row->nrows == 0 || !has_privs_of_role(GetUserId(), (Oid) sql_int(row, 0, "owner")))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+		        errmsg("you have no %s " INT64_FORMAT, what, id));
+	name = sql_text(row, 0, "target");
+	if (unit_is_running(name))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+		        errmsg("the rejects of target \"%s\" cannot be changed from inside its run", name));
+	return sql_bool(row, 0, "registered") ? target_of_scope(name, true, NULL) : NULL;
+}
+
+/* The open reject that an id means: itself, or the one that it became by failing again. */
+static SqlArg
+require_open(int64 id)
+{
+	SqlResult *row =
+		store_run("SELECT state, CASE WHEN " REJECT_IS_OPEN " THEN ARRAY[reject_id] END AS ids "
+	              "FROM winnow._reject AS j WHERE reject_id = $1",
+	              ARGS(arg_int(id)));
+	const char *state = row->nrows > 0 ? sql_text(row, 0, "state") : "purged";
+	SqlArg ids = {INT8ARRAYOID, 0, true};
+
+	if (strcmp(state, "superseded") == 0)
+		row = store_run(
+			"SELECT array_agg(j.reject_id) AS ids FROM winnow._reject AS o, winnow._reject AS j "
+			"WHERE o.reject_id = $1 AND j.first_reject_id = coalesce(o.first_reject_id, o.reject_id) "
+			"AND j.delivery_id = coalesce(o.delivery_id, o.input_id) AND " REJECT_IS_OPEN,
+			ARGS(arg_int(id)));
+	if (row->nrows > 0)
+		ids.value = sql_datum(row, 0, "ids", &ids.isnull);
+	if (ids.isnull)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		        errmsg("reject " INT64_FORMAT " is no longer open: its state is %s", id, state),
+		        strcmp(state, "superseded") == 0
+		            ? errhint("Its row has been read again since. If that failed too, "
+		                      "winnow.rejects has a newer reject.")
+		            : 0);
+	return ids;
+}
+
+/* Adds a row's first column to an array. */
+static void
+collect_id(TupleTableSlot *row, void *array)
+{
+	accumArrayResult(array, row->tts_values[0], false, INT8OID, CurrentMemoryContext);
+}
+
+/* Locks a target, and finds its open rejects that meet a condition. The caller's rights apply. */
+static SqlArg
+choose_rejects(const Scope *scope, const Target *target, const char *condition)
+{
+	ArrayBuildState *ids = initArrayResult(INT8OID, CurrentMemoryContext, false);
+	bool isnull;
+	SqlResult *own;
+
+	scope_lock_for_edit(target->scope);
+	sql_each(psprintf("SELECT reject_id FROM (SELECT * FROM winnow.rejects "
+	                  "WHERE target OPERATOR(pg_catalog.=) %s AND source OPERATOR(pg_catalog.=) %s "
+	                  "AND state OPERATOR(pg_catalog.=) ANY ('{open,provisional,fixed}') OFFSET 0) "
+	                  "AS rejects WHERE %s",
+	                  quote_literal_cstr(target->name),
+	                  scope->part ? quote_literal_cstr(scope->part) : "source", condition),
+	         NIL, collect_id, ids);
+	/* A target of this name may once have been another role's. */
+	own = store_run("SELECT ARRAY(SELECT reject_id FROM winnow._reject "
+	                "WHERE reject_id = ANY ($1) AND owner = $2) AS ids",
+	                ARGS(arg_datum(INT8ARRAYOID, makeArrayResult(ids, CurrentMemoryContext)),
+	                     arg_role(target->scope->owner)));
+	return arg_datum(INT8ARRAYOID, sql_datum(own, 0, "ids", &isnull));
+}
+
+/* A fix's value as a column of the stage would write it. Text stays as it is given. */
+static char *
+canonical_value(const Source *source, TupleDesc stage, int column, const SqlResult *changes, int n)
+{
+	Oid type = TupleDescAttr(stage, column)->atttypid;
+	char *given = sql_text(changes, n, "value");
+	bool isnull = false;
+	const Refusal *refusal;
+	Persona persona;
+	Datum value;
+
+	if (given == NULL || type == TEXTOID || type == VARCHAROID || type == BPCHAROID)
+		return given;
+	/* A spreadsheet can only give a document as a string. */
+	if (type == JSONBOID && *given != '{' && *given != '[')
+		given = sql_text(changes, n, "json");
+	persona = rendering_enter(source);
+	value = CStringGetTextDatum(given);
+	refusal = convert_value(converter_create(TEXTOID, type, -1, value_format(source->options),
+	                                         desc_name(stage, column)),
+	                        &value, &isnull);
+	if (refusal != NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("%s: %s", desc_name(stage, column), refusal->reason),
+		        errdetail("A fix edits the row as read, where this column has the type %s.",
+		                  format_type_be(type)));
+	given = isnull ? NULL : datum_to_text(value, type);
+	persona_leave(persona);
+	return given;
+}
+
+/* Fixes rejects of one source that were read with the same columns. */
+static int64
+fix_alike(const Source *source, const List *columns, SqlArg ids, const SqlResult *changes,
+          const char *why)
+{
+	TupleDesc stage = source_stage_columns(source);
+	List *names = NIL;
+	List *values = NIL;
+
+	for (int i = 0; i < changes->nrows; i++)
+	{
+		char *name = sql_text(changes, i, "key");
+		int column = desc_find(stage, name);
+
+		if (strings_find(columns, name) < 0 || column < 0)
+			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+			        errmsg("the rejected row of source \"%s\" has no column \"%s\"", source->scope,
+			               name),
+			        errhint("A fix edits the row as read, whose columns are: %s.",
+			                identifiers_join(columns)));
+		names = lappend(names, name);
+		values = lappend(values, canonical_value(source, stage, column, changes, i));
+	}
+	return corrections_fix(ids, names, values, why);
+}
+
+/* Fixes open rejects of a target. */
+static int64
+fix_rejects(const Target *target, SqlArg ids, const SqlResult *changes, const char *why)
+{
+	SqlResult *groups = store_run(
+		"SELECT j.source, i.columns, array_agg(reject_id) AS ids, min(reject_id) FILTER (WHERE " WAS_ADDED
+		") AS added FROM winnow._reject AS j JOIN winnow._input AS i USING (input_id) "
+		"WHERE reject_id = ANY ($1) GROUP BY 1, 2",
+		ARGS(ids));
+	int64 count = 0;
+
+	for (int i = 0; i < groups->nrows; i++)
+	{
+		if (!sql_is_null(groups, i, "added"))
+			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			        errmsg("reject " INT64_FORMAT " has no row as read, because a rule added it",
+			               sql_int(groups, i, "added")),
+			        errhint("Change the rule and run the source again, or write the reject off."));
+		ids.value = sql_datum(groups, i, "ids", &ids.isnull);
+		count += fix_alike(target_source(target, sql_text(groups, i, "source")),
+		                   sql_list(groups, i, "columns"), ids, changes, why);
+	}
+	return count;
+}
+
+/* Fixes or, with no changes, writes off the rejects of the call's scope that meet its condition. */
+static int64
+correct_where(FunctionCallInfo fcinfo, const SqlResult *changes)
+{
+	const Scope *scope = scope_get(call_required_text(fcinfo, 0));
+	const char *why = require_why(fcinfo, PG_NARGS() - 2);
+	char *condition = expression_enclose("condition", call_required_text(fcinfo, PG_NARGS() - 1));
+	int64 count = 0;
+	ListCell *cell;
+
+	foreach (cell, request_targets(scope))
+	{
+		SqlArg ids = choose_rejects(scope, lfirst(cell), condition);
+
+		count += changes ? fix_rejects(lfirst(cell), ids, changes, why)
+		                 : corrections_write_off(ids, why);
+	}
+	return count;
+}
+
+/* The first argument, an id. */
+static int64
+require_id(FunctionCallInfo fcinfo)
+{
+	call_require(fcinfo, 0);
+	return PG_GETARG_INT64(0);
+}
+
+/* winnow.fix(reject_id, changes, why) */
+SQL_FUNCTION(winnow_fix)
+{
+	int64 id = require_id(fcinfo);
+	const SqlResult *changes = require_changes(fcinfo, 1);
+	const char *why = require_why(fcinfo, 2);
+	const Target *target = lock_target_of("reject", id);
+
+	if (target == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+		        errmsg("the target of reject " INT64_FORMAT " has been dropped", id),
+		        errhint("The reject can still be written off."));
+	PG_RETURN_INT64(fix_rejects(target, require_open(id), changes, why));
+}
+
+/* winnow.fix(scope, changes, why, condition) */
+SQL_FUNCTION(winnow_fix_where)
+{
+	PG_RETURN_INT64(correct_where(fcinfo, require_changes(fcinfo, 1)));
+}
+
+/* winnow.write_off(reject_id, why) */
+SQL_FUNCTION(winnow_write_off)
+{
+	int64 id = require_id(fcinfo);
+	const char *why = require_why(fcinfo, 1);
+
+	lock_target_of("reject", id);
+	PG_RETURN_INT64(corrections_write_off(require_open(id), why));
+}
+
+/* winnow.write_off(scope, why, condition) */
+SQL_FUNCTION(winnow_write_off_where)
+{
+	PG_RETURN_INT64(correct_where(fcinfo, NULL));
+}
+
+/* winnow.withdraw(correction_id, why) */
+SQL_FUNCTION(winnow_withdraw)
+{
+	int64 id = require_id(fcinfo);
+	const char *why = require_why(fcinfo, 1);
+	const Target *target = lock_target_of("correction", id);
+
+	if (store_run(
+			"SELECT FROM winnow._correction WHERE correction_id = $1 AND state IN ('standing', 'once')",
+			ARGS(arg_int(id)))
+	        ->nrows == 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		        errmsg("correction " INT64_FORMAT " has already ended", id));
+	correction_withdraw(id, why, target != NULL && target->mode == MODE_MERGE);
+	PG_RETURN_VOID();
+}

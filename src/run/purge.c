@@ -1,0 +1,103 @@
+/* winnow.purge: removing old history, but for whatever is still open. */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "ledger/corrections.h"
+#include "pg/args.h"
+
+/* The tables that are too large for foreign keys. The others follow their run or input by theirs.
+ */
+static const char *const input_tables[] = {"_reject", "_warning", "_reason", "_step", "_input"};
+static const char *const run_tables[] = {"_gate", "_log", "_run"};
+
+/*
+ * The runs that must stay: with an open reject, or the delivery that one came from. A merged
+ * target's last delivery stays too, as it tells whether an open reject is older than the table's
+ * row.
+ */
+#define NEEDED_RUNS                                                                                \
+	"WITH open AS (SELECT DISTINCT target, input_id, delivery_id FROM winnow._reject AS j "        \
+	"  WHERE " REJECT_IS_OPEN ") "                                                                 \
+	"SELECT run_id FROM winnow._input WHERE input_id IN ("                                         \
+	"  SELECT input_id FROM open UNION SELECT delivery_id FROM open UNION "                        \
+	"  SELECT max(input_id) FROM winnow._input AS n WHERE n.target IN ("                           \
+	"    SELECT target FROM open JOIN winnow._target ON name = target WHERE mode = 'merge') "      \
+	"  AND " INPUT_IS_DELIVERY " GROUP BY target)"
+
+/* The ids of the caller's runs that can go. A run and those inside it go together or not at all. */
+static SqlArg
+old_runs(SqlArg cutoff, SqlArg user)
+{
+	SqlArg ids = {INT8ARRAYOID, 0, false};
+
+	ids.value = sql_datum(
+		store_run(
+			"WITH RECURSIVE family AS ("
+			"  SELECT run_id AS root, run_id FROM winnow._run WHERE parent_run_id IS NULL "
+			"  AND started_at <= $1 AND pg_has_role($2::oid, owner, 'USAGE') UNION ALL "
+			"  SELECT root, r.run_id FROM winnow._run AS r JOIN family AS f ON r.parent_run_id = f.run_id), "
+			"judged AS (SELECT run_id, bool_or(needed.run_id IS NOT NULL "
+			"  OR started_at + coalesce(duration, '0') > $1 OR NOT pg_has_role($2::oid, owner, 'USAGE') "
+			"  OR status IN ('queued', 'waiting') OR (status = 'running' AND NOT winnow._interrupted(run_id))) "
+			"  OVER (PARTITION BY root) AS stays "
+			"  FROM family JOIN winnow._run USING (run_id) LEFT JOIN (" NEEDED_RUNS
+			") AS needed USING (run_id)) "
+			"SELECT ARRAY(SELECT run_id FROM judged WHERE NOT stays) AS ids",
+			ARGS(cutoff, user)),
+		0, "ids", &ids.isnull);
+	return ids;
+}
+
+/* Removes runs with all that they recorded, and returns how many. */
+static int64
+remove_runs(SqlArg ids)
+{
+	uint64 removed = 0;
+
+	for (size_t i = 0; i < lengthof(input_tables); i++)
+		store_run(psprintf("DELETE FROM winnow.%s WHERE input_id = ANY (ARRAY("
+		                   "SELECT input_id FROM winnow._input WHERE run_id = ANY ($1)))",
+		                   input_tables[i]),
+		          ARGS(ids));
+	for (size_t i = 0; i < lengthof(run_tables); i++)
+		removed =
+			store_run(psprintf("DELETE FROM winnow.%s WHERE run_id = ANY ($1)", run_tables[i]),
+		              ARGS(ids))
+				->processed;
+	return (int64) removed;
+}
+
+/* Removes the corrections that no longer apply, and that no remaining reject has in its history. */
+static void
+remove_corrections(SqlArg cutoff, SqlArg user)
+{
+	store_run(
+		"DELETE FROM winnow._correction AS c WHERE state <> 'standing' "
+		"AND coalesce(ended_at, made_at) <= $1 AND pg_has_role($2::oid, owner, 'USAGE') "
+		"AND NOT EXISTS (SELECT FROM winnow._reject AS j WHERE j.reject_id = c.reject_id) "
+		"AND NOT EXISTS (SELECT FROM winnow._reject AS j WHERE j.first_reject_id = c.first_reject_id)",
+		ARGS(cutoff, user));
+}
+
+/* winnow.purge(older_than) */
+SQL_FUNCTION(winnow_purge)
+{
+	SqlArg user = arg_role(GetUserId());
+	TimestampTz now = GetCurrentTimestamp();
+	SqlArg cutoff;
+	int64 removed;
+
+	call_require(fcinfo, 0);
+	cutoff = arg_datum(
+		TIMESTAMPTZOID,
+		DirectFunctionCall2(timestamptz_mi_interval, TimestampTzGetDatum(now), PG_GETARG_DATUM(0)));
+	if (DatumGetTimestampTz(cutoff.value) > now)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("older_than must not be negative"));
+	removed = remove_runs(old_runs(cutoff, user));
+	remove_corrections(cutoff, user);
+	PG_RETURN_INT64(removed);
+}

@@ -1,0 +1,62 @@
+/*
+ * Standing fixes and write-offs, applied to a new delivery before its rules.
+ *
+ * A correction is for one row, so the whole delivery is read before any is applied. It goes to the
+ * row that is just as its reject was delivered; failing that, to the only row with that key, if the
+ * values that it corrected are still the same. The key is known by the columns that feed it.
+ */
+#ifndef WINNOW_REMEMBERED_H
+#define WINNOW_REMEMBERED_H
+
+#include "ledger/kept_row.h"
+#include "pg/render.h"
+#include "run/unit.h"
+
+/* The columns of the matches: one row for each correction that has met its row, in their order. */
+enum
+{
+	MATCH_ROW,
+	MATCH_CORRECTION,
+	MATCH_FIRST_REJECT,
+	MATCH_COLUMN,
+	MATCH_VALUE,
+	MATCH_DELIVERED,
+	MATCH_PATHS,
+	MATCH_PATHS_SUFFICE,
+	MATCH_REPEAT_GONE /* it corrected a repeat, and this row repeats none */
+};
+
+typedef struct Remembered
+{
+	RowStream stream;
+	Input *input;
+	int64 standing;
+	Step *fixes; /* NULL where there are none */
+	Step *write_offs;
+	Renderer *renderer;
+	Bitmapset *key_fields;
+	Bitmapset *key_columns; /* all of them, where there is no key */
+	MemoryContext scratch;
+
+	/* Malformed records, whose findings wait until it is known that nothing corrects them. */
+	FindingSink sink;
+	Spool *malformed;
+
+	Spool *matches;
+	Spool *lapsed;
+	Restorer *restorer;
+	Bitmapset **feeding; /* by field, once asked for */
+	MemoryContext memory;
+} Remembered;
+
+/* Before the intake is opened. NULL if its source has no standing correction. */
+extern Remembered *remembered_begin(Input *input);
+
+/* Once all rows are in as_read: gives them again, corrected, without those written off. */
+extern RowStream *remembered_rows(Remembered *remembered);
+
+/* Between the remembered*.c files. */
+extern void remembered_match(Remembered *remembered);
+extern bool remembered_about_key(const Remembered *remembered, Datum paths);
+
+#endif

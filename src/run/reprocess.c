@@ -1,0 +1,253 @@
+/*
+ * Reprocessing: a run whose inputs are the open rejects. Each is closed in the unit that loads it.
+ * One that fails again is superseded by a reject of the new run, which carries its history on.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "intake/rejected.h"
+#include "ledger/corrections.h"
+#include "pg/args.h"
+#include "pg/relation.h"
+#include "pg/render.h"
+#include "pg/text.h"
+#include "run/feeding.h"
+#include "run/reprocess.h"
+#include "run/request.h"
+
+/* The name of the check that keeps an old row from overwriting a newer one. */
+#define NEWER_CHECK "newer_delivery"
+
+/* The intakes of the rejects in a scope, a target or a source. */
+static List *
+scope_intakes(const char *scope, Target **target)
+{
+	Source *only;
+	List *intakes = NIL;
+	ListCell *cell;
+
+	*target = target_of_scope(scope, false, &only);
+	foreach (cell, only ? list_make1(only) : target_sources(*target))
+		if (status_runs((*target)->scope->status) && source_runs(lfirst(cell)))
+			intakes = list_concat(intakes, intakes_of_rejects(lfirst(cell)));
+	return intakes;
+}
+
+/* Is there a reject to read? */
+bool
+reprocess_has_work(const char *scope)
+{
+	Target *target;
+
+	return scope_intakes(scope, &target) != NIL;
+}
+
+/* Reprocesses the rejects from the origins as one unit, and then each batch's. */
+void
+reprocess_work(Run *run)
+{
+	Target *target;
+	List *intakes = scope_intakes(run->scope->text, &target);
+	List *origins = NIL;
+	ListCell *cell;
+
+	/* That limit judges a delivery. Here, every row has been rejected once already. */
+	target->max_rejects = NULL;
+	foreach (cell, intakes)
+		if (((Intake *) lfirst(cell))->is_origin)
+			origins = lappend(origins, lfirst(cell));
+	if (origins != NIL)
+		unit_run(unit_create(run, target, origins));
+	foreach (cell, intakes)
+		if (!((Intake *) lfirst(cell))->is_origin && run_is_going(run))
+			unit_run(unit_create(run, target, list_make1(lfirst(cell))));
+}
+
+/* The rules that a run skips. */
+List *
+rules_to_skip(const Run *run, const List *rules)
+{
+	List *skip = list_copy(run->options.skip_rules);
+	ListCell *cell;
+
+	foreach (cell, run->options.reprocess ? rules : NIL)
+	{
+		const Rule *rule = lfirst(cell);
+
+		if (rule->type == RULE_INSERT || rule->recon == RECON_ADDS)
+			skip = lappend(skip, unconstify(char *, rule->name));
+	}
+	return skip;
+}
+
+/* Adds a stream's rows to a spool, and returns the last one's number. */
+static int64
+drain(RowStream *rows, Spool *spool)
+{
+	Chunk *chunk = chunk_create(spool->desc);
+	int64 last = 0;
+
+	for (; rows->next(rows, chunk); last = chunk_row_number(chunk, chunk->nrows - 1))
+		spool_put_chunk(spool, chunk);
+	rows->close(rows);
+	chunk_free(chunk);
+	return last;
+}
+
+/*
+ * The rejects that a rule had added. They have been through the rules, and their own does not run
+ * again, so they join the others after the push. NULL if there are none.
+ */
+Spool *
+reprocess_push_added(Input *input)
+{
+	Spool *added = spool_create("winnow_added", input->binding->fields);
+	const Spool *carried = input->rejects->carried;
+
+	if (input->record.counts.read < carried->count)
+		drain(rejected_added_rows(&input->record, input->rejects), added);
+	if (added->count == 0)
+	{
+		spool_free(added);
+		return NULL;
+	}
+	if (input->pushed == NULL)
+	{
+		RowStream *rows = input_pushed_rows(input, NULL);
+
+		input->pushed = spool_create("winnow_pushed", input->binding->fields);
+		drain(rows, input->pushed);
+	}
+	input->bench->last_row = drain(spool_stream(added), input->pushed);
+	input->record.counts.read += added->count;
+	return added;
+}
+
+/* Each row that would change one of the target's, with the text of its key. */
+static Spool *
+spool_merging(const Input *input, const List *fields)
+{
+	int count = list_length(fields);
+	Spool *merging =
+		spool_create("winnow_merging", desc_of("row", INT8OID, "key", TEXTARRAYOID, NULL));
+	Renderer *renderer = renderer_create(desc_select(input->binding->fields, fields), count);
+	Chunk *chunk = chunk_create(input->binding->fields);
+	RowStream *rows = input_pushed_rows(input, input->fates.changed);
+	Datum *values = palloc(sizeof(Datum) * count);
+	bool *nulls = palloc(sizeof(bool) * count);
+
+	while (rows->next(rows, chunk))
+	{
+		Persona rendering = rendering_enter(input->source);
+		MemoryContext caller = MemoryContextSwitchTo(chunk->memory);
+
+		for (int row = 0; row < chunk->nrows; row++)
+		{
+			int64 number = chunk_row_number(chunk, row);
+
+			if (!rowset_has(input->fates.changed, number) ||
+			    rowset_has(input->fates.unchanged, number))
+				continue;
+			for (int i = 0; i < count; i++)
+			{
+				values[i] = chunk_values(chunk, row)[list_nth_int(fields, i)];
+				nulls[i] = chunk_nulls(chunk, row)[list_nth_int(fields, i)];
+			}
+			spool_put(merging,
+			          (Datum[]){Int64GetDatum(number), render_array(renderer, values, nulls)},
+			          (bool[]){false, false});
+		}
+		MemoryContextSwitchTo(caller);
+		persona_leave(rendering);
+	}
+	rows->close(rows);
+	chunk_free(chunk);
+	return merging;
+}
+
+/* Rejects a row that must not be merged. */
+static void
+refuse_merge(TupleTableSlot *row, void *arg)
+{
+	const SetChecks *checks = arg;
+	CheckLabel label = ((UniqueKey *) linitial(checks->uniques))->label;
+	MemoryContext caller = MemoryContextSwitchTo(checks->scratch);
+	bool repeats = DatumGetBool(row->tts_values[2]);
+
+	label.severity = SEVERITY_ERROR;
+	label.name = repeats ? label.name : NEWER_CHECK;
+	set_report(
+		checks, &label, DatumGetInt64(row->tts_values[0]), TextDatumGetCString(row->tts_values[1]),
+		repeats ? "is also in an earlier row"
+				: "is in the table with other values, which a newer delivery may have brought; "
+				  "write this row off, or deliver it again");
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(checks->scratch);
+}
+
+/*
+ * A delivery supersedes the rejects with its keys. But a fix or a new rule may give a reject
+ * another key, and then any later delivery may have had that. A reject with the key that it had
+ * must not overwrite the row that it repeated, nor a newer reject of another source.
+ */
+void
+reprocess_protect_newer(Input *input)
+{
+	const List *fields = fields_of_key(input->binding);
+	Spool *merging;
+
+	if (input->source->target->mode != MODE_MERGE || input->fates.changed->count == 0)
+		return;
+	merging = spool_merging(input, fields);
+	store_each(
+		"SELECT row, array_to_string(key, ', '), same AND repeats FROM winnow_merging "
+		"JOIN winnow_carried AS c USING (row) JOIN winnow._reject AS j USING (reject_id) "
+		"JOIN winnow._input AS i USING (input_id) LEFT JOIN ("
+		"  SELECT key_digest, max(coalesce(delivery_id, input_id)) AS newest FROM winnow._reject "
+		"  WHERE (target, owner, state) = ($1, $2, 'reprocessed') GROUP BY 1) AS loaded USING (key_digest), "
+		"LATERAL (SELECT key = winnow._rearrange(transformed, fields, $3) AS same, "
+		"  bool_or(" FINDING_IS_REPEAT " AND f.path = $4) IS TRUE AS repeats, "
+		"  bool_or(f.\"check\" = '" NEWER_CHECK "') AS refused FROM unnest(findings) AS f) AS x "
+		"WHERE CASE WHEN same THEN repeats OR refused OR newest > c.delivery ELSE c.delivery < ("
+		"  SELECT max(input_id) FROM winnow._input AS n WHERE n.target = $1 AND " INPUT_IS_DELIVERY
+		") END",
+		ARGS(arg_text(input->record.target), arg_role(input->unit->run->record.owner),
+	         arg_list(desc_names(desc_select(input->binding->fields, fields))),
+	         arg_text(((UniqueKey *) linitial(input->checks->uniques))->label.path)),
+		list_make2(merging, input->rejects->carried), refuse_merge, input->checks);
+	spool_free(merging);
+	set_checks_spread(input->checks);
+}
+
+/* Closes the rejects that were read. Under an old snapshot, one that has changed since raises. */
+void
+reprocess_settle(const Input *input)
+{
+	Spool *carried = input->rejects->carried;
+	Spool *outcome =
+		spool_create("winnow_outcome", desc_of("reject_id", INT8OID, "failed", BOOLOID, NULL));
+
+	for (spool_rewind(carried); spool_next(carried) != NULL;)
+	{
+		const Datum *values = carried->slot->tts_values;
+		bool failed = rowset_has(input->fates.rejected, DatumGetInt64(values[CARRIED_ROW]));
+
+		spool_put(outcome, (Datum[]){values[CARRIED_REJECT], BoolGetDatum(failed)},
+		          (bool[]){false, false});
+	}
+	store_run_over(
+		"UPDATE winnow._reject AS j SET state = CASE WHEN failed THEN 'superseded' ELSE 'reprocessed' END "
+		"FROM winnow_outcome AS o WHERE j.reject_id = o.reject_id",
+		NULL, list_make1(outcome));
+	spool_free(outcome);
+}
+
+/* winnow.reprocess(scope, dry_run) */
+SQL_FUNCTION(winnow_reprocess)
+{
+	RunOptions options = {
+		.dry_run = call_bool(fcinfo, 1, false), .continue_on_error = true, .reprocess = true};
+
+	return run_row(run_scope(call_required_text(fcinfo, 0), &options, NULL)->record.id);
+}
