@@ -21,4 +21,10 @@ BEGIN
             EXECUTE format('GRANT SELECT ON %s TO PUBLIC', member.name);
         END IF;
     END LOOP;
+
+    -- A parallel restore fills the tables in any order, so their foreign keys only cascade; they check no insert.
+    FOR member IN SELECT tgrelid::regclass AS name, tgname FROM pg_trigger JOIN pg_class ON pg_class.oid = tgrelid
+                  WHERE relnamespace = 'winnow'::regnamespace AND tgfoid = '"RI_FKey_check_ins"'::regproc LOOP
+        EXECUTE format('ALTER TABLE %s DISABLE TRIGGER %I', member.name, member.tgname);
+    END LOOP;
 END $$;
