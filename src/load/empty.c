@@ -1,11 +1,13 @@
 /* Emptying a target that is to be replaced. */
 #include "postgres.h"
 
+#include "catalog/pg_inherits.h"
 #include "storage/lmgr.h"
 
 #include "load/load.h"
 #include "pg/census.h"
 #include "pg/clause.h"
+#include "pg/query.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
 
@@ -46,6 +48,30 @@ require_unreferenced(const Target *target, Oid relid)
 	}
 }
 
+/* Refuses to go on if an origin reads the target: its rows would be gone before they were read. */
+static void
+require_unread(const Target *target, Oid relid)
+{
+	List *tables = find_all_inheritors(relid, AccessShareLock, NULL);
+	ListCell *cell;
+
+	foreach (cell, target_sources(target))
+	{
+		const Source *source = lfirst(cell);
+		List *read;
+
+		if (!source_runs(source) || source->origin == NULL)
+			continue;
+		read = query_plan(psprintf("TABLE %s", source->origin), NULL)->relationOids;
+		if (list_length(list_difference_oid(read, tables)) < list_length(read))
+			ereport(
+				ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("target \"%s\" cannot be replaced from source \"%s\", whose origin reads it",
+			           target->name, source->scope),
+				errhint("Use the mode merge, or copy the rows to another table first."));
+	}
+}
+
 /* Empties the target. DELETE, because TRUNCATE would block its readers and show them nothing. */
 void
 load_empty(const Target *target)
@@ -55,6 +81,7 @@ load_empty(const Target *target)
 	if (table_is_empty(relid))
 		return;
 	require_unreferenced(target, relid);
+	require_unread(target, relid);
 	sql_run(psprintf("DELETE FROM %s", target->relation), NULL);
 	if (table_shows_all_rows(relid, NIL) && !table_is_empty(relid))
 		ereport(ERROR, errcode(ERRCODE_TRIGGERED_ACTION_EXCEPTION),
