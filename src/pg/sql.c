@@ -9,6 +9,7 @@
 #include "utils/syscache.h"
 
 #include "pg/compat.h"
+#include "pg/rescan.h"
 #include "pg/sql.h"
 
 /* Hands a statement's rows to a function, or keeps them in a result or a spool. */
@@ -117,6 +118,23 @@ kept_plan(const char *sql, ParamListInfo parameters)
 	return plan;
 }
 
+/* Runs a statement that is planned anew, with no nested loop if it would have a quadratic one. */
+static int
+execute_once(const char *sql, const SPIExecuteOptions *options, const List *spools)
+{
+	Persona persona;
+	int status;
+
+	if (!statement_rescans(sql, options->params, spools))
+		return SPI_execute_extended(sql, options);
+	persona = persona_enter_path(NULL);
+	setting_pin("enable_nestloop", "off");
+	setting_pin("jit", "off");
+	status = SPI_execute_extended(sql, options);
+	persona_leave(persona);
+	return status;
+}
+
 /* Runs a statement. */
 static SqlResult *
 execute(const char *sql, const SqlArg *args, const List *spools, bool keep_plan,
@@ -139,7 +157,7 @@ execute(const char *sql, const SqlArg *args, const List *spools, bool keep_plan,
 	foreach (cell, spools)
 		SPI_register_relation(get_ENR(environment, ((Spool *) lfirst(cell))->name));
 	status = keep_plan ? SPI_execute_plan_extended(kept_plan(sql, options.params), &options)
-	                   : SPI_execute_extended(sql, &options);
+	                   : execute_once(sql, &options, spools);
 	if (status < 0)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 		        errmsg("cannot run \"%s\" here: %s", sql, SPI_result_code_string(status)));
