@@ -25,24 +25,39 @@ CREATE FUNCTION insert_customers(rows_from text) RETURNS text
 RETURN 'INSERT INTO customer SELECT id, name, email, phone, street, city, zip, country, credit::numeric,
                                     created::date, terms::integer, status FROM ' || rows_from;
 
--- The usual migration script: a working copy, then a statement for each rule and each check.
+-- A statement for each rule and each check, on the table working_copy. A case may add more.
+CREATE TABLE sql_extra_step (statement text);
+CREATE VIEW sql_step (name, statement) AS
+(SELECT name, format('UPDATE working_copy SET %s = %s WHERE %s', field, new_value, filter)
+ FROM job_rule ORDER BY priority)
+UNION ALL
+SELECT name, format('WITH gone AS (DELETE FROM working_copy WHERE %s RETURNING *, %L::text)
+                     INSERT INTO sql_reject TABLE gone', fails, name) FROM sql_check
+UNION ALL
+SELECT 'extra', statement FROM sql_extra_step;
+
+-- The usual migration script: a working copy, then those statements.
 CREATE PROCEDURE load_stepwise() LANGUAGE plpgsql AS $$
 DECLARE
-    statement text;
+    step record;
 BEGIN
     CREATE UNLOGGED TABLE working_copy AS SELECT * FROM legacy_customer;
-    FOR statement IN
-        (SELECT format('UPDATE working_copy SET %s = %s WHERE %s', field, new_value, filter)
-         FROM job_rule ORDER BY priority)
-        UNION ALL
-        SELECT format('WITH gone AS (DELETE FROM working_copy WHERE %s RETURNING *, %L::text)
-                       INSERT INTO sql_reject TABLE gone', fails, name) FROM sql_check
-    LOOP
-        EXECUTE statement;
+    FOR step IN SELECT * FROM sql_step LOOP
+        EXECUTE step.statement;
     END LOOP;
     EXECUTE insert_customers('working_copy');
     DROP TABLE working_copy;
 END $$;
+
+-- Adds the new rows of a relation and updates the changed ones, leaving the others untouched.
+CREATE FUNCTION merge_customers(rows_from text) RETURNS text
+RETURN (SELECT format($$MERGE INTO customer AS c
+                USING (SELECT id, name, email, phone, street, city, zip, country, credit::numeric, created::date,
+                              terms::integer, status FROM %s) AS n ON n.id = c.id
+                WHEN MATCHED AND (%2$s) IS DISTINCT FROM (%3$s) THEN UPDATE SET (%4$s) = (%3$s)
+                WHEN NOT MATCHED THEN INSERT VALUES (n.id, %3$s)$$, rows_from,
+                      string_agg('c.' || name, ', '), string_agg('n.' || name, ', '), string_agg(name, ', '))
+        FROM unnest('{name,email,phone,street,city,zip,country,credit,created,terms,status}'::text[]) AS name);
 
 -- The rules as one nested query over a relation.
 CREATE FUNCTION rules_query(relation text) RETURNS text LANGUAGE sql AS $$
@@ -61,14 +76,15 @@ SELECT query FROM nested ORDER BY priority DESC LIMIT 1
 $$;
 
 -- The fastest plain SQL that we know: one parallel query for the rules, and one for the checks.
-CREATE PROCEDURE load_fused() LANGUAGE plpgsql AS $$
+CREATE PROCEDURE load_fused(merge boolean DEFAULT false) LANGUAGE plpgsql AS $$
 DECLARE
     reasons text := (SELECT string_agg(format('CASE WHEN %s THEN %L END', fails, name), ', ') FROM sql_check);
 BEGIN
     EXECUTE 'CREATE UNLOGGED TABLE repaired AS ' || rules_query('legacy_customer');
     EXECUTE format($q$CREATE UNLOGGED TABLE judged AS SELECT *, concat_ws(' ', %s) AS reasons FROM repaired$q$,
                    reasons);
-    EXECUTE insert_customers($q$judged WHERE reasons = ''$q$);
+    EXECUTE CASE WHEN merge THEN merge_customers($q$judged WHERE reasons = ''$q$)
+                 ELSE insert_customers($q$judged WHERE reasons = ''$q$) END;
     INSERT INTO sql_reject SELECT * FROM judged WHERE judged.reasons <> '';
     DROP TABLE repaired, judged;
 END $$;
