@@ -105,9 +105,10 @@ set_checks_judge(SetChecks *checks, Spool *rows, Fates *fates)
 		foreach (cell, checks->references)
 			set_reference_judge(checks, lfirst(cell));
 		place_leave();
-		if (checks->uniques != NIL && !table_is_empty(checks->binding->relid))
+		if (checks->uniques != NIL && (checks->sifting || !table_is_empty(checks->binding->relid)))
 		{
-			set_match(checks);
+			if (!checks->sifting)
+				set_match(checks);
 			foreach (cell, checks->uniques)
 				set_unique_in_table(checks, lfirst(cell));
 		}

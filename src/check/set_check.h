@@ -29,7 +29,9 @@ typedef struct UniqueKey
 
 	FmgrInfo *hashers; /* NULL if a type has no hash */
 	Oid *collations;
-	Tuplesortstate *hashes;
+	Tuplesortstate *hashes; /* of the spooled rows */
+	struct met_hash *met;   /* of the rows met so far, while rows go straight to the target */
+	bool met_again;
 	RowSet *taken; /* rows whose values the target already has */
 } UniqueKey;
 
@@ -57,6 +59,7 @@ typedef struct SetChecks
 	List *together; /* positions of the reject_together values */
 	Bitmapset *fields_used;
 	bool saw_null_key;
+	bool sifting; /* the target was empty, and its rows are this input's own */
 
 	Spool *rows;
 	Fates *fates;
@@ -67,7 +70,18 @@ typedef struct SetChecks
 
 /* Asks the judge for the values that it needs, then for its output. */
 extern SetChecks *set_checks_create(const Binding *binding, Judge *judge);
-extern void set_checks_note(SetChecks *checks, const Chunk *typed);
+
+/* Notes a typed row that is being spooled. */
+extern void set_checks_note(SetChecks *checks, const Datum *values, const bool *nulls);
+
+/*
+ * Where only twins within the input could fail a set check, most rows need not wait for the others.
+ * If set_checks_begin_sifting agrees, set_checks_must_wait says of each row whether to spool it.
+ * The others have passed, and must be in the target before set_checks_judge.
+ */
+extern bool set_checks_begin_sifting(SetChecks *checks);
+extern bool set_checks_must_wait(SetChecks *checks, const Datum *values, const bool *nulls,
+                                 bool rejected);
 
 /* Settles the fates of the spooled rows, as far as can be known before they are written. */
 extern void set_checks_judge(SetChecks *checks, Spool *rows, Fates *fates);
@@ -82,6 +96,9 @@ extern void set_remember_altered(const SetChecks *checks);
 /* Between the set_*.c files. */
 extern void set_match(SetChecks *checks);
 extern void set_unique_prepare(const SetChecks *checks, UniqueKey *key);
+extern bool set_unique_hash(const UniqueKey *key, const Datum *values, const bool *nulls,
+                            uint64 *hash);
+extern int64 set_first_met(const UniqueKey *key, const Datum *values, const bool *nulls);
 extern void set_unique_in_table(SetChecks *checks, UniqueKey *key);
 extern void set_unique_in_input(SetChecks *checks);
 extern void set_reference_judge(SetChecks *checks, const Reference *reference);

@@ -175,6 +175,7 @@ add_match_key(SetChecks *checks)
 		key =
 			add_unique(checks, derived_label("key", column_names(binding, binding->key), "unique"));
 		key->values = binding->key;
+		key->in_table = clause_columns("t", binding->columns, binding->key);
 	}
 	key->is_match_key = true;
 	checks->uniques = lcons(key, list_delete_ptr(checks->uniques, key));

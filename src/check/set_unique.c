@@ -65,8 +65,8 @@ set_unique_prepare(const SetChecks *checks, UniqueKey *key)
 }
 
 /* Hashes a typed row's key. False if the check does not judge the row. */
-static bool
-hash_key(const UniqueKey *key, const Datum *values, const bool *nulls, uint64 *hash)
+bool
+set_unique_hash(const UniqueKey *key, const Datum *values, const bool *nulls, uint64 *hash)
 {
 	if (key_has_null(key->values, nulls) ||
 	    (key->filter >= 0 && (nulls[key->filter] || !DatumGetBool(values[key->filter]))))
@@ -79,44 +79,54 @@ hash_key(const UniqueKey *key, const Datum *values, const bool *nulls, uint64 *h
 	return true;
 }
 
-/* Notes the keys of a chunk of typed rows. */
+/* Notes the keys of a spooled row. Hashing may allocate in the current memory context. */
 void
-set_checks_note(SetChecks *checks, const Chunk *typed)
+set_checks_note(SetChecks *checks, const Datum *values, const bool *nulls)
 {
-	MemoryContext caller = MemoryContextSwitchTo(checks->scratch);
 	ListCell *cell;
 
 	foreach (cell, checks->uniques)
 	{
 		const UniqueKey *key = lfirst(cell);
+		uint64 hash;
 
-		for (int row = 0; row < typed->nrows; row++)
-		{
-			uint64 hash;
-
-			if (key->is_match_key && key_has_null(key->values, chunk_nulls(typed, row)))
-				checks->saw_null_key = true;
-			if (key->hashers &&
-			    hash_key(key, chunk_values(typed, row), chunk_nulls(typed, row), &hash))
-				tuplesort_putdatum(key->hashes, UInt64GetDatum(hash), false);
-		}
+		if (key->is_match_key && key_has_null(key->values, nulls))
+			checks->saw_null_key = true;
+		if (key->hashers && set_unique_hash(key, values, nulls, &hash))
+			tuplesort_putdatum(key->hashes, UInt64GetDatum(hash), false);
 	}
-	MemoryContextSwitchTo(caller);
-	MemoryContextReset(checks->scratch);
 }
 
-/* Reports a row whose values the target has, unless that is the row itself. */
+/* Reports a row whose values an earlier row has; 0 if it is not known which. */
+static void
+report_repeat(const SetChecks *checks, const UniqueKey *key, int64 row, Datum value, int64 earlier)
+{
+	set_report(checks, &key->label, row, TextDatumGetCString(value), "is also in %s",
+	           earlier > 0 ? psprintf("row " INT64_FORMAT, earlier) : "an earlier row");
+}
+
+/* Reports a row, followed by its values as text, that the target has; unless that is the row
+ * itself. */
 static void
 report_taken(TupleTableSlot *row, void *arg)
 {
 	const KeyCall *call = arg;
-	int64 number = DatumGetInt64(row->tts_values[0]);
+	const SetChecks *checks = call->checks;
+	int64 number = DatumGetInt64(row->tts_values[checks->typed->natts - 1]);
+	Datum value = row->tts_values[checks->typed->natts];
 
-	if (rowset_has(call->checks->fates->unchanged, number))
+	if (rowset_has(checks->fates->unchanged, number))
 		return;
 	rowset_add(call->key->taken, number);
-	set_report(call->checks, &call->key->label, number, TextDatumGetCString(row->tts_values[1]),
-	           "is already in %s", get_rel_name(call->checks->binding->relid));
+	if (checks->sifting)
+	{
+		int64 first = set_first_met(call->key, row->tts_values, row->tts_isnull);
+
+		report_repeat(checks, call->key, number, value, first < number ? first : 0);
+	}
+	else
+		set_report(checks, &call->key->label, number, TextDatumGetCString(value),
+		           "is already in %s", get_rel_name(checks->binding->relid));
 }
 
 /* Finds the rows whose values are in another row of the target. */
@@ -128,7 +138,7 @@ set_unique_in_table(SetChecks *checks, UniqueKey *key)
 	StringInfo found = makeStringInfo();
 	Persona persona;
 
-	if (key->is_match_key || key->in_table == NIL)
+	if (checks->sifting ? !key->met_again : key->is_match_key || key->in_table == NIL)
 		return;
 	appendStringInfoString(found, clause_equal(key->in_table,
 	                                           clause_columns("r", checks->typed, key->values),
@@ -142,7 +152,7 @@ set_unique_in_table(SetChecks *checks, UniqueKey *key)
 	persona = persona_enter_path(key->search_path);
 	deadline_start(&deadline);
 	set_query(checks,
-	          psprintf("SELECT r._row, %s FROM winnow_rows AS r WHERE %s AND EXISTS "
+	          psprintf("SELECT r.*, %s FROM winnow_rows AS r WHERE %s AND EXISTS "
 	                   "(SELECT FROM %s AS t WHERE %s)",
 	                   set_value_text(checks, key->values),
 	                   set_subject(checks, key->values, key->filter), key->table, found->data),
@@ -196,7 +206,7 @@ suspect_rows(const SetChecks *checks, UniqueKey *key)
 	{
 		uint64 hash;
 
-		if (hash_key(key, row->tts_values, row->tts_isnull, &hash) &&
+		if (set_unique_hash(key, row->tts_values, row->tts_isnull, &hash) &&
 		    !bloom_lacks_element(repeated, (unsigned char *) &hash, sizeof(hash)))
 			spool_put(suspects, row->tts_values, row->tts_isnull);
 	}
@@ -261,9 +271,8 @@ report_twin(const SetChecks *checks, const Twins *twins, int64 row)
 
 	if (!rowset_has(twins->claimed, first) || rowset_has(twins->key->taken, row))
 		return;
-	set_report(checks, &twins->key->label, row, TextDatumGetCString(values[2]), "is also in %s",
-	           rowset_has(twins->winners, first) ? psprintf("row " INT64_FORMAT, first)
-	                                             : "an earlier row");
+	report_repeat(checks, twins->key, row, values[2],
+	              rowset_has(twins->winners, first) ? first : 0);
 }
 
 /* Judges one row by all its keys. It claims its values only if it still stands after that. */

@@ -19,6 +19,12 @@ struct Intake
 	 * gives.
 	 */
 	RowStream *(*open)(Intake *intake, InputRecord *record, Rejects *rejects);
+
+	/*
+	 * open may set this to a stream that gives the same rows once more, and reports nothing. That
+	 * spares keeping them all. It is often closed unread, so it should start only when asked.
+	 */
+	RowStream *again;
 };
 
 extern Intake *intake_of_origin(const Source *source);

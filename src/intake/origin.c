@@ -39,13 +39,26 @@ origin_close(RowStream *self)
 	query->close(query);
 }
 
+/* A query's rows with their numbers; NULL for no query. */
+static RowStream *
+numbered(RowStream *query)
+{
+	OriginStream *stream;
+
+	if (query == NULL)
+		return NULL;
+	stream = palloc(sizeof(OriginStream));
+	*stream = (OriginStream){{origin_next, origin_close}, query, 0};
+	return &stream->stream;
+}
+
 /* Starts the query. The casts only strip domains and length limits, and most are no casts at all.
  */
 static RowStream *
 origin_open(Intake *intake, InputRecord *record, Rejects *rejects pg_attribute_unused())
 {
-	OriginStream *stream = palloc0(sizeof(OriginStream));
 	StringInfo columns = makeStringInfo();
+	RowStream *query;
 
 	for (int i = 0; i < record->columns->natts - 1; i++)
 	{
@@ -54,10 +67,10 @@ origin_open(Intake *intake, InputRecord *record, Rejects *rejects pg_attribute_u
 		                 format_type_extended(TupleDescAttr(record->columns, i)->atttypid, -1,
 		                                      FORMAT_TYPE_TYPEMOD_GIVEN));
 	}
-	stream->stream = (RowStream){origin_next, origin_close};
-	stream->query =
+	query =
 		query_stream(psprintf("SELECT %s FROM %s", columns->data, intake->source->origin), NULL);
-	return &stream->stream;
+	intake->again = numbered(query_stream_again(query));
+	return numbered(query);
 }
 
 /* The intake that reads a source's origin. */

@@ -31,7 +31,7 @@ typedef struct Rejects
 	int64 last_read; /* rows with higher numbers were added by a rule */
 
 	/* Filled by the input, each in the order of its rows. */
-	Spool *as_read;   /* every row that was read */
+	Spool *as_read;   /* at least the rejected rows */
 	Spool *as_pushed; /* each rejected row's number, key digest, digest and text */
 	Spool
 		*carried; /* the history of each row that is reprocessed, or that a standing fix changed */

@@ -39,11 +39,18 @@ supersession_begin(const RunRecord *run, const char *target)
 	return supersession;
 }
 
+/* Might an open reject have this digest? */
+bool
+supersession_awaits(const Supersession *supersession, uint64 digest)
+{
+	return !bloom_lacks_element(supersession->awaited, (unsigned char *) &digest, sizeof(digest));
+}
+
 /* Notes something that was read. */
 void
 supersession_note(Supersession *supersession, uint64 digest, Sighting sighting)
 {
-	if (!bloom_lacks_element(supersession->awaited, (unsigned char *) &digest, sizeof(digest)))
+	if (supersession_awaits(supersession, digest))
 		spool_put(supersession->seen, (Datum[]){UInt64GetDatum(digest), Int32GetDatum(sighting)},
 		          (bool[]){false, false});
 }
@@ -63,6 +70,22 @@ supersession_apply(Supersession *supersession, const RunRecord *run, const Input
 			ARGS(arg_text(input->target), arg_role(run->owner), arg_text(input->source),
 		         arg_int(SIGHTING_ROW), arg_int(SIGHTING_KEY_LOADED)),
 			list_make1(supersession->seen));
+	spool_clear(supersession->seen);
+}
+
+/* Has the input's source any open rejects left? */
+bool
+supersession_remains(const RunRecord *run, const InputRecord *input)
+{
+	return store_run("SELECT FROM winnow._reject WHERE " OPEN_REJECTS " AND source = $3 LIMIT 1",
+	                 ARGS(arg_text(input->target), arg_role(run->owner), arg_text(input->source)))
+	           ->nrows > 0;
+}
+
+/* Frees the sieve and the spool. */
+void
+supersession_end(Supersession *supersession)
+{
 	spool_free(supersession->seen);
 	bloom_free(supersession->awaited);
 }

@@ -22,9 +22,14 @@ typedef struct Supersession
 
 /* NULL if the target has no open rejects. */
 extern Supersession *supersession_begin(const RunRecord *run, const char *target);
+extern bool supersession_awaits(const Supersession *supersession, uint64 digest);
 extern void supersession_note(Supersession *supersession, uint64 digest, Sighting sighting);
 extern void supersession_apply(Supersession *supersession, const RunRecord *run,
                                const InputRecord *input);
+extern void supersession_end(Supersession *supersession);
+
+/* Has the input's source any open rejects left? */
+extern bool supersession_remains(const RunRecord *run, const InputRecord *input);
 
 /* A rehearsal's rejects give way to the next reading of their input, whatever it holds. */
 extern void supersede_provisional(const RunRecord *run, const InputRecord *input);

@@ -210,9 +210,9 @@ deferred_constraints(Relation table)
 		0, "names");
 }
 
-/* Loads the rows that have no other fate, and measures how many arrived. */
-void
-load_rows(Load *load)
+/* Writes the spooled rows that have no other fate, and measures how many arrived. */
+static void
+load_spooled(Load *load)
 {
 	Oid relid = load->binding->relid;
 	Relation table = table_open(relid, NoLock);
@@ -231,8 +231,19 @@ load_rows(Load *load)
 	if (deferred != NULL)
 		sql_run(psprintf("SET CONSTRAINTS %s DEFERRED", deferred), NULL);
 
-	load->sent = sum.inserts + sum.updates;
-	load->landed = census_end_insert(census, sum.inserts, sum.inserted) + sum.updated;
-	if (load->moves_sequences && sum.inserts > 0)
-		sequences_advance(load);
+	load->sent += sum.inserts + sum.updates;
+	load->landed += census_end_insert(census, sum.inserts, sum.inserted) + sum.updated;
+}
+
+/* Loads what is left to load. */
+void
+load_rows(Load *load)
+{
+	if (load->rows->count > load->fates->unchanged->count)
+		load_spooled(load);
+	if (!load->moves_sequences || load->sent == 0)
+		return;
+	if (load->spans == NIL)
+		load->spans = sequences_find(load->binding);
+	sequences_advance(load);
 }

@@ -18,10 +18,27 @@ typedef struct Load
 	bool (*spread)(void *arg);
 	void *spread_arg;
 
+	/* While it loads. */
+	List *spans;
+	struct Statement *stream;
+
 	int64 sent;   /* rows inserted or updated without an error */
 	int64 landed; /* those of them that the table shows */
 } Load;
 
+/*
+ * Rows may be streamed into a table that has no trigger for an insert. Nothing catches the table's
+ * refusal of one: the caller's work fails, and is to be done again without the stream.
+ */
+extern bool load_can_stream(const Binding *binding);
+extern void load_stream_begin(Load *load);
+extern void load_stream_put(Load *load, const Datum *values, const bool *nulls);
+extern void load_stream_end(Load *load);
+
+/* Did the table refuse a row, rather than fail? */
+extern bool refusal_is_about_row(const ErrorData *error);
+
+/* Loads the spooled rows, after any stream has ended. */
 extern void load_rows(Load *load);
 
 /* For the mode replace. It never cascades. */

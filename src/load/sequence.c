@@ -12,27 +12,59 @@
 typedef struct Span
 {
 	int column;
+	int16 length;
 	Oid sequence;
 	int64 low;
 	int64 high;
 } Span;
 
-/* Widens a span to a row's value. */
-static void
-widen(Span *span, const TupleTableSlot *row)
+/* The spans, as yet empty, of the supplied integer columns that have a sequence. */
+List *
+sequences_find(const Binding *binding)
 {
-	int16 length = TupleDescAttr(row->tts_tupleDescriptor, span->column)->attlen;
-	Datum datum = row->tts_values[span->column];
-	int64 value;
+	List *spans = NIL;
+	ListCell *cell;
 
-	if (row->tts_isnull[span->column])
-		return;
-	if (length == sizeof(int16))
-		value = DatumGetInt16(datum);
-	else
-		value = length == sizeof(int32) ? DatumGetInt32(datum) : DatumGetInt64(datum);
-	span->low = Min(span->low, value);
-	span->high = Max(span->high, value);
+	foreach (cell, binding->supplied)
+	{
+		Form_pg_attribute attr = TupleDescAttr(binding->columns, lfirst_int(cell));
+		Oid type = getBaseType(attr->atttypid);
+		Span *span;
+
+		if ((type != INT2OID && type != INT4OID && type != INT8OID) ||
+		    (!attr->atthasdef && attr->attidentity == '\0'))
+			continue;
+		span = palloc(sizeof(Span));
+		*span = (Span){lfirst_int(cell), attr->attlen,
+		               column_sequence(binding->relid, NameStr(attr->attname)), PG_INT64_MAX,
+		               PG_INT64_MIN};
+		if (OidIsValid(span->sequence))
+			spans = lappend(spans, span);
+	}
+	return spans;
+}
+
+/* Widens the spans to a loaded row's values. */
+void
+sequences_note(const List *spans, const Datum *values, const bool *nulls)
+{
+	ListCell *cell;
+
+	foreach (cell, spans)
+	{
+		Span *span = lfirst(cell);
+		Datum datum = values[span->column];
+		int64 value;
+
+		if (nulls[span->column])
+			continue;
+		if (span->length == sizeof(int16))
+			value = DatumGetInt16(datum);
+		else
+			value = span->length == sizeof(int32) ? DatumGetInt32(datum) : DatumGetInt64(datum);
+		span->low = Min(span->low, value);
+		span->high = Max(span->high, value);
+	}
 }
 
 /*
@@ -64,36 +96,21 @@ advance(const Binding *binding, const Span *span)
 	store_run("SELECT setval($1, $2)", ARGS(sequence, arg_int(sql_int(behind, 0, "value"))));
 }
 
-/* Moves each supplied integer column's sequence. */
+/* Moves the sequences past the streamed rows and the spooled ones. */
 void
 sequences_advance(const Load *load)
 {
-	const Binding *binding = load->binding;
-	Span *spans = palloc(sizeof(Span) * list_length(binding->supplied));
-	int count = 0;
 	const TupleTableSlot *row;
 	ListCell *cell;
 
-	foreach (cell, binding->supplied)
+	for (spool_rewind(load->rows); load->spans != NIL && (row = spool_next(load->rows)) != NULL;)
+		if (fate_is_load(load->fates, DatumGetInt64(row->tts_values[row->tts_nvalid - 1])))
+			sequences_note(load->spans, row->tts_values, row->tts_isnull);
+	foreach (cell, load->spans)
 	{
-		Form_pg_attribute attr = TupleDescAttr(binding->columns, lfirst_int(cell));
-		Oid type = getBaseType(attr->atttypid);
+		const Span *span = lfirst(cell);
 
-		if ((type != INT2OID && type != INT4OID && type != INT8OID) ||
-		    (!attr->atthasdef && attr->attidentity == '\0'))
-			continue;
-		spans[count] =
-			(Span){lfirst_int(cell), column_sequence(binding->relid, NameStr(attr->attname)),
-		           PG_INT64_MAX, PG_INT64_MIN};
-		count += OidIsValid(spans[count].sequence);
+		if (span->low <= span->high)
+			advance(load->binding, span);
 	}
-	for (spool_rewind(load->rows); count > 0 && (row = spool_next(load->rows)) != NULL;)
-		for (int i = 0;
-		     i < count &&
-		     fate_is_load(load->fates, DatumGetInt64(row->tts_values[row->tts_nvalid - 1]));
-		     i++)
-			widen(&spans[i], row);
-	for (int i = 0; i < count; i++)
-		if (spans[i].low <= spans[i].high)
-			advance(binding, &spans[i]);
 }

@@ -34,11 +34,11 @@ extern Statement statement_begin(const Load *load, Tally *tally);
 extern void statement_put(Statement *statement, const Datum *values, const bool *nulls);
 extern void statement_end(Statement *statement);
 
-/* Did the table refuse a row, rather than fail? */
-extern bool refusal_is_about_row(const ErrorData *error);
 extern void refusal_report(const Load *load, const ErrorData *error, int64 row);
 
-/* Moves the sequences of supplied columns past the values that were loaded. */
+/* Moving the sequences of supplied columns past the values that were loaded. */
+extern List *sequences_find(const Binding *binding);
+extern void sequences_note(const List *spans, const Datum *values, const bool *nulls);
 extern void sequences_advance(const Load *load);
 
 #endif

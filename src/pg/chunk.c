@@ -103,3 +103,12 @@ chunk_copy_row(Chunk *to, int to_row, const Chunk *from, int from_row)
 	memmove(chunk_values(to, to_row), chunk_values(from, from_row), to->width * sizeof(Datum));
 	memmove(chunk_nulls(to, to_row), chunk_nulls(from, from_row), to->width * sizeof(bool));
 }
+
+/* Copies all the rows in that way. */
+void
+chunk_share(Chunk *to, const Chunk *from)
+{
+	to->nrows = from->nrows;
+	memcpy(to->values, from->values, sizeof(Datum) * from->nrows * from->width);
+	memcpy(to->nulls, from->nulls, sizeof(bool) * from->nrows * from->width);
+}

@@ -34,6 +34,7 @@ extern void chunk_reset(Chunk *chunk);
 extern void chunk_free(Chunk *chunk);
 extern bool chunk_is_full(const Chunk *chunk);
 extern int chunk_add_copy(Chunk *chunk, TupleTableSlot *slot);
+extern void chunk_share(Chunk *to, const Chunk *from);
 extern void chunk_copy_row(Chunk *to, int to_row, const Chunk *from, int from_row);
 
 static inline Datum *

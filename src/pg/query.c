@@ -1,7 +1,9 @@
 /* A query's rows as a stream of chunks, through the executor and in its order. */
 #include "postgres.h"
 
+#include "access/tableam.h"
 #include "access/xact.h"
+#include "optimizer/optimizer.h"
 #include "tcop/tcopprot.h"
 #include "utils/snapmgr.h"
 
@@ -34,6 +36,16 @@ receive_row(TupleTableSlot *slot, DestReceiver *self)
 	return !stream->paused;
 }
 
+/* Starts the executor, in memory that lasts as long as the stream. */
+static void
+start_query(QueryDesc *query)
+{
+	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(query));
+
+	ExecutorStart(query, 0);
+	MemoryContextSwitchTo(caller);
+}
+
 /* Fills a chunk. */
 static bool
 stream_next(RowStream *self, Chunk *chunk)
@@ -46,6 +58,8 @@ stream_next(RowStream *self, Chunk *chunk)
 	stream->chunk = chunk;
 	stream->paused = false;
 	PushActiveSnapshot(stream->query->snapshot);
+	if (stream->query->estate == NULL)
+		start_query(stream->query);
 	executor_run(stream->query);
 	PopActiveSnapshot();
 	return chunk->nrows > 0;
@@ -57,17 +71,19 @@ stream_close(RowStream *self)
 {
 	QueryDesc *query = ((QueryStream *) self)->query;
 
-	ExecutorFinish(query);
-	ExecutorEnd(query);
+	if (query->estate != NULL)
+	{
+		ExecutorFinish(query);
+		ExecutorEnd(query);
+	}
 	FreeQueryDesc(query);
 }
 
-/* Starts a query. It is not run in parallel, which would shuffle its rows and forbid our writes. */
-RowStream *
-query_stream(const char *sql, const RowSet *only)
+/* A stream of a plan's rows under a snapshot. It starts when it is first read. */
+static RowStream *
+stream_of_plan(PlannedStmt *plan, const char *sql, Snapshot snapshot, const RowSet *only)
 {
 	QueryStream *stream = palloc0(sizeof(QueryStream));
-	PlannedStmt *plan;
 
 	stream->stream = (RowStream){stream_next, stream_close};
 	stream->receiver = *None_Receiver;
@@ -75,16 +91,52 @@ query_stream(const char *sql, const RowSet *only)
 	stream->receiver.mydest = DestTuplestore;
 	stream->only = only;
 	stream->paused = true;
+	stream->query =
+		CreateQueryDesc(plan, sql, snapshot, InvalidSnapshot, &stream->receiver, NULL, NULL, 0);
+	return &stream->stream;
+}
+
+/* Opens a query. It is not run in parallel, which would shuffle its rows and forbid our writes. */
+RowStream *
+query_stream(const char *sql, const RowSet *only)
+{
+	PlannedStmt *plan;
+	RowStream *stream;
 
 	CommandCounterIncrement();
 	PushCopiedSnapshot(GetTransactionSnapshot());
 	UpdateActiveSnapshotCommandId();
 	plan = query_plan(sql, NULL);
-	stream->query = CreateQueryDesc(plan, sql, GetActiveSnapshot(), InvalidSnapshot,
-	                                &stream->receiver, NULL, NULL, 0);
-	ExecutorStart(stream->query, 0);
+	stream = stream_of_plan(plan, sql, GetActiveSnapshot(), only);
 	PopActiveSnapshot();
-	return &stream->stream;
+	return stream;
+}
+
+/* Is a plan nothing but scans of whole tables, with expressions that always give the same? */
+static bool
+is_repeatable(const Plan *plan)
+{
+	bool repeatable = (IsA(plan, SeqScan) || IsA(plan, Append)) &&
+	                  !contain_mutable_functions((Node *) plan->qual) &&
+	                  !contain_mutable_functions((Node *) plan->targetlist);
+	ListCell *cell;
+
+	foreach (cell, IsA(plan, Append) ? ((const Append *) plan)->appendplans : NIL)
+		repeatable = repeatable && is_repeatable(lfirst(cell));
+	return repeatable;
+}
+
+/* Under one snapshot, and with scans that start at a table's first page, such a plan repeats
+ * itself. */
+RowStream *
+query_stream_again(const RowStream *stream)
+{
+	const QueryDesc *query = ((const QueryStream *) stream)->query;
+
+	if (synchronize_seqscans || query->plannedstmt->subplans != NIL ||
+	    !is_repeatable(query->plannedstmt->planTree))
+		return NULL;
+	return stream_of_plan(query->plannedstmt, query->sourceText, query->snapshot, NULL);
 }
 
 /* Plans one statement, on a table without rules. */

@@ -14,6 +14,9 @@
  */
 extern RowStream *query_stream(const char *sql, const RowSet *only);
 
+/* A stream that will give an open one's rows again, in the same order; NULL if that is not sure. */
+extern RowStream *query_stream_again(const RowStream *stream);
+
 extern PlannedStmt *query_plan(const char *sql, QueryEnvironment *environment);
 
 #endif

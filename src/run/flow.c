@@ -6,55 +6,10 @@
 #include "pg/query.h"
 #include "pg/relation.h"
 #include "pg/text.h"
+#include "run/outlet.h"
+#include "run/recall.h"
 #include "run/remembered.h"
 #include "run/reprocess.h"
-#include "run/unit.h"
-#include "run/unmapped.h"
-
-/* The end of the way: the push view's rows are judged and spooled. */
-typedef struct Outlet
-{
-	Input *input;
-	ExprContext *context;
-	Chunk *pushed;
-	Chunk *typed;
-	int64 last_row;
-} Outlet;
-
-/* Opens the outlet. */
-static Outlet
-outlet_open(Input *input)
-{
-	return (Outlet){input, CreateStandaloneExprContext(), chunk_create(input->binding->fields),
-	                chunk_create(input->checks->typed), 0};
-}
-
-/* Judges the pushed chunk. All that follows counts on the rows' numbers rising. */
-static void
-outlet_judge(Outlet *outlet)
-{
-	Input *input = outlet->input;
-	const Chunk *pushed = outlet->pushed;
-
-	place_enter("rule", "push");
-	for (int row = 0; row < pushed->nrows; row++)
-	{
-		if (chunk_nulls(pushed, row)[pushed->width - 1] ||
-		    chunk_row_number(pushed, row) <= outlet->last_row ||
-		    chunk_row_number(pushed, row) > input->bench->last_row)
-			ereport(
-				ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
-				errmsg(
-					"the push view must return each row of the stage table once, with its _row"));
-		outlet->last_row = chunk_row_number(pushed, row);
-	}
-	chunk_reset(outlet->typed);
-	judge_chunk(input->judge, pushed, outlet->typed,
-	            unmapped_judge(input->value_maps, pushed, input->fates.sink));
-	place_leave();
-	set_checks_note(input->checks, outlet->typed);
-	spool_put_chunk(input->typed, outlet->typed);
-}
 
 /* Notes a chunk of rows that were just read. */
 static void
@@ -62,7 +17,9 @@ note_read(Input *input, const Chunk *chunk)
 {
 	input->record.counts.read += chunk->nrows;
 	input->bench->last_row = chunk_row_number(chunk, chunk->nrows - 1);
-	spool_put_chunk(input->rejects->as_read, chunk);
+	input->rejects->last_read = input->bench->last_row;
+	if (input->again == NULL)
+		spool_put_chunk(input->rejects->as_read, chunk);
 }
 
 /* Takes a chunk through a rule of the pass. */
@@ -92,6 +49,7 @@ static void
 run_pass(Input *input, RowStream *rows, bool reading, const List *rules, Outlet *outlet)
 {
 	Chunk *chunk = chunk_create(input->bench->columns);
+	Chunk *as_read = reading && outlet && input->again ? chunk_create(chunk->desc) : NULL;
 	Writer *stage = workbench_writer(input->bench);
 	ListCell *cell;
 
@@ -99,6 +57,8 @@ run_pass(Input *input, RowStream *rows, bool reading, const List *rules, Outlet 
 	{
 		if (reading)
 			note_read(input, chunk);
+		if (as_read != NULL)
+			chunk_share(as_read, chunk);
 		foreach (cell, rules)
 			apply_rule(input, lfirst(cell), chunk);
 		place_enter("rule", "push");
@@ -107,7 +67,11 @@ run_pass(Input *input, RowStream *rows, bool reading, const List *rules, Outlet 
 			continue;
 		push_rows(input->plan->push_view, outlet->context, chunk, outlet->pushed);
 		outlet_judge(outlet);
+		if (as_read != NULL)
+			recall_read(input->recall, as_read);
 	}
+	if (outlet != NULL)
+		outlet_end_stream(outlet);
 	rows->close(rows);
 	writer_close(stage);
 	chunk_free(chunk);
@@ -139,7 +103,15 @@ run_first_pass(Input *input, const List *rules, Outlet *outlet)
 	RowStream *rows;
 
 	workbench_clear(bench);
+	input->intake->again = NULL;
 	rows = input->intake->open(input->intake, &input->record, input->rejects);
+	input->again = input->intake->again;
+	/* Corrections need all the rows at hand, and a procedure might empty the origin. */
+	if (input->again != NULL && (remembered != NULL || input->plan->has_own_procedures))
+	{
+		input->again->close(input->again);
+		input->again = NULL;
+	}
 	if (remembered != NULL)
 		rows = read_corrected(input, rows, remembered);
 	run_pass(input, rows, remembered == NULL, rules, outlet);
@@ -191,6 +163,7 @@ push_from_stage(Outlet *outlet)
 	rows = input_pushed_rows(input, NULL);
 	for (; rows->next(rows, outlet->pushed); place_enter("rule", "push"))
 		outlet_judge(outlet);
+	outlet_end_stream(outlet);
 	rows->close(rows);
 	place_leave();
 }

@@ -7,6 +7,7 @@
 #include "load/load.h"
 #include "pg/census.h"
 #include "pg/relation.h"
+#include "run/recall.h"
 #include "run/reprocess.h"
 #include "run/unit.h"
 #include "run/unmapped.h"
@@ -101,6 +102,19 @@ spread_rejects(void *checks)
 	return set_checks_spread(checks);
 }
 
+/* Prepares the load. */
+static void
+begin_load(Input *input)
+{
+	input->load = (Load){.binding = input->binding,
+	                     .rows = input->typed,
+	                     .fates = &input->fates,
+	                     .loaded = input->unit->target_bench->loaded,
+	                     .moves_sequences = !input->unit->run->options.dry_run,
+	                     .spread = spread_rejects,
+	                     .spread_arg = input->checks};
+}
+
 /* Counts the rows that are in the target already, and that no check rejected. */
 static int64
 count_unchanged(const Fates *fates)
@@ -119,31 +133,22 @@ load_and_balance(Input *input)
 	const Binding *binding = input->binding;
 	Workbench *target_bench = input->unit->target_bench;
 	Counts *counts = &input->record.counts;
-	Load load = {binding,
-	             input->typed,
-	             &input->fates,
-	             target_bench->loaded,
-	             !input->unit->run->options.dry_run,
-	             spread_rejects,
-	             input->checks,
-	             0,
-	             0};
+	const Load *load = &input->load;
 
 	place_enter("rule", "push");
 	counts->unchanged = count_unchanged(&input->fates);
-	if (input->typed->count > counts->unchanged)
-		load_rows(&load);
+	load_rows(&input->load);
 	target_bench->rereads = target_bench->rereads || input->intake->is_origin;
 	target_bench->supplied = list_concat(
 		target_bench->supplied, desc_names(desc_select(binding->columns, binding->supplied)));
 	counts->rejected = input->fates.rejected->count;
-	counts->loaded = load.landed;
+	counts->loaded = load->landed;
 	counts->unexplained = counts_without_fate(counts);
-	if (load.landed != load.sent)
+	if (load->landed != load->sent)
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
 		        errmsg("rows are unexplained: " INT64_FORMAT
 		               " were written, but %s shows " INT64_FORMAT,
-		               load.sent, input->unit->target->relation, load.landed),
+		               load->sent, input->unit->target->relation, load->landed),
 		        errhint("A trigger or a rule on the table discards or adds rows."));
 	if (counts->unexplained != 0)
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
@@ -164,6 +169,8 @@ input_run(Input *input, bool inputs_remain)
 	compile(input);
 	require_safe_rerun(input);
 	begin_record(input);
+	begin_load(input);
+	input->recall = recall_begin(input);
 	input_notice_unused(input);
 
 	input_flow(input);
@@ -174,7 +181,7 @@ input_run(Input *input, bool inputs_remain)
 	input->record.counts.rejected = input->fates.rejected->count;
 	if (unit_why_stop(input->unit, inputs_remain) == NULL)
 		load_and_balance(input);
-	input_recall(input);
+	recall_end(input->recall);
 	if (input->unit->run->options.reprocess)
 		reprocess_settle(input);
 	spool_free(input->pushed);

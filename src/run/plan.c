@@ -93,6 +93,7 @@ plan_rules(const Workbench *bench, const List *rules, const List *skip, MemoryCo
 		compile_rule(bench, planned);
 		planned->step->pass = planned->local ? next_pass(plan) : 0;
 		plan->rules = lappend(plan->rules, planned);
+		plan->has_own_procedures = plan->has_own_procedures || !planned->generated;
 	}
 	return plan;
 }

@@ -21,8 +21,9 @@ typedef struct PlannedRule
 
 typedef struct RulePlan
 {
-	List *rules; /* of PlannedRule: those that run, in order */
-	List *steps; /* theirs, the skipped ones' and the push's */
+	List *rules;             /* of PlannedRule: those that run, in order */
+	List *steps;             /* theirs, the skipped ones' and the push's */
+	bool has_own_procedures; /* of a user's, which might do anything */
 	PlannedRule push;
 	RowView *push_view; /* NULL if the push is a barrier */
 } RulePlan;

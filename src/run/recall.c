@@ -1,29 +1,29 @@
 /*
- * Looking back at an input's rows once their fates are known: to keep the rejected ones as they
- * were pushed, and to supersede the earlier rejects that were read again. An input with neither
- * pays nothing.
+ * Keeping the rejected rows as they were read and pushed, and superseding the earlier rejects that
+ * are read again. Both are done as the rows go by. Only where that was not enough, as for a row
+ * that a set check rejects afterwards, are the rows read a second time.
  */
 #include "postgres.h"
-
-#include "utils/memutils.h"
 
 #include "ledger/supersede.h"
 #include "pg/relation.h"
 #include "pg/render.h"
-#include "run/unit.h"
+#include "run/recall.h"
 
-typedef struct Recall
+struct Recall
 {
 	Input *input;
 	Supersession *supersession;
+	Spool *sighted; /* the digests of keys that an open reject may have, and their rows */
 	Renderer *fields;
+	int64 rejected_in_pass; /* how many rows had been rejected when the last one was judged */
 
 	/* For each column of the key. */
 	int nkeys;
 	Assignment *conversions;
 	Renderer *typed_key;
 	Renderer *text_key;
-} Recall;
+};
 
 /* Prepares to hash the keys as the target would hold them, so that 7 and 07 are one. */
 static void
@@ -73,93 +73,171 @@ key_digest(const Recall *recall, const Datum *values, const bool *nulls)
 	return arg_int((int64) render_digest(recall->text_key, texts, palloc0(recall->nkeys), 0));
 }
 
-/* Looks at one pushed row. */
+/* Starts following an input. */
+Recall *
+recall_begin(Input *input)
+{
+	const Run *run = input->unit->run;
+	TupleDesc fields = input->binding->fields;
+	Recall *recall = palloc0(sizeof(Recall));
+
+	recall->input = input;
+	if (!run->options.dry_run && !run->options.reprocess)
+		recall->supersession = supersession_begin(&run->record, input->record.target);
+	if (recall->supersession != NULL)
+		recall->sighted =
+			spool_create("winnow_sighted", desc_of("digest", INT8OID, "row", INT8OID, NULL));
+	recall->fields = renderer_create(fields, fields->natts - 1);
+	prepare_key(recall);
+	return recall;
+}
+
+/* Looks at one pushed row. One that a rule added was never read, so it is known as it is here. */
 static void
-recall_pushed(const Recall *recall, const Datum *values, const bool *nulls, int64 row)
+recall_row(const Recall *recall, const Chunk *pushed, int i, bool sights)
 {
 	Rejects *rejects = recall->input->rejects;
-	bool rejected = rowset_has(rejects->rejected, row);
+	const Datum *values = chunk_values(pushed, i);
+	const bool *nulls = chunk_nulls(pushed, i);
+	int64 row = chunk_row_number(pushed, i);
 	bool added = row > rejects->last_read;
-	SqlArg key;
-	uint64 digest;
+	SqlArg key = key_digest(recall, values, nulls);
+	uint64 digest = added ? render_digest(recall->fields, values, nulls, 0) : 0;
 
-	if (!rejected && recall->supersession == NULL)
-		return;
-	key = key_digest(recall, values, nulls);
-	digest = added ? render_digest(recall->fields, values, nulls, 0) : 0;
-	if (rejected)
+	if (rowset_has(rejects->rejected, row))
 		rejects_add_pushed(rejects, row, key, digest, render_array(recall->fields, values, nulls));
-	if (recall->supersession != NULL && !key.isnull)
-		supersession_note(recall->supersession, DatumGetUInt64(key.value),
-		                  fate_is_load(&recall->input->fates, row) ||
-		                          (!rejected && recall->input->source->target->mode == MODE_MERGE)
-		                      ? SIGHTING_KEY_LOADED
-		                      : SIGHTING_KEY);
-	if (recall->supersession != NULL && added)
+	if (sights && !key.isnull &&
+	    supersession_awaits(recall->supersession, DatumGetUInt64(key.value)))
+		spool_put(recall->sighted, (Datum[]){key.value, Int64GetDatum(row)},
+		          (bool[]){false, false});
+	if (sights && added)
 		supersession_note(recall->supersession, digest, SIGHTING_ROW);
 }
 
-/* Looks at the pushed rows. */
+/* Looks at a chunk's rejected rows, or at all its rows for the open rejects that they supersede. */
 static void
-recall_all_pushed(const Recall *recall)
+recall_chunk(const Recall *recall, const Chunk *pushed, bool sights)
+{
+	MemoryContext caller = MemoryContextSwitchTo(pushed->memory);
+	Persona persona = rendering_enter(recall->input->source);
+
+	for (int i = 0; i < pushed->nrows; i++)
+		if (sights || rowset_has(recall->input->fates.rejected, chunk_row_number(pushed, i)))
+			recall_row(recall, pushed, i, sights);
+	persona_leave(persona);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Looks at rows that have just been judged. */
+void
+recall_pushed(Recall *recall, const Chunk *pushed)
+{
+	if (recall->supersession != NULL ||
+	    recall->input->fates.rejected->count > recall->rejected_in_pass)
+		recall_chunk(recall, pushed, recall->supersession != NULL);
+	recall->rejected_in_pass = recall->input->fates.rejected->count;
+}
+
+/* Keeps the rejected ones among some rows as they were read. */
+void
+recall_read(const Recall *recall, const Chunk *read)
+{
+	Rejects *rejects = recall->input->rejects;
+
+	for (int i = 0; i < read->nrows; i++)
+		if (rowset_has(rejects->rejected, chunk_row_number(read, i)))
+			spool_put(rejects->as_read, chunk_values(read, i), chunk_nulls(read, i));
+}
+
+/* Keeps the rejected rows anew, from the push view. */
+static void
+push_again(const Recall *recall)
 {
 	const Input *input = recall->input;
 	Chunk *chunk = chunk_create(input->binding->fields);
-	RowStream *rows = input_pushed_rows(input, recall->supersession ? NULL : input->fates.rejected);
+	RowStream *rows = input_pushed_rows(input, input->fates.rejected);
 
+	spool_clear(input->rejects->as_pushed);
 	while (rows->next(rows, chunk))
-	{
-		Persona rendering = rendering_enter(input->source);
-		MemoryContext caller = MemoryContextSwitchTo(chunk->memory);
-
-		for (int row = 0; row < chunk->nrows; row++)
-			recall_pushed(recall, chunk_values(chunk, row), chunk_nulls(chunk, row),
-			              chunk_row_number(chunk, row));
-		MemoryContextSwitchTo(caller);
-		persona_leave(rendering);
-	}
+		recall_chunk(recall, chunk, false);
 	rows->close(rows);
 	chunk_free(chunk);
 }
 
-/* Looks at the rows as they were read, those that a rule removed too. */
+/* Supersedes the rejects whose keys were pushed, now that it is known which rows the target has. */
 static void
-recall_all_read(const Recall *recall)
+supersede_by_key(const Recall *recall)
 {
-	Spool *read = recall->input->rejects->as_read;
-	Renderer *renderer = renderer_create(read->desc, read->desc->natts - 1);
-	Persona persona = rendering_enter(recall->input->source);
-	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "winnow recall", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	const Input *input = recall->input;
+	const Fates *fates = &input->fates;
+	bool merges = input->source->target->mode == MODE_MERGE;
+	const TupleTableSlot *sighted;
 
-	for (spool_rewind(read); spool_next(read) != NULL; MemoryContextReset(scratch))
-		supersession_note(
-			recall->supersession,
-			render_digest(renderer, read->slot->tts_values, read->slot->tts_isnull, 0),
-			SIGHTING_ROW);
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(scratch);
-	persona_leave(persona);
+	while ((sighted = spool_next(recall->sighted)) != NULL)
+	{
+		int64 row = DatumGetInt64(sighted->tts_values[1]);
+		bool is_newest = merges ? !rowset_has(fates->rejected, row) : fate_is_load(fates, row);
+
+		supersession_note(recall->supersession, DatumGetUInt64(sighted->tts_values[0]),
+		                  is_newest ? SIGHTING_KEY_LOADED : SIGHTING_KEY);
+	}
+	spool_free(recall->sighted);
+	supersession_apply(recall->supersession, &input->unit->run->record, &input->record);
 }
 
-/* Looks back at an input. */
-void
-input_recall(Input *input)
+/* Goes through the rows as they were read, those that a rule removed too. */
+static void
+read_again(const Recall *recall, bool keeps, bool sights)
 {
-	const Run *run = input->unit->run;
-	TupleDesc fields = input->binding->fields;
-	Recall recall = {.input = input};
+	const Input *input = recall->input;
+	Chunk *chunk = chunk_create(input->record.columns);
+	Renderer *renderer = renderer_create(chunk->desc, chunk->width - 1);
+	RowStream *rows = input->again ? input->again : spool_stream(input->rejects->as_read);
 
-	if (!run->options.dry_run && !run->options.reprocess)
-		recall.supersession = supersession_begin(&run->record, input->record.target);
-	if (recall.supersession == NULL && input->fates.rejected->count == 0)
-		return;
-	recall.fields = renderer_create(fields, fields->natts - 1);
-	prepare_key(&recall);
-	recall_all_pushed(&recall);
-	if (recall.supersession == NULL)
-		return;
-	recall_all_read(&recall);
-	supersession_apply(recall.supersession, &run->record, &input->record);
+	if (keeps)
+		spool_clear(input->rejects->as_read);
+	while (rows->next(rows, chunk))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(chunk->memory);
+		Persona persona = rendering_enter(recall->input->source);
+
+		if (keeps)
+			recall_read(recall, chunk);
+		for (int i = 0; sights && i < chunk->nrows; i++)
+			supersession_note(
+				recall->supersession,
+				render_digest(renderer, chunk_values(chunk, i), chunk_nulls(chunk, i), 0),
+				SIGHTING_ROW);
+		persona_leave(persona);
+		MemoryContextSwitchTo(caller);
+	}
+	chunk_free(chunk);
+}
+
+/* Completes the work, once the rows' fates are known. */
+void
+recall_end(Recall *recall)
+{
+	const Input *input = recall->input;
+	const RunRecord *run = &input->unit->run->record;
+	Rejects *rejects = input->rejects;
+	bool keeps;
+	bool sights = false;
+
+	if (rejects->rejected->count > recall->rejected_in_pass)
+		push_again(recall);
+	keeps = input->again != NULL && rejects->as_read->count < rejects->as_pushed->count;
+	if (recall->supersession != NULL)
+	{
+		supersede_by_key(recall);
+		sights = supersession_remains(run, &input->record);
+	}
+	if (keeps || sights)
+		read_again(recall, keeps, sights);
+	if (sights)
+		supersession_apply(recall->supersession, run, &input->record);
+	if (recall->supersession != NULL)
+		supersession_end(recall->supersession);
+	if (input->again != NULL)
+		input->again->close(input->again);
 }

@@ -147,6 +147,9 @@ try_once(Unit *unit)
 	}
 	PG_END_TRY();
 	MemoryContextSwitchTo(unit->memory);
+	unit->must_spool =
+		unit->must_spool || (error != NULL && unit->is_streaming && refusal_is_about_row(error));
+	unit->is_streaming = false;
 	if (error != NULL)
 		transient = take_error(unit, error);
 	current_place = outer_place;
@@ -174,6 +177,19 @@ unit_forget_try(Unit *unit)
 	unit->error = NULL;
 }
 
+/* Tries the unit, and at once again if the table refused a streamed row, which is then found. */
+static bool
+try_unit(Unit *unit)
+{
+	bool spooled = unit->must_spool;
+	bool transient = try_once(unit);
+
+	if (spooled || !unit->must_spool)
+		return transient;
+	unit_forget_try(unit);
+	return try_once(unit);
+}
+
 /* Sleeps, until a cancel at the most. */
 static bool
 back_off(void *milliseconds)
@@ -189,7 +205,7 @@ unit_execute(Unit *unit)
 {
 	long pause = FIRST_BACKOFF_MS;
 
-	for (int try = 1; try_once(unit) && try < MAX_TRIES; try++, pause *= 2)
+	for (int try = 1; try_unit(unit) && try < MAX_TRIES; try++, pause *= 2)
 	{
 		ErrorData *line = message_create(unit->error->sqlerrcode, "try %d of %d: %s", try,
 		                                 MAX_TRIES, unit->error->message);

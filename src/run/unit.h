@@ -6,6 +6,7 @@
 #include "catalog/validation.h"
 #include "check/set_check.h"
 #include "intake/intake.h"
+#include "load/load.h"
 #include "run/plan.h"
 #include "run/run.h"
 
@@ -27,6 +28,8 @@ typedef struct Unit
 
 	/* While it runs. */
 	struct Input *current;
+	bool is_streaming; /* it is writing rows that nothing stands ready to see refused */
+	bool must_spool;   /* one was */
 	Workbench *target_bench;
 	MemoryContext memory; /* for what is to be recorded */
 	ResourceOwner keeper;
@@ -52,8 +55,11 @@ typedef struct Input
 	Judge *judge;
 	SetChecks *checks;
 	Fates fates;
-	Spool *typed;
-	Spool *pushed; /* the push view's rows, where reading it again would not give the same */
+	Load load;
+	struct Recall *recall;
+	RowStream *again; /* the rows as read, once more; without it, rejects->as_read keeps them all */
+	Spool *typed;     /* the rows that are not streamed into the target */
+	Spool *pushed;    /* the push view's rows, where reading it again would not give the same */
 } Input;
 
 /*
@@ -86,7 +92,6 @@ extern Persona rendering_enter(const Source *source);
 extern Input *input_create(Unit *unit, const Source *source, Intake *intake);
 extern void input_run(Input *input, bool inputs_remain);
 extern void input_flow(Input *input);
-extern void input_recall(Input *input);
 extern void input_notice_unused(Input *input);
 extern RowStream *input_pushed_rows(const Input *input, const RowSet *only);
 extern void unit_pass_gates(Unit *unit, Timing timing);

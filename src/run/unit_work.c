@@ -39,7 +39,10 @@ unit_enter_source(const Target *target, const Source *source)
 Persona
 rendering_enter(const Source *source)
 {
-	Persona persona = unit_enter_source(source->target, source);
+	const Input *input = unit_current() ? unit_current()->current : NULL;
+	bool has_settings = input != NULL && input->source == source;
+	Persona persona =
+		has_settings ? persona_enter_path(NULL) : unit_enter_source(source->target, source);
 
 	setting_pin("DateStyle", "ISO");
 	return persona;

@@ -1,0 +1,103 @@
+/* The end of the rows' way: they are judged, and streamed into the target or spooled. */
+#include "postgres.h"
+
+#include "ledger/place.h"
+#include "run/outlet.h"
+#include "run/recall.h"
+#include "run/unmapped.h"
+
+/* Opens the outlet. */
+Outlet
+outlet_open(Input *input)
+{
+	return (Outlet){input, CreateStandaloneExprContext(), chunk_create(input->binding->fields),
+	                chunk_create(input->checks->typed), 0};
+}
+
+/*
+ * Streams the rows if all that could hold one back later is a twin, and nothing needs them again. A
+ * surprise from the table means doing the unit over, so it must have done nothing that lasts.
+ */
+static bool
+may_stream(const Input *input)
+{
+	const Unit *unit = input->unit;
+
+	return !unit->must_spool && list_length(unit->intakes) == 1 &&
+	       !input->plan->has_own_procedures && !unit->run->options.reprocess &&
+	       unit->run->options.continue_on_error && unit->target->max_rejects == NULL &&
+	       unit->target->totals == NIL && input->load.loaded == NULL &&
+	       judge_why_not_local(input->judge) == NULL && load_can_stream(input->binding) &&
+	       set_checks_begin_sifting(input->checks);
+}
+
+/* Sends each typed row into the target, or to the spool, or nowhere if its fate is sealed. */
+static void
+send_on(Input *input, const Chunk *typed)
+{
+	MemoryContext caller = MemoryContextSwitchTo(typed->memory);
+
+	input->unit->is_streaming = input->load.stream != NULL;
+	for (int row = 0; row < typed->nrows; row++)
+	{
+		const Datum *values = chunk_values(typed, row);
+		const bool *nulls = chunk_nulls(typed, row);
+		bool rejected = rowset_has(input->fates.rejected, chunk_row_number(typed, row));
+
+		if (input->load.stream == NULL ||
+		    set_checks_must_wait(input->checks, values, nulls, rejected))
+		{
+			set_checks_note(input->checks, values, nulls);
+			spool_put(input->typed, values, nulls);
+		}
+		else if (!rejected)
+			load_stream_put(&input->load, values, nulls);
+	}
+	input->unit->is_streaming = false;
+	MemoryContextSwitchTo(caller);
+}
+
+/* Judges the pushed chunk. All that follows counts on the rows' numbers rising. */
+void
+outlet_judge(Outlet *outlet)
+{
+	Input *input = outlet->input;
+	const Chunk *pushed = outlet->pushed;
+
+	place_enter("rule", "push");
+	if (outlet->last_row == 0 && may_stream(input))
+		load_stream_begin(&input->load);
+	for (int row = 0; row < pushed->nrows; row++)
+	{
+		if (chunk_nulls(pushed, row)[pushed->width - 1] ||
+		    chunk_row_number(pushed, row) <= outlet->last_row ||
+		    chunk_row_number(pushed, row) > input->bench->last_row)
+			ereport(
+				ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
+				errmsg(
+					"the push view must return each row of the stage table once, with its _row"));
+		outlet->last_row = chunk_row_number(pushed, row);
+	}
+	chunk_reset(outlet->typed);
+	judge_chunk(input->judge, pushed, outlet->typed,
+	            unmapped_judge(input->value_maps, pushed, input->fates.sink));
+	place_enter("rule", "push");
+	recall_pushed(input->recall, pushed);
+	send_on(input, outlet->typed);
+	place_leave();
+}
+
+/* Writes the last streamed rows. */
+void
+outlet_end_stream(Outlet *outlet)
+{
+	Input *input = outlet->input;
+
+	if (input->load.stream == NULL)
+		return;
+	place_enter("rule", "push");
+	input->unit->is_streaming = true;
+	load_stream_end(&input->load);
+	input->unit->is_streaming = false;
+	place_leave();
+}

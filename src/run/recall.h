@@ -1,0 +1,16 @@
+/* Keeping the rejected rows, and superseding the earlier rejects that are read again. */
+#ifndef WINNOW_RECALL_H
+#define WINNOW_RECALL_H
+
+#include "run/unit.h"
+
+typedef struct Recall Recall;
+
+extern Recall *recall_begin(Input *input);
+extern void recall_pushed(Recall *recall, const Chunk *pushed);
+
+/* Only for an input that does not keep all its rows as read, and after recall_pushed. */
+extern void recall_read(const Recall *recall, const Chunk *read);
+extern void recall_end(Recall *recall);
+
+#endif
