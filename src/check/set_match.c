@@ -44,45 +44,56 @@ same_values(const SetChecks *checks)
 	return same->data;
 }
 
-/* The columns key_digest and digest of winnow._altered, for a row r and the target's t. */
-static char *
-altered_digests(const SetChecks *checks)
+/* Each row whose key the target has, with equal values or with others, and its digests. */
+static Spool *
+spool_digests(const SetChecks *checks, bool equal)
 {
 	const Binding *binding = checks->binding;
 
-	return psprintf(
-		"%s AS key_digest, %s AS digest",
-		clause_digest(clause_columns("r", checks->typed, binding->key)),
-		clause_digest(list_concat(clause_columns("r", checks->typed, binding->supplied),
-	                              clause_columns("t", binding->columns, binding->supplied))));
+	return sql_spool(
+		"winnow_digests",
+		psprintf("SELECT r._row, %s AS key_digest, %s AS pushed, %s AS stored "
+	             "FROM winnow_rows AS r JOIN %s AS t ON %s WHERE %s (%s)",
+	             clause_digest(clause_columns("r", checks->typed, binding->key)),
+	             clause_digest(clause_columns("r", checks->typed, binding->supplied)),
+	             clause_digest(clause_columns("t", binding->columns, binding->supplied)),
+	             binding->source->target->relation, set_same_key(checks), equal ? "" : "NOT",
+	             same_values(checks)),
+		list_make1(checks->rows));
 }
 
-/* Each row whose key the target has with other values, with its digests. */
-static Spool *
-spool_differing(const SetChecks *checks)
+/* Collects the rows that a statement on winnow._altered and those digests returns. */
+static void
+consult_altered(const SetChecks *checks, bool equal, const char *sql, RowSet *rows)
 {
-	return sql_spool(
-		"winnow_differing",
-		psprintf("SELECT r._row, %s FROM winnow_rows AS r JOIN %s AS t ON %s WHERE NOT (%s)",
-	             altered_digests(checks), checks->binding->source->target->relation,
-	             set_same_key(checks), same_values(checks)),
-		list_make1(checks->rows));
+	const SqlArg *target = ARGS(arg_text(checks->binding->source->target->name));
+	Spool *digests;
+
+	if (store_run("SELECT FROM winnow._altered WHERE target = $1 LIMIT 1", target)->nrows == 0)
+		return;
+	digests = spool_digests(checks, equal);
+	store_each(sql, target, list_make1(digests), sql_collect_row_number, rows);
+	spool_free(digests);
 }
 
 /* Counts as unchanged the rows that differ only by what a target rule or a trigger did to them. */
 static void
 excuse_altered(const SetChecks *checks)
 {
-	const SqlArg *target = ARGS(arg_text(checks->binding->source->target->name));
-	Spool *differing;
+	consult_altered(checks, false,
+	                "SELECT _row FROM winnow_digests JOIN winnow._altered "
+	                "USING (key_digest, pushed, stored) WHERE target = $1",
+	                checks->fates->unchanged);
+}
 
-	if (store_run("SELECT FROM winnow._altered WHERE target = $1 LIMIT 1", target)->nrows == 0)
-		return;
-	differing = spool_differing(checks);
-	store_each("SELECT _row FROM winnow_differing JOIN winnow._altered USING (key_digest, digest) "
-	           "WHERE target = $1",
-	           target, list_make1(differing), sql_collect_row_number, checks->fates->unchanged);
-	spool_free(differing);
+/* Counts as changed the rows whose new values are just what a rule made of their old ones. */
+static void
+find_coincidences(const SetChecks *checks)
+{
+	consult_altered(checks, true,
+	                "DELETE FROM winnow._altered AS a USING winnow_digests AS d WHERE target = $1 "
+	                "AND a.key_digest = d.key_digest AND a.stored = d.stored RETURNING _row",
+	                checks->fates->changed);
 }
 
 /* Remembers the rows that are in the target, but no longer as they were pushed. */
@@ -96,17 +107,19 @@ set_remember_altered(const SetChecks *checks)
 
 	if (match_key(checks) == NULL || !table_is_readable(binding->relid, binding->supplied))
 		return;
-	differing = spool_differing(checks);
+	differing = spool_digests(checks, false);
 	altered = spool_create("winnow_altered", differing->desc);
 	while ((row = spool_next(differing)) != NULL)
 		if (!rowset_has(checks->fates->rejected, DatumGetInt64(row->tts_values[0])))
 			spool_put(altered, row->tts_values, row->tts_isnull);
 	if (altered->count > 0)
-		store_run_over("INSERT INTO winnow._altered AS a "
-		               "SELECT DISTINCT ON (key_digest) $1, key_digest, digest FROM winnow_altered "
-		               "ON CONFLICT (target, key_digest) DO UPDATE SET digest = excluded.digest "
-		               "WHERE a.digest <> excluded.digest",
-		               ARGS(arg_text(binding->source->target->name)), list_make1(altered));
+		store_run_over(
+			"INSERT INTO winnow._altered AS a "
+			"SELECT DISTINCT ON (key_digest) $1, key_digest, pushed, stored FROM winnow_altered "
+			"ON CONFLICT (target, key_digest) DO UPDATE "
+			"SET pushed = excluded.pushed, stored = excluded.stored "
+			"WHERE (a.pushed, a.stored) <> (excluded.pushed, excluded.stored)",
+			ARGS(arg_text(binding->source->target->name)), list_make1(altered));
 	spool_free(altered);
 	spool_free(differing);
 }
@@ -116,9 +129,10 @@ static void
 note_match(TupleTableSlot *row, void *arg)
 {
 	const Fates *fates = ((SetChecks *) arg)->fates;
+	int64 number = DatumGetInt64(row->tts_values[0]);
+	bool same = DatumGetBool(row->tts_values[1]) && !rowset_has(fates->changed, number);
 
-	rowset_add(DatumGetBool(row->tts_values[1]) ? fates->unchanged : fates->changed,
-	           DatumGetInt64(row->tts_values[0]));
+	rowset_add(same ? fates->unchanged : fates->changed, number);
 }
 
 /* A key with a null in it matches nothing, so such rows are known by all their values, and counted.
@@ -191,6 +205,8 @@ set_match(SetChecks *checks)
 	if (target->mode != MODE_MERGE && target->key == NIL &&
 	    !table_is_readable(binding->relid, binding->supplied))
 		return;
+	if (target->mode == MODE_MERGE)
+		find_coincidences(checks);
 	sql_each(psprintf("SELECT r._row, %s FROM winnow_rows AS r JOIN %s AS t ON %s",
 	                  same_values(checks), target->relation, set_same_key(checks)),
 	         list_make1(checks->rows), note_match, checks);

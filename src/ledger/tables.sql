@@ -166,10 +166,11 @@ CREATE TABLE winnow._moved (
     PRIMARY KEY (move_to, scope, rule, digest)
 );
 
--- A row that a target rule or a trigger changed after its push: a hash of it as pushed and as left.
+-- A row that a target rule or a trigger changed after its push: hashes of it as pushed and as left.
 CREATE TABLE winnow._altered (
     target     text,
     key_digest uuid,
-    digest     uuid NOT NULL,
+    pushed     uuid NOT NULL,
+    stored     uuid NOT NULL,
     PRIMARY KEY (target, key_digest)
 );

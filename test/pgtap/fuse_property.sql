@@ -100,11 +100,12 @@ CREATE FUNCTION random_extras() RETURNS text RETURN concat(
 CREATE FUNCTION registration(columns text, mode text) RETURNS text
 RETURN format(E'CREATE TABLE item (%s);\nCALL t.register(''item'', %L);\n', replace(columns, 'SELF', 'item'), mode);
 
--- Evaluates a query after a script, then undoes both.
+-- Evaluates a query after a script, then undoes both. TRUNCATE keeps the origin's rows in the order of their insertion.
 CREATE FUNCTION after(script text, query text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     result text;
 BEGIN
+    TRUNCATE item_in;
     EXECUTE script;
     EXECUTE query INTO result;
     RAISE SQLSTATE 'T0001';
@@ -147,8 +148,8 @@ BEGIN
 END $$;
 
 CREATE TABLE fuse_result AS SELECT seed, c.* FROM generate_series(1, :seeds) AS seed, fuse_case(seed) AS c;
-SELECT is(fused, stepwise, format('seed %s: winnow.fuse on and off give the same result', seed))
-       || CASE WHEN fused = stepwise THEN '' ELSE E'\n' || diag(left(script, 6000)) END
+SELECT ok(fused = stepwise, format('seed %s: winnow.fuse on and off give the same result', seed))
+       || CASE WHEN fused = stepwise THEN '' ELSE E'\n' || diag(script) END
 FROM fuse_result;
 SELECT cmp_ok(count(*) FILTER (WHERE fused ~ '^partial: .*loaded'), '>', count(*) / 2, 'most cases both load and reject rows') FROM fuse_result;
 
