@@ -14,21 +14,21 @@
  * Records a correction, e, of each reject. A row that a rule added is never delivered again. An
  * error may depend on more than its path: on other rows, an expression or a filter.
  */
-#define RECORD(e)                                                                                                     \
-	"INSERT INTO winnow._correction (reject_id, first_reject_id, run_id, row_number, owner, target, "                 \
-	"source, state, column_name, old_value, new_value, why, made_by, columns, column_forms, "                         \
-	"delivered, record, paths, paths_suffice, repeats) "                                                              \
-	"SELECT j.reject_id, coalesce(j.first_reject_id, j.reject_id), i.run_id, j.row_number, j.owner, "                 \
-	"j.target, j.source, CASE WHEN j.original IS NULL AND x.record IS NULL THEN 'once' ELSE 'standing' END, "         \
-	"e.name, e.old, e.new, $2, $3, i.columns, i.column_forms, coalesce(j.delivered, j.original), "                    \
-	"x.record, x.paths, x.suffice, x.repeats "                                                                        \
-	"FROM winnow._reject AS j JOIN winnow._input AS i USING (input_id), LATERAL (" e                                  \
-	") AS e, LATERAL ("                                                                                               \
-	"  SELECT min(f.value) FILTER (WHERE f.kind = 'malformed') AS record, "                                           \
-	"  array_agg(f.path) FILTER (WHERE f.path IS NOT NULL AND f.kind <> 'reject_together') AS paths, "                \
-	"  array_agg(f.path) FILTER (WHERE " FINDING_IS_REPEAT ") AS repeats, "                                           \
-	"  bool_and(f.path IS NOT NULL AND f.kind NOT IN ('unique', 'reject_together') AND f.\"check\" <> ALL ("          \
-	"    ARRAY(SELECT name FROM winnow._check WHERE filter IS NOT NULL OR kind = 'expression'))) IS TRUE AS suffice " \
+#define RECORD(e)                                                                                                               \
+	"INSERT INTO winnow._correction (reject_id, first_reject_id, run_id, row_number, owner, target, "                           \
+	"source, state, column_name, old_value, new_value, why, made_by, columns, column_forms, "                                   \
+	"delivered, record, paths, paths_suffice, repeats) "                                                                        \
+	"SELECT j.reject_id, coalesce(j.first_reject_id, j.reject_id), i.run_id, j.row_number, j.owner, "                           \
+	"j.target, j.source, CASE WHEN j.original IS NULL AND x.record IS NULL THEN 'once' ELSE 'standing' END, "                   \
+	"e.name, e.old, e.new, $2, $3, i.columns, i.column_forms, coalesce(j.delivered, j.original), "                              \
+	"x.record, x.paths, x.suffice, x.repeats "                                                                                  \
+	"FROM winnow._reject AS j JOIN winnow._input AS i USING (input_id), LATERAL (" e                                            \
+	") AS e, LATERAL ("                                                                                                         \
+	"  SELECT min(f.value) FILTER (WHERE f.kind = 'malformed') AS record, "                                                     \
+	"  array_agg(f.path) FILTER (WHERE f.path IS NOT NULL AND f.kind <> 'reject_together') AS paths, "                          \
+	"  array_agg(f.path) FILTER (WHERE " FINDING_IS_REPEAT ") AS repeats, "                                                     \
+	"  bool_and(f.path IS NOT NULL AND f.kind NOT IN ('unique', 'reject_together') AND ((j.target, f.\"check\") NOT IN ("       \
+	"    SELECT target, name FROM winnow._check WHERE filter IS NOT NULL OR kind = 'expression')) IS TRUE) IS TRUE AS suffice " \
 	"  FROM unnest(j.findings) AS f WHERE f.severity = 'error') AS x WHERE " CHOSEN
 
 /* The columns that a fix changes, for names in $4 and values in $5. */

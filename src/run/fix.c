@@ -44,10 +44,18 @@ require_changes(FunctionCallInfo fcinfo, int n)
 	                 ARGS(arg_passed(fcinfo, n, JSONBOID)));
 }
 
-/*
- * Waits for a run of the target that some row of the ledger names, and holds off the next. Returns
- * the target, unless it has been dropped. Another's row is as good as none.
- */
+/* Waits for a run of a target, and holds off the next. */
+static Target *
+lock_target(const char *name)
+{
+	if (unit_is_running(name))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+		        errmsg("the rejects of target \"%s\" cannot be changed from inside its run", name));
+	return target_of_scope(name, true, NULL);
+}
+
+/* Locks the target that a row of the ledger names, unless it has been dropped. Another's row is as
+ * good as none. */
 static Target *
 lock_target_of(const char *what, int64 id)
 {
@@ -58,16 +66,11 @@ lock_target_of(const char *what, int64 id)
 			"WHERE %1$s_id = $1",
 			what),
 		ARGS(arg_int(id)));
-	const char *name;
 
 	if (row->nrows == 0 || !has_privs_of_role(GetUserId(), (Oid) sql_int(row, 0, "owner")))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 		        errmsg("you have no %s " INT64_FORMAT, what, id));
-	name = sql_text(row, 0, "target");
-	if (unit_is_running(name))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
-		        errmsg("the rejects of target \"%s\" cannot be changed from inside its run", name));
-	return sql_bool(row, 0, "registered") ? target_of_scope(name, true, NULL) : NULL;
+	return sql_bool(row, 0, "registered") ? lock_target(sql_text(row, 0, "target")) : NULL;
 }
 
 /* The open reject that an id means: itself, or the one that it became by failing again. */
@@ -108,13 +111,13 @@ collect_id(TupleTableSlot *row, void *array)
 
 /* Locks a target, and finds its open rejects that meet a condition. The caller's rights apply. */
 static SqlArg
-choose_rejects(const Scope *scope, const Target *target, const char *condition)
+choose_rejects(const Scope *scope, const Target *target, const char *condition, bool to_fix)
 {
 	ArrayBuildState *ids = initArrayResult(INT8OID, CurrentMemoryContext, false);
 	bool isnull;
 	SqlResult *own;
 
-	scope_lock_for_edit(target->scope);
+	lock_target(target->name);
 	sql_each(psprintf("SELECT reject_id FROM (SELECT * FROM winnow.rejects "
 	                  "WHERE target OPERATOR(pg_catalog.=) %s AND source OPERATOR(pg_catalog.=) %s "
 	                  "AND state OPERATOR(pg_catalog.=) ANY ('{open,provisional,fixed}') OFFSET 0) "
@@ -122,11 +125,12 @@ choose_rejects(const Scope *scope, const Target *target, const char *condition)
 	                  quote_literal_cstr(target->name),
 	                  scope->part ? quote_literal_cstr(scope->part) : "source", condition),
 	         NIL, collect_id, ids);
-	/* A target of this name may once have been another role's. */
-	own = store_run("SELECT ARRAY(SELECT reject_id FROM winnow._reject "
-	                "WHERE reject_id = ANY ($1) AND owner = $2) AS ids",
+	/* The name may once have been another role's. A row with no values meets IS NULL by accident.
+	 */
+	own = store_run("SELECT ARRAY(SELECT reject_id FROM winnow._reject WHERE reject_id = ANY ($1) "
+	                "AND owner = $2 AND (original IS NOT NULL OR NOT $3)) AS ids",
 	                ARGS(arg_datum(INT8ARRAYOID, makeArrayResult(ids, CurrentMemoryContext)),
-	                     arg_role(target->scope->owner)));
+	                     arg_role(target->scope->owner), arg_bool(to_fix)));
 	return arg_datum(INT8ARRAYOID, sql_datum(own, 0, "ids", &isnull));
 }
 
@@ -224,7 +228,7 @@ correct_where(FunctionCallInfo fcinfo, const SqlResult *changes)
 
 	foreach (cell, request_targets(scope))
 	{
-		SqlArg ids = choose_rejects(scope, lfirst(cell), condition);
+		SqlArg ids = choose_rejects(scope, lfirst(cell), condition, changes != NULL);
 
 		count += changes ? fix_rejects(lfirst(cell), ids, changes, why)
 		                 : corrections_write_off(ids, why);
