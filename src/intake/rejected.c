@@ -5,14 +5,15 @@
 
 #include "intake/rejected.h"
 #include "ledger/kept_row.h"
+#include "ledger/planning.h"
 #include "pg/relation.h"
 #include "value/guard.h"
 
-/* A malformed record has nothing to read until it is fixed. */
-#define WAITING                                                                                    \
-	"FROM winnow._reject AS j JOIN winnow._input AS i USING (input_id) "                           \
-	"WHERE (j.target, j.source, j.owner) = ($1, $2, $3) AND j.state IN ('open', 'fixed') "         \
-	"AND NOT j.provisional AND (j.original IS NOT NULL OR j.transformed IS NOT NULL) "
+typedef struct RejectIntake
+{
+	Intake intake;
+	SqlArg ids; /* the target's lock keeps them open */
+} RejectIntake;
 
 typedef struct Gathering
 {
@@ -168,21 +169,20 @@ rejects_open(Intake *intake, InputRecord *record, Rejects *rejects)
 	Gathering gathering = {
 		rejects->carried, 0,
 		AllocSetContextCreate(CurrentMemoryContext, "winnow gather", ALLOCSET_DEFAULT_SIZES)};
+	Persona planning = planning_by_id();
 
 	store_each(
-		"SELECT row_number, reject_id, coalesce(first_reject_id, reject_id), coalesce(delivery_id, input_id), "
-		"row_number, row_digest, winnow._rearrange(delivered, columns, $5), "
-		"winnow._rearrange(original, columns, $5), "
-		"CASE WHEN original IS NULL THEN winnow._rearrange(transformed, fields, $6) END " WAITING
-		"AND j.input_id = ANY (ARRAY(SELECT input_id FROM winnow._input WHERE (target, source) = ($1, $2) "
-		"  AND batch_id IS NOT DISTINCT FROM $4 AND rows_rejected > 0)) "
-		"AND (original IS NOT NULL OR fields @> $6) "
-		"ORDER BY original IS NULL, row_number, reject_id",
-		ARGS(arg_text(record->target), arg_text(record->source),
-	         arg_role(intake->source->target->scope->owner), arg_id(intake->batch_id),
+		"SELECT row_number, reject_id, coalesce(first_reject_id, reject_id), coalesce(delivery_id, j.input_id), "
+		"row_number, row_digest, winnow._rearrange(delivered, columns, $2), "
+		"winnow._rearrange(original, columns, $2), "
+		"CASE WHEN original IS NULL THEN winnow._rearrange(transformed, fields, $3) END "
+		"FROM winnow._reject AS j" WITH_INPUT "WHERE reject_id = ANY ($1) "
+		"AND (original IS NOT NULL OR fields @> $3) ORDER BY original IS NULL, row_number, reject_id",
+		ARGS(((RejectIntake *) intake)->ids,
 	         arg_list(list_delete_last(desc_names(record->columns))),
 	         arg_list(list_delete_last(desc_names(record->fields)))),
 		NIL, gather, &gathering);
+	persona_leave(planning);
 	MemoryContextDelete(gathering.scratch);
 	return stream_from(record, rejects, CARRIED_ORIGINAL, record->columns);
 }
@@ -194,26 +194,33 @@ rejected_added_rows(InputRecord *record, Rejects *rejects)
 	return stream_from(record, rejects, CARRIED_PUSHED, record->fields);
 }
 
-/* The intakes of a source's rejects. All from the origin are one, as a group may span its
- * deliveries. */
+/*
+ * The intakes of a source's rejects. All from the origin are one, as a group may span its
+ * deliveries. A malformed record has nothing to read until it is fixed.
+ */
 List *
 intakes_of_rejects(const Source *source)
 {
-	SqlResult *batches = store_run("SELECT DISTINCT batch_id " WAITING "ORDER BY 1 NULLS FIRST",
-	                               ARGS(arg_text(source->target->name), arg_text(source->name),
-	                                    arg_role(source->target->scope->owner)));
+	SqlResult *batches = store_run(
+		"SELECT batch_id, array_agg(reject_id) AS ids FROM winnow._reject AS j" WITH_INPUT
+		"WHERE (j.target, j.source, owner) = ($1, $2, $3) AND state IN ('open', 'fixed') AND NOT provisional "
+		"AND (original IS NOT NULL OR transformed IS NOT NULL) GROUP BY 1 ORDER BY 1 NULLS FIRST",
+		ARGS(arg_text(source->target->name), arg_text(source->name),
+	         arg_role(source->target->scope->owner)));
 	List *intakes = NIL;
 
 	for (int i = 0; i < batches->nrows; i++)
 	{
-		Intake *intake = palloc(sizeof(Intake));
+		RejectIntake *waiting = palloc(sizeof(RejectIntake));
 		int64 batch_id = sql_int(batches, i, "batch_id");
 
-		*intake = (Intake){.source = source,
-		                   .batch_id = batch_id,
-		                   .is_origin = batch_id == 0,
-		                   .open = rejects_open};
-		intakes = lappend(intakes, intake);
+		waiting->intake = (Intake){.source = source,
+		                           .batch_id = batch_id,
+		                           .is_origin = batch_id == 0,
+		                           .open = rejects_open};
+		waiting->ids.type = INT8ARRAYOID;
+		waiting->ids.value = sql_datum(batches, i, "ids", &waiting->ids.isnull);
+		intakes = lappend(intakes, waiting);
 	}
 	return intakes;
 }

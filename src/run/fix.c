@@ -7,6 +7,7 @@
 #include "utils/builtins.h"
 
 #include "ledger/corrections.h"
+#include "ledger/planning.h"
 #include "pg/args.h"
 #include "pg/expression.h"
 #include "pg/relation.h"
@@ -14,9 +15,6 @@
 #include "pg/text.h"
 #include "run/request.h"
 #include "run/unit.h"
-
-/* Of a reject, j: a rule added its row. */
-#define WAS_ADDED "(j.original IS NULL AND j.transformed IS NOT NULL)"
 
 /* The reason given for a correction. */
 static const char *
@@ -59,7 +57,7 @@ lock_target(const char *name)
 static Target *
 lock_target_of(const char *what, int64 id)
 {
-	SqlResult *row = store_run(
+	SqlResult *row = ledger_by_id(
 		psprintf(
 			"SELECT x.target, x.owner, s.name IS NOT NULL AS registered FROM winnow._%1$s AS x "
 			"LEFT JOIN winnow._scope AS s ON (s.name, s.kind, s.owner) = (x.target, 'target', x.owner) "
@@ -85,7 +83,7 @@ require_open(int64 id)
 	SqlArg ids = {INT8ARRAYOID, 0, true};
 
 	if (strcmp(state, "superseded") == 0)
-		row = store_run(
+		row = ledger_by_id(
 			"SELECT array_agg(j.reject_id) AS ids FROM winnow._reject AS o, winnow._reject AS j "
 			"WHERE o.reject_id = $1 AND j.first_reject_id = coalesce(o.first_reject_id, o.reject_id) "
 			"AND j.delivery_id = coalesce(o.delivery_id, o.input_id) AND " REJECT_IS_OPEN,
@@ -127,10 +125,11 @@ choose_rejects(const Scope *scope, const Target *target, const char *condition, 
 	         NIL, collect_id, ids);
 	/* The name may once have been another role's. A row with no values meets IS NULL by accident.
 	 */
-	own = store_run("SELECT ARRAY(SELECT reject_id FROM winnow._reject WHERE reject_id = ANY ($1) "
-	                "AND owner = $2 AND (original IS NOT NULL OR NOT $3)) AS ids",
-	                ARGS(arg_datum(INT8ARRAYOID, makeArrayResult(ids, CurrentMemoryContext)),
-	                     arg_role(target->scope->owner), arg_bool(to_fix)));
+	own =
+		ledger_by_id("SELECT ARRAY(SELECT reject_id FROM winnow._reject WHERE reject_id = ANY ($1) "
+	                 "AND owner = $2 AND (original IS NOT NULL OR NOT $3)) AS ids",
+	                 ARGS(arg_datum(INT8ARRAYOID, makeArrayResult(ids, CurrentMemoryContext)),
+	                      arg_role(target->scope->owner), arg_bool(to_fix)));
 	return arg_datum(INT8ARRAYOID, sql_datum(own, 0, "ids", &isnull));
 }
 
@@ -165,7 +164,7 @@ canonical_value(const Source *source, TupleDesc stage, int column, const SqlResu
 	return given;
 }
 
-/* Fixes rejects of one source that were read with the same columns. */
+/* Fixes rejects of one source that were read together. */
 static int64
 fix_alike(const Source *source, const List *columns, SqlArg ids, const SqlResult *changes,
           const char *why)
@@ -191,14 +190,15 @@ fix_alike(const Source *source, const List *columns, SqlArg ids, const SqlResult
 	return corrections_fix(ids, names, values, why);
 }
 
-/* Fixes open rejects of a target. */
+/* Fixes open rejects of a target. Grouping on the bare input_id would draw the plan to its index.
+ */
 static int64
 fix_rejects(const Target *target, SqlArg ids, const SqlResult *changes, const char *why)
 {
-	SqlResult *groups = store_run(
-		"SELECT j.source, i.columns, array_agg(reject_id) AS ids, min(reject_id) FILTER (WHERE " WAS_ADDED
-		") AS added FROM winnow._reject AS j JOIN winnow._input AS i USING (input_id) "
-		"WHERE reject_id = ANY ($1) GROUP BY 1, 2",
+	SqlResult *groups = ledger_by_id(
+		"SELECT i.source, i.columns, ids, added FROM (SELECT input_id + 0 AS input_id, array_agg(reject_id) AS ids, "
+		"min(reject_id) FILTER (WHERE original IS NULL AND transformed IS NOT NULL) AS added "
+		"FROM winnow._reject WHERE reject_id = ANY ($1) GROUP BY 1) AS j" WITH_INPUT,
 		ARGS(ids));
 	int64 count = 0;
 

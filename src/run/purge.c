@@ -6,6 +6,7 @@
 #include "utils/timestamp.h"
 
 #include "ledger/corrections.h"
+#include "ledger/planning.h"
 #include "pg/args.h"
 
 /* The tables that are too large for foreign keys. The others follow their run or input by theirs.
@@ -20,7 +21,7 @@ static const char *const run_tables[] = {"_gate", "_log", "_run"};
  */
 #define NEEDED_RUNS                                                                                \
 	"WITH open AS (SELECT DISTINCT target, input_id, delivery_id FROM winnow._reject AS j "        \
-	"  WHERE " REJECT_IS_OPEN ") "                                                                 \
+	"  WHERE state IN ('open', 'provisional', 'fixed')) "                                          \
 	"SELECT run_id FROM winnow._input WHERE input_id IN ("                                         \
 	"  SELECT input_id FROM open UNION SELECT delivery_id FROM open UNION "                        \
 	"  SELECT max(input_id) FROM winnow._input AS n WHERE n.target IN ("                           \
@@ -88,6 +89,7 @@ SQL_FUNCTION(winnow_purge)
 	SqlArg user = arg_role(GetUserId());
 	TimestampTz now = GetCurrentTimestamp();
 	SqlArg cutoff;
+	Persona planning;
 	int64 removed;
 
 	call_require(fcinfo, 0);
@@ -97,7 +99,9 @@ SQL_FUNCTION(winnow_purge)
 	if (DatumGetTimestampTz(cutoff.value) > now)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 		        errmsg("older_than must not be negative"));
+	planning = planning_in_bulk();
 	removed = remove_runs(old_runs(cutoff, user));
 	remove_corrections(cutoff, user);
+	persona_leave(planning);
 	PG_RETURN_INT64(removed);
 }
