@@ -22,6 +22,13 @@ rule_work(Run *run)
 	unit_run(unit);
 }
 
+/* Would a run of a target or a source read anything? */
+static bool
+has_input(const char *scope, const RunOptions *options)
+{
+	return options->reprocess ? reprocess_has_work(scope) : target_has_work(scope);
+}
+
 /* Runs a target or a source, unless it is only to be validated and has nothing to validate with. */
 static void
 load_work(Run *run)
@@ -79,7 +86,7 @@ run_targets(Run *area)
 		const Target *target = lfirst(cell);
 		const Run *run;
 
-		if (!(options.reprocess ? reprocess_has_work : target_has_work)(target->name))
+		if (!has_input(target->name, &options))
 			continue;
 		run = run_with(target->scope, "target", &options, area, load_work);
 		if (run->record.error != NULL)
@@ -152,14 +159,14 @@ area_work(Run *area)
 
 /* Would a run of the scope read anything? */
 static bool
-has_work(const Scope *scope)
+has_work(const Scope *scope, const RunOptions *options)
 {
 	ListCell *cell;
 
 	if (scope->kind != SCOPE_AREA)
-		return target_has_work(scope->text);
+		return has_input(scope->text, options);
 	foreach (cell, status_runs(scope->status) ? area_targets(scope) : NIL)
-		if (target_has_work(((Target *) lfirst(cell))->name))
+		if (has_input(((Target *) lfirst(cell))->name, options))
 			return true;
 	return false;
 }
@@ -174,7 +181,7 @@ repeat_idle_run(const Scope *scope, const RunOptions *options)
 		ARGS(arg_text(scope->text), arg_bool(options->dry_run), arg_role(scope->owner)));
 	Run *run;
 
-	if (last->nrows == 0 || has_work(scope))
+	if (last->nrows == 0 || has_work(scope, options))
 		return NULL;
 	run = palloc0(sizeof(Run));
 	run->scope = scope;
@@ -197,7 +204,7 @@ run_scope(const char *text, const RunOptions *options, Run *parent)
 			scope = scope_get(rule_scope(request_rule(scope, options->rule)));
 		run = run_with(scope, "rule", options, parent, rule_work);
 	}
-	else if (parent == NULL && options->run_id == 0 && !options->reprocess)
+	else if (parent == NULL && options->run_id == 0)
 		run = repeat_idle_run(scope, options);
 	if (run == NULL)
 		run = run_with(scope, scope_kind_names[scope->kind], options, parent,

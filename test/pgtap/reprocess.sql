@@ -29,6 +29,7 @@ SELECT is(t.rows('SELECT old_value, new_value, state FROM winnow.corrections WHE
           '(-1,0,replaced) (0,3,standing)', 'both fixes are in its history');
 SELECT is(t.rows('SELECT code FROM item WHERE id > 1'), '(00420) (1e3)', 'text that looks numeric is the same after reprocessing');
 SELECT is(t.reprocess('item'), 'skipped', 'no reject loads twice');
+SELECT is((SELECT count(DISTINCT (winnow.reprocess('item')).run_id) FROM generate_series(1, 5)), 1::bigint, 'polling with nothing open writes no run');
 
 -- Bad requests.
 SELECT matches(t.error(format($$SELECT winnow.fix(%s, '{"qty": 1}', 'x')$$, :two)), 'no longer open: its state is reprocessed', 'a closed reject cannot be fixed');
