@@ -4,6 +4,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_operator.h"
 #include "commands/sequence.h"
+#include "common/hashfn.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/array.h"
@@ -75,6 +76,16 @@ begin_sort(Rejects *rejects)
 	                                         work_mem, NULL, TUPLESORT_NONE);
 }
 
+/* Notes a malformed record, so that it supersedes, and is superseded by, one with the same text. */
+void
+rejects_note_malformed(Rejects *rejects, int64 row, const char *record)
+{
+	uint64 digest = hash_bytes_extended((const unsigned char *) record, (int) strlen(record), 0);
+
+	spool_put(rejects->malformed, (Datum[]){Int64GetDatum(row), UInt64GetDatum(digest)},
+	          (bool[]){false, false});
+}
+
 /* Takes a finding. The sort may spill now, and its file must be the keeper's. */
 static void
 add_finding(FindingSink *sink, const Finding *finding)
@@ -87,6 +98,8 @@ add_finding(FindingSink *sink, const Finding *finding)
 		begin_sort(rejects);
 	if (finding->severity == SEVERITY_ERROR)
 		rowset_add(rejects->rejected, finding->row_number);
+	if (finding_is_malformed(finding))
+		rejects_note_malformed(rejects, finding->row_number, finding->value);
 
 	MemoryContextSwitchTo(rejects->scratch);
 	ExecClearTuple(rejects->slot);
@@ -117,6 +130,8 @@ rejects_create(TupleDesc read, ResourceOwner keeper)
 	rejects->as_pushed = spool_create_for(keeper, "winnow_rejected",
 	                                      desc_of("row_number", INT8OID, "key_digest", INT8OID,
 	                                              "digest", INT8OID, "fields", TEXTARRAYOID, NULL));
+	rejects->malformed = spool_create_for(keeper, "winnow_malformed",
+	                                      desc_of("row", INT8OID, "digest", INT8OID, NULL));
 	rejects->carried = spool_create_for(
 		keeper, "winnow_carried",
 		desc_of("row", INT8OID, "reject_id", INT8OID, "first_reject", INT8OID, "delivery", INT8OID,
@@ -217,6 +232,7 @@ write_reject(Assembly *assembly, int64 row, SqlArg findings)
 	const TupleTableSlot *read = seek_row(rejects->as_read, rejects->as_read->desc->natts - 1, row);
 	const TupleTableSlot *pushed = seek_row(rejects->as_pushed, PUSHED_ROW, row);
 	const TupleTableSlot *carried = seek_row(rejects->carried, CARRIED_ROW, row);
+	const TupleTableSlot *malformed = seek_row(rejects->malformed, 0, row);
 	SqlArg digest = arg_column(pushed, PUSHED_DIGEST, INT8OID);
 	SqlArg original = {TEXTARRAYOID, 0, true};
 
@@ -233,6 +249,8 @@ write_reject(Assembly *assembly, int64 row, SqlArg findings)
 		original = arg_datum(TEXTARRAYOID,
 		                     render_array(assembly->renderer, read->tts_values, read->tts_isnull));
 	}
+	if (malformed != NULL)
+		digest = arg_column(malformed, 1, INT8OID);
 	writer_put_args(assembly->reject_writer,
 	                ARGS(arg_int(nextval_internal(assembly->sequence, false)),
 	                     arg_int(assembly->input->id), arg_int(row), arg_role(assembly->run->owner),
@@ -286,6 +304,7 @@ rejects_write(Rejects *rejects, const RunRecord *run, const InputRecord *input, 
 	spool_rewind(rejects->as_read);
 	spool_rewind(rejects->as_pushed);
 	spool_rewind(rejects->carried);
+	spool_rewind(rejects->malformed);
 	tuplesort_performsort(rejects->findings);
 	assemble(&assembly);
 	writer_close(assembly.warning_writer);
@@ -306,4 +325,5 @@ rejects_free(Rejects *rejects)
 	spool_free(rejects->as_read);
 	spool_free(rejects->as_pushed);
 	spool_free(rejects->carried);
+	spool_free(rejects->malformed);
 }

@@ -35,7 +35,8 @@ typedef struct Rejects
 	Spool *as_pushed; /* each rejected row's number, key digest, digest and text */
 	Spool
 		*carried; /* the history of each row that is reprocessed, or that a standing fix changed */
-	void *holder; /* for whoever stands in for the sink */
+	Spool *malformed; /* each malformed record's number, and the digest of its text */
+	void *holder;     /* for whoever stands in for the sink */
 
 	ResourceOwner keeper;
 	MemoryContext scratch;
@@ -44,8 +45,16 @@ typedef struct Rejects
 	TupleTableSlot *slot;
 } Rejects;
 
+/* Is it the finding of a record that could not be read? Its value is then the record's text. */
+static inline bool
+finding_is_malformed(const Finding *finding)
+{
+	return finding->value != NULL && strcmp(finding->kind, "malformed") == 0;
+}
+
 /* Its files belong to the keeper, and so outlast a unit that is rolled back. */
 extern Rejects *rejects_create(TupleDesc read, ResourceOwner keeper);
+extern void rejects_note_malformed(Rejects *rejects, int64 row, const char *record);
 extern void rejects_add_pushed(Rejects *rejects, int64 row, SqlArg key_digest, uint64 digest,
                                Datum values);
 

@@ -164,7 +164,7 @@ push_again(const Recall *recall)
 	chunk_free(chunk);
 }
 
-/* Supersedes the rejects whose keys were pushed, now that it is known which rows the target has. */
+/* Supersedes by the keys that were pushed, whose fates are now known, and by malformed records. */
 static void
 supersede_by_key(const Recall *recall)
 {
@@ -182,6 +182,9 @@ supersede_by_key(const Recall *recall)
 		                  is_newest ? SIGHTING_KEY_LOADED : SIGHTING_KEY);
 	}
 	spool_free(recall->sighted);
+	while ((sighted = spool_next(input->rejects->malformed)) != NULL)
+		supersession_note(recall->supersession, DatumGetUInt64(sighted->tts_values[1]),
+		                  SIGHTING_ROW);
 	supersession_apply(recall->supersession, &input->unit->run->record, &input->record);
 }
 

@@ -77,7 +77,7 @@ hold_finding(FindingSink *sink, const Finding *finding)
 	Datum values[HELD_MESSAGE + 1];
 	bool nulls[HELD_MESSAGE + 1];
 
-	if (strcmp(finding->kind, "malformed") != 0 || finding->value == NULL)
+	if (!finding_is_malformed(finding))
 	{
 		remembered->sink.add(sink, finding);
 		return;
@@ -128,8 +128,8 @@ remembered_begin(Input *input)
 	remembered->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "winnow correction", ALLOCSET_DEFAULT_SIZES);
 	remembered->malformed = spool_create(
-		"winnow_malformed", desc_of("row", INT8OID, "check", TEXTOID, "path", TEXTOID, "code",
-	                                TEXTOID, "value", TEXTOID, "message", TEXTOID, NULL));
+		"winnow_held", desc_of("row", INT8OID, "check", TEXTOID, "path", TEXTOID, "code", TEXTOID,
+	                           "value", TEXTOID, "message", TEXTOID, NULL));
 	remembered->sink = input->rejects->sink;
 	input->rejects->sink.add = hold_finding;
 	input->rejects->holder = remembered;
@@ -303,7 +303,9 @@ release_findings(const Remembered *remembered)
 		int64 number = DatumGetInt64(row->tts_values[HELD_ROW]);
 
 		input->bench->last_row = Max(input->bench->last_row, number);
-		if (!rowset_has(matched, number))
+		if (rowset_has(matched, number))
+			rejects_note_malformed(input->rejects, number, held_text(row, HELD_VALUE));
+		else
 			remembered->sink.add(&input->rejects->sink,
 			                     &(Finding){number, SEVERITY_ERROR, held_text(row, HELD_CHECK),
 			                                held_text(row, HELD_PATH), "malformed",

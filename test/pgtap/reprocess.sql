@@ -83,6 +83,19 @@ SELECT is(t.reprocess('line') || t.open_rejects('line'), 'partial: read 3, rejec
 INSERT INTO kind VALUES ('freight');
 SELECT is(t.reprocess('line') || t.rows('line'), 'succeeded: read 2, loaded 2(10,freight,1) (10,goods,1) (20,freight,1) (20,goods,2)',
           'its rejected rows load once, as they were pushed');
+CALL t.feed('leg', 'id int PRIMARY KEY, doc int, qty int', $$('1', '7', 'x')$$);
+CREATE VIEW sr_leg_src_010_contra_ins_sel AS SELECT '-' || id AS id, doc, '0' AS qty FROM st_leg_src;
+SELECT count(*) FROM winnow.discover();
+SELECT winnow.alter_target('leg', reject_together => '{doc}'), t.run('leg');
+SELECT is(t.reprocess('leg'), 'partial: read 2, rejected 2', 'an added row stays back with its group');
+SELECT winnow.fix(t.reject('leg', 1), '{"qty": 1}', 'x');
+SELECT is(t.reprocess('leg') || t.rows('leg'), 'succeeded: read 2, loaded 2(-1,7,0) (1,7,1)', 'and loads with it');
+CALL t.feed('extra', 'id int PRIMARY KEY, qty int CHECK (qty > 0)', $$('1', '0')$$);
+CREATE VIEW sr_extra_src_010_copy_ins_sel AS SELECT '-' || id AS id, qty FROM st_extra_src;
+SELECT count(*) FROM winnow.discover();
+SELECT t.run('extra');
+ALTER TABLE extra DROP CONSTRAINT extra_qty_check;
+SELECT is(t.reprocess('extra') || t.rows('extra'), 'succeeded: read 2, loaded 2(-1,0) (1,0)', 'also into an empty table');
 
 -- Groups and chains.
 CALL t.feed('entry', 'doc int, n int, amount int, PRIMARY KEY (doc, n)', $$('1', '1', 'x'), ('1', '2', 'y'), ('1', '3', '3'), ('2', '1', '1')$$);
