@@ -18,23 +18,24 @@
 	"  AND (c.filter IS NOT NULL OR c.kind = 'expression'))"
 
 /*
- * Records corrections. What follows gives each reject's, as e (name, old, new). A row that a rule
- * added is never delivered again.
+ * Records corrections. What follows gives each reject's, as e (name, old, new). A repeat that a
+ * rule added could not be told from the row that it repeats, so its write-off does not stand.
  */
-#define RECORD                                                                                     \
-	"INSERT INTO winnow._correction (reject_id, first_reject_id, run_id, row_number, owner, "      \
-	"target, source, state, column_name, old_value, new_value, why, made_by, columns, "            \
-	"column_forms, delivered, record, paths, paths_suffice, repeats) "                             \
-	"SELECT j.reject_id, coalesce(j.first_reject_id, j.reject_id), i.run_id, j.row_number, "       \
-	"j.owner, j.target, j.source, "                                                                \
-	"CASE WHEN j.original IS NULL AND x.record IS NULL THEN 'once' ELSE 'standing' END, "          \
-	"e.name, e.old, e.new, $2, $3, i.columns, i.column_forms, "                                    \
-	"coalesce(j.delivered, j.original), x.record, x.paths, x.suffice, x.repeats "                  \
-	"FROM winnow._reject AS j" WITH_INPUT ", LATERAL ("                                            \
-	"  SELECT min(f.value) FILTER (WHERE f.kind = 'malformed') AS record, "                        \
-	"  array_agg(f.path) FILTER (WHERE f.path <> '' AND f.kind <> 'reject_together') AS paths, "   \
-	"  array_agg(f.path) FILTER (WHERE " FINDING_IS_REPEAT ") AS repeats, "                        \
-	"  bool_and(" PATH_SUFFICES ") IS TRUE AS suffice "                                            \
+#define RECORD                                                                                                         \
+	"INSERT INTO winnow._correction (reject_id, first_reject_id, run_id, row_number, owner, "                          \
+	"target, source, state, column_name, old_value, new_value, why, made_by, columns, "                                \
+	"column_forms, delivered, record, added_digest, paths, paths_suffice, repeats) "                                   \
+	"SELECT j.reject_id, coalesce(j.first_reject_id, j.reject_id), i.run_id, j.row_number, "                           \
+	"j.owner, j.target, j.source, "                                                                                    \
+	"CASE WHEN j.original IS NULL AND x.repeats IS NOT NULL THEN 'once' ELSE 'standing' END, "                         \
+	"e.name, e.old, e.new, $2, $3, i.columns, i.column_forms, "                                                        \
+	"coalesce(j.delivered, j.original), x.record, "                                                                    \
+	"CASE WHEN j.original IS NULL AND j.transformed IS NOT NULL THEN j.row_digest END, x.paths, x.suffice, x.repeats " \
+	"FROM winnow._reject AS j" WITH_INPUT ", LATERAL ("                                                                \
+	"  SELECT min(f.value) FILTER (WHERE f.kind = 'malformed') AS record, "                                            \
+	"  array_agg(f.path) FILTER (WHERE f.path <> '' AND f.kind <> 'reject_together') AS paths, "                       \
+	"  array_agg(f.path) FILTER (WHERE " FINDING_IS_REPEAT ") AS repeats, "                                            \
+	"  bool_and(" PATH_SUFFICES ") IS TRUE AS suffice "                                                                \
 	"  FROM unnest(j.findings) AS f WHERE f.severity = 'error') AS x, "
 
 /* For names in $4 and values in $5. A malformed record has no values as yet, so it starts from

@@ -21,6 +21,7 @@ CREATE TABLE winnow._correction (
     column_forms    text,
     delivered       text[],
     record          text,
+    added_digest    bigint,             -- and for a row that a rule added, its digest as pushed
     -- Of its errors: all their paths, whether those values alone caused them, and where it repeated a row.
     paths           text[],
     paths_suffice   boolean NOT NULL,

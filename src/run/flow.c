@@ -96,10 +96,9 @@ read_corrected(Input *input, RowStream *rows, Remembered *remembered)
 
 /* The first pass, which reads the intake. It may reject records that it cannot make rows of. */
 static void
-run_first_pass(Input *input, const List *rules, Outlet *outlet)
+run_first_pass(Input *input, Remembered *remembered, const List *rules, Outlet *outlet)
 {
 	Workbench *bench = input->bench;
-	Remembered *remembered = remembered_begin(input);
 	RowStream *rows;
 
 	workbench_clear(bench);
@@ -187,6 +186,8 @@ input_flow(Input *input)
 {
 	const List *rules = input->plan->rules;
 	Outlet outlet = outlet_open(input);
+	Remembered *remembered = remembered_begin(input);
+	bool drops_added = remembered != NULL && remembered->has_added;
 	bool pushed = false;
 
 	for (int next = 0; next <= list_length(rules); next++)
@@ -197,14 +198,16 @@ input_flow(Input *input)
 		while (next < list_length(rules) && ((PlannedRule *) list_nth(rules, next))->local != NULL)
 			pass = lappend(pass, list_nth(rules, next++));
 		pushed = next == list_length(rules) && input->plan->push_view != NULL &&
-		         (is_first || pass != NIL);
+		         (is_first || pass != NIL) && !drops_added;
 		if (is_first)
-			run_first_pass(input, pass, pushed ? &outlet : NULL);
+			run_first_pass(input, remembered, pass, pushed ? &outlet : NULL);
 		else if (pass != NIL)
 			run_later_pass(input, pass, pushed ? &outlet : NULL);
 		if (next < list_length(rules))
 			plan_run_barrier(list_nth(rules, next), input->bench, &input->record.counts);
 	}
+	if (drops_added)
+		remembered_drop_added(remembered);
 	if (!pushed)
 		push_from_stage(&outlet);
 	if (input->unit->run->options.reprocess)

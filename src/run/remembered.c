@@ -24,6 +24,15 @@ typedef struct Mending
 	bool written_off;
 } Mending;
 
+/* Accounts for rows that write-offs have removed. */
+void
+remembered_count_written_off(const Remembered *remembered, int64 rows)
+{
+	remembered->write_offs->rows += rows;
+	remembered->write_offs->change -= rows;
+	remembered->input->record.counts.deleted += rows;
+}
+
 /* The row that the next match is for. */
 static int64
 next_matched(const Remembered *remembered)
@@ -149,9 +158,7 @@ mend_last_row(Remembered *remembered, Chunk *chunk, bool malformed)
 	if (mending.written_off)
 	{
 		chunk->nrows--;
-		remembered->write_offs->rows++;
-		remembered->write_offs->change--;
-		input->record.counts.deleted++;
+		remembered_count_written_off(remembered, 1);
 	}
 	else if (mending.first_reject_id != 0)
 	{

@@ -9,8 +9,18 @@
 #define WINNOW_REMEMBERED_H
 
 #include "ledger/kept_row.h"
+#include "pg/relation.h"
 #include "pg/render.h"
 #include "run/unit.h"
+
+/* Of a correction: it stands for an input's source. */
+#define STANDING "(target, source, owner) = ($1, $2, $3) AND state = 'standing'"
+
+/* The arguments of STANDING, and the stage's columns. */
+#define STANDING_ARGS(input)                                                                       \
+	ARGS(arg_text((input)->record.target), arg_text((input)->record.source),                       \
+	     arg_role((input)->unit->run->record.owner),                                               \
+	     arg_list(list_delete_last(desc_names((input)->record.columns))))
 
 /* The columns of the matches: one row for each correction that has met its row, in their order. */
 enum
@@ -31,7 +41,8 @@ typedef struct Remembered
 	RowStream stream;
 	Input *input;
 	int64 standing;
-	Step *fixes; /* NULL where there are none */
+	bool has_added; /* some write off rows that a rule added */
+	Step *fixes;    /* NULL where there are none */
 	Step *write_offs;
 	Renderer *renderer;
 	Bitmapset *key_fields;
@@ -55,8 +66,12 @@ extern Remembered *remembered_begin(Input *input);
 /* Once all rows are in as_read: gives them again, corrected, without those written off. */
 extern RowStream *remembered_rows(Remembered *remembered);
 
+/* With has_added, once the rules have run and the stage table is final. */
+extern void remembered_drop_added(const Remembered *remembered);
+
 /* Between the remembered*.c files. */
 extern void remembered_match(Remembered *remembered);
+extern void remembered_count_written_off(const Remembered *remembered, int64 rows);
 extern bool remembered_about_key(const Remembered *remembered, Datum paths);
 
 #endif

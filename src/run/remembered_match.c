@@ -13,8 +13,6 @@
 #include "run/feeding.h"
 #include "run/remembered.h"
 
-#define STANDING "(target, source, owner) = ($1, $2, $3) AND state = 'standing'"
-
 /* The findings that wait. */
 enum
 {
@@ -44,12 +42,6 @@ typedef struct Matching
 	Spool *known;
 	Spool *met;
 } Matching;
-
-/* The arguments of STANDING, and the stage's columns. */
-#define STANDING_ARGS(input)                                                                       \
-	ARGS(arg_text((input)->record.target), arg_text((input)->record.source),                       \
-	     arg_role((input)->unit->run->record.owner),                                               \
-	     arg_list(list_delete_last(desc_names((input)->record.columns))))
 
 /* Puts a step before those of the rules. */
 static Step *
@@ -102,9 +94,10 @@ remembered_begin(Input *input)
 
 	if (input->unit->run->options.reprocess)
 		return NULL;
-	counts = store_run("SELECT count(*) AS standing, count(column_name) AS fixes "
-	                   "FROM winnow._correction WHERE " STANDING,
-	                   STANDING_ARGS(input));
+	counts = store_run(
+		"SELECT count(*) AS standing, count(column_name) AS fixes, count(added_digest) AS added "
+		"FROM winnow._correction WHERE " STANDING,
+		STANDING_ARGS(input));
 	if (sql_int(counts, 0, "standing") == 0)
 		return NULL;
 
@@ -112,6 +105,7 @@ remembered_begin(Input *input)
 	remembered->input = input;
 	remembered->memory = CurrentMemoryContext;
 	remembered->standing = sql_int(counts, 0, "standing");
+	remembered->has_added = sql_int(counts, 0, "added") > 0;
 	if (remembered->standing > sql_int(counts, 0, "fixes"))
 		remembered->write_offs = add_step(input, "write_offs", "write_off", RECON_DELETES);
 	if (sql_int(counts, 0, "fixes") > 0)
@@ -334,7 +328,8 @@ remembered_match(Remembered *remembered)
 	store_each(
 		"SELECT DISTINCT ON (first_reject_id) first_reject_id, row_number, "
 		"winnow._rearrange(delivered, columns, $4), max(record) OVER same, max(repeats) OVER same "
-		"FROM winnow._correction WHERE " STANDING " WINDOW same AS (PARTITION BY first_reject_id) "
+		"FROM winnow._correction WHERE " STANDING
+		" AND added_digest IS NULL WINDOW same AS (PARTITION BY first_reject_id) "
 		"ORDER BY first_reject_id, correction_id DESC",
 		STANDING_ARGS(remembered->input), NIL, note_known, &matching);
 	survey(&matching);

@@ -89,6 +89,16 @@ CALL t.refill('code', $$('S', '1', 'x', NULL, 'mon'), ('N', '2', NULL, '2', 'mon
 SELECT is(t.run('code') || t.rows('code'), 'partial: read 2, rejected 1, loaded 1(N2,2)',
           'through every column that feeds it, as is the value that was written off');
 
+-- Rows that a rule adds.
+CALL t.feed('split', 'id int PRIMARY KEY, qty int CHECK (qty > 0)', $$('1', '1'), ('2', '2')$$, 'replace');
+CREATE VIEW sr_split_src_010_less_ins_sel AS SELECT '-' || id AS id, (qty::int - 1)::text AS qty FROM st_split_src;
+SELECT count(*) FROM winnow.discover();
+SELECT winnow.add_rule('split.src', 20, 'tens', assign => $$id = id || '0'$$);
+SELECT winnow.try_run('split', dry_run => true);
+SELECT winnow.write_off('split', 'nothing left', 'true');
+SELECT is(t.run('split') || t.rows('split'), 'succeeded: read 2, added 2, deleted 1, loaded 3(-20,1) (10,1) (20,2)',
+          'the write-off of an added row applies when the rule adds it again');
+
 -- Past one chunk, in a seeded mix, the next run gives what reprocessing gave.
 CALL t.feed('many', 'id int PRIMARY KEY, qty int', NULL, 'replace');
 INSERT INTO many_in SELECT n, CASE abs(hashint4(n)) % 3 WHEN 0 THEN 'x' WHEN 1 THEN 'y' ELSE '0' END FROM generate_series(1, 3000) AS n;
