@@ -7,6 +7,7 @@
 
 #include "executor/execExpr.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 #include "pg/ascii.h"
 #include "pg/compat.h"
@@ -28,11 +29,19 @@ typedef struct Bytes
 	int length;
 } Bytes;
 
+/* What a quick version needs of the collation. */
+typedef enum Need
+{
+	NEEDS_NOTHING,
+	NEEDS_BYTE_EQUALITY,
+	NEEDS_ASCII_CASE
+} Need;
+
 typedef struct Substitute
 {
 	PGFunction original;
 	PGFunction quick;
-	bool depends_on_collation;
+	Need need;
 } Substitute;
 
 /* A text argument's bytes. */
@@ -192,20 +201,64 @@ quick_length(PG_FUNCTION_ARGS)
 	return is_ascii(value) ? Int32GetDatum(value.length) : textlen(fcinfo);
 }
 
+/* text = text */
+static Datum
+quick_equal(PG_FUNCTION_ARGS)
+{
+	Bytes a = bytes_of(fcinfo, 0);
+	Bytes b = bytes_of(fcinfo, 1);
+
+	PG_RETURN_BOOL(a.length == b.length && memcmp(a.data, b.data, a.length) == 0);
+}
+
+/* text <> text */
+static Datum
+quick_unequal(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(!DatumGetBool(quick_equal(fcinfo)));
+}
+
+/* text LIKE text, for a prefix or a suffix that is plain ASCII. */
+static Datum
+quick_like(PG_FUNCTION_ARGS)
+{
+	Bytes value = bytes_of(fcinfo, 0);
+	Bytes fixed = bytes_of(fcinfo, 1);
+	bool is_suffix = fixed.length > 0 && fixed.data[0] == '%';
+
+	if (fixed.length == 0 || (!is_suffix && fixed.data[fixed.length - 1] != '%'))
+		return textlike(fcinfo);
+	fixed = (Bytes){fixed.data + is_suffix, fixed.length - 1};
+	for (int i = 0; i < fixed.length; i++)
+		if (fixed.data[i] == '%' || fixed.data[i] == '_' || fixed.data[i] == '\\' ||
+		    IS_HIGHBIT_SET(fixed.data[i]))
+			return textlike(fcinfo);
+	PG_RETURN_BOOL(value.length >= fixed.length &&
+	               memcmp(value.data + (is_suffix ? value.length - fixed.length : 0), fixed.data,
+	                      fixed.length) == 0);
+}
+
 static const Substitute substitutes[] = {
-	{lower, quick_lower, true},     {upper, quick_upper, true},
-	{initcap, quick_initcap, true}, {btrim, quick_btrim, false},
-	{btrim1, quick_btrim, false},   {ltrim, quick_ltrim, false},
-	{ltrim1, quick_ltrim, false},   {rtrim, quick_rtrim, false},
-	{rtrim1, quick_rtrim, false},   {translate, quick_translate, false},
-	{textlen, quick_length, false}};
+	{lower, quick_lower, NEEDS_ASCII_CASE},       {upper, quick_upper, NEEDS_ASCII_CASE},
+	{initcap, quick_initcap, NEEDS_ASCII_CASE},   {btrim, quick_btrim, NEEDS_NOTHING},
+	{btrim1, quick_btrim, NEEDS_NOTHING},         {ltrim, quick_ltrim, NEEDS_NOTHING},
+	{ltrim1, quick_ltrim, NEEDS_NOTHING},         {rtrim, quick_rtrim, NEEDS_NOTHING},
+	{rtrim1, quick_rtrim, NEEDS_NOTHING},         {translate, quick_translate, NEEDS_NOTHING},
+	{textlen, quick_length, NEEDS_NOTHING},       {texteq, quick_equal, NEEDS_BYTE_EQUALITY},
+	{textne, quick_unequal, NEEDS_BYTE_EQUALITY}, {textlike, quick_like, NEEDS_BYTE_EQUALITY},
+};
 
 /* Does a collation treat ASCII as we do? Turkish ones do not, nor do ICU's words. */
 static bool
 collation_agrees(const Substitute *substitute, Oid collation)
 {
-	Datum probe = CStringGetTextDatum(CASE_PROBE);
+	Datum probe;
 
+	if (substitute->need == NEEDS_NOTHING)
+		return true;
+	if (substitute->need == NEEDS_BYTE_EQUALITY)
+		return OidIsValid(collation) && get_collation_isdeterministic(collation);
+	probe = CStringGetTextDatum(CASE_PROBE);
 	return OidIsValid(collation) &&
 	       strcmp(
 			   TextDatumGetCString(DirectFunctionCall1Coll(substitute->original, collation, probe)),
@@ -225,8 +278,7 @@ ascii_quicken(ExprState *expression)
 			continue;
 		for (size_t s = 0; s < lengthof(substitutes); s++)
 			if (step->d.func.fn_addr == substitutes[s].original &&
-			    (!substitutes[s].depends_on_collation ||
-			     collation_agrees(&substitutes[s], step->d.func.fcinfo_data->fncollation)))
+			    collation_agrees(&substitutes[s], step->d.func.fcinfo_data->fncollation))
 				step->d.func.fn_addr = substitutes[s].quick;
 	}
 	return expression;

@@ -8,7 +8,6 @@ VACUUM FULL ANALYZE legacy_customer;
 ALTER TABLE customer DROP CONSTRAINT customer_pkey;
 CALL add_job('append');
 
-CREATE UNLOGGED TABLE working_copy (LIKE legacy_customer);
 CREATE TABLE sql_log (logged_at timestamptz, step text, rows bigint, duration interval);
 CREATE PROCEDURE load_logged() LANGUAGE plpgsql AS $$
 DECLARE
@@ -16,7 +15,9 @@ DECLARE
     started timestamptz;
     rows bigint;
 BEGIN
-    DELETE FROM working_copy;
+    IF to_regclass('working_copy') IS NULL THEN
+        CREATE TEMPORARY TABLE working_copy (LIKE legacy_customer) ON COMMIT DELETE ROWS;
+    END IF;
     INSERT INTO working_copy TABLE legacy_customer;
     FOR step IN SELECT * FROM sql_step UNION ALL SELECT 'push', insert_customers('working_copy') LOOP
         started := clock_timestamp();
@@ -29,7 +30,7 @@ END
 }
 
 thousand() {
-    sql -c 'TRUNCATE customer, working_copy' -c CHECKPOINT
+    sql -c 'TRUNCATE customer' -c CHECKPOINT
     timed "$1" "DO \$\$ BEGIN FOR i IN 1 .. 1000 LOOP $2; COMMIT; END LOOP; END \$\$"
 }
 
