@@ -60,16 +60,17 @@ void
 supersession_apply(Supersession *supersession, const RunRecord *run, const InputRecord *input)
 {
 	if (supersession->seen->count > 0)
-		store_run_over(
-			"UPDATE winnow._reject SET state = 'superseded' WHERE " OPEN_REJECTS
-			" AND reject_id IN ("
-			"  SELECT reject_id FROM winnow._reject JOIN winnow_seen ON digest = row_digest "
-			"  WHERE " OPEN_REJECTS " AND sighting = $4 AND source = $3 UNION ALL "
-			"  SELECT reject_id FROM winnow._reject JOIN winnow_seen ON digest = key_digest "
-			"  WHERE " OPEN_REJECTS " AND sighting <> $4 AND (source = $3 OR sighting = $5))",
-			ARGS(arg_text(input->target), arg_role(run->owner), arg_text(input->source),
-		         arg_int(SIGHTING_ROW), arg_int(SIGHTING_KEY_LOADED)),
-			list_make1(supersession->seen));
+		store_run_over("WITH seen AS (SELECT DISTINCT digest, sighting FROM winnow_seen) "
+		               "UPDATE winnow._reject SET state = 'superseded' WHERE " OPEN_REJECTS
+		               " AND reject_id IN ("
+		               "  SELECT reject_id FROM winnow._reject JOIN seen ON digest = row_digest "
+		               "  WHERE " OPEN_REJECTS " AND sighting = $4 AND source = $3 UNION ALL "
+		               "  SELECT reject_id FROM winnow._reject JOIN seen ON digest = key_digest "
+		               "  WHERE " OPEN_REJECTS
+		               " AND sighting <> $4 AND (source = $3 OR sighting = $5))",
+		               ARGS(arg_text(input->target), arg_role(run->owner), arg_text(input->source),
+		                    arg_int(SIGHTING_ROW), arg_int(SIGHTING_KEY_LOADED)),
+		               list_make1(supersession->seen));
 	spool_clear(supersession->seen);
 }
 
