@@ -20,6 +20,13 @@ match_key(const SetChecks *checks)
 	return first != NULL && first->is_match_key ? first : NULL;
 }
 
+/* A typed row's number. */
+static int64
+number_of(const TupleTableSlot *row)
+{
+	return DatumGetInt64(row->tts_values[row->tts_tupleDescriptor->natts - 1]);
+}
+
 /* The condition that a row, r, has the values of the target's, t. 1.0 and 1.00 are one number. */
 static char *
 same_values(const SetChecks *checks)
@@ -96,6 +103,57 @@ find_coincidences(const SetChecks *checks)
 	                checks->fates->changed);
 }
 
+/*
+ * A key with a null in it matches nothing, so such rows are known by all their values, and counted.
+ * Adds those that the target has to a set, and returns the others.
+ */
+static RowSet *
+find_null_keys(const SetChecks *checks, RowSet *found)
+{
+	const Binding *binding = checks->binding;
+	Spool *valid = spool_create("winnow_valid", checks->typed);
+	RowSet *missing = rowset_create();
+	const TupleTableSlot *row;
+
+	spool_rewind(checks->rows);
+	while ((row = spool_next(checks->rows)) != NULL)
+		if (key_has_null(binding->key, row->tts_isnull) &&
+		    !rowset_has(checks->fates->rejected, number_of(row)))
+			spool_put(valid, row->tts_values, row->tts_isnull);
+	if (valid->count > 0)
+		sql_each(
+			psprintf(
+				"SELECT _row FROM (SELECT _row, digest, pg_catalog.row_number() OVER "
+				"(PARTITION BY digest ORDER BY _row) AS n "
+				"FROM (SELECT _row, %s AS digest FROM winnow_valid AS r) AS d) AS ours "
+				"JOIN (SELECT %s AS digest, pg_catalog.count(*) AS n FROM %s AS t WHERE %s GROUP BY 1) "
+				"AS theirs ON ours.digest OPERATOR(pg_catalog.=) theirs.digest "
+				"AND ours.n OPERATOR(pg_catalog.<=) theirs.n",
+				clause_digest(clause_columns("r", checks->typed, binding->supplied)),
+				clause_digest(clause_columns("t", binding->columns, binding->supplied)),
+				binding->source->target->relation,
+				clause_each(clause_columns("t", binding->columns, binding->key), " IS NULL",
+		                    " OR ")),
+			list_make1(valid), sql_collect_row_number, found);
+	for (spool_rewind(valid); (row = spool_next(valid)) != NULL;)
+		if (!rowset_has(found, number_of(row)))
+			rowset_add(missing, number_of(row));
+	spool_free(valid);
+	return missing;
+}
+
+/* Notes that an origin has loaded rows that neither a key nor their values can find again. */
+static void
+remember_untraceable(const SetChecks *checks)
+{
+	const Source *source = checks->binding->source;
+
+	if (source->origin != NULL && checks->saw_null_key &&
+	    find_null_keys(checks, rowset_create())->count > 0)
+		store_run("UPDATE winnow._source SET has_loaded = true WHERE target = $1 AND name = $2",
+		          ARGS(arg_text(source->target->name), arg_text(source->name)));
+}
+
 /* Remembers the rows that are in the target, but no longer as they were pushed. */
 void
 set_remember_altered(const SetChecks *checks)
@@ -107,6 +165,7 @@ set_remember_altered(const SetChecks *checks)
 
 	if (match_key(checks) == NULL || !table_is_readable(binding->relid, binding->supplied))
 		return;
+	remember_untraceable(checks);
 	differing = spool_digests(checks, false);
 	altered = spool_create("winnow_altered", differing->desc);
 	while ((row = spool_next(differing)) != NULL)
@@ -135,44 +194,31 @@ note_match(TupleTableSlot *row, void *arg)
 	rowset_add(same ? fates->unchanged : fates->changed, number);
 }
 
-/* A key with a null in it matches nothing, so such rows are known by all their values, and counted.
+/* Sorts out the rows with a null in their key. Where one may be there in another form, none loads.
  */
 static void
-match_null_keys(SetChecks *checks)
+match_null_keys(SetChecks *checks, const UniqueKey *key)
 {
-	const Binding *binding = checks->binding;
-	Spool *valid = spool_create("winnow_valid", checks->typed);
-	const TupleTableSlot *row;
+	const Source *source = checks->binding->source;
+	RowSet *missing = find_null_keys(checks, checks->fates->unchanged);
 
-	spool_rewind(checks->rows);
-	while ((row = spool_next(checks->rows)) != NULL)
-		if (key_has_null(binding->key, row->tts_isnull) &&
-		    !rowset_has(checks->fates->rejected,
-		                DatumGetInt64(row->tts_values[checks->typed->natts - 1])))
-			spool_put(valid, row->tts_values, row->tts_isnull);
-	if (valid->count > 0)
-		sql_each(
-			psprintf(
-				"SELECT _row FROM (SELECT _row, digest, pg_catalog.row_number() OVER "
-				"(PARTITION BY digest ORDER BY _row) AS n "
-				"FROM (SELECT _row, %s AS digest FROM winnow_valid AS r) AS d) AS ours "
-				"JOIN (SELECT %s AS digest, pg_catalog.count(*) AS n FROM %s AS t WHERE %s GROUP BY 1) "
-				"AS theirs ON ours.digest OPERATOR(pg_catalog.=) theirs.digest "
-				"AND ours.n OPERATOR(pg_catalog.<=) theirs.n",
-				clause_digest(clause_columns("r", checks->typed, binding->supplied)),
-				clause_digest(clause_columns("t", binding->columns, binding->supplied)),
-				binding->source->target->relation,
-				clause_each(clause_columns("t", binding->columns, binding->key), " IS NULL",
-		                    " OR ")),
-			list_make1(valid), sql_collect_row_number, checks->fates->unchanged);
-	spool_free(valid);
+	if (missing->count == 0 || !table_has_reactions(checks->binding->relid) ||
+	    store_run("SELECT FROM winnow._source WHERE target = $1 AND name = $2 AND has_loaded",
+	              ARGS(arg_text(source->target->name), arg_text(source->name)))
+	            ->nrows == 0)
+		return;
+	for (int64 row = 0; (row = rowset_next(missing, row)) > 0;)
+		set_report(checks, &key->label, row, NULL,
+		           "no value, and a trigger changes such rows, so this one may be in %s already; "
+		           "give it a key, or use the mode append",
+		           get_rel_name(checks->binding->relid));
 }
 
 /* Rejects a row whose key the target has with other values. */
 static void
 reject_changed(const SetChecks *checks, UniqueKey *key, const TupleTableSlot *row)
 {
-	int64 number = DatumGetInt64(row->tts_values[checks->typed->natts - 1]);
+	int64 number = number_of(row);
 	List *values = NIL;
 	ListCell *cell;
 
@@ -211,7 +257,7 @@ set_match(SetChecks *checks)
 	                  same_values(checks), target->relation, set_same_key(checks)),
 	         list_make1(checks->rows), note_match, checks);
 	if (checks->saw_null_key)
-		match_null_keys(checks);
+		match_null_keys(checks, key);
 	if (checks->fates->changed->count == 0)
 		return;
 	excuse_altered(checks);

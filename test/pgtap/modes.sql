@@ -39,6 +39,13 @@ SELECT winnow.try_run('slot') \gset
 SELECT winnow.try_run('slot') \gset
 SELECT is(t.rows('slot'), '(1,2,y) (1,,x)', 'nor in one column of a merge key');
 
+CALL t.feed('numbered', 'id integer PRIMARY KEY, v text', $$(NULL, 'a')$$);
+CREATE SEQUENCE numbers;
+CALL t.trigger('BEFORE INSERT', 'numbered', $$NEW.id := coalesce(NEW.id, nextval('numbers')); RETURN NEW;$$);
+SELECT is(t.run('numbered'), 'succeeded: read 1, loaded 1', 'a trigger may fill a missing key');
+INSERT INTO numbered_in VALUES (7, 'b');
+SELECT is(t.run('numbered'), 'partial: read 2, rejected 1, loaded 1', 'such a row is rejected when read again, not loaded twice');
+
 CALL t.feed('login', 'email text, name text', $$('a@x', 'Ann'), ('a@x', 'Al'), ('b@x', 'Bo')$$);
 SELECT winnow.add_target('login', 'login', key => '{email}') \gset
 SELECT is(t.run('login'), 'partial: read 3, rejected 1, loaded 2', 'a registered key needs no constraint');
