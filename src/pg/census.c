@@ -6,6 +6,7 @@
 #include "catalog/pg_inherits.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
+#include "pgstat.h"
 #include "utils/acl.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -141,6 +142,28 @@ table_is_remote(Oid relid)
 	return false;
 }
 
+/* Do the statistics show just so many inserts and deletes since the census began? */
+static bool
+statistics_show(const Census *census, int64 inserted, int64 deleted)
+{
+	return pgstat_track_counts &&
+	       statistic(F_PG_STAT_GET_XACT_TUPLES_INSERTED, census->relid) ==
+	           census->inserted + inserted &&
+	       statistic(F_PG_STAT_GET_XACT_TUPLES_DELETED, census->relid) == census->deleted + deleted;
+}
+
+/* Ends a census, and returns the growth beyond what is known. It counts only if there may be any.
+ */
+int64
+census_end_surplus(Census *census, int64 inserted, int64 deleted)
+{
+	if (!statistics_show(census, inserted, deleted) && !table_is_remote(census->relid) &&
+	    table_shows_all_rows(census->relid, NIL))
+		return census_end(census) - (inserted - deleted);
+	UnregisterSnapshot(census->snapshot);
+	return 0;
+}
+
 /*
  * Ends the census of an insert. A trigger can discard, redirect, add or delete rows, so the
  * statement's own count is believed only where there is none, or the statistics bear it out.
@@ -150,10 +173,7 @@ census_end_insert(Census *census, int64 sent, int64 reported)
 {
 	Oid relid = census->relid;
 	bool doubtful =
-		table_has_reactions(relid) &&
-		(reported != sent ||
-	     statistic(F_PG_STAT_GET_XACT_TUPLES_INSERTED, relid) != census->inserted + sent ||
-	     statistic(F_PG_STAT_GET_XACT_TUPLES_DELETED, relid) != census->deleted);
+		table_has_reactions(relid) && (reported != sent || !statistics_show(census, sent, 0));
 
 	if (doubtful && !table_is_remote(relid) &&
 	    (reported == sent ? table_shows_all_rows(relid, NIL) : table_is_readable(relid, NIL)))

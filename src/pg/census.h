@@ -21,6 +21,7 @@ extern Census *census_begin(Oid relid, bool count_now);
 /* Both end the census, and return the growth. The first is for work that has not reported any. */
 extern int64 census_end(Census *census);
 extern int64 census_end_insert(Census *census, int64 sent, int64 reported);
+extern int64 census_end_surplus(Census *census, int64 inserted, int64 deleted);
 
 /* Columns are counted from 0, dropped ones too. With NIL, any column will do. */
 extern bool table_is_readable(Oid relid, const List *columns);

@@ -66,16 +66,27 @@ compare_rows(const Workbench *bench, const Rule *rule, Spool *before)
 
 	spool_free(after);
 	spool_free(before);
-	return (Effect){sql_int(sums, 0, "changed"), sql_int(sums, 0, "appeared"),
-	                sql_int(sums, 0, "vanished"), 0};
+	return (Effect){.changed = sql_int(sums, 0, "changed"),
+	                .appeared = sql_int(sums, 0, "appeared"),
+	                .vanished = sql_int(sums, 0, "vanished")};
 }
 
-/* Runs a user's procedure on the stage. */
+/* Adds the target's growth by rows that are not this run's to an effect. */
+static Effect
+with_growth(Effect effect, int64 growth)
+{
+	effect.appeared += Max(growth, 0);
+	effect.vanished_older = Max(-growth, 0);
+	return effect;
+}
+
+/* Runs a user's procedure on the stage. It may write to the target too. */
 static Effect
 run_on_stage(Workbench *bench, const Rule *rule)
 {
 	Spool *before = fingerprint_rows(bench, rule, "winnow_before");
 	RowSet *known = rowset_create();
+	Census *census = census_begin(target_relation(rule->target, AccessShareLock), false);
 
 	while (spool_next(before) != NULL)
 		sql_collect_row_number(before->slot, known);
@@ -87,7 +98,7 @@ run_on_stage(Workbench *bench, const Rule *rule)
 		        errhint("To compute a new field, use winnow.map."));
 	workbench_renumber(bench, known);
 	bench->analyzed = false;
-	return compare_rows(bench, rule, before);
+	return with_growth(compare_rows(bench, rule, before), census_end_surplus(census, 0, 0));
 }
 
 /* Runs a user's procedure on the target. Beyond this run's rows, only the net change is known. */
@@ -105,9 +116,17 @@ run_on_target(Workbench *bench, const Rule *rule)
 		effect = compare_rows(bench, rule, before);
 	else
 		effect.vanished = Min(Max(-others, 0), bench->nloaded);
-	others += effect.vanished - effect.appeared;
-	effect.appeared += Max(others, 0);
-	effect.vanished_older = Max(-others, 0);
+	return with_growth(effect, others + effect.vanished - effect.appeared);
+}
+
+/* Applies a rule's view to the target, whose triggers and cascades may add or remove other rows. */
+static Effect
+apply_to_target(Workbench *bench, const Rule *rule)
+{
+	Census *census = census_begin(target_relation(rule->target, RowExclusiveLock), false);
+	Effect effect = rule_apply_view(bench, rule);
+
+	effect.in_triggers = census_end_surplus(census, effect.appeared, effect.vanished);
 	return effect;
 }
 
@@ -121,7 +140,7 @@ rule_run(Workbench *bench, const Rule *rule, bool generated)
 	if (rule->source != NULL)
 		workbench_analyze(bench);
 	if (generated)
-		effect = rule_apply_view(bench, rule);
+		effect = rule->source ? rule_apply_view(bench, rule) : apply_to_target(bench, rule);
 	else
 		effect = rule->source ? run_on_stage(bench, rule) : run_on_target(bench, rule);
 	persona_leave(persona);

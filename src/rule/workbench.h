@@ -33,6 +33,7 @@ typedef struct Effect
 	int64 appeared;
 	int64 vanished;
 	int64 vanished_older; /* from the target, but not rows of this run */
+	int64 in_triggers;    /* the target's growth by the triggers and cascades that the rule fired */
 } Effect;
 
 /* To change the stage, take ExclusiveLock: others may still read it. */

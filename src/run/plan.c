@@ -142,7 +142,14 @@ plan_account(const PlannedRule *planned, Effect effect, Counts *counts)
 	step->status = "succeeded";
 	counts->added += added;
 	*(rule->type == RULE_MOVE ? &counts->moved : &counts->deleted) += removed;
-	counts->unexplained += vanished - appeared;
+	counts->unexplained += vanished - appeared - effect.in_triggers;
+	if (effect.in_triggers != 0)
+		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+		        errmsg("rows are unexplained: " INT64_FORMAT " %s %s in a trigger or a cascade",
+		               Max(effect.in_triggers, -effect.in_triggers),
+		               effect.in_triggers < 0 ? "vanished from" : "appeared in",
+		               rule->target->relation),
+		        errhint("Let the rule's view name those rows too."));
 	if (appeared > 0 || vanished > 0)
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
 		        errmsg("rows are unexplained: " INT64_FORMAT " vanished and " INT64_FORMAT

@@ -66,6 +66,15 @@ CALL t.feed('mislabelled', 'id integer PRIMARY KEY', '(1), (2)');
 SELECT matches(t.error($$SELECT winnow.add_rule('mislabelled.src', 10, 'x', type => 'delete', filter => 'true', recon => 'informational');
                          CALL winnow.run('mislabelled')$$), 'unexplained|recon', 'a label does not hide a generated rule''s deletes');
 
+SELECT matches(manual('informational', 'INSERT INTO liar VALUES (50);'), '^failed 1$', 'nor may a source''s rule slip a row into the target');
+
+CALL t.feed('tree', 'id integer PRIMARY KEY, up integer REFERENCES tree ON DELETE CASCADE', '(1, NULL), (2, 1), (3, NULL)');
+SELECT winnow.add_rule('tree', 10, 'fell', type => 'delete', filter => 'id = 1') \gset
+SELECT is(t.rows($$SELECT status::text, unexplained FROM winnow.try_run('tree')$$), '(failed,1)',
+          'a row that a target rule takes with it by a cascade is unexplained');
+SELECT winnow.add_rule('tree', 10, 'fell', type => 'delete', filter => '1 IN (id, up)') \gset
+SELECT is(t.run('tree'), 'succeeded: read 3, deleted 2, loaded 1', 'unless the rule names it too');
+
 -- Rows that are where they should be
 CALL t.feed('routed', 'id integer PRIMARY KEY', '(1), (2), (3)');
 CREATE TABLE routed_high () INHERITS (routed);
