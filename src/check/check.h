@@ -39,6 +39,7 @@ typedef struct CheckDef
 	bool full_path;
 	double time_limit;
 	const char *search_path;
+	List *columns; /* of the target, that it named when it was registered */
 } CheckDef;
 
 /* A path, split into its column and the rest, which is NULL or starts with $. */

@@ -13,8 +13,6 @@
 #include "pg/relation.h"
 #include "pg/text.h"
 
-static const char *const severities[] = {"error", "warning", NULL};
-
 /* Where add_check and alter_check have the arguments that they order differently. */
 typedef struct Positions
 {
@@ -30,7 +28,7 @@ typedef struct Positions
 typedef struct Trial
 {
 	const Source *source;
-	const CheckDef *check;
+	CheckDef *check;
 } Trial;
 
 /* How messages name a check. */
@@ -52,19 +50,20 @@ checks_get(const Target *target)
 	{
 		CheckDef *check = palloc(sizeof(CheckDef));
 
-		*check = (CheckDef){
-			.title = check_title(target, sql_text(rows, i, "name")),
-			.name = sql_text(rows, i, "name"),
-			.path = sql_text(rows, i, "path"),
-			.value = sql_text(rows, i, "value"),
-			.severity = (Severity) choice_of("severity", sql_text(rows, i, "severity"), severities),
-			.filter = sql_text(rows, i, "filter"),
-			.code = sql_text(rows, i, "code"),
-			.label = sql_text(rows, i, "label"),
-			.message = sql_text(rows, i, "message"),
-			.full_path = sql_bool(rows, i, "full_path"),
-			.time_limit = sql_seconds(rows, i, "time_limit"),
-			.search_path = sql_text(rows, i, "search_path")};
+		*check = (CheckDef){.title = check_title(target, sql_text(rows, i, "name")),
+		                    .name = sql_text(rows, i, "name"),
+		                    .path = sql_text(rows, i, "path"),
+		                    .value = sql_text(rows, i, "value"),
+		                    .severity = (Severity) choice_of(
+								"severity", sql_text(rows, i, "severity"), severity_names),
+		                    .filter = sql_text(rows, i, "filter"),
+		                    .code = sql_text(rows, i, "code"),
+		                    .label = sql_text(rows, i, "label"),
+		                    .message = sql_text(rows, i, "message"),
+		                    .full_path = sql_bool(rows, i, "full_path"),
+		                    .time_limit = sql_seconds(rows, i, "time_limit"),
+		                    .search_path = sql_text(rows, i, "search_path"),
+		                    .columns = sql_list(rows, i, "columns")};
 		check_complete(check, sql_text(rows, i, "kind"));
 		checks = lappend(checks, check);
 	}
@@ -112,18 +111,20 @@ try_on_source(void *arg)
 	Persona persona = persona_enter(source->target->scope->owner, &source->settings);
 	Binding *binding =
 		source->stage ? binding_create(source, AccessShareLock) : bind_to_itself(source);
+	Judge *judge = trial->check ? judge_create_bare(binding) : judge_create(binding, NIL);
 
 	if (trial->check != NULL)
-		registered_add(judge_create_bare(binding), trial->check);
-	else
-		judge_create(binding, NIL);
+	{
+		registered_add(judge, trial->check);
+		trial->check->columns = judge->columns_named;
+	}
 	persona_leave(persona);
 	return true;
 }
 
 /* Tries a check, or all, on each source that runs. Returns whether there is any. */
 static bool
-try_on_sources(const Target *target, const CheckDef *check)
+try_on_sources(const Target *target, CheckDef *check)
 {
 	bool tried = false;
 	ListCell *cell;
@@ -147,7 +148,7 @@ judge_verify(const Target *target)
 
 /* Refuses a check that cannot work. With no source yet, one may still bring a missing column. */
 static void
-verify_check(const Target *target, const CheckDef *check)
+verify_check(const Target *target, CheckDef *check)
 {
 	Source none = {.target = target, .scope = target->name, .settings = target->settings};
 	ErrorData *error;
@@ -178,7 +179,7 @@ check_from_call(FunctionCallInfo fcinfo, const Positions *at, const Target *targ
 		.name = name,
 		.path = call_text(fcinfo, at->path),
 		.value = call_text(fcinfo, at->value),
-		.severity = (Severity) call_choice(fcinfo, at->severity, severities, SEVERITY_ERROR),
+		.severity = (Severity) call_choice(fcinfo, at->severity, severity_names, SEVERITY_ERROR),
 		.filter = call_text(fcinfo, at->filter),
 		.code = call_text(fcinfo, 7),
 		.label = call_text(fcinfo, 8),
@@ -202,16 +203,17 @@ register_check(FunctionCallInfo fcinfo, const Positions *at)
 	CheckDef *check = check_from_call(fcinfo, at, target);
 
 	verify_check(target, check);
-	define(
-		"winnow._check", check->title, 2,
-		FIELDS(
-			{"target", arg_text(target->name)}, {"name", arg_text(check->name)},
-			{"path", arg_text(check->path)}, {"kind", arg_text(check_kind_names[check->kind])},
-			{"value", arg_text(check->value)}, {"severity", arg_text(severities[check->severity])},
-			{"filter", arg_text(check->filter)}, {"code", arg_text(check->code)},
-			{"label", arg_text(check->label)}, {"full_path", arg_bool(check->full_path)},
-			{"time_limit", arg_passed(fcinfo, 10, INTERVALOID)},
-			{"message", arg_text(check->message)}, {"search_path", arg_text(check->search_path)}));
+	define("winnow._check", check->title, 2,
+	       FIELDS({"target", arg_text(target->name)}, {"name", arg_text(check->name)},
+	              {"path", arg_text(check->path)},
+	              {"kind", arg_text(check_kind_names[check->kind])},
+	              {"value", arg_text(check->value)},
+	              {"severity", arg_text(severity_names[check->severity])},
+	              {"filter", arg_text(check->filter)}, {"code", arg_text(check->code)},
+	              {"label", arg_text(check->label)}, {"full_path", arg_bool(check->full_path)},
+	              {"time_limit", arg_passed(fcinfo, 10, INTERVALOID)},
+	              {"message", arg_text(check->message)}, {"columns", arg_list(check->columns)},
+	              {"search_path", arg_text(check->search_path)}));
 	PG_RETURN_VOID();
 }
 

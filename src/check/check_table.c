@@ -8,6 +8,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "check/direct_scan.h"
 #include "check/tally.h"
 #include "pg/args.h"
 #include "pg/expression.h"
@@ -30,6 +31,7 @@ typedef struct CheckGroup
 
 typedef struct Inspection
 {
+	Oid relid;
 	Jsonb *list;
 	List *checks; /* with NULL for a repeated one */
 	TupleDesc desc;
@@ -129,6 +131,9 @@ scan_rows(Inspection *inspection)
 	List *groups = NIL;
 	List *items = NIL;
 	List *counted = NIL; /* for each item, the indexes of its checks */
+	List *plain = NIL;   /* the indexes of the checks that need no SQL */
+	bool needs_sql;
+	char *query;
 	SqlResult *result;
 	ListCell *cell;
 
@@ -149,16 +154,22 @@ scan_rows(Inspection *inspection)
 		else if (check != NULL && !check_is_on_set(check))
 			groups = add_to_group(inspection, groups, foreach_current_index(cell));
 	}
+	needs_sql = items != NIL;
 	foreach (cell, groups)
 	{
+		needs_sql |= ((CheckDef *) linitial(((CheckGroup *) lfirst(cell))->checks))->filter != NULL;
+		plain = list_concat(plain, ((CheckGroup *) lfirst(cell))->indexes);
 		items = lappend(
 			items, psprintf("%s AS c%d", group_call(inspection, lfirst(cell)), list_length(items)));
 		counted = lappend(counted, ((CheckGroup *) lfirst(cell))->indexes);
 	}
 	if (items == NIL)
 		return;
-	result = sql_run(psprintf("SELECT %s FROM %s", strings_join(items, ", "), inspection->table),
-	                 ARGS(arg_datum(JSONBOID, JsonbPGetDatum(inspection->list))));
+	query = psprintf("SELECT %s FROM %s", strings_join(items, ", "), inspection->table);
+	if (!needs_sql &&
+	    direct_scan(inspection->relid, query, inspection->list, plain, inspection->failed))
+		return;
+	result = sql_run(query, ARGS(arg_datum(JSONBOID, JsonbPGetDatum(inspection->list))));
 	foreach (cell, counted)
 		note_counts(inspection, result, foreach_current_index(cell), lfirst(cell));
 }
@@ -243,11 +254,12 @@ SQL_FUNCTION(winnow_check_table)
 
 	call_require(fcinfo, 0);
 	call_require(fcinfo, 1);
+	inspection.relid = PG_GETARG_OID(0);
 	inspection.list = PG_GETARG_JSONB_P(1);
-	inspection.desc = relation_columns(PG_GETARG_OID(0));
+	inspection.desc = relation_columns(inspection.relid);
 	inspection.names = desc_names(inspection.desc);
-	inspection.alias = quote_identifier(get_rel_name(PG_GETARG_OID(0)));
-	inspection.table = psprintf("%s AS %s", relation_qualified(PG_GETARG_OID(0)), inspection.alias);
+	inspection.alias = quote_identifier(get_rel_name(inspection.relid));
+	inspection.table = psprintf("%s AS %s", relation_qualified(inspection.relid), inspection.alias);
 	inspection.checks = checks_from_json(inspection.list, inspection.names, &warnings);
 	inspection.failed = palloc0(sizeof(int64) * list_length(inspection.checks));
 	checks_warn(warnings);

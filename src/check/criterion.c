@@ -7,6 +7,20 @@
 #include "check/criterion.h"
 #include "check/rfc3339.h"
 
+/* Up to so many strings are quicker to go through than to halve. */
+#define FEW_STRINGS 8
+
+/* A table reads on to the end of a text, where PCRE2 may stop at the start. */
+#define TABLE_MAX_BYTES 256
+
+/* Lists the cells for which a test of cell i is false. */
+#define SIFT(test)                                                                                 \
+	for (int i = 0; i < count; i++)                                                                \
+	{                                                                                              \
+		failed[nfailed] = i;                                                                       \
+		nfailed += !(test);                                                                        \
+	}
+
 /* Orders spans, the shorter first. */
 int
 span_compare(const void *a, const void *b)
@@ -29,11 +43,31 @@ key_compare(const void *a, const void *b)
 	return decimal_compare(*(const Decimal *const *) a, *(const Decimal *const *) b);
 }
 
+/* Are two spans the same? Where their lengths are, the bytes make no branch to mispredict. */
+static inline bool
+span_equals(Span one, Span other)
+{
+	int difference = 0;
+
+	if (one.length != other.length)
+		return false;
+	for (int i = 0; i < one.length; i++)
+		difference |= one.data[i] ^ other.data[i];
+	return difference == 0;
+}
+
 /* Is a string among the choices? */
 static inline bool
 has_string(const Choices *choices, Span text)
 {
-	return bsearch(&text, choices->strings, choices->nstrings, sizeof(Span), span_compare) != NULL;
+	bool found = false;
+
+	if (choices->nstrings > FEW_STRINGS)
+		return bsearch(&text, choices->strings, choices->nstrings, sizeof(Span), span_compare) !=
+		       NULL;
+	for (int i = 0; i < choices->nstrings; i++)
+		found |= span_equals(text, choices->strings[i]);
+	return found;
 }
 
 /* Is a number among the choices? */
@@ -67,39 +101,61 @@ moment_key(Moment *moment, Scale scale, pg_tz *zone, int64 *key)
 	return true;
 }
 
-/* Works a cell's key out on a scale other than that of numbers. */
-static bool
-read_other_key(Cell *cell, Scale scale)
+/* Puts a value on a scale. */
+bool
+scale_read(Scale scale, Reader *reader, Datum value, Decimal *key)
 {
 	Moment moment;
 	bool truth = false;
-	int64 key = 0;
+	int64 place = 0;
 	bool found;
 
+	if (scale == SCALE_NUMBER)
+		return reader_number(reader, value, key);
 	if (scale == SCALE_BOOLEAN)
 	{
-		found = reader_boolean(cell->reader, cell->datum, &truth);
-		key = truth;
+		found = reader_boolean(reader, value, &truth);
+		place = truth;
 	}
 	else
-		found = reader_moment(cell->reader, cell->datum, &moment) == NULL &&
-		        moment_key(&moment, scale, cell->reader->format->time_zone, &key);
-	decimal_from_int(key, &cell->key);
+		found = reader_moment(reader, value, &moment) == NULL &&
+		        moment_key(&moment, scale, reader->format->time_zone, &place);
+	decimal_from_int(place, key);
 	return found;
 }
 
-/* Puts a cell on a scale, once; false if it has no place there. */
-inline bool
-cell_read_key(Cell *cell, Scale scale)
+/* The cells' texts, read once. */
+static inline const Span *
+texts_of(Cells *cells)
 {
-	if (cell->scale != scale)
-	{
-		cell->scale = scale;
-		cell->on_scale = scale == SCALE_NUMBER
-		                     ? reader_number(cell->reader, cell->datum, &cell->key)
-		                     : read_other_key(cell, scale);
-	}
-	return cell->on_scale;
+	Reader *reader = cells->reader;
+	int count = cells->has_texts ? 0 : cells->count;
+
+	if (reader->is_text)
+		for (int i = 0; i < count; i++)
+			cells->texts[i] = span_of_datum(cells->datums[i]);
+	else
+		for (int i = 0; i < count; i++)
+			cells->texts[i] = reader_spell(reader, cells->datums[i]);
+	cells->has_texts = true;
+	return cells->texts;
+}
+
+/* The cells' keys on a scale, read once. */
+static const Decimal *
+keys_of(Cells *cells, Scale scale)
+{
+	int count = cells->scale == scale ? 0 : cells->count;
+
+	if (scale == SCALE_NUMBER && cells->reader->family == FAMILY_STRING)
+		decimal_scan_many(texts_of(cells), count, cells->reader->format, cells->keys,
+		                  cells->on_scale);
+	else
+		for (int i = 0; i < count; i++)
+			cells->on_scale[i] =
+				scale_read(scale, cells->reader, cells->datums[i], &cells->keys[i]);
+	cells->scale = scale;
+	return cells->keys;
 }
 
 /* Is a text JSON that starts with this bracket? */
@@ -111,58 +167,71 @@ text_is_json(Span text, char bracket)
 	return trimmed.length > 0 && trimmed.data[0] == bracket && json_is_valid(text);
 }
 
-/* Would a cell convert to the date or time type that stands for this one? */
+/* Would a value convert to the date or time type that stands for this one? */
 static bool
-cell_is_moment(Cell *cell, ValueType type)
+is_moment(Reader *reader, Datum value, ValueType type)
 {
 	Moment moment;
 
-	if (reader_moment(cell->reader, cell->datum, &moment) != NULL ||
-	    moment.has_date == (type == TYPE_TIME))
+	if (reader_moment(reader, value, &moment) != NULL || moment.has_date == (type == TYPE_TIME))
 		return false;
 	if (type == TYPE_DATE && (moment.time != 0 || moment.too_fine))
 		return false;
 	return !moment.has_offset || type == TYPE_TIME || type == TYPE_DATE_TIME;
 }
 
-/* Is a column's value of a type, or text that converts to it? */
-inline bool
-cell_has_type(Cell *cell, ValueType type)
+/* Is a column's value of a type that is no number, or text that converts to it? */
+static bool
+has_type(Reader *reader, Datum value, ValueType type)
 {
-	Family family = cell->reader->family;
+	Family family = reader->family;
 	bool truth;
 
 	switch (type)
 	{
 		case TYPE_STRING:
 			return family == FAMILY_STRING || family == FAMILY_ENUM || family == FAMILY_OTHER;
-		case TYPE_NUMBER:
-			return cell_read_key(cell, SCALE_NUMBER);
-		case TYPE_INTEGER:
-			return cell_read_key(cell, SCALE_NUMBER) && decimal_places(&cell->key) <= 0;
 		case TYPE_OBJECT:
-			return text_is_json(cell_text(cell), '{') && family != FAMILY_ARRAY;
+			return family != FAMILY_ARRAY && text_is_json(reader_text(reader, value), '{');
 		case TYPE_ARRAY:
-			return family == FAMILY_ARRAY || text_is_json(cell_text(cell), '[');
+			return family == FAMILY_ARRAY || text_is_json(reader_text(reader, value), '[');
 		case TYPE_BOOLEAN:
-			return reader_boolean(cell->reader, cell->datum, &truth);
+			return reader_boolean(reader, value, &truth);
 		case TYPE_ANY:
 			return true;
 		default:
-			return cell_is_moment(cell, type);
+			return is_moment(reader, value, type);
 	}
 }
 
-/* Does a criterion on strings hold? The count of bytes often settles one on characters. */
+/* Is a text a date in the commonest spelling? */
 static inline bool
-holds_for_text(const Criterion *criterion, Span text)
+is_iso_date(Span text)
 {
-	if (criterion->kind == CHECK_PATTERN)
-		return pattern_search(criterion->pattern, text);
-	if (criterion->kind == CHECK_MAX_LENGTH)
-		return text.length <= criterion->length || span_characters(text) <= criterion->length;
-	return text.length / MAX_MULTIBYTE_CHAR_LEN >= criterion->length ||
-	       span_characters(text) >= criterion->length;
+	int year;
+	int month;
+	int day;
+
+	return text.length == 10 && iso_date_at(text.data, &year, &month, &day) && year > 0;
+}
+
+/* Is a pattern found in a text? Its table, if it has one, mostly tells. */
+static inline bool
+is_found(Pattern *pattern, const State *table, Span text)
+{
+	State state =
+		table != NULL && text.length <= TABLE_MAX_BYTES ? automaton_run(table, text) : STATE_UNSURE;
+
+	return unlikely(state == STATE_UNSURE) ? pattern_search(pattern, text) : state == STATE_MATCHED;
+}
+
+/* Is a text within a limit on its length? The count of bytes often settles one on characters. */
+static inline bool
+within_length(CheckKind kind, int length, Span text)
+{
+	if (kind == CHECK_MAX_LENGTH)
+		return text.length <= length || span_characters(text) <= length;
+	return text.length / MAX_MULTIBYTE_CHAR_LEN >= length || span_characters(text) >= length;
 }
 
 /* Is a number on the right side of a bound? */
@@ -174,28 +243,81 @@ within_bound(const Criterion *criterion, const Decimal *key)
 	return criterion->kind == CHECK_MINIMUM ? order >= 0 : order <= 0;
 }
 
-/* Does a column's value pass? */
-bool
-criterion_holds(const Criterion *criterion, Cell *cell)
+/* Sifts cells by their type. */
+static int
+sift_by_type(ValueType type, Cells *cells, uint8 *failed)
+{
+	int count = cells->count;
+	int nfailed = 0;
+
+	if (type == TYPE_NUMBER || type == TYPE_INTEGER)
+	{
+		const Decimal *keys = keys_of(cells, SCALE_NUMBER);
+
+		SIFT(cells->on_scale[i] && (type == TYPE_NUMBER || decimal_places(&keys[i]) <= 0));
+	}
+	else if (type == TYPE_DATE && cells->reader->is_text)
+	{
+		const Span *texts = texts_of(cells);
+
+		SIFT(is_iso_date(texts[i]) || is_moment(cells->reader, cells->datums[i], type));
+	}
+	else
+		SIFT(has_type(cells->reader, cells->datums[i], type));
+	return nfailed;
+}
+
+/* Sifts cells by a pattern. */
+static int
+sift_by_pattern(Pattern *pattern, Cells *cells, uint8 *failed)
+{
+	const Span *texts = texts_of(cells);
+	int count = cells->count;
+	const State *table = pattern_table(pattern, count);
+	int nfailed = 0;
+
+	SIFT(is_found(pattern, table, texts[cells->at = i]));
+	return nfailed;
+}
+
+/* Lists the cells that fail. Each kind has a loop of its own, as this is where the time goes. */
+int
+criterion_sift(const Criterion *criterion, Cells *cells, uint8 *failed)
 {
 	const Choices *choices = &criterion->choices;
+	CheckKind kind = criterion->kind;
+	int length = criterion->length;
+	int count = cells->count;
+	int nfailed = 0;
+	const Decimal *keys;
+	const Span *texts;
 
-	switch (criterion->kind)
+	switch (kind)
 	{
-		case CHECK_REQUIRED:
-			return true;
 		case CHECK_TYPE:
-			return cell_has_type(cell, criterion->type);
+			return sift_by_type(criterion->type, cells, failed);
+		case CHECK_PATTERN:
+			return sift_by_pattern(criterion->pattern, cells, failed);
 		case CHECK_MINIMUM:
 		case CHECK_MAXIMUM:
-			return cell_read_key(cell, criterion->scale) && within_bound(criterion, &cell->key);
+			keys = keys_of(cells, criterion->scale);
+			SIFT(cells->on_scale[i] && within_bound(criterion, &keys[i]));
+			break;
+		case CHECK_MIN_LENGTH:
+		case CHECK_MAX_LENGTH:
+			texts = texts_of(cells);
+			SIFT(within_length(kind, length, texts[i]));
+			break;
 		case CHECK_ENUM:
-			return (choices->nstrings > 0 && has_string(choices, cell_text(cell))) ||
-			       (choices->nkeys > 0 && cell_read_key(cell, criterion->scale) &&
-			        has_key(choices, &cell->key));
+			texts = choices->nstrings > 0 ? texts_of(cells) : NULL;
+			keys = choices->nkeys > 0 ? keys_of(cells, criterion->scale) : NULL;
+			SIFT((texts != NULL && has_string(choices, texts[i])) |
+			     (keys != NULL && cells->on_scale[i] && has_key(choices, &keys[i])));
+			break;
 		default:
-			return holds_for_text(criterion, cell_text(cell));
+			break;
 	}
+	return nfailed;
 }
 
 /* Reads a JSON number; false for any other value. */
@@ -274,7 +396,12 @@ criterion_holds_json(const Criterion *criterion, const JsonbValue *value)
 			return json_number(value, &number) && within_bound(criterion, &number);
 		case CHECK_ENUM:
 			return json_is_chosen(&criterion->choices, value);
+		case CHECK_PATTERN:
+			return value->type == jbvString &&
+			       is_found(criterion->pattern, pattern_table(criterion->pattern, 1),
+			                json_string(value));
 		default:
-			return value->type == jbvString && holds_for_text(criterion, json_string(value));
+			return value->type == jbvString &&
+			       within_length(criterion->kind, criterion->length, json_string(value));
 	}
 }

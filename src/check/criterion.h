@@ -7,6 +7,7 @@
 
 #include "check/json_value.h"
 #include "check/pattern.h"
+#include "pg/chunk.h"
 #include "value/reader.h"
 
 typedef enum ValueType
@@ -59,16 +60,22 @@ typedef struct Criterion
 	Choices choices;
 } Criterion;
 
-/* A column's value that is not null, and what criteria have made of it so far. */
-typedef struct Cell
+/* The values of a column in some rows, but for the nulls, and what criteria have made of them. */
+typedef struct Cells
 {
 	Reader *reader;
-	Datum datum;
-	Span text;     /* its data is NULL until it is needed */
-	Scale scale;   /* of the key */
-	bool on_scale; /* false if it has no key there */
-	Decimal key;
-} Cell;
+	int count;
+	int at; /* the one that is being searched, should that raise */
+	bool has_texts;
+	Scale scale; /* of the keys */
+	uint8 rows[CHUNK_ROWS];
+	Datum datums[CHUNK_ROWS];
+	Span texts[CHUNK_ROWS];
+	bool on_scale[CHUNK_ROWS];
+	Decimal keys[CHUNK_ROWS];
+} Cells;
+
+StaticAssertDecl(CHUNK_ROWS - 1 <= PG_UINT8_MAX, "a row's index must fit a byte");
 
 /*
  * Compiles a check for a column of a type, or refuses its value. JSONBOID stands for the values in
@@ -76,33 +83,37 @@ typedef struct Cell
  */
 extern Criterion *criterion_compile(const CheckDef *check, Oid type, const ValueFormat *format);
 
-extern bool criterion_holds(const Criterion *criterion, Cell *cell);
+/* Lists the cells that fail, in order, and returns how many there are. */
+extern int criterion_sift(const Criterion *criterion, Cells *cells, uint8 *failed);
 extern bool criterion_holds_json(const Criterion *criterion, const JsonbValue *value);
 
-/* Why it does not hold. A NULL cell is a missing value. */
-extern char *criterion_explain(const Criterion *criterion, Cell *cell);
+/* Why a value fails. */
+extern char *criterion_explain(const Criterion *criterion, Reader *reader, Datum value);
 extern char *criterion_explain_json(const Criterion *criterion, const JsonbValue *value);
 
-extern bool cell_read_key(Cell *cell, Scale scale);
-extern bool cell_has_type(Cell *cell, ValueType type);
+/* Puts a value on a scale; false if it has no place there. */
+extern bool scale_read(Scale scale, Reader *reader, Datum value, Decimal *key);
 extern int span_compare(const void *a, const void *b);
 extern int key_compare(const void *a, const void *b);
 
+/* Takes the values, a stride apart, that are not null. */
 static inline void
-cell_init(Cell *cell, Reader *reader, Datum datum)
+cells_gather(Cells *cells, Reader *reader, const Datum *values, const bool *nulls, int stride,
+             int nrows)
 {
-	cell->reader = reader;
-	cell->datum = datum;
-	cell->text.data = NULL;
-	cell->scale = SCALE_NONE;
-}
+	int count = 0;
 
-static inline Span
-cell_text(Cell *cell)
-{
-	if (cell->text.data == NULL)
-		cell->text = reader_text(cell->reader, cell->datum);
-	return cell->text;
+	for (int row = 0; row < nrows; row++)
+	{
+		cells->rows[count] = row;
+		cells->datums[count] = values[row * stride];
+		count += !nulls[row * stride];
+	}
+	cells->reader = reader;
+	cells->count = count;
+	cells->at = 0;
+	cells->has_texts = false;
+	cells->scale = SCALE_NONE;
 }
 
 #endif

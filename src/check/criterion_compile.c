@@ -55,15 +55,10 @@ read_key(Span text, Scale scale, const ValueFormat *format, Decimal *key)
 {
 	ValueFormat plain = {'.', NULL, DAY_ORDER_UNKNOWN, format->time_zone};
 	Reader reader;
-	Cell *cell = palloc(sizeof(Cell));
 
 	reader_init(&reader, TEXTOID, &plain);
-	cell_init(cell, &reader, PointerGetDatum(cstring_to_text_with_len(text.data, text.length)));
-	if (!cell_read_key(cell, scale))
-		return false;
-	/* The copy's digits stay in the cell, which is not freed. */
-	*key = cell->key;
-	return true;
+	return scale_read(scale, &reader,
+	                  PointerGetDatum(cstring_to_text_with_len(text.data, text.length)), key);
 }
 
 /* The scale that a type's values are on; none for text, which may hold anything. */

@@ -43,22 +43,23 @@ explain(const Criterion *criterion, Span text, const char *shown)
 	}
 }
 
-/* Why a cell is not even a number or a moment, where the criterion wants one; else NULL. */
+/* Why a value is not even a number or a moment, where the criterion wants one; else NULL. */
 static const char *
-unreadable_problem(const Criterion *criterion, Cell *cell)
+unreadable_problem(const Criterion *criterion, Reader *reader, Datum value)
 {
 	bool is_bound = criterion->kind == CHECK_MINIMUM || criterion->kind == CHECK_MAXIMUM;
 	bool is_type = criterion->kind == CHECK_TYPE;
+	Decimal key;
 	Moment moment;
 	const char *problem;
 
 	if (is_bound ? criterion->scale == SCALE_NUMBER
 	             : is_type && (criterion->type == TYPE_NUMBER || criterion->type == TYPE_INTEGER))
-		return cell_read_key(cell, SCALE_NUMBER) ? NULL
-		                                         : reader_number_problem(cell->reader, cell->datum);
-	if (is_bound ? cell_read_key(cell, criterion->scale) : !is_type || criterion->type < TYPE_DATE)
+		return reader_number(reader, value, &key) ? NULL : reader_number_problem(reader, value);
+	if (is_bound ? scale_read(criterion->scale, reader, value, &key)
+	             : !is_type || criterion->type < TYPE_DATE)
 		return NULL;
-	problem = reader_moment(cell->reader, cell->datum, &moment);
+	problem = reader_moment(reader, value, &moment);
 	if (problem != NULL && problem != moment_unreadable)
 		return problem;
 	if (is_type)
@@ -68,16 +69,14 @@ unreadable_problem(const Criterion *criterion, Cell *cell)
 
 /* Why a column's value fails. */
 char *
-criterion_explain(const Criterion *criterion, Cell *cell)
+criterion_explain(const Criterion *criterion, Reader *reader, Datum value)
 {
-	const char *problem;
+	const char *problem = unreadable_problem(criterion, reader, value);
+	Span text = reader_text(reader, value);
 
-	if (cell == NULL)
-		return pstrdup("no value, but one is required");
-	problem = unreadable_problem(criterion, cell);
 	if (problem != NULL)
-		return psprintf("%s %s", span_quote(cell_text(cell)), problem);
-	return explain(criterion, cell_text(cell), span_quote(cell_text(cell)));
+		return psprintf("%s %s", span_quote(text), problem);
+	return explain(criterion, text, span_quote(text));
 }
 
 /* Why a value within a document fails. */

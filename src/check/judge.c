@@ -73,6 +73,7 @@ judge_create_bare(const Binding *binding)
 	judge->binding = binding;
 	judge->format = value_format(binding->source->options);
 	judge->memory = CurrentMemoryContext;
+	judge->cells = palloc(sizeof(Cells));
 	judge->context = CreateStandaloneExprContext();
 	judge->fields = palloc(sizeof(Reader) * binding->fields->natts);
 	for (int field = 0; field < binding->fields->natts; field++)

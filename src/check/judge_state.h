@@ -4,6 +4,7 @@
 
 #include "nodes/execnodes.h"
 
+#include "check/criterion.h"
 #include "check/judge.h"
 #include "check/row_query.h"
 #include "value/convert.h"
@@ -55,12 +56,14 @@ struct Judge
 	List *set_checks;
 	List *extras;
 	Bitmapset *fields_used;
+	List *columns_named; /* by registered checks */
 	int check_count;
 
 	/* The chunk being judged. Its findings wait, as the sink is no place for a subtransaction. */
 	const Chunk *pushed;
 	Chunk *typed;
 	List *findings;
+	Cells *cells;
 	ExprContext *context;
 	uint64 epoch;
 };

@@ -19,6 +19,9 @@
 #define STEPS_PER_BYTE 200
 #define JIT_STACK_MAX ((size_t) 64 * 1024 * 1024)
 
+/* After so many searches, a table is worth its making. */
+#define SEARCHES_FOR_TABLE 500
+
 struct Pattern
 {
 	const CheckDef *check;
@@ -27,7 +30,10 @@ struct Pattern
 	bool is_jitted;
 	pcre2_code *code;
 	pcre2_code *watched; /* compiled when first needed */
+	MemoryContext memory;
 	MemoryContextCallback cleanup;
+	int searches;
+	const State *table;
 };
 
 /* The work of one watched search. */
@@ -142,6 +148,7 @@ pattern_compile(const CheckDef *check)
 
 	prepare_session();
 	pattern->check = check;
+	pattern->memory = CurrentMemoryContext;
 	pattern->recode = GetDatabaseEncoding() != PG_UTF8 && GetDatabaseEncoding() != PG_SQL_ASCII;
 	pattern->source =
 		pattern->recode ? pg_server_to_any(source, (int) strlen(source), PG_UTF8) : source;
@@ -152,6 +159,38 @@ pattern_compile(const CheckDef *check)
 	pattern->is_jitted = pcre2_jit_compile(pattern->code, PCRE2_JIT_COMPLETE) == 0 &&
 	                     strstr(source, "(*NO_JIT)") == NULL;
 	return pattern;
+}
+
+/* Asks PCRE2 which ASCII characters a class matches. */
+static bool
+read_class(Span atom, bool *matches)
+{
+	PCRE2_SIZE offset;
+	int error;
+	pcre2_code *code =
+		pcre2_compile((PCRE2_SPTR) atom.data, atom.length,
+	                  GetDatabaseEncoding() == PG_SQL_ASCII ? 0 : PCRE2_UTF, &error, &offset, NULL);
+
+	for (int c = 0; code != NULL && c < ASCII_SIZE; c++)
+		matches[c] = pcre2_match(code, (PCRE2_UCHAR[]){c}, 1, 0, PCRE2_NOTEMPTY, match_data,
+		                         short_context) >= 0;
+	pcre2_code_free(code);
+	return code != NULL;
+}
+
+/* The pattern's table; see the header. */
+const State *
+pattern_table(Pattern *pattern, int searches)
+{
+	if (unlikely(pattern->searches < SEARCHES_FOR_TABLE) &&
+	    (pattern->searches += searches) >= SEARCHES_FOR_TABLE)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(pattern->memory);
+
+		pattern->table = automaton_build(pattern->source, read_class);
+		MemoryContextSwitchTo(caller);
+	}
+	return pattern->table;
 }
 
 /* Counts a step and the bytes that it passed. Ends the search if that is too many, or on a cancel.
@@ -193,6 +232,7 @@ pattern_search(Pattern *pattern, Span text)
 {
 	int result;
 
+	CHECK_FOR_INTERRUPTS();
 	if (unlikely(pattern->recode))
 		text = span_of(pg_server_to_any(pnstrdup(text.data, text.length), text.length, PG_UTF8));
 	if (likely(text.length <= SHORT_TEXT && pattern->is_jitted))

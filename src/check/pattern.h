@@ -2,8 +2,8 @@
 #ifndef WINNOW_PATTERN_H
 #define WINNOW_PATTERN_H
 
+#include "check/automaton.h"
 #include "check/check.h"
-#include "value/span.h"
 
 typedef struct Pattern Pattern;
 
@@ -12,5 +12,8 @@ extern Pattern *pattern_compile(const CheckDef *check);
 
 /* Is the pattern found in the text? Raises if the search runs away. */
 extern bool pattern_search(Pattern *pattern, Span text);
+
+/* Says that so many searches are to come. Returns a table for them, once that pays, or NULL. */
+extern const State *pattern_table(Pattern *pattern, int searches);
 
 #endif

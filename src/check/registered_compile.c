@@ -36,6 +36,8 @@ find_name(Judge *judge, const char *wanted)
 			continue;
 		if (name->field >= 0)
 			judge->fields_used = bms_add_member(judge->fields_used, name->field);
+		if (desc_find(judge->binding->columns, wanted) >= 0)
+			judge->columns_named = lappend(judge->columns_named, pstrdup(wanted));
 		return name;
 	}
 	return NULL;
@@ -175,6 +177,20 @@ add_message(Judge *judge, Registered *registered)
 	}
 }
 
+/* Refuses a check whose column has gone, as it would go on to judge a field that fills nothing. */
+static void
+require_columns(const Judge *judge, const CheckDef *check)
+{
+	ListCell *cell;
+
+	foreach (cell, check->columns)
+		if (desc_find(judge->binding->columns, lfirst(cell)) < 0)
+			check_refuse(check, ERRCODE_UNDEFINED_COLUMN,
+			             psprintf("the column \"%s\", which %s no longer has",
+			                      (char *) lfirst(cell), judge->binding->source->target->relation),
+			             "Change the check with winnow.alter_check, or drop it.");
+}
+
 /* Compiles a check, or refuses it. */
 void
 registered_add(Judge *judge, const CheckDef *check)
@@ -182,6 +198,7 @@ registered_add(Judge *judge, const CheckDef *check)
 	Registered *registered = palloc0(sizeof(Registered));
 	int position = list_length(judge->registered);
 
+	require_columns(judge, check);
 	registered->check = check;
 	registered->label = (CheckLabel){check->name, check->path,  check_kind_names[check->kind],
 	                                 check->code, check->label, check->severity};

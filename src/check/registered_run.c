@@ -1,8 +1,6 @@
 /* Judging a chunk by the checks that users registered. */
 #include "postgres.h"
 
-#include "miscadmin.h"
-
 #include "check/registered.h"
 #include "ledger/place.h"
 #include "pg/text.h"
@@ -82,52 +80,82 @@ claim_fault(Judge *judge, const Registered *registered, int row)
 	return true;
 }
 
-/* Reports a value that fails, unless it has no place on the check's scale, which is told already.
- */
+/* Is a row's value missing? A blank that the target takes for NULL is; a broken value is not. */
+static inline bool
+is_missing(const Judge *judge, const RowName *name, int row)
+{
+	if (name->column < 0)
+		return chunk_nulls(judge->pushed, row)[name->field];
+	return chunk_nulls(judge->typed, row)[name->column] &&
+	       (!is_broken(judge, name, row) ||
+	        (name->field >= 0 && chunk_nulls(judge->pushed, row)[name->field]));
+}
+
+/* Reports the rows that have no value. */
 static void
-report_cell(Judge *judge, const Registered *registered, int row, Cell *cell)
+check_required(Judge *judge, const Registered *registered, const bool *wanted)
+{
+	for (int row = 0; row < judge->pushed->nrows; row++)
+		if (wanted[row] && is_missing(judge, registered->subject, row) &&
+		    claim_fault(judge, registered, row))
+			report(judge, registered, row, registered->check->path, NULL,
+			       "no value, but one is required");
+}
+
+/* Reports a value that fails; but not a broken one that has no place on the scale, which is told
+ * already. */
+static void
+report_value(Judge *judge, Registered *registered, int row, Datum value)
 {
 	const Criterion *criterion = registered->criterion;
-	bool is_broken_value = is_broken(judge, registered->subject, row);
+	Decimal key;
 
-	if (is_broken_value &&
-	    (cell == NULL || (criterion->scale != SCALE_NONE && criterion->choices.nstrings == 0 &&
-	                      !cell_read_key(cell, criterion->scale))))
+	if (is_broken(judge, registered->subject, row) && criterion->scale != SCALE_NONE &&
+	    criterion->choices.nstrings == 0 &&
+	    !scale_read(criterion->scale, &registered->reader, value, &key))
 		return;
 	if (claim_fault(judge, registered, row))
 		report(judge, registered, row, registered->check->path,
-		       text_of(judge, registered->subject, row), criterion_explain(criterion, cell));
+		       text_of(judge, registered->subject, row),
+		       criterion_explain(criterion, &registered->reader, value));
 }
 
-/* Judges a column's values as they were pushed. A blank that the target takes for NULL is NULL. */
+/* Notes the row whose search ran away. */
 static void
-check_cells(Judge *judge, Registered *registered, const bool *wanted)
+note_row(void *arg)
+{
+	const Judge *judge = arg;
+
+	current_place.row = chunk_row_number(judge->pushed, judge->cells->rows[judge->cells->at]);
+}
+
+/* Judges a column's values as they were pushed. */
+static void
+check_values(Judge *judge, Registered *registered, const bool *wanted)
 {
 	const RowName *subject = registered->subject;
 	const Chunk *from = subject->field >= 0 ? judge->pushed : judge->typed;
 	int position = subject->field >= 0 ? subject->field : subject->column;
-	bool required = registered->check->kind == CHECK_REQUIRED;
+	ErrorContextCallback context = {error_context_stack, note_row, judge};
+	Cells *cells = judge->cells;
+	bool left_out[CHUNK_ROWS];
+	Datum values[CHUNK_ROWS];
+	uint8 failed[CHUNK_ROWS];
+	int nfailed;
 
 	for (int row = 0; row < from->nrows; row++)
 	{
-		Cell cell;
-
-		if (!wanted[row])
-			continue;
-		if (chunk_nulls(from, row)[position] ||
-		    (subject->column >= 0 && chunk_nulls(judge->typed, row)[subject->column] &&
-		     !is_broken(judge, subject, row)))
-		{
-			if (required)
-				report_cell(judge, registered, row, NULL);
-			continue;
-		}
-		current_place.row = chunk_row_number(from, row);
-		cell_init(&cell, &registered->reader, chunk_values(from, row)[position]);
-		if (unlikely(!criterion_holds(registered->criterion, &cell)))
-			report_cell(judge, registered, row, &cell);
-		CHECK_FOR_INTERRUPTS();
+		values[row] = chunk_values(from, row)[position];
+		left_out[row] =
+			chunk_nulls(from, row)[position] || !wanted[row] || is_missing(judge, subject, row);
 	}
+	cells_gather(cells, &registered->reader, values, left_out, 1, from->nrows);
+	if (registered->criterion->kind == CHECK_PATTERN && cells->count > 0)
+		error_context_stack = &context;
+	nfailed = criterion_sift(registered->criterion, cells, failed);
+	error_context_stack = context.previous;
+	for (int i = 0; i < nfailed; i++)
+		report_value(judge, registered, cells->rows[failed[i]], cells->datums[failed[i]]);
 }
 
 /* Reports a fault within a document. */
@@ -259,8 +287,10 @@ registered_check(Judge *judge)
 		if (registered->set != NULL)
 			continue;
 		begin_turn(judge, registered, wanted);
-		if (registered->criterion != NULL)
-			check_cells(judge, registered, wanted);
+		if (registered->criterion != NULL && registered->check->kind == CHECK_REQUIRED)
+			check_required(judge, registered, wanted);
+		else if (registered->criterion != NULL)
+			check_values(judge, registered, wanted);
 		else if (registered->document != NULL)
 			check_documents(judge, registered, wanted);
 		else if (registered->expression != NULL)

@@ -13,6 +13,7 @@ CREATE TABLE winnow._check (
     full_path   boolean NOT NULL,
     time_limit  interval,
     message     text,
+    columns     text[],                 -- those of the target that it named when it was added
     position    serial,
     search_path text NOT NULL,
     PRIMARY KEY (target, name)

@@ -1,6 +1,6 @@
 /*
- * The aggregate behind check_table, so that the server's own scan reads the rows: in parallel, and
- * under the reader's privileges and row security. Its state is a count for each check.
+ * Counting failures for check_table, and the aggregate that does so over any relation that the
+ * executor can read. Its state is a count for each check.
  */
 #include "postgres.h"
 
@@ -26,9 +26,9 @@ typedef struct Counted
 
 typedef struct TallyColumn
 {
+	int position;
 	Reader reader;
-	Counted *checks; /* but for required */
-	int nchecks;
+	List *checks;   /* of Counted, but for required */
 	List *required; /* the numbers of counts */
 	DocumentNode *document;
 	List *within; /* the numbers of the counts of the document's checks */
@@ -36,8 +36,9 @@ typedef struct TallyColumn
 
 struct Tally
 {
-	TallyColumn *columns;
-	int ncolumns;
+	List *columns; /* those that have checks */
+	int width;
+	Cells cells;
 	int ncounts;
 	int64 *counts;
 	int64 documents;  /* judged so far */
@@ -53,8 +54,12 @@ add_check(TallyColumn *column, const CheckDef *check, const char *inner, int num
 	if (inner == NULL && check->kind == CHECK_REQUIRED)
 		column->required = lappend_int(column->required, number);
 	else if (inner == NULL && reader->family != FAMILY_JSON)
-		column->checks[column->nchecks++] =
-			(Counted){criterion_compile(check, reader->type, reader->format), number};
+	{
+		Counted *counted = palloc(sizeof(Counted));
+
+		*counted = (Counted){criterion_compile(check, reader->type, reader->format), number};
+		column->checks = lappend(column->checks, counted);
+	}
 	else
 	{
 		document_require_json(check, reader->type);
@@ -68,27 +73,40 @@ Tally *
 tally_create(const List *checks, const List *names, const Oid *types)
 {
 	Tally *tally = palloc0(sizeof(Tally));
-	const ValueFormat *format = value_format(NULL);
+	TallyColumn **columns = palloc0(sizeof(TallyColumn *) * list_length(names));
 	ListCell *cell;
 
-	tally->ncolumns = list_length(names);
-	tally->columns = palloc0(sizeof(TallyColumn) * tally->ncolumns);
+	tally->width = list_length(names);
 	tally->ncounts = list_length(checks);
 	tally->last_seen = palloc0(sizeof(int64) * tally->ncounts);
-	for (int i = 0; i < tally->ncolumns; i++)
-	{
-		reader_init(&tally->columns[i].reader, types[i], format);
-		tally->columns[i].checks = palloc(sizeof(Counted) * tally->ncounts);
-	}
 	foreach (cell, checks)
 	{
 		const CheckDef *check = lfirst(cell);
 		ColumnPath path = check->path ? check_column_path(check, names) : (ColumnPath){"", NULL};
+		int position = check_find_column(check, path.column, names);
 
-		add_check(&tally->columns[check_find_column(check, path.column, names)], check, path.inner,
-		          foreach_current_index(cell));
+		if (columns[position] == NULL)
+		{
+			columns[position] = palloc0(sizeof(TallyColumn));
+			columns[position]->position = position;
+			reader_init(&columns[position]->reader, types[position], value_format(NULL));
+			tally->columns = lappend(tally->columns, columns[position]);
+		}
+		add_check(columns[position], check, path.inner, foreach_current_index(cell));
 	}
 	return tally;
+}
+
+/* How many columns the checks reach. */
+int
+tally_columns_needed(const Tally *tally)
+{
+	int needed = 0;
+	ListCell *cell;
+
+	foreach (cell, tally->columns)
+		needed = Max(needed, ((const TallyColumn *) lfirst(cell))->position + 1);
+	return needed;
 }
 
 /* Compiles the checks that a call names. */
@@ -117,14 +135,14 @@ tally_for_call(FunctionCallInfo fcinfo)
 	return tally;
 }
 
-/* Adds one to each of some counts. */
+/* Adds to each of some counts. */
 static inline void
-count_each(const Tally *tally, const List *numbers)
+count_each(const Tally *tally, const List *numbers, int rows)
 {
 	ListCell *cell;
 
 	foreach (cell, numbers)
-		tally->counts[lfirst_int(cell)]++;
+		tally->counts[lfirst_int(cell)] += rows;
 }
 
 /* Counts a document once for a check, however many of its elements fail it. */
@@ -152,7 +170,7 @@ count_document(Tally *tally, TallyColumn *column, NullableDatum value)
 
 		if (!json_is_valid(text))
 		{
-			count_each(tally, column->within);
+			count_each(tally, column->within, 1);
 			return;
 		}
 		document = json_parse(text);
@@ -161,23 +179,39 @@ count_document(Tally *tally, TallyColumn *column, NullableDatum value)
 	document_judge(column->document, document, count_fault, tally);
 }
 
-/* Judges one value of a row. */
-static inline void
-count_value(Tally *tally, TallyColumn *column, NullableDatum value)
+/* Judges one column of some rows. */
+static void
+count_column(Tally *tally, TallyColumn *column, const Datum *values, const bool *nulls, int nrows)
 {
-	Cell cell;
+	uint8 failed[CHUNK_ROWS];
+	ListCell *cell;
 
-	if (column->document != NULL)
-		count_document(tally, column, value);
-	if (value.isnull)
+	for (int row = 0; column->document != NULL && row < nrows; row++)
+		count_document(tally, column,
+		               (NullableDatum){values[row * tally->width], nulls[row * tally->width]});
+	cells_gather(&tally->cells, &column->reader, values, nulls, tally->width, nrows);
+	count_each(tally, column->required, nrows - tally->cells.count);
+	foreach (cell, column->checks)
 	{
-		count_each(tally, column->required);
-		return;
+		const Counted *counted = lfirst(cell);
+
+		tally->counts[counted->number] += criterion_sift(counted->criterion, &tally->cells, failed);
 	}
-	cell_init(&cell, &column->reader, value.value);
-	for (int i = 0; i < column->nchecks; i++)
-		if (unlikely(!criterion_holds(column->checks[i].criterion, &cell)))
-			tally->counts[column->checks[i].number]++;
+}
+
+/* Judges some rows; see the header. */
+void
+tally_rows(Tally *tally, const Datum *values, const bool *nulls, int nrows, int64 *counts)
+{
+	ListCell *cell;
+
+	tally->counts = counts;
+	foreach (cell, tally->columns)
+	{
+		TallyColumn *column = lfirst(cell);
+
+		count_column(tally, column, values + column->position, nulls + column->position, nrows);
+	}
 }
 
 /* The state before the first row. */
@@ -206,13 +240,18 @@ SQL_FUNCTION(winnow_tally_row)
 {
 	Tally *tally = fcinfo->flinfo->fn_extra;
 	ArrayType *state;
+	Datum values[FUNC_MAX_ARGS];
+	bool nulls[FUNC_MAX_ARGS];
 
 	if (unlikely(tally == NULL))
 		tally = fcinfo->flinfo->fn_extra = tally_for_call(fcinfo);
 	state = PG_ARGISNULL(0) ? zero_counts(tally->ncounts) : PG_GETARG_ARRAYTYPE_P(0);
-	tally->counts = counts_of(state, tally->ncounts);
-	for (int i = 0; i < tally->ncolumns; i++)
-		count_value(tally, &tally->columns[i], fcinfo->args[FIRST_VALUE + i]);
+	for (int i = 0; i < tally->width; i++)
+	{
+		values[i] = PG_GETARG_DATUM(FIRST_VALUE + i);
+		nulls[i] = PG_ARGISNULL(FIRST_VALUE + i);
+	}
+	tally_rows(tally, values, nulls, 1, counts_of(state, tally->ncounts));
 	PG_RETURN_ARRAYTYPE_P(state);
 }
 

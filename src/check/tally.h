@@ -9,4 +9,12 @@ typedef struct Tally Tally;
 /* Compiles checks, or refuses one, for rows with columns of these names and types. */
 extern Tally *tally_create(const List *checks, const List *names, const Oid *types);
 
+/* How many columns, from the first, the checks reach. */
+extern int tally_columns_needed(const Tally *tally);
+
+/* Adds the failures of up to CHUNK_ROWS rows, each with all the columns, to a count for each check.
+ */
+extern void tally_rows(Tally *tally, const Datum *values, const bool *nulls, int nrows,
+                       int64 *counts);
+
 #endif

@@ -110,8 +110,8 @@ scan_exponent(const char *at, const char *end, int *exponent)
 }
 
 /* Reads a number: a sign, digits with the format's marks, and an exponent. */
-bool
-decimal_scan(Span text, const ValueFormat *format, Decimal *number)
+static pg_attribute_always_inline bool
+scan(Span text, const ValueFormat *format, Decimal *number)
 {
 	Span trimmed = span_trim(text);
 	const char *at = trimmed.data;
@@ -140,6 +140,22 @@ decimal_scan(Span text, const ValueFormat *format, Decimal *number)
 	number->scale = Max(places - exponent, 0);
 	normalize(number, whole + places, whole + exponent, negative);
 	return true;
+}
+
+/* Reads a number. */
+bool
+decimal_scan(Span text, const ValueFormat *format, Decimal *number)
+{
+	return scan(text, format, number);
+}
+
+/* Reads many, and notes which are numbers. */
+void
+decimal_scan_many(const Span *texts, int count, const ValueFormat *format, Decimal *numbers,
+                  bool *valid)
+{
+	for (int i = 0; i < count; i++)
+		valid[i] = scan(texts[i], format, &numbers[i]);
 }
 
 /* Why a text is no number: it may be one in another format. */

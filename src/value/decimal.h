@@ -23,6 +23,8 @@ typedef struct Decimal
 extern bool decimal_scan(Span text, const ValueFormat *format, Decimal *number);
 extern bool decimal_from_numeric(Datum numeric, Decimal *number);
 extern void decimal_from_int(int64 value, Decimal *number);
+extern void decimal_scan_many(const Span *texts, int count, const ValueFormat *format,
+                              Decimal *numbers, bool *valid);
 
 /* Why decimal_scan failed, to follow the quoted text. */
 extern const char *decimal_problem(Span text, const ValueFormat *format);

@@ -109,14 +109,35 @@ SET min_parallel_table_scan_size = 0;
 SELECT is(counts('big', '[{"path": "v", "kind": "pattern", "value": "[^0]$"}, {"path": "v", "kind": "maximum", "value": 49000}]'),
           'v pattern 5000; v maximum 1000', 'workers'' counts add up');
 
+CREATE VIEW big_view AS SELECT * FROM big WHERE n > 10;
+SELECT is(counts('big_view', '[{"path": "v", "kind": "pattern", "value": "[^0]$"}, {"path": "v", "kind": "maximum", "value": 49000}]'),
+          'v pattern 4999; v maximum 1000', 'on a view too');
+
+CREATE TABLE stored (a smallint, gone text, b text, c float8, d text, e bigint);
+INSERT INTO stored SELECT n, 'x', CASE WHEN n % 2 = 0 THEN repeat('b', 300) END, n,
+                          (SELECT string_agg(md5(i::text), '') FROM generate_series(1, n % 4 * 100) AS i), n FROM generate_series(1, 20) AS n;
+ALTER TABLE stored DROP gone, ADD f integer DEFAULT 9;
+DELETE FROM stored WHERE a > 16;
+CREATE TABLE stored_child () INHERITS (stored);
+CREATE FUNCTION stored_counts() RETURNS text
+RETURN counts('stored', '[{"path": "b", "kind": "required"}, {"path": "c", "kind": "maximum", "value": 10}, {"path": "d", "kind": "max_length", "value": 6400},
+                          {"path": "e", "kind": "minimum", "value": 3}, {"path": "f", "kind": "maximum", "value": 8}]');
+INSERT INTO stored_child (a) VALUES (0);
+SELECT is(stored_counts(), 'b required 9; c maximum 6; d max_length 4; e minimum 2; f maximum 17', 'a child table''s rows count');
+DROP TABLE stored_child;
+SELECT is(stored_counts(), 'b required 8; c maximum 6; d max_length 4; e minimum 2; f maximum 16',
+          'dropped and added columns, padding, long values and dead rows are read as the server reads them');
+
 CREATE ROLE check_table_reader;
 GRANT USAGE ON SCHEMA winnow TO check_table_reader;
 GRANT SELECT (v) ON big TO check_table_reader;
+SET ROLE check_table_reader;
+SELECT throws_ok($$SELECT counts('big', '[{"path": "n", "kind": "required"}]')$$, '42501', NULL, 'column privileges hold');
+RESET ROLE;
 ALTER TABLE big ENABLE ROW LEVEL SECURITY;
 CREATE POLICY few ON big USING (n <= 20);
 SET ROLE check_table_reader;
 SELECT is(counts('big', '[{"path": "v", "kind": "pattern", "value": "[^0]$"}]'), 'v pattern 2', 'row security holds');
-SELECT throws_ok($$SELECT counts('big', '[{"path": "n", "kind": "required"}]')$$, '42501', NULL, 'and so do column privileges');
 RESET ROLE;
 
 SELECT finish();

@@ -40,7 +40,8 @@ SELECT is_empty($$SELECT description FROM sorted WHERE CASE WHEN reason IN ('wro
                                                             THEN (winnow.check_document(data, checks) IS NULL) = valid END$$,
                 'where the manual says that we differ, we do');
 SELECT is((SELECT jsonb_object_agg(reason, n) FROM (SELECT coalesce(reason, 'agreed'), count(*) FROM sorted GROUP BY 1) AS c (reason, n)),
-          '{}', 'the cases set aside are those that the manual lists');
+          '{"agreed": 294, "wrong JSON type": 36, "null or several types": 27, "U+0000": 3, "exclusive bound": 2, "time with no offset": 2}',
+          'the cases set aside are those that the manual lists');
 
 \else
 SELECT skip('the JSON Schema Test Suite is not in ../shared/data');
