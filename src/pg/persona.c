@@ -55,8 +55,11 @@ persona_enter(Oid role, const Settings *settings)
 		int context = persona.security_context | SECURITY_LOCAL_USERID_CHANGE;
 
 		if (!SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(role)))
-			ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-			        errmsg("the role that owned this registration has been dropped"));
+			ereport(
+				ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("the role that owned this registration has been dropped"),
+				errhint("A superuser can hand it on with winnow.reassign_owned('%u', 'new_role').",
+			            role));
 		if (role != persona.user)
 			context |= SECURITY_RESTRICTED_OPERATION;
 		SetUserIdAndSecContext(role, context);

@@ -94,4 +94,26 @@ INSERT INTO shop_in VALUES (5, 1, false, true);
 SELECT winnow.try_run('shop') \gset
 SELECT is(t.rows('SELECT id FROM shop'), '(1) (3)', 'row security on the target holds');
 
+-- A role that leaves
+CREATE ROLE ownership_leaver;
+GRANT USAGE ON SCHEMA winnow TO ownership_leaver;
+GRANT CREATE ON SCHEMA public TO ownership_leaver;
+SET ROLE ownership_leaver;
+CALL t.feed('legacy', 'id integer PRIMARY KEY', $$(1), ('x')$$);
+CALL winnow.run('legacy');
+SET ROLE ownership_stranger;
+SELECT matches(t.error($$SELECT winnow.reassign_owned('ownership_leaver', current_user::regrole)$$), 'permission', 'no one can take another''s registrations');
+SELECT matches(t.error($$SELECT winnow.reassign_owned(current_user::regrole, 'ownership_leaver')$$), 'permission', 'nor push their own on another');
+RESET ROLE;
+SELECT 'ownership_leaver'::regrole::oid AS leaver \gset
+REASSIGN OWNED BY ownership_leaver TO ownership_owner;
+DROP OWNED BY ownership_leaver;
+DROP ROLE ownership_leaver;
+SELECT matches(t.error($$CALL winnow.run('legacy')$$), 'reassign_owned', 'a dropped role''s target does not run, and the error has the cure');
+SELECT winnow.reassign_owned(:'leaver', 'ownership_owner') \gset
+SET ROLE ownership_owner;
+SELECT is(t.run('legacy'), 'partial: read 2, rejected 1, unchanged 1', 'reassigned, it runs for its new owner');
+SELECT is(t.rows($$SELECT state::text FROM winnow.rejects WHERE target = 'legacy'$$), '(open) (superseded)', 'who has its history too');
+RESET ROLE;
+
 SELECT * FROM finish();
