@@ -69,14 +69,15 @@ valid_table(Oid relid)
 	return name;
 }
 
-/* The schema for a target's generated objects: the current one, when it is first registered. */
+/* The schema for a target's generated objects: the current one, when it is first registered
+ * or its own has been dropped. */
 static char *
 schema_for(const char *name)
 {
 	SqlResult *known =
 		store_run("SELECT schema_name FROM winnow._target WHERE name = $1", ARGS(arg_text(name)));
 
-	if (known->nrows > 0)
+	if (known->nrows > 0 && OidIsValid(get_namespace_oid(sql_text(known, 0, "schema_name"), true)))
 		return sql_text(known, 0, "schema_name");
 	return generated_schema(psprintf("target \"%s\"", name));
 }

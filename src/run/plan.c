@@ -90,7 +90,9 @@ plan_rules(const Workbench *bench, const List *rules, const List *skip, MemoryCo
 			planned->step->status = "skipped";
 			continue;
 		}
+		place_enter("rule", planned->step->name);
 		compile_rule(bench, planned);
+		place_leave();
 		planned->step->pass = planned->local ? next_pass(plan) : 0;
 		plan->rules = lappend(plan->rules, planned);
 		plan->has_own_procedures = plan->has_own_procedures || !planned->generated;

@@ -100,4 +100,12 @@ SELECT is(t.rows('item') || count(*), '(7,,blue)' || :runs, 'and leaves its tabl
 CALL set_up();
 SELECT is(t.run('shop'), 'partial: read 3, rejected 1, loaded 2', 'the name can be used again');
 
+CREATE SCHEMA scratch;
+SET search_path = scratch, public;
+CALL t.feed('moved', 'id integer PRIMARY KEY', '(1)');
+RESET search_path;
+DROP SCHEMA scratch CASCADE;
+CALL t.feed('moved', 'id integer PRIMARY KEY', '(1)');
+SELECT is(t.run('moved'), 'succeeded: read 1, loaded 1', 'a target whose schema was dropped can be set up again in another');
+
 SELECT * FROM finish();
