@@ -302,3 +302,43 @@ automaton_build(const char *pattern, ClassFunction read_class)
 		return NULL;
 	return tabulate(&builder, whole.last, from_start, to_end);
 }
+
+/* Reads the rest of a text, and then its end. Once the verdict is in, that is all to know. */
+static inline State
+finish(const State *table, size_t state, Span text, int from)
+{
+	for (int i = from; i < text.length && state >= STATE_START; i++)
+		state = table[state + (uint8) text.data[i]];
+	return table[state];
+}
+
+/* Runs four texts abreast as far as the shortest goes, as each look-up must wait for the one
+ * before. */
+void
+automaton_run(const State *table, const Span *texts, int count, State *results)
+{
+	for (; count >= 4; count -= 4, texts += 4, results += 4)
+	{
+		int shared =
+			Min(Min(texts[0].length, texts[1].length), Min(texts[2].length, texts[3].length));
+		size_t a = STATE_START;
+		size_t b = STATE_START;
+		size_t c = STATE_START;
+		size_t d = STATE_START;
+
+		shared = Min(shared, MAX_POSITIONS);
+		for (int i = 0; i < shared; i++)
+		{
+			a = table[a + (uint8) texts[0].data[i]];
+			b = table[b + (uint8) texts[1].data[i]];
+			c = table[c + (uint8) texts[2].data[i]];
+			d = table[d + (uint8) texts[3].data[i]];
+		}
+		results[0] = finish(table, a, texts[0], shared);
+		results[1] = finish(table, b, texts[1], shared);
+		results[2] = finish(table, c, texts[2], shared);
+		results[3] = finish(table, d, texts[3], shared);
+	}
+	for (int i = 0; i < count; i++)
+		results[i] = finish(table, STATE_START, texts[i], 0);
+}

@@ -10,7 +10,8 @@
 
 #define ASCII_SIZE 128
 
-/* A state is the offset of its row in the table. These three lead only to themselves. */
+/* A state is the offset of its row in the table. The first three are final. No text has a zero
+ * byte, so that stands for its end. */
 #define STATE_ROW 256
 #define STATE_FAILED (0 * STATE_ROW)
 #define STATE_MATCHED (1 * STATE_ROW)
@@ -26,15 +27,7 @@ typedef bool (*ClassFunction)(Span atom, bool *matches);
 /* The table for a valid pattern, or NULL if that is not a plain one. */
 extern State *automaton_build(const char *pattern, ClassFunction read_class);
 
-/* One of the three final states. No text has a zero byte, so that stands for its end. */
-static inline State
-automaton_run(const State *table, Span text)
-{
-	size_t state = STATE_START;
-
-	for (int i = 0; i < text.length; i++)
-		state = (table + (uint8) text.data[i])[state];
-	return table[state];
-}
+/* Finds the final state for each of some texts. */
+extern void automaton_run(const State *table, const Span *texts, int count, State *results);
 
 #endif

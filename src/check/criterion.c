@@ -10,9 +10,6 @@
 /* Up to so many strings are quicker to go through than to halve. */
 #define FEW_STRINGS 8
 
-/* A table reads on to the end of a text, where PCRE2 may stop at the start. */
-#define TABLE_MAX_BYTES 256
-
 /* Lists the cells for which a test of cell i is false. */
 #define SIFT(test)                                                                                 \
 	for (int i = 0; i < count; i++)                                                                \
@@ -216,13 +213,15 @@ is_iso_date(Span text)
 }
 
 /* Is a pattern found in a text? Its table, if it has one, mostly tells. */
-static inline bool
-is_found(Pattern *pattern, const State *table, Span text)
+static bool
+is_found(Pattern *pattern, Span text)
 {
-	State state =
-		table != NULL && text.length <= TABLE_MAX_BYTES ? automaton_run(table, text) : STATE_UNSURE;
+	const State *table = pattern_table(pattern, 1);
+	State state = STATE_UNSURE;
 
-	return unlikely(state == STATE_UNSURE) ? pattern_search(pattern, text) : state == STATE_MATCHED;
+	if (table != NULL)
+		automaton_run(table, &text, 1, &state);
+	return state == STATE_UNSURE ? pattern_search(pattern, text) : state == STATE_MATCHED;
 }
 
 /* Is a text within a limit on its length? The count of bytes often settles one on characters. */
@@ -275,8 +274,15 @@ sift_by_pattern(Pattern *pattern, Cells *cells, uint8 *failed)
 	int count = cells->count;
 	const State *table = pattern_table(pattern, count);
 	int nfailed = 0;
+	State states[CHUNK_ROWS];
 
-	SIFT(is_found(pattern, table, texts[cells->at = i]));
+	if (table != NULL)
+		automaton_run(table, texts, count, states);
+	for (int i = 0; i < count; i++)
+		if (unlikely(table == NULL || states[i] == STATE_UNSURE))
+			states[i] =
+				pattern_search(pattern, texts[cells->at = i]) ? STATE_MATCHED : STATE_FAILED;
+	SIFT(states[i] == STATE_MATCHED);
 	return nfailed;
 }
 
@@ -397,9 +403,7 @@ criterion_holds_json(const Criterion *criterion, const JsonbValue *value)
 		case CHECK_ENUM:
 			return json_is_chosen(&criterion->choices, value);
 		case CHECK_PATTERN:
-			return value->type == jbvString &&
-			       is_found(criterion->pattern, pattern_table(criterion->pattern, 1),
-			                json_string(value));
+			return value->type == jbvString && is_found(criterion->pattern, json_string(value));
 		default:
 			return value->type == jbvString &&
 			       within_length(criterion->kind, criterion->length, json_string(value));

@@ -32,6 +32,8 @@ span_of_datum(Datum datum)
 {
 	struct varlena *value = (struct varlena *) DatumGetPointer(datum);
 
+	if (likely(VARATT_IS_SHORT(value) && !VARATT_IS_EXTERNAL(value)))
+		return (Span){VARDATA_SHORT(value), (int) (VARSIZE_SHORT(value) - VARHDRSZ_SHORT)};
 	if (unlikely(VARATT_IS_EXTERNAL(value) || VARATT_IS_COMPRESSED(value)))
 		value = pg_detoast_datum_packed(value);
 	return (Span){VARDATA_ANY(value), (int) VARSIZE_ANY_EXHDR(value)};

@@ -60,7 +60,7 @@ def duckdb_counter(path, checks):
     types = {"number": "DOUBLE", "integer": "BIGINT", "date": "DATE"}
     tests = {
         "required": lambda v, value: f"{v} IS NULL",
-        "pattern": lambda v, value: f"NOT regexp_matches({v}, $${value}$$)",
+        "pattern": lambda v, value: f"NOT regexp_matches({v}, $re${value}$re$)",
         "min_length": lambda v, value: f"length({v}) < {value}",
         "max_length": lambda v, value: f"length({v}) > {value}",
         "minimum": lambda v, value: f"coalesce(try_cast({v} AS DOUBLE) < {value}, {v} IS NOT NULL)",
