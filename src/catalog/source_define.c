@@ -5,12 +5,14 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/define.h"
+#include "catalog/error_store.h"
 #include "catalog/generated.h"
+#include "catalog/read_options.h"
 #include "catalog/rule.h"
 #include "catalog/stage.h"
+#include "ledger/batch.h"
 #include "pg/args.h"
 #include "pg/relation.h"
-#include "value/convert.h"
 
 /* The arguments of winnow.add_source. */
 enum
@@ -65,6 +67,20 @@ require_own_stage(const Target *target, const char *name, const char *stage)
 		        errhint("Give the source another name."));
 }
 
+/* Refuses an origin for a source that has files waiting, which no run would then read. */
+static void
+require_no_batches(const Target *target, const char *name)
+{
+	ListCell *cell;
+
+	foreach (cell, batches_waiting(target->name))
+		if (strcmp(((const Batch *) lfirst(cell))->source, name) == 0)
+			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			        errmsg("source \"%s.%s\" has batches waiting, so it cannot be given an origin",
+			               target->name, name),
+			        errhint("Run it first, or discard them."));
+}
+
 /* The batch policy, which must have a limit if, and only if, it needs one. */
 static const char *
 valid_on_cancel(FunctionCallInfo fcinfo)
@@ -117,15 +133,20 @@ SQL_FUNCTION(winnow_add_source)
 	List *columns = call_list(fcinfo, ARG_COLUMNS);
 	Source *before = target_find_source(target, name);
 	Settings settings = settings_current();
+	const ReadOptions *options =
+		read_options(PG_ARGISNULL(ARG_OPTIONS) ? NULL : PG_GETARG_JSONB_P(ARG_OPTIONS));
 	char *stage;
 	char *origin;
 	Source *source;
 
 	name_validate("source", name);
-	value_format(PG_ARGISNULL(ARG_OPTIONS) ? NULL : PG_GETARG_JSONB_P(ARG_OPTIONS));
+	if (!PG_ARGISNULL(ARG_ERROR_PROFILE))
+		error_profile_require(target, call_text(fcinfo, ARG_ERROR_PROFILE));
 	stage = stage_name(target, name);
 	origin = valid_origin(target, stage, call_oid(fcinfo, ARG_ORIGIN));
 	require_own_stage(target, name, stage);
+	if (origin != NULL)
+		require_no_batches(target, name);
 	/* Running a set-up script again must not take away the columns that a first batch brought. */
 	if (origin == NULL && columns == NIL && before != NULL && before->origin == NULL)
 		columns = before->columns;
@@ -149,7 +170,10 @@ SQL_FUNCTION(winnow_add_source)
 
 	source = target_source(target, name);
 	if (source->stage != NULL)
+	{
 		build_as_owner(source);
+		read_options_nulls(options, list_delete_last(desc_names(source_stage_columns(source))));
+	}
 	else if (before != NULL && before->stage != NULL)
 		become_placeholder(before);
 	PG_RETURN_VOID();
@@ -190,6 +214,7 @@ source_drop(const Source *source)
 		rule_drop(lfirst(cell));
 	if (source->stage != NULL)
 		drop_as_owner(source);
+	batches_abandon(source->target->name, source->name);
 	store_run("DELETE FROM winnow._source WHERE target = $1 AND name = $2",
 	          ARGS(arg_text(source->target->name), arg_text(source->name)));
 }

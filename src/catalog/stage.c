@@ -13,9 +13,6 @@
 #include "pg/sql.h"
 #include "pg/text.h"
 
-/* Leaves room, in the 1,600 that a table may have, for _row and for mapped fields. */
-#define MAX_SOURCE_COLUMNS 1500
-
 /* The qualified name of a source's stage table. */
 char *
 stage_name(const Target *target, const char *source)

@@ -4,6 +4,9 @@
 
 #include "catalog/target.h"
 
+/* Leaves room, in the 1,600 that a table may have, for _row and for mapped fields. */
+#define MAX_SOURCE_COLUMNS 1500
+
 extern char *stage_name(const Target *target, const char *source);
 
 /* The stage table, locked, after checking that it is one and still the owner's. */

@@ -3,6 +3,7 @@
 
 #include "utils/builtins.h"
 
+#include "intake/file.h"
 #include "intake/intake.h"
 #include "pg/query.h"
 #include "pg/relation.h"
@@ -12,8 +13,25 @@ typedef struct OriginStream
 {
 	RowStream stream;
 	RowStream *query;
+	List **nulls; /* the words that mean NULL, by column */
 	int64 count;
 } OriginStream;
+
+/* Makes NULL of a column's words for it. Only text is spelled. */
+static void
+apply_null_words(const List *words, Chunk *chunk, int column)
+{
+	Oid type = TupleDescAttr(chunk->desc, column)->atttypid;
+
+	if (words == NIL || (type != TEXTOID && type != VARCHAROID && type != BPCHAROID))
+		return;
+	for (int row = 0; row < chunk->nrows; row++)
+	{
+		bool *isnull = &chunk_nulls(chunk, row)[column];
+
+		*isnull = *isnull || is_null_word(words, span_of_datum(chunk_values(chunk, row)[column]));
+	}
+}
 
 /* Reads a chunk, and numbers its rows. */
 static bool
@@ -27,6 +45,8 @@ origin_next(RowStream *self, Chunk *chunk)
 		chunk_values(chunk, row)[chunk->width - 1] = Int64GetDatum(++stream->count);
 		chunk_nulls(chunk, row)[chunk->width - 1] = false;
 	}
+	for (int column = 0; stream->nulls != NULL && column < chunk->width - 1; column++)
+		apply_null_words(stream->nulls[column], chunk, column);
 	return found;
 }
 
@@ -41,14 +61,14 @@ origin_close(RowStream *self)
 
 /* A query's rows with their numbers; NULL for no query. */
 static RowStream *
-numbered(RowStream *query)
+numbered(RowStream *query, List **nulls)
 {
 	OriginStream *stream;
 
 	if (query == NULL)
 		return NULL;
 	stream = palloc(sizeof(OriginStream));
-	*stream = (OriginStream){{origin_next, origin_close}, query, 0};
+	*stream = (OriginStream){{origin_next, origin_close}, query, nulls, 0};
 	return &stream->stream;
 }
 
@@ -58,6 +78,8 @@ static RowStream *
 origin_open(Intake *intake, InputRecord *record, Rejects *rejects pg_attribute_unused())
 {
 	StringInfo columns = makeStringInfo();
+	List **nulls = read_options_nulls(read_options(intake->source->options),
+	                                  list_delete_last(desc_names(record->columns)));
 	RowStream *query;
 
 	for (int i = 0; i < record->columns->natts - 1; i++)
@@ -69,8 +91,8 @@ origin_open(Intake *intake, InputRecord *record, Rejects *rejects pg_attribute_u
 	}
 	query =
 		query_stream(psprintf("SELECT %s FROM %s", columns->data, intake->source->origin), NULL);
-	intake->again = numbered(query_stream_again(query));
-	return numbered(query);
+	intake->again = numbered(query_stream_again(query), nulls);
+	return numbered(query, nulls);
 }
 
 /* The intake that reads a source's origin. */

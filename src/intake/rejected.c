@@ -3,6 +3,7 @@
 
 #include "utils/memutils.h"
 
+#include "intake/batch_intake.h"
 #include "intake/rejected.h"
 #include "ledger/kept_row.h"
 #include "ledger/planning.h"
@@ -214,7 +215,7 @@ intakes_of_rejects(const Source *source)
 		RejectIntake *waiting = palloc(sizeof(RejectIntake));
 		int64 batch_id = sql_int(batches, i, "batch_id");
 
-		waiting->intake = (Intake){.source = source,
+		waiting->intake = (Intake){.source = batch_source(source, batch_id),
 		                           .batch_id = batch_id,
 		                           .is_origin = batch_id == 0,
 		                           .open = rejects_open};

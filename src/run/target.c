@@ -1,75 +1,322 @@
-/* What a run of a target, or of one of its sources, consists of. */
+/* What a run of a target, or of one of its sources, consists of: its origins, then its batches. */
 #include "postgres.h"
 
-#include "run/target.h"
-#include "run/unit.h"
+#include "utils/memutils.h"
 
-/* The sources that run: all of the target's, or the one that the scope names. */
-static List *
-running_sources(const Target *target, Source *only)
+#include "run/target.h"
+#include "run/verdict.h"
+
+/* What there is to read. */
+typedef struct Agenda
 {
-	List *running = NIL;
+	const Target *target;
+	List *sources;
+	List *origins;        /* of Intake */
+	List *batches;        /* pending, in arrival order, but for those of a blocked source */
+	const Batch *blocked; /* the first that is */
+	int saved;            /* units, so far */
+} Agenda;
+
+/* The sources that may run, placeholders too: all of the target's, or the one of the scope. */
+static List *
+active_sources(const Target *target, Source *only)
+{
+	List *active = NIL;
 	ListCell *cell;
 
 	foreach (cell, only ? list_make1(only) : target_sources(target))
-		if (status_runs(target->scope->status) && source_runs(lfirst(cell)))
-			running = lappend(running, lfirst(cell));
-	return running;
+		if (status_runs(target->scope->status) && status_runs(((Source *) lfirst(cell))->status))
+			active = lappend(active, lfirst(cell));
+	return active;
 }
 
-/* An intake for each of the sources' origins. */
-static List *
-origin_intakes(const List *sources)
+/* A batch's source, or NULL if that is not to run. */
+static Source *
+source_of(const List *sources, const Batch *batch)
 {
-	List *intakes = NIL;
 	ListCell *cell;
 
 	foreach (cell, sources)
-		if (((Source *) lfirst(cell))->origin != NULL)
-			intakes = lappend(intakes, intake_of_origin(lfirst(cell)));
-	return intakes;
+		if (strcmp(((Source *) lfirst(cell))->name, batch->source) == 0)
+			return lfirst(cell);
+	return NULL;
 }
 
-/* Would a run have anything to read? */
+/* Adds the batches that wait. */
+static void
+add_batches(Agenda *agenda)
+{
+	List *waiting = batches_waiting(agenda->target->name);
+	List *free_sources = list_copy(agenda->sources);
+	ListCell *cell;
+
+	foreach (cell, waiting)
+	{
+		const Batch *batch = lfirst(cell);
+		Source *source = source_of(agenda->sources, batch);
+
+		if (source == NULL || batch->state != BATCH_BLOCKED)
+			continue;
+		free_sources = list_delete_ptr(free_sources, source);
+		agenda->blocked = agenda->blocked ? agenda->blocked : batch;
+	}
+	foreach (cell, waiting)
+		if (source_of(free_sources, lfirst(cell)) != NULL)
+			agenda->batches = lappend(agenda->batches, lfirst(cell));
+}
+
+/* What a run of a scope would read now. */
+static Agenda
+agenda_of(const char *scope)
+{
+	Source *only;
+	Agenda agenda = {.target = target_of_scope(scope, false, &only)};
+	ListCell *cell;
+
+	agenda.sources = active_sources(agenda.target, only);
+	foreach (cell, agenda.sources)
+		if (((Source *) lfirst(cell))->origin != NULL)
+			agenda.origins = lappend(agenda.origins, intake_of_origin(lfirst(cell)));
+	if (list_length(agenda.origins) < list_length(agenda.sources))
+		add_batches(&agenda);
+	return agenda;
+}
+
+/* Would a run have anything to read, or to be stopped by? */
 bool
 target_has_work(const char *scope)
 {
-	Source *only;
-	Target *target = target_of_scope(scope, false, &only);
+	Agenda agenda = agenda_of(scope);
 
-	return origin_intakes(running_sources(target, only)) != NIL;
+	return agenda.origins != NIL || agenda.batches != NIL || agenda.blocked != NULL;
 }
 
 /* Fails a run that would empty a target for the sake of one source among several. */
-static void
-require_all_sources(Run *run, const Target *target, const Source *only)
+static bool
+refuse_alone(Run *run, const Target *target, const char *only)
 {
 	ErrorData *error;
+	ListCell *cell;
 
-	if (only == NULL || list_length(running_sources(target, NULL)) <= 1)
-		return;
-	error = message_create(
-		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-		"source \"%s\" cannot run alone, because its target is replaced and has other sources",
-		only->scope);
-	error->hint = "Run the whole target.";
-	run_fail(run, &(LogPlace){.target = target->name, .source = only->name}, error);
+	foreach (cell, active_sources(target, NULL))
+	{
+		const Source *other = lfirst(cell);
+
+		if (!source_runs(other) || strcmp(other->name, only) == 0)
+			continue;
+		error = message_create(
+			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			"source \"%s.%s\" cannot run alone, because its target is replaced and has other sources",
+			target->name, only);
+		error->hint = target->mode == MODE_REPLACE
+		                  ? "Run the whole target."
+		                  : "Discard the batch, or give the target itself the mode replace.";
+		run_fail(run, &(LogPlace){.target = target->name, .source = only}, error);
+		return true;
+	}
+	return false;
 }
 
-/* Loads the target from its origins, as one unit. */
+/* Is a batch to replace the target's rows? */
+static bool
+replaces(const Target *target, const Batch *batch)
+{
+	return batch->mode ? strcmp(batch->mode, mode_names[MODE_REPLACE]) == 0
+	                   : target->mode == MODE_REPLACE;
+}
+
+/* The intake for a batch; NULL if a placeholder could get no columns from it, which settles it. */
+static BatchIntake *
+prepare_batch(Run *run, const Agenda *agenda, const Batch *batch)
+{
+	Source *source = source_of(agenda->sources, batch);
+	ErrorData *error = NULL;
+	BatchIntake *intake;
+
+	if (source->stage == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(run->memory);
+
+		error = batch_give_columns(source, batch);
+		MemoryContextSwitchTo(caller);
+	}
+	intake = intake_of_batch(source, batch);
+	if (source->stage != NULL)
+		return intake;
+	if (error == NULL)
+		verdict_loaded(run, intake);
+	else if (fault_of_error(error) != NULL)
+		verdict_cancelled(run, intake, fault_of_error(error));
+	else
+		run_fail(run, &(LogPlace){batch->target, batch->source, batch->id, NULL, 0}, error);
+	return NULL;
+}
+
+/*
+ * Cancels the batch that a unit failed on, and returns the intakes to try again. Where no one batch
+ * is to blame, or they were sent as one replacement, all are cancelled.
+ */
+static List *
+cancel_batches(Unit *unit, const Fault *fault, bool together)
+{
+	const Intake *culprit = unit->current ? unit->current->intake : NULL;
+	bool has_origin = false;
+	ListCell *cell;
+
+	unit->uncounted = true;
+	foreach (cell, unit->intakes)
+	{
+		const Intake *intake = lfirst(cell);
+
+		has_origin = has_origin || intake->is_origin;
+		if (!intake->is_origin && run_is_going(unit->run) &&
+		    (culprit == NULL || together || intake == culprit))
+			verdict_cancelled(unit->run, (const BatchIntake *) intake, fault);
+	}
+	if (culprit != NULL && !together)
+		return list_delete_ptr(list_copy(unit->intakes), unconstify(Intake *, culprit));
+	if (has_origin && run_is_going(unit->run))
+		run_fail(unit->run, &unit->place, unit->error);
+	return NIL;
+}
+
+/* Runs some intakes as one unit, and settles its batches. Returns those to try again. */
+static List *
+run_intakes(Run *run, Agenda *agenda, List *intakes)
+{
+	const Target *target = ((const Intake *) linitial(intakes))->source->target;
+	Unit *unit = unit_create(run, target, intakes);
+	const Intake *culprit;
+	const Fault *fault;
+	List *rest = NIL;
+	ListCell *cell;
+
+	unit->empties = target->mode == MODE_REPLACE;
+	unit_execute(unit);
+	culprit = unit->current && unit->current->intake ? unit->current->intake : llast(intakes);
+	fault = unit->error != NULL && !culprit->is_origin ? verdict_fault(unit) : NULL;
+	if (fault != NULL)
+		rest = cancel_batches(unit, fault, agenda->target->mode != MODE_REPLACE);
+	else if (unit->error != NULL)
+		run_fail(run, &unit->place, unit->error);
+	else if (unit->inputs != NIL)
+	{
+		agenda->saved++;
+		foreach (cell, intakes)
+			if (!((const Intake *) lfirst(cell))->is_origin)
+				verdict_loaded(run, lfirst(cell));
+	}
+	unit_end(unit);
+	return rest;
+}
+
+/* Runs origins and batches as one unit. An enclosure still needs their intakes at its end. */
+static void
+run_together(Run *run, Agenda *agenda, const List *origins, const List *batches)
+{
+	MemoryContext memory = AllocSetContextCreate(run->memory, "winnow batch", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+	List *intakes = list_copy(origins);
+	bool whole = true;
+	ListCell *cell;
+
+	foreach (cell, batches)
+	{
+		BatchIntake *intake = run_is_going(run) ? prepare_batch(run, agenda, lfirst(cell)) : NULL;
+
+		intakes = intake ? lappend(intakes, intake) : intakes;
+		whole = whole && (intake != NULL || agenda->target->mode == MODE_REPLACE);
+	}
+	foreach (cell, whole ? NIL : intakes)
+		verdict_cancelled(
+			run, lfirst(cell),
+			&(Fault){CODE_UNREADABLE, 0, "a file that was sent with it has no columns", NULL});
+	while (whole && intakes != NIL && run_is_going(run))
+		intakes = run_intakes(run, agenda, intakes);
+	if (run_is_going(run))
+		run_checkpoint(run);
+	MemoryContextSwitchTo(caller);
+	if (run->enclosure == NULL)
+		MemoryContextDelete(memory);
+}
+
+/* Replaces the target's rows by all that is to do so, and leaves the other batches on the agenda.
+ */
+static void
+replace_target(Run *run, Agenda *agenda)
+{
+	List *replacing = NIL;
+	List *others = NIL;
+	ListCell *cell;
+
+	foreach (cell, agenda->batches)
+	{
+		List **list = replaces(agenda->target, lfirst(cell)) ? &replacing : &others;
+
+		*list = lappend(*list, lfirst(cell));
+	}
+	agenda->batches = others;
+	if (replacing == NIL && agenda->origins == NIL)
+		return;
+	if (agenda->blocked != NULL)
+		verdict_still_blocked(run, agenda->blocked);
+	else if (run->scope->part == NULL || !refuse_alone(run, agenda->target, run->scope->part))
+		run_together(run, agenda, agenda->origins, replacing);
+}
+
+/* Were two batches sent in one transaction, to replace the target's rows together? */
+static bool
+replace_as_one(const Target *target, const Batch *first, const Batch *other)
+{
+	return replaces(target, first) && replaces(target, other) &&
+	       first->received_at == other->received_at;
+}
+
+/* Runs each batch in its turn. */
+static void
+run_batches(Run *run, Agenda *agenda)
+{
+	for (int next = 0; next < list_length(agenda->batches) && run_is_going(run);)
+	{
+		Batch *first = list_nth(agenda->batches, next++);
+		List *group = list_make1(first);
+
+		while (next < list_length(agenda->batches) &&
+		       replace_as_one(agenda->target, first, list_nth(agenda->batches, next)))
+			group = lappend(group, list_nth(agenda->batches, next++));
+		if (!replaces(agenda->target, first) || !refuse_alone(run, agenda->target, first->source))
+			run_together(run, agenda, NIL, group);
+		list_free(group);
+	}
+}
+
+/* Adds to a run's error that the units before it stay. */
+static void
+tell_saved(Run *run, int saved)
+{
+	ErrorData *error = run->record.error;
+	const char *nothing = "Nothing was saved.";
+	const char *rest = error->hint ? error->hint : "";
+
+	if (strncmp(rest, nothing, strlen(nothing)) == 0)
+		rest += strlen(nothing) + (rest[strlen(nothing)] == ' ');
+	error->hint = psprintf("Nothing of that batch was saved; %d before it %s.%s%s", saved,
+	                       saved == 1 ? "is" : "are", *rest != '\0' ? " " : "", rest);
+}
+
+/* Loads the target: its origins as one unit, and then each batch as one. */
 void
 target_work(Run *run)
 {
-	Source *only;
-	Target *target = target_of_scope(run->scope->text, false, &only);
-	List *intakes = origin_intakes(running_sources(target, only));
-	Unit *unit;
+	Agenda agenda = agenda_of(run->scope->text);
 
-	if (target->mode == MODE_REPLACE)
-		require_all_sources(run, target, only);
-	if (intakes == NIL || !run_is_going(run))
-		return;
-	unit = unit_create(run, target, intakes);
-	unit->empties = target->mode == MODE_REPLACE;
-	unit_run(unit);
+	if (agenda.target->mode == MODE_REPLACE)
+		replace_target(run, &agenda);
+	else if (agenda.origins != NIL)
+		run_together(run, &agenda, agenda.origins, NIL);
+	run_batches(run, &agenda);
+	if (run_is_going(run) && agenda.blocked != NULL)
+		verdict_still_blocked(run, agenda.blocked);
+	if (run->record.error != NULL && agenda.saved > 0 && run->enclosure == NULL)
+		tell_saved(run, agenda.saved);
 }

@@ -1,0 +1,217 @@
+/*
+ * Finding a CSV file's delimiter and header. The header is the row that has most of the names that
+ * are expected. Where no row has them, it is the first row that is about as wide as the data.
+ */
+#include "postgres.h"
+
+#include "intake/csv_layout.h"
+
+#define SAMPLE_ROWS 100
+#define SAMPLE_BYTES (4 * 1024 * 1024)
+
+typedef struct SampleRow
+{
+	int offset;
+	int width;
+	int filled;  /* fields that are not blank */
+	int matches; /* fields that are an expected name */
+} SampleRow;
+
+/* How the file reads with one delimiter. */
+typedef struct Layout
+{
+	CsvScanner *scanner;
+	SampleRow header;
+	int width;  /* that most rows have */
+	int agreed; /* how many have it */
+} Layout;
+
+typedef struct Search
+{
+	const ReadOptions *options;
+	Window *window;
+	const List *names;
+	const List *folded;
+} Search;
+
+/* A field as a name. */
+char *
+csv_field_name(const CsvScanner *scanner, int field)
+{
+	Span name = span_trim(csv_field_text(&scanner->fields[field]));
+
+	return pnstrdup(name.data, name.length);
+}
+
+/* Describes the record just scanned. */
+static SampleRow
+sample_row(const Search *search, CsvScanner *scanner, int offset)
+{
+	bool is_text = csv_decode(scanner, search->window) == NULL;
+	SampleRow row = {offset, scanner->nfields, 0, 0};
+
+	for (int i = 0; i < Min(scanner->nfields, CSV_MAX_FIELDS); i++)
+	{
+		Span text = scanner->fields[i].text;
+
+		if (csv_field_is_blank(&scanner->fields[i]))
+			continue;
+		row.filled++;
+		if (text.length > 2 * NAMEDATALEN || !search->options->has_header)
+			continue;
+		/* A header with one name in the wrong encoding is still the header. */
+		if (is_text || window_decode(search->window, text, &text) == NULL)
+			row.matches += name_find_loosely(search->names, search->folded,
+			                                 pnstrdup(text.data, text.length)) >= 0;
+	}
+	return row;
+}
+
+/* Has a row all the names and nothing else, so that no other could be better? */
+static bool
+is_perfect(const Search *search, SampleRow row)
+{
+	return row.matches > 1 && row.matches == row.filled &&
+	       row.matches == list_length(search->names);
+}
+
+/* Describes the first rows that are not empty. Returns how many. */
+static int
+take_sample(const Search *search, CsvScanner *scanner, SampleRow *rows)
+{
+	int count = 0;
+	int line = 1;
+
+	for (int offset = 0; count < SAMPLE_ROWS && (count == 0 || offset < SAMPLE_BYTES) &&
+	                     offset < MAX_RECORD_BYTES && csv_scan(scanner, search->window, offset);
+	     offset += scanner->length, line += scanner->lines)
+	{
+		if (line < search->options->header_line || csv_is_empty(scanner))
+			continue;
+		rows[count++] = sample_row(search, scanner, offset);
+		if (is_perfect(search, rows[count - 1]))
+			break;
+	}
+	return count;
+}
+
+/* Finds the width that most rows have. Titles are narrow, so one field counts only if all have it.
+ */
+static void
+measure_width(Layout *layout, const SampleRow *rows, int count)
+{
+	for (int i = 0; i < count; i++)
+	{
+		int agreed = 0;
+
+		for (int j = 0; j < count && rows[i].width > 1; j++)
+			agreed += rows[j].width == rows[i].width;
+		if (agreed > layout->agreed)
+		{
+			layout->agreed = agreed;
+			layout->width = rows[i].width;
+		}
+	}
+}
+
+/* The first row that is no title: one that fills more than half of what the fullest rows do. */
+static int
+first_wide_row(const Layout *layout, const SampleRow *rows, int count)
+{
+	int fullest = 0;
+
+	for (int i = 0; i < count; i++)
+		if (rows[i].width == layout->width)
+			fullest = Max(fullest, rows[i].filled);
+	for (int i = 0; i < count; i++)
+		if (2 * rows[i].filled > fullest)
+			return i;
+	return 0;
+}
+
+/* The header among some rows. Below the first wide row, a value may look like a name by chance. */
+static SampleRow
+choose_header(const Layout *layout, const SampleRow *rows, int count)
+{
+	int wide = first_wide_row(layout, rows, count);
+	int best = wide;
+
+	for (int i = 0; i < count; i++)
+		if ((i <= wide || 2 * rows[i].matches > rows[i].filled) &&
+		    rows[i].matches > rows[best].matches)
+			best = i;
+	return rows[best];
+}
+
+/* Reads the sample with a delimiter. */
+static Layout
+try_delimiter(const Search *search, char delimiter)
+{
+	Layout layout = {.scanner = csv_scanner_create(delimiter), .header.offset = -1};
+	SampleRow rows[SAMPLE_ROWS];
+	int count = take_sample(search, layout.scanner, rows);
+
+	measure_width(&layout, rows, count);
+	if (count > 0 && search->options->has_header && search->options->header_line == 0)
+		layout.header = choose_header(&layout, rows, count);
+	else if (count > 0)
+		layout.header = rows[0];
+	return layout;
+}
+
+/* Is one layout likelier than another? One name in a row of its own says nothing of a delimiter. */
+static bool
+is_better(const Search *search, const Layout *a, const Layout *b)
+{
+	int expected = list_length(search->names);
+
+	if (a->header.matches != b->header.matches)
+		return a->header.matches > b->header.matches;
+	if (a->header.matches > 0)
+		return a->header.width > b->header.width;
+	if (!search->options->has_header && (a->width == expected) != (b->width == expected))
+		return a->width == expected;
+	return a->agreed != b->agreed ? a->agreed > b->agreed : a->width > b->width;
+}
+
+/* Does a space follow each delimiter of the header, as when a file is typed? */
+static bool
+is_padded(CsvScanner *scanner, Window *window, int header)
+{
+	csv_scan(scanner, window, header);
+	for (int i = 1; i < Min(scanner->nfields, CSV_MAX_FIELDS); i++)
+	{
+		const CsvField *field = &scanner->fields[i];
+
+		if (field->quoted || (field->text.length > 0 && field->text.data[0] != ' '))
+			return false;
+	}
+	return scanner->nfields > 1 && scanner->fields[1].text.length > 0;
+}
+
+/* Finds the layout. Of delimiters that do equally well, the first wins. */
+CsvScanner *
+csv_find_layout(const FileRequest *request, Window *window, int *header)
+{
+	const ReadOptions *options = request->options;
+	const List *names = request->columns != NIL ? request->columns : request->likely;
+	Search search = {options, window, names, names_fold(names)};
+	const char given[] = {options->delimiter, '\0'};
+	const char *delimiters = options->decimal_comma ? ";\t|," : ",;\t|";
+	Layout best;
+
+	if (options->delimiter != '\0')
+		delimiters = given;
+	best = try_delimiter(&search, *delimiters);
+	while (*++delimiters != '\0' && !is_perfect(&search, best.header))
+	{
+		Layout other = try_delimiter(&search, *delimiters);
+
+		if (is_better(&search, &other, &best))
+			best = other;
+	}
+	*header = best.header.offset;
+	if (*header >= 0 && options->has_header)
+		best.scanner->padded = is_padded(best.scanner, window, *header);
+	return best.scanner;
+}

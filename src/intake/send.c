@@ -1,0 +1,285 @@
+/* Sending a file to a source, whole or in parts. None of it waits for a run, once there are
+ * columns. */
+#include "postgres.h"
+
+#include "common/cryptohash.h"
+#include "common/sha2.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+
+#include "catalog/read_options.h"
+#include "intake/batch_intake.h"
+#include "intake/fault.h"
+#include "intake/send.h"
+#include "pg/args.h"
+#include "pg/text.h"
+
+typedef struct Checksum
+{
+	pg_cryptohash_ctx *hash;
+	int64 size;
+} Checksum;
+
+static const char *const duplicates_names[] = {"refuse", "allow", "retry", "skip", NULL};
+
+/* The source to send to. */
+Source *
+send_source(const char *scope)
+{
+	Source *source;
+	Target *target = target_of_scope(scope, false, &source);
+	List *takers = NIL;
+	ListCell *cell;
+
+	foreach (cell, source ? list_make1(source) : target_sources(target))
+		if (((Source *) lfirst(cell))->origin == NULL)
+			takers = lappend(takers, lfirst(cell));
+	if (source != NULL && takers == NIL)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+		        errmsg("source \"%s\" reads %s, so it takes no files", scope, source->origin),
+		        errhint("Add a source without an origin."));
+	if (list_length(takers) != 1)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("target \"%s\" has %d sources that take files", scope, list_length(takers)),
+		        takers == NIL
+		            ? errhint("Add one with winnow.add_source.")
+		            : errhint("Name one, like '%s'.", ((Source *) linitial(takers))->scope));
+	return linitial(takers);
+}
+
+/* Starts a batch. */
+int64
+send_begin(const Source *source, const char *name, SqlArg metadata, SqlArg options,
+           const char *mode)
+{
+	int64 id;
+
+	if (!metadata.isnull && !JB_ROOT_IS_OBJECT(DatumGetJsonbP(metadata.value)))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("metadata must be a JSON object"));
+	read_options(options.isnull ? NULL : DatumGetJsonbP(options.value));
+	id = sql_int(
+		store_run(
+			"INSERT INTO winnow._batch (target, source, owner, name, state, metadata, options, "
+			"mode, received_by) VALUES ($1, $2, $3, $4, 'receiving', $5, nullif($6, '{}'), $7, $8) "
+			"RETURNING batch_id",
+			ARGS(arg_text(source->target->name), arg_text(source->name),
+	             arg_role(source->target->scope->owner), arg_text(name), metadata, options,
+	             arg_text(mode ? mode_names[choice_of("mode", mode, mode_names)] : NULL),
+	             arg_text(GetUserNameFromId(GetUserId(), false)))),
+		0, "batch_id");
+	if (!options.isnull)
+	{
+		const ReadOptions *merged = read_options(batch_source(source, id)->options);
+
+		if (source->columns != NIL)
+			read_options_nulls(merged, source->columns);
+	}
+	return id;
+}
+
+/* Raises a failure of the server's hash. */
+static void
+require_hashed(const Checksum *checksum, int status)
+{
+	if (status < 0)
+		elog(ERROR, "could not compute a checksum: %s", pg_cryptohash_error(checksum->hash));
+}
+
+/* Adds a part to a checksum. */
+static void
+hash_part(Span bytes, void *arg)
+{
+	Checksum *checksum = arg;
+
+	require_hashed(checksum,
+	               pg_cryptohash_update(checksum->hash, (const uint8 *) bytes.data, bytes.length));
+	checksum->size += bytes.length;
+}
+
+/* The SHA-256 of a batch's bytes, as sha256sum prints it, and their number. */
+static char *
+hash_batch(int64 id, int64 *size)
+{
+	Checksum checksum = {pg_cryptohash_create(PG_SHA256), 0};
+	uint8 digest[PG_SHA256_DIGEST_LENGTH];
+	char *hex = palloc0(PG_SHA256_DIGEST_STRING_LENGTH);
+
+	require_hashed(&checksum, pg_cryptohash_init(checksum.hash));
+	for (int part = 0; batch_read_part(id, part, hash_part, &checksum); part++)
+		CHECK_FOR_INTERRUPTS();
+	require_hashed(&checksum, pg_cryptohash_final(checksum.hash, digest, sizeof(digest)));
+	pg_cryptohash_free(checksum.hash);
+	hex_encode((const char *) digest, sizeof(digest), hex);
+	*size = checksum.size;
+	return hex;
+}
+
+/* Seals a batch. Of two sessions with the same bytes, the second waits here for the first. */
+int64
+send_seal(const Batch *batch)
+{
+	int64 size;
+	SqlArg checksum = arg_text(hash_batch(batch->id, &size));
+
+	return sql_int(
+		store_run(
+			"WITH sealed AS (UPDATE winnow._batch SET checksum = $4, size = $5, purged = false, "
+			"state = 'pending' WHERE batch_id = $1) "
+			"INSERT INTO winnow._sent AS s VALUES ($2, $3, $4, $1) ON CONFLICT (target, source, "
+			"checksum) DO UPDATE SET batch_id = s.batch_id RETURNING batch_id",
+			ARGS(arg_int(batch->id), arg_text(batch->target), arg_text(batch->source), checksum,
+	             arg_int(size))),
+		0, "batch_id");
+}
+
+/* Refuses bytes that an earlier batch had. */
+void
+send_refuse_duplicate(const Batch *batch, int64 first_id)
+{
+	const Batch *first = batch_get(first_id);
+
+	ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
+	        errmsg("\"%s\" has been sent to source \"%s.%s\" before, as batch " INT64_FORMAT
+	               " (\"%s\")",
+	               batch->name, batch->target, batch->source, first->id, first->name),
+	        errdetail("That batch had the same bytes, and is %s.", batch_state_names[first->state]),
+	        errhint("To send them all the same, pass duplicates => 'allow'."));
+}
+
+/* Removes a batch that is not to be kept. */
+static void
+delete_batch(int64 id)
+{
+	batch_drop_bytes(id);
+	store_run("DELETE FROM winnow._batch WHERE batch_id = $1", ARGS(arg_int(id)));
+}
+
+/* Lets a batch stand in for an earlier one with its bytes, which keeps its id and its turn. */
+static int64
+retry_earlier(const Batch *batch, int64 first_id)
+{
+	SqlResult *loaded;
+
+	target_of_scope(batch->target, true, NULL);
+	loaded = store_run(
+		"SELECT earlier.batch_id FROM winnow._batch AS earlier, winnow._batch AS b "
+		"WHERE b.batch_id = $1 AND (earlier.target, earlier.source) = (b.target, b.source) "
+		"AND earlier.batch_id <> $1 AND earlier.batch_id >= $2 AND CASE earlier.batch_id "
+		"WHEN $2 THEN earlier.state = 'loaded' OR earlier.checksum <> b.checksum "
+		"ELSE earlier.state IN ('pending', 'loaded') AND earlier.checksum = b.checksum END "
+		"ORDER BY 1 LIMIT 1",
+		ARGS(arg_int(batch->id), arg_int(first_id)));
+	if (loaded->nrows > 0)
+		send_refuse_duplicate(batch, sql_int(loaded, 0, "batch_id"));
+	store_run(
+		"WITH parts AS (UPDATE winnow._batch_part SET batch_id = $2 WHERE batch_id = $1 "
+		"AND (SELECT purged FROM winnow._batch WHERE batch_id = $2)) "
+		"UPDATE winnow._batch AS first SET (name, state, metadata, options, mode, purged, "
+		"received_at, received_by, changed_at, code, line, message, keep_until, why) = (b.name, "
+		"'pending', b.metadata, b.options, b.mode, false, b.received_at, b.received_by, "
+		"b.changed_at, NULL, NULL, NULL, NULL, NULL) "
+		"FROM winnow._batch AS b WHERE b.batch_id = $1 AND first.batch_id = $2",
+		ARGS(arg_int(batch->id), arg_int(first_id)));
+	delete_batch(batch->id);
+	return first_id;
+}
+
+/* Gives a placeholder the batch's columns. If the file has none to give, the run cancels it. */
+static void
+fill_placeholder(const Batch *batch)
+{
+	const char *scope = psprintf("%s.%s", batch->target, batch->source);
+	Source *source = send_source(scope);
+	ErrorData *error = NULL;
+
+	if (source->stage == NULL)
+		source = source_get_for_edit(scope);
+	if (source->stage == NULL)
+		error = batch_give_columns(source, batch);
+	if (error != NULL && fault_of_error(error) == NULL)
+		ReThrowError(error);
+}
+
+/* A batch that is still being sent. */
+static Batch *
+receiving_batch(int64 id)
+{
+	Batch *batch = batch_get(id);
+
+	if (batch->state != BATCH_RECEIVING)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		        errmsg("batch " INT64_FORMAT " is %s, and takes no more bytes", id,
+		               batch_state_names[batch->state]));
+	return batch;
+}
+
+/* Ends a batch, and queues it. */
+int64
+send_end(int64 batch_id, Duplicates duplicates)
+{
+	Batch *batch = receiving_batch(batch_id);
+	int64 first_id = send_seal(batch);
+
+	if (first_id != batch_id && duplicates == DUPLICATES_REFUSE)
+		send_refuse_duplicate(batch, first_id);
+	if (first_id != batch_id && duplicates == DUPLICATES_SKIP)
+	{
+		delete_batch(batch_id);
+		return 0;
+	}
+	if (first_id != batch_id && duplicates == DUPLICATES_RETRY)
+		batch->id = retry_earlier(batch, first_id);
+	fill_placeholder(batch);
+	return batch->id;
+}
+
+/* Starts a batch from the scope and the name, which come first, and three arguments in a row. */
+static int64
+begin_from_call(FunctionCallInfo fcinfo, int metadata)
+{
+	return send_begin(send_source(call_required_text(fcinfo, 0)), call_required_text(fcinfo, 1),
+	                  arg_passed(fcinfo, metadata, JSONBOID),
+	                  arg_passed(fcinfo, metadata + 1, JSONBOID), call_text(fcinfo, metadata + 2));
+}
+
+/* Ends a batch under the argument that says what to do with duplicates. */
+static Datum
+end_from_call(FunctionCallInfo fcinfo, int64 id, int duplicates)
+{
+	id = send_end(id, call_choice(fcinfo, duplicates, duplicates_names, DUPLICATES_REFUSE));
+	fcinfo->isnull = id == 0;
+	PG_RETURN_INT64(id);
+}
+
+/* winnow.add_batch(scope, name, content, metadata, options, mode, duplicates) */
+SQL_FUNCTION(winnow_add_batch)
+{
+	int64 id = begin_from_call(fcinfo, 3);
+
+	call_require(fcinfo, 2);
+	batch_append(id, span_of_datum(PG_GETARG_DATUM(2)));
+	return end_from_call(fcinfo, id, 6);
+}
+
+/* winnow.begin_batch(scope, name, metadata, options, mode) */
+SQL_FUNCTION(winnow_begin_batch)
+{
+	PG_RETURN_INT64(begin_from_call(fcinfo, 2));
+}
+
+/* winnow.append_batch(batch_id, content) */
+SQL_FUNCTION(winnow_append_batch)
+{
+	call_require(fcinfo, 0);
+	call_require(fcinfo, 1);
+	batch_append(receiving_batch(PG_GETARG_INT64(0))->id, span_of_datum(PG_GETARG_DATUM(1)));
+	PG_RETURN_VOID();
+}
+
+/* winnow.end_batch(batch_id, duplicates) */
+SQL_FUNCTION(winnow_end_batch)
+{
+	call_require(fcinfo, 0);
+	return end_from_call(fcinfo, PG_GETARG_INT64(0), 1);
+}

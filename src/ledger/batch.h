@@ -1,0 +1,64 @@
+/* Batches as they are kept: their state and their bytes. */
+#ifndef WINNOW_BATCH_H
+#define WINNOW_BATCH_H
+
+#include "datatype/timestamp.h"
+#include "utils/jsonb.h"
+
+#include "pg/sql.h"
+#include "value/span.h"
+
+/* Bytes are kept, and read back, in parts of at most this size. */
+#define BATCH_PART_BYTES (1024 * 1024)
+
+typedef enum BatchState
+{
+	BATCH_RECEIVING,
+	BATCH_PENDING,
+	BATCH_LOADED,
+	BATCH_BLOCKED,
+	BATCH_CANCELLED,
+	BATCH_DISCARDED
+} BatchState;
+
+extern const char *const batch_state_names[];
+
+typedef struct Batch
+{
+	int64 id;
+	const char *target;
+	const char *source;
+	Oid owner;
+	const char *name;
+	BatchState state;
+	Jsonb *options;   /* or NULL */
+	const char *mode; /* or NULL */
+	bool purged;
+	TimestampTz received_at;
+	const char *message;
+} Batch;
+
+typedef void (*BatchPartFunction)(Span bytes, void *arg);
+
+/* Refuses a batch that is not there, or is another's. */
+extern Batch *batch_get(int64 id);
+
+/* A target's pending and blocked batches, in arrival order. */
+extern List *batches_waiting(const char *target);
+
+/* What is known of a batch, under the keys that an error profile names, and the sender's own. */
+extern SqlArg batch_facts(int64 id);
+
+extern void batch_append(int64 id, Span bytes);
+extern void batch_drop_bytes(int64 id);
+
+/* Calls a function with a part's bytes, which last only for the call. False past the last part. */
+extern bool batch_read_part(int64 id, int position, BatchPartFunction function, void *arg);
+
+/* For a source that is dropped: discards what waits, and forgets what it was sent. */
+extern void batches_abandon(const char *target, const char *source);
+
+/* Frees the bytes of the current user's batches that are done with. Returns how many there were. */
+extern int64 batches_purge(TimestampTz cutoff);
+
+#endif

@@ -1,0 +1,152 @@
+/* What becomes of a batch after its unit, under its source's policy. */
+#include "postgres.h"
+
+#include "catalog/error_store.h"
+#include "pg/text.h"
+#include "run/verdict.h"
+
+/* The code for a unit that was stopped; NULL where that says nothing against what it read. */
+static const char *
+code_of_stop(const Unit *unit)
+{
+	int64 rejected = 0;
+	ListCell *cell;
+
+	foreach (cell, unit->inputs)
+		rejected += ((const Input *) lfirst(cell))->record.counts.rejected;
+	if (unit->inputs == NIL || (rejected > 0 && !unit->run->options.continue_on_error))
+		return NULL;
+	if (unit->current != NULL)
+		return CODE_TOO_MANY_REJECTS;
+	return unit->place.step != NULL ? CODE_FAILED_VALIDATION : CODE_EMPTY_REPLACEMENT;
+}
+
+/* Tells a bad batch from a broken rule. */
+const Fault *
+verdict_fault(const Unit *unit)
+{
+	const ErrorData *error = unit->error;
+	const char *code = error->sqlerrcode == ERRCODE_RUN_STOPPED ? code_of_stop(unit) : NULL;
+	const char *hint;
+	Fault *fault;
+
+	if (code == NULL)
+		return fault_of_error(error);
+	/* The unit's hint starts with what was saved, which the run will say for itself. */
+	hint = error->hint ? strstr(error->hint, ". ") : NULL;
+	fault = palloc(sizeof(Fault));
+	*fault = (Fault){code, 0,
+	                 error->detail ? psprintf("%s: %s", error->message, error->detail)
+	                               : pstrdup(error->message),
+	                 hint ? pstrdup(hint + 2) : NULL};
+	return fault;
+}
+
+/* A batch's place in the log. */
+static LogPlace
+place_of(const Batch *batch)
+{
+	return (LogPlace){.target = batch->target, .source = batch->source, .batch_id = batch->id};
+}
+
+/* What messages call a batch. */
+static char *
+label_of(const Batch *batch)
+{
+	return psprintf("batch " INT64_FORMAT " (\"%s\")", batch->id, batch->name);
+}
+
+/* Records a batch's end, and shows the lines above its header. */
+static void
+record_end(Run *run, const BatchIntake *intake, BatchState state, const Fault *fault)
+{
+	const Batch *batch = intake->batch;
+	LogPlace place = place_of(batch);
+	ErrorData *notice;
+
+	store_run("UPDATE winnow._batch SET state = $2, run_id = $3, skipped_lines = $4, code = $5, "
+	          "line = $6, message = $7, changed_at = clock_timestamp() WHERE batch_id = $1",
+	          ARGS(arg_int(batch->id), arg_text(batch_state_names[state]), arg_int(run->record.id),
+	               arg_list(intake->skipped), arg_text(fault->code), arg_id(fault->line),
+	               arg_text(fault->message)));
+	if (intake->skipped == NIL)
+		return;
+	notice = message_create(0, "%s: skipped above the header: \"%s\"", label_of(batch),
+	                        strings_join(intake->skipped, "\", \""));
+	ereport(NOTICE, errmsg("%s", notice->message));
+	run_log(run, "notice", &place, notice);
+}
+
+/* Records a batch as loaded, in the transaction that loaded it. */
+void
+verdict_loaded(Run *run, const BatchIntake *intake)
+{
+	record_end(run, intake, BATCH_LOADED, &(Fault){0});
+	store_run("DELETE FROM winnow._cancels WHERE (target, source) = ($1, $2)",
+	          ARGS(arg_text(intake->batch->target), arg_text(intake->batch->source)));
+	run->worked = true;
+}
+
+/* Counts a cancelled batch, and says whether the policy lets the source go on. */
+static bool
+policy_allows(const Source *source)
+{
+	int64 in_a_row = sql_int(
+		store_run("INSERT INTO winnow._cancels AS c VALUES ($1, $2, 1) ON CONFLICT (target, "
+	              "source) DO UPDATE SET in_a_row = c.in_a_row + 1 RETURNING in_a_row",
+	              ARGS(arg_text(source->target->name), arg_text(source->name))),
+		0, "in_a_row");
+
+	return source->on_cancel == ON_CANCEL_CONTINUE ||
+	       (source->on_cancel == ON_CANCEL_ABORT_AFTER && in_a_row <= source->max_cancels);
+}
+
+/* How to get a blocked source going. */
+static char *
+unblock_hint(const Batch *batch)
+{
+	return psprintf("The source will not run until winnow.requeue_batch(" INT64_FORMAT
+	                ") or winnow.discard_batch(" INT64_FORMAT ", why).",
+	                batch->id, batch->id);
+}
+
+/* Cancels or blocks a batch. */
+bool
+verdict_cancelled(Run *run, const BatchIntake *intake, const Fault *fault)
+{
+	const Batch *batch = intake->batch;
+	bool blocks = !policy_allows(intake->intake.source);
+	LogPlace place = place_of(batch);
+	ErrorData *message =
+		message_create(ERRCODE_RUN_STOPPED, "%s %s cancelled [%s]: %s", label_of(batch),
+	                   run->options.dry_run ? "would be" : "is", fault->code, fault->message);
+
+	record_end(run, intake, blocks ? BATCH_BLOCKED : BATCH_CANCELLED, fault);
+	message->hint = unconstify(char *, fault->hint);
+	if (blocks && !run->options.dry_run)
+		message->hint = psprintf("%s%s%s", fault->hint ? fault->hint : "", fault->hint ? " " : "",
+		                         unblock_hint(batch));
+	if (blocks)
+	{
+		run_fail(run, &place, message);
+		return true;
+	}
+	error_profile_apply(intake->intake.source, batch->id);
+	ereport(WARNING, errmsg("%s", message->message), fault->hint ? errhint("%s", fault->hint) : 0);
+	run_log(run, "warning", &place, message);
+	run->flawed = true;
+	return false;
+}
+
+/* Stops a run at a blocked source. */
+void
+verdict_still_blocked(Run *run, const Batch *batch)
+{
+	LogPlace place = place_of(batch);
+	ErrorData *error = message_create(ERRCODE_RUN_STOPPED, "source \"%s.%s\" is blocked by %s",
+	                                  batch->target, batch->source, label_of(batch));
+
+	error->detail = unconstify(char *, batch->message);
+	error->hint = unblock_hint(batch);
+	run_fail(run, &place, error);
+}

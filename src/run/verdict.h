@@ -1,0 +1,20 @@
+/* What becomes of a batch after its unit, under its source's policy. */
+#ifndef WINNOW_VERDICT_H
+#define WINNOW_VERDICT_H
+
+#include "intake/batch_intake.h"
+#include "intake/fault.h"
+#include "run/unit.h"
+
+/* The fault for which a unit's batches are cancelled; NULL if its error leaves them pending. */
+extern const Fault *verdict_fault(const Unit *unit);
+
+extern void verdict_loaded(Run *run, const BatchIntake *intake);
+
+/* Cancels a batch, or blocks it and stops the run. Returns whether it did that. */
+extern bool verdict_cancelled(Run *run, const BatchIntake *intake, const Fault *fault);
+
+/* Stops a run at a source that an earlier run left blocked. */
+extern void verdict_still_blocked(Run *run, const Batch *batch);
+
+#endif
