@@ -5,6 +5,7 @@
 #include "pg/clause.h"
 #include "pg/relation.h"
 #include "pg/text.h"
+#include "pg/foreign.h"
 
 /* Starts a tally. */
 Tally
@@ -101,6 +102,7 @@ statement_end(Statement *statement)
 	tally->inserted += writer_close(statement->writer);
 	if (statement->changed == NULL)
 		return;
+	foreign_require_addresses(statement->load->binding->relid);
 	tally->updated += sql_into(tally->keys, update_statement(statement->load, tally->keys),
 	                           list_make1(statement->changed));
 	spool_free(statement->changed);

@@ -17,6 +17,7 @@
 #include "pg/census.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
+#include "pg/foreign.h"
 
 /* May the current user select these columns? */
 bool
@@ -134,12 +135,7 @@ table_has_reactions(Oid relid)
 static bool
 table_is_remote(Oid relid)
 {
-	ListCell *cell;
-
-	foreach (cell, find_all_inheritors(relid, NoLock, NULL))
-		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE)
-			return true;
-	return false;
+	return foreign_parts(relid) != NIL;
 }
 
 /* Do the statistics show just so many inserts and deletes since the census began? */

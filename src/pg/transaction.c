@@ -32,6 +32,28 @@ transaction_commit(void)
 	PushActiveSnapshot(GetTransactionSnapshot());
 }
 
+/* The same, but returns the error of a commit that fails. The next transaction starts anyway. */
+ErrorData *
+transaction_try_commit(void)
+{
+	MemoryContext memory = CurrentMemoryContext;
+	ErrorData *volatile error = NULL;
+
+	PG_TRY();
+	{
+		transaction_commit();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(memory);
+		error = CopyErrorData();
+		FlushErrorState();
+		PushActiveSnapshot(GetTransactionSnapshot());
+	}
+	PG_END_TRY();
+	return error;
+}
+
 /* Ends the stretch, and frees what was allocated in it. The last transaction stays open. */
 void
 transactions_end(void)

@@ -13,5 +13,6 @@ extern void transactions_end(void);
 
 /* No persona, subtransaction or spool may be open. */
 extern void transaction_commit(void);
+extern ErrorData *transaction_try_commit(void);
 
 #endif

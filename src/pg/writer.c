@@ -25,6 +25,7 @@
 #include "pg/text.h"
 #include "pg/writer.h"
 #include "pg/writer_keys.h"
+#include "pg/foreign.h"
 
 /* COPY's own limits on a batch. */
 #define BATCH_ROWS 1000
@@ -324,8 +325,8 @@ writer_close(Writer *writer)
 	if (writer->estate != NULL)
 		end_batches(writer);
 	else if (count > 0)
-		count = sql_into(writer->plan.returning, insert_statement(&writer->plan),
-		                 list_make1(writer->spool));
+		count = foreign_insert(writer->plan.relid, writer->plan.returning,
+		                       insert_statement(&writer->plan), list_make1(writer->spool));
 	spool_free(writer->spool);
 	table_close(writer->table, NoLock);
 	MemoryContextSwitchTo(caller);

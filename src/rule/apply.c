@@ -15,6 +15,7 @@
 #include "pg/text.h"
 #include "rule/assignment.h"
 #include "rule/move.h"
+#include "pg/foreign.h"
 
 typedef struct Application
 {
@@ -269,6 +270,8 @@ change_rows(const Application *application)
 {
 	const Rule *rule = application->rule;
 
+	if (rule->source == NULL && rule->type != RULE_INSERT)
+		foreign_require_addresses(target_relation(rule->target, RowExclusiveLock));
 	if (rule->type == RULE_UPDATE)
 		return (Effect){.changed = update_rows(application)};
 	if (rule->type == RULE_DELETE)

@@ -73,14 +73,13 @@ run_fail(Run *run, const LogPlace *place, const ErrorData *error)
 			error->sqlerrcode == ERRCODE_QUERY_CANCELED ? RUN_CANCELLED : RUN_FAILED;
 }
 
-/* Saves the record and the log, and commits. Inside an enclosure, all of that waits. */
-void
-run_checkpoint(Run *run)
+/* Saves the record and the log, and commits if it may. Returns the error of a commit that fails. */
+static ErrorData *
+save_run(Run *run)
 {
+	ErrorData *error;
 	ListCell *cell;
 
-	if (run->enclosure != NULL)
-		return;
 	record_run_save(&run->record);
 	foreach (cell, run->pending_log)
 	{
@@ -88,9 +87,58 @@ run_checkpoint(Run *run)
 
 		record_log(run->record.id, line->level, &line->place, line->message);
 	}
+	error = run->options.may_commit ? transaction_try_commit() : NULL;
+	if (error != NULL)
+		return error;
 	run->pending_log = NIL;
-	if (run->options.may_commit)
-		transaction_commit();
+	for (; run != NULL; run = run->parent)
+		run->committed = run->record.counts;
+	return NULL;
+}
+
+/* Fails a run whose commit failed, as when another server refuses its part or is gone. */
+static void
+lose_commit(Run *run, const ErrorData *cause)
+{
+	ErrorData *error = message_create(
+		cause->sqlerrcode, "the work of \"%s\" could not be committed", run->scope->text);
+
+	for (Run *each = run; each != NULL; each = each->parent)
+	{
+		Counts counts = each->committed;
+
+		counts.read = each->record.counts.read;
+		counts.added = each->record.counts.added;
+		counts.rolled_back += counts_without_fate(&counts);
+		each->record.counts = counts;
+	}
+	error->detail = cause->message;
+	error->hint =
+		"A foreign server may have committed its part. With a key, running again is safe.";
+	if (run->record.error == NULL)
+		run_fail(run, &(LogPlace){0}, error);
+}
+
+/* Saves the record and the log, and commits. Inside an enclosure, all of that waits. */
+void
+run_checkpoint(Run *run)
+{
+	ErrorData *error = run->enclosure ? NULL : save_run(run);
+
+	if (error == NULL)
+		return;
+	lose_commit(run, error);
+	error = save_run(run);
+	if (error != NULL)
+		ReThrowError(error);
+}
+
+/* Saves the log. If a lost connection fails the commit, the next one has no such connection. */
+void
+run_checkpoint_log(Run *run)
+{
+	if (run->enclosure == NULL && save_run(run) != NULL)
+		run_checkpoint(run);
 }
 
 /* Notes the scope's last run. Under a snapshot from before the previous one, this cannot be done.

@@ -47,6 +47,7 @@ struct Run
 	bool locked;
 	bool worked;       /* some unit of it ended well */
 	bool flawed;       /* rows were rejected, or batches cancelled */
+	Counts committed;  /* the counts at the last commit */
 	List *pending_log; /* lines not yet written */
 	List *noticed;     /* sources whose unused columns it has named */
 };
@@ -63,6 +64,9 @@ extern void run_enclosed(Run *run, void (*work)(Run *run));
 
 /* Saves the run's record so far, and commits if it may. */
 extern void run_checkpoint(Run *run);
+
+/* The same between a unit's tries, where there is nothing to lose if the commit fails. */
+extern void run_checkpoint_log(Run *run);
 
 /* Ends the run's work with an error, which it logs. The status follows from the error. */
 extern void run_fail(Run *run, const LogPlace *place, const ErrorData *error);

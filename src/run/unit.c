@@ -118,9 +118,11 @@ take_error(Unit *unit, ErrorData *cause)
 	/* Within one snapshot, a serialization failure would only come again. */
 	if (code == ERRCODE_T_R_SERIALIZATION_FAILURE)
 		return run_may_commit(unit->run) || !IsolationUsesXactSnapshot();
-	return limit > 0 || code == ERRCODE_T_R_DEADLOCK_DETECTED ||
-	       code == ERRCODE_LOCK_NOT_AVAILABLE ||
-	       ERRCODE_TO_CATEGORY(code) == ERRCODE_CONNECTION_EXCEPTION;
+	/* What a transaction did on another server went with the connection, so only a new one will do.
+	 */
+	if (ERRCODE_TO_CATEGORY(code) == ERRCODE_CONNECTION_EXCEPTION)
+		return run_may_commit(unit->run);
+	return limit > 0 || code == ERRCODE_T_R_DEADLOCK_DETECTED || code == ERRCODE_LOCK_NOT_AVAILABLE;
 }
 
 /* Tries the unit once. Returns whether it failed in a way that may pass. */
@@ -213,7 +215,7 @@ unit_execute(Unit *unit)
 		line->detail = unit->error->detail;
 		run_log(unit->run, "warning", &unit->place, line);
 		unit_forget_try(unit);
-		run_checkpoint(unit->run);
+		run_checkpoint_log(unit->run);
 		unit->error = attempt(back_off, &pause);
 		if (unit->error != NULL)
 			break;
