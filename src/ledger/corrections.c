@@ -78,7 +78,8 @@ static const char unfix_statement[] =
 
 /*
  * Undoes the write-off $1. Deliveries do not supersede a reject that is written off, so it opens
- * again only if none since can have brought its row or, where $2 says that they merge, its key.
+ * again only if none since can have brought its row or, if it would be merged, its key. $2 says
+ * whether its target merges.
  */
 static const char reopen_statement[] =
 	"UPDATE winnow._reject AS j "
@@ -87,7 +88,8 @@ static const char reopen_statement[] =
 	"AND c.column_name IS NULL AND j.reject_id = c.reject_id AND j.state = 'written_off' "
 	"AND i.input_id = j.input_id AND NOT EXISTS (SELECT FROM winnow._input AS n "
 	"  WHERE n.target = j.target AND n.input_id > coalesce(j.delivery_id, j.input_id) "
-	"  AND ($2 OR (n.source = j.source AND i.batch_id IS NULL)) AND " INPUT_IS_DELIVERY ")";
+	"  AND (coalesce((SELECT mode = 'merge' FROM winnow._batch AS b WHERE b.batch_id = i.batch_id), $2) "
+	"  OR (n.source = j.source AND i.batch_id IS NULL)) AND " INPUT_IS_DELIVERY ")";
 
 /* The role to be recorded. */
 static SqlArg

@@ -91,14 +91,15 @@ supersession_end(Supersession *supersession)
 	bloom_free(supersession->awaited);
 }
 
-/* Supersedes the provisional rejects of the input's origin or batch, corrected ones too. */
+/* Supersedes the provisional rejects of the input's origin or batch, and of discarded batches. */
 void
 supersede_provisional(const RunRecord *run, const InputRecord *input)
 {
 	store_run(
 		"UPDATE winnow._reject AS r SET state = 'superseded' FROM winnow._input AS i "
 		"WHERE r.target = $1 AND r.owner = $2 AND r.source = $3 AND r.provisional AND r.state <> 'superseded' "
-		"AND i.input_id = r.input_id AND i.batch_id IS NOT DISTINCT FROM $4",
+		"AND i.input_id = r.input_id AND (i.batch_id IS NOT DISTINCT FROM $4 OR "
+		"(SELECT state FROM winnow._batch AS b WHERE b.batch_id = i.batch_id) = 'discarded')",
 		ARGS(arg_text(input->target), arg_role(run->owner), arg_text(input->source),
 	         arg_id(input->batch_id)));
 }

@@ -5,6 +5,7 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
+#include "ledger/batch.h"
 #include "ledger/corrections.h"
 #include "ledger/planning.h"
 #include "pg/args.h"
@@ -15,17 +16,20 @@ static const char *const input_tables[] = {"_reject", "_warning", "_reason", "_s
 static const char *const run_tables[] = {"_gate", "_log", "_run"};
 
 /*
- * The runs that must stay: with an open reject, or the delivery that one came from. A merged
- * target's last delivery stays too, as it tells whether an open reject is older than the table's
- * row.
+ * The runs that must stay: with an open reject, or the delivery that one came from. Where one would
+ * be merged, its target's last delivery stays too, as that tells whether the table's row may be
+ * newer. Nothing can come of the provisional rejects of a batch that will never run.
  */
-#define NEEDED_RUNS                                                                                \
-	"WITH open AS (SELECT DISTINCT target, input_id, delivery_id FROM winnow._reject AS j "        \
-	"  WHERE state IN ('open', 'provisional', 'fixed')) "                                          \
-	"SELECT run_id FROM winnow._input WHERE input_id IN ("                                         \
-	"  SELECT input_id FROM open UNION SELECT delivery_id FROM open UNION "                        \
-	"  SELECT max(input_id) FROM winnow._input AS n WHERE n.target IN ("                           \
-	"    SELECT target FROM open JOIN winnow._target ON name = target WHERE mode = 'merge') "      \
+#define NEEDED_RUNS                                                                                       \
+	"WITH open AS (SELECT j.*, coalesce(b.mode, t.mode) AS mode FROM ("                                   \
+	"    SELECT DISTINCT target, input_id, delivery_id, provisional FROM winnow._reject "                 \
+	"    WHERE state IN ('open', 'provisional', 'fixed')) AS j JOIN winnow._input USING (input_id) "      \
+	"  LEFT JOIN winnow._batch AS b USING (batch_id) LEFT JOIN winnow._target AS t ON t.name = j.target " \
+	"  WHERE (provisional AND b.purged) IS NOT TRUE) "                                                    \
+	"SELECT run_id FROM winnow._input WHERE input_id IN ("                                                \
+	"  SELECT input_id FROM open UNION SELECT delivery_id FROM open UNION "                               \
+	"  SELECT max(input_id) FROM winnow._input AS n "                                                     \
+	"  WHERE n.target IN (SELECT target FROM open WHERE mode = 'merge') "                                 \
 	"  AND " INPUT_IS_DELIVERY " GROUP BY target)"
 
 /* The ids of the caller's runs that can go. A run and those inside it go together or not at all. */
@@ -99,6 +103,7 @@ SQL_FUNCTION(winnow_purge)
 	if (DatumGetTimestampTz(cutoff.value) > now)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 		        errmsg("older_than must not be negative"));
+	batches_purge(DatumGetTimestampTz(cutoff.value));
 	planning = planning_in_bulk();
 	removed = remove_runs(old_runs(cutoff, user));
 	remove_corrections(cutoff, user);

@@ -35,7 +35,7 @@ SELECT winnow.purge('0');
 SELECT is(history(), '', 'with nothing open, every run goes');
 SELECT is(t.rows(format('SELECT count(*) FROM winnow.%I', relname)), '(0)', 'and nothing of them is left in ' || relname)
 FROM pg_class AS c
-WHERE relnamespace = 'winnow'::regnamespace AND relkind = 'r' AND relname <> '_correction'
+WHERE relnamespace = 'winnow'::regnamespace AND relkind = 'r' AND relname NOT IN ('_correction', '_batch')
   AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attname IN ('run_id', 'input_id')) ORDER BY relname;
 SELECT is(t.rows('SELECT why FROM winnow.corrections'), '(asked) (gone)', 'standing corrections stay');
 SELECT is(t.run('dirty'), 'succeeded: read 2, deleted 1, unchanged 1', 'and still apply');
