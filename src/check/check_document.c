@@ -38,6 +38,7 @@ typedef struct Entry
 typedef struct Verdict
 {
 	const CompiledList *list;
+	MemoryContext memory;
 	List *entries;
 } Verdict;
 
@@ -148,6 +149,19 @@ fill_message(const Template *message, const Fault *fault, char *path)
 	return template_fill(message, values);
 }
 
+/* Adds a copy of an entry to the verdict. */
+static void
+keep_entry(Verdict *verdict, const Entry *entry)
+{
+	MemoryContext caller = MemoryContextSwitchTo(verdict->memory);
+	Entry *kept = palloc(sizeof(Entry));
+
+	*kept = (Entry){entry->order, entry->sequence, pstrdup(entry->error), pstrdup(entry->reason),
+	                pstrdup(entry->trace)};
+	verdict->entries = lappend(verdict->entries, kept);
+	MemoryContextSwitchTo(caller);
+}
+
 /* Puts a fault into words. One that is only a warning is given as one, and leaves the document
  * valid. */
 static void
@@ -182,7 +196,7 @@ note_fault(const Fault *fault, void *arg)
 	if (check->severity == SEVERITY_WARNING)
 		ereport(WARNING, errcode(ERRCODE_CHECK_VIOLATION), errmsg_internal("%s", entry->error));
 	else
-		verdict->entries = lappend(verdict->entries, entry);
+		keep_entry(verdict, entry);
 }
 
 /* Orders faults as their checks are listed, but with types last. */
@@ -241,16 +255,14 @@ describe_faults(List *entries, Jsonb *original, bool standard_errors)
 		push_lines(&state, "stacktrace", traces, "\n");
 	}
 	push_key(&state, "original");
-	if (!JsonbExtractScalar(&original->root, &document))
-		JsonbToJsonbValue(original, &document);
-	pushJsonbValue(&state, WJB_VALUE, &document);
+	pushJsonbValue(&state, WJB_VALUE, json_root(original, &document));
 	return JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL));
 }
 
 /* winnow.check_document(document, checks, full_path, standard_errors) */
 SQL_FUNCTION(winnow_check_document)
 {
-	Verdict verdict = {0};
+	Verdict verdict = {.memory = CurrentMemoryContext};
 	Jsonb *document;
 
 	call_require(fcinfo, 1);

@@ -4,6 +4,7 @@
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/memutils.h"
 
 #include "check/document.h"
 
@@ -20,9 +21,10 @@ typedef struct Walk
 {
 	FaultFunction report;
 	void *arg;
+	MemoryContext scratch; /* made for the first fault */
 } Walk;
 
-static void visit(const Walk *walk, const DocumentNode *node, const Trail *trail,
+static void visit(Walk *walk, const DocumentNode *node, const Trail *trail,
                   const JsonbValue *value);
 
 /* A node's child for a step, made if it is new. */
@@ -54,11 +56,12 @@ document_add(DocumentNode *root, const CheckDef *check, const char *path, int nu
 	DocumentNode *node = root = root ? root : palloc0(sizeof(DocumentNode));
 	ListCell *cell;
 
-	*added = (PathCheck){criterion_compile(check, JSONBOID, value_format(NULL)),
-	                     json_path_text(steps), check->full_path, number};
+	*added =
+		(PathCheck){criterion_compile(check, JSONBOID, value_format(NULL)), json_path_text(steps),
+	                check->kind == CHECK_REQUIRED && check->full_path, number};
 	foreach (cell, steps)
 	{
-		if (check->kind == CHECK_REQUIRED && check->full_path)
+		if (added->needs_full_path)
 			node->needed = lappend(node->needed, added);
 		node = child_for(node, lfirst(cell));
 		node->within = lappend(node->within, added);
@@ -78,22 +81,36 @@ document_require_json(const CheckDef *check, Oid type)
 			NULL);
 }
 
+/* Reports a fault. Putting it into words takes far more memory than the words do. */
+static void
+tell(Walk *walk, const Fault *fault)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	if (walk->scratch == NULL)
+		walk->scratch = AllocSetContextCreate(caller, "winnow fault", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextSwitchTo(walk->scratch);
+	walk->report(fault, walk->arg);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(walk->scratch);
+}
+
 /* Reports the same fault for each of some checks. */
 static void
-report_all(const Walk *walk, const List *checks, Fault fault)
+report_all(Walk *walk, const List *checks, Fault fault)
 {
 	ListCell *cell;
 
 	foreach (cell, checks)
 	{
 		fault.check = lfirst(cell);
-		walk->report(&fault, walk->arg);
+		tell(walk, &fault);
 	}
 }
 
-/* Reports that a node is not there, to the checks that require it. */
+/* Reports that a node is not there, to its own checks that require it. */
 static void
-report_missing(const Walk *walk, const DocumentNode *node, const Trail *trail)
+report_required(Walk *walk, const DocumentNode *node, const Trail *trail)
 {
 	ListCell *cell;
 
@@ -102,33 +119,42 @@ report_missing(const Walk *walk, const DocumentNode *node, const Trail *trail)
 		const PathCheck *check = lfirst(cell);
 
 		if (check->criterion->kind == CHECK_REQUIRED)
-			walk->report(&(Fault){check, trail, NULL, NULL}, walk->arg);
+			tell(walk, &(Fault){check, trail, NULL, NULL});
 	}
+}
+
+/* The same, and to those beneath it that require their full path. */
+static void
+report_missing(Walk *walk, const DocumentNode *node, const Trail *trail)
+{
+	report_required(walk, node, trail);
 	report_all(walk, node->needed, (Fault){.trail = trail});
 }
 
-/* Reports that a child is not there, as its parent is null, to the checks on their full path. */
+/* Reports that a node's children are not there, as it is null, to the checks on their full path. */
 static void
-report_cut_off(const Walk *walk, const DocumentNode *parent, const Trail *trail)
+report_cut_off(Walk *walk, const DocumentNode *parent, const Trail *trail)
 {
 	ListCell *cell;
-	ListCell *check;
+	ListCell *inner;
 
 	foreach (cell, parent->children)
 	{
 		const DocumentNode *child = lfirst(cell);
 
-		foreach (check, child->within)
-			if (list_member_ptr(parent->needed, lfirst(check)))
-				walk->report(&(Fault){lfirst(check), &(Trail){trail, child->step}, NULL, NULL},
-				             walk->arg);
+		foreach (inner, child->within)
+		{
+			const PathCheck *check = lfirst(inner);
+
+			if (check->needs_full_path)
+				tell(walk, &(Fault){check, &(Trail){trail, child->step}, NULL, NULL});
+		}
 	}
 }
 
 /* Visits the elements of an array that a node stands for. */
 static void
-visit_elements(const Walk *walk, const DocumentNode *node, const Trail *before,
-               JsonbContainer *array)
+visit_elements(Walk *walk, const DocumentNode *node, const Trail *before, JsonbContainer *array)
 {
 	int count = (int) JsonContainerSize(array);
 	bool every = node->step.index == EVERY_ELEMENT;
@@ -149,7 +175,7 @@ visit_elements(const Walk *walk, const DocumentNode *node, const Trail *before,
 
 /* Takes a node's step from its parent's value. */
 static inline void
-descend(const Walk *walk, const DocumentNode *node, const Trail *before, const JsonbValue *parent)
+descend(Walk *walk, const DocumentNode *node, const Trail *before, const JsonbValue *parent)
 {
 	Span key = node->step.key;
 	Trail trail = {before, node->step};
@@ -167,7 +193,7 @@ descend(const Walk *walk, const DocumentNode *node, const Trail *before, const J
 
 /* Judges a value and what is beneath it. A key that is null has nothing beneath it. */
 static void
-visit(const Walk *walk, const DocumentNode *node, const Trail *trail, const JsonbValue *value)
+visit(Walk *walk, const DocumentNode *node, const Trail *trail, const JsonbValue *value)
 {
 	ListCell *cell;
 
@@ -176,7 +202,7 @@ visit(const Walk *walk, const DocumentNode *node, const Trail *trail, const Json
 		const PathCheck *check = lfirst(cell);
 
 		if (!criterion_holds_json(check->criterion, value))
-			walk->report(&(Fault){check, trail, value, NULL}, walk->arg);
+			tell(walk, &(Fault){check, trail, value, NULL});
 	}
 	if (value->type == jbvNull && node->step.key.data != NULL)
 		report_cut_off(walk, node, trail);
@@ -185,30 +211,34 @@ visit(const Walk *walk, const DocumentNode *node, const Trail *trail, const Json
 			descend(walk, lfirst(cell), trail, value);
 }
 
+/* Reports what a document that is not there lacks: itself, and its keys. */
+static void
+report_no_document(Walk *walk, const DocumentNode *root)
+{
+	ListCell *cell;
+
+	report_required(walk, root, NULL);
+	foreach (cell, root->children)
+	{
+		const DocumentNode *child = lfirst(cell);
+
+		report_missing(walk, child, &(Trail){NULL, child->step});
+	}
+}
+
 /* Judges a document. */
 void
 document_judge(const DocumentNode *root, Jsonb *document, FaultFunction report, void *arg)
 {
-	Walk walk = {report, arg};
+	Walk walk = {report, arg, NULL};
 	JsonbValue value;
-	ListCell *cell;
 
 	if (document == NULL)
-	{
-		foreach (cell, root->children)
-		{
-			const DocumentNode *child = lfirst(cell);
-
-			report_missing(&walk, child, &(Trail){NULL, child->step});
-		}
-		foreach (cell, root->checks)
-			if (((const PathCheck *) lfirst(cell))->criterion->kind == CHECK_REQUIRED)
-				report(&(Fault){.check = lfirst(cell)}, arg);
-		return;
-	}
-	if (!JsonbExtractScalar(&document->root, &value))
-		JsonbToJsonbValue(document, &value);
-	visit(&walk, root, NULL, &value);
+		report_no_document(&walk, root);
+	else
+		visit(&walk, root, NULL, json_root(document, &value));
+	if (walk.scratch != NULL)
+		MemoryContextDelete(walk.scratch);
 }
 
 /* Where a fault is. */

@@ -12,7 +12,7 @@ typedef struct PathCheck
 {
 	const Criterion *criterion;
 	const char *path; /* in the standard spelling */
-	bool full_path;
+	bool needs_full_path;
 	int number; /* the caller's */
 } PathCheck;
 
@@ -32,6 +32,7 @@ typedef struct Fault
 	const PathStep *blocked; /* the step that the value's type does not allow, or NULL */
 } Fault;
 
+/* It is called in a memory context that is emptied after each call. */
 typedef void (*FaultFunction)(const Fault *fault, void *arg);
 
 /* Adds a check on a path to a tree, which is NULL at first, and returns the tree. */

@@ -13,6 +13,15 @@ extern Jsonb *json_parse(Span text);
 extern Span json_text(const JsonbValue *value);
 extern const char *json_type_phrase(const JsonbValue *value);
 
+/* Fills in a document's outermost value, and returns that. */
+static inline JsonbValue *
+json_root(Jsonb *document, JsonbValue *value)
+{
+	if (!JsonbExtractScalar(&document->root, value))
+		JsonbToJsonbValue(document, value);
+	return value;
+}
+
 static inline Span
 json_string(const JsonbValue *value)
 {

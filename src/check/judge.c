@@ -245,10 +245,11 @@ judge_output(Judge *judge)
 	return desc_append(desc, ROW_NUMBER, INT8OID);
 }
 
-/* Notes a finding. Its strings must last until the chunk is done. */
+/* Notes a finding. */
 void
 judge_report(Judge *judge, int row, const CheckLabel *label, const char *value, const char *message)
 {
+	MemoryContext caller = MemoryContextSwitchTo(judge->typed->memory);
 	Finding *finding = palloc(sizeof(Finding));
 
 	*finding = (Finding){.row_number = chunk_row_number(judge->pushed, row),
@@ -258,8 +259,9 @@ judge_report(Judge *judge, int row, const CheckLabel *label, const char *value, 
 	                     .kind = label->kind,
 	                     .code = label->code,
 	                     .value = value ? text_shorten(value, FINDING_VALUE_BYTES) : NULL,
-	                     .message = message};
+	                     .message = pstrdup(message)};
 	judge->findings = lappend(judge->findings, finding);
+	MemoryContextSwitchTo(caller);
 }
 
 /* A field's text, or as much of it as a finding needs; NULL for null. */

@@ -64,6 +64,7 @@ struct Judge
 	Chunk *typed;
 	List *findings;
 	Cells *cells;
+	const RowName *cells_of; /* if the cells are all of its values */
 	ExprContext *context;
 	uint64 epoch;
 };

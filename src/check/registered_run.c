@@ -129,27 +129,39 @@ note_row(void *arg)
 	current_place.row = chunk_row_number(judge->pushed, judge->cells->rows[judge->cells->at]);
 }
 
-/* Judges a column's values as they were pushed. */
+/* Takes a check's values as they were pushed, but for the missing ones and those not wanted. */
 static void
-check_values(Judge *judge, Registered *registered, const bool *wanted)
+gather_values(Judge *judge, Registered *registered, const bool *wanted)
 {
 	const RowName *subject = registered->subject;
 	const Chunk *from = subject->field >= 0 ? judge->pushed : judge->typed;
 	int position = subject->field >= 0 ? subject->field : subject->column;
-	ErrorContextCallback context = {error_context_stack, note_row, judge};
-	Cells *cells = judge->cells;
+	int nrows = from->nrows;
+	int width = from->width;
+	const Datum *column = from->values + position;
 	bool left_out[CHUNK_ROWS];
 	Datum values[CHUNK_ROWS];
+
+	for (int row = 0; row < nrows; row++)
+	{
+		values[row] = column[row * width];
+		left_out[row] = !wanted[row] || is_missing(judge, subject, row);
+	}
+	cells_gather(judge->cells, &registered->reader, values, left_out, 1, nrows);
+	judge->cells_of = registered->filter ? NULL : subject;
+}
+
+/* Judges a column's values. Checks on one column, one after another, share their reading of it. */
+static void
+check_values(Judge *judge, Registered *registered, const bool *wanted)
+{
+	ErrorContextCallback context = {error_context_stack, note_row, judge};
+	Cells *cells = judge->cells;
 	uint8 failed[CHUNK_ROWS];
 	int nfailed;
 
-	for (int row = 0; row < from->nrows; row++)
-	{
-		values[row] = chunk_values(from, row)[position];
-		left_out[row] =
-			chunk_nulls(from, row)[position] || !wanted[row] || is_missing(judge, subject, row);
-	}
-	cells_gather(cells, &registered->reader, values, left_out, 1, from->nrows);
+	if (registered->filter != NULL || judge->cells_of != registered->subject)
+		gather_values(judge, registered, wanted);
 	if (registered->criterion->kind == CHECK_PATTERN && cells->count > 0)
 		error_context_stack = &context;
 	nfailed = criterion_sift(registered->criterion, cells, failed);
@@ -280,6 +292,7 @@ registered_check(Judge *judge)
 	bool wanted[CHUNK_ROWS];
 	ListCell *cell;
 
+	judge->cells_of = NULL;
 	foreach (cell, judge->registered)
 	{
 		Registered *registered = lfirst(cell);

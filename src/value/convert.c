@@ -76,7 +76,9 @@ choose_function(Converter *converter, Family family)
 		converter->function = convert_to_string;
 	converter->may_throw = converter->function == NULL || family == FAMILY_MONEY;
 	if (converter->function == NULL && !compound_prepare(converter))
-		converter->function = type == INTERVALOID ? convert_to_interval : convert_by_input;
+		converter->function = type == INTERVALOID ? convert_to_interval
+		                      : type == JSONBOID  ? convert_to_jsonb
+		                                          : convert_by_input;
 }
 
 /* A domain's constraints, with those of the domains beneath it. */
@@ -294,11 +296,12 @@ convert_column(Converter *converter, const Chunk *from, int from_column, Chunk *
 
 	for (int row = 0; row < nrows; row++)
 	{
-		batch.values[row * batch.stride] = values[row * width];
-		batch.nulls[row * batch.stride] = nulls[row * width];
+		to_values[row * stride] = values[row * width];
+		to_nulls[row * stride] = nulls[row * width];
 	}
 	if (converter_can_refuse(converter))
-		return convert_batch(&batch, nrows);
+		return convert_batch(&(Batch){converter, to_values, to_nulls, stride, refusals, NIL, NULL},
+		                     nrows);
 	memset(refusals, 0, nrows * sizeof(Refusal *));
 	return 0;
 }

@@ -106,18 +106,22 @@ convert_to_moment(Converter *converter, Datum *value)
 	return problem ? refuse_value(converter, *value, "type", problem) : NULL;
 }
 
-/* Does a text have a digit other than 0 past the sixth decimal place? */
+/* Has an interval's text a fraction that would be rounded: of a microsecond, or in years of a
+ * month? */
 static bool
-has_fine_fraction(Span text)
+has_fine_fraction(const char *text)
 {
-	int places = -1;
-
-	for (int i = 0; i < text.length; i++)
+	for (const char *point = strchr(text, '.'); point != NULL; point = strchr(point + 1, '.'))
 	{
-		char c = text.data[i];
+		int places = (int) strspn(point + 1, "0123456789");
+		const char *unit = point + 1 + places + strspn(point + 1 + places, " ");
+		int hundredths;
 
-		places = c == '.' ? 0 : places >= 0 && is_digit(c) ? places + 1 : -1;
-		if (places > MAX_INTERVAL_PRECISION && c != '0')
+		while (places > 0 && point[places] == '0')
+			places--;
+		hundredths = (places > 0 ? point[1] - '0' : 0) * 10 + (places > 1 ? point[2] - '0' : 0);
+		if (places > MAX_INTERVAL_PRECISION ||
+		    (*unit == 'y' && (places > 2 || hundredths % 25 != 0)))
 			return true;
 	}
 	return false;
@@ -137,7 +141,7 @@ convert_to_interval(Converter *converter, Datum *value)
 
 		if (strstr(string, "infinity") != NULL)
 			return refuse_value(converter, *value, "type", "is not a valid interval");
-		if (has_fine_fraction(text))
+		if (has_fine_fraction(string))
 			return refuse_fraction(converter, *value);
 		/* The modifier's fields say what a bare number counts. */
 		whole = InputFunctionCall(

@@ -112,3 +112,49 @@ convert_by_input(Converter *converter, Datum *value)
 	                           converter->input_parameter, converter->typmod);
 	return NULL;
 }
+
+/* The number of members in all the objects of a valid JSON text: its colons outside strings. */
+static int
+count_written_members(Span text)
+{
+	int count = 0;
+	bool quoted = false;
+
+	for (int i = 0; i < text.length; i++)
+	{
+		quoted ^= text.data[i] == '"';
+		count += !quoted && text.data[i] == ':';
+		i += text.data[i] == '\\';
+	}
+	return count;
+}
+
+/* The number of members in all the objects of a jsonb container. */
+static int
+count_kept_members(JsonbContainer *container)
+{
+	JsonbIterator *each = JsonbIteratorInit(container);
+	JsonbIteratorToken token;
+	JsonbValue value;
+	int count = 0;
+
+	while ((token = JsonbIteratorNext(&each, &value, false)) != WJB_DONE)
+		count += token == WJB_KEY;
+	return count;
+}
+
+/* Converts to jsonb, which would keep only the last value of a key that an object repeats. */
+const Refusal *
+convert_to_jsonb(Converter *converter, Datum *value)
+{
+	Datum parsed = *value;
+
+	convert_by_input(converter, &parsed);
+	if (count_kept_members(&DatumGetJsonbP(parsed)->root) !=
+	    count_written_members(reader_text(&converter->from, *value)))
+		return refuse_value(
+			converter, *value, "type",
+			"has a key twice in one object, and jsonb would keep only the last; remove one");
+	*value = parsed;
+	return NULL;
+}

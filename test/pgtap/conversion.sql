@@ -50,6 +50,8 @@ INSERT INTO example VALUES
     ('time', '8:30', '08:30:00'), ('time', '24:00', '24:00:00'), ('time', '24:01', NULL), ('time', '08:30+01', NULL),
     ('time', '2031-03-04 08:30', NULL), ('time', 'allballs', NULL), ('timetz', '08:30+01', '08:30:00+01'), ('timetz', '08:30', NULL),
     ('interval', '1 day 2 hours', '1 day 02:00:00'), ('interval', 'infinity', NULL), ('interval', '0.0000001 s', NULL),
+    ('interval', '0.1 years', NULL), ('interval', '1.5 years', '1 year 6 mons'),
+    ('jsonb', '[{"a": 1, "a": 2}]', NULL), ('jsonb', '{"a:\":": {"a": ":"}}', '{"a:\":": {"a": ":"}}'),
     ('interval(0)', '1.5 s', NULL), ('interval day', '1 day 2 hours', NULL), ('interval day', '3', '3 days'),
     ('mood', ' ok', 'ok'), ('mood', 'OK', NULL), ('percent', '50', '50.0'), ('percent', '101', NULL), ('percent', '0', NULL),
     ('percent', '1.25', NULL), ('uuid', 'nonsense', NULL), ('jsonb', '{"a": 1', NULL), ('jsonb', '{"a":1}', '{"a": 1}'),

@@ -92,6 +92,10 @@ CALL t.feed('span', 'lo integer, hi integer, zip integer', $$('9', '10', '01234'
 SELECT winnow.add_check('span', NULL, 'expression', $$lo <= hi AND zip ~ '^0'$$, name => 'ordered', message => '{lo} to {hi} in {zip}') \gset
 SELECT is(messages('span'), '{10 to 9 in 01234, 1 to 2 in 1234}', 'an expression sees typed values where it can, and its message quotes the row');
 
+SELECT winnow.add_check('span', NULL, 'expression', $$to_jsonb(span) -> 'lo' <> '9'$$, name => 'whole') \gset
+SELECT is((messages('span'))[1], $$whole: to_jsonb(span) -> 'lo' <> '9' is false for lo = "9", hi = "10", zip = "01234", _row = "1"$$,
+          'the target''s name stands for the whole row');
+
 CREATE TABLE limits AS SELECT n AS id, n % 10 AS most FROM generate_series(1, 1000) AS n;
 CREATE FUNCTION most_of(wanted integer) RETURNS integer LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT most FROM limits WHERE id = wanted); END';
 CALL t.feed('spent', 'id integer, amount integer', mode => 'replace');
