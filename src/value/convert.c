@@ -287,8 +287,9 @@ int
 convert_column(Converter *converter, const Chunk *from, int from_column, Chunk *to, int to_column,
                const Refusal **refusals)
 {
-	Batch batch = {
-		converter, to->values + to_column, to->nulls + to_column, to->width, refusals, NIL, NULL};
+	Datum *to_values = to->values + to_column;
+	bool *to_nulls = to->nulls + to_column;
+	int stride = to->width;
 	const Datum *values = from->values + from_column;
 	const bool *nulls = from->nulls + from_column;
 	int nrows = from->nrows;
