@@ -2,7 +2,7 @@
 # 1,000 runs of 100 rows, beside a PL/pgSQL loop that runs the same rules and checks, and logs each.
 
 setup() {
-    sql -f - <<'END'
+    sql -f - <<'SQL'
 DELETE FROM legacy_customer WHERE ctid NOT IN (SELECT ctid FROM legacy_customer LIMIT 100);
 VACUUM FULL ANALYZE legacy_customer;
 ALTER TABLE customer DROP CONSTRAINT customer_pkey;
@@ -26,7 +26,7 @@ BEGIN
         INSERT INTO sql_log VALUES (started, step.name, rows, clock_timestamp() - started);
     END LOOP;
 END $$;
-END
+SQL
 }
 
 thousand() {
