@@ -48,8 +48,8 @@ prepare_key(Recall *recall)
 
 /* The hash of a pushed row's key; null if it has none. A value that does not convert counts as it
  * is. */
-static SqlArg
-key_digest(const Recall *recall, const Datum *values, const bool *nulls)
+SqlArg
+recall_key_digest(const Recall *recall, const Datum *values, const bool *nulls)
 {
 	const Binding *binding = recall->input->binding;
 	Datum *texts = palloc(sizeof(Datum) * recall->nkeys);
@@ -101,7 +101,7 @@ recall_row(const Recall *recall, const Chunk *pushed, int i, bool sights)
 	const bool *nulls = chunk_nulls(pushed, i);
 	int64 row = chunk_row_number(pushed, i);
 	bool added = row > rejects->last_read;
-	SqlArg key = key_digest(recall, values, nulls);
+	SqlArg key = recall_key_digest(recall, values, nulls);
 	uint64 digest = added ? render_digest(recall->fields, values, nulls, 0) : 0;
 
 	if (rowset_has(rejects->rejected, row))

@@ -13,4 +13,7 @@ extern void recall_pushed(Recall *recall, const Chunk *pushed);
 extern void recall_read(const Recall *recall, const Chunk *read);
 extern void recall_end(Recall *recall);
 
+/* The hash by which a pushed row's key supersedes rejects. Call it under rendering_enter. */
+extern SqlArg recall_key_digest(const Recall *recall, const Datum *values, const bool *nulls);
+
 #endif

@@ -9,10 +9,9 @@
 #include "intake/rejected.h"
 #include "ledger/corrections.h"
 #include "pg/args.h"
-#include "pg/relation.h"
-#include "pg/render.h"
 #include "pg/text.h"
 #include "run/feeding.h"
+#include "run/recall.h"
 #include "run/reprocess.h"
 #include "run/request.h"
 
@@ -124,18 +123,34 @@ reprocess_push_added(Input *input)
 	return added;
 }
 
-/* Each row that would change one of the target's, with the text of its key. */
-static Spool *
-spool_merging(const Input *input, const List *fields)
+/* Notes a pushed row, with its key as text and as a digest. */
+static void
+note_merging(const Input *input, const Chunk *pushed, int row, Spool *merging)
 {
-	int count = list_length(fields);
-	Spool *merging =
-		spool_create("winnow_merging", desc_of("row", INT8OID, "key", TEXTARRAYOID, NULL));
-	Renderer *renderer = renderer_create(desc_select(input->binding->fields, fields), count);
+	const Datum *values = chunk_values(pushed, row);
+	SqlArg digest = recall_key_digest(input->recall, values, chunk_nulls(pushed, row));
+	List *key = NIL;
+	ListCell *cell;
+
+	if (digest.isnull)
+		return;
+	foreach (cell, fields_of_key(input->binding))
+		key = lappend(key, datum_to_text(values[lfirst_int(cell)],
+		                                 TupleDescAttr(pushed->desc, lfirst_int(cell))->atttypid));
+	spool_put(merging,
+	          (Datum[]){values[pushed->width - 1], CStringGetTextDatum(strings_join(key, ", ")),
+	                    digest.value},
+	          (bool[]){false, false, false});
+}
+
+/* Each row that would change one of the target's. */
+static Spool *
+spool_merging(const Input *input)
+{
+	Spool *merging = spool_create(
+		"winnow_merging", desc_of("row", INT8OID, "key", TEXTOID, "key_now", INT8OID, NULL));
 	Chunk *chunk = chunk_create(input->binding->fields);
 	RowStream *rows = input_pushed_rows(input, input->fates.changed);
-	Datum *values = palloc(sizeof(Datum) * count);
-	bool *nulls = palloc(sizeof(bool) * count);
 
 	while (rows->next(rows, chunk))
 	{
@@ -143,21 +158,9 @@ spool_merging(const Input *input, const List *fields)
 		MemoryContext caller = MemoryContextSwitchTo(chunk->memory);
 
 		for (int row = 0; row < chunk->nrows; row++)
-		{
-			int64 number = chunk_row_number(chunk, row);
-
-			if (!rowset_has(input->fates.changed, number) ||
-			    rowset_has(input->fates.unchanged, number))
-				continue;
-			for (int i = 0; i < count; i++)
-			{
-				values[i] = chunk_values(chunk, row)[list_nth_int(fields, i)];
-				nulls[i] = chunk_nulls(chunk, row)[list_nth_int(fields, i)];
-			}
-			spool_put(merging,
-			          (Datum[]){Int64GetDatum(number), render_array(renderer, values, nulls)},
-			          (bool[]){false, false});
-		}
+			if (rowset_has(input->fates.changed, chunk_row_number(chunk, row)) &&
+			    !rowset_has(input->fates.unchanged, chunk_row_number(chunk, row)))
+				note_merging(input, chunk, row, merging);
 		MemoryContextSwitchTo(caller);
 		persona_leave(rendering);
 	}
@@ -187,33 +190,31 @@ refuse_merge(TupleTableSlot *row, void *arg)
 }
 
 /*
- * A delivery supersedes the rejects with its keys. But a fix or a new rule may give a reject
+ * A delivery supersedes the rejects with its keys. But a fix, a rule or an option may give a reject
  * another key, and then any later delivery may have had that. A reject with the key that it had
  * must not overwrite the row that it repeated, nor a newer reject of another source.
  */
 void
 reprocess_protect_newer(Input *input)
 {
-	const List *fields = fields_of_key(input->binding);
 	Spool *merging;
 
 	if (input->source->target->mode != MODE_MERGE || input->fates.changed->count == 0)
 		return;
-	merging = spool_merging(input, fields);
+	merging = spool_merging(input);
 	store_each(
-		"SELECT row, array_to_string(key, ', '), same AND repeats FROM winnow_merging "
+		"SELECT row, key, same AND repeats FROM winnow_merging "
 		"JOIN winnow_carried AS c USING (row) JOIN winnow._reject AS j USING (reject_id) "
-		"JOIN winnow._input AS i USING (input_id) LEFT JOIN ("
+		"LEFT JOIN ("
 		"  SELECT key_digest, max(coalesce(delivery_id, input_id)) AS newest FROM winnow._reject "
 		"  WHERE (target, owner, state) = ($1, $2, 'reprocessed') GROUP BY 1) AS loaded USING (key_digest), "
-		"LATERAL (SELECT key = winnow._rearrange(transformed, fields, $3) AS same, "
-		"  bool_or(" FINDING_IS_REPEAT " AND f.path = $4) IS TRUE AS repeats, "
+		"LATERAL (SELECT key_now = j.key_digest AS same, "
+		"  bool_or(" FINDING_IS_REPEAT " AND f.path = $3) IS TRUE AS repeats, "
 		"  bool_or(f.\"check\" = '" NEWER_CHECK "') AS refused FROM unnest(findings) AS f) AS x "
 		"WHERE CASE WHEN same THEN repeats OR refused OR newest > c.delivery ELSE c.delivery < ("
 		"  SELECT max(input_id) FROM winnow._input AS n WHERE n.target = $1 AND " INPUT_IS_DELIVERY
 		") END",
 		ARGS(arg_text(input->record.target), arg_role(input->unit->run->record.owner),
-	         arg_list(desc_names(desc_select(input->binding->fields, fields))),
 	         arg_text(((UniqueKey *) linitial(input->checks->uniques))->label.path)),
 		list_make2(merging, input->rejects->carried), refuse_merge, input->checks);
 	spool_free(merging);
