@@ -212,6 +212,7 @@ batch_open(Intake *self, InputRecord *record, Rejects *rejects)
 	again->reader = NULL;
 	again->rejects = NULL;
 	self->again = &again->stream;
+	self->shared_bytes = (double) intake->batch->size;
 
 	caller = MemoryContextSwitchTo(GetMemoryChunkContext(intake));
 	intake->skipped = NIL;

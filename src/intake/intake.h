@@ -25,6 +25,9 @@ struct Intake
 	 * spares keeping them all. It is often closed unread, so it should start only when asked.
 	 */
 	RowStream *again;
+
+	/* And this to about the input's size, if any other session would read the same rows from it. */
+	double shared_bytes;
 };
 
 extern Intake *intake_of_origin(const Source *source);

@@ -92,6 +92,7 @@ origin_open(Intake *intake, InputRecord *record, Rejects *rejects pg_attribute_u
 	query =
 		query_stream(psprintf("SELECT %s FROM %s", columns->data, intake->source->origin), NULL);
 	intake->again = numbered(query_stream_again(query), nulls);
+	intake->shared_bytes = intake->again ? query_stream_bytes(query) : 0;
 	return numbered(query, nulls);
 }
 

@@ -9,7 +9,7 @@
 #include "pg/text.h"
 
 #define BATCH_COLUMNS                                                                              \
-	"batch_id, target, source, owner, name, state, options, mode, purged, received_at, message"
+	"batch_id, target, source, owner, name, state, options, mode, size, purged, received_at, message"
 
 typedef struct PartReader
 {
@@ -37,6 +37,7 @@ batch_of_row(const SqlResult *rows, int row)
 	batch->name = sql_text(rows, row, "name");
 	batch->state = choice_of("state", sql_text(rows, row, "state"), batch_state_names);
 	batch->mode = sql_text(rows, row, "mode");
+	batch->size = sql_int(rows, row, "size");
 	batch->purged = sql_bool(rows, row, "purged");
 	batch->received_at = DatumGetTimestampTz(sql_datum(rows, row, "received_at", &isnull));
 	batch->message = sql_text(rows, row, "message");

@@ -33,6 +33,7 @@ typedef struct Batch
 	BatchState state;
 	Jsonb *options;   /* or NULL */
 	const char *mode; /* or NULL */
+	int64 size;
 	bool purged;
 	TimestampTz received_at;
 	const char *message;

@@ -139,6 +139,15 @@ query_stream_again(const RowStream *stream)
 	return stream_of_plan(query->plannedstmt, query->sourceText, query->snapshot, NULL);
 }
 
+/* About how large a stream's rows are together. */
+double
+query_stream_bytes(const RowStream *stream)
+{
+	const Plan *plan = ((const QueryStream *) stream)->query->plannedstmt->planTree;
+
+	return plan->plan_rows * plan->plan_width;
+}
+
 /* Plans one statement, on a table without rules. */
 PlannedStmt *
 query_plan(const char *sql, QueryEnvironment *environment)

@@ -17,6 +17,9 @@ extern RowStream *query_stream(const char *sql, const RowSet *only);
 /* A stream that will give an open one's rows again, in the same order; NULL if that is not sure. */
 extern RowStream *query_stream_again(const RowStream *stream);
 
+/* The planner's estimate. */
+extern double query_stream_bytes(const RowStream *stream);
+
 extern PlannedStmt *query_plan(const char *sql, QueryEnvironment *environment);
 
 #endif

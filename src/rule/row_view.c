@@ -193,6 +193,7 @@ row_view_compile(const Workbench *bench, Oid view, const List *outputs)
 	if (compiled->barrier != NULL)
 		return compiled;
 
+	compiled->is_immutable = !contain_mutable_functions((Node *) list_make2(filter, expressions));
 	compiled->filter = ascii_quicken(ExecInitQual(
 		order_conditions(make_ands_implicit(canonicalize_qual((Expr *) filter, false))), NULL));
 	compiled->noutputs = list_length(outputs);

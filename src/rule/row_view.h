@@ -9,6 +9,7 @@
 typedef struct RowView
 {
 	const char *barrier; /* why the view is not row-local; if set, the rest is not */
+	bool is_immutable;   /* it does not depend on the session either */
 	ExprState *filter;
 	int noutputs;
 	ExprState **outputs; /* NULL for one that is just a stage column */

@@ -6,10 +6,21 @@
 #include "pg/query.h"
 #include "pg/relation.h"
 #include "pg/text.h"
+#include "run/ahead.h"
 #include "run/outlet.h"
 #include "run/recall.h"
 #include "run/remembered.h"
 #include "run/reprocess.h"
+
+/* Some neighbouring row-local rules, and the rows that go through them. */
+typedef struct Pass
+{
+	RowStream *rows;
+	bool is_reading; /* they come from the intake, as it gave them */
+	const List *rules;
+	Outlet *outlet; /* if the push is part of the pass */
+	Ahead *ahead;   /* if a partner reads the rows, and applies the first rules */
+} Pass;
 
 /* Notes a chunk of rows that were just read. */
 static void
@@ -43,39 +54,48 @@ finish_rule(Input *input, PlannedRule *planned)
 	plan_account(planned, planned->local->effect, &input->record.counts);
 }
 
-/* One pass: takes each row through some rules, into the emptied stage table and perhaps the outlet.
- */
+/* Takes a chunk through the rules that are left, into the stage table and perhaps the outlet. */
 static void
-run_pass(Input *input, RowStream *rows, bool reading, const List *rules, Outlet *outlet)
+pass_chunk(Input *input, const Pass *pass, Writer *stage, Chunk *chunk)
+{
+	ListCell *cell;
+
+	for_each_from (cell, pass->rules, pass->ahead ? pass->ahead->nrules : 0)
+		apply_rule(input, lfirst(cell), chunk);
+	place_enter("rule", "push");
+	writer_put_chunk(stage, chunk);
+	if (pass->outlet == NULL || chunk->nrows == 0)
+		return;
+	push_rows(input->plan->push_view, pass->outlet->context, chunk, pass->outlet->pushed);
+	outlet_judge(pass->outlet);
+}
+
+/* Runs a pass, which fills the emptied stage table. */
+static void
+run_pass(Input *input, const Pass *pass)
 {
 	Chunk *chunk = chunk_create(input->bench->columns);
-	Chunk *as_read = reading && outlet && input->again ? chunk_create(chunk->desc) : NULL;
+	Chunk *as_read = pass->ahead ? pass->ahead->as_read : chunk_create(chunk->desc);
 	Writer *stage = workbench_writer(input->bench);
 	ListCell *cell;
 
-	for (; rows->next(rows, chunk); place_leave())
+	for (; pass->rows->next(pass->rows, chunk); place_leave())
 	{
-		if (reading)
-			note_read(input, chunk);
-		if (as_read != NULL)
+		if (pass->is_reading && pass->ahead == NULL)
 			chunk_share(as_read, chunk);
-		foreach (cell, rules)
-			apply_rule(input, lfirst(cell), chunk);
-		place_enter("rule", "push");
-		writer_put_chunk(stage, chunk);
-		if (outlet == NULL || chunk->nrows == 0)
-			continue;
-		push_rows(input->plan->push_view, outlet->context, chunk, outlet->pushed);
-		outlet_judge(outlet);
-		if (as_read != NULL)
+		if (pass->is_reading)
+			note_read(input, as_read);
+		pass_chunk(input, pass, stage, chunk);
+		if (pass->is_reading && pass->outlet != NULL && input->again != NULL)
 			recall_read(input->recall, as_read);
 	}
-	if (outlet != NULL)
-		outlet_end_stream(outlet);
-	rows->close(rows);
+	if (pass->outlet != NULL)
+		outlet_end_stream(pass->outlet);
+	pass->rows->close(pass->rows);
 	writer_close(stage);
+	chunk_free(as_read);
 	chunk_free(chunk);
-	foreach (cell, rules)
+	foreach (cell, pass->rules)
 		finish_rule(input, lfirst(cell));
 	place_leave();
 }
@@ -94,26 +114,49 @@ read_corrected(Input *input, RowStream *rows, Remembered *remembered)
 	return remembered_rows(remembered);
 }
 
+/* Gives up the second reading, so that all the rows as read are kept instead. */
+static void
+forgo_again(Input *input)
+{
+	if (input->again != NULL)
+		input->again->close(input->again);
+	input->again = NULL;
+}
+
+/* Opens the intake, or has a partner do so. */
+static void
+open_intake(Input *input, Pass *pass, bool may_read_ahead)
+{
+	Intake *intake = input->intake;
+
+	intake->again = NULL;
+	pass->rows = intake->open(intake, &input->record, input->rejects);
+	input->again = intake->again;
+	pass->ahead = may_read_ahead ? ahead_start(input, pass->rules) : NULL;
+	if (pass->ahead == NULL)
+		return;
+	pass->rows->close(pass->rows);
+	forgo_again(input);
+	pass->rows = &pass->ahead->rows;
+	input->again = &pass->ahead->again;
+}
+
 /* The first pass, which reads the intake. It may reject records that it cannot make rows of. */
 static void
 run_first_pass(Input *input, Remembered *remembered, const List *rules, Outlet *outlet)
 {
 	Workbench *bench = input->bench;
-	RowStream *rows;
-
-	workbench_clear(bench);
-	input->intake->again = NULL;
-	rows = input->intake->open(input->intake, &input->record, input->rejects);
-	input->again = input->intake->again;
+	Pass pass = {.is_reading = remembered == NULL, .rules = rules, .outlet = outlet};
 	/* Corrections need all the rows at hand, and a procedure might empty the origin. */
-	if (input->again != NULL && (remembered != NULL || input->plan->has_own_procedures))
-	{
-		input->again->close(input->again);
-		input->again = NULL;
-	}
+	bool keeps_all = remembered != NULL || input->plan->has_own_procedures;
+
+	open_intake(input, &pass, !keeps_all);
+	workbench_clear(bench);
+	if (keeps_all)
+		forgo_again(input);
 	if (remembered != NULL)
-		rows = read_corrected(input, rows, remembered);
-	run_pass(input, rows, remembered == NULL, rules, outlet);
+		pass.rows = read_corrected(input, pass.rows, remembered);
+	run_pass(input, &pass);
 	for (int64 row = bench->last_row; (row = rowset_next(input->fates.rejected, row)) > 0;)
 		bench->last_row = row;
 	input->rejects->last_read = bench->last_row;
@@ -126,7 +169,7 @@ run_later_pass(Input *input, const List *rules, Outlet *outlet)
 	Spool *copy = workbench_copy(input->bench, CurrentResourceOwner);
 
 	workbench_clear(input->bench);
-	run_pass(input, spool_stream(copy), false, rules, outlet);
+	run_pass(input, &(Pass){.rows = spool_stream(copy), .rules = rules, .outlet = outlet});
 	spool_free(copy);
 }
 

@@ -28,6 +28,7 @@ typedef struct Unit
 
 	/* While it runs. */
 	struct Input *current;
+	bool is_pristine;  /* its transaction has written nothing that its first input could read */
 	bool is_streaming; /* it is writing rows that nothing stands ready to see refused */
 	bool must_spool;   /* one was */
 	Workbench *target_bench;

@@ -1,6 +1,7 @@
 /* The work of a unit, in its order, as the target's owner. */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 
 #include "ledger/place.h"
@@ -199,6 +200,19 @@ require_rows(const Unit *unit)
 		        errhint("To allow that, register it with allow_empty => true."));
 }
 
+/* Has only the ledger been written since the last commit? Emptying the target will not change that.
+ */
+static bool
+is_pristine(const Unit *unit)
+{
+	const Run *run = unit->run;
+
+	return run->options.may_commit &&
+	       (run->enclosure == NULL || (run->parent == NULL && run->enclosure->units == NIL)) &&
+	       !TransactionIdIsValid(GetCurrentTransactionIdIfAny()) &&
+	       !(unit->empties && table_has_reactions(target_relation(unit->target, RowExclusiveLock)));
+}
+
 /* Loads the target. */
 static void
 load_target(Unit *unit)
@@ -206,6 +220,7 @@ load_target(Unit *unit)
 	List *rules = rules_get(unit->target, NULL);
 
 	unit_pass_gates(unit, TIMING_PRE);
+	unit->is_pristine = is_pristine(unit);
 	if (unit->empties)
 		load_empty(unit->target);
 	prepare_target_bench(unit, rules);
