@@ -39,6 +39,7 @@ typedef struct Verdict
 {
 	const CompiledList *list;
 	MemoryContext memory;
+	bool standard_errors;
 	List *entries;
 } Verdict;
 
@@ -156,8 +157,12 @@ keep_entry(Verdict *verdict, const Entry *entry)
 	MemoryContext caller = MemoryContextSwitchTo(verdict->memory);
 	Entry *kept = palloc(sizeof(Entry));
 
-	*kept = (Entry){entry->order, entry->sequence, pstrdup(entry->error), pstrdup(entry->reason),
-	                pstrdup(entry->trace)};
+	*kept = (Entry){entry->order, entry->sequence, pstrdup(entry->error), NULL, NULL};
+	if (verdict->standard_errors)
+	{
+		kept->reason = pstrdup(entry->reason);
+		kept->trace = pstrdup(entry->trace);
+	}
 	verdict->entries = lappend(verdict->entries, kept);
 	MemoryContextSwitchTo(caller);
 }
@@ -262,7 +267,8 @@ describe_faults(List *entries, Jsonb *original, bool standard_errors)
 /* winnow.check_document(document, checks, full_path, standard_errors) */
 SQL_FUNCTION(winnow_check_document)
 {
-	Verdict verdict = {.memory = CurrentMemoryContext};
+	Verdict verdict = {.memory = CurrentMemoryContext,
+	                   .standard_errors = call_bool(fcinfo, 3, false)};
 	Jsonb *document;
 
 	call_require(fcinfo, 1);
@@ -277,5 +283,5 @@ SQL_FUNCTION(winnow_check_document)
 	document_judge(verdict.list->tree, document, note_fault, &verdict);
 	if (verdict.entries == NIL)
 		PG_RETURN_NULL();
-	PG_RETURN_JSONB_P(describe_faults(verdict.entries, document, call_bool(fcinfo, 3, false)));
+	PG_RETURN_JSONB_P(describe_faults(verdict.entries, document, verdict.standard_errors));
 }

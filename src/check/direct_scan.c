@@ -100,12 +100,7 @@ deform(const Batch *batch, HeapTuple tuple, Datum *values, bool *nulls)
 static void
 flush(Batch *batch)
 {
-	Chunk *rows = batch->rows;
-	MemoryContext caller = MemoryContextSwitchTo(rows->memory);
-
-	tally_rows(batch->tally, rows->values, rows->nulls, rows->nrows, batch->counts);
-	MemoryContextSwitchTo(caller);
-	chunk_reset(rows);
+	tally_chunk(batch->tally, batch->rows, batch->counts);
 	if (BufferIsValid(batch->page))
 		ReleaseBuffer(batch->page);
 	batch->page = InvalidBuffer;

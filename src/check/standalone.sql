@@ -5,14 +5,21 @@ RETURNS jsonb LANGUAGE c IMMUTABLE PARALLEL SAFE COST 10 AS 'MODULE_PATHNAME', '
 COMMENT ON FUNCTION winnow.check_document IS
     'NULL if a document passes a list of checks; else an error document that tells every failure.';
 
-CREATE FUNCTION winnow._tally_row(bigint[], jsonb, text[], text[], VARIADIC "any")
-RETURNS bigint[] LANGUAGE c STABLE PARALLEL SAFE COST 10 AS 'MODULE_PATHNAME', 'winnow_tally_row';
-
-CREATE FUNCTION winnow._tally_combine(bigint[], bigint[])
-RETURNS bigint[] LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'winnow_tally_combine';
+CREATE FUNCTION winnow._tally_row(internal, jsonb, text[], text[], VARIADIC "any") RETURNS internal
+LANGUAGE c STABLE PARALLEL SAFE COST 10 AS 'MODULE_PATHNAME', 'winnow_tally_row';
+CREATE FUNCTION winnow._tally_serialize(internal) RETURNS bytea
+LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'winnow_tally_serialize';
+CREATE FUNCTION winnow._tally_deserialize(bytea, internal) RETURNS internal
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'winnow_tally_deserialize';
+CREATE FUNCTION winnow._tally_combine(internal, internal) RETURNS internal
+LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'winnow_tally_combine';
+CREATE FUNCTION winnow._tally_final(internal) RETURNS bigint[]
+LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'winnow_tally_final';
 
 CREATE AGGREGATE winnow._tally(checks jsonb, indexes text[], columns text[], VARIADIC "any") (
-    STYPE = bigint[], SFUNC = winnow._tally_row, COMBINEFUNC = winnow._tally_combine, PARALLEL = SAFE);
+    STYPE = internal, SFUNC = winnow._tally_row, SERIALFUNC = winnow._tally_serialize,
+    DESERIALFUNC = winnow._tally_deserialize, COMBINEFUNC = winnow._tally_combine,
+    FINALFUNC = winnow._tally_final, PARALLEL = SAFE);
 
 CREATE FUNCTION winnow.check_table(relation regclass, checks jsonb)
 RETURNS TABLE (path text, kind text, failed bigint)

@@ -1,21 +1,10 @@
-/*
- * Counting failures for check_table, and the aggregate that does so over any relation that the
- * executor can read. Its state is a count for each check.
- */
+/* Counting failures for check_table. */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "utils/array.h"
-#include "utils/builtins.h"
 
 #include "check/document.h"
 #include "check/tally.h"
-#include "pg/args.h"
-#include "pg/text.h"
-
-/* The state, the list, the indexes of the checks in it, and the columns' names come before the
- * values. */
-#define FIRST_VALUE 4
 
 /* A criterion, and the number of its count. */
 typedef struct Counted
@@ -109,32 +98,6 @@ tally_columns_needed(const Tally *tally)
 	return needed;
 }
 
-/* Compiles the checks that a call names. */
-static Tally *
-tally_for_call(FunctionCallInfo fcinfo)
-{
-	MemoryContext caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
-	List *names = call_list(fcinfo, 3);
-	Oid types[FUNC_MAX_ARGS];
-	List *checks = NIL;
-	Jsonb *list;
-	Tally *tally;
-	ListCell *cell;
-
-	call_require(fcinfo, 1);
-	list = PG_GETARG_JSONB_P_COPY(1);
-	if (!AggCheckCallContext(fcinfo, NULL) || list_length(names) != PG_NARGS() - FIRST_VALUE)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-		        errmsg("only winnow.check_table calls this"));
-	for (int i = 0; i < list_length(names); i++)
-		types[i] = get_fn_expr_argtype(fcinfo->flinfo, FIRST_VALUE + i);
-	foreach (cell, call_list(fcinfo, 2))
-		checks = lappend(checks, check_from_json(list, pg_strtoint32(lfirst(cell))));
-	tally = tally_create(checks, names, types);
-	MemoryContextSwitchTo(caller);
-	return tally;
-}
-
 /* Adds to each of some counts. */
 static inline void
 count_each(const Tally *tally, const List *numbers, int rows)
@@ -199,10 +162,11 @@ count_column(Tally *tally, TallyColumn *column, const Datum *values, const bool 
 	}
 }
 
-/* Judges some rows; see the header. */
+/* Judges a chunk; see the header. */
 void
-tally_rows(Tally *tally, const Datum *values, const bool *nulls, int nrows, int64 *counts)
+tally_chunk(Tally *tally, Chunk *rows, int64 *counts)
 {
+	MemoryContext caller = MemoryContextSwitchTo(rows->memory);
 	ListCell *cell;
 
 	tally->counts = counts;
@@ -210,60 +174,9 @@ tally_rows(Tally *tally, const Datum *values, const bool *nulls, int nrows, int6
 	{
 		TallyColumn *column = lfirst(cell);
 
-		count_column(tally, column, values + column->position, nulls + column->position, nrows);
+		count_column(tally, column, rows->values + column->position, rows->nulls + column->position,
+		             rows->nrows);
 	}
-}
-
-/* The state before the first row. */
-static ArrayType *
-zero_counts(int count)
-{
-	Datum *zeros = palloc(sizeof(Datum) * count);
-
-	for (int i = 0; i < count; i++)
-		zeros[i] = Int64GetDatum(0);
-	return construct_array(zeros, count, INT8OID, sizeof(int64), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE);
-}
-
-/* The counts in a state, which must have so many. */
-static inline int64 *
-counts_of(ArrayType *state, int count)
-{
-	if (unlikely(VARSIZE(state) != ARR_OVERHEAD_NONULLS(1) + sizeof(int64) * count ||
-	             ARR_HASNULL(state) || ARR_NDIM(state) != 1))
-		elog(ERROR, "expected an array of %d counts", count);
-	return (int64 *) ARR_DATA_PTR(state);
-}
-
-/* The transition function. It changes the state in place, as an aggregate may. */
-SQL_FUNCTION(winnow_tally_row)
-{
-	Tally *tally = fcinfo->flinfo->fn_extra;
-	ArrayType *state;
-	Datum values[FUNC_MAX_ARGS];
-	bool nulls[FUNC_MAX_ARGS];
-
-	if (unlikely(tally == NULL))
-		tally = fcinfo->flinfo->fn_extra = tally_for_call(fcinfo);
-	state = PG_ARGISNULL(0) ? zero_counts(tally->ncounts) : PG_GETARG_ARRAYTYPE_P(0);
-	for (int i = 0; i < tally->width; i++)
-	{
-		values[i] = PG_GETARG_DATUM(FIRST_VALUE + i);
-		nulls[i] = PG_ARGISNULL(FIRST_VALUE + i);
-	}
-	tally_rows(tally, values, nulls, 1, counts_of(state, tally->ncounts));
-	PG_RETURN_ARRAYTYPE_P(state);
-}
-
-/* Adds the counts of two workers. */
-SQL_FUNCTION(winnow_tally_combine)
-{
-	ArrayType *sum = PG_GETARG_ARRAYTYPE_P_COPY(0);
-	int count = ArrayGetNItems(ARR_NDIM(sum), ARR_DIMS(sum));
-	int64 *counts = counts_of(sum, count);
-	const int64 *more = counts_of(PG_GETARG_ARRAYTYPE_P(1), count);
-
-	for (int i = 0; i < count; i++)
-		counts[i] += more[i];
-	PG_RETURN_ARRAYTYPE_P(sum);
+	MemoryContextSwitchTo(caller);
+	chunk_reset(rows);
 }

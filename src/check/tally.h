@@ -3,6 +3,7 @@
 #define WINNOW_TALLY_H
 
 #include "check/check.h"
+#include "pg/chunk.h"
 
 typedef struct Tally Tally;
 
@@ -12,9 +13,7 @@ extern Tally *tally_create(const List *checks, const List *names, const Oid *typ
 /* How many columns, from the first, the checks reach. */
 extern int tally_columns_needed(const Tally *tally);
 
-/* Adds the failures of up to CHUNK_ROWS rows, each with all the columns, to a count for each check.
- */
-extern void tally_rows(Tally *tally, const Datum *values, const bool *nulls, int nrows,
-                       int64 *counts);
+/* Adds the failures of a chunk's rows to a count for each check, and empties the chunk. */
+extern void tally_chunk(Tally *tally, Chunk *rows, int64 *counts);
 
 #endif
