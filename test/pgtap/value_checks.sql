@@ -88,7 +88,8 @@ SELECT is(messages('doc'), ARRAY[
     'each element of a document is checked, in a jsonb or a text column');
 SELECT is(t.rows('SELECT id FROM doc'), '(4)', 'and valid documents load');
 
-CALL t.feed('span', 'lo integer, hi integer, zip integer', $$('9', '10', '01234'), ('10', '9', '01234'), ('1', '2', '1234'), (NULL, '1', '01234')$$);
+CALL t.feed('span', 'lo integer, hi integer, zip integer', $$('9', '10', '01234'), ('10', '9', '01234'), ('1', '2', '1234'), (NULL, '1', '01234')$$,
+            'replace');
 SELECT winnow.add_check('span', NULL, 'expression', $$lo <= hi AND zip ~ '^0'$$, name => 'ordered', message => '{lo} to {hi} in {zip}') \gset
 SELECT is(messages('span'), '{10 to 9 in 01234, 1 to 2 in 1234}', 'an expression sees typed values where it can, and its message quotes the row');
 
