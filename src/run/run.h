@@ -53,7 +53,7 @@ struct Run
 };
 
 /* Runs a scope to its end, and returns the run. It raises for a bad request, or a cancel, only. */
-extern Run *run_scope(const char *scope, const RunOptions *options, Run *parent);
+extern Run *run_scope(const char *text, const RunOptions *options, Run *parent);
 
 /* Records a run and takes its scope's lock. If another has that, the run has already failed. */
 extern Run *run_begin(const Scope *scope, const char *kind, const RunOptions *options, Run *parent);
