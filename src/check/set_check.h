@@ -80,6 +80,7 @@ extern void set_checks_note(SetChecks *checks, const Datum *values, const bool *
  * The others have passed, and must be in the target before set_checks_judge.
  */
 extern bool set_checks_begin_sifting(SetChecks *checks);
+extern void set_checks_foresee(const SetChecks *checks, const Chunk *typed);
 extern bool set_checks_must_wait(SetChecks *checks, const Datum *values, const bool *nulls,
                                  bool rejected);
 

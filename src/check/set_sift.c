@@ -6,6 +6,8 @@
 #include "check/set_check.h"
 #include "pg/census.h"
 
+#define CACHED_SLOTS 32768
+
 typedef struct Met
 {
 	uint64 hash;
@@ -57,6 +59,24 @@ has_room(const SetChecks *checks, const met_hash *met, int64 row)
 
 	/* Well short of the load at which the table would grow by itself. */
 	return row <= PG_UINT32_MAX && (met->size * 2 <= slots || met->members < met->size / 4 * 3);
+}
+
+/* Has the processor fetch the places of a chunk's keys together, as each is a miss in its caches.
+ */
+void
+set_checks_foresee(const SetChecks *checks, const Chunk *typed)
+{
+	ListCell *cell;
+
+	foreach (cell, checks->uniques)
+	{
+		const UniqueKey *key = lfirst(cell);
+		uint64 hash;
+
+		for (int row = 0; row < typed->nrows && key->met->size > CACHED_SLOTS; row++)
+			if (set_unique_hash(key, chunk_values(typed, row), chunk_nulls(typed, row), &hash))
+				__builtin_prefetch(&key->met->data[hash & key->met->sizemask]);
+	}
 }
 
 /* Must a row wait for the set checks? Once the tables are full, all do. */

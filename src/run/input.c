@@ -194,4 +194,5 @@ input_run(Input *input, bool inputs_remain)
 	foreach (cell, input->record.steps)
 		if (lfirst(cell) != push)
 			push->seconds -= ((Step *) lfirst(cell))->seconds;
+	push->seconds = Max(push->seconds, 0); /* a partner's rules ran at the same time */
 }

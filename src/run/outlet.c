@@ -38,6 +38,8 @@ send_on(Input *input, const Chunk *typed)
 	MemoryContext caller = MemoryContextSwitchTo(typed->memory);
 
 	input->unit->is_streaming = input->load.stream != NULL;
+	if (input->load.stream != NULL)
+		set_checks_foresee(input->checks, typed);
 	for (int row = 0; row < typed->nrows; row++)
 	{
 		const Datum *values = chunk_values(typed, row);

@@ -1,5 +1,5 @@
 -- The engine's short cuts give what plain SQL gives, and skip no check.
-SELECT plan(15);
+SELECT plan(18);
 SELECT setseed(0.31);
 
 -- Text functions inside a pass, on random strings, under each collation that the server has.
@@ -68,5 +68,12 @@ SELECT is(t.run('child'), 'partial: read 7, rejected 3, loaded 4', 'repeated val
 SELECT is(t.findings('child'), '3 references, 4 references, 7 references', 'each orphan is rejected');
 RESET ROLE;
 SELECT throws_ok('DELETE FROM parent WHERE a = 1', '23503', NULL, 'and the key still holds afterwards');
+
+-- Emptying a table that refers to itself, without looking for the children of each row.
+CALL t.feed('tree', 'id integer PRIMARY KEY, up integer REFERENCES tree', $$('1', NULL), ('2', '1')$$, mode => 'replace');
+SELECT is(t.run('tree'), 'succeeded: read 2, loaded 2', 'a tree loads');
+CALL t.refill('tree', $$('3', NULL), ('4', '3'), ('5', '1')$$);
+SELECT is(t.run('tree'), 'partial: read 3, rejected 1, loaded 2', 'replacing it leaves no parent for a late child');
+SELECT throws_ok('INSERT INTO tree VALUES (6, 1)', '23503', NULL, 'and its key is in force again');
 
 SELECT * FROM finish();
