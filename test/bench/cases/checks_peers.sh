@@ -1,8 +1,8 @@
 # shellcheck shell=bash
-# The 23 checks beside pandera on Polars and DuckDB, each where PYTHON (python3) can import it.
+# The 23 checks beside pandera on Polars and DuckDB, each where PEERS_PYTHON (python3) can import it.
 
 counts="SELECT c.* FROM check_list, winnow.check_table('legacy_customer', checks) AS c"
-python=${PYTHON:-python3}
+python=${PEERS_PYTHON:-python3}
 peers=()
 ! "$python" -c 'import pandera.polars' 2>/dev/null || peers+=(pandera)
 ! "$python" -c 'import duckdb' 2>/dev/null || peers+=(duckdb)
