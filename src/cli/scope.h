@@ -1,0 +1,29 @@
+/* What the name on a command line means. */
+#ifndef WINNOW_CLI_SCOPE_H
+#define WINNOW_CLI_SCOPE_H
+
+#include "cli/server.h"
+
+/* For a row with a target and a source: it is in the scope $1, or that is null. */
+#define IN_SCOPE(row)                                                                              \
+	"($1::text IS NULL OR $1 IN (" row ".target, " row ".target || '.' || " row ".source) "        \
+	"OR " row ".target IN (SELECT name FROM winnow.targets WHERE area = $1))"
+
+typedef struct Destination
+{
+	const char *target;
+	const char *source;
+	const char *scope;
+	bool is_new; /* the source has just been registered */
+} Destination;
+
+/* A scope as it is, or the target of a table. NULL stays NULL. */
+extern const char *scope_resolve(const char *name);
+
+/* The same, but refuses what is no area, target or source. */
+extern const char *scope_require(const char *name);
+
+/* Where a table's files go, registered if need be. Call it inside a transaction. */
+extern Destination destination_of(const char *table, const char *source);
+
+#endif

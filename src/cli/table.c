@@ -1,0 +1,62 @@
+/* Printing a query's rows. */
+#include "cli/table.h"
+
+#define BIGINT_OID 20
+
+/* The columns that some UTF-8 takes on a terminal. */
+static int
+width_of(const char *text)
+{
+	int encoding = PQclientEncoding(server_connection());
+	int width = 0;
+
+	for (; *text != '\0'; text += PQmblenBounded(text, encoding))
+		width += PQdsplen(text, encoding);
+	return width;
+}
+
+/* A value, or for row -1 its column's name. */
+static char *
+cell_of(const PGresult *rows, int row, int column)
+{
+	return printable(row < 0 ? PQfname(rows, column) : PQgetvalue(rows, row, column));
+}
+
+/* Prints rows, with numbers to the right. */
+void
+table_print(const PGresult *rows)
+{
+	int columns = PQnfields(rows);
+	int *widths = allocate(sizeof(int) * columns);
+
+	for (int row = -1; row < PQntuples(rows); row++)
+		for (int column = 0; column < columns; column++)
+		{
+			char *cell = cell_of(rows, row, column);
+
+			widths[column] = width_of(cell) > widths[column] ? width_of(cell) : widths[column];
+			free(cell);
+		}
+	for (int row = -1; row < PQntuples(rows); row++)
+		for (int column = 0; column < columns; column++)
+		{
+			char *cell = cell_of(rows, row, column);
+			int padding = widths[column] - width_of(cell);
+			bool is_last = column == columns - 1;
+
+			if (PQftype(rows, column) == BIGINT_OID)
+				printf("%*s%s%s", padding, "", cell, is_last ? "\n" : "  ");
+			else
+				printf("%s%*s", cell, is_last ? 0 : padding + 2, is_last ? "\n" : "");
+			free(cell);
+		}
+	free(widths);
+}
+
+/* Rows as JSON. */
+char *
+table_json(const char *sql, Params params)
+{
+	return query_value(format("SELECT coalesce(json_agg(listed), '[]') FROM (%s) AS listed", sql),
+	                   params);
+}
