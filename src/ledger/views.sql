@@ -25,15 +25,24 @@ FROM winnow._step AS s JOIN winnow._input USING (input_id) JOIN winnow._run AS r
 WHERE pg_has_role(r.owner, 'USAGE');
 COMMENT ON VIEW winnow.steps IS 'Each rule of each run, with the rows that it changed and the time that it took.';
 
+-- The line of a malformed record, with which its finding's message starts.
+CREATE FUNCTION winnow._line(message text) RETURNS bigint LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+RETURN substring(message FROM '^line ([0-9]+)')::bigint;
+
 CREATE VIEW winnow.rejects WITH (security_barrier) AS
 SELECT reject_id, run_id, j.target, j.source, batch_id, row_number, state,
-       winnow._row_json(columns, column_forms, original) AS original,
+       coalesce(winnow._row_json(columns, column_forms, original),
+                (SELECT jsonb_build_object('_line', winnow._line(message), '_raw', value) FROM unnest(findings)
+                 WHERE kind = 'malformed' LIMIT 1)) AS original,
        winnow._row_json(fields, field_forms, transformed) AS transformed,
        (SELECT string_agg(message, '; ') FROM unnest(findings) WHERE severity = 'error') AS reasons, input_id,
        winnow._row_json(columns, column_forms, coalesce(delivered, original)) AS delivered,
-       coalesce(first_reject_id, reject_id) AS first_reject_id, provisional
+       coalesce(first_reject_id, reject_id) AS first_reject_id, provisional,
+       (SELECT winnow._line(message) FROM unnest(findings) WHERE kind = 'malformed' LIMIT 1) AS line,
+       (SELECT CASE code WHEN 'bad_bytes' THEN decode(value, 'escape') ELSE convert_to(value, 'UTF8') END
+        FROM unnest(findings) WHERE kind = 'malformed' LIMIT 1) AS raw
 FROM winnow._reject AS j JOIN winnow._input USING (input_id) WHERE pg_has_role(j.owner, 'USAGE');
-COMMENT ON VIEW winnow.rejects IS 'Rows that did not load: as read, as the rules left them, and why.';
+COMMENT ON VIEW winnow.rejects IS 'Rows that did not load: as read, as the rules left them, and why. A malformed record has its line and raw bytes.';
 
 CREATE VIEW winnow.findings WITH (security_barrier) AS
 SELECT run_id, reject_id, i.target, row_number, f.severity, f.path, f.kind, f.code, f.value, f.message,

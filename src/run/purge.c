@@ -6,7 +6,6 @@
 #include "utils/timestamp.h"
 
 #include "ledger/batch.h"
-#include "ledger/batch.h"
 #include "ledger/corrections.h"
 #include "ledger/planning.h"
 #include "pg/args.h"
@@ -109,6 +108,5 @@ SQL_FUNCTION(winnow_purge)
 	removed = remove_runs(old_runs(cutoff, user));
 	remove_corrections(cutoff, user);
 	persona_leave(planning);
-	batches_purge(DatumGetTimestampTz(cutoff.value));
 	PG_RETURN_INT64(removed);
 }

@@ -170,8 +170,9 @@ cancel_batches(Unit *unit, const Fault *fault, bool together)
 
 		has_origin = has_origin || intake->is_origin;
 		if (!intake->is_origin && run_is_going(unit->run) &&
-		    (culprit == NULL || together || intake == culprit))
-			verdict_cancelled(unit->run, (const BatchIntake *) intake, fault);
+		    (culprit == NULL || together || intake == culprit) &&
+		    verdict_cancelled(unit->run, (const BatchIntake *) intake, fault))
+			verdict_note_blocking(unit, (const BatchIntake *) intake, fault);
 	}
 	if (culprit != NULL && !together)
 		return list_delete_ptr(list_copy(unit->intakes), unconstify(Intake *, culprit));
@@ -300,8 +301,9 @@ tell_saved(Run *run, int saved)
 
 	if (strncmp(rest, nothing, strlen(nothing)) == 0)
 		rest += strlen(nothing) + (rest[strlen(nothing)] == ' ');
-	error->hint = psprintf("Nothing of that batch was saved; %d before it %s.%s%s", saved,
-	                       saved == 1 ? "is" : "are", *rest != '\0' ? " " : "", rest);
+	error->hint = psprintf(
+		"Nothing of it was saved, but the %d input%s that loaded before it stay%s.%s%s", saved,
+		saved == 1 ? "" : "s", saved == 1 ? "s" : "", *rest != '\0' ? " " : "", rest);
 }
 
 /* Loads the target: its origins as one unit, and then each batch as one. */

@@ -24,7 +24,8 @@ typedef struct Unit
 	List *inputs;     /* of Input, as far as it got */
 	List *gates;      /* of GateRecord */
 	Counts counts;
-	bool uncounted; /* set it to leave the unit's rows out of the run's counts */
+	bool uncounted;            /* set it to leave the unit's rows out of the run's counts */
+	struct Blocking *blocking; /* a batch that stays blocked, though an enclosure takes all back */
 
 	/* While it runs. */
 	struct Input *current;

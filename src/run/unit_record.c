@@ -7,7 +7,7 @@
 #include "ledger/supersede.h"
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "run/unit.h"
+#include "run/verdict.h"
 
 /* Turns an input's counts into those of one that was not saved. */
 static void
@@ -84,6 +84,8 @@ unit_record(Unit *unit, bool taken_back)
 	}
 	foreach (cell, unit->gates)
 		record_gate(run->record.id, lfirst(cell));
+	if (taken_back && unit->blocking != NULL)
+		verdict_block_again(run, unit->blocking);
 	unit_forget_try(unit);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(unit->memory);

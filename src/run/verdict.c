@@ -5,6 +5,12 @@
 #include "pg/text.h"
 #include "run/verdict.h"
 
+typedef struct Blocking
+{
+	const BatchIntake *intake;
+	Fault fault;
+} Blocking;
+
 /* The code for a unit that was stopped; NULL where that says nothing against what it read. */
 static const char *
 code_of_stop(const Unit *unit)
@@ -56,22 +62,27 @@ label_of(const Batch *batch)
 	return psprintf("batch " INT64_FORMAT " (\"%s\")", batch->id, batch->name);
 }
 
-/* Records a batch's end, and shows the lines above its header. */
+/* Records a batch's end. */
 static void
-record_end(Run *run, const BatchIntake *intake, BatchState state, const Fault *fault)
+record_end(const Run *run, const BatchIntake *intake, BatchState state, const Fault *fault)
 {
-	const Batch *batch = intake->batch;
-	LogPlace place = place_of(batch);
-	ErrorData *notice;
-
 	store_run("UPDATE winnow._batch SET state = $2, run_id = $3, skipped_lines = $4, code = $5, "
 	          "line = $6, message = $7, changed_at = clock_timestamp() WHERE batch_id = $1",
-	          ARGS(arg_int(batch->id), arg_text(batch_state_names[state]), arg_int(run->record.id),
-	               arg_list(intake->skipped), arg_text(fault->code), arg_id(fault->line),
-	               arg_text(fault->message)));
+	          ARGS(arg_int(intake->batch->id), arg_text(batch_state_names[state]),
+	               arg_int(run->record.id), arg_list(intake->skipped), arg_text(fault->code),
+	               arg_id(fault->line), arg_text(fault->message)));
+}
+
+/* Shows the lines above a batch's header. */
+static void
+tell_skipped(Run *run, const BatchIntake *intake)
+{
+	LogPlace place = place_of(intake->batch);
+	ErrorData *notice;
+
 	if (intake->skipped == NIL)
 		return;
-	notice = message_create(0, "%s: skipped above the header: \"%s\"", label_of(batch),
+	notice = message_create(0, "%s: skipped above the header: \"%s\"", label_of(intake->batch),
 	                        strings_join(intake->skipped, "\", \""));
 	ereport(NOTICE, errmsg("%s", notice->message));
 	run_log(run, "notice", &place, notice);
@@ -81,6 +92,7 @@ record_end(Run *run, const BatchIntake *intake, BatchState state, const Fault *f
 void
 verdict_loaded(Run *run, const BatchIntake *intake)
 {
+	tell_skipped(run, intake);
 	record_end(run, intake, BATCH_LOADED, &(Fault){0});
 	store_run("DELETE FROM winnow._cancels WHERE (target, source) = ($1, $2)",
 	          ARGS(arg_text(intake->batch->target), arg_text(intake->batch->source)));
@@ -121,6 +133,7 @@ verdict_cancelled(Run *run, const BatchIntake *intake, const Fault *fault)
 		message_create(ERRCODE_RUN_STOPPED, "%s %s cancelled [%s]: %s", label_of(batch),
 	                   run->options.dry_run ? "would be" : "is", fault->code, fault->message);
 
+	tell_skipped(run, intake);
 	record_end(run, intake, blocks ? BATCH_BLOCKED : BATCH_CANCELLED, fault);
 	message->hint = unconstify(char *, fault->hint);
 	if (blocks && !run->options.dry_run)
@@ -136,6 +149,23 @@ verdict_cancelled(Run *run, const BatchIntake *intake, const Fault *fault)
 	run_log(run, "warning", &place, message);
 	run->flawed = true;
 	return false;
+}
+
+/* Remembers a blocked batch. */
+void
+verdict_note_blocking(Unit *unit, const BatchIntake *intake, const Fault *fault)
+{
+	unit->blocking = MemoryContextAlloc(unit->memory, sizeof(Blocking));
+	*unit->blocking = (Blocking){intake,
+	                             {MemoryContextStrdup(unit->memory, fault->code), fault->line,
+	                              MemoryContextStrdup(unit->memory, fault->message), NULL}};
+}
+
+/* Blocks a batch whose first blocking was rolled back. */
+void
+verdict_block_again(const Run *run, const Blocking *blocking)
+{
+	record_end(run, blocking->intake, BATCH_BLOCKED, &blocking->fault);
 }
 
 /* Stops a run at a blocked source. */

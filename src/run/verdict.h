@@ -14,6 +14,10 @@ extern void verdict_loaded(Run *run, const BatchIntake *intake);
 /* Cancels a batch, or blocks it and stops the run. Returns whether it did that. */
 extern bool verdict_cancelled(Run *run, const BatchIntake *intake, const Fault *fault);
 
+/* Remembers with a unit that it blocked a batch, and blocks that again after a rollback. */
+extern void verdict_note_blocking(Unit *unit, const BatchIntake *intake, const Fault *fault);
+extern void verdict_block_again(const Run *run, const struct Blocking *blocking);
+
 /* Stops a run at a source that an earlier run left blocked. */
 extern void verdict_still_blocked(Run *run, const Batch *batch);
 
