@@ -3,7 +3,7 @@ EXTVERSION = 0.1.0
 MODULE_big = pg_winnow
 
 # Bottom layer first. The install script takes each folder's tables.sql, then its other SQL by name.
-LAYERS = pg value ledger catalog report intake rule check load run worker interface
+LAYERS = pg value ledger catalog report intake rule check load run interface worker
 layer_sql = $(wildcard src/$(1)/tables.sql) $(filter-out %/tables.sql,$(sort $(wildcard src/$(1)/*.sql)))
 INSTALL_SQL = src/preamble.sql $(foreach layer,$(LAYERS),$(call layer_sql,$(layer))) src/privileges.sql
 

@@ -129,3 +129,28 @@ report_missing(const char *label, bool if_exists)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT), errmsg("%s does not exist", label));
 	ereport(NOTICE, errmsg("%s does not exist, skipping", label));
 }
+
+/* The settings recorded in a catalog row. */
+Settings
+settings_of(const SqlResult *rows, int row)
+{
+	return (Settings){sql_text(rows, row, "search_path"), sql_text(rows, row, "date_style"),
+	                  sql_text(rows, row, "time_zone")};
+}
+
+/* The scope that a drop_* function names, locked; NULL if there is none and that is allowed. */
+Scope *
+scope_to_drop(FunctionCallInfo fcinfo, ScopeKind kind)
+{
+	char *name = call_required_text(fcinfo, 0);
+	Scope *scope = scope_find(name);
+
+	if (scope == NULL || scope->kind != kind || scope->part != NULL)
+	{
+		report_missing(psprintf("%s \"%s\"", scope_kind_names[kind], name),
+		               call_bool(fcinfo, 1, false));
+		return NULL;
+	}
+	scope_lock_for_edit(scope);
+	return scope;
+}

@@ -2,6 +2,7 @@
 #ifndef WINNOW_DEFINE_H
 #define WINNOW_DEFINE_H
 
+#include "catalog/scope.h"
 #include "pg/sql.h"
 
 typedef struct Field
@@ -35,5 +36,11 @@ extern Datum redefine(FunctionCallInfo fcinfo, const SqlResult *stored, const ch
 
 /* For a drop_* function that found nothing: an error, or with if_exists a notice. */
 extern void report_missing(const char *label, bool if_exists);
+
+/* The scope that a drop_* function names, locked; NULL if there is none and that is allowed. */
+extern Scope *scope_to_drop(FunctionCallInfo fcinfo, ScopeKind kind);
+
+/* The settings recorded in a catalog row. */
+extern Settings settings_of(const SqlResult *rows, int row);
 
 #endif

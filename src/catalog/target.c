@@ -5,6 +5,7 @@
 #include "utils/builtins.h"
 #include "utils/rel.h"
 
+#include "catalog/define.h"
 #include "catalog/target.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
@@ -22,14 +23,6 @@ typedef struct Member
 	int64 priority;
 	bool placed;
 } Member;
-
-/* The settings recorded in a catalog row. */
-static Settings
-settings_of(const SqlResult *rows, int row)
-{
-	return (Settings){sql_text(rows, row, "search_path"), sql_text(rows, row, "date_style"),
-	                  sql_text(rows, row, "time_zone")};
-}
 
 /* Looks up a scope that must be a target, or one of its sources. */
 static Scope *

@@ -8,6 +8,7 @@
 #include "catalog/binding.h"
 #include "catalog/define.h"
 #include "catalog/generated.h"
+#include "catalog/interface.h"
 #include "catalog/rule.h"
 #include "pg/args.h"
 #include "pg/relation.h"
@@ -124,23 +125,6 @@ SQL_FUNCTION(winnow_alter_target)
 		psprintf("target \"%s\"", target->name), winnow_add_target);
 }
 
-/* The scope that a drop_* function names, locked; NULL if there is none and that is allowed. */
-static Scope *
-scope_to_drop(FunctionCallInfo fcinfo, ScopeKind kind)
-{
-	char *name = call_required_text(fcinfo, 0);
-	Scope *scope = scope_find(name);
-
-	if (scope == NULL || scope->kind != kind || scope->part != NULL)
-	{
-		report_missing(psprintf("%s \"%s\"", scope_kind_names[kind], name),
-		               call_bool(fcinfo, 1, false));
-		return NULL;
-	}
-	scope_lock_for_edit(scope);
-	return scope;
-}
-
 /* winnow.drop_target */
 SQL_FUNCTION(winnow_drop_target)
 {
@@ -194,6 +178,8 @@ SQL_FUNCTION(winnow_set_status)
 			"UPDATE winnow._rule SET status = $1 WHERE target = $2 AND source = $3 AND name = $4",
 			ARGS(status, arg_text(target->name), arg_rule_source(source), arg_text(rule)));
 	}
+	else if (scope->part != NULL && scope->kind == SCOPE_INTERFACE)
+		event_set_status(scope, status);
 	else if (scope->part != NULL)
 	{
 		source = source_get_for_edit(scope->text);

@@ -1,12 +1,13 @@
 CREATE FUNCTION winnow.add_validation(
     scope text, priority integer, object text, type text = 'view', purpose text = 'requirement', timing text = 'post',
-    disposition text = 'abort', comment text = NULL)
+    disposition text = 'abort', retry_interval interval = '1 minute', max_retries integer = 10, comment text = NULL)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'winnow_add_validation';
-COMMENT ON FUNCTION winnow.add_validation IS 'Registers a gate before or after a scope''s work.';
+COMMENT ON FUNCTION winnow.add_validation IS 'Registers a gate before or after a target, an interface or an event.';
 
 CREATE FUNCTION winnow.alter_validation(
     scope text, object text, priority integer = NULL, type text = NULL, purpose text = NULL, timing text = NULL,
-    disposition text = NULL, comment text = NULL, reset text[] = NULL)
+    disposition text = NULL, retry_interval interval = NULL, max_retries integer = NULL, comment text = NULL,
+    reset text[] = NULL)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'winnow_alter_validation';
 COMMENT ON FUNCTION winnow.alter_validation IS 'Changes the given arguments of a validation, and resets those named in reset.';
 

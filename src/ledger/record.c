@@ -50,6 +50,24 @@ counts_without_fate(const Counts *counts)
 	       counts->unchanged - counts->loaded - counts->unexplained - counts->rolled_back;
 }
 
+/* Sums the counts of rows of the ledger. */
+Counts
+counts_stored(const char *from, int64 run_id)
+{
+	SqlResult *rows =
+		store_run(psprintf("SELECT " COUNT_COLUMNS " FROM %s", from), ARGS(arg_int(run_id)));
+	Counts sum = {0};
+
+	for (int i = 0; i < rows->nrows; i++)
+		counts_add(&sum,
+		           &(Counts){sql_int(rows, i, "rows_read"), sql_int(rows, i, "rows_added"),
+		                     sql_int(rows, i, "rows_deleted"), sql_int(rows, i, "rows_moved"),
+		                     sql_int(rows, i, "rows_rejected"), sql_int(rows, i, "rows_unchanged"),
+		                     sql_int(rows, i, "rows_loaded"), sql_int(rows, i, "unexplained"),
+		                     sql_int(rows, i, "rows_rolled_back")});
+	return sum;
+}
+
 /* The lock that a live run holds. It goes with an abort or with the process, as no row could. */
 static LOCKTAG
 life_tag(int64 run_id)
@@ -61,8 +79,8 @@ life_tag(int64 run_id)
 }
 
 /* An error's message and detail on one line. */
-static const char *
-error_text(const ErrorData *error)
+const char *
+record_error_text(const ErrorData *error)
 {
 	if (error == NULL)
 		return NULL;
@@ -92,7 +110,7 @@ record_run_save(RunRecord *run)
 		ARGS(COUNT_ARGS(run->counts), arg_text(run_status_names[run->status]),
 	         arg_datum(TIMESTAMPTZOID, TimestampTzGetDatum(run->started_at)),
 	         {TIMESTAMPTZOID, TimestampTzGetDatum(run->ended_at), live},
-	         arg_text(error_text(run->error)), arg_sqlstate(run->error), arg_id(run->id),
+	         arg_text(record_error_text(run->error)), arg_sqlstate(run->error), arg_id(run->id),
 	         arg_id(run->parent_id), arg_text(run->scope), arg_text(run->kind),
 	         arg_role(run->owner), arg_text(GetUserNameFromId(GetUserId(), false)),
 	         arg_bool(run->dry_run)));
@@ -122,16 +140,34 @@ record_run_release(const RunRecord *run, bool across_commits)
 	LockRelease(&tag, ExclusiveLock, across_commits);
 }
 
+/* Does this session hold a run's lock? */
+bool
+record_run_is_mine(int64 run_id)
+{
+	LOCKTAG tag = life_tag(run_id);
+
+	return lock_held_by_me(&tag, ExclusiveLock);
+}
+
+/* Does any? */
+bool
+record_run_is_alive(int64 run_id)
+{
+	LOCKTAG tag = life_tag(run_id);
+
+	if (record_run_is_mine(run_id) ||
+	    LockAcquire(&tag, RowShareLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
+		return true;
+	LockRelease(&tag, RowShareLock, false);
+	return false;
+}
+
 /* winnow._interrupted(run_id), for a run that is recorded as running. */
 SQL_FUNCTION(winnow_interrupted)
 {
-	LOCKTAG tag = life_tag(PG_GETARG_INT64(0));
-
 	/* A standby cannot see the primary's locks. */
-	if (RecoveryInProgress() || lock_held_by_me(&tag, ExclusiveLock) ||
-	    LockAcquire(&tag, RowShareLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
+	if (RecoveryInProgress() || record_run_is_alive(PG_GETARG_INT64(0)))
 		PG_RETURN_BOOL(false);
-	LockRelease(&tag, RowShareLock, false);
 	/* It may have ended well since the caller's snapshot. */
 	PG_RETURN_BOOL(store_run("SELECT FROM winnow._run WHERE run_id = $1 AND status = 'running'",
 	                         ARGS(arg_int(PG_GETARG_INT64(0))))
@@ -208,11 +244,11 @@ void
 record_gate(int64 run_id, const GateRecord *gate)
 {
 	store_run(
-		"INSERT INTO winnow._gate (run_id, scope, object, timing, passed, rows, duration, sample) "
-		"VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+		"INSERT INTO winnow._gate (run_id, scope, object, timing, passed, rows, duration, sample, disposition) "
+		"VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
 		ARGS(arg_int(run_id), arg_text(gate->scope), arg_text(gate->object), arg_text(gate->timing),
-	         arg_bool(gate->passed), arg_int(gate->rows), arg_seconds(gate->seconds),
-	         gate->sample));
+	         arg_bool(gate->passed), arg_int(gate->rows), arg_seconds(gate->seconds), gate->sample,
+	         arg_text(gate->disposition)));
 }
 
 /* Writes a line of the log. */
@@ -224,6 +260,6 @@ record_log(int64 run_id, const char *level, const LogPlace *place, const ErrorDa
 		"sqlstate, message, detail, hint) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
 		ARGS(arg_int(run_id), arg_text(level), arg_text(place->target), arg_text(place->source),
 	         arg_id(place->batch_id), arg_text(place->step), arg_id(place->row),
-	         arg_sqlstate(message), arg_text(error_text(message)), arg_text(message->detail),
+	         arg_sqlstate(message), arg_text(record_error_text(message)), arg_text(message->detail),
 	         arg_text(message->hint)));
 }

@@ -89,6 +89,7 @@ typedef struct GateRecord
 	const char *scope;
 	const char *object;
 	const char *timing;
+	const char *disposition;
 	bool passed;
 	int64 rows;
 	double seconds;
@@ -108,10 +109,20 @@ typedef struct LogPlace
 extern void counts_add(Counts *sum, const Counts *counts);
 extern int64 counts_without_fate(const Counts *counts);
 
+/* The sums of some runs or inputs, given as a FROM clause in which $1 is a run's id. */
+extern Counts counts_stored(const char *from, int64 run_id);
+
 /* Records a run as running, under a new id unless it has one. It counts as alive until released. */
 extern void record_run_start(RunRecord *run, bool across_commits);
 extern void record_run_save(RunRecord *run);
 extern void record_run_release(const RunRecord *run, bool across_commits);
+
+/* Is a run in progress: in this session, and in any? */
+extern bool record_run_is_mine(int64 run_id);
+extern bool record_run_is_alive(int64 run_id);
+
+/* An error's message and detail on one line; NULL for none. */
+extern const char *record_error_text(const ErrorData *error);
 
 extern Writer *ledger_writer(const char *table);
 extern void record_input(const RunRecord *run, InputRecord *input);

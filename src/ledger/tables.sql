@@ -134,7 +134,8 @@ CREATE TABLE winnow._gate (
     passed   boolean NOT NULL,
     rows     bigint NOT NULL,
     duration interval NOT NULL,
-    sample   jsonb
+    sample   jsonb,
+    disposition text NOT NULL
 );
 CREATE INDEX ON winnow._gate (run_id);
 CREATE INDEX ON winnow._gate (scope, object, gate_id);

@@ -61,7 +61,7 @@ WHERE pg_has_role(r.owner, 'USAGE');
 COMMENT ON VIEW winnow.reasons IS 'Findings summed by check. rejects counts each reject once, under its first error.';
 
 CREATE VIEW winnow.gates WITH (security_barrier) AS
-SELECT run_id, g.scope, object, timing, passed, rows, g.duration, sample, gate_id
+SELECT run_id, g.scope, object, timing, passed, rows, g.duration, sample, gate_id, disposition
 FROM winnow._gate AS g JOIN winnow._run AS r USING (run_id) WHERE pg_has_role(r.owner, 'USAGE');
 COMMENT ON VIEW winnow.gates IS 'The result of each validation in each run, with a sample of its rows.';
 

@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "ledger/progress.h"
 #include "load/statement.h"
 #include "pg/attempt.h"
 #include "pg/census.h"
@@ -54,6 +55,7 @@ write_slice(void *arg)
 	const Load *load = slice->loader->load;
 	Statement statement = statement_begin(load, &slice->tally);
 	const TupleTableSlot *row;
+	int64 passed = 0;
 
 	for (int i = slice->first; i < slice->end; i++)
 		statement_put(&statement, chunk_values(slice->chunk, i), chunk_nulls(slice->chunk, i));
@@ -61,6 +63,8 @@ write_slice(void *arg)
 		spool_rewind(slice->spool);
 	while (slice->spool != NULL && (row = spool_next(slice->spool)) != NULL)
 	{
+		if (++passed % CHUNK_ROWS == 0)
+			progress_add(CHUNK_ROWS);
 		if (is_wanted(load, row))
 			statement_put(&statement, row->tts_values, row->tts_isnull);
 		if (slice->loader->may_split && statement.nrows == STATEMENT_ROWS)

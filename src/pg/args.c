@@ -94,6 +94,16 @@ call_choice(FunctionCallInfo fcinfo, int n, const char *const *names, int otherw
 	return choice_of(call_argument_name(fcinfo, n), call_text(fcinfo, n), names);
 }
 
+/* Makes two arguments change places. */
+void
+call_swap(FunctionCallInfo fcinfo, int a, int b)
+{
+	NullableDatum first = fcinfo->args[a];
+
+	fcinfo->args[a] = fcinfo->args[b];
+	fcinfo->args[b] = first;
+}
+
 /* Adds a row to a set-returning function's result. */
 void
 call_return_row(FunctionCallInfo fcinfo, const SqlArg *columns)

@@ -20,6 +20,7 @@ extern bool call_bool(FunctionCallInfo fcinfo, int n, bool otherwise);
 extern Oid call_oid(FunctionCallInfo fcinfo, int n);
 extern double call_seconds(FunctionCallInfo fcinfo, int n);
 extern int call_choice(FunctionCallInfo fcinfo, int n, const char *const *names, int otherwise);
+extern void call_swap(FunctionCallInfo fcinfo, int a, int b);
 extern char *call_argument_name(FunctionCallInfo fcinfo, int n);
 
 /* Adds a row to the result of a function that has called InitMaterializedSRF. */

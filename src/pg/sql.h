@@ -42,6 +42,7 @@ typedef struct SqlResult
 } SqlResult;
 
 extern Datum sql_datum(const SqlResult *result, int row, const char *column, bool *isnull);
+extern SqlArg arg_stored(const SqlResult *result, const char *column); /* of the first row */
 extern bool sql_is_null(const SqlResult *result, int row, const char *column);
 extern char *sql_text(const SqlResult *result, int row, const char *column); /* of any type */
 extern int64 sql_int(const SqlResult *result, int row, const char *column);  /* 0 for null */

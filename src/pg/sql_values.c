@@ -107,6 +107,16 @@ sql_datum(const SqlResult *result, int row, const char *column, bool *isnull)
 	                    isnull);
 }
 
+/* A value of a result's first row, as a parameter. */
+SqlArg
+arg_stored(const SqlResult *result, const char *column)
+{
+	SqlArg arg = {.type = SPI_gettypeid(result->desc, column_number(result, column))};
+
+	arg.value = sql_datum(result, 0, column, &arg.isnull);
+	return arg;
+}
+
 /* Is a value null? */
 bool
 sql_is_null(const SqlResult *result, int row, const char *column)

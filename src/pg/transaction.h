@@ -15,4 +15,11 @@ extern void transactions_end(void);
 extern void transaction_commit(void);
 extern ErrorData *transaction_try_commit(void);
 
+/*
+ * Sleeps. If it may commit it does, and has no transaction open meanwhile. The first returns the
+ * cancel that woke it, or NULL; the second raises it.
+ */
+extern ErrorData *transaction_sleep(double seconds, bool may_commit);
+extern void transaction_pause(double seconds, bool may_commit);
+
 #endif

@@ -8,7 +8,10 @@ BEGIN ATOMIC
     ), reason AS (
         SELECT n.* FROM winnow.reasons AS n WHERE n.run_id = ANY ((SELECT ids FROM family)::bigint[])
     ), gate AS (
-        SELECT g.* FROM winnow.gates AS g WHERE g.run_id = ANY ((SELECT ids FROM family)::bigint[])
+        -- Only the last try of a validation counts.
+        SELECT DISTINCT ON (g.scope, g.object, g.timing) g.* FROM winnow.gates AS g
+        WHERE g.run_id = ANY ((SELECT ids FROM family)::bigint[]) AND g.disposition <> 'consider_complete'
+        ORDER BY g.scope, g.object, g.timing, g.gate_id DESC
     ), document AS (
         SELECT f.input_id, f.row_number, jsonb_build_object(
                    'target', f.target, 'source', f.source, 'batch_id', f.batch_id, 'row_number', f.row_number,

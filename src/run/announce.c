@@ -34,6 +34,22 @@ run_announce(const Run *run)
 
 	if (record->error != NULL)
 		run_raise(run);
+	if (record->status == RUN_WAITING)
+	{
+		ereport(
+			WARNING,
+			errmsg("run " INT64_FORMAT " of \"%s\" is waiting for a review", record->id,
+		           record->scope),
+			errhint(
+				"winnow.reviews says why. Go on with winnow.accept, or stop with winnow.decline."));
+		return;
+	}
+	if (run->scope->kind == SCOPE_INTERFACE && !status_runs(run->scope->status))
+	{
+		ereport(WARNING, errmsg("interface \"%s\" is off", run->scope->name),
+		        errhint("Turn it on with winnow.set_status('%s', 'active').", run->scope->name));
+		return;
+	}
 	if (record->status == RUN_SKIPPED)
 	{
 		ereport(NOTICE, errmsg("\"%s\" has nothing to do", record->scope));

@@ -26,6 +26,7 @@ typedef struct Pass
 static void
 note_read(Input *input, const Chunk *chunk)
 {
+	input_watch(input, chunk);
 	input->record.counts.read += chunk->nrows;
 	input->bench->last_row = chunk_row_number(chunk, chunk->nrows - 1);
 	input->rejects->last_read = input->bench->last_row;
@@ -150,6 +151,7 @@ run_first_pass(Input *input, Remembered *remembered, const List *rules, Outlet *
 	/* Corrections need all the rows at hand, and a procedure might empty the origin. */
 	bool keeps_all = remembered != NULL || input->plan->has_own_procedures;
 
+	input_watch_begin(input);
 	open_intake(input, &pass, !keeps_all);
 	workbench_clear(bench);
 	if (keeps_all)
@@ -157,6 +159,7 @@ run_first_pass(Input *input, Remembered *remembered, const List *rules, Outlet *
 	if (remembered != NULL)
 		pass.rows = read_corrected(input, pass.rows, remembered);
 	run_pass(input, &pass);
+	input_watch_end(input);
 	for (int64 row = bench->last_row; (row = rowset_next(input->fates.rejected, row)) > 0;)
 		bench->last_row = row;
 	input->rejects->last_read = bench->last_row;

@@ -4,6 +4,7 @@
 #include "catalog/mapping.h"
 #include "catalog/stage.h"
 #include "ledger/place.h"
+#include "ledger/progress.h"
 #include "load/load.h"
 #include "pg/census.h"
 #include "pg/relation.h"
@@ -137,6 +138,7 @@ load_and_balance(Input *input)
 
 	place_enter("rule", "push");
 	counts->unchanged = count_unchanged(&input->fates);
+	progress_step((double) input->typed->count, "loading %s", input->source->scope);
 	load_rows(&input->load);
 	target_bench->rereads = target_bench->rereads || input->intake->is_origin;
 	target_bench->supplied = list_concat(
@@ -174,6 +176,7 @@ input_run(Input *input, bool inputs_remain)
 	input_notice_unused(input);
 
 	input_flow(input);
+	progress_step(0, "checking %s", input->source->scope);
 	judge_finish(input->judge);
 	set_checks_judge(input->checks, input->typed, &input->fates);
 	if (input->unit->run->options.reprocess)

@@ -4,6 +4,7 @@
 #include "utils/lsyscache.h"
 
 #include "ledger/place.h"
+#include "ledger/progress.h"
 #include "pg/relation.h"
 #include "pg/text.h"
 #include "run/plan.h"
@@ -168,6 +169,7 @@ plan_run_barrier(PlannedRule *planned, Workbench *bench, Counts *counts)
 	Effect effect;
 
 	place_enter("rule", planned->step->name);
+	progress_step(0, "rule %s", planned->step->name);
 	deadline_start(&planned->deadline);
 	effect = rule_run(bench, planned->rule, planned->generated);
 	deadline_stop(&planned->deadline);

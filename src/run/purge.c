@@ -18,7 +18,8 @@ static const char *const run_tables[] = {"_gate", "_log", "_run"};
 /*
  * The runs that must stay: with an open reject, or the delivery that one came from. Where one would
  * be merged, its target's last delivery stays too, as that tells whether the table's row may be
- * newer. Nothing can come of the provisional rejects of a batch that will never run.
+ * newer. Nothing can come of the provisional rejects of a batch that will never run. Mail that is
+ * yet to be sent keeps its run.
  */
 #define NEEDED_RUNS                                                                                       \
 	"WITH open AS (SELECT j.*, coalesce(b.mode, t.mode) AS mode FROM ("                                   \
@@ -30,7 +31,8 @@ static const char *const run_tables[] = {"_gate", "_log", "_run"};
 	"  SELECT input_id FROM open UNION SELECT delivery_id FROM open UNION "                               \
 	"  SELECT max(input_id) FROM winnow._input AS n "                                                     \
 	"  WHERE n.target IN (SELECT target FROM open WHERE mode = 'merge') "                                 \
-	"  AND " INPUT_IS_DELIVERY " GROUP BY target)"
+	"  AND " INPUT_IS_DELIVERY " GROUP BY target) "                                                       \
+	"UNION SELECT run_id FROM winnow._notification JOIN winnow._mailer ON state = 'pending'"
 
 /* The ids of the caller's runs that can go. A run and those inside it go together or not at all. */
 static SqlArg

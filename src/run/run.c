@@ -4,6 +4,7 @@
 #include "funcapi.h"
 #include "utils/timestamp.h"
 
+#include "ledger/progress.h"
 #include "pg/attempt.h"
 #include "pg/text.h"
 #include "pg/transaction.h"
@@ -66,11 +67,28 @@ run_fail(Run *run, const LogPlace *place, const ErrorData *error)
 {
 	run_log(run, "error", place, error);
 	run->record.error = ((LogLine *) llast(run->pending_log))->message;
+	run->record.status = run_status_of(error);
+}
+
+/* The status of work that an error has ended. */
+RunStatus
+run_status_of(const ErrorData *error)
+{
 	if (error->sqlerrcode == ERRCODE_RUN_STOPPED)
-		run->record.status = RUN_STOPPED;
-	else
-		run->record.status =
-			error->sqlerrcode == ERRCODE_QUERY_CANCELED ? RUN_CANCELLED : RUN_FAILED;
+		return RUN_STOPPED;
+	return error->sqlerrcode == ERRCODE_QUERY_CANCELED ? RUN_CANCELLED : RUN_FAILED;
+}
+
+/* Lets a failed run go on. */
+ErrorData *
+run_take_error(Run *run)
+{
+	ErrorData *error = run->record.error;
+
+	run->pending_log = list_delete_last(run->pending_log);
+	run->record.error = NULL;
+	run->record.status = RUN_RUNNING;
+	return error;
 }
 
 /* Saves the record and the log, and commits if it may. Returns the error of a commit that fails. */
@@ -185,6 +203,17 @@ claim_scope(Run *run)
 		         error);
 }
 
+/* Starts a run's counts from the units that a worker saved before it died. */
+static void
+count_earlier_tries(Run *run)
+{
+	Counts *counts = &run->record.counts;
+
+	*counts = counts_stored("winnow._input WHERE run_id = $1", run->record.id);
+	run->worked = counts->read > 0;
+	run->flawed = counts->rejected > 0;
+}
+
 /* Starts a run. */
 Run *
 run_begin(const Scope *scope, const char *kind, const RunOptions *options, Run *parent)
@@ -202,7 +231,10 @@ run_begin(const Scope *scope, const char *kind, const RunOptions *options, Run *
 	run->parent = parent;
 	run->enclosure = parent ? parent->enclosure : NULL;
 	run->memory = CurrentMemoryContext;
+	if (options->run_id != 0)
+		count_earlier_tries(run);
 	record_run_start(&run->record, run_may_commit(run));
+	progress_begin(&run->record, run_may_commit(run));
 	claim_scope(run);
 	return run;
 }
@@ -213,6 +245,7 @@ inform_parent(const Run *run)
 {
 	Run *parent = run->parent;
 
+	parent->halt = run->halt;
 	parent->worked = parent->worked || run->worked;
 	parent->flawed = parent->flawed || run->flawed;
 	if (run->enclosure == NULL)
@@ -236,6 +269,7 @@ run_end(Run *run)
 		record_run_save(&run->parent->record);
 	run_checkpoint(run);
 	record_run_release(&run->record, run_may_commit(run));
+	progress_end(run_may_commit(run));
 	if (run->locked && run_may_commit(run))
 		scope_unlock(run->scope);
 }

@@ -10,6 +10,8 @@
 /* A limit, a validation or a policy ended the work; nothing is broken. */
 #define ERRCODE_RUN_STOPPED MAKE_SQLSTATE('W', 'N', '0', '0', '1')
 
+typedef struct Run Run;
+
 typedef struct RunOptions
 {
 	bool dry_run;
@@ -17,12 +19,28 @@ typedef struct RunOptions
 	List *skip_rules;
 	bool continue_on_error;
 	bool skip_if_no_rules;
-	bool reprocess;  /* read the open rejects, in place of origins and batches */
-	bool may_commit; /* the caller is between transactions_begin and transactions_end */
-	int64 run_id;    /* of a run that is already recorded, as a queued one is; else 0 */
+	bool reprocess;              /* read the open rejects, in place of origins and batches */
+	bool may_commit;             /* the caller is between transactions_begin and transactions_end */
+	int64 run_id;                /* of a run that is already recorded, as a queued one is; else 0 */
+	bool digests;                /* hash each origin as it is read */
+	void (*run_area)(Run *area); /* in place of one target after another, where it may commit */
 } RunOptions;
 
-typedef struct Run Run;
+typedef enum HaltKind
+{
+	HALT_NONE,
+	HALT_ABORT,
+	HALT_RETRY
+} HaltKind;
+
+/* What the validation that stopped a run asks for. */
+typedef struct Halt
+{
+	HaltKind kind;
+	uint32 validation; /* a hash, to count its retries by */
+	double retry_interval;
+	int max_retries;
+} Halt;
 
 /*
  * Work whose changes stand or fall as one, over several units or runs: a dry run, or an area whose
@@ -45,15 +63,30 @@ struct Run
 	Enclosure *enclosure;
 	MemoryContext memory;
 	bool locked;
-	bool worked;       /* some unit of it ended well */
-	bool flawed;       /* rows were rejected, or batches cancelled */
-	Counts committed;  /* the counts at the last commit */
+	bool worked;      /* some unit of it ended well */
+	bool flawed;      /* rows were rejected, or batches cancelled */
+	Counts committed; /* the counts at the last commit */
+	Halt halt;
+	List *retries;     /* see retry.c */
 	List *pending_log; /* lines not yet written */
 	List *noticed;     /* sources whose unused columns it has named */
 };
 
 /* Runs a scope to its end, and returns the run. It raises for a bad request, or a cancel, only. */
 extern Run *run_scope(const char *text, const RunOptions *options, Run *parent);
+
+/* Would a run of an area, a target or a source read anything? */
+extern bool scope_has_work(const Scope *scope, const RunOptions *options);
+
+/* The scope's last run, if that was skipped and there is still no work; else NULL. */
+extern Run *run_repeat_idle(const Scope *scope, const RunOptions *options,
+                            bool (*has_work)(const Scope *scope, const RunOptions *options));
+
+/* Runs a target on behalf of its area, whose run may be in another process. */
+extern Run *run_area_target(const Scope *target, const RunOptions *options, Run *area);
+
+/* Ends an area's run as one of its targets' did, and says which stay. */
+extern void area_fail(Run *area, const char *target, const ErrorData *cause, const List *saved);
 
 /* Records a run and takes its scope's lock. If another has that, the run has already failed. */
 extern Run *run_begin(const Scope *scope, const char *kind, const RunOptions *options, Run *parent);
@@ -70,6 +103,10 @@ extern void run_checkpoint_log(Run *run);
 
 /* Ends the run's work with an error, which it logs. The status follows from the error. */
 extern void run_fail(Run *run, const LogPlace *place, const ErrorData *error);
+extern RunStatus run_status_of(const ErrorData *error);
+
+/* Undoes run_fail, which must be the last thing that was logged, and returns the error. */
+extern ErrorData *run_take_error(Run *run);
 extern void run_log(Run *run, const char *level, const LogPlace *place, const ErrorData *message);
 
 /* A message or an error that is not raised. Its detail and hint can be set afterwards. */

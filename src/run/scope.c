@@ -57,10 +57,10 @@ run_with(const Scope *scope, const char *kind, const RunOptions *options, Run *p
 }
 
 /* Ends an area's run as one of its targets' did, and says what stays. */
-static void
-fail_area(Run *area, const Run *failed, const List *saved)
+void
+area_fail(Run *area, const char *target, const ErrorData *cause, const List *saved)
 {
-	ErrorData error = *failed->record.error;
+	ErrorData error = *cause;
 
 	if (saved != NIL && area->enclosure == NULL)
 	{
@@ -69,7 +69,14 @@ fail_area(Run *area, const Run *failed, const List *saved)
 
 		error.detail = error.detail ? psprintf("%s\n%s", error.detail, kept) : kept;
 	}
-	run_fail(area, &(LogPlace){.target = failed->scope->name}, &error);
+	run_fail(area, &(LogPlace){.target = target}, &error);
+}
+
+/* Runs one target of an area. */
+Run *
+run_area_target(const Scope *target, const RunOptions *options, Run *area)
+{
+	return run_with(target, "target", options, area, load_work);
 }
 
 /* Runs an area's targets in order, until one does not end well. */
@@ -88,10 +95,10 @@ run_targets(Run *area)
 
 		if (!has_input(target->name, &options))
 			continue;
-		run = run_with(target->scope, "target", &options, area, load_work);
+		run = run_area_target(target->scope, &options, area);
 		if (run->record.error != NULL)
 		{
-			fail_area(area, run, saved);
+			area_fail(area, target->name, run->record.error, saved);
 			return;
 		}
 		saved = lappend(saved, unconstify(char *, target->name));
@@ -152,14 +159,16 @@ area_work(Run *area)
 	if (!status_runs(area->scope->status))
 		return;
 	if (!area->options.reprocess && replaced_children(area->scope) != NIL)
-		run_enclosed(area, replace_together);
+		gates_retry_enclosed(area, replace_together);
+	else if (area->options.run_area != NULL && run_may_commit(area))
+		area->options.run_area(area);
 	else
 		run_targets(area);
 }
 
 /* Would a run of the scope read anything? */
-static bool
-has_work(const Scope *scope, const RunOptions *options)
+bool
+scope_has_work(const Scope *scope, const RunOptions *options)
 {
 	ListCell *cell;
 
@@ -172,8 +181,9 @@ has_work(const Scope *scope, const RunOptions *options)
 }
 
 /* The last run, if it too had nothing to do: polling an idle scope then writes nothing. */
-static Run *
-repeat_idle_run(const Scope *scope, const RunOptions *options)
+Run *
+run_repeat_idle(const Scope *scope, const RunOptions *options,
+                bool (*has_work)(const Scope *scope, const RunOptions *options))
 {
 	SqlResult *last = store_run(
 		"SELECT run_id FROM winnow._run WHERE run_id = (SELECT max(run_id) FROM winnow._run WHERE scope = $1) "
@@ -205,7 +215,7 @@ run_scope(const char *text, const RunOptions *options, Run *parent)
 		run = run_with(scope, "rule", options, parent, rule_work);
 	}
 	else if (parent == NULL && options->run_id == 0)
-		run = repeat_idle_run(scope, options);
+		run = run_repeat_idle(scope, options, scope_has_work);
 	if (run == NULL)
 		run = run_with(scope, scope_kind_names[scope->kind], options, parent,
 		               scope->kind == SCOPE_AREA ? area_work : load_work);

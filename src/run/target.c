@@ -306,12 +306,25 @@ tell_saved(Run *run, int saved)
 		saved == 1 ? "" : "s", saved == 1 ? "s" : "", *rest != '\0' ? " " : "", rest);
 }
 
+/* Did a worker save the run's origins before it died? */
+static bool
+has_saved_origins(const Run *run)
+{
+	return run->options.run_id != 0 &&
+	       store_run("SELECT FROM winnow._input WHERE run_id = $1 AND saved AND batch_id IS NULL "
+	                 "AND source <> '' LIMIT 1",
+	                 ARGS(arg_int(run->record.id)))
+	               ->nrows > 0;
+}
+
 /* Loads the target: its origins as one unit, and then each batch as one. */
 void
 target_work(Run *run)
 {
 	Agenda agenda = agenda_of(run->scope->text);
 
+	if (has_saved_origins(run))
+		agenda.origins = NIL;
 	if (agenda.target->mode == MODE_REPLACE)
 		replace_target(run, &agenda);
 	else if (agenda.origins != NIL)

@@ -3,16 +3,15 @@
 
 #include "access/xact.h"
 #include "miscadmin.h"
-#include "storage/latch.h"
 #include "utils/memutils.h"
-#include "utils/wait_event.h"
 
 #include "ledger/place.h"
 #include "pg/attempt.h"
+#include "pg/transaction.h"
 #include "run/unit.h"
 
 #define MAX_TRIES 3
-#define FIRST_BACKOFF_MS 100
+#define FIRST_BACKOFF_SECONDS 0.1
 
 static Unit *innermost;
 
@@ -24,7 +23,8 @@ unit_create(Run *run, const Target *target, List *intakes)
 		AllocSetContextCreate(run->memory, "winnow unit", ALLOCSET_DEFAULT_SIZES);
 	Unit *unit = MemoryContextAllocZero(memory, sizeof(Unit));
 
-	*unit = (Unit){.run = run, .target = target, .intakes = intakes, .memory = memory};
+	*unit = (Unit){
+		.run = run, .target = target, .intakes = intakes, .gates.memory = memory, .memory = memory};
 	return unit;
 }
 
@@ -174,7 +174,7 @@ unit_forget_try(Unit *unit)
 			rejects_free(input->rejects);
 		spool_free(input->stage_copy);
 	}
-	unit->inputs = unit->gates = NIL;
+	unit->inputs = unit->gates.results = NIL;
 	unit->current = NULL;
 	unit->error = NULL;
 }
@@ -192,20 +192,11 @@ try_unit(Unit *unit)
 	return try_once(unit);
 }
 
-/* Sleeps, until a cancel at the most. */
-static bool
-back_off(void *milliseconds)
+/* Tries a unit until it meets no error that may pass. */
+static void
+try_patiently(Unit *unit)
 {
-	WaitLatch(MyLatch, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, *(long *) milliseconds, PG_WAIT_EXTENSION);
-	CHECK_FOR_INTERRUPTS();
-	return true;
-}
-
-/* Executes a unit. */
-void
-unit_execute(Unit *unit)
-{
-	long pause = FIRST_BACKOFF_MS;
+	double pause = FIRST_BACKOFF_SECONDS;
 
 	for (int try = 1; try_unit(unit) && try < MAX_TRIES; try++, pause *= 2)
 	{
@@ -216,9 +207,29 @@ unit_execute(Unit *unit)
 		run_log(unit->run, "warning", &unit->place, line);
 		unit_forget_try(unit);
 		run_checkpoint_log(unit->run);
-		unit->error = attempt(back_off, &pause);
+		unit->error = transaction_sleep(pause, run_may_commit(unit->run));
 		if (unit->error != NULL)
 			break;
+	}
+}
+
+/* Executes a unit, and again for as long as a validation asks for that. */
+void
+unit_execute(Unit *unit)
+{
+	for (try_patiently(unit); unit->error != NULL; try_patiently(unit))
+	{
+		ErrorData *error = unit->error;
+
+		if (gates_will_retry(unit->run))
+		{
+			gates_record(&unit->gates, unit->run);
+			unit_forget_try(unit);
+		}
+		if (gates_await_retry(unit->run, &unit->place, &error))
+			continue;
+		unit->error = error;
+		return;
 	}
 }
 
@@ -228,7 +239,7 @@ unit_end(Unit *unit)
 {
 	Run *run = unit->run;
 
-	if (unit->error == NULL)
+	if (unit->error == NULL && !unit->skipped)
 	{
 		run->worked = true;
 		run->flawed = run->flawed || unit->counts.rejected > 0;

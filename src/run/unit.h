@@ -3,12 +3,11 @@
 #ifndef WINNOW_UNIT_H
 #define WINNOW_UNIT_H
 
-#include "catalog/validation.h"
 #include "check/set_check.h"
 #include "intake/intake.h"
 #include "load/load.h"
+#include "run/gate.h"
 #include "run/plan.h"
-#include "run/run.h"
 
 typedef struct Unit
 {
@@ -22,7 +21,8 @@ typedef struct Unit
 	ErrorData *error; /* NULL if it ended well; ERRCODE_RUN_STOPPED if it was stopped */
 	LogPlace place;   /* of the error */
 	List *inputs;     /* of Input, as far as it got */
-	List *gates;      /* of GateRecord */
+	Gates gates;
+	bool skipped; /* by a validation, before it read anything */
 	Counts counts;
 	bool uncounted;            /* set it to leave the unit's rows out of the run's counts */
 	struct Blocking *blocking; /* a batch that stays blocked, though an enclosure takes all back */
@@ -47,6 +47,8 @@ typedef struct Input
 	InputRecord record;
 	Rejects *rejects;
 	Spool *stage_copy;
+	uint64 digest; /* of an origin's rows, if the run's options ask for it */
+	bool digest_is_whole;
 
 	/* These last only as long as the unit's try. */
 	Workbench *bench;
@@ -84,6 +86,13 @@ extern bool unit_is_running(const char *target);
  * judged. */
 extern const char *unit_why_stop(const Unit *unit, bool inputs_remain);
 
+/* Becomes a scope's owner, under some settings and those that hold for every run. */
+extern Persona owner_enter(const Scope *scope, const Settings *settings);
+
+/* Deferred constraints: before another role's work, and at the end of work that is to commit. */
+extern void deferred_settle_for(const Scope *scope);
+extern void deferred_force(bool commits);
+
 /* Between the files of run/. */
 extern bool unit_work(void *arg);
 extern void unit_forget_try(Unit *unit);
@@ -96,6 +105,8 @@ extern void input_run(Input *input, bool inputs_remain);
 extern void input_flow(Input *input);
 extern void input_notice_unused(Input *input);
 extern RowStream *input_pushed_rows(const Input *input, const RowSet *only);
-extern void unit_pass_gates(Unit *unit, Timing timing);
+extern void input_watch_begin(const Input *input);
+extern void input_watch(Input *input, const Chunk *chunk);
+extern void input_watch_end(Input *input);
 
 #endif

@@ -82,8 +82,7 @@ unit_record(Unit *unit, bool taken_back)
 		record_one(input, unit->error != NULL || taken_back, unit->error == NULL || stopped);
 		counts_add(&run->record.counts, &input->record.counts);
 	}
-	foreach (cell, unit->gates)
-		record_gate(run->record.id, lfirst(cell));
+	gates_record(&unit->gates, run);
 	if (taken_back && unit->blocking != NULL)
 		verdict_block_again(run, unit->blocking);
 	unit_forget_try(unit);

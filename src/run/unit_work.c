@@ -24,16 +24,22 @@ static const char *const pinned_settings[][2] = {{"IntervalStyle", "postgres"},
                                                  {"synchronize_seqscans", "off"},
                                                  {"jit", "off"}};
 
-/* Becomes the owner, under the settings of a source or, with none, of the target. */
+/* Becomes a scope's owner. */
 Persona
-unit_enter_source(const Target *target, const Source *source)
+owner_enter(const Scope *scope, const Settings *settings)
 {
-	Persona persona =
-		persona_enter(target->scope->owner, source ? &source->settings : &target->settings);
+	Persona persona = persona_enter(scope->owner, settings);
 
 	for (size_t i = 0; i < lengthof(pinned_settings); i++)
 		setting_pin(pinned_settings[i][0], pinned_settings[i][1]);
 	return persona;
+}
+
+/* Becomes the owner, under the settings of a source or, with none, of the target. */
+Persona
+unit_enter_source(const Target *target, const Source *source)
+{
+	return owner_enter(target->scope, source ? &source->settings : &target->settings);
 }
 
 /* Takes the settings under which values are kept as text that reads back exactly. */
@@ -213,13 +219,22 @@ is_pristine(const Unit *unit)
 	       !(unit->empties && table_has_reactions(target_relation(unit->target, RowExclusiveLock)));
 }
 
+/* Runs the target's validations of one timing. False if there is no more to do. */
+static bool
+pass_gates(Unit *unit, Timing timing)
+{
+	return gates_pass(&unit->gates, unit->run, validations_get(unit->target->scope, timing));
+}
+
 /* Loads the target. */
 static void
 load_target(Unit *unit)
 {
 	List *rules = rules_get(unit->target, NULL);
 
-	unit_pass_gates(unit, TIMING_PRE);
+	unit->skipped = !pass_gates(unit, TIMING_PRE);
+	if (unit->skipped)
+		return;
 	unit->is_pristine = is_pristine(unit);
 	if (unit->empties)
 		load_empty(unit->target);
@@ -230,7 +245,7 @@ load_target(Unit *unit)
 	finish_inputs(unit, rules != NIL);
 	if (unit->empties)
 		require_rows(unit);
-	unit_pass_gates(unit, TIMING_POST);
+	pass_gates(unit, TIMING_POST);
 }
 
 /* Checks the deferred constraints now. As an attempt, it leaves them to be checked again. */
@@ -243,17 +258,25 @@ rehearse_commit(void *arg pg_attribute_unused())
 
 /* Meets now what would otherwise fail at the commit. A caller's transaction keeps its own timing.
  */
-static void
-force_deferred(const Unit *unit)
+void
+deferred_force(bool commits)
 {
 	ErrorData *error = NULL;
 
-	if (run_may_commit(unit->run))
+	if (commits)
 		rehearse_commit(NULL);
 	else
 		error = attempt(rehearse_commit, NULL);
 	if (error != NULL)
 		ReThrowError(error);
+}
+
+/* Another role's code may leave nothing to be run later, as the caller. */
+void
+deferred_settle_for(const Scope *scope)
+{
+	if (scope->owner != GetUserId())
+		rehearse_commit(NULL);
 }
 
 /* The whole of a try, inside its subtransaction. */
@@ -263,9 +286,7 @@ unit_work(void *arg)
 	Unit *unit = arg;
 	Persona persona;
 
-	/* Another role's code may leave nothing to be run later, as the caller. */
-	if (unit->target->scope->owner != GetUserId())
-		rehearse_commit(NULL);
+	deferred_settle_for(unit->target->scope);
 	persona = unit_enter_source(unit->target, NULL);
 	unit->target_bench = NULL;
 	if (unit->rule == NULL)
@@ -281,7 +302,7 @@ unit_work(void *arg)
 	}
 	if (unit->target_bench != NULL)
 		spool_free(unit->target_bench->loaded);
-	force_deferred(unit);
+	deferred_force(run_may_commit(unit->run));
 	persona_leave(persona);
 	unit->counts = sum_inputs(unit);
 	return true;

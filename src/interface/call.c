@@ -1,6 +1,7 @@
 /* winnow.run and winnow.try_run. */
 #include "postgres.h"
 
+#include "interface/interface.h"
 #include "pg/args.h"
 #include "pg/transaction.h"
 #include "run/request.h"
@@ -14,7 +15,7 @@ SQL_FUNCTION(winnow_run)
 	options.may_commit = call_may_commit(fcinfo);
 	if (options.may_commit)
 		transactions_begin();
-	run_announce(run_scope(scope, &options, NULL));
+	run_announce(run_any(scope, &options));
 	if (options.may_commit)
 		transactions_end();
 	PG_RETURN_VOID();
@@ -25,5 +26,5 @@ SQL_FUNCTION(winnow_try_run)
 {
 	RunOptions options = request_options(fcinfo);
 
-	return run_row(run_scope(call_required_text(fcinfo, 0), &options, NULL)->record.id);
+	return run_row(run_any(call_required_text(fcinfo, 0), &options)->record.id);
 }

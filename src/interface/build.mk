@@ -1,0 +1,2 @@
+# The example plugin is installed beside psql.
+SCRIPTS += plugins/winnow-file-ready

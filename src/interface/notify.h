@@ -1,0 +1,18 @@
+/* Telling an interface's roles about a run: by the outbox and by NOTIFY. */
+#ifndef WINNOW_NOTIFY_H
+#define WINNOW_NOTIFY_H
+
+typedef enum NoticeKind
+{
+	NOTICE_ABORT,   /* to both roles */
+	NOTICE_FAILURE, /* to the technical role, or failing that the business role */
+	NOTICE_REVIEW   /* the other way round */
+} NoticeKind;
+
+/* These do nothing for a run that is not an interface's. */
+extern void notify(int64 run_id, NoticeKind kind, const char *what);
+
+/* A failure that only repeats that of the run before is not told again. */
+extern void notify_failure(int64 run_id, const char *error);
+
+#endif

@@ -1,0 +1,110 @@
+/*
+ * Which of an area's targets may run at once. Two may not if their priorities differ, if a foreign
+ * key joins their tables, or if anything that one of them runs names a table that the other writes.
+ * Names are followed through views, functions and triggers; a chance likeness only costs time.
+ */
+#include "postgres.h"
+
+#include "pg/text.h"
+#include "worker/worker.h"
+
+typedef struct Footprint
+{
+	Target *target;
+	Oid relid;
+	const char *priority;
+	List *named;   /* the tables that it may read or write, without their schemas */
+	List *written; /* its own, its stages and those that it moves rows to */
+	int wave;
+} Footprint;
+
+#define WORDS_OF(text)                                                                             \
+	"SELECT coalesce(replace(m[1], '\"\"', '\"'), lower(m[2]))::name "                             \
+	"FROM regexp_matches(" text ", '\"((?:[^\"]|\"\")+)\"|([[:alnum:]_$]+)', 'g') AS m"
+
+static const char *const footprint_query =
+	"WITH RECURSIVE written (name) AS ("
+	"    SELECT relation FROM winnow._target WHERE name = $1 "
+	"    UNION SELECT stage FROM winnow._source WHERE target = $1 AND stage IS NOT NULL "
+	"    UNION SELECT move_to FROM winnow._rule WHERE target = $1 AND move_to IS NOT NULL), "
+	"seed (text) AS (TABLE written "
+	"    UNION SELECT origin FROM winnow._source WHERE target = $1 "
+	"    UNION SELECT concat_ws(' ', view, procedure) FROM winnow._rule WHERE target = $1 "
+	"    UNION SELECT concat_ws(' ', value, filter) FROM winnow._check WHERE target = $1 "
+	"    UNION SELECT format('sr_%s_%s_push_sel', target, name) FROM winnow._source WHERE target = $1 "
+	"    UNION SELECT object FROM winnow._validation WHERE scope = $1), "
+	"word (word) AS (SELECT w.* FROM seed, LATERAL (" WORDS_OF(
+		"text") ") AS w "
+				"    UNION SELECT w.* FROM word, LATERAL ("
+				"        SELECT pg_get_ruledef(r.oid) FROM pg_class AS c JOIN pg_rewrite AS r ON ev_class = c.oid "
+				"        WHERE relname = word AND c.oid >= 16384 AND relnamespace <> 'winnow'::regnamespace "
+				"        UNION ALL SELECT tgfoid::regproc::text FROM pg_class AS c JOIN pg_trigger ON tgrelid = c.oid "
+				"        WHERE relname = word AND NOT tgisinternal "
+				"        UNION ALL SELECT inhrelid::regclass::text FROM pg_class AS c JOIN pg_inherits ON inhparent = c.oid "
+				"        WHERE relname = word "
+				"        UNION ALL SELECT coalesce(pg_get_function_sqlbody(oid), prosrc) FROM pg_proc "
+				"        WHERE proname = word AND oid >= 16384 AND pronamespace <> 'winnow'::regnamespace"
+				"    ) AS definition (text), LATERAL (" WORDS_OF(
+					"text") ") AS w) "
+							"SELECT ARRAY(SELECT word::text FROM word WHERE EXISTS (SELECT FROM pg_class WHERE relname = word)) AS named, "
+							"       ARRAY(SELECT (parse_ident(name))[2] FROM written) AS written, "
+							"       (SELECT priority FROM winnow._target WHERE name = $1)";
+
+/* What a target's run touches. */
+static Footprint *
+footprint_of(Target *target)
+{
+	SqlResult *row = store_run(footprint_query, ARGS(arg_text(target->name)));
+	Footprint *footprint = palloc(sizeof(Footprint));
+
+	*footprint = (Footprint){target,
+	                         target_find_relation(target),
+	                         sql_is_null(row, 0, "priority") ? "" : sql_text(row, 0, "priority"),
+	                         sql_list(row, 0, "named"),
+	                         sql_list(row, 0, "written"),
+	                         0};
+	return footprint;
+}
+
+/* Might one target's run see what another's writes? */
+static bool
+sees(const Footprint *reader, const Footprint *writer)
+{
+	ListCell *cell;
+
+	foreach (cell, writer->written)
+		if (strings_find(reader->named, lfirst(cell)) >= 0)
+			return true;
+	return OidIsValid(reader->relid) && table_references(reader->relid, writer->relid);
+}
+
+/* Puts each target in the wave after the last one that it must follow. */
+List *
+area_waves(const Scope *area)
+{
+	List *earlier = NIL;
+	List *waves = NIL;
+	ListCell *target;
+	ListCell *cell;
+
+	foreach (target, area_targets(area))
+	{
+		Footprint *this = footprint_of(lfirst(target));
+		ListCell *wave;
+
+		foreach (cell, earlier)
+		{
+			const Footprint *other = lfirst(cell);
+
+			if (strcmp(this->priority, other->priority) != 0 || sees(this, other) ||
+			    sees(other, this))
+				this->wave = Max(this->wave, other->wave + 1);
+		}
+		if (this->wave == list_length(waves))
+			waves = lappend(waves, NIL);
+		wave = list_nth_cell(waves, this->wave);
+		lfirst(wave) = lappend(lfirst(wave), this->target);
+		earlier = lappend(earlier, this);
+	}
+	return waves;
+}

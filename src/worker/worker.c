@@ -1,0 +1,161 @@
+/* A background worker: it runs the jobs of one login until there are none. */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "interface/interface.h"
+#include "pg/background.h"
+#include "pg/beacon.h"
+#include "pg/transaction.h"
+#include "worker/worker.h"
+
+#define MAX_TRIES 3
+#define FIRST_PAUSE_SECONDS 0.001
+#define LONGEST_PAUSE_SECONDS 0.025
+
+PGDLLEXPORT void winnow_worker_main(Datum arg);
+
+/* Is a target's job of no use any more, as its area's run has ended or is about to? */
+static bool
+area_has_stopped(const Job *job)
+{
+	return !queue_has(job->parent_id) ||
+	       store_run("SELECT FROM winnow._run WHERE parent_run_id = $1 AND error IS NOT NULL",
+	                 ARGS(arg_int(job->parent_id)))
+	               ->nrows > 0;
+}
+
+/* Starts a job's run, or its next try, with the submitter's rights. */
+static void
+start_run(Job *job, Run *area)
+{
+	if (job->tries > 0)
+		record_log(
+			job->options.run_id, "warning", &(LogPlace){0},
+			message_create(0, "its worker died; this is try %d of %d", job->tries + 1, MAX_TRIES));
+	job->options.run_area = area_run_side_by_side;
+	SetCurrentRoleId(job->submitter, superuser_arg(job->submitter));
+	pgstat_report_activity(STATE_RUNNING, psprintf("winnow run " INT64_FORMAT " of %s",
+	                                               job->options.run_id, job->scope));
+	if (job->parent_id != 0)
+		run_area_target(scope_get(job->scope), &job->options, area);
+	else
+		run_any(job->scope, &job->options);
+}
+
+/* Runs a job. A target whose area has stopped is not run at all, as in the foreground. */
+void
+job_run(Job *job, Run *area)
+{
+	int64 run_id = job->options.run_id;
+	const ErrorData *error = NULL;
+
+	if (job->tries >= MAX_TRIES)
+		error = message_create(ERRCODE_CRASH_SHUTDOWN, "its worker died %d times", job->tries);
+	else if (job->parent_id != 0 && job->tries == 0 && area_has_stopped(job))
+		store_run("DELETE FROM winnow._run WHERE run_id = $1", ARGS(arg_int(run_id)));
+	else
+		start_run(job, area);
+	queue_finish(run_id, error);
+	transaction_commit();
+	beacon_put_out(BEACON_JOB, run_id, true);
+}
+
+/* Starts a new transaction after an error, and returns the error. */
+static ErrorData *
+recover(MemoryContext memory)
+{
+	ErrorData *error;
+
+	MemoryContextSwitchTo(memory);
+	error = CopyErrorData();
+	FlushErrorState();
+	AbortOutOfAnyTransaction();
+	StartTransactionCommand();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	MemoryContextSwitchTo(memory);
+	return error;
+}
+
+/* Runs a job. An error that its run did not record, such as a scope that is gone, ends the run. */
+static void
+run_guarded(Job *job)
+{
+	MemoryContext memory = CurrentMemoryContext;
+	int64 run_id = job->options.run_id;
+	ErrorData *volatile error = NULL;
+
+	PG_TRY();
+	{
+		job_run(job, NULL);
+	}
+	PG_CATCH();
+	{
+		error = recover(memory);
+	}
+	PG_END_TRY();
+	/* A cancel that comes too late is not meant for the next job. */
+	QueryCancelPending = false;
+	if (error != NULL && beacon_claim(BEACON_JOB, run_id, false))
+		queue_finish(run_id, error);
+	SetCurrentRoleId(InvalidOid, false);
+	transaction_commit();
+	background_outlive_death(false);
+	pgstat_report_activity(STATE_IDLE, NULL);
+}
+
+/* If it is another login's turn, finds it a worker, by giving up this one's slot if need be. */
+static void
+make_way(void)
+{
+	Oid login = queue_next_login();
+
+	if (OidIsValid(login) && login != GetAuthenticatedUserId() && !queue_launch_as(login))
+		background_hand_over(login);
+}
+
+/* May the worker leave? Its beacon is out before it looks, so a submitter cannot be missed. */
+static bool
+may_leave(void)
+{
+	beacon_put_out(BEACON_SERVING, 0, true);
+	return !beacon_is_lit(BEACON_SUBMITTING, 0) && !OidIsValid(queue_next_login());
+}
+
+/* Serves the queue. */
+static void
+serve_queue(void)
+{
+	MemoryContext memory =
+		AllocSetContextCreate(CurrentMemoryContext, "winnow job", ALLOCSET_DEFAULT_SIZES);
+	double pause = FIRST_PAUSE_SECONDS;
+
+	for (MemoryContextSwitchTo(memory);; MemoryContextReset(memory))
+	{
+		Job *job;
+
+		beacon_light(BEACON_SERVING, 0, true);
+		job = queue_take(0);
+		if (job != NULL)
+			run_guarded(job);
+		make_way();
+		if (job != NULL)
+			continue;
+		if (may_leave())
+			return;
+		beacon_light(BEACON_SERVING, 0, true);
+		transaction_sleep(pause, true);
+		pause = Min(pause * 2, LONGEST_PAUSE_SECONDS);
+	}
+}
+
+/* The entry point of a worker. */
+void
+winnow_worker_main(Datum arg pg_attribute_unused())
+{
+	background_main(serve_queue);
+}

@@ -1,0 +1,105 @@
+# For TAP tests of runs that overlap: sessions that stay open, and loads that can be held mid-run.
+package Sessions;
+
+use strict;
+use warnings;
+use Exporter 'import';
+use IPC::Run;
+use Test::More;
+use Time::HiRes 'sleep';
+
+our @EXPORT_OK = qw(use_server sql refusal eventually held_pid session add_feed);
+
+my $node;
+
+# Installs the extension, and hold(), which waits for as long as the table "held" names its argument.
+sub use_server
+{
+	($node) = @_;
+	sql(<<'END');
+CREATE EXTENSION pg_winnow;
+GRANT USAGE ON SCHEMA winnow TO PUBLIC;
+GRANT CREATE ON SCHEMA public TO PUBLIC;
+CREATE TABLE held (name text);
+GRANT SELECT ON held TO PUBLIC;
+CREATE FUNCTION hold(what text) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    WHILE EXISTS (SELECT FROM held WHERE name = what) LOOP PERFORM pg_sleep(0.01); END LOOP;
+    RETURN true;
+END $$;
+END
+	return;
+}
+
+sub sql
+{
+	my ($query, $role) = @_;
+	return $node->safe_psql('postgres', $query, $role ? (extra_params => [ '-U', $role ]) : ());
+}
+
+# What a statement that is to fail writes to standard error.
+sub refusal
+{
+	my ($query) = @_;
+	my ($status, undef, $error) = $node->psql('postgres', $query);
+	return $status ? $error : 'no error';
+}
+
+# A test that a query comes to give this result.
+sub eventually
+{
+	my ($query, $expected, $claim) = @_;
+	my ($deadline, $result) = (time + 60);
+	while (time < $deadline)
+	{
+		(undef, $result) = $node->psql('postgres', $query);
+		last if $result eq $expected;
+		sleep 0.02;
+	}
+	return is($result, $expected, $claim);
+}
+
+# The process whose run of a target is waiting in hold(), once there is one other than $before.
+sub held_pid
+{
+	my ($target, $before) = (@_, 0);
+	my $query = "SELECT pid FROM winnow.monitor JOIN pg_stat_activity USING (pid) "
+	  . "WHERE scope = '$target' AND wait_event = 'PgSleep' AND pid <> $before";
+	$node->poll_query_until('postgres', "SELECT EXISTS ($query)") or BAIL_OUT("$target is not held");
+	my $pid = '';
+	$pid = sql($query) while $pid eq '';
+	return $pid;
+}
+
+# Starts a psql on some statements. Returns a function that sends its last ones, and gives its output.
+sub session
+{
+	my ($input) = @_;
+	my $output = '';
+	$input .= "\n";
+	my $psql = IPC::Run::start([ 'psql', '-XAtq', '-d', $node->connstr('postgres') ],
+		'<', \$input, '>&', \$output, IPC::Run::timeout(120));
+	$psql->pump while length $input;
+	return sub {
+		$input .= (shift // '') . "\n\\q\n";
+		$psql->finish;
+		return $output;
+	};
+}
+
+# A target in append mode, whose two rows record who loaded them, behind a rule that can be held.
+sub add_feed
+{
+	my ($name, %option) = @_;
+	my $area = $option{area} ? "'$option{area}'" : 'NULL';
+	my $become = $option{role} ? "SET ROLE $option{role};" : '';
+	return sql(<<"END");
+$become
+CREATE TABLE $name (id integer, who text);
+CREATE TABLE ${name}_in AS SELECT id::text, '' AS who FROM generate_series(1, 2) AS id;
+SELECT winnow.add_target('$name', '$name', 'append', $area), winnow.add_source('$name', 'src', '${name}_in'),
+       winnow.add_rule('$name.src', 10, 'sign', assign => 'who = current_user', filter => \$\$hold('$name')\$\$);
+END
+}
+
+1;

@@ -1,0 +1,134 @@
+# Runs in background workers: the queue, rights, deaths, and an area's targets side by side.
+use strict;
+use warnings;
+use Test::More;
+use Sessions qw(use_server sql refusal eventually held_pid session add_feed);
+use Winnow qw(start_server);
+
+my $node = start_server('workers', 'max_worker_processes = 2', 'max_logical_replication_workers = 0',
+	'restart_after_crash = on');
+use_server($node);
+sql('CREATE ROLE ann LOGIN; CREATE ROLE team');
+add_feed($_) for qw(one two three);
+add_feed('anns', role => 'ann');
+add_feed('teams', role => 'team');
+my $workers = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'winnow worker'";
+
+sub outcome
+{
+	my ($run) = @_;
+	return sql("SELECT concat_ws(' ', status, rows_loaded, error) FROM winnow.wait($run, '60 s')");
+}
+
+sub submit
+{
+	my ($scope, $role) = @_;
+	return sql("SELECT winnow.submit('$scope')", $role);
+}
+
+is(outcome(submit('one')), 'succeeded 2', 'a submitted run loads');
+is(outcome(sql("SELECT winnow.submit('one', dry_run => true)")) . ' ' . sql('SELECT count(*) FROM one'),
+	'succeeded 2 2', 'a dry run saves nothing');
+is(sql('SELECT kind, status FROM winnow.wait(' . sql("SELECT winnow.submit('one.src', rule => 'sign')") . ')'),
+	'rule|succeeded', 'one rule runs alone');
+like(refusal("SELECT winnow.submit('one', rule => 'typo')"), qr/"typo"/, 'a bad request is refused at once');
+
+# The submitter's transaction.
+sql("TRUNCATE one; BEGIN; SELECT winnow.submit('one'); ROLLBACK");
+eventually($workers, 0, 'the worker of a submit that is rolled back leaves');
+is(sql('SELECT count(*) FROM one'), 0, 'having run nothing');
+my $late = session("BEGIN; SELECT winnow.submit('one'); SELECT pg_sleep(0.3); INSERT INTO one_in VALUES ('3', '');");
+eventually($workers, 1, 'a worker waits for the commit');
+$late->('COMMIT;');
+eventually('SELECT count(*) FROM one', 3, 'and then sees all that was committed');
+like(refusal("SELECT winnow.wait(winnow.submit('one'))"), qr/transaction that submitted it/, 'waiting in the same transaction is refused');
+sql("DELETE FROM one_in WHERE id = '3'");
+sql("SELECT winnow.add_interface('locker'), winnow.add_event('locker', 1, 'lock', 'call', 'SELECT pg_advisory_xact_lock(1)')");
+like(refusal("SELECT pg_advisory_lock(1), winnow.submit('locker') AS run \\gset\nSELECT winnow.wait(:run)"),
+	qr/lock that this transaction holds/, 'so is a wait that blocks its own run');
+
+# Rights.
+sql("CALL winnow.run('anns')");
+outcome($_) for sql("SET ROLE team; SELECT winnow.submit('teams')"), submit('anns');
+outcome(submit('anns', 'ann'));
+is(sql('SELECT who, count(*) FROM (TABLE anns UNION ALL TABLE teams) AS t GROUP BY 1 ORDER BY 1'),
+	"ann|6\nteam|2", 'rules run as their owner, whoever starts them and wherever, even one who cannot log in');
+is(sql("SELECT started_by FROM winnow.runs WHERE scope = 'teams'"), 'team', 'the run is the submitter\'s');
+like(refusal("SET ROLE ann; SELECT winnow.submit('one')"), qr/permission denied/, 'no one submits another\'s scope');
+
+# A full pool.
+eventually($workers, 0, 'workers leave when the queue is empty');
+sql("TRUNCATE anns, three; INSERT INTO held VALUES ('one'), ('two')");
+my @running = map { submit($_) } qw(one two);
+held_pid($_) for qw(one two);
+my @queued = (submit('three'), submit('anns', 'ann'), submit('teams'));
+is(sql("SELECT string_agg(status, ' ' ORDER BY run_id) FROM winnow.monitor"), 'running running queued queued queued', 'runs queue when no worker is free');
+is(sql('SELECT scope FROM winnow.monitor', 'ann'), 'anns', 'each role sees its own');
+is(sql("SELECT status FROM winnow.wait($queued[0], '50 ms')"), 'queued', 'wait gives up at its timeout');
+is(sql("SELECT winnow.cancel($queued[2]); SELECT winnow.cancel($queued[2]); SELECT status FROM winnow.wait($queued[2])"),
+	"t\nf\ncancelled", 'a queued run can be cancelled');
+sql("SELECT winnow.cancel($running[0])");
+like(outcome($running[0]), qr/^cancelled 0/, 'so can a running one');
+eventually('SELECT (SELECT count(*) FROM three), (SELECT count(*) FROM anns)', '2|2', 'its worker goes on to the queue, another role\'s runs too');
+sql('DELETE FROM held');
+is(outcome($running[1]), 'succeeded 2', 'the other run was not disturbed');
+
+# Deaths.
+sql("TRUNCATE one; INSERT INTO held VALUES ('one')");
+my $run = submit('one');
+my $pid = held_pid('one');
+kill 'KILL', $pid;
+eventually("SELECT count(*) FROM winnow.log WHERE run_id = $run AND message LIKE '%worker died%'", 1, 'a worker that crashes is started again');
+sql('DELETE FROM held');
+is(outcome($run) . ' ' . sql('SELECT count(*) FROM one'), 'succeeded 2 2', 'and its run loads once');
+
+sql("INSERT INTO held VALUES ('one')");
+$run = submit('one');
+for (1 .. 3)
+{
+	$pid = held_pid('one', $pid);
+	sql("SELECT pg_terminate_backend($pid)");
+}
+is(outcome($run), 'failed 0 its worker died 3 times', 'after three deaths the run fails');
+
+# An area.
+sql('DELETE FROM held');
+add_feed($_, area => 'sales') for qw(east west);
+sql(<<'END');
+CREATE TABLE totals (n bigint);
+CREATE FUNCTION sold() RETURNS bigint LANGUAGE plpgsql AS $$ BEGIN RETURN (SELECT count(*) FROM east); END $$;
+CREATE VIEW totals_in AS SELECT sold() AS n;
+SELECT winnow.add_target('totals', 'totals', 'append', 'sales'), winnow.add_source('totals', 'src', 'totals_in');
+INSERT INTO held VALUES ('east'), ('west');
+END
+eventually($workers, 0, 'the pool is free');
+$run = submit('sales');
+isnt(held_pid('east'), held_pid('west'), 'independent targets run side by side');
+sql('DELETE FROM held');
+is(outcome($run) . ' ' . sql('TABLE totals'), 'succeeded 5 2', 'one that reads another\'s table waits for it, and the area sums them');
+
+sql("TRUNCATE east, west, totals; INSERT INTO held VALUES ('east')");
+$run = submit('sales');
+$pid = held_pid('east');
+eventually('SELECT count(*) FROM west', 2, 'a target commits on its own');
+sql("SELECT pg_terminate_backend(pid) FROM winnow.monitor WHERE scope = 'sales'; DELETE FROM held");
+is(outcome($run) . ' ' . sql('SELECT count(*) FROM west'), 'succeeded 5 2', 'and is not repeated when the area\'s worker dies');
+
+sql("INSERT INTO held VALUES ('east'), ('west')");
+$run = submit('sales');
+held_pid($_) for qw(east west);
+sql("SELECT winnow.cancel($run)");
+eventually("SELECT string_agg(status, ' ') FROM winnow.runs WHERE $run IN (run_id, parent_run_id)",
+	'cancelled cancelled cancelled', 'cancelling an area cancels its targets');
+
+sql("DELETE FROM held; TRUNCATE totals; SELECT winnow.add_rule('east.src', 20, 'bad', assign => \$\$id = (1 / (id::int - 1))::text\$\$)");
+like(outcome(submit('sales')), qr/^failed \d rule "bad" of source "east.src" failed/, 'a target that fails fails the area');
+is(sql('SELECT count(*) FROM totals'), 0, 'and what depends on it does not run');
+
+# A review, accepted in the background.
+sql("SELECT winnow.add_interface('night'), winnow.add_event('night', 1, 'look', 'review'), winnow.add_event('night', 2, 'load', 'run', 'two')");
+$run = submit('night');
+is(outcome($run), 'waiting 0', 'wait returns when a run pauses');
+is(sql("SELECT status FROM winnow.accept($run, 'fine', background => true)") . ' ' . outcome($run), 'queued succeeded 2', 'and a worker goes on with it');
+
+done_testing();
