@@ -10,6 +10,7 @@
 #include "catalog/generated.h"
 #include "pg/attempt.h"
 #include "pg/sql.h"
+#include "pg/citus.h"
 
 /* The first schema of the user's in the search path. */
 char *
@@ -72,13 +73,16 @@ define_view(void *statement)
 {
 	ErrorContextCallback context = {error_context_stack, hide_position, NULL};
 	PlannedStmt *planned = makeNode(PlannedStmt);
+	Persona persona = persona_enter_path(NULL);
 
+	citus_hush();
 	planned->commandType = CMD_UTILITY;
 	planned->utilityStmt = copyObjectImpl(statement);
 	error_context_stack = &context;
 	ProcessUtility(planned, "CREATE VIEW", false, PROCESS_UTILITY_QUERY, NULL, NULL, None_Receiver,
 	               NULL);
 	error_context_stack = context.previous;
+	persona_leave(persona);
 	CommandCounterIncrement();
 	return true;
 }

@@ -10,6 +10,7 @@
 #include "pg/clause.h"
 #include "pg/deadline.h"
 #include "pg/text.h"
+#include "pg/citus.h"
 
 typedef struct ReferenceCall
 {
@@ -50,9 +51,11 @@ rows_without_parent(const SetChecks *checks, const Reference *reference)
 		    parent->attcollation != value->attcollation)
 			appendStringInfo(equal, " COLLATE %s", generate_collation_name(parent->attcollation));
 	}
-	return psprintf("FROM winnow_rows AS r WHERE %s AND NOT EXISTS (SELECT FROM %s AS p WHERE %s)",
-	                set_subject(checks, reference->values, reference->filter), reference->table,
-	                equal->data);
+	return psprintf(
+		"FROM winnow_rows AS r WHERE %s AND NOT EXISTS (SELECT FROM %s AS p WHERE %s)",
+		set_subject(checks, reference->values, reference->filter),
+		citus_lookup(reference->parent, reference->table, "p", "winnow_rows AS r", equal->data),
+		equal->data);
 }
 
 /* The query that groups those rows with the input's rows that could be their parents. */

@@ -19,6 +19,7 @@
 #include "pg/compat.h"
 #include "pg/deadline.h"
 #include "pg/text.h"
+#include "pg/citus.h"
 
 typedef struct KeyCall
 {
@@ -155,7 +156,10 @@ set_unique_in_table(SetChecks *checks, UniqueKey *key)
 	          psprintf("SELECT r.*, %s FROM winnow_rows AS r WHERE %s AND EXISTS "
 	                   "(SELECT FROM %s AS t WHERE %s)",
 	                   set_value_text(checks, key->values),
-	                   set_subject(checks, key->values, key->filter), key->table, found->data),
+	                   set_subject(checks, key->values, key->filter),
+	                   citus_lookup(checks->binding->relid, key->table, "t", "winnow_rows AS r",
+	                                found->data),
+	                   found->data),
 	          NIL, report_taken, &(KeyCall){checks, key});
 	deadline_stop(&deadline);
 	persona_leave(persona);

@@ -69,7 +69,7 @@ require_unread(const Target *target, Oid relid)
 
 		if (!source_runs(source) || source->origin == NULL)
 			continue;
-		read = query_plan(psprintf("TABLE %s", source->origin), NULL)->relationOids;
+		read = query_relations(psprintf("TABLE %s", source->origin));
 		if (list_length(list_difference_oid(read, tables)) < list_length(read))
 			ereport(
 				ERROR, errcode(ERRCODE_OBJECT_IN_USE),

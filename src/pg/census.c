@@ -18,6 +18,7 @@
 #include "pg/relation.h"
 #include "pg/sql.h"
 #include "pg/foreign.h"
+#include "pg/citus.h"
 
 /* May the current user select these columns? */
 bool
@@ -90,6 +91,14 @@ census_begin(Oid relid, bool count_now)
 {
 	Census *census = palloc0(sizeof(Census));
 
+	/* Citus's nodes know nothing of our snapshot, so other writers must wait until we have counted.
+	 */
+	if (citus_has_table(relid) &&
+	    (count_now || (table_has_reactions(relid) && table_shows_all_rows(relid, NIL))))
+	{
+		sql_run(psprintf("LOCK TABLE %s IN EXCLUSIVE MODE", relation_qualified(relid)), NULL);
+		count_now = true;
+	}
 	CommandCounterIncrement();
 	census->relid = relid;
 	census->snapshot = RegisterSnapshot(GetTransactionSnapshot());
@@ -131,18 +140,19 @@ table_has_reactions(Oid relid)
 	return found;
 }
 
-/* Is a table, or a child of it, on another server, where our snapshot means nothing? */
+/* Are the rows on another server, where our snapshot means nothing, and not counted under lock? */
 static bool
-table_is_remote(Oid relid)
+is_uncountable(const Census *census)
 {
-	return foreign_parts(relid) != NIL;
+	return foreign_parts(census->relid) != NIL ||
+	       (!census->counted && citus_has_table(census->relid));
 }
 
 /* Do the statistics show just so many inserts and deletes since the census began? */
 static bool
 statistics_show(const Census *census, int64 inserted, int64 deleted)
 {
-	return pgstat_track_counts &&
+	return pgstat_track_counts && !citus_has_table(census->relid) &&
 	       statistic(F_PG_STAT_GET_XACT_TUPLES_INSERTED, census->relid) ==
 	           census->inserted + inserted &&
 	       statistic(F_PG_STAT_GET_XACT_TUPLES_DELETED, census->relid) == census->deleted + deleted;
@@ -153,7 +163,7 @@ statistics_show(const Census *census, int64 inserted, int64 deleted)
 int64
 census_end_surplus(Census *census, int64 inserted, int64 deleted)
 {
-	if (!statistics_show(census, inserted, deleted) && !table_is_remote(census->relid) &&
+	if (!statistics_show(census, inserted, deleted) && !is_uncountable(census) &&
 	    table_shows_all_rows(census->relid, NIL))
 		return census_end(census) - (inserted - deleted);
 	UnregisterSnapshot(census->snapshot);
@@ -171,7 +181,7 @@ census_end_insert(Census *census, int64 sent, int64 reported)
 	bool doubtful =
 		table_has_reactions(relid) && (reported != sent || !statistics_show(census, sent, 0));
 
-	if (doubtful && !table_is_remote(relid) &&
+	if (doubtful && !is_uncountable(census) &&
 	    (reported == sent ? table_shows_all_rows(relid, NIL) : table_is_readable(relid, NIL)))
 		return census_end(census);
 	UnregisterSnapshot(census->snapshot);

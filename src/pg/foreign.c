@@ -70,7 +70,7 @@ default_batch_size(ResultRelInfo *result)
 }
 
 /* Opens the parts of a table that are postgres_fdw's, and have no batch size. */
-static List *
+static pg_noinline List *
 open_unbatched(Oid relid)
 {
 	List *tables = NIL;
@@ -123,7 +123,7 @@ end_batches(const List *tables)
 int64
 foreign_insert(Oid relid, Spool *returning, const char *sql, const List *spools)
 {
-	List *tables = open_unbatched(relid);
+	const List *tables = open_unbatched(relid);
 	int64 count;
 
 	PG_TRY();

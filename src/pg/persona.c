@@ -9,6 +9,7 @@
 
 #include "pg/persona.h"
 #include "pg/text.h"
+#include "pg/citus.h"
 
 /* The names of the schemas that the search path means now, but for the temporary one. */
 List *
@@ -81,6 +82,10 @@ persona_enter_path(const char *search_path)
 void
 persona_leave(Persona persona)
 {
+	bool sequential = citus_is_sequential();
+
 	AtEOXact_GUC(false, persona.guc_level);
+	if (sequential)
+		citus_stay_sequential();
 	SetUserIdAndSecContext(persona.user, persona.security_context);
 }

@@ -148,12 +148,35 @@ query_stream_bytes(const RowStream *stream)
 	return plan->plan_rows * plan->plan_width;
 }
 
+/* Analyzes one statement, and returns the queries that it is rewritten to. */
+List *
+query_analyze(const char *sql, ParamListInfo parameters, QueryEnvironment *environment)
+{
+	RawStmt *parsed = linitial(pg_parse_query(sql));
+
+	if (parameters == NULL)
+		return pg_analyze_and_rewrite_fixedparams(parsed, sql, NULL, 0, environment);
+	return pg_analyze_and_rewrite_withcb(parsed, sql, parameters->parserSetup,
+	                                     parameters->parserSetupArg, environment);
+}
+
 /* Plans one statement, on a table without rules. */
 PlannedStmt *
 query_plan(const char *sql, QueryEnvironment *environment)
 {
-	List *queries = pg_analyze_and_rewrite_fixedparams(linitial(pg_parse_query(sql)), sql, NULL, 0,
-	                                                   environment);
+	return pg_plan_query(linitial(query_analyze(sql, NULL, environment)), sql, 0, NULL);
+}
 
-	return pg_plan_query(linitial(queries), sql, 0, NULL);
+/* The relations that a query reads. Only its plan has the partitions, but Citus's lacks the tables.
+ */
+List *
+query_relations(const char *sql)
+{
+	List *named;
+	List *others;
+	bool has_policies;
+
+	extract_query_dependencies(linitial(query_analyze(sql, NULL, NULL)), &named, &others,
+	                           &has_policies);
+	return list_concat_unique_oid(named, query_plan(sql, NULL)->relationOids);
 }

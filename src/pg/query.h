@@ -2,6 +2,7 @@
 #ifndef WINNOW_QUERY_H
 #define WINNOW_QUERY_H
 
+#include "nodes/params.h"
 #include "nodes/plannodes.h"
 #include "utils/queryenvironment.h"
 
@@ -20,6 +21,9 @@ extern RowStream *query_stream_again(const RowStream *stream);
 /* The planner's estimate. */
 extern double query_stream_bytes(const RowStream *stream);
 
+extern List *query_analyze(const char *sql, ParamListInfo parameters,
+                           QueryEnvironment *environment);
 extern PlannedStmt *query_plan(const char *sql, QueryEnvironment *environment);
+extern List *query_relations(const char *sql);
 
 #endif

@@ -4,5 +4,5 @@ LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE COST 50 AS 'MODULE_PATHNAME', 'winnow_
 CREATE FUNCTION winnow._digest(text) RETURNS uuid
 LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'winnow_digest';
 
-CREATE FUNCTION winnow._same(anyelement, anyelement) RETURNS boolean
+CREATE FUNCTION winnow._same(anycompatible, anycompatible) RETURNS boolean
 LANGUAGE c IMMUTABLE PARALLEL SAFE AS 'MODULE_PATHNAME', 'winnow_same';

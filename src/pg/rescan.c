@@ -11,6 +11,7 @@
 
 #include "pg/rescan.h"
 #include "pg/spool.h"
+#include "pg/query.h"
 
 /* Up to this many rows, no plan is slow enough to be worth planning twice. */
 #define SHORT_SPOOL 64
@@ -66,9 +67,7 @@ statement_rescans(const char *sql, ParamListInfo parameters, const List *spools)
 
 	if (!any_is_long(spools))
 		return false;
-	queries =
-		pg_analyze_and_rewrite_withcb(linitial(pg_parse_query(sql)), sql, parameters->parserSetup,
-	                                  parameters->parserSetupArg, spools_environment(spools));
+	queries = query_analyze(sql, parameters, spools_environment(spools));
 	foreach (cell, pg_plan_queries(queries, sql, CURSOR_OPT_PARALLEL_OK, parameters))
 	{
 		const PlannedStmt *statement = lfirst(cell);

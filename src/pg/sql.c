@@ -11,6 +11,7 @@
 #include "pg/compat.h"
 #include "pg/rescan.h"
 #include "pg/sql.h"
+#include "pg/citus.h"
 
 /* Hands a statement's rows to a function, or keeps them in a result or a spool. */
 typedef struct Receiver
@@ -70,7 +71,7 @@ receiver_end(DestReceiver *self pg_attribute_unused())
 {
 }
 
-/* The arguments in the executor's form. */
+/* The arguments in the executor's form. NULL for none: an empty list crashes Citus. */
 static ParamListInfo
 parameters_of(const SqlArg *args)
 {
@@ -79,7 +80,7 @@ parameters_of(const SqlArg *args)
 
 	while (args != NULL && OidIsValid(args[count].type))
 		count++;
-	parameters = makeParamList(count);
+	parameters = count > 0 ? makeParamList(count) : NULL;
 	for (int i = 0; i < count; i++)
 		parameters->params[i] =
 			(ParamExternData){args[i].value, args[i].isnull, PARAM_FLAG_CONST, args[i].type};
@@ -91,7 +92,8 @@ static SPIPlanPtr
 kept_plan(const char *sql, ParamListInfo parameters)
 {
 	uint64 hash = hash_bytes_extended((const unsigned char *) sql, (int) strlen(sql), 0);
-	Oid *types = palloc(sizeof(Oid) * parameters->numParams);
+	int count = parameters ? parameters->numParams : 0;
+	Oid *types = palloc(sizeof(Oid) * count);
 	KeptPlan *kept;
 	SPIPlanPtr plan;
 	char *copy;
@@ -106,9 +108,9 @@ kept_plan(const char *sql, ParamListInfo parameters)
 	if (kept != NULL && strcmp(kept->sql, sql) == 0)
 		return kept->plan;
 
-	for (int i = 0; i < parameters->numParams; i++)
+	for (int i = 0; i < count; i++)
 		types[i] = parameters->params[i].ptype;
-	plan = SPI_prepare(sql, parameters->numParams, types);
+	plan = SPI_prepare(sql, count, types);
 	if (plan == NULL)
 		elog(ERROR, "could not prepare \"%s\": %s", sql, SPI_result_code_string(SPI_result));
 	SPI_keepplan(plan);
@@ -118,13 +120,35 @@ kept_plan(const char *sql, ParamListInfo parameters)
 	return plan;
 }
 
+/* Runs a statement that citus_statement wrote. */
+static int
+execute_on_citus(const char *sql, const SPIExecuteOptions *options, const List *spools)
+{
+	const List *outer = citus_offer_spools(spools);
+	volatile int status = 0;
+
+	PG_TRY();
+	{
+		status = SPI_execute_extended(sql, options);
+	}
+	PG_FINALLY();
+	{
+		citus_offer_spools(outer);
+	}
+	PG_END_TRY();
+	return status;
+}
+
 /* Runs a statement that is planned anew, with no nested loop if it would have a quadratic one. */
 static int
 execute_once(const char *sql, const SPIExecuteOptions *options, const List *spools)
 {
+	const char *for_citus = citus_statement(sql, options->params, spools);
 	Persona persona;
 	int status;
 
+	if (for_citus != NULL)
+		return execute_on_citus(for_citus, options, spools);
 	if (!statement_rescans(sql, options->params, spools))
 		return SPI_execute_extended(sql, options);
 	persona = persona_enter_path(NULL);
@@ -194,12 +218,14 @@ sql_each(const char *sql, const List *spools, SqlRowFunction function, void *arg
 	execute(sql, NULL, spools, false, function, arg);
 }
 
-/* Adds a row to a spool. */
+/* Adds a row to a spool, if there is one. */
 static void
 spool_row(TupleTableSlot *row, void *arg)
 {
 	Spool *spool = arg;
 
+	if (spool == NULL)
+		return;
 	tuplestore_puttupleslot(spool->store, row);
 	spool->count++;
 }
@@ -219,7 +245,7 @@ sql_spool(const char *name, const char *sql, const List *spools)
 int64
 sql_into(Spool *spool, const char *sql, const List *spools)
 {
-	return (int64) execute(sql, NULL, spools, false, spool ? spool_row : NULL, spool)->processed;
+	return (int64) execute(sql, NULL, spools, false, spool_row, spool)->processed;
 }
 
 /* The role that owns our tables. The install script holds the schema's owner to be a superuser. */

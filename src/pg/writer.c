@@ -26,6 +26,7 @@
 #include "pg/writer.h"
 #include "pg/writer_keys.h"
 #include "pg/foreign.h"
+#include "pg/citus.h"
 
 /* COPY's own limits on a batch. */
 #define BATCH_ROWS 1000
@@ -63,15 +64,23 @@ writer_plan_by_name(Oid relid, TupleDesc rows)
 		.relid = relid, .rows = rows, .from = desc_all(rows), .columns = desc_names(rows)};
 }
 
+/* The RETURNING clause. With none Citus would use COPY, whose errors lose their SQLSTATE. */
+static const char *
+returning_clause(const WriterPlan *plan)
+{
+	if (plan->returning != NULL)
+		return psprintf(" RETURNING %s", identifiers_join(desc_names(plan->returning->desc)));
+	return citus_has_table(plan->relid) ? " RETURNING true" : "";
+}
+
 /* The INSERT that reads the writer's spool. */
 static char *
 insert_statement(const WriterPlan *plan)
 {
-	return psprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM winnow_written%s%s",
+	return psprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM winnow_written%s",
 	                relation_qualified(plan->relid), identifiers_join(plan->columns),
 	                identifiers_join(desc_names(desc_select(plan->rows, plan->from))),
-	                plan->returning ? " RETURNING " : "",
-	                plan->returning ? identifiers_join(desc_names(plan->returning->desc)) : "");
+	                returning_clause(plan));
 }
 
 /* Are the table's triggers, if any, all of the kind that a batch can queue? */
@@ -95,9 +104,10 @@ table_allows_batches(const Writer *writer)
 	    table->rd_rules != NULL || !triggers_allow_batches(table->trigdesc) ||
 	    check_enable_rls(relid, InvalidOid, false) == RLS_ENABLED ||
 	    pg_class_aclcheck(relid, GetUserId(), ACL_INSERT) != ACLCHECK_OK ||
-	    ExecutorCheckPerms_hook != NULL)
+	    ExecutorCheckPerms_hook != NULL || citus_has_table(relid))
 		return false;
-	/* Citus and TimescaleDB tables look like plain ones; only the plan tells. */
+	/* Other extensions' tables, such as TimescaleDB's, look like plain ones; only the plan tells.
+	 */
 	return planner_hook == NULL || IsA(query_plan(insert_statement(&writer->plan),
 	                                              spools_environment(list_make1(writer->spool)))
 	                                       ->planTree,

@@ -16,6 +16,7 @@
 #include "rule/assignment.h"
 #include "rule/move.h"
 #include "pg/foreign.h"
+#include "pg/citus.h"
 
 typedef struct Application
 {
@@ -257,10 +258,12 @@ insert_into_target(const Application *application)
 	return sql_into(
 		application->bench->loaded,
 		psprintf("INSERT INTO %1$s (%2$s) OVERRIDING SYSTEM VALUE SELECT %2$s "
-	             "FROM winnow_named AS v WHERE NOT EXISTS (SELECT FROM %1$s AS t WHERE %3$s) "
+	             "FROM winnow_named AS v WHERE NOT EXISTS (SELECT FROM %5$s AS t WHERE %3$s) "
 	             "RETURNING %4$s",
 	             rule_table(rule), columns, present,
-	             identifiers_join(desc_names(application->bench->loaded->desc))),
+	             identifiers_join(desc_names(application->bench->loaded->desc)),
+	             citus_lookup(target_find_relation(rule->target), rule_table(rule), "t",
+	                          "winnow_named AS v", present)),
 		list_make1(application->named));
 }
 

@@ -12,6 +12,7 @@
 #include "pg/text.h"
 #include "pg/writer.h"
 #include "rule/workbench.h"
+#include "pg/citus.h"
 
 /* Below this, deleting the rows is quicker than TRUNCATE, which makes and syncs new files. */
 #define TRUNCATE_PAGES 128
@@ -65,12 +66,13 @@ void
 workbench_clear(Workbench *bench)
 {
 	BlockNumber pages = count_pages(bench->stage);
+	bool is_remote = citus_has_table(bench->stage);
 
-	if (pages >= TRUNCATE_PAGES)
+	if (pages >= TRUNCATE_PAGES || is_remote)
 		sql_run(psprintf("TRUNCATE %s", bench->source->stage), NULL);
 	else if (pages > 0)
 		sql_run(psprintf("DELETE FROM %s", bench->source->stage), NULL);
-	bench->in_order = true;
+	bench->in_order = !is_remote;
 	bench->analyzed = false;
 }
 
