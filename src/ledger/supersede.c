@@ -32,8 +32,9 @@ supersession_begin(const RunRecord *run, const char *target)
 		return NULL;
 	supersession = palloc(sizeof(Supersession));
 	supersession->awaited = bloom_create(2 * open, work_mem, 0);
-	supersession->seen =
-		spool_create("winnow_seen", desc_of("digest", INT8OID, "sighting", INT4OID, NULL));
+	supersession->keys =
+		spool_create("winnow_seen", desc_of("digest", INT8OID, "loaded", BOOLOID, NULL));
+	supersession->rows = spool_create("winnow_seen", supersession->keys->desc);
 	store_each("SELECT row_digest, key_digest FROM winnow._reject WHERE " OPEN_REJECTS, args, NIL,
 	           await_digests, supersession->awaited);
 	return supersession;
@@ -51,27 +52,33 @@ void
 supersession_note(Supersession *supersession, uint64 digest, Sighting sighting)
 {
 	if (supersession_awaits(supersession, digest))
-		spool_put(supersession->seen, (Datum[]){UInt64GetDatum(digest), Int32GetDatum(sighting)},
+		spool_put(sighting == SIGHTING_ROW ? supersession->rows : supersession->keys,
+		          (Datum[]){UInt64GetDatum(digest), BoolGetDatum(sighting == SIGHTING_KEY_LOADED)},
 		          (bool[]){false, false});
+}
+
+/* Supersedes the rejects that have one of some digests in a column. */
+static void
+supersede_seen(Spool *seen, const char *column, const RunRecord *run, const InputRecord *input)
+{
+	if (seen->count > 0)
+		store_run_over(
+			psprintf(
+				"UPDATE winnow._reject SET state = 'superseded' "
+				"FROM (SELECT digest, bool_or(loaded) AS loaded FROM winnow_seen GROUP BY digest) AS seen "
+				"WHERE " OPEN_REJECTS " AND %s = digest AND (source = $3 OR loaded)",
+				column),
+			ARGS(arg_text(input->target), arg_role(run->owner), arg_text(input->source)),
+			list_make1(seen));
+	spool_clear(seen);
 }
 
 /* Supersedes what was seen. This run's own rejects are written later. */
 void
 supersession_apply(Supersession *supersession, const RunRecord *run, const InputRecord *input)
 {
-	if (supersession->seen->count > 0)
-		store_run_over("WITH seen AS (SELECT DISTINCT digest, sighting FROM winnow_seen) "
-		               "UPDATE winnow._reject SET state = 'superseded' WHERE " OPEN_REJECTS
-		               " AND reject_id IN ("
-		               "  SELECT reject_id FROM winnow._reject JOIN seen ON digest = row_digest "
-		               "  WHERE " OPEN_REJECTS " AND sighting = $4 AND source = $3 UNION ALL "
-		               "  SELECT reject_id FROM winnow._reject JOIN seen ON digest = key_digest "
-		               "  WHERE " OPEN_REJECTS
-		               " AND sighting <> $4 AND (source = $3 OR sighting = $5))",
-		               ARGS(arg_text(input->target), arg_role(run->owner), arg_text(input->source),
-		                    arg_int(SIGHTING_ROW), arg_int(SIGHTING_KEY_LOADED)),
-		               list_make1(supersession->seen));
-	spool_clear(supersession->seen);
+	supersede_seen(supersession->keys, "key_digest", run, input);
+	supersede_seen(supersession->rows, "row_digest", run, input);
 }
 
 /* Has the input's source any open rejects left? */
@@ -87,7 +94,8 @@ supersession_remains(const RunRecord *run, const InputRecord *input)
 void
 supersession_end(Supersession *supersession)
 {
-	spool_free(supersession->seen);
+	spool_free(supersession->keys);
+	spool_free(supersession->rows);
 	bloom_free(supersession->awaited);
 }
 

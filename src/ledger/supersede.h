@@ -17,7 +17,8 @@ typedef enum Sighting
 typedef struct Supersession
 {
 	bloom_filter *awaited; /* the digests of the target's open rejects */
-	Spool *seen;
+	Spool *keys;
+	Spool *rows;
 } Supersession;
 
 /* NULL if the target has no open rejects. */

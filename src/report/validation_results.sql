@@ -1,5 +1,6 @@
+-- Volatile, so that it sees a run that the same statement made.
 CREATE FUNCTION winnow.validation_results(run_id bigint, max_documents integer = 1000) RETURNS jsonb
-LANGUAGE sql STABLE STRICT
+LANGUAGE sql STRICT
 BEGIN ATOMIC
     WITH family AS (
         SELECT winnow._family(validation_results.run_id) AS ids
@@ -12,6 +13,11 @@ BEGIN ATOMIC
         SELECT DISTINCT ON (g.scope, g.object, g.timing) g.* FROM winnow.gates AS g
         WHERE g.run_id = ANY ((SELECT ids FROM family)::bigint[]) AND g.disposition <> 'consider_complete'
         ORDER BY g.scope, g.object, g.timing, g.gate_id DESC
+    ), last AS (
+        -- Only the findings up to this reject need to be unpacked.
+        SELECT j.input_id, j.row_number FROM winnow.rejects AS j
+        WHERE j.input_id = ANY (ARRAY(SELECT DISTINCT reason.input_id FROM reason))
+        ORDER BY j.input_id, j.row_number OFFSET max_documents LIMIT 1
     ), document AS (
         SELECT f.input_id, f.row_number, jsonb_build_object(
                    'target', f.target, 'source', f.source, 'batch_id', f.batch_id, 'row_number', f.row_number,
@@ -20,6 +26,9 @@ BEGIN ATOMIC
                        'severity', f.severity, 'check', f.check_name, 'path', f.path, 'kind', f.kind, 'code', f.code,
                        'value', f.value, 'message', f.message))) AS result
         FROM winnow.findings AS f WHERE f.input_id = ANY (ARRAY(SELECT DISTINCT reason.input_id FROM reason))
+        AND f.input_id <= coalesce((SELECT last.input_id FROM last), 9223372036854775807)
+        AND f.row_number <= coalesce((SELECT last.row_number FROM last WHERE last.input_id = (SELECT min(reason.input_id) FROM reason)),
+                                     9223372036854775807)
         GROUP BY f.input_id, f.row_number, f.reject_id, f.target, f.source, f.batch_id
         ORDER BY f.input_id, f.row_number LIMIT max_documents
     ), total AS (

@@ -118,10 +118,13 @@ take_error(Unit *unit, ErrorData *cause)
 	/* Within one snapshot, a serialization failure would only come again. */
 	if (code == ERRCODE_T_R_SERIALIZATION_FAILURE)
 		return run_may_commit(unit->run) || !IsolationUsesXactSnapshot();
-	/* What a transaction did on another server went with the connection, so only a new one will do.
-	 */
+	/* What a transaction did on another server, if there is one, went with the connection. */
 	if (ERRCODE_TO_CATEGORY(code) == ERRCODE_CONNECTION_EXCEPTION)
-		return run_may_commit(unit->run);
+		return run_may_commit(unit->run) ||
+		       store_run(
+				   "SELECT FROM pg_foreign_server UNION ALL SELECT FROM pg_extension WHERE extname = 'citus'",
+				   NULL)
+		               ->nrows == 0;
 	return limit > 0 || code == ERRCODE_T_R_DEADLOCK_DETECTED || code == ERRCODE_LOCK_NOT_AVAILABLE;
 }
 
