@@ -40,9 +40,12 @@ all install clean:
 	$(error $(PG_CONFIG) leads to no PGXS; set PG_CONFIG, or run "scripts/packages build")
 endif
 
-# A packaged server may name a compiler that only its packager had, and a warning new in gcc 14.
-ifeq ($(shell command -v $(firstword $(CC))),)
+# A packaged server may name tools that only its packager had, and a warning new in gcc 14.
+ifeq ($(shell command -v $(firstword $(CC) cc)),)
 CC = cc
+endif
+ifeq ($(shell command -v $(firstword $(AWK) awk)),)
+AWK = awk
 endif
 override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 
@@ -73,7 +76,15 @@ lint:
 format:
 	@scripts/lint reformat
 
-cppflags:
-	@echo $(CPPFLAGS)
+dist:
+	mkdir -p dist
+	git archive --prefix=$(EXTENSION)-$(EXTVERSION)/ -o dist/$(EXTENSION)-$(EXTVERSION).zip HEAD
 
-.PHONY: test demo bench lint format cppflags FORCE
+deb:
+	@scripts/deb $(EXTVERSION)
+
+print-%:
+	@echo $($*)
+
+.PHONY: test demo bench lint format dist deb FORCE
+.DELETE_ON_ERROR:

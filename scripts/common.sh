@@ -39,3 +39,18 @@ rerun_with_server() {
         SERVER_FOR=$0 exec "$top/scripts/server" run "$0" "$@"
     fi
 }
+
+# tally FUNCTION NAME...: calls the function for each name, and ends with "N passed, N failed".
+tally() {
+    local name failed=0
+    for name in "${@:2}"; do
+        if "$1" "$name"; then
+            echo "$name: ok"
+        else
+            echo "$name: FAILED"
+            failed=$((failed + 1))
+        fi
+    done
+    echo "$(($# - 1 - failed)) passed, $failed failed"
+    [ "$failed" -eq 0 ]
+}

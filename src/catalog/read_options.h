@@ -35,7 +35,7 @@ typedef struct ReadOptions
 } ReadOptions;
 
 /* Refuses an unknown key, and a bad value of any key. NULL gives the defaults. */
-extern const ReadOptions *read_options(Jsonb *options);
+extern const ReadOptions *read_options(Jsonb *given);
 
 /* For each of these columns, the words that mean NULL; NULL if there are none at all. */
 extern List **read_options_nulls(const ReadOptions *options, const List *columns);

@@ -8,8 +8,8 @@ SELECT path || '.' || kind AS name, format(
             WHEN kind = 'pattern' THEN '%1$s !~ %2$L'
             WHEN kind = 'max_length' THEN 'length(%1$s) > %2$s'
             WHEN kind = 'min_length' THEN 'length(%1$s) < %2$s'
-            WHEN kind = 'minimum' THEN 'CASE WHEN %1$s ~ %3$L THEN %1$s::numeric < %2$s END'
-            WHEN kind = 'maximum' THEN 'CASE WHEN %1$s ~ %3$L THEN %1$s::numeric > %2$s END'
+            WHEN kind = 'minimum' THEN 'CASE WHEN %1$s ~ %3$L THEN %1$s::numeric < %2$s ELSE %1$s IS NOT NULL END'
+            WHEN kind = 'maximum' THEN 'CASE WHEN %1$s ~ %3$L THEN %1$s::numeric > %2$s ELSE %1$s IS NOT NULL END'
             WHEN kind = 'enum' THEN '%1$s <> ALL (%4$L::text[])'
             WHEN path = 'created' THEN $$CASE WHEN %1$s !~ %3$L THEN true
                 ELSE extract(day FROM (left(%1$s, 8) || '01')::date + (right(%1$s, 2)::integer - 1))
