@@ -79,6 +79,8 @@ agenda_of(const char *scope)
 			agenda.origins = lappend(agenda.origins, intake_of_origin(lfirst(cell)));
 	if (list_length(agenda.origins) < list_length(agenda.sources))
 		add_batches(&agenda);
+	if (origins_are_idle(agenda.target, agenda.origins))
+		agenda.origins = NIL;
 	return agenda;
 }
 

@@ -7,6 +7,8 @@
 /* Would a run of this scope, a target or a source, have anything to read? */
 extern bool target_has_work(const char *scope);
 
+extern bool origins_are_idle(const Target *target, const List *intakes);
+
 /* Does the work of a run that has begun. */
 extern void target_work(Run *run);
 

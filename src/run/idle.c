@@ -1,0 +1,61 @@
+/* Telling when reading a target's origins would do nothing, so that polling them records nothing.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_class.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+
+#include "pg/census.h"
+#include "pg/relation.h"
+#include "run/target.h"
+#include "run/unit.h"
+
+/* Was a source's origin empty last time, and is nothing registered that acts without rows? */
+static bool
+was_idle(const Source *source)
+{
+	return store_run(
+			   "SELECT FROM (SELECT * FROM winnow._input WHERE target = $1 AND source = $2 "
+			   "             ORDER BY input_id DESC LIMIT 1) AS last WHERE saved AND rows_read = 0 "
+			   "AND NOT EXISTS (SELECT FROM winnow._validation WHERE scope = $1) "
+			   "AND NOT EXISTS (SELECT FROM winnow._rule WHERE target = $1 "
+			   "                AND (source = '' OR source = $2 AND type IN ('insert', 'manual')))",
+			   ARGS(arg_text(source->target->name), arg_text(source->name)))
+	           ->nrows > 0;
+}
+
+/* Is a source's origin a table in which its owner finds no row? Any doubt is for the run to report.
+ */
+static bool
+origin_is_empty(const Source *source)
+{
+	Oid origin = (Oid) (sql_int(
+		store_run("SELECT winnow._relation($1) AS relid", ARGS(arg_text(source->origin))), 0,
+		"relid"));
+	Persona persona;
+	bool empty;
+
+	if (get_rel_relkind(origin) != RELKIND_RELATION ||
+	    !ConditionalLockRelationOid(origin, AccessShareLock))
+		return false;
+	persona = unit_enter_source(source->target, source);
+	empty = table_is_empty(origin);
+	persona_leave(persona);
+	return empty;
+}
+
+/* Are all these origins empty, as they were at their last reading? */
+bool
+origins_are_idle(const Target *target, const List *intakes)
+{
+	ListCell *cell;
+
+	if (target->mode == MODE_REPLACE)
+		return false;
+	foreach (cell, intakes)
+		if (!was_idle(((Intake *) lfirst(cell))->source) ||
+		    !origin_is_empty(((Intake *) lfirst(cell))->source))
+			return false;
+	return true;
+}
