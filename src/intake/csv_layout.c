@@ -95,7 +95,9 @@ take_sample(const Search *search, CsvScanner *scanner, SampleRow *rows)
 	return count;
 }
 
-/* Finds the width that most rows have. Titles are narrow, so one field counts only if all have it.
+/*
+ * Finds the width that most rows have, from the first of that width on: titles come before it. A
+ * delimiter that is only here and there gives none.
  */
 static void
 measure_width(Layout *layout, const SampleRow *rows, int count)
@@ -104,9 +106,9 @@ measure_width(Layout *layout, const SampleRow *rows, int count)
 	{
 		int agreed = 0;
 
-		for (int j = 0; j < count && rows[i].width > 1; j++)
+		for (int j = i; j < count && rows[i].width > 1; j++)
 			agreed += rows[j].width == rows[i].width;
-		if (agreed > layout->agreed)
+		if (agreed > layout->agreed && (i == 0 || (agreed > 1 && 2 * agreed > count - i)))
 		{
 			layout->agreed = agreed;
 			layout->width = rows[i].width;

@@ -275,15 +275,20 @@ keys_among(const List *keys, const List *names)
 	return found;
 }
 
-/* Takes the columns from the keys. Where none is expected, one JSON column takes the records. */
+/*
+ * Takes the columns from the keys. Where no key is for any other column, the one JSON column takes
+ * the records, unless they have nothing but its name.
+ */
 static const char *
 choose_columns(JsonReader *json, const FileRequest *request, List *keys)
 {
 	const char *document = request->options->document;
 	List *expected = keys_among(keys, request->likely);
+	int for_json = list_length(keys_among(keys, request->likely_json));
 	ListCell *cell;
 
-	if (document == NULL && expected == NIL && list_length(request->likely_json) == 1)
+	if (document == NULL && list_length(request->likely_json) == 1 &&
+	    list_length(expected) == for_json && list_length(keys) > for_json)
 		document = linitial(request->likely_json);
 	if (document != NULL)
 		keys = lappend(
