@@ -20,12 +20,13 @@ def main(source, destination, rules, checks):
         "CREATE MACRO initcap(v) AS "
         "array_to_string(list_transform(string_split(v, ' '), w -> upper(w[1]) || lower(w[2:])), ' ')"
     )
-    rows = "read_csv($source, all_varchar = true)"
+    connection.read_csv(source, all_varchar=True).create_view("input")
+    rows = "input"
     for rule in json.loads(rules):
         value = "CASE WHEN {filter} THEN {new_value} ELSE {field} END AS {field}".format(**rule)
         rows = f"(SELECT * REPLACE ({value}) FROM {rows})"
     fails = " OR ".join(f"coalesce({duckdb_fails(check)}, false)" for check in json.loads(checks))
-    cleaned = connection.sql(f"FROM {rows} WHERE NOT ({fails})".replace("$source", "'" + source.replace("'", "''") + "'"))
+    cleaned = connection.sql(f"FROM {rows} WHERE NOT ({fails})")
     cleaned.write_csv(destination, header=False)
     print(f"{time.perf_counter() - started:.4f}")
 

@@ -51,12 +51,8 @@ def pandera_counter(path, checks):
     return count
 
 
-def duckdb_counter(path, checks):
-    """Counts all failures in one query."""
-    import duckdb
-
-    connection = duckdb.connect()
-    connection.execute("CREATE TABLE input AS FROM read_csv(?, all_varchar = true)", [path])
+def duckdb_fails(check):
+    """A check as a condition that is true of a failing row."""
     types = {"number": "DOUBLE", "integer": "BIGINT", "date": "DATE"}
     tests = {
         "required": lambda v, value: f"{v} IS NULL",
@@ -68,7 +64,16 @@ def duckdb_counter(path, checks):
         "enum": lambda v, value: f"{v} NOT IN {tuple(value)}",
         "type": lambda v, value: f"{v} IS NOT NULL AND try_cast({v} AS {types[value]}) IS NULL",
     }
-    query = "SELECT " + ", ".join(f"count_if({tests[c['kind']](c['path'], c.get('value'))})" for c in checks) + " FROM input"
+    return tests[check["kind"]](check["path"], check.get("value"))
+
+
+def duckdb_counter(path, checks):
+    """Counts all failures in one query."""
+    import duckdb
+
+    connection = duckdb.connect()
+    connection.execute("CREATE TABLE input AS FROM read_csv(?, all_varchar = true)", [path])
+    query = "SELECT " + ", ".join(f"count_if({duckdb_fails(c)})" for c in checks) + " FROM input"
     names = [f"{c['path']}.{c['kind']}" for c in checks]
     return lambda: {name: n for name, n in zip(names, connection.execute(query).fetchone()) if n}
 
@@ -86,4 +91,5 @@ def main():
     print(f"{min(times):.4f}")
 
 
-main()
+if __name__ == "__main__":
+    main()

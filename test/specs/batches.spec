@@ -6,7 +6,7 @@ setup
     DO $$
     BEGIN
         PERFORM winnow.add_target('item', 'item');
-        PERFORM winnow.add_source('item', 'file', columns => '{id}');
+        PERFORM winnow.add_source('item', 'file', columns => ARRAY['id']);
     END $$;
 }
 

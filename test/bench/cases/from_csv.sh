@@ -24,7 +24,7 @@ round() {
     sql -c 'TRUNCATE winnow._reject'
     customer_job timed_command winnow_load winnow load --again customer "$scratch/legacy.csv"
     "$python" -c 'import duckdb' 2>/dev/null || return 0
-    cleaning=$("$python" duckdb_job.py "$scratch/legacy.csv" "$scratch/duckdb.csv" "$rules" "$checks")
+    cleaning=$("$python" -B duckdb_job.py "$scratch/legacy.csv" "$scratch/duckdb.csv" "$rules" "$checks")
     customer_job timed copy_after_duckdb "\\copy customer FROM '$scratch/duckdb.csv' CSV"
     record duckdb_and_copy "$(awk -v cleaning="$cleaning" 'END { print $2 + cleaning }' "$scratch/figures")"
 }
