@@ -20,6 +20,7 @@ def main(source, destination, rules, checks):
         "CREATE MACRO initcap(v) AS "
         "array_to_string(list_transform(string_split(v, ' '), w -> upper(w[1]) || lower(w[2:])), ' ')"
     )
+    connection.execute("CREATE MACRO btrim(v) AS trim(v)")
     connection.read_csv(source, all_varchar=True).create_view("input")
     rows = "input"
     for rule in json.loads(rules):

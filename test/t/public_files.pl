@@ -23,7 +23,7 @@ for my $file (glob "$data/csv-spectrum/csvs/*.csv")
 
 	sql("CREATE TABLE case_$name (n serial, " . join(', ', map { qq{"$_" text} } keys %{ $expected->[0] }) . ')');
 	load("case_$name", $file);
-	is_deeply(decode_json(sql("SELECT jsonb_agg(to_jsonb(c) - 'n' ORDER BY n) FROM case_$name AS c")), $expected, "csv-spectrum: $name");
+	is_deeply(decode_json(sql("SELECT jsonb_agg(to_jsonb(loaded) - 'n' ORDER BY n) FROM case_$name AS loaded")), $expected, "csv-spectrum: $name");
 }
 
 # Loads a file into a typed table, and compares that with what COPY makes of it.
