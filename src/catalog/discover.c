@@ -1,4 +1,4 @@
-/* Finding rules and validations by their names. */
+/* Finding rules, validations and audits by their names. */
 #include "postgres.h"
 
 #include "catalog/namespace.h"
@@ -10,6 +10,7 @@
 #include "utils/formatting.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/audit.h"
 #include "catalog/naming.h"
 #include "catalog/validation.h"
 #include "pg/args.h"
@@ -28,6 +29,7 @@ typedef struct Candidate
 	bool registered;
 	Rule *rule;             /* what the name says, if it is a rule's */
 	Validation *validation; /* or a validation's */
+	Audit *audit;           /* or an audit's */
 	const char *reason;     /* why it cannot be registered by its name */
 } Candidate;
 
@@ -100,7 +102,32 @@ read_as_validation(Candidate *candidate, const Rule *frame, const char *rest)
 	return NULL;
 }
 
-/* Why an object is no rule or validation, whatever its target; or NULL. */
+/* Reads a name as sv_<target>_<source>_<name>_sel or tv_<target>_<name>_sel. */
+static const char *
+read_as_audit(Candidate *candidate, const Rule *frame)
+{
+	char *name = audit_name_in(candidate->name, frame->target, frame->source);
+
+	if (name == NULL)
+		return "it does not end in a name and _sel";
+	candidate->audit = palloc(sizeof(Audit));
+	*candidate->audit =
+		(Audit){frame->target, frame->source, name, candidate->qualified, .sample = "sqrt"};
+	return NULL;
+}
+
+/* Reads a name that starts with a frame's prefix; returns why it is nothing of that frame's. */
+static const char *
+read_name(Candidate *candidate, const Rule *frame, const char *prefix)
+{
+	if (candidate->name[1] == 'r')
+		return read_as_rule(candidate, frame);
+	if (frame->source != NULL || pg_str_endswith(candidate->name, "_sel"))
+		return read_as_audit(candidate, frame);
+	return read_as_validation(candidate, frame, candidate->name + strlen(prefix));
+}
+
+/* Why an object is no rule, validation or audit, whatever its target; or NULL. */
 static const char *
 why_wrong_form(const Candidate *candidate)
 {
@@ -108,7 +135,7 @@ why_wrong_form(const Candidate *candidate)
 
 	if (strcmp(candidate->form, "table") == 0)
 		return "it is a table or a materialized view, not a view";
-	if (!is_rule && !starts_with(candidate->name, "tv_"))
+	if (!is_rule && !starts_with(candidate->name, "tv_") && !starts_with(candidate->name, "sv_"))
 		return naming_is_validation(candidate->name)
 		           ? "its name gives no target and priority; register it with winnow.add_validation"
 		           : "its name is not in lower case";
@@ -123,7 +150,6 @@ why_wrong_form(const Candidate *candidate)
 static void
 classify(Candidate *candidate, const List *frames)
 {
-	bool is_validation = starts_with(candidate->name, "tv_");
 	int fits = 0;
 	ListCell *cell;
 
@@ -135,14 +161,14 @@ classify(Candidate *candidate, const List *frames)
 	foreach (cell, frames)
 	{
 		const Rule *frame = lfirst(cell);
-		const char *prefix = is_validation ? psprintf("tv_%s_", frame->target->name)
-		                                   : naming_rule_prefix(frame->target, frame->source);
+		const char *prefix = candidate->name[1] == 'v'
+		                         ? audit_prefix(frame->target, frame->source)
+		                         : naming_rule_prefix(frame->target, frame->source);
 		const char *why;
 
-		if (!starts_with(candidate->name, prefix) || (is_validation && frame->source != NULL))
+		if (!starts_with(candidate->name, prefix))
 			continue;
-		why = is_validation ? read_as_validation(candidate, frame, candidate->name + strlen(prefix))
-		                    : read_as_rule(candidate, frame);
+		why = read_name(candidate, frame, prefix);
 		fits += why == NULL;
 		candidate->reason = why;
 	}
@@ -157,6 +183,7 @@ find_candidates(const List *schemas)
 {
 	SqlResult *rows = store_run(
 		"SELECT o.*, q.*, EXISTS (SELECT FROM winnow._rule WHERE qualified IN (view, procedure)) OR "
+		"       EXISTS (SELECT FROM winnow._audit WHERE view = qualified) OR "
 		"       EXISTS (SELECT FROM winnow._validation WHERE object = qualified) AS registered "
 		"FROM (SELECT oid, relname AS name, relnamespace AS schema, true AS is_relation, "
 		"             CASE relkind WHEN 'v' THEN 'view' ELSE 'table' END AS form "
@@ -172,7 +199,7 @@ find_candidates(const List *schemas)
 		"WHERE (nspname = ANY ($1) OR $3 AND nspname IN (SELECT schema_name FROM winnow._target "
 		"           JOIN winnow._scope USING (name) WHERE pg_has_role($4::oid, owner, 'USAGE'))) "
 		"AND nspname NOT IN ('pg_catalog', 'winnow') AND name !~ '^sr_.*_push_sel$' "
-		"AND (name ~* '^(sr|tr|tv)_' OR name ~ $2) ORDER BY name, nspname",
+		"AND (name ~* '^(sr|tr|sv|tv)_' OR name ~ $2) ORDER BY name, nspname",
 		ARGS(arg_list(schemas ? schemas : schemas_in_path()), arg_text(validation_filter),
 	         arg_bool(schemas == NIL), arg_role(GetUserId())));
 	List *frames = user_frames();
@@ -219,6 +246,19 @@ register_rule(Rule *found)
 	rule_register(rule);
 }
 
+/* Registers an audit that was found, unless that would replace another. */
+static void
+register_audit(Audit *found)
+{
+	ListCell *cell;
+
+	foreach (cell, audits_get(found->target, found->source))
+		if (strcmp(((Audit *) lfirst(cell))->name, found->name) == 0)
+			ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+			        errmsg("another audit is already registered as \"%s\"", found->name));
+	audit_register(found);
+}
+
 /* Registers what a name says. */
 static bool
 register_candidate(void *arg)
@@ -229,6 +269,11 @@ register_candidate(void *arg)
 	{
 		scope_lock_for_edit(candidate->rule->target->scope);
 		register_rule(candidate->rule);
+	}
+	else if (candidate->audit != NULL)
+	{
+		scope_lock_for_edit(candidate->audit->target->scope);
+		register_audit(candidate->audit);
 	}
 	else
 	{
@@ -292,6 +337,7 @@ SQL_FUNCTION(winnow_candidates)
 		const Candidate *candidate = lfirst(cell);
 		const Rule *rule = candidate->rule;
 		const Validation *validation = candidate->validation;
+		const Audit *audit = candidate->audit;
 		SqlArg object = arg_text(candidate->shown);
 		SqlArg registered = arg_bool(candidate->registered);
 
@@ -299,6 +345,11 @@ SQL_FUNCTION(winnow_candidates)
 			call_return_row(fcinfo, ARGS(object, arg_text("rule"), arg_text(rule_scope(rule)),
 			                             arg_int(rule->priority), arg_text(rule->name),
 			                             arg_text(rule_type_names[rule->type]), registered));
+		else if (audit != NULL)
+			call_return_row(
+				fcinfo, ARGS(object, arg_text("audit"),
+			                 arg_text(audit->source ? audit->source->scope : audit->target->name),
+			                 none, arg_text(audit->name), arg_text("view"), registered));
 		else if (naming_is_validation(candidate->name) && strcmp(candidate->form, "table") != 0)
 			call_return_row(
 				fcinfo,

@@ -1,6 +1,6 @@
 CREATE FUNCTION winnow.discover(schema text = NULL) RETURNS TABLE (object text, action text, reason text)
 LANGUAGE c AS 'MODULE_PATHNAME', 'winnow_discover';
-COMMENT ON FUNCTION winnow.discover IS 'Registers rules and validations by their names, and says why it ignored a near miss.';
+COMMENT ON FUNCTION winnow.discover IS 'Registers rules, validations and audits by their names, and says why it ignored a near miss.';
 
 CREATE FUNCTION winnow._candidates()
 RETURNS TABLE (object text, kind text, scope text, priority bigint, name text, type text, registered boolean)

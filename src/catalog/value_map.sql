@@ -30,6 +30,7 @@ FROM winnow._value_map WHERE pg_has_role(owner, 'USAGE');
 COMMENT ON VIEW winnow.value_maps IS 'Your value maps, each with the table that holds its entries.';
 
 -- A rehearsal's rejects stand beside the open ones of the same rows, so the two are not added.
+-- They count only until a real run has read their input again.
 CREATE VIEW winnow.unmapped_values WITH (security_barrier) AS
 SELECT m.value_map, m.target, m.source, m.field, f.value,
        greatest(count(*) FILTER (WHERE i.saved), count(*) FILTER (WHERE NOT i.saved)) AS count,
@@ -38,5 +39,8 @@ FROM winnow._mapping AS m
 JOIN winnow._reject AS j USING (target, source) JOIN winnow._input AS i USING (input_id), unnest(j.findings) AS f
 WHERE m.value_map IS NOT NULL AND j.state IN ('open', 'provisional', 'fixed') AND pg_has_role(j.owner, 'USAGE')
   AND f.kind = 'unmapped' AND f."check" = m.field || '.unmapped'
+  AND i.input_id >= CASE WHEN i.saved THEN 0 ELSE (
+      SELECT coalesce(max(n.input_id), 0) FROM winnow._input AS n
+      WHERE (n.target, n.source) = (i.target, i.source) AND n.saved AND n.batch_id IS NOT DISTINCT FROM i.batch_id) END
 GROUP BY 1, 2, 3, 4, 5;
 COMMENT ON VIEW winnow.unmapped_values IS 'The values that a value map lacked, each with the number of rejects that wait for it.';

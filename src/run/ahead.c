@@ -160,7 +160,7 @@ static bool
 is_portable(const PlannedRule *planned)
 {
 	return planned->rule->type != RULE_MOVE && planned->rule->time_limit == 0 &&
-	       planned->local->view->is_immutable;
+	       planned->local->view->is_immutable && planned->observer == NULL;
 }
 
 /* Starts a partner, and waits until it has found the same columns. If not, the run goes on alone.

@@ -11,6 +11,7 @@
 #include "run/recall.h"
 #include "run/remembered.h"
 #include "run/reprocess.h"
+#include "run/evidence.h"
 
 /* Some neighbouring row-local rules, and the rows that go through them. */
 typedef struct Pass
@@ -28,6 +29,7 @@ note_read(Input *input, const Chunk *chunk)
 {
 	input_watch(input, chunk);
 	input->record.counts.read += chunk->nrows;
+	evidence_read(input, chunk);
 	input->bench->last_row = chunk_row_number(chunk, chunk->nrows - 1);
 	input->rejects->last_read = input->bench->last_row;
 	if (input->again == NULL)
@@ -39,9 +41,13 @@ static void
 apply_rule(const Input *input, PlannedRule *planned, Chunk *chunk)
 {
 	place_enter("rule", planned->step->name);
+	if (planned->observer != NULL)
+		observer_chunk_begin(planned->observer, chunk);
 	deadline_start(&planned->deadline);
 	row_rule_apply(planned->local, input->bench, chunk);
 	deadline_stop(&planned->deadline);
+	if (planned->observer != NULL)
+		observer_chunk_end(planned->observer, chunk);
 }
 
 /* Ends a rule of the pass. */
@@ -250,10 +256,14 @@ input_flow(Input *input)
 		else if (pass != NIL)
 			run_later_pass(input, pass, pushed ? &outlet : NULL);
 		if (next < list_length(rules))
-			plan_run_barrier(list_nth(rules, next), input->bench, &input->record.counts);
+			evidence_run_barrier(input, list_nth(rules, next), input->bench);
 	}
 	if (drops_added)
+	{
+		observer_stage_begin(input->evidence->corrections, input->bench);
 		remembered_drop_added(remembered);
+		observer_stage_end(input->evidence->corrections, input->bench);
+	}
 	if (!pushed)
 		push_from_stage(&outlet);
 	if (input->unit->run->options.reprocess)

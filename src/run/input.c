@@ -12,6 +12,7 @@
 #include "run/reprocess.h"
 #include "run/unit.h"
 #include "run/unmapped.h"
+#include "run/evidence.h"
 
 /* Adds an input to a unit, as the one that it is working on. */
 Input *
@@ -22,6 +23,7 @@ input_create(Unit *unit, const Source *source, Intake *intake)
 
 	input->unit = unit;
 	input->intake = intake;
+	input->evidence = palloc0(sizeof(Evidence));
 	input->source = source;
 	input->record.target = unit->target->name;
 	input->record.source = source ? source->name : "";
@@ -78,6 +80,7 @@ compile(Input *input)
 	plan_push(input->plan, input->bench, input->binding->fields, judge_why_not_local(input->judge),
 	          unit->memory);
 	input->typed = spool_create("winnow_rows", input->checks->typed);
+	evidence_begin(input, input->bench, input->plan);
 }
 
 /* Starts the input's record, in memory that outlasts the unit's try. */
@@ -188,6 +191,7 @@ input_run(Input *input, bool inputs_remain)
 	if (input->unit->run->options.reprocess)
 		reprocess_settle(input);
 	spool_free(input->pushed);
+	evidence_end(input);
 
 	/* The push has the time that no rule took: reading, checking and writing. */
 	push = input->plan->push.step;
@@ -198,4 +202,16 @@ input_run(Input *input, bool inputs_remain)
 		if (lfirst(cell) != push)
 			push->seconds -= ((Step *) lfirst(cell))->seconds;
 	push->seconds = Max(push->seconds, 0); /* a partner's rules ran at the same time */
+}
+
+/* Takes an input as far as the judge, for a replay. The caller rolls it back. */
+void
+input_replay(Input *input)
+{
+	compile(input);
+	begin_record(input);
+	begin_load(input);
+	input->recall = recall_begin(input);
+	input_flow(input);
+	judge_finish(input->judge);
 }

@@ -5,6 +5,7 @@
 #include "run/outlet.h"
 #include "run/recall.h"
 #include "run/unmapped.h"
+#include "run/evidence.h"
 
 /* Opens the outlet. */
 Outlet
@@ -26,9 +27,8 @@ may_stream(const Input *input)
 	return !unit->must_spool && list_length(unit->intakes) == 1 &&
 	       !input->plan->has_own_procedures && !unit->run->options.reprocess &&
 	       unit->run->options.continue_on_error && unit->target->max_rejects == NULL &&
-	       unit->target->totals == NIL && input->load.loaded == NULL &&
-	       judge_why_not_local(input->judge) == NULL && load_can_stream(input->binding) &&
-	       set_checks_begin_sifting(input->checks);
+	       input->load.loaded == NULL && judge_why_not_local(input->judge) == NULL &&
+	       load_can_stream(input->binding) && set_checks_begin_sifting(input->checks);
 }
 
 /* Sends each typed row into the target, or to the spool, or nowhere if its fate is sealed. */
@@ -85,6 +85,7 @@ outlet_judge(Outlet *outlet)
 	            unmapped_judge(input->value_maps, pushed, input->fates.sink));
 	place_enter("rule", "push");
 	recall_pushed(input->recall, pushed);
+	evidence_pushed(input, pushed);
 	send_on(input, outlet->typed);
 	place_leave();
 }

@@ -8,6 +8,7 @@
 #include "pg/relation.h"
 #include "pg/text.h"
 #include "run/plan.h"
+#include "catalog/audit.h"
 
 bool fuse_rules = true;
 
@@ -28,9 +29,25 @@ add_step(RulePlan *plan, MemoryContext memory, const Rule *rule)
 	return step;
 }
 
+/* Has a rule an audit with a view, which must find the stage table as the rule does? */
+static bool
+has_audit_view(const RulePlan *plan, const Rule *rule)
+{
+	ListCell *cell;
+
+	foreach (cell, plan->audits)
+	{
+		const Audit *audit = lfirst(cell);
+
+		if (audit->view != NULL && audit->rule != NULL && strcmp(audit->rule, rule->name) == 0)
+			return true;
+	}
+	return false;
+}
+
 /* Compiles a rule for a pass if it can be, and otherwise notes why not. */
 static void
-compile_rule(const Workbench *bench, PlannedRule *planned)
+compile_rule(const RulePlan *plan, const Workbench *bench, PlannedRule *planned)
 {
 	const Rule *rule = planned->rule;
 	Persona persona;
@@ -43,6 +60,8 @@ compile_rule(const Workbench *bench, PlannedRule *planned)
 	else if (!planned->generated)
 		planned->barrier =
 			rule->type == RULE_MANUAL ? "it is manual" : "its procedure is not the generated one";
+	else if (has_audit_view(plan, rule))
+		planned->barrier = "an audit's view reads the stage table there";
 	else if (!fuse_rules)
 		planned->barrier = "winnow.fuse is off";
 	else if (strcmp(rule->search_path, rule->source->settings.search_path) == 0)
@@ -75,6 +94,10 @@ plan_rules(const Workbench *bench, const List *rules, const List *skip, MemoryCo
 	RulePlan *plan = palloc0(sizeof(RulePlan));
 	ListCell *cell;
 
+	if (bench != NULL && bench->source != NULL)
+		plan->audits = audits_get(bench->source->target, bench->source);
+	else if (rules != NIL)
+		plan->audits = audits_get(((Rule *) linitial(rules))->target, NULL);
 	foreach (cell, rules)
 	{
 		const Rule *rule = lfirst(cell);
@@ -92,7 +115,7 @@ plan_rules(const Workbench *bench, const List *rules, const List *skip, MemoryCo
 			continue;
 		}
 		place_enter("rule", planned->step->name);
-		compile_rule(bench, planned);
+		compile_rule(plan, bench, planned);
 		place_leave();
 		planned->step->pass = planned->local ? next_pass(plan) : 0;
 		plan->rules = lappend(plan->rules, planned);

@@ -17,6 +17,7 @@ typedef struct PlannedRule
 	const char *barrier;
 	Deadline deadline;
 	Step *step;
+	struct Observer *observer; /* NULL unless something needs to see what it does */
 } PlannedRule;
 
 typedef struct RulePlan
@@ -24,6 +25,7 @@ typedef struct RulePlan
 	List *rules;             /* of PlannedRule: those that run, in order */
 	List *steps;             /* theirs, the skipped ones' and the push's */
 	bool has_own_procedures; /* of a user's, which might do anything */
+	List *audits;            /* of the source, or of the target */
 	PlannedRule push;
 	RowView *push_view; /* NULL if the push is a barrier */
 } RulePlan;

@@ -74,6 +74,11 @@ remove_runs(SqlArg ids)
 			store_run(psprintf("DELETE FROM winnow.%s WHERE run_id = ANY ($1)", run_tables[i]),
 		              ARGS(ids))
 				->processed;
+	store_run(
+		"DELETE FROM winnow._definition AS d WHERE NOT EXISTS (SELECT FROM winnow._evidence "
+		"WHERE definition = d.hash) AND NOT EXISTS (SELECT FROM winnow._run WHERE status = 'running' "
+		"AND NOT winnow._interrupted(run_id))",
+		NULL);
 	return (int64) removed;
 }
 

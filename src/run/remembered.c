@@ -12,6 +12,7 @@
 #include "pg/text.h"
 #include "run/feeding.h"
 #include "run/remembered.h"
+#include "run/evidence.h"
 
 /* One row while its corrections are applied. */
 typedef struct Mending
@@ -152,6 +153,7 @@ mend_last_row(Remembered *remembered, Chunk *chunk, bool malformed)
 	uint64 digest = render_digest(remembered->renderer, mending.values, mending.nulls, 0);
 
 	current_place.row = row;
+	observer_row_begin(input->evidence->corrections, chunk);
 	mending.delivered = kept_row(delivered);
 	for (; next_matched(remembered) == row; spool_next(remembered->matches))
 		apply_match(remembered, &mending, remembered->matches->slot, chunk);
@@ -169,6 +171,7 @@ mend_last_row(Remembered *remembered, Chunk *chunk, bool malformed)
 		                    render_array(remembered->renderer, mending.values, mending.nulls), 0},
 		          (bool[]){false, true, false, true, false, malformed, false, false, true});
 	}
+	observer_row_end(input->evidence->corrections, chunk, mending.written_off);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(remembered->scratch);
 }

@@ -12,6 +12,7 @@
 #include "pg/text.h"
 #include "run/feeding.h"
 #include "run/remembered.h"
+#include "run/replay.h"
 
 /* The findings that wait. */
 enum
@@ -92,7 +93,8 @@ remembered_begin(Input *input)
 	Remembered *remembered;
 	ListCell *cell;
 
-	if (input->unit->run->options.reprocess)
+	if (input->unit->run->options.reprocess ||
+	    (input->unit->replay && !input->unit->replay->corrected))
 		return NULL;
 	counts = store_run(
 		"SELECT count(*) AS standing, count(column_name) AS fixes, count(added_digest) AS added "

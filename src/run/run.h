@@ -70,6 +70,9 @@ struct Run
 	List *retries;     /* see retry.c */
 	List *pending_log; /* lines not yet written */
 	List *noticed;     /* sources whose unused columns it has named */
+
+	/* Of its target, once a unit has begun. */
+	struct Definitions *definitions;
 };
 
 /* Runs a scope to its end, and returns the run. It raises for a bad request, or a cancel, only. */

@@ -9,6 +9,7 @@
 #include "pg/attempt.h"
 #include "pg/transaction.h"
 #include "run/unit.h"
+#include "run/evidence.h"
 
 #define MAX_TRIES 3
 #define FIRST_BACKOFF_SECONDS 0.1
@@ -176,6 +177,7 @@ unit_forget_try(Unit *unit)
 		if (input->rejects != NULL)
 			rejects_free(input->rejects);
 		spool_free(input->stage_copy);
+		evidence_free(input);
 	}
 	unit->inputs = unit->gates.results = NIL;
 	unit->current = NULL;

@@ -14,8 +14,9 @@ typedef struct Unit
 	Run *run;
 	const Target *target;
 	List *intakes;
-	bool empties;     /* the target first, as the mode replace does */
-	const Rule *rule; /* to run alone, on the stage as it stands, in place of any intake */
+	bool empties;          /* the target first, as the mode replace does */
+	const Rule *rule;      /* to run alone, on the stage as it stands, in place of any intake */
+	struct Replay *replay; /* to take the one intake through its rules, and no further */
 
 	/* Its outcome. */
 	ErrorData *error; /* NULL if it ended well; ERRCODE_RUN_STOPPED if it was stopped */
@@ -32,6 +33,7 @@ typedef struct Unit
 	bool is_pristine;  /* its transaction has written nothing that its first input could read */
 	bool is_streaming; /* it is writing rows that nothing stands ready to see refused */
 	bool must_spool;   /* one was */
+	bool found_empty;  /* the target had no rows; known only where it has totals */
 	Workbench *target_bench;
 	MemoryContext memory; /* for what is to be recorded */
 	ResourceOwner keeper;
@@ -49,6 +51,7 @@ typedef struct Input
 	Spool *stage_copy;
 	uint64 digest; /* of an origin's rows, if the run's options ask for it */
 	bool digest_is_whole;
+	struct Evidence *evidence;
 
 	/* These last only as long as the unit's try. */
 	Workbench *bench;
@@ -102,6 +105,7 @@ extern Persona unit_enter_source(const Target *target, const Source *source);
 extern Persona rendering_enter(const Source *source);
 extern Input *input_create(Unit *unit, const Source *source, Intake *intake);
 extern void input_run(Input *input, bool inputs_remain);
+extern void input_replay(Input *input);
 extern void input_flow(Input *input);
 extern void input_notice_unused(Input *input);
 extern RowStream *input_pushed_rows(const Input *input, const RowSet *only);

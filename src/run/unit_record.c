@@ -7,6 +7,7 @@
 #include "ledger/supersede.h"
 #include "pg/relation.h"
 #include "pg/text.h"
+#include "run/evidence.h"
 #include "run/verdict.h"
 
 /* Turns an input's counts into those of one that was not saved. */
@@ -50,6 +51,7 @@ record_one(Input *input, bool undone, bool keeps_rejects)
 	if (input->unit->uncounted)
 		input->record.counts = (Counts){0};
 	record_input(&run->record, &input->record);
+	evidence_record(input, undone);
 	if (input->rejects != NULL && keeps_rejects)
 	{
 		Persona persona = rendering_enter(input->source);

@@ -11,6 +11,7 @@
 #include "pg/relation.h"
 #include "run/reprocess.h"
 #include "run/unit.h"
+#include "run/evidence.h"
 
 /* Settings that could change a verdict or the order of rows, at the values that hold for every run.
  */
@@ -87,7 +88,8 @@ unit_why_stop(const Unit *unit, bool inputs_remain)
 	return NULL;
 }
 
-/* Prepares to follow the rows that are loaded, if a rule of the target will need to know them. */
+/* Prepares to follow the rows that are loaded, if a rule of the target or a total needs to know
+ * them. */
 static void
 prepare_target_bench(Unit *unit, const List *rules)
 {
@@ -98,6 +100,8 @@ prepare_target_bench(Unit *unit, const List *rules)
 	unit->target_bench = palloc0(sizeof(Workbench));
 	foreach (cell, rules)
 		any_runs = any_runs || status_runs(((Rule *) lfirst(cell))->status);
+	if (target->totals != NIL && !unit->found_empty)
+		any_runs = any_runs || table_has_reactions(target_relation(target, RowExclusiveLock));
 	if (any_runs && rule_target_has_key(target))
 		unit->target_bench->loaded =
 			spool_create("winnow_loaded",
@@ -139,10 +143,11 @@ run_target_rules(Unit *unit, const List *rules)
 	ListCell *cell;
 
 	input->record.steps = plan->steps;
+	evidence_begin(input, unit->target_bench, plan);
 	foreach (cell, plan->rules)
 	{
 		unit->target_bench->nloaded = sum_inputs(unit).loaded;
-		plan_run_barrier(lfirst(cell), unit->target_bench, counts);
+		evidence_run_barrier(input, lfirst(cell), unit->target_bench);
 		counts->loaded += counts_without_fate(counts);
 		input->record.seconds += ((PlannedRule *) lfirst(cell))->step->seconds;
 	}
@@ -167,7 +172,8 @@ run_source_rule(Unit *unit)
 	planned->step->pass = 0;
 	bench->rereads = source->origin != NULL;
 	counts->read = workbench_survey(bench);
-	plan_run_barrier(planned, bench, counts);
+	evidence_begin(input, bench, plan);
+	evidence_run_barrier(input, planned, bench);
 	counts->unchanged = counts_without_fate(counts);
 	input->record.seconds = planned->step->seconds;
 	persona_leave(persona);
@@ -238,14 +244,28 @@ load_target(Unit *unit)
 	unit->is_pristine = is_pristine(unit);
 	if (unit->empties)
 		load_empty(unit->target);
+	evidence_begin_load(unit);
 	prepare_target_bench(unit, rules);
 	run_inputs(unit);
 	if (rules != NIL)
 		run_target_rules(unit, rules);
 	finish_inputs(unit, rules != NIL);
+	evidence_end_load(unit);
 	if (unit->empties)
 		require_rows(unit);
 	pass_gates(unit, TIMING_POST);
+}
+
+/* Takes the unit's intake through its rules for a replay. */
+static void
+replay_intake(Unit *unit)
+{
+	Intake *intake = linitial(unit->intakes);
+	Persona persona = unit_enter_source(unit->target, intake->source);
+
+	prepare_target_bench(unit, NIL);
+	input_replay(input_create(unit, intake->source, intake));
+	persona_leave(persona);
 }
 
 /* Checks the deferred constraints now. As an attempt, it leaves them to be checked again. */
@@ -289,6 +309,12 @@ unit_work(void *arg)
 	deferred_settle_for(unit->target->scope);
 	persona = unit_enter_source(unit->target, NULL);
 	unit->target_bench = NULL;
+	if (unit->replay != NULL)
+	{
+		replay_intake(unit);
+		return false;
+	}
+	evidence_begin_unit(unit);
 	if (unit->rule == NULL)
 		load_target(unit);
 	else if (unit->rule->source != NULL)

@@ -38,7 +38,7 @@ SELECT FROM winnow.try_run('client', dry_run => true);
 SELECT is((SELECT count FROM winnow.unmapped_values), 2::bigint, 'a rehearsal does not count the same rows again');
 
 SELECT winnow.alter_value_map('land', '{"Hellas": "GR"}');
-SELECT is(t.run('client'), 'succeeded: read 4, unchanged 2, loaded 2', 'adding the entry and running again loads the rows');
+SELECT is(t.outcome(winnow.reprocess('client')), 'succeeded: read 2, loaded 2', 'adding the entry and reprocessing loads the rows');
 SELECT is(t.rows('SELECT id, land, tier, kind FROM client WHERE id IN (2, 3)'), '(2,GR,,) (3,GR,3,person)',
           'NULL stays NULL, and an entry may say NULL');
 SELECT is_empty('TABLE winnow.unmapped_values', 'nothing is unmapped then');

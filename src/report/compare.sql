@@ -1,0 +1,81 @@
+
+CREATE FUNCTION winnow.compare(earlier bigint, later bigint)
+RETURNS TABLE (target text, source text, subject text, name text, change text, before text, after text,
+               row_number bigint, reject_id bigint)
+LANGUAGE c AS 'MODULE_PATHNAME', 'winnow_compare';
+COMMENT ON FUNCTION winnow.compare IS
+    'Two runs side by side: their counts, the definitions that differ, and the rows that are new, fixed or still failing.';
+
+-- The same for two sets of inputs.
+CREATE FUNCTION winnow._compare(earlier bigint[], later bigint[])
+RETURNS TABLE (target text, source text, subject text, name text, change text, before text, after text,
+               row_number bigint, reject_id bigint)
+LANGUAGE sql STABLE AS $$
+    WITH input AS (
+        SELECT side.is_later, i.*, e.definition, e.checksum
+        FROM (VALUES (false, earlier), (true, later)) AS side (is_later, ids)
+        JOIN winnow._input AS i ON i.input_id = ANY (side.ids) LEFT JOIN winnow._evidence AS e USING (input_id)
+    ), figure AS (
+        SELECT is_later, target, source, 1 AS part, place, 'count' AS subject, name, sum(rows)::text AS value
+        FROM input, unnest('{read,added,deleted,moved,rejected,unchanged,loaded,rolled_back}'::text[],
+                           ARRAY[rows_read, rows_added, rows_deleted, rows_moved, rows_rejected, rows_unchanged,
+                                 rows_loaded, rows_rolled_back]) WITH ORDINALITY AS c (name, rows, place)
+        GROUP BY 1, 2, 3, 5, 7
+        UNION ALL
+        SELECT is_later, target, source, 1, 0, 'input', 'checksum', string_agg(checksum, ' ' ORDER BY input_id)
+        FROM input WHERE source <> '' GROUP BY 1, 2, 3
+        UNION ALL
+        SELECT is_later, target, source, 2, max(priority), 'step', name, sum(rows)::text
+        FROM input JOIN winnow._step USING (input_id) WHERE type <> 'push' AND status = 'succeeded' GROUP BY 1, 2, 3, 7
+        UNION ALL
+        SELECT is_later, target, source, 3, 0, 'total', name || ' ' || fate, sum(amount)::text
+        FROM input JOIN winnow._total USING (input_id) WHERE fate IN ('read', 'rejected', 'loaded') GROUP BY 1, 2, 3, 7
+    ), defined AS (
+        SELECT is_later, target, split_part(coalesce(d.scope, ''), '.', 2) AS source, d.kind, d.name, d.definition
+        FROM (SELECT DISTINCT ON (is_later, target) is_later, target, definition FROM input
+              ORDER BY is_later, target, input_id DESC) AS used
+        JOIN winnow._definition ON hash = used.definition,
+        jsonb_to_recordset(items) AS d (kind text, scope text, name text, definition jsonb)
+        WHERE target IN (SELECT target FROM input GROUP BY 1 HAVING count(DISTINCT is_later) = 2)
+    ), judged AS (
+        -- A run that broke off keeps no rejects, which is not the same as having none.
+        SELECT target, source FROM input GROUP BY 1, 2
+        HAVING count(DISTINCT is_later) = 2 AND bool_and(checksum IS NOT NULL AND (rows_rolled_back = 0 OR rows_rejected > 0))
+    ), reject AS (
+        SELECT is_later, j.target, j.source, j.reject_id, j.row_number, key_digest,
+               coalesce(row_digest, hashtextextended(findings[1].value, 0), 0) AS row_digest,
+               (SELECT string_agg(message, '; ') FROM unnest(findings) WHERE severity = 'error') AS reasons
+        FROM input JOIN judged USING (target, source) JOIN winnow._reject AS j USING (input_id)
+    ), by_row AS (
+        -- Rejects pair up by the row as read, and those that are left by their key.
+        SELECT *, row_number() OVER (PARTITION BY target, source, row_digest, is_later ORDER BY reject_id) AS nth FROM reject
+    ), by_key AS (
+        SELECT *, count(*) OVER (PARTITION BY target, source, row_digest, nth) = 2 OR key_digest IS NULL AS settled FROM by_row
+    ), pair AS (
+        SELECT target, source, max(reasons) FILTER (WHERE NOT is_later) AS before, max(reasons) FILTER (WHERE is_later) AS after,
+               coalesce(max(row_number) FILTER (WHERE is_later), max(row_number)) AS row_number,
+               coalesce(max(reject_id) FILTER (WHERE is_later), max(reject_id)) AS reject_id
+        FROM (SELECT *, row_number() OVER (PARTITION BY target, source, settled, key_digest, is_later ORDER BY reject_id) AS nth_key
+              FROM by_key) AS k
+        GROUP BY target, source, settled, CASE WHEN settled THEN row_digest ELSE key_digest END,
+                 CASE WHEN settled THEN nth ELSE nth_key END
+    ), line AS (
+        SELECT target, source, part, max(place) AS place, subject, name, max(value) FILTER (WHERE NOT is_later) AS before,
+               max(value) FILTER (WHERE is_later) AS after, NULL::bigint AS row_number, NULL::bigint AS reject_id
+        FROM figure GROUP BY 1, 2, 3, 5, 6 HAVING subject <> 'count' OR bool_or(value <> '0')
+        UNION ALL
+        SELECT target, source, 4, 0, kind, name, a.definition::text, b.definition::text, NULL, NULL
+        FROM (SELECT * FROM defined WHERE NOT is_later) AS a
+        FULL JOIN (SELECT * FROM defined WHERE is_later) AS b USING (target, source, kind, name)
+        WHERE a.definition IS DISTINCT FROM b.definition
+        UNION ALL
+        SELECT target, source, 5, row_number, 'row', NULL, before, after, row_number, reject_id FROM pair
+    )
+    SELECT target, nullif(source, ''), subject, name,
+           CASE WHEN before IS NULL AND after IS NULL THEN 'same'
+                WHEN before IS NULL THEN CASE subject WHEN 'row' THEN 'new' ELSE 'added' END
+                WHEN after IS NULL THEN CASE subject WHEN 'row' THEN 'fixed' ELSE 'removed' END
+                WHEN subject = 'row' THEN 'still_failing' WHEN before = after THEN 'same' ELSE 'changed' END,
+           before, after, row_number, reject_id
+    FROM line ORDER BY target, part, source, place, subject, name, reject_id
+$$;

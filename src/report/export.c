@@ -1,0 +1,174 @@
+/* winnow.export: definitions as a script of the calls that made them. */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+
+#include "catalog/scope.h"
+#include "pg/args.h"
+#include "pg/text.h"
+#include "report/definitions.h"
+
+#define LINE_WIDTH 100
+
+/* A definition's key, and the setting that it stands for. */
+static const char *const settings[][2] = {
+	{"search_path", "search_path"}, {"date_style", "DateStyle"}, {"time_zone", "TimeZone"}};
+
+typedef struct Script
+{
+	StringInfoData text;
+	const char *settings[lengthof(settings)]; /* as the script has left them */
+	const char *kind;                         /* of the last definition */
+} Script;
+
+/* A string as SQL; in dollar quotes where that reads better. */
+static char *
+literal(const char *value)
+{
+	if (value == NULL)
+		return "NULL";
+	if (strpbrk(value, "'\\") != NULL && strstr(psprintf("%s$", value), "$$") == NULL)
+		return psprintf("$$%s$$", value);
+	return quote_literal_cstr(value);
+}
+
+/* One of a call's arguments as SQL. */
+static char *
+argument_sql(const SqlResult *arguments, int n)
+{
+	char *value = sql_text(arguments, n, "value");
+	List *items = sql_list(arguments, n, "items");
+	ListCell *cell;
+
+	foreach (cell, items)
+		lfirst(cell) = literal(lfirst(cell));
+	if (items != NIL)
+		value = psprintf("ARRAY[%s]", strings_join(items, ", "));
+	else if (!sql_is_null(arguments, n, "items"))
+		value = value ? "'{}'" : "NULL";
+	else if (!sql_bool(arguments, n, "is_bare"))
+		value = literal(value);
+	if (sql_bool(arguments, n, "is_required"))
+		return value;
+	return psprintf("%s => %s", sql_text(arguments, n, "name"), value);
+}
+
+/* Writes a call. One that is too long for a line has a line for each optional argument. */
+static void
+write_call(Script *script, const char *function, SqlArg definition)
+{
+	SqlResult *arguments =
+		store_run("SELECT * FROM winnow._arguments($1, $2)", ARGS(arg_text(function), definition));
+	List *required = NIL;
+	List *optional = NIL;
+	char *start;
+	char *line;
+
+	for (int i = 0; i < arguments->nrows; i++)
+	{
+		List **list = sql_bool(arguments, i, "is_required") ? &required : &optional;
+
+		*list = lappend(*list, argument_sql(arguments, i));
+	}
+	start = psprintf("SELECT winnow.%s(%s", function, strings_join(required, ", "));
+	optional = lcons(start, optional);
+	line = strings_join(optional, ", ");
+	appendStringInfo(&script->text, "%s);\n",
+	                 strlen(line) < LINE_WIDTH ? line : strings_join(optional, ",\n    "));
+}
+
+/* Takes the settings under which a definition was registered. */
+static void
+write_settings(Script *script, const SqlResult *items, int n)
+{
+	for (size_t i = 0; i < lengthof(settings); i++)
+	{
+		const char *value = sql_text(items, n, settings[i][0]);
+
+		if (value == NULL || (script->settings[i] && strcmp(script->settings[i], value) == 0))
+			continue;
+		script->settings[i] = value;
+		/* A search path is a list of names, quoted already. */
+		appendStringInfo(&script->text, "SET LOCAL %s = %s;\n", settings[i][1],
+		                 i == 0 ? value : literal(value));
+	}
+}
+
+/* A value map's definition with its entries, which the current user reads. */
+static SqlArg
+with_pairs(SqlArg definition, const char *table)
+{
+	definition.value = sql_datum(
+		sql_run(
+			psprintf("SELECT $1 || jsonb_build_object('pairs', coalesce(jsonb_object_agg(legacy, "
+	                 "target), '{}')) AS whole FROM %s",
+	                 table),
+			ARGS(definition)),
+		0, "whole", &definition.isnull);
+	return definition;
+}
+
+/* Writes what makes one definition. */
+static void
+write_item(Script *script, const SqlResult *items, int n)
+{
+	const char *kind = sql_text(items, n, "kind");
+	SqlArg definition = {JSONBOID, 0, false};
+
+	definition.value = sql_datum(items, n, "arguments", &definition.isnull);
+	if (script->kind == NULL || strcmp(script->kind, kind) != 0 || !sql_is_null(items, n, "sql"))
+		appendStringInfoChar(&script->text, '\n');
+	script->kind = kind;
+	write_settings(script, items, n);
+	if (!sql_is_null(items, n, "sql"))
+		appendStringInfo(&script->text, "%s\n", sql_text(items, n, "sql"));
+	else if (strcmp(kind, "value_map") == 0)
+		write_call(script, "add_value_map", with_pairs(definition, sql_text(items, n, "table")));
+	else if (strcmp(kind, "mapping") == 0)
+		write_call(script, "map", definition);
+	else
+		write_call(script, psprintf("%s_%s", strcmp(kind, "status") == 0 ? "set" : "add", kind),
+		           definition);
+}
+
+/* The names to export. Each must be the current user's. */
+static List *
+exported_names(const Scope *scope)
+{
+	List *names = sql_list(store_run("SELECT ARRAY(SELECT winnow._exported_names($1)) AS names",
+	                                 ARGS(arg_text(scope->name))),
+	                       0, "names");
+	ListCell *cell;
+
+	foreach (cell, names)
+		scope_get(lfirst(cell));
+	return names;
+}
+
+/* winnow.export */
+SQL_FUNCTION(winnow_export)
+{
+	const Scope *scope = scope_get(call_required_text(fcinfo, 0));
+	const Source *source =
+		scope->kind != SCOPE_INTERFACE && scope->part != NULL ? source_get(scope->text) : NULL;
+	Persona persona = definitions_enter();
+	SqlResult *items = store_run(
+		"SELECT kind, jsonb_build_object('scope', scope) || definition AS arguments, d.* "
+		"FROM winnow._exported($1, $2), jsonb_to_record(definition) "
+		"AS d (search_path text, date_style text, time_zone text, sql text, \"table\" text)",
+		ARGS(arg_list(exported_names(scope)), arg_text(source ? source->scope : NULL)));
+	Script script = {0};
+
+	initStringInfo(&script.text);
+	appendStringInfo(
+		&script.text,
+		"-- The pg_winnow definitions of %s \"%s\". Run this with psql, as the role that\n"
+		"-- is to own them, where their tables, origins, functions and plugins exist.\n"
+		"\\set ON_ERROR_STOP on\nBEGIN;\n",
+		source ? "source" : scope_kind_names[scope->kind], source ? source->scope : scope->name);
+	for (int i = 0; i < items->nrows; i++)
+		write_item(&script, items, i);
+	appendStringInfoString(&script.text, "\nCOMMIT;\n");
+	persona_leave(persona);
+	PG_RETURN_TEXT_P(cstring_to_text(script.text.data));
+}

@@ -1,0 +1,99 @@
+
+CREATE FUNCTION winnow.report(run_id bigint) RETURNS text
+LANGUAGE c AS 'MODULE_PATHNAME', 'winnow_report';
+COMMENT ON FUNCTION winnow.report IS 'A run as one HTML page to sign off, with no script and nothing to fetch.';
+
+-- The inputs and the runs that a page tells of. With no input of its own, those of its last rehearsals.
+CREATE FUNCTION winnow._page_subject(run bigint, counted bigint[], OUT inputs bigint[], OUT runs bigint[])
+LANGUAGE sql STABLE AS $$
+    SELECT CASE WHEN counted <> '{}' THEN counted ELSE ARRAY(
+               SELECT unnest(winnow._inputs_of(max(run_id))) FROM winnow.runs WHERE parent_run_id = run GROUP BY scope) END,
+           winnow._family(run)
+$$;
+
+CREATE FUNCTION winnow._page_time(moment timestamptz) RETURNS text LANGUAGE sql STABLE
+RETURN to_char(moment, 'FMDD Mon YYYY, HH24:MI TZ');
+
+-- The heading over a target's lines, where the page has more than one.
+CREATE FUNCTION winnow._page_has_many(inputs bigint[]) RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT count(DISTINCT target) > 1 FROM winnow._input WHERE input_id = ANY (inputs)
+$$;
+
+-- Each _page_ function from here on takes the run, and the inputs and runs of its subject.
+
+CREATE FUNCTION winnow._page_run(run bigint, inputs bigint[], runs bigint[])
+RETURNS TABLE (run_id bigint, scope text, status text, error text, started text, duration interval, started_by text,
+               database text, rehearsal boolean, targets bigint, read bigint, added bigint, deleted bigint, moved bigint,
+               rejected bigint, unchanged bigint, loaded bigint, saved bigint, unexplained bigint, files_lost bigint,
+               description text, definitions text, accepted text, declined text)
+LANGUAGE sql STABLE AS $$
+    SELECT r.run_id, r.scope, r.status, r.error, winnow._page_time(r.started_at), r.duration, r.started_by, current_database(),
+           r.dry_run OR n.rehearsed IS TRUE, n.targets, n.read, n.added, n.deleted, n.moved, n.rejected, n.unchanged, n.loaded,
+           n.saved, n.unexplained, (SELECT count(*) FROM winnow._page_files(run, inputs, runs)),
+           coalesce((SELECT definition ->> 'description' FROM winnow.run_definitions AS d
+                     WHERE d.run_id = run AND d.kind = 'target' LIMIT 1),
+                    (SELECT i.description FROM winnow._interface AS i JOIN winnow._scope AS s USING (name)
+                     WHERE (name, s.owner) = (r.scope, r.owner))),
+           (SELECT CASE count(*) WHEN 1 THEN min(hash) ELSE encode(sha256(string_agg(hash, '' ORDER BY hash COLLATE "C")::bytea), 'hex') END
+            FROM (SELECT DISTINCT definition AS hash FROM winnow._evidence WHERE input_id = ANY (inputs)) AS used),
+           v.accepted, v.declined
+    FROM winnow.runs AS r,
+    LATERAL (SELECT bool_and(o.dry_run) AS rehearsed, count(DISTINCT target) AS targets, sum(i.rows_read)::bigint AS read,
+                    sum(i.rows_added)::bigint AS added, sum(i.rows_deleted)::bigint AS deleted, sum(i.rows_moved)::bigint AS moved,
+                    sum(i.rows_rejected)::bigint AS rejected, sum(i.rows_unchanged)::bigint AS unchanged,
+                    sum(i.rows_loaded)::bigint AS loaded, (sum(i.rows_loaded) FILTER (WHERE i.saved))::bigint AS saved,
+                    sum(abs(i.unexplained))::bigint AS unexplained
+             FROM winnow._input AS i JOIN winnow._run AS o USING (run_id) WHERE input_id = ANY (inputs)) AS n,
+    LATERAL (SELECT string_agg(words, '; ' ORDER BY review_id) FILTER (WHERE decision LIKE 'accept%') AS accepted,
+                    string_agg(words, '; ' ORDER BY review_id) FILTER (WHERE decision LIKE 'decline%') AS declined
+             FROM winnow._review AS w, concat(decided_by, ', ', winnow._page_time(decided_at), ': ' || why) AS words
+             WHERE w.run_id IN (run, r.parent_run_id, (SELECT p.parent_run_id FROM winnow._run AS p WHERE p.run_id = r.parent_run_id))
+               AND (SELECT owner FROM winnow._run AS o WHERE o.run_id = w.run_id) = r.owner) AS v
+    WHERE r.run_id = run
+$$;
+
+-- What to point out, each with the section that has the details.
+CREATE FUNCTION winnow._page_notes(run bigint, inputs bigint[], runs bigint[])
+RETURNS TABLE (section text, count bigint, one text, many text) LANGUAGE sql STABLE AS $$
+    SELECT section, count::bigint, one, many
+    FROM (SELECT count(*) FILTER (WHERE flag LIKE '%development%') AS developing,
+                 count(*) FILTER (WHERE flag LIKE '%no rows%') AS idle, count(*) FILTER (WHERE status = 'skipped') AS skipped
+          FROM winnow._rule_lines(inputs)) AS r,
+    LATERAL (VALUES
+        ('gates', (SELECT count(*) FROM winnow._page_gates(run, inputs, runs) WHERE _tone = 'bad'), 'validation failed', 'validations failed'),
+        ('samples', (SELECT count(*) FROM winnow._audited JOIN winnow._sample USING (audit_id) WHERE input_id = ANY (inputs) AND verdict = 'wrong'),
+         'sampled row is marked wrong', 'sampled rows are marked wrong'),
+        ('totals', (SELECT sum(unreadable) FROM winnow._control_totals(inputs)),
+         'amount could not be read, and is in no total', 'amounts could not be read, and are in no total'),
+        ('warnings', (SELECT sum(findings) FROM winnow._reason WHERE input_id = ANY (inputs) AND severity = 'warning'),
+         'warning was raised', 'warnings were raised'),
+        ('rules', developing, 'rule is still in development', 'rules are still in development'),
+        ('rules', skipped, 'rule was skipped', 'rules were skipped'),
+        ('rules', idle, 'rule changed no rows', 'rules changed no rows')) AS n (section, count, one, many)
+    WHERE count > 0
+$$;
+
+-- The lines of the run's chart, whose name is empty, and then of each target's. Rows are signed.
+CREATE FUNCTION winnow._page_waterfalls(run bigint, inputs bigint[], runs bigint[])
+RETURNS TABLE (chart text, fate text, label text, remark text, rows bigint) LANGUAGE sql STABLE AS $$
+    WITH sums AS (
+        SELECT coalesce(target, '') AS chart, CASE WHEN target IS NULL THEN 0 ELSE min(input_id) END AS first,
+               sum(rows_read) AS read, sum(rows_added) AS added, sum(rows_deleted) AS deleted, sum(rows_moved) AS moved,
+               sum(rows_rejected) AS rejected, sum(rows_unchanged) AS unchanged, sum(rows_loaded) AS loaded,
+               sum(unexplained) AS unexplained, sum(rows_rolled_back) AS rolled_back
+        FROM winnow._input WHERE input_id = ANY (inputs) GROUP BY ROLLUP (target)
+    ), line AS (
+        SELECT chart, part, 0 AS place, fate, label, NULL AS remark, rows FROM sums, LATERAL (VALUES
+            (1, 'read', 'Read', read), (2, 'added', 'Added by rules', added), (3, 'removed', 'Left out on purpose', -deleted),
+            (4, 'removed', 'Set aside', -moved), (6, 'rejected', 'Rejected', -rejected),
+            (7, 'unchanged', 'There already', -unchanged), (8, 'lost', 'Unexplained', -unexplained),
+            (9, 'lost', 'Not saved', -rolled_back), (10, 'loaded', 'Loaded', -loaded)) AS f (part, fate, label, rows)
+        WHERE (rows <> 0 OR part IN (1, 10)) AND (chart = '' OR part NOT BETWEEN 2 AND 4)
+        UNION ALL
+        SELECT target, CASE WHEN source IS NULL THEN 5 ELSE 2 END, coalesce(priority, -1),
+               CASE WHEN change > 0 THEN 'added' ELSE 'removed' END,
+               CASE WHEN type = 'write_off' THEN 'Written off' WHEN change > 0 THEN 'Added' WHEN type = 'move' THEN 'Set aside' ELSE 'Left out' END,
+               CASE WHEN type <> 'write_off' THEN name END, change
+        FROM winnow._rule_lines(inputs) WHERE change <> 0)
+    SELECT chart, fate, label, remark, rows::bigint FROM line JOIN sums USING (chart) ORDER BY first, part, place, remark
+$$;

@@ -1,0 +1,337 @@
+/* Taking audits: of a view, of the stage or the target, or of what one rule did. */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "ledger/place.h"
+#include "pg/relation.h"
+#include "pg/text.h"
+#include "report/checksum.h"
+#include "run/evidence.h"
+
+#define NEW_SUFFIX "_new"
+
+/* An audit in the course of one input. */
+typedef struct Auditing
+{
+	const Audit *audit;
+	Input *input;
+	const PlannedRule *planned; /* its rule, if that runs */
+	Sample *sample;
+	RowSet *chosen; /* the stage rows that its view named before its rule ran */
+	int64 last_row;
+
+	/* While a relation is read. */
+	TupleDesc columns;
+	int number;     /* the position of _row, or -1 */
+	List *identity; /* without it, the columns that tell rows apart */
+	List *shown;    /* the sample's columns */
+	List *newer;    /* for a target's update rule: where each of those has its new value */
+} Auditing;
+
+/* Starts an audit's sample, in the unit's memory. */
+static void
+begin_sample(Auditing *auditing, TupleDesc desc, int ncolumns)
+{
+	const Unit *unit = auditing->input->unit;
+	Evidence *evidence = auditing->input->evidence;
+	MemoryContext caller = MemoryContextSwitchTo(unit->memory);
+
+	auditing->sample = sample_create(auditing->audit, desc, ncolumns, unit->memory, unit->keeper);
+	evidence->samples = lappend(evidence->samples, auditing->sample);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Some columns of a row, in the sample's scratch memory. */
+static RowImage
+project(const Auditing *auditing, const TupleTableSlot *row, const List *columns)
+{
+	Datum *values =
+		MemoryContextAlloc(auditing->sample->scratch, sizeof(Datum) * list_length(columns));
+	bool *nulls = MemoryContextAlloc(auditing->sample->scratch, list_length(columns));
+
+	for (int i = 0; i < list_length(columns); i++)
+	{
+		values[i] = row->tts_values[list_nth_int(columns, i)];
+		nulls[i] = row->tts_isnull[list_nth_int(columns, i)];
+	}
+	return (RowImage){values, nulls};
+}
+
+/* Offers a relation's row to the sample. */
+static void
+offer_row(TupleTableSlot *row, void *arg)
+{
+	const Auditing *auditing = arg;
+	bool numbered = auditing->number >= 0 && !row->tts_isnull[auditing->number];
+	int64 number = numbered ? DatumGetInt64(row->tts_values[auditing->number]) : 0;
+	MemoryContext caller = MemoryContextSwitchTo(auditing->sample->scratch);
+	uint64 identity = numbered ? (uint64) number
+	                           : checksum_columns(row->tts_tupleDescriptor, auditing->identity,
+	                                              row->tts_values, row->tts_isnull);
+	int64 ticket;
+
+	MemoryContextSwitchTo(caller);
+	if (sample_offer(auditing->sample, identity, &ticket))
+		sample_keep(auditing->sample, ticket, number, project(auditing, row, auditing->shown),
+		            auditing->newer ? project(auditing, row, auditing->newer) : (RowImage){0});
+	if (!numbered)
+		MemoryContextReset(auditing->sample->scratch);
+}
+
+/* The position of _row among a relation's columns, or -1. */
+static int
+find_row_number(TupleDesc columns)
+{
+	int number = desc_find(columns, ROW_NUMBER);
+
+	return number >= 0 && TupleDescAttr(columns, number)->atttypid == INT8OID ? number : -1;
+}
+
+/* The target's key, where a relation has all of it; else all of its columns. */
+static List *
+identity_columns(const Target *target, TupleDesc columns)
+{
+	TupleDesc table = relation_columns(target_relation(target, AccessShareLock));
+	List *identity = NIL;
+	ListCell *cell;
+
+	foreach (cell, rule_target_has_key(target) ? rule_target_key(target) : NIL)
+		identity = lappend_int(identity, desc_find(columns, desc_name(table, lfirst_int(cell))));
+	return identity == NIL || list_member_int(identity, -1) ? desc_all(columns) : identity;
+}
+
+/* Shows an update's view as rows before and after, where it has a column's old and new value. */
+static void
+pair_new_values(Auditing *auditing)
+{
+	List *shown = list_copy(auditing->shown);
+	ListCell *cell;
+
+	foreach (cell, shown)
+		auditing->shown = list_delete_int(
+			auditing->shown,
+			desc_find(auditing->columns,
+		              psprintf("%s" NEW_SUFFIX, desc_name(auditing->columns, lfirst_int(cell)))));
+	foreach (cell, auditing->shown)
+	{
+		int old = lfirst_int(cell);
+		int newer = desc_find(auditing->columns,
+		                      psprintf("%s" NEW_SUFFIX, desc_name(auditing->columns, old)));
+
+		auditing->newer = lappend_int(auditing->newer, newer >= 0 ? newer : old);
+	}
+}
+
+/* Reads some columns of a relation as an audit's step. */
+static void
+read_rows(const Auditing *auditing, const char *columns, Oid relid, SqlRowFunction function,
+          void *arg)
+{
+	Persona persona = persona_enter_path(auditing->audit->search_path);
+	double started = clock_seconds();
+
+	/* Workers would spend longer handing their rows over than we spend on them. */
+	setting_pin("max_parallel_workers_per_gather", "0");
+	place_enter("audit", auditing->sample->audit.name);
+	sql_each(psprintf("SELECT %s FROM %s", columns, relation_qualified(relid)), NIL, function, arg);
+	place_leave();
+	auditing->sample->seconds += clock_seconds() - started;
+	persona_leave(persona);
+}
+
+/* Counts and samples a relation. One that previews an update is shown before and after. */
+static void
+audit_relation(Auditing *auditing, Oid relid, bool is_preview)
+{
+	TupleDesc columns = relation_columns(relid);
+	List *items = NIL;
+
+	auditing->columns = columns;
+	auditing->number = find_row_number(columns);
+	auditing->shown = list_delete_int(desc_all(columns), auditing->number);
+	auditing->identity = identity_columns(auditing->audit->target, columns);
+	if (is_preview)
+		pair_new_values(auditing);
+	/* An old and a new value may differ in type, and one renderer writes both. */
+	for (int i = 0; i < columns->natts; i++)
+	{
+		bool is_paired = is_preview &&
+		                 list_member_int(auditing->shown, i) != list_member_int(auditing->newer, i);
+
+		items = lappend(items, psprintf("%s%s", quote_identifier(desc_name(columns, i)),
+		                                is_paired ? "::pg_catalog.text" : ""));
+		if (is_paired)
+			TupleDescInitEntry(columns, (AttrNumber) (i + 1), pstrdup(desc_name(columns, i)),
+			                   TEXTOID, -1, 0);
+	}
+	begin_sample(auditing, desc_select(columns, auditing->shown), list_length(auditing->shown));
+	read_rows(auditing, strings_join(items, ", "), relid, offer_row, auditing);
+	auditing->sample->taken_at = GetCurrentTimestamp();
+}
+
+/* Offers a row that a rule changed, or else one that the audit's view chose. */
+static void
+offer_change(const Change *change, void *arg)
+{
+	const Auditing *auditing = arg;
+	int64 ticket;
+
+	if ((auditing->chosen ? rowset_has(auditing->chosen, change->row) : !change->is_same) &&
+	    sample_offer(auditing->sample, (uint64) change->row, &ticket))
+		sample_keep(auditing->sample, ticket, change->row, change->before, change->after);
+}
+
+/* Has an audit observe its rule. A view must find the stage table as the rule does. */
+static void
+observe_rule(Auditing *auditing, PlannedRule *planned, const Workbench *bench)
+{
+	const Audit *audit = auditing->audit;
+
+	auditing->planned = planned;
+	if (audit->source == NULL)
+		return;
+	if (audit->view != NULL && find_row_number(relation_columns(audit_view(audit))) < 0)
+		return;
+	begin_sample(auditing, bench->columns, bench->columns->natts - 1);
+	observer_add(&planned->observer, bench, NULL, offer_change, auditing);
+	if (audit->view == NULL)
+		return;
+	auditing->chosen = rowset_create();
+	planned->observer->sees_all = true;
+}
+
+/* Prepares an input's audits. */
+void
+audits_begin(Input *input, const Workbench *bench, const RulePlan *plan)
+{
+	ListCell *cell;
+	ListCell *rule;
+
+	foreach (cell, plan->audits)
+	{
+		Auditing *auditing = palloc0(sizeof(Auditing));
+
+		*auditing = (Auditing){.audit = lfirst(cell), .input = input};
+		input->evidence->audits = lappend(input->evidence->audits, auditing);
+		foreach (rule, auditing->audit->rule ? plan->rules : NIL)
+			if (strcmp(((PlannedRule *) lfirst(rule))->rule->name, auditing->audit->rule) == 0)
+				observe_rule(auditing, lfirst(rule), bench);
+	}
+}
+
+/* Notes a row that an audit's view names. */
+static void
+choose_row(TupleTableSlot *row, void *arg)
+{
+	const Auditing *auditing = arg;
+	int64 number = row->tts_isnull[0] ? 0 : DatumGetInt64(row->tts_values[0]);
+
+	if (number > 0 && number <= auditing->last_row)
+		rowset_add(auditing->chosen, number);
+}
+
+/* Before a barrier: reads the views that choose its rows, or a target rule's own. */
+void
+audits_before_rule(Input *input, PlannedRule *planned, Workbench *bench)
+{
+	ListCell *cell;
+
+	foreach (cell, input->evidence->audits)
+	{
+		Auditing *auditing = lfirst(cell);
+		const Audit *audit = auditing->audit;
+
+		if (auditing->planned != planned)
+			continue;
+		auditing->last_row = bench->last_row;
+		if (auditing->chosen != NULL)
+		{
+			workbench_analyze(bench);
+			read_rows(auditing, ROW_NUMBER, audit_view(audit), choose_row, auditing);
+		}
+		else if (audit->source == NULL && audit->view == NULL && planned->rule->view != NULL)
+			audit_relation(auditing, rule_view(planned->rule), planned->rule->type == RULE_UPDATE);
+	}
+}
+
+/* Completes the audit of a rule that was observed. */
+static void
+complete_observed(const Auditing *auditing)
+{
+	if (auditing->sample == NULL || auditing->sample->taken_at != 0)
+		return;
+	auditing->sample->seconds += auditing->planned->observer->seconds;
+	auditing->sample->taken_at = GetCurrentTimestamp();
+}
+
+/* After a barrier: completes its audits, and reads the views that report on it. */
+void
+audits_after_rule(Input *input, const PlannedRule *planned, Workbench *bench)
+{
+	ListCell *cell;
+
+	foreach (cell, input->evidence->audits)
+	{
+		Auditing *auditing = lfirst(cell);
+
+		if (auditing->planned != planned)
+			continue;
+		if (auditing->sample == NULL && auditing->audit->view != NULL)
+		{
+			workbench_analyze(bench);
+			audit_relation(auditing, audit_view(auditing->audit), false);
+		}
+		complete_observed(auditing);
+	}
+}
+
+/* Does a view read more than one table? Then its plan needs the stage's statistics. */
+static bool
+may_join(const Input *input, Oid view)
+{
+	return find_row_number(relation_columns(view)) < 0 ||
+	       row_view_compile(input->bench, view, NIL)->barrier != NULL;
+}
+
+/* Completes the audits of the passes, and takes those of the stage as the rules left it. */
+void
+audits_end(Input *input)
+{
+	ListCell *cell;
+
+	foreach (cell, input->evidence->audits)
+	{
+		Auditing *auditing = lfirst(cell);
+		const Audit *audit = auditing->audit;
+
+		if (audit->rule != NULL)
+		{
+			complete_observed(auditing);
+			continue;
+		}
+		if (audit->view != NULL && may_join(input, audit_view(audit)))
+			workbench_analyze(input->bench);
+		audit_relation(auditing, audit->view ? audit_view(audit) : input->bench->stage, false);
+	}
+}
+
+/* Takes the audits of a target that has been loaded. */
+void
+audits_of_target(Unit *unit)
+{
+	ListCell *cell;
+
+	foreach (cell, audits_get(unit->target, NULL))
+	{
+		const Audit *audit = lfirst(cell);
+
+		if (audit->rule == NULL)
+			audit_relation(&(Auditing){.audit = audit, .input = llast(unit->inputs)},
+			               audit->view ? audit_view(audit)
+			                           : target_relation(unit->target, AccessShareLock),
+			               false);
+	}
+}

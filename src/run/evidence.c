@@ -1,0 +1,141 @@
+/* Gathering and recording a unit's evidence. */
+#include "postgres.h"
+
+#include "pg/census.h"
+#include "pg/compat.h"
+#include "report/checksum.h"
+#include "report/definitions.h"
+#include "run/evidence.h"
+#include "run/replay.h"
+
+/* Notes the definitions, once for a run. */
+void
+evidence_begin_unit(const Unit *unit)
+{
+	Run *run = unit->run;
+
+	if (run->definitions == NULL)
+		run->definitions = definitions_gather(unit->target, run->memory);
+}
+
+/* Notes whether the target starts empty. */
+void
+evidence_begin_load(Unit *unit)
+{
+	unit->found_empty = unit->target->totals != NIL &&
+	                    table_is_empty(target_relation(unit->target, RowExclusiveLock));
+}
+
+/* Looks at the target as the unit leaves it. */
+void
+evidence_end_load(Unit *unit)
+{
+	if (unit->inputs == NIL)
+		return;
+	totals_of_target(unit);
+	audits_of_target(unit);
+}
+
+/* Sets up whatever observes an input. */
+void
+evidence_begin(Input *input, const Workbench *bench, const RulePlan *plan)
+{
+	if (input->unit->replay != NULL)
+	{
+		replay_begin(input);
+		return;
+	}
+	audits_begin(input, bench, plan);
+	if (input->intake != NULL)
+		totals_begin(input);
+}
+
+/* Sees a chunk as it was read. */
+void
+evidence_read(Input *input, const Chunk *chunk)
+{
+	input->evidence->checksum += checksum_chunk(chunk);
+	totals_read(input, chunk);
+	if (input->unit->replay != NULL)
+		replay_read(input, chunk);
+}
+
+/* Sees a chunk as it was pushed. */
+void
+evidence_pushed(Input *input, const Chunk *pushed)
+{
+	totals_pushed(input, pushed);
+	if (input->unit->replay != NULL)
+		replay_pushed(input, pushed);
+}
+
+/* Runs a barrier. */
+void
+evidence_run_barrier(Input *input, PlannedRule *planned, Workbench *bench)
+{
+	audits_before_rule(input, planned, bench);
+	observer_stage_begin(planned->observer, bench);
+	plan_run_barrier(planned, bench, &input->record.counts);
+	observer_stage_end(planned->observer, bench);
+	audits_after_rule(input, planned, bench);
+}
+
+/* A set of rows as a bytea that get_bit can read. */
+static Datum
+rowset_bits(const RowSet *rows, MemoryContext memory)
+{
+	Size size = VARHDRSZ + rows->nwords * sizeof(uint64);
+	bytea *bits = MemoryContextAllocZero(memory, size);
+
+	SET_VARSIZE(bits, size);
+	for (int64 row = 0; (row = rowset_next(rows, row)) > 0;)
+		((uint8 *) VARDATA(bits))[row / BITS_PER_BYTE] |= 1 << row % BITS_PER_BYTE;
+	return PointerGetDatum(bits);
+}
+
+/* Ends an input. */
+void
+evidence_end(Input *input)
+{
+	const Counts *counts = &input->record.counts;
+
+	input->evidence->is_whole = true;
+	if (counts->unchanged > 0 && counts->loaded > 0)
+		input->evidence->unchanged = rowset_bits(input->fates.unchanged, input->unit->memory);
+	totals_end(input);
+	audits_end(input);
+}
+
+/* Writes an input's evidence. */
+void
+evidence_record(Input *input, bool undone)
+{
+	const Evidence *evidence = input->evidence;
+	const Definitions *definitions = input->unit->run->definitions;
+	ListCell *cell;
+
+	if (definitions == NULL)
+		return;
+	definitions_store(definitions);
+	store_run("INSERT INTO winnow._evidence VALUES ($1, $2, $3, "
+	          "(SELECT checksum FROM winnow._batch WHERE batch_id = $4), $5, $6)",
+	          ARGS(arg_int(input->record.id), arg_text(definitions->hash),
+	               arg_text(evidence->is_whole ? checksum_text(evidence->checksum) : NULL),
+	               arg_id(input->record.batch_id),
+	               arg_bool(input->unit->empties && input == linitial(input->unit->inputs)),
+	               {BYTEAOID, evidence->unchanged, evidence->unchanged == 0}));
+	if (!undone && !input->unit->uncounted)
+		totals_record(input);
+	foreach (cell, evidence->samples)
+		sample_record(lfirst(cell), input->record.id);
+}
+
+/* Frees the files of an input's evidence. */
+void
+evidence_free(const Input *input)
+{
+	ListCell *cell;
+
+	foreach (cell, input->evidence->samples)
+		sample_free(lfirst(cell));
+}

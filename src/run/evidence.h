@@ -1,0 +1,63 @@
+/*
+ * What a sign-off needs to know of a unit: its definitions, its inputs' checksums, control totals
+ * and audits. It is gathered in memory while the unit runs, and written when its fate is known.
+ */
+#ifndef WINNOW_EVIDENCE_H
+#define WINNOW_EVIDENCE_H
+
+#include "run/observer.h"
+#include "run/unit.h"
+
+typedef struct Evidence
+{
+	uint64 checksum;
+	bool is_whole; /* the input was read to its end */
+	List *total_lines;
+	List *samples;   /* of Sample */
+	Datum unchanged; /* the set of those rows, if some were loaded too */
+
+	/* These last only as long as the unit's try. */
+	List *audits;
+	List *totals;
+	Observer *corrections; /* sees standing fixes and write-offs applied */
+} Evidence;
+
+extern void evidence_begin_unit(const Unit *unit);
+
+/* Before a load's first input, and after its target's rules. */
+extern void evidence_begin_load(Unit *unit);
+extern void evidence_end_load(Unit *unit);
+
+/* Once an input is planned. */
+extern void evidence_begin(Input *input, const Workbench *bench, const RulePlan *plan);
+
+/* With each chunk as it is read, and as it is pushed. */
+extern void evidence_read(Input *input, const Chunk *chunk);
+extern void evidence_pushed(Input *input, const Chunk *pushed);
+
+/* Runs a barrier under the eyes of whatever observes or audits it. */
+extern void evidence_run_barrier(Input *input, PlannedRule *planned, Workbench *bench);
+
+/* Once the input's rows have their fates. */
+extern void evidence_end(Input *input);
+
+/* The input has been recorded. Amounts count only if its rows kept their fates. */
+extern void evidence_record(Input *input, bool undone);
+extern void evidence_free(const Input *input);
+
+/* audit.c */
+extern void audits_begin(Input *input, const Workbench *bench, const RulePlan *plan);
+extern void audits_before_rule(Input *input, PlannedRule *planned, Workbench *bench);
+extern void audits_after_rule(Input *input, const PlannedRule *planned, Workbench *bench);
+extern void audits_end(Input *input);
+extern void audits_of_target(Unit *unit);
+
+/* totals.c */
+extern void totals_begin(Input *input);
+extern void totals_read(const Input *input, const Chunk *chunk);
+extern void totals_pushed(const Input *input, const Chunk *pushed);
+extern void totals_end(const Input *input);
+extern void totals_of_target(Unit *unit);
+extern void totals_record(const Input *input);
+
+#endif

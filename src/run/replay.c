@@ -1,0 +1,351 @@
+/* Replaying an input, in a subtransaction that is rolled back. */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/transam.h"
+#include "catalog/namespace.h"
+#include "nodes/nodeFuncs.h"
+#include "rewrite/rewriteHandler.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "ledger/kept_row.h"
+#include "pg/attempt.h"
+#include "pg/compat.h"
+#include "pg/relation.h"
+#include "pg/text.h"
+#include "report/checksum.h"
+#include "run/evidence.h"
+#include "run/replay.h"
+
+/* The server's stable functions whose results change with more than the settings that a run pins.
+ */
+static const char *const fickle_functions[] = {
+	"now", "transaction_timestamp", "statement_timestamp", "age", "current_setting", NULL};
+
+/* What observes one step. */
+typedef struct Following
+{
+	const Input *input;
+	const Step *step; /* NULL for the corrections */
+} Following;
+
+/* What a view may read and still give the same whenever it is run. */
+typedef struct Bounds
+{
+	Oid view;
+	Oid stage;
+	bool allows_maps;
+} Bounds;
+
+typedef struct KeptIntake
+{
+	Intake intake;
+	RowStream stream;
+	int64 row; /* 0 once it has been given */
+	List *names;
+	KeptRow kept;
+} KeptIntake;
+
+/* Some columns of a row as a jsonb object, in the replay's memory. */
+static Datum
+image_json(const Input *input, TupleDesc desc, const List *columns, RowImage image)
+{
+	MemoryContext caller = MemoryContextSwitchTo(input->unit->replay->memory);
+	Persona persona = rendering_enter(input->source);
+	TupleDesc shown = desc_select(desc, columns);
+	Datum *values = palloc(sizeof(Datum) * shown->natts);
+	bool *nulls = palloc(shown->natts);
+	Datum json = 0;
+	bool isnull;
+
+	for (int i = 0; i < shown->natts && image.values != NULL; i++)
+	{
+		values[i] = image.values[list_nth_int(columns, i)];
+		nulls[i] = image.nulls[list_nth_int(columns, i)];
+	}
+	if (image.values != NULL && columns != NIL)
+		json = sql_datum(
+			store_run(
+				"SELECT winnow._row_json($1, $2, $3) AS json",
+				ARGS(arg_list(desc_names(shown)), arg_text(render_forms(shown, shown->natts)),
+		             arg_datum(TEXTARRAYOID,
+		                       render_array(renderer_create(shown, shown->natts), values, nulls)))),
+			0, "json", &isnull);
+	persona_leave(persona);
+	MemoryContextSwitchTo(caller);
+	return json;
+}
+
+/* A whole row, but for its number. */
+static Datum
+row_json(const Input *input, TupleDesc desc, RowImage image)
+{
+	return image_json(input, desc, list_delete_last(desc_all(desc)), image);
+}
+
+/* Notes what a step did to the row: the columns that it changed, or all where it came or went. */
+static void
+follow(const Change *change, void *arg)
+{
+	const Following *following = arg;
+	const Input *input = following->input;
+	Replay *replay = input->unit->replay;
+	TupleDesc desc = input->bench->columns;
+	bool stays = change->before.values != NULL && change->after.values != NULL;
+	List *columns = NIL;
+	MemoryContext caller;
+	Event *event;
+
+	if (change->row != replay->row)
+		return;
+	caller = MemoryContextSwitchTo(replay->memory);
+	for (int column = 0; column < desc->natts - 1; column++)
+		if (!stays || images_differ(desc, column, change->before, change->after))
+			columns = lappend_int(columns, column);
+	event = palloc(sizeof(Event));
+	*event = (Event){stays ? "fixes" : "write_offs", stays ? "fix" : "write_off",
+	                 image_json(input, desc, columns, change->before),
+	                 image_json(input, desc, columns, change->after)};
+	if (following->step != NULL)
+	{
+		event->name = pstrdup(following->step->name);
+		event->type = following->step->type;
+	}
+	replay->events = lappend(replay->events, event);
+	replay->staged = row_json(input, desc, change->after);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Follows the row through a step. */
+static void
+follow_step(Observer **observer, const Input *input, const Step *step)
+{
+	Following *following = palloc(sizeof(Following));
+
+	*following = (Following){input, step};
+	observer_add(observer, input->bench, NULL, follow, following);
+}
+
+/* Might a function give another result another day? */
+static bool
+function_is_open(Oid function, void *bounds)
+{
+	char volatility = func_volatile(function);
+
+	if (volatility != PROVOLATILE_STABLE)
+		return volatility == PROVOLATILE_VOLATILE;
+	if (function < FirstUnpinnedObjectId)
+		return choice_find(get_func_name(function), fickle_functions) >= 0;
+	return get_func_namespace(function) != get_namespace_oid("winnow", false) ||
+	       (strcmp(get_func_name(function), "look_up") == 0 && !((Bounds *) bounds)->allows_maps);
+}
+
+/* Finds a part of a query that looks past its bounds. */
+static bool
+find_open(Node *node, void *arg)
+{
+	const Bounds *bounds = arg;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, RangeTblEntry))
+		return ((RangeTblEntry *) node)->rtekind == RTE_RELATION &&
+		       ((RangeTblEntry *) node)->relid != bounds->stage &&
+		       ((RangeTblEntry *) node)->relid != bounds->view;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, find_open, arg, QTW_EXAMINE_RTES_BEFORE);
+	return IsA(node, SQLValueFunction) || check_functions_in_node(node, function_is_open, arg) ||
+	       expression_tree_walker(node, find_open, arg);
+}
+
+/* Might a view give other rows for the same stage? */
+static bool
+view_is_open(Bounds bounds)
+{
+	Relation view = table_open(bounds.view, AccessShareLock);
+	Node *query = copyObjectImpl(get_view_query(view));
+
+	table_close(view, NoLock);
+	return find_open(query, &bounds);
+}
+
+/* Takes the row that the stage table holds from the last run. */
+static void
+keep_staged(TupleTableSlot *row, void *arg)
+{
+	const Input *input = arg;
+
+	input->unit->replay->kept =
+		row_json(input, input->bench->columns, (RowImage){row->tts_values, row->tts_isnull});
+}
+
+/* Follows the row through each step, and notes what the plan allows to be trusted. */
+void
+replay_begin(Input *input)
+{
+	Replay *replay = input->unit->replay;
+	const Workbench *bench = input->bench;
+	ListCell *cell;
+
+	sql_each(
+		psprintf("SELECT %s FROM %s WHERE _row OPERATOR(pg_catalog.=) " INT64_FORMAT " LIMIT 1",
+	             identifiers_join(desc_names(bench->columns)), input->source->stage, replay->row),
+		NIL, keep_staged, input);
+	replay->is_local = true;
+	replay->open_push = view_is_open(
+		(Bounds){relation_find(source_push_view(input->source), NoLock), bench->stage, true});
+	follow_step(&input->evidence->corrections, input, NULL);
+	foreach (cell, input->plan->rules)
+	{
+		PlannedRule *planned = lfirst(cell);
+
+		follow_step(&planned->observer, input, planned->step);
+		replay->is_local = replay->is_local && planned->generated &&
+		                   (planned->local != NULL ||
+		                    row_rule_compile(bench, planned->rule, &(const char *){NULL}) != NULL);
+		if (replay->open_rule == NULL &&
+		    (!planned->generated ||
+		     view_is_open((Bounds){rule_view(planned->rule), bench->stage, false})))
+			replay->open_rule = MemoryContextStrdup(replay->memory, planned->rule->name);
+	}
+}
+
+/* The row as a chunk has it; else what was known before. */
+static Datum
+find_in_chunk(const Input *input, const Chunk *chunk, Datum known)
+{
+	for (int row = 0; row < chunk->nrows; row++)
+		if (chunk_row_number(chunk, row) == input->unit->replay->row)
+			return row_json(input, chunk->desc, chunk_image(chunk, row));
+	return known;
+}
+
+/* Looks for the row among those read. */
+void
+replay_read(const Input *input, const Chunk *chunk)
+{
+	Replay *replay = input->unit->replay;
+
+	if (replay->read == 0)
+		replay->staged = replay->read = find_in_chunk(input, chunk, 0);
+}
+
+/* Looks for the row among those pushed. */
+void
+replay_pushed(const Input *input, const Chunk *pushed)
+{
+	input->unit->replay->pushed = find_in_chunk(input, pushed, input->unit->replay->pushed);
+}
+
+/* Takes what a unit that ended well has measured. */
+static void
+take_outcome(Replay *replay, const Input *input)
+{
+	ListCell *cell;
+
+	replay->checksum = checksum_text(input->evidence->checksum);
+	foreach (cell, input->record.steps)
+	{
+		const Step *step = lfirst(cell);
+
+		if (step->rows == 0 || strcmp(step->type, "push") == 0)
+			continue;
+		replay->step_names = lappend(replay->step_names, pstrdup(step->name));
+		replay->step_rows = lappend(replay->step_rows, psprintf(INT64_FORMAT, step->rows));
+	}
+}
+
+/* Replays as a unit of a run that is never recorded. Its locks go with the rollback. */
+static bool
+replay_and_undo(void *arg)
+{
+	Replay *replay = arg;
+	const Target *target = replay->source->target;
+	Enclosure enclosure = {.keeper = CurrentResourceOwner};
+	Run run = {.record = {.scope = target->name, .owner = target->scope->owner, .dry_run = true},
+	           .options = {.dry_run = true, .skip_rules = replay->skip_rules},
+	           .scope = target->scope,
+	           .enclosure = &enclosure,
+	           .memory = CurrentMemoryContext};
+	Unit *unit = unit_create(&run, target, list_make1(replay->intake));
+
+	if (unit_is_running(target->name) || !scope_try_lock(target->scope, false))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+		        errmsg("target \"%s\" is being run or changed", target->name));
+	unit->replay = replay;
+	unit->must_spool = true;
+	unit_execute(unit);
+	if (unit->error != NULL)
+		ereport(ERROR, errcode(unit->error->sqlerrcode),
+		        errmsg("%s%s%s", unit->error->message, unit->error->detail ? ": " : "",
+		               unit->error->detail ? unit->error->detail : ""));
+	take_outcome(replay, linitial(unit->inputs));
+	unit_forget_try(unit);
+	return false;
+}
+
+/* Runs a replay. */
+void
+replay_run(Replay *replay)
+{
+	ErrorData *error;
+
+	replay->memory = CurrentMemoryContext;
+	error = attempt(replay_and_undo, replay);
+	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_OPERATOR_INTERVENTION)
+		ReThrowError(error);
+	replay->error = error ? error->message : NULL;
+}
+
+/* Gives the one row, in the stage's columns. */
+static bool
+kept_next(RowStream *stream, Chunk *chunk)
+{
+	KeptIntake *self = (KeptIntake *) ((char *) stream - offsetof(KeptIntake, stream));
+	const Restorer *restorer = restorer_create(chunk->desc, chunk->width - 1);
+
+	chunk_reset(chunk);
+	if (self->row == 0)
+		return false;
+	for (int column = 0; column < chunk->width - 1; column++)
+	{
+		int from = strings_find(self->names, desc_name(chunk->desc, column));
+
+		chunk->nulls[column] = from < 0 || self->kept.nulls[from];
+		if (!chunk->nulls[column])
+			chunk->values[column] = restore_value(restorer, column, self->kept.texts[from]);
+	}
+	chunk->nulls[chunk->width - 1] = false;
+	chunk->values[chunk->width - 1] = Int64GetDatum(self->row);
+	chunk->nrows = 1;
+	self->row = 0;
+	return true;
+}
+
+/* There is nothing to end. */
+static void
+kept_close(RowStream *stream)
+{
+}
+
+/* Starts giving the row. */
+static RowStream *
+kept_open(Intake *intake, InputRecord *record, Rejects *rejects)
+{
+	return &((KeptIntake *) intake)->stream;
+}
+
+/* An intake of one kept row. */
+Intake *
+intake_of_kept_row(const Source *source, int64 row, Datum names, Datum values)
+{
+	KeptIntake *intake = palloc(sizeof(KeptIntake));
+
+	*intake = (KeptIntake){{.source = source, .open = kept_open},
+	                       {kept_next, kept_close},
+	                       row,
+	                       strings_from_array(names),
+	                       kept_row(values)};
+	return &intake->intake;
+}

@@ -1,0 +1,458 @@
+/*
+ * Control totals. A row's amount is the push view's field for it, taken when the row is read, when
+ * a rule adds or removes it, and when it is pushed. What rules do to amounts is the difference.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "catalog/mapping.h"
+#include "pg/census.h"
+#include "pg/compat.h"
+#include "pg/relation.h"
+#include "pg/text.h"
+#include "report/amount.h"
+#include "run/evidence.h"
+#include "value/guard.h"
+
+/* Those up to FATE_MOVED are measured on stage rows, and the rest on pushed ones. */
+typedef enum Fate
+{
+	FATE_READ,
+	FATE_ADDED,
+	FATE_DELETED,
+	FATE_MOVED,
+	FATE_REJECTED,
+	FATE_UNCHANGED,
+	FATE_LOADED,
+	FATE_COUNT
+} Fate;
+
+static const char *const fate_names[] = {"read",     "added",     "deleted", "moved",
+                                         "rejected", "unchanged", "loaded"};
+
+/* A line of winnow._total. */
+typedef struct TotalLine
+{
+	const char *name;
+	const char *fate;
+	SqlArg amount;
+	int64 unreadable;
+} TotalLine;
+
+/* A pushed row's amount, until its fate is known. A large one is followed by its numeric. */
+typedef struct Pending
+{
+	int64 row;
+	Amount amount;
+} Pending;
+
+/* One named amount of one input. */
+typedef struct Total
+{
+	const char *name;
+	int field;
+	Reader reader;
+	Sum sums[FATE_COUNT];
+	MemoryContext memory;
+	MemoryContext scratch;
+	int64 rows_read;
+	int64 rows_rejected;
+	Spool *pending;
+	StringInfoData buffer;
+
+	/* How to get it from a stage row: a column, else an expression, else not at all. */
+	int column;
+	ExprState *expression;
+	ExprContext *context;
+	TupleTableSlot *slot;
+} Total;
+
+/* Some stage rows whose amounts are being added to a sum. */
+typedef struct Summing
+{
+	Total *total;
+	Sum *sum;
+	RowImage first;
+	int width;
+} Summing;
+
+/* What observes a rule for a total. */
+typedef struct RuleTotal
+{
+	Total *total;
+	Fate removed;
+} RuleTotal;
+
+/* Adds the amount of a stage row. */
+static void
+sum_row(void *arg, int row)
+{
+	const Summing *summing = arg;
+	Total *total = summing->total;
+	const Datum *values = summing->first.values + (Size) row * summing->width;
+	const bool *nulls = summing->first.nulls + (Size) row * summing->width;
+	bool isnull = total->column >= 0 && nulls[total->column];
+	Datum value = total->column >= 0 ? values[total->column] : 0;
+
+	if (total->expression != NULL)
+	{
+		total->slot->tts_values = unconstify(Datum *, values);
+		total->slot->tts_isnull = unconstify(bool *, nulls);
+		value = ExecEvalExpr(total->expression, total->context, &isnull);
+	}
+	sum_add(summing->sum, amount_read(&total->reader, value, isnull), total->memory);
+}
+
+/* A row that the rules have yet to clean may make the expression throw. It is unreadable. */
+static bool
+count_unreadable(void *arg, int row, const ErrorData *error)
+{
+	((Summing *) arg)->sum->unreadable++;
+	return !error_is_about_server(error);
+}
+
+/* Adds the amounts of some stage rows to a fate's sum. */
+static void
+sum_rows(Total *total, Fate fate, RowImage first, int nrows)
+{
+	Summing summing = {total, &total->sums[fate], first, total->slot->tts_tupleDescriptor->natts};
+	MemoryContext caller = MemoryContextSwitchTo(total->scratch);
+
+	if (total->expression != NULL)
+		guard_rows(&(Guarded){NULL, sum_row, count_unreadable, &summing}, nrows);
+	for (int row = 0; row < nrows && total->column >= 0; row++)
+		sum_row(&summing, row);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(total->scratch);
+}
+
+/* Sums a row that a rule added or removed. */
+static void
+see_change(const Change *change, void *arg)
+{
+	const RuleTotal *seen = arg;
+
+	if (change->before.values == NULL)
+		sum_rows(seen->total, FATE_ADDED, change->after, 1);
+	else if (change->after.values == NULL)
+		sum_rows(seen->total, seen->removed, change->before, 1);
+}
+
+/* Finds how to get a total's field from a stage row, and returns the columns that this reads. */
+static Bitmapset *
+compile_total(Total *total, const Input *input)
+{
+	const char *field = desc_name(input->binding->fields, total->field);
+	const Mapping *mapping = mappings_find(input->mappings, field);
+	Oid view = relation_find(source_push_view(input->source), AccessShareLock);
+	List *outputs = list_make1_int(get_attnum(view, field) - 1);
+	const RowView *compiled = row_view_compile(input->bench, view, outputs);
+
+	total->column = -1;
+	if (compiled->barrier == NULL && compiled->outputs[0] != NULL)
+		total->expression = compiled->outputs[0];
+	else if (compiled->barrier == NULL)
+		total->column = compiled->copies[0];
+	else if (mapping == NULL || mapping->value_map == NULL)
+		total->column = desc_find(input->bench->columns,
+		                          mapping && mapping->expression ? mapping->expression : field);
+	if (total->column >= 0 && TupleDescAttr(input->bench->columns, total->column)->atttypid !=
+	                              TupleDescAttr(input->binding->fields, total->field)->atttypid)
+		total->column = -1;
+	return bms_add_member(total->expression ? view_columns_read(input->bench, view, outputs) : NULL,
+	                      Max(total->column, 0));
+}
+
+/* Has a total observe a step that may add or remove rows. */
+static void
+observe(Observer **observer, const Input *input, const Bitmapset *columns, Total *total, Fate fate)
+{
+	RuleTotal *seen = palloc(sizeof(RuleTotal));
+
+	*seen = (RuleTotal){total, fate};
+	observer_add(observer, input->bench, columns, see_change, seen);
+}
+
+/* Starts a total. */
+static Total *
+total_create(Input *input, const char *name, int field)
+{
+	Total *total = palloc0(sizeof(Total));
+	const Bitmapset *columns;
+	ListCell *cell;
+
+	total->name = name;
+	total->field = field;
+	total->memory = CurrentMemoryContext;
+	total->scratch = AllocSetContextCreate(total->memory, "winnow total", ALLOCSET_DEFAULT_SIZES);
+	total->pending = spool_create("winnow_pending", desc_of("amounts", BYTEAOID, NULL));
+	total->slot = chunk_create(input->bench->columns)->slot;
+	total->context = CreateStandaloneExprContext();
+	total->context->ecxt_scantuple = total->slot;
+	initStringInfo(&total->buffer);
+	reader_init(&total->reader, TupleDescAttr(input->binding->fields, field)->atttypid,
+	            value_format(input->source->options));
+	columns = compile_total(total, input);
+	observe(&input->evidence->corrections, input, columns, total, FATE_DELETED);
+	foreach (cell, input->plan->rules)
+	{
+		PlannedRule *planned = lfirst(cell);
+
+		if (planned->rule->recon != RECON_INFORMATIONAL)
+			observe(&planned->observer, input, columns, total,
+			        planned->rule->type == RULE_MOVE ? FATE_MOVED : FATE_DELETED);
+	}
+	return total;
+}
+
+/* Starts an input's totals. A source that does not supply an amount has none of it. */
+void
+totals_begin(Input *input)
+{
+	const Target *target = input->unit->target;
+	ListCell *cell;
+
+	foreach (cell, target->totals)
+	{
+		const char *name = lfirst(cell);
+		int field = binding_find_field(input->binding, name);
+
+		if (field < 0 && desc_find(input->binding->columns, name) < 0)
+			ereport(
+				ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("the total \"%s\" is neither a column of %s nor a field of source \"%s\"",
+			           name, target->relation, input->source->scope));
+		if (field >= 0 && strings_find(target->totals, name) == foreach_current_index(cell))
+			input->evidence->totals =
+				lappend(input->evidence->totals, total_create(input, name, field));
+	}
+}
+
+/* Sums a chunk as it was read. */
+void
+totals_read(const Input *input, const Chunk *chunk)
+{
+	ListCell *cell;
+
+	foreach (cell, input->evidence->totals)
+	{
+		Total *total = lfirst(cell);
+
+		sum_rows(total, FATE_READ, chunk_image(chunk, 0), chunk->nrows);
+		total->rows_read += chunk->nrows;
+	}
+}
+
+/* Keeps the amounts of a pushed chunk, as one value of the spool. */
+static void
+keep_pending(Total *total, const Chunk *pushed)
+{
+	StringInfo buffer = &total->buffer;
+	MemoryContext caller = MemoryContextSwitchTo(total->scratch);
+
+	buffer->len = VARHDRSZ;
+	for (int row = 0; row < pushed->nrows; row++)
+	{
+		Pending pending = {chunk_row_number(pushed, row),
+		                   amount_read(&total->reader, chunk_values(pushed, row)[total->field],
+		                               chunk_nulls(pushed, row)[total->field])};
+		const char *large = DatumGetPointer((Datum) pending.amount.units);
+
+		appendBinaryStringInfoNT(buffer, (const char *) &pending, sizeof(pending));
+		if (pending.amount.kind == AMOUNT_LARGE)
+		{
+			appendBinaryStringInfoNT(buffer, large, (int) VARSIZE_ANY(large));
+			appendStringInfoSpaces(buffer, (int) INTALIGN(buffer->len) - buffer->len);
+		}
+	}
+	SET_VARSIZE(buffer->data, buffer->len);
+	spool_put(total->pending, (Datum[]){PointerGetDatum(buffer->data)}, (bool[]){false});
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(total->scratch);
+}
+
+/* Keeps the amounts of a pushed chunk. */
+void
+totals_pushed(const Input *input, const Chunk *pushed)
+{
+	ListCell *cell;
+
+	foreach (cell, input->evidence->totals)
+		keep_pending(lfirst(cell), pushed);
+}
+
+/* Sums one chunk's amounts by the fates of their rows. */
+static void
+settle_chunk(Total *total, const Fates *fates, const bytea *amounts)
+{
+	for (const char *at = VARDATA(amounts); at < (const char *) amounts + VARSIZE(amounts);)
+	{
+		Pending pending;
+		Fate fate = FATE_LOADED;
+
+		memcpy(&pending, at, sizeof(pending));
+		at += sizeof(pending);
+		if (pending.amount.kind == AMOUNT_LARGE)
+		{
+			pending.amount.units = (int64) PointerGetDatum(at);
+			at += INTALIGN(VARSIZE_ANY(at));
+		}
+		if (!fate_is_load(fates, pending.row))
+			fate = rowset_has(fates->rejected, pending.row) ? FATE_REJECTED : FATE_UNCHANGED;
+		total->rows_rejected += fate == FATE_REJECTED;
+		sum_add(&total->sums[fate], pending.amount, total->memory);
+	}
+}
+
+/* Adds a line to an input's evidence, in the unit's memory. An amount of 0 is one not measured. */
+static void
+add_line(const Input *input, const char *name, const char *fate, Datum amount, int64 unreadable)
+{
+	MemoryContext caller = MemoryContextSwitchTo(input->unit->memory);
+	TotalLine *line = palloc(sizeof(TotalLine));
+
+	*line = (TotalLine){pstrdup(name),
+	                    fate,
+	                    {NUMERICOID, amount ? datumCopy(amount, false, -1) : 0, amount == 0},
+	                    unreadable};
+	input->evidence->total_lines = lappend(input->evidence->total_lines, line);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Ends a total. A record that could not be made a row has an amount that cannot be read. */
+static void
+total_end(Total *total, const Input *input)
+{
+	bool sees_stage = total->column >= 0 || total->expression != NULL;
+	MemoryContext caller = MemoryContextSwitchTo(total->scratch);
+	Datum adjusted;
+
+	for (spool_rewind(total->pending); spool_next(total->pending) != NULL;
+	     MemoryContextReset(total->scratch))
+		settle_chunk(total, &input->fates, DatumGetByteaP(total->pending->slot->tts_values[0]));
+	MemoryContextSwitchTo(caller);
+	spool_free(total->pending);
+	total->sums[FATE_READ].unreadable += input->record.counts.read - total->rows_read;
+	total->sums[FATE_REJECTED].unreadable += input->fates.rejected->count - total->rows_rejected;
+	adjusted = sum_value(&(Sum){0});
+	for (int fate = 0; fate < FATE_COUNT; fate++)
+	{
+		Datum amount = sum_value(&total->sums[fate]);
+
+		adjusted =
+			DirectFunctionCall2(fate <= FATE_ADDED ? numeric_sub : numeric_add, adjusted, amount);
+		add_line(input, total->name, fate_names[fate], sees_stage || fate > FATE_MOVED ? amount : 0,
+		         total->sums[fate].unreadable);
+	}
+	add_line(input, total->name, "adjusted", sees_stage ? adjusted : 0, 0);
+}
+
+/* Ends an input's totals. */
+void
+totals_end(const Input *input)
+{
+	ListCell *cell;
+
+	foreach (cell, input->evidence->totals)
+		total_end(lfirst(cell), input);
+}
+
+/* What a unit's inputs loaded of an amount. */
+static Datum
+sum_loaded(const Unit *unit, const char *name)
+{
+	Datum sum = sum_value(&(Sum){0});
+	ListCell *input;
+	ListCell *cell;
+
+	foreach (input, unit->inputs)
+		foreach (cell, ((Input *) lfirst(input))->evidence->total_lines)
+		{
+			const TotalLine *line = lfirst(cell);
+
+			if (strcmp(line->name, name) == 0 && strcmp(line->fate, fate_names[FATE_LOADED]) == 0)
+				sum = DirectFunctionCall2(numeric_add, sum, line->amount.value);
+		}
+	return sum;
+}
+
+/* The totals that are numbers in the target, which its owner may read. */
+static List *
+measurable_totals(const Target *target, Oid relid, StringInfo sums)
+{
+	TupleDesc columns = relation_columns(relid);
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach (cell, table_shows_all_rows(relid, NIL) ? target->totals : NIL)
+	{
+		int column = desc_find(columns, lfirst(cell));
+		Family family = column < 0
+		                    ? FAMILY_OTHER
+		                    : type_family(getBaseType(TupleDescAttr(columns, column)->atttypid));
+
+		if (!family_is_number(family) || strings_find(names, lfirst(cell)) >= 0)
+			continue;
+		/* A float's own cast to numeric drops digits. */
+		appendStringInfo(sums, ", COALESCE(pg_catalog.sum(t.%s%s::numeric), 0) AS total%d",
+		                 quote_identifier(lfirst(cell)),
+		                 family == FAMILY_FLOAT ? "::pg_catalog.text" : "", list_length(names));
+		names = lappend(names, lfirst(cell));
+	}
+	return names;
+}
+
+/*
+ * Sums the unit's rows in the target itself, where they can be told from others: by their keys, or
+ * as all that it holds. What its rules, triggers and defaults did to an amount is the difference.
+ */
+void
+totals_of_target(Unit *unit)
+{
+	Spool *loaded = unit->target_bench->loaded;
+	StringInfo sums = makeStringInfo();
+	List *names = NIL;
+	int64 rows = 0;
+	SqlResult *found;
+	ListCell *cell;
+
+	if (unit->target->totals != NIL && (loaded != NULL || unit->found_empty))
+		names = measurable_totals(unit->target, target_relation(unit->target, NoLock), sums);
+	if (names == NIL)
+		return;
+	found = sql_run_over(psprintf("SELECT pg_catalog.count(*)%s FROM %s AS t WHERE %s", sums->data,
+	                              unit->target->relation,
+	                              loaded ? workbench_loaded_clause(unit->target_bench) : "true"),
+	                     NULL, loaded ? list_make1(loaded) : NIL);
+	foreach (cell, unit->inputs)
+		rows += ((Input *) lfirst(cell))->record.counts.loaded;
+	foreach (cell, loaded != NULL || rows == sql_int(found, 0, "count") ? names : NIL)
+	{
+		bool isnull;
+		Datum held = sql_datum(found, 0, psprintf("total%d", foreach_current_index(cell)), &isnull);
+
+		add_line(llast(unit->inputs), lfirst(cell), "altered",
+		         DirectFunctionCall2(numeric_sub, held, sum_loaded(unit, lfirst(cell))), 0);
+		add_line(llast(unit->inputs), lfirst(cell), "in_target", held, 0);
+	}
+}
+
+/* Records an input's totals. */
+void
+totals_record(const Input *input)
+{
+	ListCell *cell;
+
+	foreach (cell, input->evidence->total_lines)
+	{
+		const TotalLine *line = lfirst(cell);
+
+		store_run("INSERT INTO winnow._total VALUES ($1, $2, $3, $4, $5)",
+		          ARGS(arg_int(input->record.id), arg_text(line->name), arg_text(line->fate),
+		               line->amount, arg_int(line->unreadable)));
+	}
+}

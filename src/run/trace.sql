@@ -1,0 +1,57 @@
+
+CREATE FUNCTION winnow.trace(run_id bigint, scope text, row_number bigint, batch_id bigint = NULL)
+RETURNS TABLE (step text, name text, old jsonb, new jsonb, detail text)
+LANGUAGE c AS 'MODULE_PATHNAME', 'winnow_trace';
+COMMENT ON FUNCTION winnow.trace IS
+    'One row''s history in a run: as read, each rule that changed it, as pushed, its findings and its fate.';
+
+-- What the ledger knows of one row of an input.
+CREATE FUNCTION winnow._row_record(input bigint, number bigint, OUT checksum text, OUT items jsonb, OUT fate text,
+    OUT reject_id bigint, OUT state text, OUT columns text[], OUT kept text[], OUT read jsonb, OUT pushed jsonb,
+    OUT skipped text[], OUT step_names text[], OUT step_rows text[], OUT corrected boolean,
+    OUT corrected_since boolean, OUT is_last boolean, OUT target_rules text, OUT was_reject boolean)
+LANGUAGE sql STABLE AS $$
+    SELECT e.checksum, d.items,
+           CASE WHEN i.rows_rolled_back > 0 THEN 'rolled_back' WHEN i.rows_loaded = 0 THEN 'unchanged'
+                WHEN number >= 8 * length(e.unchanged)::bigint THEN 'loaded'
+                WHEN get_bit(e.unchanged, number) = 1 THEN 'unchanged' ELSE 'loaded' END,
+           j.reject_id, j.state, i.columns, k.kept, winnow._row_json(i.columns, i.column_forms, k.kept),
+           winnow._row_json(i.fields, i.field_forms, j.transformed), s.skipped, s.names, s.rows, s.corrected,
+           EXISTS (SELECT FROM winnow._correction AS c WHERE (c.target, c.source) = (i.target, i.source)
+                   AND (made_at > r.started_at OR ended_at > r.started_at + r.duration)),
+           (i.saved OR r.dry_run)
+               AND NOT EXISTS (SELECT FROM winnow._input AS n
+                               WHERE (n.target, n.source) = (i.target, i.source) AND n.input_id > input),
+           (SELECT string_agg(DISTINCT t.name, ', ') FROM winnow._input AS n JOIN winnow._step AS t USING (input_id)
+            WHERE (n.run_id, n.target, n.source) = (i.run_id, i.target, '') AND t.rows > 0 AND t.type <> 'insert'),
+           r.kind = 'reprocess'
+               AND EXISTS (SELECT FROM winnow._input AS n JOIN winnow._reject AS o USING (input_id)
+                           WHERE (n.target, n.source, o.row_number) = (i.target, i.source, number) AND input_id < input
+                             AND n.batch_id IS NOT DISTINCT FROM i.batch_id)
+    FROM winnow._input AS i JOIN winnow._run AS r USING (run_id)
+    LEFT JOIN winnow._evidence AS e USING (input_id) LEFT JOIN winnow._definition AS d ON d.hash = e.definition
+    LEFT JOIN winnow._reject AS j ON (j.input_id, j.row_number) = (input, number),
+    LATERAL (SELECT CASE WHEN EXISTS (SELECT FROM winnow._correction AS c WHERE c.reject_id = j.reject_id AND column_name IS NOT NULL)
+                         THEN j.delivered ELSE j.original END AS kept) AS k,
+    LATERAL (SELECT array_agg(name) FILTER (WHERE status = 'skipped') AS skipped,
+                    array_agg(name ORDER BY position) FILTER (WHERE rows > 0 AND type <> 'push') AS names,
+                    array_agg(rows::text ORDER BY position) FILTER (WHERE rows > 0 AND type <> 'push') AS rows,
+                    bool_or(rows > 0 AND type IN ('fix', 'write_off')) AS corrected
+             FROM winnow._step WHERE input_id = input) AS s
+    WHERE i.input_id = input
+$$;
+
+-- The definitions on which a source's rows depend, and that differ between then and now.
+CREATE FUNCTION winnow._flow_changes(source text, earlier jsonb, later jsonb) RETURNS TABLE (kind text, name text)
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT kind, name
+    FROM (SELECT kind, name, definition - '{description,comment,time_limit,status,on_cancel,max_cancels}'::text[]
+                             || jsonb_build_object('runs', definition ->> 'status' IN ('active', 'development')) AS definition, is_later
+          FROM (VALUES (earlier, false), (later, true)) AS v (items, is_later),
+               jsonb_to_recordset(items) AS d (kind text, scope text, name text, definition jsonb)
+          WHERE kind IN ('source', 'rule', 'mapping') AND scope = source
+             OR kind IN ('value_map', 'procedure') OR kind = 'view' AND name !~ '\.[st]v_') AS item
+    GROUP BY kind, name, definition
+    HAVING count(*) = 1 AND (kind IN ('rule', 'mapping') OR NOT bool_or(is_later))
+    ORDER BY kind = 'value_map', kind, name
+$$;

@@ -1,0 +1,82 @@
+-- winnow.reconciliation and winnow.compare.
+SELECT no_plan();
+SET client_min_messages = warning;
+
+CREATE FUNCTION lines(run bigint, cumulative boolean = false) RETURNS text LANGUAGE sql AS $$
+SELECT string_agg(concat_ws(' ', step, reason, rows, '= ' || balance, '(' || flag || ')'), ', ') FROM winnow.reconciliation(run, cumulative)
+$$;
+
+CALL t.feed('bill', 'id integer PRIMARY KEY, name varchar(3) NOT NULL, qty integer',
+            $$('1', 'a', '1'), ('2', NULL, '1'), ('3', NULL, '1'), ('4', 'long', '1'), ('5', 'c', 'x'), ('6', 'tmp', '1')$$);
+SELECT winnow.add_rule('bill.src', 10, 'temps', type => 'delete', filter => $$name = 'tmp'$$, status => 'development');
+SELECT winnow.add_rule('bill.src', 20, 'trim', assign => 'name = trim(name)');
+SELECT run_id AS first FROM winnow.try_run('bill') \gset
+SELECT is(lines(:first), 'read 6 = 6, temps -1 = 5 (in development), trim 0 = 5 (changed no rows), rejected name.required -2 = 3, '
+          'rejected name.max_length -1 = 2, rejected qty.type -1 = 1, loaded -1 = 0', 'rejects show by reason, and rules with their flags');
+SELECT winnow.set_status('bill.src', 'active', 'temps');
+SELECT alike(lines(:first), '%(in development)%', 'as the rule was when it ran');
+
+SELECT winnow.write_off(reject_id, 'no such bill') FROM winnow.rejects WHERE row_number = 2;
+SELECT alike(lines(:first), '%rejected name.required -1 = 3, rejected qty.type -1 = 2, written off name.required -1 = 1, loaded -1 = 0',
+             'a write-off leaves the rejects');
+SELECT winnow.fix(reject_id, '{"name": "b"}', 'asked') FROM winnow.rejects WHERE row_number = 3;
+SELECT FROM winnow.reprocess('bill');
+CALL t.refill('bill', $$('1', 'a', '1'), ('5', 'c', '2'), ('7', 'd', '3')$$);
+SELECT run_id AS delta FROM winnow.try_run('bill') \gset
+SELECT FROM winnow.try_run('bill', dry_run => true);
+SELECT matches(lines(:delta, true), '^read 9 = 9, .*temps -1 = 8, .*rejected name.max_length -1 = 7, written off name.required -1 = 6, '
+               'delivered again -1 = 5, unchanged -1 = 4, loaded -4 = 0$', 'over a reprocessing and a delta load, each delivered row counts once');
+SELECT is((SELECT count(*) FROM bill), 4::bigint, 'and loaded is what the table has');
+SELECT winnow.alter_target('bill', mode => 'replace');
+SELECT FROM winnow.try_run('bill');
+SELECT matches(lines(:first, true), '^read 3 = 3, .*loaded -3 = 0$', 'a replacement starts the count again');
+
+CREATE TABLE note (id integer PRIMARY KEY);
+SELECT winnow.add_target('note', 'note'), winnow.add_source('note', 'file', columns => '{id}', on_cancel => 'continue');
+SELECT winnow.add_rule('note.file', 10, 'zero', type => 'delete', filter => $$id = '0'$$);
+SELECT winnow.add_rule('note.file', 20, 'stop', type => 'delete', filter => $$CASE id WHEN '99' THEN winnow.cancel_batch('bad', 'bad') END$$);
+SELECT winnow.add_batch('note.file', name, convert_to(content, 'UTF8'))
+FROM (VALUES ('a.csv', E'id\n0\n1\nx\n'), ('b.csv', E'id\n0\n99\n'), ('c.csv', E'id\n0\n2\ny\n3\n')) AS v (name, content);
+SET client_min_messages = error;
+SELECT run_id AS files FROM winnow.try_run('note') \gset
+SELECT is(lines(:files), 'read 7 = 7, zero -2 = 5, stop 0 = 5, rejected id.type -2 = 3, loaded -3 = 0',
+          'batches are summed, and a cancelled one is left out');
+SELECT alike(t.error(format($$SELECT winnow.trace(%s, 'note', 2)$$, :files)), '%read 3 inputs%batch_id%', 'a trace must name its batch');
+SELECT is((SELECT string_agg(concat_ws(' ', step, name, new), '; ')
+           FROM winnow.trace(:files, 'note', 2, (SELECT batch_id FROM winnow.batches WHERE name = 'c.csv'))),
+          'read note.file {"id": "2"}; push push {"id": "2"}; fate loaded', 'and then reads its file again');
+
+-- Two rehearsals.
+CALL t.feed('car', 'id integer PRIMARY KEY, doors integer', $$('1', 'four'), ('2', 'x'), ('3', '3'), ('4', 'y'), ('k', '1'), ('k', '1')$$);
+SELECT winnow.add_rule('car.src', 10, 'old', assign => 'doors = trim(doors)');
+SELECT run_id AS a FROM winnow.try_run('car', dry_run => true) \gset
+SELECT winnow.alter_rule('car.src', 'old', assign => 'doors = btrim(doors)');
+SELECT winnow.add_rule('car.src', 20, 'words', assign => $$doors = '4'$$, filter => $$doors = 'four'$$);
+CALL t.refill('car', $$('5', '5'), ('4', 'z'), ('3', 'three'), ('2', 'x'), ('1', 'four'), ('k', '1')$$);
+SELECT run_id AS b FROM winnow.try_run('car', dry_run => true) \gset
+SELECT is(t.rows(format($$SELECT change, original ->> 'id' FROM winnow.compare(%s, %s) JOIN winnow.rejects USING (reject_id)$$, :a, :b)),
+          '(fixed,1) (fixed,k) (new,3) (still_failing,2) (still_failing,4) (still_failing,k)',
+          'rejects are matched by row or by key, wherever they are in the input');
+SELECT is(t.rows(format($$SELECT name, change FROM winnow.compare(%s, %s) WHERE subject = 'rule'$$, :a, :b)), '(old,changed) (words,added)',
+          'changed rules are named');
+SELECT is(t.rows(format($$SELECT name, before, after FROM winnow.compare(%s, %s) WHERE subject = 'count'$$, :a, :b)),
+          '(loaded,1,2) (read,6,6) (rejected,5,4)', 'the counts stand side by side');
+SELECT is_empty(format($$SELECT FROM winnow.compare(%1$s, %1$s) WHERE change NOT IN ('same', 'still_failing')$$, :b), 'a run does not differ from itself');
+SELECT winnow.add_rule('car.src', 30, 'broken', assign => 'doors = doors::integer');
+SELECT run_id AS c FROM winnow.try_run('car', dry_run => true) \gset
+SELECT is_empty(format($$SELECT FROM winnow.compare(%s, %s) WHERE subject = 'row'$$, :b, :c), 'a run that broke off has fixed nothing');
+SELECT is((SELECT balance FROM winnow.reconciliation(:c) WITH ORDINALITY ORDER BY ordinality DESC LIMIT 1), 0::bigint, 'and it still balances');
+
+SELECT is(t.rows($$SELECT r.rows FROM winnow.try_run('car', dry_run => true) AS t, winnow.reconciliation(t.run_id) AS r WHERE step = 'read'$$),
+          '(6)', 'a run can be reconciled in the statement that makes it');
+SELECT is(t.rows($$SELECT count(DISTINCT definitions_hash), count(DISTINCT rows_checksum) FROM winnow.checksums WHERE target = 'car'$$), '(3,2)',
+          'the same definitions have the same hash, and other rows another checksum');
+
+CREATE ROLE reconciliation_other;
+GRANT USAGE ON SCHEMA winnow TO reconciliation_other;
+SET ROLE reconciliation_other;
+SELECT alike(t.error(format('SELECT winnow.compare(%s, %s)', :a, :b)), 'you have no run%', 'another role cannot compare');
+SELECT is_empty(format('SELECT FROM winnow.reconciliation(%s, true)', :a), 'nor reconcile');
+RESET ROLE;
+
+SELECT * FROM finish();
