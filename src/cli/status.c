@@ -1,6 +1,7 @@
 /* winnow status: how each target stands, and the batches that need someone. */
 #include "cli/scope.h"
 #include "cli/table.h"
+#include "cli/watch.h"
 
 #define COUNT_BATCHES(state)                                                                       \
 	"(SELECT count(*) FROM winnow.batches AS b WHERE b.target = t.name AND state = '" state "' "   \
@@ -22,36 +23,63 @@
 	"FROM winnow.batches AS b WHERE state IN ('blocked', 'cancelled') AND NOT purged "             \
 	"AND " IN_SCOPE("b") " ORDER BY state, batch_id DESC LIMIT 20"
 
+#define INTERFACES                                                                                                \
+	"SELECT name AS interface, CASE WHEN status IN ('active', 'development') THEN 'on' ELSE 'off' END AS state, " \
+	"last_run_id AS last_run, last_status AS status, to_char(last_run, 'YYYY-MM-DD HH24:MI:SS') AS started, "     \
+	"turned_off_because FROM winnow.interfaces WHERE $1::text IS NULL OR name = split_part($1, '.', 1) ORDER BY 1"
+
+static const char *watching;
+
+static const Option status_options[] = {
+	{"watch", 0, NULL, "draw the runs in progress until Ctrl-C", &watching, NULL}, {0}};
+
+/* Prints a query's rows under a heading, if there are any. */
+static void
+print_section(const char *heading, const char *sql, const char *scope)
+{
+	const PGresult *rows = query(sql, PARAMS(scope));
+
+	if (PQntuples(rows) == 0)
+		return;
+	printf("\n%s:\n", heading);
+	table_print(rows);
+}
+
 /* Prints the state of a scope, or of everything. */
+static void
+print_state(const char *scope)
+{
+	const PGresult *targets = query(TARGETS, PARAMS(scope));
+
+	if (PQntuples(targets) > 0)
+		table_print(targets);
+	else if (scope == NULL)
+		puts("You have no targets yet. \"winnow load TABLE FILE\" registers one.");
+	print_section("Interfaces", INTERFACES, scope);
+	print_section("Runs that have not ended", live_runs_query, scope);
+	print_section("Files that did not load", BAD_BATCHES, scope);
+}
+
+/* Shows a scope, or everything. */
 static ExitCode
 status(int count, char **arguments)
 {
-	const char *scope;
-	const PGresult *targets;
-	const PGresult *batches;
+	const char *scope = count > 0 ? arguments[0] : NULL;
 
 	server_connect();
-	scope = scope_require(count > 0 ? arguments[0] : NULL);
-	if (common.json != NULL)
-	{
-		printf("{\"targets\": %s, \"batches\": %s}\n", table_json(TARGETS, PARAMS(scope)),
-		       table_json(BAD_BATCHES, PARAMS(scope)));
-		return EXIT_CLEAN;
-	}
-	targets = query(TARGETS, PARAMS(scope));
-	batches = query(BAD_BATCHES, PARAMS(scope));
-	if (PQntuples(targets) == 0)
-		puts("You have no targets yet. \"winnow load TABLE FILE\" registers one.");
+	if (query_value(INTERFACES, PARAMS(scope)) == NULL)
+		scope = scope_require(scope);
+	if (watching != NULL)
+		watch(scope);
+	else if (common.json != NULL)
+		printf("{\"targets\": %s, \"batches\": %s, \"interfaces\": %s, \"runs\": %s}\n",
+		       table_json(TARGETS, PARAMS(scope)), table_json(BAD_BATCHES, PARAMS(scope)),
+		       table_json(INTERFACES, PARAMS(scope)), table_json(live_runs_query, PARAMS(scope)));
 	else
-		table_print(targets);
-	if (PQntuples(batches) > 0)
-	{
-		puts("\nFiles that did not load:");
-		table_print(batches);
-	}
+		print_state(scope);
 	return EXIT_CLEAN;
 }
 
 const Verb status_verb = {
-	"status", "[SCOPE]", "Show each target's last run, open rejects and waiting files.", 0, 1,
-	NULL,     status};
+	"status",       "[SCOPE]", "Show each target's last run, open rejects and waiting files.", 0, 1,
+	status_options, status};

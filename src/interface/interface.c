@@ -215,6 +215,9 @@ run_interface(const Scope *scope, const RunOptions *options)
 	if (run != NULL)
 		return run;
 	run = run_begin(scope, scope->part ? "event" : "interface", options, NULL);
+	if (!options->continue_on_error)
+		store_run("INSERT INTO winnow._strict_run VALUES ($1) ON CONFLICT DO NOTHING",
+		          ARGS(arg_int(run->record.id)));
 	if (begun_at != 0)
 	{
 		run->record.started_at = begun_at;
@@ -229,7 +232,6 @@ run_interface(const Scope *scope, const RunOptions *options)
 	else if (run_is_going(run) && begun_at != 0)
 		run_fail(run, &(LogPlace){0},
 		         message_create(ERRCODE_RUN_STOPPED, "interface \"%s\" is off", scope->name));
-	mail_start();
 	run_end(run);
 	return run;
 }
@@ -259,6 +261,8 @@ run_any(const char *text, const RunOptions *options)
 		return run_scope(text, options, NULL);
 	request_verify_any(scope, options);
 	run = run_interface(scope, options);
+	if (!mail_start() && options->may_commit)
+		mail_send_due();
 	if (run->record.status == RUN_CANCELLED)
 		run_raise(run);
 	return run;

@@ -134,15 +134,28 @@ due_mail(void)
 		NULL);
 }
 
-/* Starts a mailer. With the pool full, the mail waits for the next run of any interface. */
-void
+/* Starts a mailer, unless there is one. */
+bool
 mail_start(void)
 {
 	if (due_mail()->nrows == 0)
-		return;
+		return true;
 	beacon_light(BEACON_NOTIFYING, 0, false);
-	if (!beacon_is_lit(BEACON_MAILING, 0))
-		background_launch("winnow_mailer_main", "winnow mailer", InvalidOid);
+	return beacon_is_lit(BEACON_MAILING, 0) ||
+	       background_launch("winnow_mailer_main", "winnow mailer", InvalidOid);
+}
+
+/* Sends what is due. */
+void
+mail_send_due(void)
+{
+	SqlResult *due = due_mail();
+
+	for (int i = 0; i < due->nrows; i++)
+	{
+		send_one(sql_int(due, i, "notification_id"));
+		transaction_commit();
+	}
 }
 
 /* Is there mail that will be due soon, or that a transaction has yet to commit? */
@@ -169,13 +182,7 @@ serve_mail(void)
 	MemoryContextSwitchTo(memory);
 	while (mail_is_coming() && beacon_claim(BEACON_MAILING, 0, true))
 	{
-		SqlResult *due = due_mail();
-
-		for (int i = 0; i < due->nrows; i++)
-		{
-			send_one(sql_int(due, i, "notification_id"));
-			transaction_commit();
-		}
+		mail_send_due();
 		transaction_pause(LOOK_SECONDS, true);
 		beacon_put_out(BEACON_MAILING, 0, true);
 		MemoryContextReset(memory);

@@ -5,7 +5,10 @@
 /* Refuses anything but one plain address, which can be neither an option nor a second header. */
 extern void mail_validate_address(const char *address);
 
-/* If any mail is due, starts a worker, which sends it once this transaction has ended. */
-extern void mail_start(void);
+/* If any mail is due, starts a worker to send it once this transaction ends. False if it cannot. */
+extern bool mail_start(void);
+
+/* Sends the mail that is due, and commits after each message. */
+extern void mail_send_due(void);
 
 #endif

@@ -19,6 +19,11 @@ CREATE TABLE winnow._event_run (
 );
 CREATE INDEX ON winnow._event_run (interface, event, position);
 
+-- The runs of interfaces that were started with continue_on_error off, and so resume that way.
+CREATE TABLE winnow._strict_run (
+    run_id bigint PRIMARY KEY REFERENCES winnow._run ON DELETE CASCADE
+);
+
 -- A pause for a review, and what came of it.
 CREATE TABLE winnow._review (
     review_id     bigserial PRIMARY KEY,

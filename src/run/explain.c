@@ -3,7 +3,9 @@
 
 #include "funcapi.h"
 
+#include "catalog/interface.h"
 #include "pg/args.h"
+#include "pg/text.h"
 #include "run/request.h"
 #include "run/unit.h"
 
@@ -45,14 +47,13 @@ explain_rules(FunctionCallInfo fcinfo, const Target *target, const Source *sourc
 	persona_leave(persona);
 }
 
-/* winnow.explain */
-SQL_FUNCTION(winnow_explain)
+/* Explains an area, a target or a source. */
+static void
+explain_scope(FunctionCallInfo fcinfo, const Scope *scope)
 {
-	const Scope *scope = scope_get(call_required_text(fcinfo, 0));
 	ListCell *target;
 	ListCell *source;
 
-	InitMaterializedSRF(fcinfo, 0);
 	foreach (target, request_targets(scope))
 	{
 		if (!status_runs(((Target *) lfirst(target))->scope->status))
@@ -62,5 +63,34 @@ SQL_FUNCTION(winnow_explain)
 				explain_rules(fcinfo, lfirst(target), lfirst(source));
 		explain_rules(fcinfo, lfirst(target), NULL);
 	}
+}
+
+/* Explains, once each, the scopes that an interface or one of its events runs or validates. */
+static void
+explain_interface(FunctionCallInfo fcinfo, const Scope *scope)
+{
+	List *explained = NIL;
+	ListCell *cell;
+
+	foreach (cell,
+	         scope->part ? list_make1(event_get(scope, scope->part)) : interface_events(scope))
+	{
+		const Event *event = lfirst(cell);
+
+		if (!event_runs_scope(event) || !status_runs(event->status) ||
+		    strings_find(explained, event->argument) >= 0)
+			continue;
+		explained = lappend(explained, unconstify(char *, event->argument));
+		explain_scope(fcinfo, scope_get(event->argument));
+	}
+}
+
+/* winnow.explain */
+SQL_FUNCTION(winnow_explain)
+{
+	const Scope *scope = scope_get(call_required_text(fcinfo, 0));
+
+	InitMaterializedSRF(fcinfo, 0);
+	(scope->kind == SCOPE_INTERFACE ? explain_interface : explain_scope)(fcinfo, scope);
 	PG_RETURN_VOID();
 }

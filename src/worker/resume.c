@@ -19,8 +19,9 @@ typedef struct Paused
 static Paused
 take_run(FunctionCallInfo fcinfo)
 {
-	const char *const query = "SELECT * FROM winnow._run WHERE run_id = $1";
-	Paused run = {.options = {.continue_on_error = true, .skip_if_no_rules = true}};
+	const char *const query =
+		"SELECT *, run_id NOT IN (TABLE winnow._strict_run) AS continue_on_error FROM winnow._run WHERE run_id = $1";
+	Paused run = {.options = {.skip_if_no_rules = true}};
 	SqlResult *row;
 
 	call_require(fcinfo, 0);
@@ -41,6 +42,7 @@ take_run(FunctionCallInfo fcinfo)
 	row = store_run(psprintf("%s FOR NO KEY UPDATE", query), ARGS(arg_int(run.options.run_id)));
 	run.status = choice_of("status", sql_text(row, 0, "status"), run_status_names);
 	run.options.dry_run = sql_bool(row, 0, "dry_run");
+	run.options.continue_on_error = sql_bool(row, 0, "continue_on_error");
 	return run;
 }
 

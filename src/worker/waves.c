@@ -19,7 +19,7 @@ typedef struct Footprint
 } Footprint;
 
 #define WORDS_OF(text)                                                                             \
-	"SELECT coalesce(replace(m[1], '\"\"', '\"'), lower(m[2]))::name "                             \
+	"SELECT coalesce(replace(m[1], '\"\"', '\"'), lower(m[2]))::name COLLATE \"C\" "               \
 	"FROM regexp_matches(" text ", '\"((?:[^\"]|\"\")+)\"|([[:alnum:]_$]+)', 'g') AS m"
 
 static const char *const footprint_query =

@@ -3,6 +3,7 @@ package Sessions;
 
 use strict;
 use warnings;
+use Carp;
 use Exporter 'import';
 use IPC::Run;
 use Test::More;
@@ -45,18 +46,25 @@ sub refusal
 	return $status ? $error : 'no error';
 }
 
-# A test that a query comes to give this result.
-sub eventually
+# Repeats a query until its result will do, or for a minute, and returns the last result.
+sub poll
 {
-	my ($query, $expected, $claim) = @_;
+	my ($query, $will_do) = @_;
 	my ($deadline, $result) = (time + 60);
 	while (time < $deadline)
 	{
 		(undef, $result) = $node->psql('postgres', $query);
-		last if $result eq $expected;
+		last if $will_do->($result);
 		sleep 0.02;
 	}
-	return is($result, $expected, $claim);
+	return $result;
+}
+
+# A test that a query comes to give this result.
+sub eventually
+{
+	my ($query, $expected, $claim) = @_;
+	return is(poll($query, sub { $_[0] eq $expected }), $expected, $claim);
 }
 
 # The process whose run of a target is waiting in hold(), once there is one other than $before.
@@ -65,10 +73,7 @@ sub held_pid
 	my ($target, $before) = (@_, 0);
 	my $query = "SELECT pid FROM winnow.monitor JOIN pg_stat_activity USING (pid) "
 	  . "WHERE scope = '$target' AND wait_event = 'PgSleep' AND pid <> $before";
-	$node->poll_query_until('postgres', "SELECT EXISTS ($query)") or BAIL_OUT("$target is not held");
-	my $pid = '';
-	$pid = sql($query) while $pid eq '';
-	return $pid;
+	return poll($query, sub { $_[0] ne '' }) || croak "$target is not held";
 }
 
 # Starts a psql on some statements. Returns a function that sends its last ones, and gives its output.

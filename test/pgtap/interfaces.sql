@@ -92,6 +92,11 @@ SELECT winnow.add_interface('look'), winnow.add_event('look', 1, 'nothing', 'val
 SELECT alike(t.failure('look'), 'stopped: %continue_on_error is off', 'continue_on_error stops the run');
 SELECT is(t.events('look'), 'nothing skipped, anyway succeeded, strict stopped', 'skip_if_no_rules skips');
 
+SELECT winnow.add_interface('exact'), winnow.add_event('exact', 1, 'load', 'run', 'item');
+SELECT (winnow.try_run('exact', continue_on_error => false)).run_id AS exact \gset
+SELECT is((winnow.resume(:exact)).status, 'stopped', 'a run resumes with the options that it was started with');
+SELECT is(t.rows($$SELECT target, name FROM winnow.explain('look')$$), '(item,push) (plain,push)', 'explain shows an interface''s targets');
+
 -- A failure at commit is the event's.
 CREATE TABLE late (id integer REFERENCES one DEFERRABLE INITIALLY DEFERRED);
 SELECT winnow.add_interface('deferred'), winnow.add_event('deferred', 1, 'orphan', 'call', 'INSERT INTO late VALUES (7)');

@@ -105,6 +105,9 @@ END
 
 # A failure is one in both of pg_cron's modes.
 sql(<<'END', 'loader');
+CREATE SEQUENCE tries;
+CREATE VIEW second_time_val AS SELECT WHERE nextval('tries') % 2 = 1;
+SELECT winnow.add_validation('orders', 1, 'second_time_val', timing => 'pre', disposition => 'retry', retry_interval => '10 ms');
 SELECT winnow.unschedule('nightly'), winnow.schedule('orders', '@reboot'),
        winnow.add_rule('orders.feed', 10, 'bad', assign => 'id = (1 / (id::integer - 1))::text');
 END
@@ -114,7 +117,8 @@ for my $in_workers (qw(off on))
 	restart_cron($in_workers);
 	eventually(q{SELECT status, return_message LIKE '%rule "bad"%' FROM cron.job_run_details},
 		'failed|t', "a rule that raises fails the job, with cron.use_background_workers $in_workers");
-	is(sql("SELECT status, step FROM winnow.runs JOIN winnow.log USING (run_id) WHERE run_id > $before"), 'failed|bad', 'and the run, whose log is there');
+	is(sql("SELECT status, step FROM winnow.runs JOIN winnow.log USING (run_id) WHERE run_id > $before ORDER BY log_id"),
+		"failed|public.second_time_val\nfailed|bad", 'and the run, whose log has the retry and the error');
 }
 
 done_testing();

@@ -1,6 +1,7 @@
 # A run that is cancelled or killed says so, and leaves nothing in the next one's way.
 use strict;
 use warnings;
+use IPC::Run;
 use Test::More;
 use Sessions qw(use_server sql refusal eventually held_pid session add_feed);
 use Winnow qw(start_server);
@@ -54,6 +55,12 @@ SELECT winnow.add_interface('night'), winnow.add_event('night', 1, 'first', 'cal
 END
 my $night = sql("SELECT winnow.submit('night')");
 held_pid('item');
+my $screen = '';
+my $watch = IPC::Run::start([ qw(winnow status --watch night -d), $node->connstr('postgres') ], '>', \$screen, IPC::Run::timeout(60));
+$watch->pump until $screen =~ /rule sign/;
+$watch->signal('INT');
+ok($watch->finish, 'winnow status --watch ends well on Ctrl-C');
+like($screen, qr/night +running +event load.*\n.* item +running +rule sign/, 'having drawn each run and its step');
 is(sql('TABLE trail'), 'first', 'each event commits on its own');
 $node->stop('immediate');
 $node->start;
