@@ -1,0 +1,70 @@
+# The promise of every version: a database that an installable version filled, once updated, and once
+# dumped and restored, has the schema of a fresh install and all its rows, and goes on working.
+use strict;
+use warnings;
+use PostgreSQL::Test::Utils;
+use Test::More;
+use Winnow 'start_server';
+
+# With no workers, nothing changes behind the test's back, and a submitted run stays queued.
+my $node = start_server('promise', 'max_worker_processes = 0');
+my $folder = PostgreSQL::Test::Utils::tempdir();
+append_to_file("$folder/a.csv", "id,item\n10,1\n");
+utime time - 60, time - 60, "$folder/a.csv";
+
+# Everything in the schema winnow, as pg_dump writes it for pg_upgrade, less its OIDs and counters.
+sub schema_of
+{
+	my ($database) = @_;
+	my ($dump) = run_command([ 'pg_dump', '--binary-upgrade', '--schema-only', '--extension=pg_winnow', '--schema=winnow', '-d', $node->connstr($database) ]);
+	return [ grep { !/^(--|\\|$)|binary_upgrade_|\.setval\(|relfrozenxid|^WHERE oid = / } split /\n/, $dump ];
+}
+
+# For each table and sequence of the extension, a query for its rows in the columns that it has now.
+sub row_queries
+{
+	my ($database) = @_;
+	return map { split /\|/ } split /\n/, $node->safe_psql($database, <<'SQL');
+SELECT relname, format('SELECT (%s)::text FROM winnow.%I ORDER BY 1', string_agg(quote_ident(attname), ', ' ORDER BY attnum), relname)
+FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid AND attnum > 0 AND NOT attisdropped
+WHERE relnamespace = 'winnow'::regnamespace AND relkind IN ('r', 'S') AND attname <> 'log_cnt' GROUP BY relname
+SQL
+}
+
+sub rows_of
+{
+	my ($database, %queries) = @_;
+	my @tables = sort keys %queries;
+	my @rows = split /^=====\n?/m, $node->safe_psql($database, join '', map { "$queries{$_}; SELECT '=====';" } @tables), -1;
+	return { map { $tables[$_] => $rows[$_] } 0 .. $#tables };
+}
+
+$node->safe_psql('postgres', 'CREATE EXTENSION pg_winnow');
+my $fresh = schema_of('postgres');
+ok((grep { /^CREATE PROCEDURE winnow\.run\(/ } @$fresh), 'the fresh schema is read');
+
+for my $version (split /\n/, $node->safe_psql('postgres', "SELECT version FROM pg_available_extension_versions WHERE name = 'pg_winnow'"))
+{
+	$node->safe_psql('postgres', 'DROP DATABASE IF EXISTS updated; DROP DATABASE IF EXISTS restored; CREATE DATABASE updated; CREATE DATABASE restored');
+	$node->safe_psql('updated', "CREATE EXTENSION pg_winnow VERSION '$version';\n\\set folder '$folder'\n" . slurp_file('test/t/data/every_feature.sql'));
+	my %queries = row_queries('updated');
+	my $rows = rows_of('updated', %queries);
+	is_deeply([ grep { $rows->{$_} eq '' } sort keys %$rows ], [], "$version: every_feature.sql leaves no table empty");
+
+	$node->safe_psql('updated', 'ALTER EXTENSION pg_winnow UPDATE');
+	$node->command_ok([ 'pg_dump', '-Fc', '-f', "$folder/dump", 'updated' ], "$version: it is dumped");
+	$node->command_ok([ 'pg_restore', '--exit-on-error', '-j2', '-d', 'restored', "$folder/dump" ], "$version: and restored");
+
+	for my $database ('updated', 'restored')
+	{
+		is_deeply(schema_of($database), $fresh, "$version, $database: the schema is that of a fresh install");
+		is_deeply(rows_of($database, %queries), $rows, "$version, $database: every row is kept");
+		is( $node->safe_psql($database, <<'SQL'), "accepted\n{1,10,20}\n1|3|0", "$version, $database: the waiting review, pending batch and standing fixes work");
+SELECT 'accepted' FROM winnow.reviews, winnow.accept(run_id, 'fine');
+SELECT array_agg(id ORDER BY id) FROM sale;
+SELECT rows_rejected, rows_unchanged, rows_loaded FROM winnow.try_run('item');
+SQL
+	}
+}
+
+done_testing();
