@@ -49,7 +49,7 @@ for my $version (split /\n/, $node->safe_psql('postgres', "SELECT version FROM p
 	$node->safe_psql('updated', "CREATE EXTENSION pg_winnow VERSION '$version';\n\\set folder '$folder'\n" . slurp_file('test/t/data/every_feature.sql'));
 	my %queries = row_queries('updated');
 	my $rows = rows_of('updated', %queries);
-	is_deeply([ grep { $rows->{$_} eq '' } sort keys %$rows ], [], "$version: every_feature.sql leaves no table empty");
+	is(join(' ', grep { $rows->{$_} eq '' } sort keys %$rows), '', "$version: test/t/data/every_feature.sql leaves no table empty");
 
 	$node->safe_psql('updated', 'ALTER EXTENSION pg_winnow UPDATE');
 	$node->command_ok([ 'pg_dump', '-Fc', '-f', "$folder/dump", 'updated' ], "$version: it is dumped");
