@@ -22,40 +22,64 @@
 			   "AND NOT (SELECT record ? '_reject_id' FROM sheet WHERE record IS NOT NULL LIMIT 1)) " \
 			   "ORDER BY own, heading <> own) AS found"
 
-/* The cells that differ from the reject. A spreadsheet keeps neither line ends nor "" against NULL.
- */
-#define CHANGES                                                                                     \
-	"SELECT jsonb_object_agg(name, value) FROM (SELECT " UNGUARDED(                                 \
-		"value") " AS value, "                                                                      \
-				 "CASE WHEN r.original ? key THEN key ELSE coalesce((SELECT min(known) "            \
-				 "FROM jsonb_object_keys(r.original) AS known WHERE " FOLDED("known") " = " FOLDED( \
+/* A line's cells under the names of its source's columns. One that has none is not known. */
+#define CELLS                                                                                       \
+	"SELECT " UNGUARDED(                                                                            \
+		"value") " AS value, coalesce(found, key) AS name, found IS NOT NULL AS known, "            \
+				 "count(found) OVER () = cardinality(r.columns) AS has_all "                        \
+				 "FROM jsonb_each_text(l.record - (SELECT own FROM headings)), "                    \
+				 "LATERAL (SELECT CASE WHEN key = ANY (r.columns) THEN key ELSE (SELECT min(name) " \
+				 "FROM unnest(r.columns) AS name WHERE " FOLDED("name") " = " FOLDED(               \
 					 "key") " "                                                                     \
-							"HAVING count(*) = 1), key) END AS name "                               \
-							"FROM jsonb_each_text(l.record - (SELECT own FROM headings))) AS cell " \
-							"WHERE translate(coalesce(value, ''), chr(13), '') <> "                 \
-							"translate(coalesce(r.original ->> name, ''), chr(13), '')"
+							"HAVING count(*) = 1) END AS found) AS matched"
 
-/* Each line that says something. A reject that has failed again since has a successor to correct.
+/*
+ * The cells that differ from the reject: a spreadsheet keeps neither line ends nor "" against NULL.
+ * An extra column holds remarks, unless one is missing, which it may have been meant for.
  */
-#define CORRECTIONS                                                                                                  \
-	"WITH sheet AS MATERIALIZED (SELECT * FROM winnow.read_file($3, $2, " OWN_COLUMNS ")), "                         \
-	"headings AS MATERIALIZED (" HEADINGS "), "                                                                      \
-	"lines AS MATERIALIZED (SELECT line, record, problem, of ? '_reject_id' AS has_ids, "                            \
-	"substring(record ->> (of ->> '_reject_id') FROM '^ *([0-9]{1,18})([.,]0*)? *$')::bigint AS id, "                \
-	"nullif(btrim(record ->> (of ->> '_write_off')), '') AS write_off FROM sheet, headings), "                       \
-	"listed AS MATERIALIZED (SELECT reject_id, first_reject_id, target, state, original "                            \
-	"FROM winnow.rejects AS r WHERE reject_id = ANY (ARRAY(SELECT id FROM lines)) AND " IN_SCOPE(                    \
-		"r") "), "                                                                                                   \
-			 "successors AS MATERIALIZED (SELECT first_reject_id, max(reject_id) AS reject_id, "                     \
-			 "bool_or(state = 'written_off') AS is_written_off FROM winnow.rejects "                                 \
-			 "WHERE first_reject_id = ANY (ARRAY(SELECT first_reject_id FROM listed WHERE state = 'superseded')) "   \
-			 "AND state <> 'superseded' GROUP BY 1) "                                                                \
-			 "SELECT * FROM (SELECT line, problem, has_ids, id, target, count(*) OVER (PARTITION BY id) AS copies, " \
-			 "coalesce(s.reject_id, r.reject_id) AS reject_id, (" CHANGES ") AS changes, "                           \
-			 "CASE WHEN state <> 'written_off' AND is_written_off IS NOT TRUE THEN write_off END AS write_off "      \
-			 "FROM lines AS l LEFT JOIN listed AS r ON r.reject_id = l.id "                                          \
-			 "LEFT JOIN successors AS s USING (first_reject_id) OFFSET 0) AS judged "                                \
-			 "WHERE reject_id IS NULL OR changes IS NOT NULL OR write_off IS NOT NULL ORDER BY line"
+#define CHANGES                                                                                    \
+	"SELECT jsonb_object_agg(name, value) FILTER (WHERE known OR NOT has_all) AS changes, "        \
+	"min(name) FILTER (WHERE has_all AND NOT known) AS remarks FROM (" CELLS ") AS cell "          \
+	"WHERE translate(coalesce(value, ''), chr(13), '') <> "                                        \
+	"translate(coalesce(r.original ->> name, ''), chr(13), '')"
+
+/* Each source's columns. */
+#define SOURCE_COLUMNS                                                                                    \
+	"SELECT target, name AS source, ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = stage " \
+	"AND attnum > 0 AND NOT attisdropped AND attname <> '_row') AS columns FROM winnow.sources"
+
+/* The sheet's lines, with its own columns taken out. */
+#define LINES                                                                                         \
+	"SELECT line, record, problem, of ? '_reject_id' AS has_ids, "                                    \
+	"substring(record ->> (of ->> '_reject_id') FROM '^ *([0-9]{1,18})([.,]0*)? *$')::bigint AS id, " \
+	"nullif(btrim(record ->> (of ->> '_write_off')), '') AS write_off FROM sheet, headings"
+
+/* The rejects that it names. */
+#define LISTED                                                                                     \
+	"SELECT reject_id, first_reject_id, target, state, original, columns "                         \
+	"FROM winnow.rejects AS r LEFT JOIN sources USING (target, source) "                           \
+	"WHERE reject_id = ANY (ARRAY(SELECT id FROM lines)) AND " IN_SCOPE("r")
+
+/* A reject that has failed again since has a successor to correct. */
+#define SUCCESSORS                                                                                        \
+	"SELECT first_reject_id, max(reject_id) AS reject_id, "                                               \
+	"bool_or(state = 'written_off') AS is_written_off FROM winnow.rejects "                               \
+	"WHERE first_reject_id = ANY (ARRAY(SELECT first_reject_id FROM listed WHERE state = 'superseded')) " \
+	"AND state <> 'superseded' GROUP BY 1"
+
+/* Each line that says something. */
+#define CORRECTIONS                                                                                         \
+	"WITH sheet AS MATERIALIZED (SELECT * FROM winnow.read_file($3, $2, " OWN_COLUMNS ")), "                \
+	"headings AS MATERIALIZED (" HEADINGS "), lines AS MATERIALIZED (" LINES "), "                          \
+	"sources AS MATERIALIZED (" SOURCE_COLUMNS "), listed AS MATERIALIZED (" LISTED "), "                   \
+	"successors AS MATERIALIZED (" SUCCESSORS ") "                                                          \
+	"SELECT * FROM (SELECT line, problem, has_ids, id, target, count(*) OVER (PARTITION BY id) AS copies, " \
+	"coalesce(s.reject_id, r.reject_id) AS reject_id, changes, remarks, "                                   \
+	"CASE WHEN state <> 'written_off' AND is_written_off IS NOT TRUE THEN write_off END AS write_off "      \
+	"FROM lines AS l LEFT JOIN listed AS r ON r.reject_id = l.id "                                          \
+	"LEFT JOIN successors AS s USING (first_reject_id), LATERAL (" CHANGES                                  \
+	") AS compared) AS judged "                                                                             \
+	"WHERE reject_id IS NULL OR num_nonnulls(changes, remarks, write_off) > 0 ORDER BY line"
 
 typedef struct Tally
 {
@@ -144,24 +168,30 @@ static Tally
 apply_corrections(const PGresult *lines, const char *reason)
 {
 	Tally tally = {0, 0, allocate(sizeof(char *) * (PQntuples(lines) + 1))};
+	bool has_remarks = false;
 
 	for (int i = 0; i < PQntuples(lines); i++)
 	{
 		const char *id = result_text(lines, i, "reject_id");
 		const char *write_off = result_text(lines, i, "write_off");
+		const char *changes = result_text(lines, i, "changes");
+		const char *remarks = result_text(lines, i, "remarks");
 
 		require_reject(lines, i);
+		if (remarks != NULL && !has_remarks)
+			tell("notice", format("\"%s\" is no column of the rows, and is left out", remarks));
+		has_remarks = has_remarks || remarks != NULL;
 		progress_show("correcting", i, PQntuples(lines), "rows");
 		if (write_off != NULL)
-		{
 			tally.written_off +=
 				correct(lines, i, "SELECT winnow.write_off($1::bigint, $2) AS changed",
 			            PARAMS(id, write_off));
-			continue;
+		else if (changes != NULL)
+		{
+			tally.fixed += correct(lines, i, "SELECT winnow.fix($1::bigint, $2, $3) AS changed",
+			                       PARAMS(id, changes, reason));
+			add_target(tally.targets, result_text(lines, i, "target"));
 		}
-		tally.fixed += correct(lines, i, "SELECT winnow.fix($1::bigint, $2, $3) AS changed",
-		                       PARAMS(id, result_text(lines, i, "changes"), reason));
-		add_target(tally.targets, result_text(lines, i, "target"));
 	}
 	progress_clear();
 	return tally;

@@ -1,4 +1,4 @@
-/* The options that say how to read a file. They hold for one command, and change no source. */
+/* The options that say how to read a file. */
 #ifndef WINNOW_CLI_READING_H
 #define WINNOW_CLI_READING_H
 
@@ -29,6 +29,14 @@ extern Reading reading;
 #define OPTION_ENCODING                                                                            \
 	{                                                                                              \
 		"encoding", 0, "NAME", "if not UTF-8: WIN1252, LATIN1, SJIS, ...", &reading.encoding, NULL \
+	}
+
+#define OPTIONS_OF_VALUES                                                                          \
+	{"decimal-mark", 0, "CHAR", "\",\" for 7,25", &reading.decimal_mark, NULL},                    \
+		{"group-mark", 0, "CHAR", "\",\" for 1,234.5", &reading.group_mark, NULL},                 \
+		{"date-order", 0, "ORDER", "dmy or mdy, for 03/04/2031", &reading.date_order, NULL},       \
+	{                                                                                              \
+		"time-zone", 0, "ZONE", "of timestamps that name none", &reading.time_zone, NULL           \
 	}
 
 extern void reading_add_null(const char *word);

@@ -1,5 +1,6 @@
 /* winnow run: running a scope. */
 #include "cli/outcome.h"
+#include "cli/reading.h"
 #include "cli/scope.h"
 
 static const char *dry_run;
@@ -21,7 +22,25 @@ static const Option run_options[] = {
 	{"rule", 0, "NAME", "run this rule alone, on the stage table as it stands", &rule, NULL},
 	{"skip", 0, "NAME", "leave out a rule or check; may be repeated", NULL, add_skipped},
 	{"stop-on-error", 0, NULL, "load nothing if any row is rejected", &stop_on_error, NULL},
+	OPTIONS_OF_VALUES,
 	{0}};
+
+/* Sets how values are spelled on the scope's sources, as a reject's reason may ask. */
+static void
+set_spelling(const char *scope)
+{
+	const char *options = reading_json();
+
+	if (strcmp(options, "{}") == 0)
+		return;
+	if (dry_run)
+		fail(EXIT_USAGE, "these options change the source, which a dry run does not", NULL);
+	execute(
+		"SELECT winnow.alter_source(target, source, options => coalesce(options, '{}') || $2::jsonb) "
+		"FROM (SELECT target, name AS source, options FROM winnow.sources) AS s WHERE " IN_SCOPE(
+			"s"),
+		PARAMS(scope_require(scope), options));
+}
 
 /* Runs the scope. */
 static ExitCode
@@ -35,6 +54,7 @@ run(int count, char **arguments)
 		fail(EXIT_USAGE, "--reprocess goes with none of --rule, --skip and --stop-on-error", NULL);
 	server_connect();
 	scope = scope_resolve(arguments[0]);
+	set_spelling(scope);
 	if (reprocess)
 		outcome = outcome_of("SELECT run_id FROM winnow.reprocess($1, dry_run => $2)",
 		                     PARAMS(scope, is_dry), 0);

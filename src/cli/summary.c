@@ -142,6 +142,21 @@ print_reasons(const Outcome *outcome)
 	return count > 0 && *result_text(reasons, 0, "severity") == 'e';
 }
 
+/* Prints the command that sets an option which a reason asks for, if one does. */
+static void
+print_spelling(const Outcome *outcome, const char *scope)
+{
+	const PGresult *asked = ask(
+		outcome,
+		"SELECT '--' || translate(m[1], '_', '-') || ' ' || coalesce(quote_literal(m[2]), "
+		"CASE m[1] WHEN 'date_order' THEN 'dmy (or mdy)' ELSE 'ZONE' END) FROM (" REASONS ") AS r, "
+		"regexp_match(example, '; set (date_order|time_zone|decimal_mark|group_mark) "
+		"(?:\"([.,])\" )?on the source$') AS m WHERE m IS NOT NULL LIMIT 1");
+
+	if (PQntuples(asked) > 0)
+		printf("  or: %s --reprocess %s\n", command_line("run", scope), PQgetvalue(asked, 0, 0));
+}
+
 /* Prints a run's summary, and the command to type next. */
 void
 outcome_print(const Outcome *outcome)
@@ -164,9 +179,11 @@ outcome_print(const Outcome *outcome)
 		return;
 	}
 	print_counts(run, *result_text(run, 0, "dry_run") == 't');
-	if (print_reasons(outcome))
-		printf("Next: %s > %s\n      correct it, then: %s\n", command_line("rejects", scope), sheet,
-		       command_line("fix", sheet));
+	if (!print_reasons(outcome))
+		return;
+	printf("Next: %s > %s\n      correct it, then: %s\n", command_line("rejects", scope), sheet,
+	       command_line("fix", sheet));
+	print_spelling(outcome, scope);
 }
 
 /* Prints an outcome. */

@@ -220,11 +220,10 @@ json_split_begin(Window *window, FileFormat format, const List *path)
 	JsonSplitter splitter = {.window = window, .shape = SHAPE_ARRAY};
 	int first = peek(window);
 
+	if (first == END_OF_FILE)
+		fault_raise((Fault){CODE_UNREADABLE, 0, "the file is empty", NULL});
 	if (format == FORMAT_JSONL || (path == NIL && first == '{' && looks_like_lines(window)))
 		splitter.shape = SHAPE_LINES;
-	else if (first == END_OF_FILE)
-		fault_raise(
-			(Fault){CODE_UNREADABLE, 0, "the file is empty: it has not even an array", NULL});
 	else if (path != NIL && !enter_array(&splitter, path))
 		fault_raise((Fault){CODE_UNREADABLE, 0,
 		                    psprintf("the JSON has no array at \"%s\"", strings_join(path, ".")),

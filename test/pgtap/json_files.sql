@@ -23,6 +23,7 @@ SELECT alike(t.load('part', '[{"id": 1, "name": ' || repeat('[', 5000) || repeat
 SELECT alike(t.load('part', content, options::jsonb), fault, claim) FROM (VALUES
     ('[{"id": 1}, {"id": 2}', NULL, 'unreadable: %the file ends too early', 'an array that is cut short cancels the batch'),
     ('{"records": [{"id": 1}], "more": ', NULL, 'unreadable: %the file ends too early', 'as does the object round it'),
+    (E'\n', '{"format": "jsonl"}', 'unreadable: the file is empty', 'and an empty file, as a failed export leaves'),
     ('[{"id": 1} {"id": 2}]', NULL, 'unreadable: %"," is missing', 'and a missing comma'),
     ('[{"id": 1}] [{"id": 2}]', NULL, 'unreadable: %more follows its end%', 'nothing after the array is lost unsaid'),
     ('{"a": []}', '{"records": "b"}', 'unreadable: the JSON has no array at "b"', 'a wrong path is named'),

@@ -70,6 +70,8 @@ my $sheet = winnow(qw(rejects beer))->{out};
 like($sheet, qr/_reasons,ID,Name,Brewed,_raw,_write_off\n.*,2,"'=cmd\|calc!A0",.*,x,'00420,.*,"4;Bock",\n/s,
 	'the sheet keeps formulas and leading zeros as text, and has a malformed line');
 is(winnow('fix', save('same.csv', $sheet))->{out}, "0 fixed, 0 written off\n", 'an untouched sheet changes nothing');
+like(winnow('fix', save('noted.csv', $sheet =~ s/\n/,Remarks\n/gr))->{err}, qr/"Remarks" is no column of the rows/, 'a column of remarks is left out');
+like(winnow('fix', save('renamed.csv', $sheet =~ s/,Name,/,Title,/r))->{err}, qr/error: line 2: .*no column "Title"/, 'but not one that was renamed');
 is(scalar @{ decode_json(winnow(qw(rejects --json))->{out}) }, 4, 'rejects has JSON too');
 
 like(winnow('fix', save('bad.csv', ($sheet =~ s/,x,/,3,/r) . "999,,,,,1,,,,\n"))->{err}, qr/line 6: you have no reject 999/, 'a bad line is named');
@@ -101,6 +103,11 @@ is(winnow(qw(load beer --mode merge), \'{"id": 1, "name": "Pilsner"}')->{code}, 
 is(winnow(qw(load beer - --mode replace), \"id,name,brewed\n8,Stout,\n")->{code}, 0, '--mode replace is accepted');
 winnow(qw(load beer), \"id,name,brewed\n9,Porter,\n");
 is(rows('beer'), '(8,Stout,) (9,Porter,)', 'and holds for that load only');
+
+like(winnow(qw(load beer), \"id,name,brewed\n11,Keller,05/06/2031\n")->{out}, qr/or: winnow run .* --reprocess --date-order dmy/,
+	'a reason that asks for an option comes with its command');
+winnow(qw(run beer --reprocess --date-order dmy));
+is(sql('SELECT brewed FROM beer WHERE id = 11'), '2031-06-05', 'which loads the row');
 
 save('tilde.csv', "id~name~brewed\n10~Mild~\n");
 is(winnow(qw(load beer tilde.csv))->{code}, 1, 'a file that cannot be read is a failure');

@@ -40,7 +40,7 @@ sub loads_as_copy
 	return;
 }
 
-my $address = 'address varchar(60), city varchar(15), region varchar(15), postal_code varchar(10), country varchar(15)';
+my $address = 'address varchar(60), city varchar(30), region varchar(15), postal_code varchar(10), country varchar(15)';
 my $firm = "company_name varchar(40) NOT NULL, contact_name varchar(30), contact_title varchar(30), $address, phone varchar(24), fax varchar(24)";
 loads_as_copy('northwind', @$_, 'NULL') for (
 	[ categories => 'category_id smallint PRIMARY KEY, category_name varchar(15) NOT NULL, description text, picture text' ],
