@@ -5,12 +5,14 @@
 
 #include "check/compat.h"
 #include "check/json_value.h"
+#include "value/json_outline.h"
 
-/* Is a text JSON, with no escape that jsonb would refuse? */
+/* Is a text JSON, not too deep, and with no escape that jsonb would refuse? */
 bool
 json_is_valid(Span text)
 {
-	return pg_parse_json(json_lexer(text.data, text.length), &nullSemAction) == JSON_SUCCESS;
+	return (text.length <= JSON_MAX_DEPTH || json_outline(text).depth <= JSON_MAX_DEPTH) &&
+	       pg_parse_json(json_lexer(text.data, text.length), &nullSemAction) == JSON_SUCCESS;
 }
 
 /* Parses a text, which should be valid. */

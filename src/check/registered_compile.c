@@ -56,6 +56,19 @@ refuse_column(const Judge *judge, const CheckDef *check, const char *name)
 		"Give it a field with winnow.map, or drop the check.");
 }
 
+/* Is it a column to which the source's rows bring nothing, not even a default? */
+static bool
+gets_no_value(const Judge *judge, const char *name)
+{
+	int column = desc_find(judge->binding->columns, name);
+	Form_pg_attribute attr;
+
+	if (column < 0 || judge->binding->field_of[column] >= 0)
+		return false;
+	attr = TupleDescAttr(judge->binding->columns, column);
+	return !attr->atthasdef && attr->attidentity == '\0' && get_typdefault(attr->atttypid) == NULL;
+}
+
 /* Plans a filter or an expression. */
 static RowQuery *
 add_query(Judge *judge, const CheckDef *check, bool is_filter)
@@ -110,11 +123,14 @@ add_criterion(Judge *judge, Registered *registered)
 		registered->criterion = criterion_compile(check, type, judge->format);
 	if (subject == NULL)
 	{
-		/* The insert sees to it that a column which fills itself has a value. */
-		if (column < 0 || check->kind != CHECK_REQUIRED || path.inner != NULL ||
-		    !TupleDescAttr(judge->binding->columns, column)->attnotnull)
+		/* NULL fails only required, and the insert sees to that for a NOT NULL column. */
+		if (check->kind != CHECK_REQUIRED
+		        ? !gets_no_value(judge, path.column)
+		        : column < 0 || path.inner != NULL ||
+		              !TupleDescAttr(judge->binding->columns, column)->attnotnull)
 			refuse_column(judge, check, path.column);
 		registered->criterion = NULL;
+		registered->document = NULL;
 	}
 	else if (path.inner != NULL)
 		add_document(judge, registered);
@@ -149,10 +165,14 @@ add_set(Judge *judge, Registered *registered)
 	{
 		const RowName *name = find_name(judge, lfirst(cell));
 
-		if (name == NULL || name->field < 0)
+		if (name != NULL && name->field >= 0)
+			set->fields = lappend_int(set->fields, name->field);
+		else if (!gets_no_value(judge, lfirst(cell)))
 			refuse_column(judge, check, lfirst(cell));
-		set->fields = lappend_int(set->fields, name->field);
 	}
+	/* A key with a null in it passes. */
+	if (list_length(set->fields) < list_length(names))
+		return;
 	registered->set = set;
 	judge->set_checks = lappend(judge->set_checks, set);
 }

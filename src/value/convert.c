@@ -76,9 +76,9 @@ choose_function(Converter *converter, Family family)
 		converter->function = convert_to_string;
 	converter->may_throw = converter->function == NULL || family == FAMILY_MONEY;
 	if (converter->function == NULL && !compound_prepare(converter))
-		converter->function = type == INTERVALOID ? convert_to_interval
-		                      : type == JSONBOID  ? convert_to_jsonb
-		                                          : convert_by_input;
+		converter->function = type == INTERVALOID     ? convert_to_interval
+		                      : family == FAMILY_JSON ? convert_to_json
+		                                              : convert_by_input;
 }
 
 /* A domain's constraints, with those of the domains beneath it. */

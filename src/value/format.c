@@ -52,19 +52,15 @@ read_marks(ValueFormat *format, const char *decimal, const char *group)
 	format->group_mark = span_trim(span_of(group)).length == 0 ? " " : group;
 }
 
-/* The zone of a name. The server would take "+02" or "UTC+2" to be west of Greenwich. */
-static pg_tz *
-read_zone(const char *name)
+/* The server would take any word with a number, like "UTC+2", for a zone west of Greenwich. */
+pg_tz *
+zone_by_name(const char *name)
 {
-	Span text = span_of(name);
-	bool is_offset = strchr(name, '/') == NULL && (is_digit(name[0]) || strpbrk(name, "+-"));
-	pg_tz *zone = is_offset || text.length == 0 ? NULL : pg_tzset(name);
+	bool has_number = strpbrk(name, "0123456789") != NULL &&
+	                  pg_strncasecmp(name, "Etc/GMT", strlen("Etc/GMT")) != 0;
+	pg_tz *zone = has_number || name[0] == '\0' ? NULL : pg_tzset(name);
 
-	if (zone == NULL || !pg_tz_acceptable(zone))
-		refuse_option(
-			"time_zone",
-			psprintf("a zone's name, like \"Europe/Berlin\" or \"UTC\", not %s", span_quote(text)));
-	return zone;
+	return zone != NULL && pg_tz_acceptable(zone) ? zone : NULL;
 }
 
 /* The format that a source's options give; see the header. */
@@ -79,6 +75,10 @@ value_format(Jsonb *options)
 	           option_string(options, "group_mark"));
 	format->date_order =
 		order ? (DayOrder) choice_of("date_order", order, date_order_names) : DAY_ORDER_UNKNOWN;
-	format->time_zone = zone ? read_zone(zone) : session_timezone;
+	format->time_zone = zone ? zone_by_name(zone) : session_timezone;
+	if (zone != NULL && format->time_zone == NULL)
+		refuse_option("time_zone",
+		              psprintf("a zone's name, like \"Europe/Berlin\" or \"UTC\", not %s",
+		                       span_quote(span_of(zone))));
 	return format;
 }

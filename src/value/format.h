@@ -29,4 +29,7 @@ extern const char *const value_format_options[];
  */
 extern const ValueFormat *value_format(Jsonb *options);
 
+/* The zone of a name like Europe/Berlin, or NULL. */
+extern pg_tz *zone_by_name(const char *name);
+
 #endif

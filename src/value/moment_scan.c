@@ -233,8 +233,8 @@ scan_zone(Scanner *scanner, Span word)
 	{
 		for (; (int8) peek(scanner, 0) > ' '; scanner->at++)
 			word.length++;
-		scanner->zone = pg_tzset(pnstrdup(word.data, word.length));
-		return scanner->zone != NULL && pg_tz_acceptable(scanner->zone);
+		scanner->zone = zone_by_name(pnstrdup(word.data, word.length));
+		return scanner->zone != NULL;
 	}
 	for (size_t i = 0; i < lengthof(abbreviations); i++)
 		if (span_is_word(word, abbreviations[i].name))

@@ -6,6 +6,7 @@
 #include "utils/syscache.h"
 
 #include "value/converter.h"
+#include "value/json_outline.h"
 
 /* Refuses a string that would be cut. */
 static const Refusal *
@@ -113,22 +114,6 @@ convert_by_input(Converter *converter, Datum *value)
 	return NULL;
 }
 
-/* The number of members in all the objects of a valid JSON text: its colons outside strings. */
-static int
-count_written_members(Span text)
-{
-	int count = 0;
-	bool quoted = false;
-
-	for (int i = 0; i < text.length; i++)
-	{
-		quoted ^= text.data[i] == '"';
-		count += !quoted && text.data[i] == ':';
-		i += text.data[i] == '\\';
-	}
-	return count;
-}
-
 /* The number of members in all the objects of a jsonb container. */
 static int
 count_kept_members(JsonbContainer *container)
@@ -143,15 +128,21 @@ count_kept_members(JsonbContainer *container)
 	return count;
 }
 
-/* Converts to jsonb, which would keep only the last value of a key that an object repeats. */
+/* Converts to json or jsonb. That would keep only the last value of a key that an object repeats.
+ */
 const Refusal *
-convert_to_jsonb(Converter *converter, Datum *value)
+convert_to_json(Converter *converter, Datum *value)
 {
+	JsonOutline outline = json_outline(reader_text(&converter->from, *value));
 	Datum parsed = *value;
 
+	if (outline.depth > JSON_MAX_DEPTH)
+		return refuse_value(converter, *value, "type",
+		                    psprintf("is nested %d levels deep, and the limit is %d", outline.depth,
+		                             JSON_MAX_DEPTH));
 	convert_by_input(converter, &parsed);
-	if (count_kept_members(&DatumGetJsonbP(parsed)->root) !=
-	    count_written_members(reader_text(&converter->from, *value)))
+	if (converter->type == JSONBOID &&
+	    count_kept_members(&DatumGetJsonbP(parsed)->root) != outline.members)
 		return refuse_value(
 			converter, *value, "type",
 			"has a key twice in one object, and jsonb would keep only the last; remove one");

@@ -50,7 +50,7 @@ FROM (VALUES
 SELECT is(failed(type, ARRAY['{"q": [1, -1, -2]}', '{"q": [0]}', '{}', '{"q": -1}', NULL], 'minimum', '0', 'v$.q[*]'), 2::bigint,
           'a ' || type || ' document counts once, however many elements fail')
 FROM unnest('{jsonb, json, text}'::text[]) AS type;
-SELECT is(failed('text', ARRAY['{"a": ', '{"a": "\u0000"}', '{"a": 1}'], 'required', NULL, 'v$.a'), 2::bigint,
+SELECT is(failed('text', ARRAY['{"a": ', '{"a": "\u0000"}', repeat('{"a":', 100000), '{"a": 1}'], 'required', NULL, 'v$.a'), 3::bigint,
           'text that is no document fails the checks within it');
 SELECT is(failed('jsonb', ARRAY['[]', '"[]"', '{}'], 'type', 'array'), 2::bigint, 'a JSON column is judged as a document');
 

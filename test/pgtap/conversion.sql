@@ -56,6 +56,8 @@ INSERT INTO example VALUES
     ('mood', ' ok', 'ok'), ('mood', 'OK', NULL), ('percent', '50', '50.0'), ('percent', '101', NULL), ('percent', '0', NULL),
     ('percent', '1.25', NULL), ('uuid', 'nonsense', NULL), ('jsonb', '{"a": 1', NULL), ('jsonb', '{"a":1}', '{"a": 1}'),
     ('uuid', ' A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11 ', 'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'),
+    ('json', repeat('[', 1001) || repeat(']', 1001), NULL), ('timestamptz', '2031-03-04 10:00 Foo/Bar+2', NULL),
+    ('jsonb', repeat('[', 1000) || repeat(']', 1000), repeat('[', 1000) || repeat(']', 1000)),
     ('jsonb', repeat('[', 1000000), NULL), ('bit(3)', '1010', NULL), ('inet', '10.0.0.1', '10.0.0.1/32'),
     ('integer[]', '{1,NULL,3.0}', '{1,NULL,3}'), ('integer[]', '[1, "2", null]', '{1,2,NULL}'), ('integer[]', '{1.5}', NULL),
     ('integer[]', '{{1},{2}}', '{{1},{2}}'), ('integer[]', '{}', '{}'), ('numeric(3,1)[]', '{1.25}', NULL),

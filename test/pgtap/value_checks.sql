@@ -145,6 +145,14 @@ SELECT winnow.add_check('renamed', NULL, 'expression', 'a < b', name => 'ordered
 ALTER TABLE renamed RENAME b TO c;
 SELECT matches(t.failure('renamed'), '^failed: .*"ordered".*"b"', 'a checked column that is renamed is an error, though a field still has its name');
 
+CREATE TABLE patched (id integer PRIMARY KEY, email text);
+CREATE TABLE patched_in AS SELECT '1' AS id, 'nonsense' AS mail;
+CALL t.register('patched', 'merge');
+SELECT winnow.add_check('patched', 'email', 'unique'), winnow.add_check('patched', 'email', 'pattern', '@') \gset
+SELECT is(t.run('patched'), 'succeeded: read 1, loaded 1', 'checks pass a column that the source leaves empty');
+SELECT winnow.map('patched.src', 'email', 'mail') \gset
+SELECT is(t.run('patched'), 'partial: read 1, rejected 1', 'and judge it once a field fills it');
+
 CREATE TABLE early (n integer);
 CREATE TABLE early_in (n, extra) AS VALUES ('1', 'x'), ('2', NULL);
 SET client_min_messages = error;

@@ -1,0 +1,18 @@
+/* What a JSON text's punctuation tells before it is parsed. */
+#ifndef WINNOW_JSON_OUTLINE_H
+#define WINNOW_JSON_OUTLINE_H
+
+#include "value/span.h"
+
+/* The server's own limit is its stack, which differs from one to the next. */
+#define JSON_MAX_DEPTH 1000
+
+typedef struct JsonOutline
+{
+	int members; /* of all its objects */
+	int depth;
+} JsonOutline;
+
+extern JsonOutline json_outline(Span text);
+
+#endif
