@@ -132,6 +132,9 @@ rule_has_generated_procedure(const Rule *rule)
 {
 	Oid procedure = routine_find(rule->procedure);
 
+	/* The coordinator has looked, and a worker need not have it. */
+	if (source_is_shard(rule->source))
+		return rule->type != RULE_MANUAL;
 	if (!OidIsValid(procedure) || get_func_prokind(procedure) != PROKIND_PROCEDURE)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_FUNCTION),
 		        errmsg("procedure %s() of %s does not exist", rule->procedure, rule_label(rule)),

@@ -12,6 +12,7 @@
 #include "pg/relation.h"
 #include "pg/sql.h"
 #include "pg/text.h"
+#include "catalog/stage_spread.h"
 
 /* The qualified name of a source's stage table. */
 char *
@@ -241,6 +242,7 @@ alter_stage(const Source *source, TupleDesc present, TupleDesc wanted)
 
 	if (changes == NIL)
 		return false;
+	stage_gather(source, false);
 	if (breaks)
 	{
 		sql_run(psprintf("DROP VIEW IF EXISTS %s", source_push_view(source)), NULL);

@@ -56,6 +56,11 @@ typedef struct Source
 	const char *error_profile;
 	const char *stage; /* NULL for a placeholder */
 	Settings settings;
+
+	/* Where the stage and the origin are shards: the table that the views read, and the push's
+	 * rows. */
+	Oid whole_stage;
+	const char *shard_push;
 } Source;
 
 /* These raise for a name that is unknown, or another's. */
@@ -74,6 +79,12 @@ extern Oid target_relation(const Target *target, LOCKMODE lock);
 extern Oid target_find_relation(const Target *target);
 extern bool table_references(Oid child, Oid parent);
 extern bool target_rejects_too_many(const Target *target, int64 rejected, int64 rows);
+
+static inline bool
+source_is_shard(const Source *source)
+{
+	return source != NULL && OidIsValid(source->whole_stage);
+}
 
 static inline bool
 source_runs(const Source *source)

@@ -22,7 +22,8 @@ typedef struct Dependency
 {
 	CheckLabel label;
 	bool needs_all;
-	Numbers supported;  /* by row: its group, or 0 */
+	int64 first_row;
+	Numbers supported;  /* by row, from the first: its group, or 0 */
 	Numbers supporters; /* by group: how many still stand */
 	Numbers ends;       /* by group: where its rows end in needing */
 	Numbers needing;
@@ -67,7 +68,7 @@ add_member(TupleTableSlot *row, void *arg)
 			errmsg("an input whose rows depend on each other can have at most %u", PG_UINT32_MAX));
 	if (DatumGetBool(row->tts_values[1]))
 	{
-		*numbers_at(&dependency->supported, number) = (uint32) group;
+		*numbers_at(&dependency->supported, number - dependency->first_row) = (uint32) group;
 		++*numbers_at(&dependency->supporters, group);
 	}
 	if (DatumGetBool(row->tts_values[2]))
@@ -87,15 +88,18 @@ dependency_add(SetChecks *checks, const CheckLabel *label, bool needs_all, const
 {
 	Dependency *dependency = palloc(sizeof(Dependency));
 
-	*dependency = (Dependency){*label,
-	                           needs_all,
-	                           numbers_create(),
-	                           numbers_create(),
-	                           numbers_create(),
-	                           numbers_create(),
-	                           0,
-	                           orphan,
-	                           arg};
+	spool_rewind(checks->rows);
+	*dependency =
+		(Dependency){*label,
+	                 needs_all,
+	                 DatumGetInt64(spool_next(checks->rows)->tts_values[checks->typed->natts - 1]),
+	                 numbers_create(),
+	                 numbers_create(),
+	                 numbers_create(),
+	                 numbers_create(),
+	                 0,
+	                 orphan,
+	                 arg};
 	set_query(checks, sql, NIL, add_member, dependency);
 	checks->dependencies = lappend(checks->dependencies, dependency);
 }
@@ -143,7 +147,9 @@ knock_down(const SetChecks *checks, const Dependency *dependency, int64 row, int
 static void
 withdraw(const SetChecks *checks, Dependency *dependency, int64 row, Numbers *stack, int64 *depth)
 {
-	uint32 group = row < dependency->supported.size ? dependency->supported.items[row] : 0;
+	int64 index = row - dependency->first_row;
+	uint32 group =
+		index >= 0 && index < dependency->supported.size ? dependency->supported.items[index] : 0;
 	uint32 *standing = numbers_at(&dependency->supporters, group);
 
 	if (group == 0 || *standing == 0)

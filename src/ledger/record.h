@@ -51,6 +51,8 @@ typedef struct RunRecord
 	TimestampTz ended_at;
 	Counts counts;
 	ErrorData *error;
+	Spool
+		*sightings; /* a shard's run has no ledger, and leaves here what would supersede rejects */
 } RunRecord;
 
 typedef struct Step

@@ -34,10 +34,24 @@ supersession_begin(const RunRecord *run, const char *target)
 	supersession->awaited = bloom_create(2 * open, work_mem, 0);
 	supersession->keys =
 		spool_create("winnow_seen", desc_of("digest", INT8OID, "loaded", BOOLOID, NULL));
+	supersession->outbox = run->sightings;
 	supersession->rows = spool_create("winnow_seen", supersession->keys->desc);
 	store_each("SELECT row_digest, key_digest FROM winnow._reject WHERE " OPEN_REJECTS, args, NIL,
 	           await_digests, supersession->awaited);
 	return supersession;
+}
+
+/* The digests of a target's open rejects, as two arrays. */
+void
+supersession_digests(const RunRecord *run, const InputRecord *input, SqlArg *rows, SqlArg *keys)
+{
+	SqlResult *open =
+		store_run("SELECT array_agg(DISTINCT row_digest) FILTER (WHERE source = $3) AS rows, "
+	              "array_agg(DISTINCT key_digest) AS keys FROM winnow._reject WHERE " OPEN_REJECTS,
+	              ARGS(arg_text(input->target), arg_role(run->owner), arg_text(input->source)));
+
+	rows->value = sql_datum(open, 0, "rows", &rows->isnull);
+	keys->value = sql_datum(open, 0, "keys", &keys->isnull);
 }
 
 /* Might an open reject have this digest? */
@@ -51,7 +65,12 @@ supersession_awaits(const Supersession *supersession, uint64 digest)
 void
 supersession_note(Supersession *supersession, uint64 digest, Sighting sighting)
 {
-	if (supersession_awaits(supersession, digest))
+	if (!supersession_awaits(supersession, digest))
+		return;
+	if (supersession->outbox != NULL)
+		spool_put(supersession->outbox, (Datum[]){UInt64GetDatum(digest), Int32GetDatum(sighting)},
+		          (bool[]){false, false});
+	else
 		spool_put(sighting == SIGHTING_ROW ? supersession->rows : supersession->keys,
 		          (Datum[]){UInt64GetDatum(digest), BoolGetDatum(sighting == SIGHTING_KEY_LOADED)},
 		          (bool[]){false, false});

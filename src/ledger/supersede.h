@@ -19,10 +19,13 @@ typedef struct Supersession
 	bloom_filter *awaited; /* the digests of the target's open rejects */
 	Spool *keys;
 	Spool *rows;
+	Spool *outbox; /* takes the place of both in a shard's run */
 } Supersession;
 
 /* NULL if the target has no open rejects. */
 extern Supersession *supersession_begin(const RunRecord *run, const char *target);
+extern void supersession_digests(const RunRecord *run, const InputRecord *input, SqlArg *rows,
+                                 SqlArg *keys);
 extern bool supersession_awaits(const Supersession *supersession, uint64 digest);
 extern void supersession_note(Supersession *supersession, uint64 digest, Sighting sighting);
 extern void supersession_apply(Supersession *supersession, const RunRecord *run,

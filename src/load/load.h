@@ -41,6 +41,9 @@ extern bool refusal_is_about_row(const ErrorData *error);
 /* Loads the spooled rows, after any stream has ended. */
 extern void load_rows(Load *load);
 
+/* After Citus's workers have loaded: moves the sequences past the values that the table has. */
+extern void sequences_pass_table(const Binding *binding);
+
 /* For the mode replace. It never cascades. */
 extern void load_empty(const Target *target);
 

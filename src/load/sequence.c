@@ -3,6 +3,7 @@
 
 #include "miscadmin.h"
 #include "utils/acl.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "load/statement.h"
@@ -112,5 +113,30 @@ sequences_advance(const Load *load)
 
 		if (span->low <= span->high)
 			advance(load->binding, span);
+	}
+}
+
+/* Citus gives each worker a range of a sequence, from 2^48 up; ours must stay below those. */
+void
+sequences_pass_table(const Binding *binding)
+{
+	ListCell *cell;
+
+	foreach (cell, sequences_find(binding))
+	{
+		Span *span = lfirst(cell);
+		const char *column = quote_identifier(desc_name(binding->columns, span->column));
+		const char *below = psprintf(" WHERE %s OPERATOR(pg_catalog.<) 281474976710656", column);
+		SqlResult *ends = sql_run(
+			psprintf(
+				"SELECT pg_catalog.min(%1$s) AS low, pg_catalog.max(%1$s) AS high FROM %2$s%3$s",
+				column, relation_qualified(binding->relid),
+				span->length == sizeof(int64) ? below : ""),
+			NULL);
+
+		span->low = sql_int(ends, 0, "low");
+		span->high = sql_int(ends, 0, "high");
+		if (!sql_is_null(ends, 0, "low"))
+			advance(binding, span);
 	}
 }

@@ -11,8 +11,23 @@ rowset_create(void)
 {
 	RowSet *set = palloc(sizeof(RowSet));
 
-	*set = (RowSet){palloc0(sizeof(uint64)), 1, 0};
+	*set = (RowSet){palloc0(sizeof(uint64)), 0, 1, 0};
 	return set;
+}
+
+/* Makes room for a word, by at least doubling the set on that side. */
+static void
+widen(RowSet *set, int64 word)
+{
+	int64 before = word < set->first ? Min(Max(set->first - word, set->nwords), set->first) : 0;
+	int64 after = before > 0 ? 0 : Max(word + 1 - set->first - set->nwords, set->nwords);
+
+	set->words = repalloc_huge(set->words, (before + set->nwords + after) * sizeof(uint64));
+	memmove(set->words + before, set->words, set->nwords * sizeof(uint64));
+	memset(set->words, 0, before * sizeof(uint64));
+	memset(set->words + before + set->nwords, 0, after * sizeof(uint64));
+	set->first -= before;
+	set->nwords += before + after;
 }
 
 /* Adds a row. */
@@ -23,15 +38,11 @@ rowset_add(RowSet *set, int64 row)
 		elog(ERROR, "invalid row number " INT64_FORMAT, row);
 	if (rowset_has(set, row))
 		return false;
-	if (row / 64 >= set->nwords)
-	{
-		int64 nwords = Max(row / 64 + 1, set->nwords * 2);
-
-		set->words = repalloc(set->words, nwords * sizeof(uint64));
-		memset(set->words + set->nwords, 0, (nwords - set->nwords) * sizeof(uint64));
-		set->nwords = nwords;
-	}
-	set->words[row / 64] |= UINT64CONST(1) << (row % 64);
+	if (set->count == 0)
+		set->first = row / 64;
+	if (row / 64 < set->first || row / 64 >= set->first + set->nwords)
+		widen(set, row / 64);
+	set->words[row / 64 - set->first] |= UINT64CONST(1) << (row % 64);
 	set->count++;
 	return true;
 }
@@ -40,9 +51,10 @@ rowset_add(RowSet *set, int64 row)
 int64
 rowset_next(const RowSet *set, int64 row)
 {
-	for (row++; row / 64 < set->nwords; row += 64 - row % 64)
+	for (row = Max(row + 1, set->first * 64); row / 64 < set->first + set->nwords;
+	     row += 64 - row % 64)
 	{
-		uint64 rest = set->words[row / 64] >> (row % 64);
+		uint64 rest = set->words[row / 64 - set->first] >> (row % 64);
 
 		if (rest != 0)
 			return row + pg_rightmost_one_pos64(rest);

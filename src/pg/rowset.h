@@ -1,10 +1,11 @@
-/* A set of row numbers: one bit for each number up to the highest. */
+/* A set of row numbers: one bit for each number from about the lowest to the highest. */
 #ifndef WINNOW_ROWSET_H
 #define WINNOW_ROWSET_H
 
 typedef struct RowSet
 {
 	uint64 *words;
+	int64 first; /* how many words lie before them; a shard's numbers start high */
 	int64 nwords;
 	int64 count;
 } RowSet;
@@ -20,8 +21,9 @@ extern int64 rowset_next(const RowSet *set, int64 row);
 static inline bool
 rowset_has(const RowSet *set, int64 row)
 {
-	return (uint64) row / 64 < (uint64) set->nwords &&
-	       (set->words[row / 64] >> (row % 64) & 1) != 0;
+	uint64 word = (uint64) row / 64 - (uint64) set->first;
+
+	return word < (uint64) set->nwords && (set->words[word] >> (row % 64) & 1) != 0;
 }
 
 #endif

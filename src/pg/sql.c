@@ -12,6 +12,7 @@
 #include "pg/rescan.h"
 #include "pg/sql.h"
 #include "pg/citus.h"
+#include "pg/text.h"
 
 /* Hands a statement's rows to a function, or keeps them in a result or a spool. */
 typedef struct Receiver
@@ -31,6 +32,9 @@ typedef struct KeptPlan
 } KeptPlan;
 
 static HTAB *kept_plans;
+
+/* Spools that stand in for those of our tables whose names they have. */
+static const List *borrowed;
 
 /* Notes the shape of the rows to come. */
 static void
@@ -248,6 +252,13 @@ sql_into(Spool *spool, const char *sql, const List *spools)
 	return (int64) execute(sql, NULL, spools, false, spool_row, spool)->processed;
 }
 
+/* Runs a statement that has arguments, and adds its rows to a spool. */
+void
+sql_into_with(Spool *spool, const char *sql, const SqlArg *args)
+{
+	execute(sql, args, NIL, false, spool_row, spool);
+}
+
 /* The role that owns our tables. The install script holds the schema's owner to be a superuser. */
 static Oid
 store_owner(void)
@@ -273,13 +284,43 @@ store_enter(void)
 	return persona;
 }
 
+/* Lets spools stand in for our tables. */
+const List *
+store_borrow(const List *spools)
+{
+	const List *replaced = borrowed;
+
+	borrowed = spools;
+	return replaced;
+}
+
+/* A statement that reads the borrowed spools where it named our tables. Adds those to a list. */
+static const char *
+read_borrowed(const char *sql, const List **spools)
+{
+	ListCell *cell;
+
+	foreach (cell, borrowed)
+	{
+		Spool *spool = lfirst(cell);
+		const char *table = psprintf("winnow.%s ", spool->name);
+
+		if (strstr(sql, table) == NULL)
+			continue;
+		sql = text_replace(sql, table, table + strlen("winnow."));
+		*spools = lappend(list_copy(*spools), spool);
+	}
+	return sql;
+}
+
 /* Runs a statement as the owner of our tables. */
 static SqlResult *
 execute_in_store(const char *sql, const SqlArg *args, const List *spools, SqlRowFunction function,
                  void *arg)
 {
 	Persona persona = store_enter();
-	SqlResult *result = execute(sql, args, spools, spools == NIL, function, arg);
+	const char *text = read_borrowed(sql, &spools);
+	SqlResult *result = execute(text, args, spools, spools == NIL, function, arg);
 
 	persona_leave(persona);
 	return result;

@@ -63,6 +63,7 @@ extern SqlResult *sql_run_over(const char *sql, const SqlArg *args, const List *
 extern void sql_each(const char *sql, const List *spools, SqlRowFunction function, void *arg);
 extern Spool *sql_spool(const char *name, const char *sql, const List *spools);
 extern int64 sql_into(Spool *spool, const char *sql, const List *spools);
+extern void sql_into_with(Spool *spool, const char *sql, const SqlArg *args);
 
 /*
  * As the owner of the extension, with pg_catalog as the search path: the only way to our tables.
@@ -73,5 +74,12 @@ extern SqlResult *store_run_over(const char *sql, const SqlArg *args, const List
 extern void store_each(const char *sql, const SqlArg *args, const List *spools,
                        SqlRowFunction function, void *arg);
 extern Persona store_enter(void);
+
+/*
+ * On a node that has no catalog of its own: has those statements read a spool in place of each
+ * table of its name. They cannot write to it. Returns the spools that these replace, to be put
+ * back.
+ */
+extern const List *store_borrow(const List *spools);
 
 #endif

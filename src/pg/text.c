@@ -4,6 +4,7 @@
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
+#include "catalog/pg_collation.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/formatting.h"
@@ -162,4 +163,15 @@ name_fold(const char *name)
 			*end++ = *c;
 	*end = '\0';
 	return folded;
+}
+
+/* A string with each occurrence of another replaced. */
+const char *
+text_replace(const char *value, const char *from, const char *to)
+{
+	if (strstr(value, from) == NULL)
+		return value;
+	return TextDatumGetCString(
+		DirectFunctionCall3Coll(replace_text, C_COLLATION_OID, CStringGetTextDatum(value),
+	                            CStringGetTextDatum(from), CStringGetTextDatum(to)));
 }

@@ -16,6 +16,7 @@ extern void append_separator(StringInfo out, const char *separator);
 extern char *vformat(const char *format, va_list args) pg_attribute_printf(1, 0);
 extern char *datum_to_text(Datum value, Oid type);
 extern char *text_shorten(const char *value, int max_bytes);
+extern const char *text_replace(const char *value, const char *from, const char *to);
 extern char *name_fold(const char *name);
 
 #endif

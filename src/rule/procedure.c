@@ -7,6 +7,7 @@
 #include "pg/clause.h"
 #include "pg/relation.h"
 #include "rule/workbench.h"
+#include "catalog/stage_spread.h"
 
 /* What the procedure being run works on, for winnow.apply_rule inside it. */
 static Workbench *current_bench;
@@ -160,6 +161,7 @@ apply_by_hand(const Rule *rule)
 		        errhint("Run the target with winnow.run."));
 	scope_lock_for_edit(rule->target->scope);
 	persona = persona_enter(rule->target->scope->owner, &rule->source->settings);
+	stage_gather(rule->source, true);
 	bench = workbench_for_source(rule->source, ExclusiveLock);
 	bench->rereads = rule->source->origin != NULL;
 	workbench_survey(bench);

@@ -21,6 +21,8 @@
 #include "pg/expression.h"
 #include "pg/relation.h"
 #include "rule/row_view.h"
+#include "pg/census.h"
+#include "pg/citus.h"
 
 /* A view's query, and how its references to the stage become positions in a chunk. */
 typedef struct Reading
@@ -64,14 +66,17 @@ why_not_plain(const Query *query)
 static const char *
 why_not_direct(const Workbench *bench, Oid view, const RangeTblEntry *read)
 {
+	Oid viewed = source_is_shard(bench->source) ? bench->source->whole_stage : bench->stage;
 	Relation stage;
 	bool plain;
 
-	if (read->rtekind != RTE_RELATION || read->relid != bench->stage || read->tablesample != NULL)
+	if (read->rtekind != RTE_RELATION || read->relid != viewed || read->tablesample != NULL)
 		return "its view reads something other than the stage table";
 	stage = table_open(bench->stage, NoLock);
 	plain = !stage->rd_rel->relrowsecurity && !stage->rd_rel->relhassubclass &&
-	        stage->trigdesc == NULL && stage->rd_rules == NULL;
+	        stage->rd_rules == NULL &&
+	        (stage->trigdesc == NULL ||
+	         (citus_has_table(bench->stage) && !table_has_reactions(bench->stage)));
 	table_close(stage, NoLock);
 	if (!plain)
 		return "the stage table has a trigger, a rule, a policy or a child";

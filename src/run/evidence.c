@@ -7,6 +7,7 @@
 #include "report/definitions.h"
 #include "run/evidence.h"
 #include "run/replay.h"
+#include "run/cluster.h"
 
 /* Notes the definitions, once for a run. */
 void
@@ -14,7 +15,7 @@ evidence_begin_unit(const Unit *unit)
 {
 	Run *run = unit->run;
 
-	if (run->definitions == NULL)
+	if (run->definitions == NULL && run->record.sightings == NULL)
 		run->definitions = definitions_gather(unit->target, run->memory);
 }
 
@@ -84,7 +85,7 @@ evidence_run_barrier(Input *input, PlannedRule *planned, Workbench *bench)
 static Datum
 rowset_bits(const RowSet *rows, MemoryContext memory)
 {
-	Size size = VARHDRSZ + rows->nwords * sizeof(uint64);
+	Size size = VARHDRSZ + (rows->first + rows->nwords) * sizeof(uint64);
 	bytea *bits = MemoryContextAllocZero(memory, size);
 
 	SET_VARSIZE(bits, size);
@@ -100,7 +101,9 @@ evidence_end(Input *input)
 	const Counts *counts = &input->record.counts;
 
 	input->evidence->is_whole = true;
-	if (counts->unchanged > 0 && counts->loaded > 0)
+	if (source_is_shard(input->source))
+		cluster_keep_unchanged(input);
+	else if (counts->unchanged > 0 && counts->loaded > 0)
 		input->evidence->unchanged = rowset_bits(input->fates.unchanged, input->unit->memory);
 	totals_end(input);
 	audits_end(input);

@@ -8,6 +8,7 @@
 #include "pg/text.h"
 #include "run/request.h"
 #include "run/unit.h"
+#include "run/cluster.h"
 
 /* Returns a step of the plan. */
 static void
@@ -24,6 +25,19 @@ explain_step(FunctionCallInfo fcinfo, const Target *target, const Source *source
 	                             arg_text(planned->barrier)));
 }
 
+/* On Citus, returns a row that says where the steps after it run. */
+static void
+explain_placement(FunctionCallInfo fcinfo, const Target *target, const Source *source)
+{
+	Placement placement = cluster_placement(target, source);
+
+	if (placement.runs_on != NULL)
+		call_return_row(fcinfo, ARGS(arg_text(target->name), arg_text(source ? source->name : NULL),
+		                             {INT4OID, 0, true}, arg_text(NULL), arg_text("placement"),
+		                             {INT4OID, 0, true}, arg_text(placement.runs_on),
+		                             arg_text(placement.reason)));
+}
+
 /* Explains a source's rules and its push or, with no source, the target's rules. */
 static void
 explain_rules(FunctionCallInfo fcinfo, const Target *target, const Source *source)
@@ -33,6 +47,8 @@ explain_rules(FunctionCallInfo fcinfo, const Target *target, const Source *sourc
 	RulePlan *plan = plan_rules(bench, rules_get(target, source), NIL, CurrentMemoryContext);
 	ListCell *cell;
 
+	if (source != NULL || plan->rules != NIL)
+		explain_placement(fcinfo, target, source);
 	foreach (cell, plan->rules)
 		explain_step(fcinfo, target, source, lfirst(cell));
 	if (source != NULL)

@@ -187,7 +187,9 @@ static char *
 push_query(const Input *input, const char *order)
 {
 	return psprintf("SELECT %s FROM %s%s", identifiers_join(desc_names(input->binding->fields)),
-	                source_push_view(input->source), order);
+	                input->source->shard_push ? input->source->shard_push
+	                                          : source_push_view(input->source),
+	                order);
 }
 
 /* The push view's rows by number, once the stage table is final; given a set, at least those in it.

@@ -13,6 +13,8 @@
 #include "run/unit.h"
 #include "run/unmapped.h"
 #include "run/evidence.h"
+#include "run/cluster.h"
+#include "catalog/stage_spread.h"
 
 /* Adds an input to a unit, as the one that it is working on. */
 Input *
@@ -41,7 +43,7 @@ require_safe_rerun(const Input *input)
 	const Target *target = input->unit->target;
 
 	if (!input->intake->is_origin || target->mode != MODE_INSERT || input->binding->key != NIL ||
-	    input->unit->run->options.reprocess)
+	    input->unit->run->options.reprocess || source_is_shard(input->source))
 		return;
 	if (store_run("SELECT FROM winnow._source WHERE target = $1 AND name = $2 AND has_loaded",
 	              ARGS(arg_text(target->name), arg_text(input->source->name)))
@@ -163,21 +165,13 @@ load_and_balance(Input *input)
 	place_leave();
 }
 
-/* Runs an input. One whose rejects will stop the unit anyway is not written. */
-void
-input_run(Input *input, bool inputs_remain)
+/* Takes the rows through this process. If their rejects will stop the unit anyway, none is written.
+ */
+static void
+run_here(Input *input, bool inputs_remain)
 {
-	double started = clock_seconds();
-	Step *push;
-	ListCell *cell;
-
-	compile(input);
-	require_safe_rerun(input);
-	begin_record(input);
 	begin_load(input);
 	input->recall = recall_begin(input);
-	input_notice_unused(input);
-
 	input_flow(input);
 	progress_step(0, "checking %s", input->source->scope);
 	judge_finish(input->judge);
@@ -191,6 +185,25 @@ input_run(Input *input, bool inputs_remain)
 	if (input->unit->run->options.reprocess)
 		reprocess_settle(input);
 	spool_free(input->pushed);
+}
+
+/* Runs an input. */
+void
+input_run(Input *input, bool inputs_remain)
+{
+	double started = clock_seconds();
+	Step *push;
+	ListCell *cell;
+
+	input->on_shards = cluster_takes(input);
+	compile(input);
+	require_safe_rerun(input);
+	begin_record(input);
+	input_notice_unused(input);
+	if (input->on_shards)
+		cluster_run(input);
+	else
+		run_here(input, inputs_remain);
 	evidence_end(input);
 
 	/* The push has the time that no rule took: reading, checking and writing. */
@@ -208,6 +221,7 @@ input_run(Input *input, bool inputs_remain)
 void
 input_replay(Input *input)
 {
+	stage_gather(input->source, false);
 	compile(input);
 	begin_record(input);
 	begin_load(input);

@@ -12,6 +12,8 @@
 #include "pg/text.h"
 #include "report/definitions.h"
 #include "run/replay.h"
+#include "pg/citus.h"
+#include "pg/relation.h"
 
 typedef struct Trace
 {
@@ -190,6 +192,8 @@ rebuild(Trace *trace)
 		return "its file has been purged";
 	if (batch == NULL && source->origin == NULL)
 		return "its source no longer has an origin";
+	if (batch == NULL && citus_has_table(relation_find(source->origin, AccessShareLock)))
+		return "its origin is on Citus's workers, which give their rows in no fixed order";
 	replay(trace, batch ? &intake_of_batch(source, batch)->intake : intake_of_origin(source),
 	       corrected);
 	return why_different(trace);

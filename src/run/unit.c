@@ -10,6 +10,7 @@
 #include "pg/transaction.h"
 #include "run/unit.h"
 #include "run/evidence.h"
+#include "run/cluster.h"
 
 #define MAX_TRIES 3
 #define FIRST_BACKOFF_SECONDS 0.1
@@ -222,6 +223,8 @@ try_patiently(Unit *unit)
 void
 unit_execute(Unit *unit)
 {
+	if (!cluster_arrange(unit))
+		return;
 	for (try_patiently(unit); unit->error != NULL; try_patiently(unit))
 	{
 		ErrorData *error = unit->error;

@@ -34,6 +34,7 @@ typedef struct Unit
 	bool is_streaming; /* it is writing rows that nothing stands ready to see refused */
 	bool must_spool;   /* one was */
 	bool found_empty;  /* the target had no rows; known only where it has totals */
+	bool is_spread;    /* a stage table of it is on Citus's workers */
 	Workbench *target_bench;
 	MemoryContext memory; /* for what is to be recorded */
 	ResourceOwner keeper;
@@ -49,7 +50,8 @@ typedef struct Input
 	InputRecord record;
 	Rejects *rejects;
 	Spool *stage_copy;
-	uint64 digest; /* of an origin's rows, if the run's options ask for it */
+	bool on_shards; /* Citus's workers run it */
+	uint64 digest;  /* of an origin's rows, if the run's options ask for it */
 	bool digest_is_whole;
 	struct Evidence *evidence;
 

@@ -108,7 +108,8 @@ units_copy_stages(const List *units, ResourceOwner keeper)
 			Input *input = lfirst(cell);
 			Persona persona;
 
-			if (input->intake == NULL || strings_find(copied, input->source->scope) >= 0)
+			if (input->intake == NULL || input->on_shards ||
+			    strings_find(copied, input->source->scope) >= 0)
 				continue;
 			copied = lappend(copied, unconstify(char *, input->source->scope));
 			persona = unit_enter_source(unit->target, input->source);

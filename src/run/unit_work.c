@@ -12,6 +12,8 @@
 #include "run/reprocess.h"
 #include "run/unit.h"
 #include "run/evidence.h"
+#include "pg/citus.h"
+#include "run/cluster.h"
 
 /* Settings that could change a verdict or the order of rows, at the values that hold for every run.
  */
@@ -122,8 +124,10 @@ run_inputs(Unit *unit)
 		Persona persona = unit_enter_source(unit->target, intake->source);
 		const char *why;
 
+		citus_share_settings();
 		input_run(input_create(unit, intake->source, intake), inputs_remain);
 		persona_leave(persona);
+		citus_share_settings();
 		why = unit_why_stop(unit, inputs_remain);
 		if (why != NULL)
 			ereport(ERROR, errcode(ERRCODE_RUN_STOPPED), errmsg("%s", why),
@@ -195,8 +199,10 @@ finish_inputs(const Unit *unit, bool has_rules)
 		{
 			Persona persona = unit_enter_source(unit->target, input->source);
 
+			citus_share_settings();
 			set_remember_altered(input->checks);
 			persona_leave(persona);
+			citus_share_settings();
 		}
 		spool_free(input->typed);
 	}
@@ -308,6 +314,7 @@ unit_work(void *arg)
 
 	deferred_settle_for(unit->target->scope);
 	persona = unit_enter_source(unit->target, NULL);
+	cluster_enter(unit);
 	unit->target_bench = NULL;
 	if (unit->replay != NULL)
 	{
@@ -330,6 +337,7 @@ unit_work(void *arg)
 		spool_free(unit->target_bench->loaded);
 	deferred_force(run_may_commit(unit->run));
 	persona_leave(persona);
+	citus_share_settings();
 	unit->counts = sum_inputs(unit);
 	return true;
 }

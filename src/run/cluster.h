@@ -1,0 +1,55 @@
+/*
+ * Running an input on Citus's workers. Where a source's origin and its target have their shards
+ * side by side, and no row needs another shard's, each shard is an input of its own to the same
+ * engine. The coordinator lends it the definitions, and takes back the counts and the rejects.
+ */
+#ifndef WINNOW_CLUSTER_H
+#define WINNOW_CLUSTER_H
+
+#include "run/unit.h"
+
+/* Where a source's work, or with no source a target's, is done. Both are NULL without Citus. */
+typedef struct Placement
+{
+	const char *runs_on;
+	const char *reason; /* why not on the workers */
+} Placement;
+
+/* As the owner. */
+extern Placement cluster_placement(const Target *target, const Source *source);
+
+/* Before a unit: spreads or gathers its stage tables, where that can be committed first. False if
+ * the unit has failed by that. */
+extern bool cluster_arrange(Unit *unit);
+
+/* At the start of a unit's try, as the owner. */
+extern void cluster_enter(const Unit *unit);
+
+/* Will an input run on the workers? If not, its stage table is a local one after this. */
+extern bool cluster_takes(const Input *input);
+
+/* Runs such an input, which is compiled. */
+extern void cluster_run(Input *input);
+
+/* On a worker, once a shard's rows have their fates. */
+extern void cluster_keep_unchanged(const Input *input);
+
+/* Between the cluster*.c files. */
+
+/* What a shard sends back: for each of these in turn, the number of its rows and then each row. */
+typedef enum Parcel
+{
+	PARCEL_FAILURE,
+	PARCEL_COUNTS,
+	PARCEL_STEPS,
+	PARCEL_UNCHANGED,
+	PARCEL_READ,
+	PARCEL_PUSHED,
+	PARCEL_FINDINGS,
+	PARCEL_SIGHTINGS,
+	PARCELS
+} Parcel;
+
+extern TupleDesc parcel_columns(Parcel parcel, const Input *input);
+
+#endif
