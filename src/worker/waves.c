@@ -54,9 +54,14 @@ static const char *const footprint_query =
 static Footprint *
 footprint_of(Target *target)
 {
-	SqlResult *row = store_run(footprint_query, ARGS(arg_text(target->name)));
 	Footprint *footprint = palloc(sizeof(Footprint));
+	Persona persona = persona_enter_path(NULL);
+	SqlResult *row;
 
+	/* The planner takes the recursion for large enough to compile. */
+	setting_pin("jit", "off");
+	row = store_run(footprint_query, ARGS(arg_text(target->name)));
+	persona_leave(persona);
 	*footprint = (Footprint){target,
 	                         target_find_relation(target),
 	                         sql_is_null(row, 0, "priority") ? "" : sql_text(row, 0, "priority"),

@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2154 # run sets $scratch
 # Seconds from submit to a run's first step, and for an idle poll; then an area of two independent
-# targets, each with half of the job's rows, in the foreground and side by side in the background.
+# targets, each with half of the job's rows, in turn (also with no second process to read
+# ahead) and side by side in the background.
 
 setup() {
     sql <<'END'
@@ -57,6 +58,8 @@ END
     local loaded
     empty_halves
     timed area_in_turn "CALL winnow.run('halves')"
+    empty_halves
+    PGOPTIONS='-c max_parallel_workers_per_gather=0' timed area_on_one_core "CALL winnow.run('halves')"
     loaded=$(digest '(TABLE half0 UNION ALL TABLE half1)')
     empty_halves
     timed_command area_side_by_side sql <<<"SELECT winnow.submit('halves') AS run \\gset
@@ -65,5 +68,6 @@ END
 }
 
 summary() {
+    ratio area_on_one_core area_side_by_side
     ratio area_in_turn area_side_by_side
 }
