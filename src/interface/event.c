@@ -91,7 +91,7 @@ may_happen(Try *try)
 	const Event *event = try->event;
 
 	if (event->action == ACTION_REVIEW &&
-	    (try->approach == APPROACH_AGAIN || review_is_accepted(&try->run, event)))
+	    (approach_is_repeat(try->approach) || review_is_accepted(&try->run, event)))
 		return true;
 	if (event->condition != NULL && try->approach == APPROACH_IN_TURN &&
 	    variables_run(event_condition_query(event), journal_variables, &try->run).rows == 0)

@@ -10,8 +10,15 @@ typedef enum Approach
 {
 	APPROACH_IN_TURN,
 	APPROACH_BY_EXIT,
-	APPROACH_AGAIN /* the input has changed since a review was accepted */
+	APPROACH_CHANGED, /* again, as the input has changed since a review was accepted */
+	APPROACH_UNFIXED  /* again, as the fixes that it was accepted with leave errors */
 } Approach;
+
+static inline bool
+approach_is_repeat(Approach approach)
+{
+	return approach == APPROACH_CHANGED || approach == APPROACH_UNFIXED;
+}
 
 typedef struct Performance
 {

@@ -26,30 +26,48 @@ ends_run(const Run *run, const Entry *entry)
 	return entry->status == RUN_CANCELLED || run->halt.kind != HALT_NONE;
 }
 
-/* Validates again what was validated before a review, and pauses there again. */
+/* Performs a validate event or a review once more. The way that the run took stays as it was. */
+static void
+repeat(Run *run, const List *events, const Event *event, Approach why)
+{
+	Entry entry;
+
+	if (event == NULL || !run_is_going(run))
+		return;
+	entry = event_perform(run, events, event, why).entry;
+	entry.exit = journal_read(run, event).exit;
+	if (entry.error != NULL && (event->action == ACTION_REVIEW || ends_run(run, &entry)))
+		run_fail(run, &(LogPlace){.step = event->name}, entry.error);
+	save_event(run, event, &entry);
+}
+
+/* Validates again what was validated before the last review, and pauses there again. */
 static void
 review_again(Run *run, const List *events)
 {
-	const Event *review = event_get(run->scope, review_last_event(run));
+	const Event *review = events_find(events, event_get(run->scope, review_last_event(run))->name);
 	ListCell *cell;
 
 	foreach (cell, events)
 	{
 		const Event *event = lfirst(cell);
-		Entry before = journal_read(run, event);
-		bool is_review = strcmp(event->name, review->name) == 0;
-		Entry entry;
 
-		if (!is_review && (event->action != ACTION_VALIDATE || before.child_id == 0))
-			continue;
-		entry = event_perform(run, events, event, APPROACH_AGAIN).entry;
-		entry.exit = before.exit;
-		if (entry.error != NULL && (is_review || ends_run(run, &entry)))
-			run_fail(run, &(LogPlace){.step = event->name}, entry.error);
-		save_event(run, event, &entry);
-		if (!run_is_going(run))
-			return;
+		if (event == review ||
+		    (event->action == ACTION_VALIDATE && journal_read(run, event).child_id != 0))
+			repeat(run, events, event, APPROACH_CHANGED);
 	}
+}
+
+/* Tests the fixes that a review was accepted with, and pauses again if errors are left. */
+static void
+test_fixes(Run *run, const List *events, const Event *review)
+{
+	ListCell *cell;
+
+	foreach (cell, review_doubts(run, review))
+		repeat(run, events, events_find(events, lfirst(cell)), APPROACH_UNFIXED);
+	if (review_doubts(run, review) != NIL)
+		repeat(run, events, review, APPROACH_UNFIXED);
 }
 
 /* Sends a run whose event has failed to that event's exit, or fails it. */
@@ -78,6 +96,9 @@ visit(Run *run, const List *events, const Event *event, Approach approach)
 
 	if (entry_is_finished(&before) || before.exit != NULL)
 		return before.exit;
+	test_fixes(run, events, event);
+	if (!run_is_going(run))
+		return NULL;
 	performance = event_perform(run, events, event, approach);
 	if (performance.input_changed)
 	{

@@ -55,18 +55,38 @@ findings_of(const Run *run)
 	return store_run(
 		"WITH ran AS (SELECT * FROM winnow._event_run WHERE run_id = $1 AND child_run_id IS NOT NULL) "
 		"SELECT coalesce(array_agg(child_run_id ORDER BY position), '{}') AS runs, "
-		"       bool_or(output ->> 'overall_status' = 'errors') AS errors, "
+		"       bool_or(output ->> 'overall_status' = 'errors' OR status = 'partial') AS errors, "
 		"       bool_or(output ->> 'overall_status' = 'warnings') AS warnings "
 		"FROM ran WHERE position > ALL (SELECT position FROM winnow._event_run WHERE run_id = $1 "
 		"                               AND action = 'review' AND position < (SELECT max(position) FROM ran))",
 		ARGS(arg_int(run->record.id)));
 }
 
+/* A fix is only a claim, until the row has been through the checks again. */
+List *
+review_doubts(const Run *run, const Event *event)
+{
+	if (event->action != ACTION_REVIEW)
+		return NIL;
+	return sql_list(
+		store_run(
+			"SELECT ARRAY(SELECT e.event FROM winnow._event_run AS e JOIN winnow._review AS v USING (run_id) "
+			"WHERE review_id = " LAST_PAUSE
+			" AND (v.event, accept, decision) = ($2, 'no_errors', 'accepted') "
+			"AND child_run_id = ANY ($3) AND action = 'validate' AND output -> 'rows_rejected' > '0' "
+			"ORDER BY position) AS events",
+			ARGS(arg_int(run->record.id), arg_text(event->name),
+	             arg_stored(findings_of(run), "runs"))),
+		0, "events");
+}
+
 /* Why a review is to pause, or NULL. One that has paused before passes only by being accepted. */
 static const char *
 why_pause(const Run *run, const Event *event, Approach approach, const SqlResult *findings)
 {
-	if (approach == APPROACH_AGAIN)
+	if (approach == APPROACH_UNFIXED)
+		return "there are errors even after the fixes";
+	if (approach == APPROACH_CHANGED)
 		return "the input has changed since it was reviewed";
 	if (approach == APPROACH_BY_EXIT)
 		return "an earlier event failed";
@@ -120,7 +140,7 @@ review_perform(Run *run, const List *events, const Event *event, Approach approa
 {
 	SqlResult *accepted = acceptance(run, event);
 
-	if (accepted->nrows > 0 && approach != APPROACH_AGAIN)
+	if (accepted->nrows > 0 && !approach_is_repeat(approach))
 	{
 		result->entry.output = arg_stored(accepted, "output");
 		result->input_changed = store_run("SELECT WHERE NOT $1 <@ $2",

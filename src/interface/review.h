@@ -13,6 +13,9 @@ extern void review_perform(Run *run, const List *events, const Event *event, App
 /* Was the run's last pause at this event, and accepted? */
 extern bool review_is_accepted(const Run *run, const Event *event);
 
+/* The names of the validate events that had rejects, if a review that allows none was accepted. */
+extern List *review_doubts(const Run *run, const Event *event);
+
 /* The event of the run's last pause. */
 extern char *review_last_event(const Run *run);
 

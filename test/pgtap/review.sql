@@ -40,8 +40,10 @@ SELECT start($$(1, 'a'), (2, 'bbbb'), (3, 'cccc')$$, '{"pause": "errors", "accep
 SELECT alike(t.error('SELECT accept()'), '%open errors: 2.%', 'no_errors blocks acceptance');
 SELECT winnow.try_run('item', dry_run => true);
 SELECT alike(t.error('SELECT accept()'), '%open errors: 2.%', 'another rehearsal hides none of them');
-SELECT winnow.fix(reject_id, '{"name": "b"}', 'typo') FROM winnow.rejects WHERE state = 'provisional' AND row_number = 2;
+SELECT winnow.fix(reject_id, '{"name": "still long"}', 'typo') FROM winnow.rejects WHERE state = 'provisional' AND row_number = 2;
 SELECT winnow.write_off(reject_id, 'a test row') FROM winnow.rejects WHERE state = 'provisional';
+SELECT is(accept() || t.rows('item'), 'waiting', 'a fix that leaves an error pauses it again');
+SELECT winnow.fix(reject_id, '{"name": "b"}', 'typo') FROM winnow.rejects WHERE state = 'provisional';
 SELECT is(accept() || ' ' || t.rows('item'), 'succeeded: read 3, deleted 1, loaded 2 (1,a) (2,b)', 'the load applies the fixes and the write-offs');
 
 -- What loads is what was reviewed.
@@ -67,6 +69,12 @@ SELECT start(NULL, NULL);
 SELECT winnow.add_batch('item.files', '2.csv', convert_to(E'id,name\n8,h\n', 'UTF8'));
 SELECT is(accept() || t.rows('item'), 'waiting', 'and a batch that came late');
 SELECT is(accept(), 'succeeded: read 2, loaded 2', 'until it is accepted too');
+
+SELECT winnow.add_batch('item.files', 'bad.csv', convert_to(E'other,columns\n1,2\n', 'UTF8')) AS bad \gset
+SELECT winnow.alter_source('item', 'files', on_cancel => 'continue');
+SELECT is(start(NULL, '{"pause": "errors"}'), 'waiting', 'a batch that would be cancelled is an error');
+SELECT winnow.discard_batch(:bad, 'not ours');
+SELECT is(accept(), 'succeeded', 'and discarding it is no change to what is left');
 
 -- Runs that wait at one review.
 SELECT start($$(9, 'i')$$, NULL);

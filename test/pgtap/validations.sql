@@ -132,6 +132,9 @@ SELECT is(t.run('night'), 'skipped', 'before an interface, it skips the run');
 CALL gate('sale', 'view_val', 'pre', 'consider_complete');
 SELECT winnow.add_source('sale', 'files', columns => '{id}'), winnow.add_batch('sale.files', 'a.csv', convert_to(E'id\n5\n', 'UTF8')) AS batch \gset
 SELECT is(t.run('sale') || t.rows('SELECT state FROM winnow.batches'), 'skipped(pending)', 'before a target, it leaves the batches waiting');
+CALL gate('sale', 'view_val', 'post', 'abort');
+SELECT t.run('night'), t.run('sale');
+SELECT is(t.rows('SELECT state FROM winnow.batches'), '(pending)', 'and so does an abort');
 
 -- retry
 CALL gate('night.load', 'third_time_val', 'post', 'retry');

@@ -41,7 +41,14 @@ idle_poll() {
 
 # Empties the area's targets and their rejects.
 empty_halves() {
-    sql -c 'TRUNCATE half0, half1' -c "UPDATE winnow._reject SET state = 'superseded'" -c CHECKPOINT
+    sql -c 'TRUNCATE half0, half1, winnow._reject CASCADE' -c CHECKPOINT
+}
+
+# The most that this machine gains from two processes.
+two_sessions() {
+    sql -c "CALL winnow.run('half0')" &
+    sql -c "CALL winnow.run('half1')"
+    wait $!
 }
 
 round() {
@@ -62,6 +69,8 @@ END
     PGOPTIONS='-c max_parallel_workers_per_gather=0' timed area_on_one_core "CALL winnow.run('halves')"
     loaded=$(digest '(TABLE half0 UNION ALL TABLE half1)')
     empty_halves
+    PGOPTIONS='-c max_parallel_workers_per_gather=0' timed_command area_in_two_sessions two_sessions
+    empty_halves
     timed_command area_side_by_side sql <<<"SELECT winnow.submit('halves') AS run \\gset
                                             SELECT winnow.wait(:run);"
     [ "$(digest '(TABLE half0 UNION ALL TABLE half1)')" = "$loaded" ] || die 'the background loaded other rows'
@@ -69,5 +78,6 @@ END
 
 summary() {
     ratio area_on_one_core area_side_by_side
+    ratio area_on_one_core area_in_two_sessions
     ratio area_in_turn area_side_by_side
 }
