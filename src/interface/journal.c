@@ -91,7 +91,7 @@ journal_recount(Run *run)
 {
 	SqlResult *so_far = store_run(
 		"SELECT bool_or(status IN ('succeeded', 'partial') OR exit IS NOT NULL) AS worked, "
-		"       coalesce(bool_or(status = 'partial') FILTER (WHERE action = 'run' AND status IN ('succeeded', 'partial')), "
+		"       coalesce(bool_or(status = 'partial') FILTER (WHERE action = 'run' AND child_run_id IS NOT NULL), "
 		"                bool_or(status = 'partial')) AS flawed "
 		"FROM winnow._event_run WHERE run_id = $1",
 		ARGS(arg_int(run->record.id)));

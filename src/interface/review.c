@@ -55,7 +55,7 @@ findings_of(const Run *run)
 	return store_run(
 		"WITH ran AS (SELECT * FROM winnow._event_run WHERE run_id = $1 AND child_run_id IS NOT NULL) "
 		"SELECT coalesce(array_agg(child_run_id ORDER BY position), '{}') AS runs, "
-		"       bool_or(output ->> 'overall_status' = 'errors' OR status = 'partial') AS errors, "
+		"       bool_or(output ->> 'overall_status' = 'errors') AS errors, "
 		"       bool_or(output ->> 'overall_status' = 'warnings') AS warnings "
 		"FROM ran WHERE position > ALL (SELECT position FROM winnow._event_run WHERE run_id = $1 "
 		"                               AND action = 'review' AND position < (SELECT max(position) FROM ran))",

@@ -5,9 +5,12 @@ BEGIN ATOMIC
     WITH family AS (
         SELECT winnow._family(validation_results.run_id) AS ids
     ), input AS (
-        SELECT i.* FROM winnow.inputs AS i WHERE i.run_id = ANY ((SELECT ids FROM family)::bigint[])
+        -- An interface may validate an input, and then load it. The last reading counts.
+        SELECT * FROM (SELECT i.*, rank() OVER (PARTITION BY i.target, i.source, i.batch_id ORDER BY i.run_id DESC) AS age
+                       FROM winnow.inputs AS i WHERE i.run_id = ANY ((SELECT ids FROM family)::bigint[])) AS reading
+        WHERE age = 1
     ), reason AS (
-        SELECT n.* FROM winnow.reasons AS n WHERE n.run_id = ANY ((SELECT ids FROM family)::bigint[])
+        SELECT n.* FROM winnow.reasons AS n WHERE n.input_id = ANY (ARRAY(SELECT input.input_id FROM input))
     ), gate AS (
         -- Only the last try of a validation counts.
         SELECT DISTINCT ON (g.scope, g.object, g.timing) g.* FROM winnow.gates AS g
@@ -38,7 +41,7 @@ BEGIN ATOMIC
     )
     SELECT jsonb_build_object(
         'overall_status', CASE WHEN r.status = 'skipped' THEN 'skipped'
-                               WHEN errors + failed_validations > 0 OR r.error IS NOT NULL OR r.status = 'interrupted'
+                               WHEN errors + failed_validations > 0 OR r.error IS NOT NULL OR r.status IN ('partial', 'interrupted')
                                THEN 'errors'
                                WHEN warnings > 0 THEN 'warnings' ELSE 'passed' END,
         'document_results', (SELECT coalesce(jsonb_agg(result ORDER BY input_id, row_number), '[]') FROM document),

@@ -45,6 +45,7 @@ SELECT winnow.write_off(reject_id, 'a test row') FROM winnow.rejects WHERE state
 SELECT is(accept() || t.rows('item'), 'waiting', 'a fix that leaves an error pauses it again');
 SELECT winnow.fix(reject_id, '{"name": "b"}', 'typo') FROM winnow.rejects WHERE state = 'provisional';
 SELECT is(accept() || ' ' || t.rows('item'), 'succeeded: read 3, deleted 1, loaded 2 (1,a) (2,b)', 'the load applies the fixes and the write-offs');
+SELECT is(winnow.validation_results(t.last_run('night')) ->> 'overall_status', 'passed', 'and the run''s results are the load''s');
 
 -- What loads is what was reviewed.
 SELECT start($$(5, 'a'), (6, 'b')$$, NULL);

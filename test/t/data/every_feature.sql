@@ -43,4 +43,5 @@ SELECT winnow.add_event('night', 30, 'load', 'run', 'sale');
 CALL winnow.run('night');
 SELECT winnow.add_interface('ping'), winnow.add_event('ping', 10, 'one', 'call', 'SELECT 1');
 CALL winnow.run('ping', continue_on_error => false);
+CALL winnow.run('ping', continue_on_error => false);
 SELECT winnow.submit('shop');
