@@ -76,13 +76,12 @@ extern void set_checks_note(SetChecks *checks, const Datum *values, const bool *
 
 /*
  * Where only twins within the input could fail a set check, most rows need not wait for the others.
- * If set_checks_begin_sifting agrees, set_checks_must_wait says of each row whether to spool it.
+ * If set_checks_begin_sifting agrees, set_checks_sift says of each row whether to spool it.
  * The others have passed, and must be in the target before set_checks_judge.
  */
-extern bool set_checks_begin_sifting(SetChecks *checks);
-extern void set_checks_foresee(const SetChecks *checks, const Chunk *typed);
-extern bool set_checks_must_wait(SetChecks *checks, const Datum *values, const bool *nulls,
-                                 bool rejected);
+extern bool set_checks_begin_sifting(SetChecks *checks, double expected_rows);
+extern void set_checks_sift(SetChecks *checks, const Chunk *typed, const RowSet *rejected,
+                            bool *waits);
 
 /* Settles the fates of the spooled rows, as far as can be known before they are written. */
 extern void set_checks_judge(SetChecks *checks, Spool *rows, Fates *fates);

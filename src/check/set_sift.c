@@ -2,11 +2,13 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "port/pg_bitutils.h"
 
 #include "check/set_check.h"
 #include "pg/census.h"
 
-#define CACHED_SLOTS 32768
+/* Well short of the load at which a table would grow by itself. */
+#define FULL 0.75
 
 typedef struct Met
 {
@@ -26,9 +28,19 @@ typedef struct Met
 #define SH_DEFINE
 #include "lib/simplehash.h"
 
+/* The most slots that one key's table may have. The tables share maintenance_work_mem. */
+static uint32
+most_slots(const SetChecks *checks)
+{
+	uint64 slots =
+		(uint64) maintenance_work_mem * 1024 / sizeof(Met) / list_length(checks->uniques);
+
+	return pg_prevpower2_32((uint32) Min(Max(slots, CHUNK_ROWS), PG_INT32_MAX));
+}
+
 /* Starts sifting, if the target's rows, as the input fills it, will tell which rows are twins. */
 bool
-set_checks_begin_sifting(SetChecks *checks)
+set_checks_begin_sifting(SetChecks *checks, double expected_rows)
 {
 	ListCell *cell;
 
@@ -45,70 +57,54 @@ set_checks_begin_sifting(SetChecks *checks)
 	if (checks->uniques != NIL && !table_is_empty(checks->binding->relid))
 		return false;
 	foreach (cell, checks->uniques)
-		((UniqueKey *) lfirst(cell))->met = met_create(CurrentMemoryContext, CHUNK_ROWS, NULL);
+		((UniqueKey *) lfirst(cell))->met = met_create(
+			CurrentMemoryContext, (uint32) Min(expected_rows + 1, most_slots(checks) * FULL), NULL);
 	checks->sifting = true;
 	return true;
 }
 
-/* Is there room for another key? The tables share maintenance_work_mem. */
-static bool
-has_room(const SetChecks *checks, const met_hash *met, int64 row)
+/* Sifts a chunk by one key. Once its table is full, all rows wait. */
+static void
+sift_by_key(UniqueKey *key, uint32 slots, const Chunk *typed, const RowSet *rejected, bool *waits)
 {
-	uint64 slots =
-		(uint64) maintenance_work_mem * 1024 / sizeof(Met) / list_length(checks->uniques);
+	uint64 hashes[CHUNK_ROWS];
+	bool judged[CHUNK_ROWS];
 
-	/* Well short of the load at which the table would grow by itself. */
-	return row <= PG_UINT32_MAX && (met->size * 2 <= slots || met->members < met->size / 4 * 3);
-}
-
-/* Has the processor fetch the places of a chunk's keys together, as each is a miss in its caches.
- */
-void
-set_checks_foresee(const SetChecks *checks, const Chunk *typed)
-{
-	ListCell *cell;
-
-	foreach (cell, checks->uniques)
+	/* Each place in a large table is a miss in the processor's caches, so fetch them together. */
+	for (int i = 0; i < typed->nrows; i++)
 	{
-		const UniqueKey *key = lfirst(cell);
-		uint64 hash;
-
-		for (int row = 0; row < typed->nrows && key->met->size > CACHED_SLOTS; row++)
-			if (set_unique_hash(key, chunk_values(typed, row), chunk_nulls(typed, row), &hash))
-				__builtin_prefetch(&key->met->data[hash & key->met->sizemask]);
+		judged[i] = set_unique_hash(key, chunk_values(typed, i), chunk_nulls(typed, i), &hashes[i]);
+		if (judged[i])
+			__builtin_prefetch(&key->met->data[hashes[i] & key->met->sizemask]);
 	}
-}
-
-/* Must a row wait for the set checks? Once the tables are full, all do. */
-bool
-set_checks_must_wait(SetChecks *checks, const Datum *values, const bool *nulls, bool rejected)
-{
-	int64 row = DatumGetInt64(values[checks->typed->natts - 1]);
-	bool waits = false;
-	ListCell *cell;
-
-	foreach (cell, checks->uniques)
+	for (int i = 0; i < typed->nrows; i++)
 	{
-		UniqueKey *key = lfirst(cell);
-		bool room = has_room(checks, key->met, row);
-		bool again;
-		uint64 hash;
+		int64 row = chunk_row_number(typed, i);
+		bool is_full = key->met->members >= slots * FULL || row > PG_UINT32_MAX;
+		bool again = false;
 
-		waits = waits || !room;
-		if (!set_unique_hash(key, values, nulls, &hash))
-			continue;
-		if (rejected || !room)
-			again = met_lookup(key->met, hash) != NULL;
-		else
+		if (judged[i] && (is_full || rowset_has(rejected, row)))
+			again = met_lookup(key->met, hashes[i]) != NULL;
+		else if (judged[i])
 		{
-			Met *met = met_insert(key->met, hash, &again);
+			Met *met = met_insert(key->met, hashes[i], &again);
 
 			met->row = again ? met->row : (uint32) row;
 		}
 		key->met_again = key->met_again || again;
-		waits = waits || again;
+		waits[i] = waits[i] || again || is_full;
 	}
-	return waits;
+}
+
+/* Says of each row of a chunk whether it must wait for the set checks. */
+void
+set_checks_sift(SetChecks *checks, const Chunk *typed, const RowSet *rejected, bool *waits)
+{
+	ListCell *cell;
+
+	memset(waits, false, typed->nrows);
+	foreach (cell, checks->uniques)
+		sift_by_key(lfirst(cell), most_slots(checks), typed, rejected, waits);
 }
 
 /* The first valid row that had the same hash as this one, or 0. */

@@ -28,7 +28,8 @@ may_stream(const Input *input)
 	       !input->plan->has_own_procedures && !unit->run->options.reprocess &&
 	       unit->run->options.continue_on_error && unit->target->max_rejects == NULL &&
 	       input->load.loaded == NULL && judge_why_not_local(input->judge) == NULL &&
-	       load_can_stream(input->binding) && set_checks_begin_sifting(input->checks);
+	       load_can_stream(input->binding) &&
+	       set_checks_begin_sifting(input->checks, input->expected_rows);
 }
 
 /* Sends each typed row into the target, or to the spool, or nowhere if its fate is sealed. */
@@ -36,18 +37,18 @@ static void
 send_on(Input *input, const Chunk *typed)
 {
 	MemoryContext caller = MemoryContextSwitchTo(typed->memory);
+	bool waits[CHUNK_ROWS];
 
 	input->unit->is_streaming = input->load.stream != NULL;
 	if (input->load.stream != NULL)
-		set_checks_foresee(input->checks, typed);
+		set_checks_sift(input->checks, typed, input->fates.rejected, waits);
 	for (int row = 0; row < typed->nrows; row++)
 	{
 		const Datum *values = chunk_values(typed, row);
 		const bool *nulls = chunk_nulls(typed, row);
 		bool rejected = rowset_has(input->fates.rejected, chunk_row_number(typed, row));
 
-		if (input->load.stream == NULL ||
-		    set_checks_must_wait(input->checks, values, nulls, rejected))
+		if (input->load.stream == NULL || waits[row])
 		{
 			set_checks_note(input->checks, values, nulls);
 			spool_put(input->typed, values, nulls);

@@ -64,6 +64,7 @@ typedef struct Input
 	Judge *judge;
 	SetChecks *checks;
 	Fates fates;
+	double expected_rows;
 	Load load;
 	struct Recall *recall;
 	RowStream *again; /* the rows as read, once more; without it, rejects->as_read keeps them all */
@@ -111,7 +112,7 @@ extern void input_replay(Input *input);
 extern void input_flow(Input *input);
 extern void input_notice_unused(Input *input);
 extern RowStream *input_pushed_rows(const Input *input, const RowSet *only);
-extern void input_watch_begin(const Input *input);
+extern void input_watch_begin(Input *input);
 extern void input_watch(Input *input, const Chunk *chunk);
 extern void input_watch_end(Input *input);
 

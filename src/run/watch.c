@@ -25,9 +25,10 @@ expected_rows(const Input *input)
 
 /* Shows that an input is being read. */
 void
-input_watch_begin(const Input *input)
+input_watch_begin(Input *input)
 {
-	progress_step(expected_rows(input), "reading %s", input->source->scope);
+	input->expected_rows = expected_rows(input);
+	progress_step(input->expected_rows, "reading %s", input->source->scope);
 }
 
 /* Is the input to be hashed? A batch is known by its id. */
