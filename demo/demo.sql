@@ -38,37 +38,47 @@ SELECT winnow.add_rule('member.old', 10, 'test_cards', type => 'delete', filter 
                        description => 'Cards that staff made to try the old system');
 SELECT winnow.add_rule('member.old', 20, 'tidy_email', assign => $$email = nullif(lower(btrim(email)), 'none')$$,
                        description => 'Addresses in lower case; "none" means no address');
-SELECT winnow.add_rule('member.old', 30, 'plan_names',
-                       assign => $$plan = CASE upper(plan) WHEN 'A' THEN 'adult' WHEN 'C' THEN 'child'
-                                                           WHEN 'S' THEN 'senior' ELSE plan END$$,
-                       description => 'One-letter plan codes become words');
+SELECT winnow.add_value_map('plan', '{"A": "adult", "C": "child"}');
+SELECT winnow.map('member.old', 'plan', 'upper(plan)', value_map => 'plan');
+SELECT winnow.add_audit('member.old', 'emails', rule => 'tidy_email', description => 'Each should still be the same address');
 SELECT winnow.add_check('member', 'email', 'pattern', '^[^@ ]+@[^@ ]+\.[a-z]+$', severity => 'warning');
 
-SELECT winnow.add_target('loan', 'loan', area => 'library');
+SELECT winnow.add_target('loan', 'loan', area => 'library', totals => '{fine}');
 SELECT winnow.add_source('loan', 'old', origin => 'old_loan');
 SELECT winnow.map('loan.old', 'member_id', $$ltrim(card, 'M-')$$);
 SELECT winnow.add_rule('loan.old', 10, 'lost_books', type => 'move', move_to => 'lost_book', filter => $$state = 'lost'$$,
                        description => 'Lost books go to the librarian, not into the new system');
-SELECT winnow.add_rule('loan.old', 20, 'plain_fines', assign => $$fine = coalesce(ltrim(fine, '£'), '0')$$,
-                       description => 'No pound sign; a blank means no fine');
+SELECT winnow.map('loan.old', 'fine', $$coalesce(ltrim(fine, '£'), '0')$$, comment => 'A blank means no fine');
 
 -- A rule can also be a plain view. Its name gives its source, priority and type.
-CREATE VIEW sr_loan_old_030_double_scans_del_sel AS
+CREATE VIEW sr_loan_old_020_double_scans_del_sel AS
 SELECT _row FROM (SELECT _row, row_number() OVER (PARTITION BY card, title, lent ORDER BY _row) AS n
                   FROM st_loan_old) AS scans
 WHERE n > 1;
 SELECT * FROM winnow.discover();
+SELECT winnow.alter_rule('loan.old', 'double_scans', description => 'A book that was scanned twice is one loan');
+
+-- A rehearsal saves nothing. It shows a plan that the map lacks, and rows that someone must decide on.
+SELECT winnow.try_run('library', dry_run => true);
+INSERT INTO vm_plan VALUES ('S', 'senior');
+SELECT winnow.fix(reject_id, '{"fine": "0"}', 'Waived by the branch manager')
+FROM winnow.rejects WHERE original ->> 'fine' = 'waived';
+SELECT winnow.write_off(reject_id, 'No such card was ever issued') FROM winnow.rejects WHERE original ->> 'card' = 'M-2999';
 \o
 
 CALL winnow.run('library');
-SELECT run_id FROM winnow.runs WHERE scope = 'library' \gset
+SELECT max(run_id) AS run_id FROM winnow.runs WHERE scope = 'library' \gset
 
 \pset title 'Reconciliation: every row has one fate'
-SELECT target, step, recon, rows, balance FROM winnow.reconciliation(:run_id);
+SELECT target, step, reason, rows, balance FROM winnow.reconciliation(:run_id);
 
 \pset title 'Rejects: each waits with its reasons'
-SELECT target, row_number AS "row", message FROM winnow.findings WHERE severity = 'error' ORDER BY reject_id, path;
+SELECT target, row_number AS "row", message FROM winnow.findings
+WHERE severity = 'error' AND run_id > :run_id ORDER BY reject_id, path;
 
 \pset title 'Warnings: these rows loaded'
-SELECT target, row_number AS "row", message FROM winnow.findings WHERE severity = 'warning';
+SELECT target, row_number AS "row", message FROM winnow.findings WHERE severity = 'warning' AND run_id > :run_id;
 \pset title
+
+SELECT winnow.report(:run_id) \g (format=unaligned tuples_only=on) report.html
+\echo The page to sign off is in demo/report.html

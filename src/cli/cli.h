@@ -46,6 +46,8 @@ extern const Verb run_verb;
 extern const Verb status_verb;
 extern const Verb rejects_verb;
 extern const Verb fix_verb;
+extern const Verb report_verb;
+extern const Verb export_verb;
 
 /* The options of every verb. */
 typedef struct Common
@@ -73,6 +75,8 @@ extern void *allocate(size_t size);
 extern char *json_string(const char *text);
 extern char *printable(const char *text);
 extern char *command_line(const char *verb, const char *argument);
+extern bool is_number(const char *text);
+extern void output_to(const char *path);
 extern void tell(const char *label, const char *message);
 extern _Noreturn void fail(ExitCode code, const char *message, const char *hint);
 extern ExitCode finish(ExitCode code);

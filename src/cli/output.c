@@ -146,3 +146,18 @@ finish(ExitCode code)
 	tell("error", format("could not write the output: %s", strerror(errno)));
 	return EXIT_FAILED;
 }
+
+/* Sends standard output to a file, if one other than "-" is named. */
+void
+output_to(const char *path)
+{
+	if (path != NULL && strcmp(path, "-") != 0 && freopen(path, "w", stdout) == NULL)
+		fail(EXIT_FAILED, format("could not write \"%s\": %s", path, strerror(errno)), NULL);
+}
+
+/* Is a text all digits, as an id is? */
+bool
+is_number(const char *text)
+{
+	return *text != '\0' && text[strspn(text, "0123456789")] == '\0';
+}

@@ -1,5 +1,4 @@
 /* winnow rejects: the open rejects, as CSV for a spreadsheet. */
-#include <errno.h>
 #include <unistd.h>
 
 #include "cli/scope.h"
@@ -80,12 +79,11 @@ rejects(int count, char **arguments)
 {
 	const char *scope;
 
-	if (run_id != NULL && (*run_id == '\0' || run_id[strspn(run_id, "0123456789")] != '\0'))
+	if (run_id != NULL && !is_number(run_id))
 		fail(EXIT_USAGE, "--run takes the number of a run", NULL);
 	server_connect();
 	scope = scope_require(count > 0 ? arguments[0] : NULL);
-	if (output != NULL && strcmp(output, "-") != 0 && freopen(output, "w", stdout) == NULL)
-		fail(EXIT_FAILED, format("could not write \"%s\": %s", output, strerror(errno)), NULL);
+	output_to(output);
 	execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", NO_PARAMS);
 	execute("SET LOCAL jit = off", NO_PARAMS);
 	if (common.json == NULL)

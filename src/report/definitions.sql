@@ -16,15 +16,22 @@ $$;
 /*
  * What is registered under the name of a target, an area or an interface, in the order in which it
  * can be made again. A definition has the arguments of the function winnow.add_<kind>, or else the
- * SQL that makes the object, and the settings under which it was registered.
+ * SQL that makes the object, and the settings under which it was registered. Given one of a
+ * target's sources, it leaves out the others.
  */
-CREATE FUNCTION winnow._definitions(of text)
+CREATE FUNCTION winnow._definitions(of text, only_source text = NULL)
 RETURNS TABLE (rank integer, "position" bigint, kind text, scope text, name text, definition jsonb)
 LANGUAGE sql STABLE AS $$
-    WITH rule AS (
-        SELECT concat_ws('.', target, nullif(source, '')) AS scope, r.* FROM winnow._rule AS r WHERE target = of
+    WITH source AS (
+        SELECT * FROM winnow._source WHERE target = of AND name = coalesce(only_source, name)
+    ), mapping AS (
+        SELECT * FROM winnow._mapping WHERE target = of AND source = coalesce(only_source, source)
+    ), rule AS (
+        SELECT concat_ws('.', target, nullif(source, '')) AS scope, r.* FROM winnow._rule AS r
+        WHERE target = of AND source IN ('', coalesce(only_source, source))
     ), audit AS (
-        SELECT concat_ws('.', target, of_source) AS scope, a.* FROM winnow._audit AS a WHERE target = of
+        SELECT concat_ws('.', target, of_source) AS scope, a.* FROM winnow._audit AS a
+        WHERE target = of AND source IN ('', coalesce(only_source, source))
     ), validation AS (
         SELECT concat_ws('.', v.scope, nullif(event, '')) AS gated, v.* FROM winnow._validation AS v WHERE v.scope = of
     ), routine AS (
@@ -35,9 +42,9 @@ LANGUAGE sql STABLE AS $$
     SELECT 10, 0, 'value_map', NULL, m.name,
            jsonb_build_object('name', m.name, 'description', description, 'table', relation,
                               'search_path', quote_ident((parse_ident(relation))[1]) || ', pg_temp')
-    FROM winnow._value_map AS m WHERE m.name IN (SELECT value_map FROM winnow._mapping WHERE target = of)
+    FROM winnow._value_map AS m WHERE m.name IN (SELECT value_map FROM mapping)
     UNION ALL
-    SELECT 20, 0, 'area', s.name, s.name, jsonb_build_object('name', s.name)
+    SELECT 12, 0, 'area', s.name, s.name, jsonb_build_object('name', s.name)
     FROM winnow._scope AS s WHERE s.name = of AND s.kind = 'area'
     UNION ALL
     SELECT 20, 1, 'table', t.name, relation, jsonb_build_object(
@@ -51,14 +58,17 @@ LANGUAGE sql STABLE AS $$
     SELECT 20, 2, 'target', t.name, t.name, to_jsonb(t) FROM winnow._target AS t WHERE t.name = of
     UNION ALL
     SELECT 30, 0, 'source', target || '.' || s.name, s.name, to_jsonb(s) - '{stage,has_loaded,status}'::text[]
-    FROM winnow._source AS s WHERE target = of
+    FROM source AS s
     UNION ALL
     SELECT 40, m.position, 'mapping', target || '.' || source, field, to_jsonb(m) - '{target,source,position}'::text[]
-    FROM winnow._mapping AS m WHERE target = of
+    FROM mapping AS m
     UNION ALL
     SELECT CASE WHEN autogen THEN 50 ELSE 80 END, priority, 'rule', r.scope, r.name,
-           to_jsonb(r) - '{scope,target,source,autogen}'::text[]
-                       - CASE WHEN autogen THEN '{view,procedure}'::text[] ELSE '{}' END
+           to_jsonb(r) - '{scope,target,source,autogen}'::text[] - ARRAY[
+               CASE WHEN autogen THEN 'view' END, CASE type WHEN 'update' THEN 'type' END,
+               CASE WHEN view = procedure || '_sel' THEN 'procedure' END,
+               CASE WHEN (type, recon) IN (('insert', 'adds'), ('delete', 'deletes'), ('move', 'deletes'),
+                                           ('update', 'informational')) THEN 'recon' END]
     FROM rule AS r
     UNION ALL
     SELECT 60, -depth, 'view', NULL, c.oid::regclass::text, jsonb_build_object('sql', format(
@@ -86,9 +96,10 @@ LANGUAGE sql STABLE AS $$
     SELECT 120, priority, 'validation', gated, object || ' ' || timing, to_jsonb(v) - '{gated,scope,event}'::text[]
     FROM validation AS v
     UNION ALL
-    SELECT 130, 0, 'status', s.scope, 'status', jsonb_build_object('status', status)
+    -- An inactive source takes no rules, and an active one must suit every check.
+    SELECT CASE WHEN s.scope = of THEN 130 ELSE 85 END, 0, 'status', s.scope, 'status', jsonb_build_object('status', status)
     FROM (SELECT o.name AS scope, status FROM winnow._scope AS o WHERE o.name = of
-          UNION ALL SELECT target || '.' || o.name, status FROM winnow._source AS o WHERE target = of) AS s
+          UNION ALL SELECT target || '.' || o.name, status FROM source AS o) AS s
     WHERE status <> 'active'
 $$;
 

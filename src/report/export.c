@@ -156,7 +156,7 @@ SQL_FUNCTION(winnow_export)
 		"SELECT kind, jsonb_build_object('scope', scope) || definition AS arguments, d.* "
 		"FROM winnow._exported($1, $2), jsonb_to_record(definition) "
 		"AS d (search_path text, date_style text, time_zone text, sql text, \"table\" text)",
-		ARGS(arg_list(exported_names(scope)), arg_text(source ? source->scope : NULL)));
+		ARGS(arg_list(exported_names(scope)), arg_text(source ? source->name : NULL)));
 	Script script = {0};
 
 	initStringInfo(&script.text);
@@ -164,7 +164,7 @@ SQL_FUNCTION(winnow_export)
 		&script.text,
 		"-- The pg_winnow definitions of %s \"%s\". Run this with psql, as the role that\n"
 		"-- is to own them, where their tables, origins, functions and plugins exist.\n"
-		"\\set ON_ERROR_STOP on\nBEGIN;\n",
+		"\\set ON_ERROR_STOP on\nBEGIN;\nSET LOCAL check_function_bodies = off;\n",
 		source ? "source" : scope_kind_names[scope->kind], source ? source->scope : scope->name);
 	for (int i = 0; i < items->nrows; i++)
 		write_item(&script, items, i);

@@ -16,11 +16,7 @@ $$;
 CREATE FUNCTION winnow._exported(names text[], only_source text)
 RETURNS TABLE (kind text, scope text, definition jsonb) LANGUAGE sql STABLE AS $$
     WITH own AS (
-        SELECT d.* FROM unnest(names) AS n, winnow._definitions(n) AS d
-        WHERE d.kind <> 'table' AND (only_source IS NULL OR d.scope IS NULL OR d.scope !~ '\.' OR d.scope = only_source)
-          AND NOT (only_source IS NOT NULL AND d.kind IN ('view', 'procedure') AND EXISTS (
-              SELECT FROM winnow._source AS s WHERE target = n AND n || '.' || s.name <> only_source
-              AND d.name ~ format('\.s[rv]_%s_%s_', n, s.name) AND d.name !~ format('\.s[rv]_%s_', replace(only_source, '.', '_'))))
+        SELECT d.* FROM unnest(names) AS n, winnow._definitions(n, only_source) AS d WHERE d.kind <> 'table'
     ), owner AS (
         SELECT owner FROM winnow._scope WHERE name = ANY (names)
     ), item AS (

@@ -14,7 +14,7 @@ $$;
 CREATE FUNCTION winnow._page_time(moment timestamptz) RETURNS text LANGUAGE sql STABLE
 RETURN to_char(moment, 'FMDD Mon YYYY, HH24:MI TZ');
 
--- The heading over a target's lines, where the page has more than one.
+-- Has the page more than one target? Then their lines need headings.
 CREATE FUNCTION winnow._page_has_many(inputs bigint[]) RETURNS boolean LANGUAGE sql STABLE AS $$
     SELECT count(DISTINCT target) > 1 FROM winnow._input WHERE input_id = ANY (inputs)
 $$;
@@ -60,6 +60,8 @@ RETURNS TABLE (section text, count bigint, one text, many text) LANGUAGE sql STA
                  count(*) FILTER (WHERE flag LIKE '%no rows%') AS idle, count(*) FILTER (WHERE status = 'skipped') AS skipped
           FROM winnow._rule_lines(inputs)) AS r,
     LATERAL (VALUES
+        ('reasons', (SELECT count(*) FROM winnow._reject WHERE input_id = ANY (inputs) AND state IN ('open', 'provisional')),
+         'rejected row is still open', 'rejected rows are still open'),
         ('gates', (SELECT count(*) FROM winnow._page_gates(run, inputs, runs) WHERE _tone = 'bad'), 'validation failed', 'validations failed'),
         ('samples', (SELECT count(*) FROM winnow._audited JOIN winnow._sample USING (audit_id) WHERE input_id = ANY (inputs) AND verdict = 'wrong'),
          'sampled row is marked wrong', 'sampled rows are marked wrong'),
@@ -80,14 +82,16 @@ RETURNS TABLE (chart text, fate text, label text, remark text, rows bigint) LANG
         SELECT coalesce(target, '') AS chart, CASE WHEN target IS NULL THEN 0 ELSE min(input_id) END AS first,
                sum(rows_read) AS read, sum(rows_added) AS added, sum(rows_deleted) AS deleted, sum(rows_moved) AS moved,
                sum(rows_rejected) AS rejected, sum(rows_unchanged) AS unchanged, sum(rows_loaded) AS loaded,
-               sum(unexplained) AS unexplained, sum(rows_rolled_back) AS rolled_back
+               sum(unexplained) AS unexplained, sum(rows_rolled_back) AS rolled_back,
+               bool_and(NOT saved AND rows_rolled_back = 0) AND sum(rows_loaded) > 0 AS rehearsed
         FROM winnow._input WHERE input_id = ANY (inputs) GROUP BY ROLLUP (target)
     ), line AS (
         SELECT chart, part, 0 AS place, fate, label, NULL AS remark, rows FROM sums, LATERAL (VALUES
             (1, 'read', 'Read', read), (2, 'added', 'Added by rules', added), (3, 'removed', 'Left out on purpose', -deleted),
             (4, 'removed', 'Set aside', -moved), (6, 'rejected', 'Rejected', -rejected),
             (7, 'unchanged', 'There already', -unchanged), (8, 'lost', 'Unexplained', -unexplained),
-            (9, 'lost', 'Not saved', -rolled_back), (10, 'loaded', 'Loaded', -loaded)) AS f (part, fate, label, rows)
+            (9, 'lost', 'Not saved', -rolled_back), (10, 'loaded', CASE WHEN rehearsed THEN 'Would load' ELSE 'Loaded' END, -loaded)
+        ) AS f (part, fate, label, rows)
         WHERE (rows <> 0 OR part IN (1, 10)) AND (chart = '' OR part NOT BETWEEN 2 AND 4)
         UNION ALL
         SELECT target, CASE WHEN source IS NULL THEN 5 ELSE 2 END, coalesce(priority, -1),

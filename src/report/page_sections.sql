@@ -1,5 +1,6 @@
 
--- The tables of the page. report/html.h says what their columns' names mean.
+-- The tables of the page. In one that is long enough to be folded, what needs attention comes first.
+-- report/html.h says what their columns' names mean.
 
 CREATE FUNCTION winnow._page_targets(run bigint, inputs bigint[], runs bigint[])
 RETURNS TABLE (_tone text, "Table" text, "!" text, "Read" numeric, "Added" numeric, "Left out" numeric, "Set aside" numeric,
@@ -28,29 +29,33 @@ LANGUAGE sql STABLE AS $$
                     WHEN unreadable_as_read > 0 THEN 'all readable in the end' END,
                CASE WHEN read IS NULL THEN 'measured only after the rules' END], NULL),
            read, nullif(added, 0), nullif(adjusted, 0), -nullif(deleted, 0), -nullif(moved, 0), -nullif(rejected, 0),
-           -nullif(unchanged, 0), nullif(altered, 0), loaded, CASE WHEN in_target = loaded THEN 'as summed in the table' END
-    FROM winnow._control_totals(inputs)
+           -nullif(unchanged, 0), nullif(altered, 0), loaded, CASE WHEN in_target = loaded THEN 'matches the table' END
+    FROM winnow._control_totals(inputs) WITH ORDINALITY ORDER BY unreadable = 0, ordinality
 $$;
 
 -- Findings of one severity by check, in words, with examples from the first input that had any.
 CREATE FUNCTION winnow._page_findings(inputs bigint[], of_severity text)
 RETURNS TABLE (target text, reason text, code text, examples text[], findings numeric, rejects numeric)
 LANGUAGE sql STABLE AS $$
-    SELECT n.target, coalesce(n.path || ' ' || k.words, w.words, concat(n.path || ': ', 'fails ', n."check")), n.code,
-           ARRAY(SELECT concat(b.name || ', ', 'row ', number, ': ', CASE WHEN starts_with(message, n.path || ': ')
-                                                                          THEN substr(message, length(n.path) + 3) ELSE message END)
-                 FROM winnow._reason AS e JOIN winnow._input USING (input_id) LEFT JOIN winnow._batch AS b USING (batch_id),
-                      unnest(examples, example_rows) AS x (message, number)
-                 WHERE (e.input_id, e.severity, e.kind) = (n.first, of_severity, n.kind)
-                   AND (e."check", e.path, e.code) IS NOT DISTINCT FROM (n."check", n.path, n.code) ORDER BY number LIMIT 3),
+    SELECT n.target, coalesce(n.path || ' ' || k.words, w.words, concat(n.path || ' ', 'fails the check ', n."check")), n.code,
+           ARRAY(SELECT concat(file || ', ', CASE count(*) WHEN 1 THEN 'row ' ELSE 'rows ' END,
+                               string_agg(number::text, ', ' ORDER BY number), ': ',
+                               substr(example, CASE WHEN starts_with(example, n.path || ': ') THEN length(n.path) + 3 ELSE 1 END))
+                 FROM (SELECT b.name AS file, x.*
+                       FROM winnow._reason AS e JOIN winnow._input USING (input_id) LEFT JOIN winnow._batch AS b USING (batch_id),
+                            unnest(examples, example_rows) AS x (example, number)
+                       WHERE (e.input_id, e.severity, e.kind) = (n.first, of_severity, n.kind)
+                         AND (e."check", e.path, e.code) IS NOT DISTINCT FROM (n."check", n.path, n.code)
+                       ORDER BY number LIMIT 3) AS first_few
+                 GROUP BY file, example ORDER BY min(number)),
            n.findings, n.rejects
     FROM (SELECT target, "check", path, kind, code, min(input_id) AS first, sum(findings) AS findings, sum(rejects) AS rejects
           FROM winnow._reason JOIN winnow._input USING (input_id)
           WHERE input_id = ANY (inputs) AND severity = of_severity AND rows_read + rows_added > 0 GROUP BY 1, 2, 3, 4, 5) AS n
-    LEFT JOIN (VALUES ('required', 'is missing'), ('type', 'cannot be read'), ('pattern', 'has the wrong form'),
+    LEFT JOIN (VALUES ('required', 'is missing'), ('type', 'is not valid'), ('pattern', 'has the wrong form'),
                       ('minimum', 'is too low'), ('maximum', 'is too high'), ('min_length', 'is too short'),
                       ('max_length', 'is too long'), ('enum', 'is not an allowed value'), ('unique', 'is repeated'),
-                      ('references', 'refers to nothing'), ('precision', 'has too many digits'),
+                      ('references', 'has no match'), ('precision', 'has too many digits'),
                       ('unmapped', 'has no entry in its value map')) AS k (kind, words) USING (kind)
     LEFT JOIN (VALUES ('malformed', 'the record is malformed'),
                       ('reject_together', 'another row of its group was rejected')) AS w (kind, words) ON w.kind = n.kind
@@ -61,7 +66,7 @@ RETURNS TABLE (_group text, _tone text, "Reason" text, "!" text, "+" text[], "Ro
 LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN (SELECT winnow._page_has_many(inputs)) THEN target END, 'warn', reason, code, examples, rejects,
            rejects / nullif(max(rejects) OVER (), 0),
-           'and ' || to_char(nullif(findings - rejects, 0), 'FM999,999,999,999') || ' under other reasons'
+           to_char(nullif(findings - rejects, 0), 'FM999,999,999,999') || ' more counted elsewhere'
     FROM winnow._page_findings(inputs, 'error')
     ORDER BY sum(rejects) OVER (PARTITION BY target) DESC, target, rejects DESC, reason
 $$;
@@ -117,7 +122,7 @@ CREATE FUNCTION winnow._page_rules(run bigint, inputs bigint[], runs bigint[])
 RETURNS TABLE (_group text, _tone text, "Rule" text, "!" text, "+" text, "Effect" text, "Rows" bigint, "Took" interval)
 LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN source IS NULL THEN target || ', once loaded' ELSE target || ', from ' || source END,
-           CASE WHEN status = 'failed' THEN 'bad' ELSE 'warn' END, name,
+           CASE WHEN status = 'failed' THEN 'bad' WHEN status <> 'not_run' THEN 'warn' END, name,
            CASE status WHEN 'succeeded' THEN flag WHEN 'not_run' THEN 'did not finish' ELSE status END, description,
            CASE type WHEN 'update' THEN 'changes values' WHEN 'insert' THEN 'adds rows' WHEN 'delete' THEN 'leaves rows out'
                      WHEN 'move' THEN 'sets rows aside' WHEN 'fix' THEN 'repeats earlier fixes'
@@ -125,7 +130,9 @@ LANGUAGE sql STABLE AS $$
            CASE status WHEN 'succeeded' THEN rows END, CASE status WHEN 'succeeded' THEN duration END
     FROM winnow._rule_lines(inputs)
     JOIN (SELECT target, min(input_id) AS first FROM winnow._input WHERE input_id = ANY (inputs) GROUP BY 1) AS t USING (target)
-    ORDER BY bool_or(status = 'failed') OVER (PARTITION BY target) DESC, first, source NULLS LAST, priority NULLS FIRST, name COLLATE "C"
+    ORDER BY bool_or(status = 'failed') OVER (PARTITION BY target) DESC,
+             count(flag) OVER (PARTITION BY target) > 0 AND count(*) OVER () > 24 DESC, first, source NULLS LAST,
+             priority NULLS FIRST, name COLLATE "C"
 $$;
 
 -- A few rows of each audit's sample, with a few of their columns: the changed ones for certain.
@@ -133,7 +140,7 @@ CREATE FUNCTION winnow._page_samples(run bigint, inputs bigint[], runs bigint[])
 RETURNS TABLE (_group text, _about text, _tone text, "Row" text, "=Values" text[], "+" text, "Mark" text, "!" text, "+by" text)
 LANGUAGE sql STABLE AS $$
     SELECT concat(a.target, ': ', a.name),
-           concat(a.description || '. ', to_char(a.size, 'FM999,999,999,990'), ' sampled of ', to_char(a.rows, 'FM999,999,999,990'),
+           concat(rtrim(a.description, '.') || '. ', to_char(a.size, 'FM999,999,999,990'), ' sampled of ', to_char(a.rows, 'FM999,999,999,990'),
                   CASE a.rows WHEN 1 THEN ' row' ELSE ' rows' END, ' of rule ' || a.rule,
                   '; ' || nullif(m.right, 0) || ' marked right', '; ' || nullif(m.wrong, 0) || ' marked wrong',
                   CASE WHEN a.size > 5 THEN '; 5 shown' END),

@@ -62,6 +62,9 @@ td:not(.n) { overflow-wrap: anywhere; min-width: 4.5rem; }
 #totals table { font-size: .92rem; }
 #samples td:first-child { min-width: 3.5rem; color: var(--soft); }
 #reasons td.n, #trend td.n:has(.meter), #targets td.n:has(.meter) { width: 10.5rem; }
+#corrections td:first-child { width: 30%; }
+#corrections td[data-label=By] { min-width: 10.5rem; }
+#targets td { padding-block: .3rem; }
 .n { text-align: right; }
 .n data { white-space: nowrap; }
 .group th { padding-top: 1.1rem; border-bottom-color: var(--removed); font-weight: 600; }
@@ -97,6 +100,11 @@ footer { margin-top: 2.5rem; color: var(--soft); font-size: .78rem; }
   th, td, td.n { padding: 0; border: 0; text-align: left; max-width: 100%; }
   td:first-child { flex: 100%; }
   td:empty { display: none; }
+  :is(#reasons, #warnings, #standing) tr { flex-wrap: nowrap; }
+  :is(#reasons, #warnings, #standing) td.n { flex: 0 0 4.5rem; width: auto; font-weight: 600; text-align: right; }
+  :is(#reasons, #warnings, #standing) td.n::before { display: none; }
+  #corrections td:first-child, #trend td.n:has(.meter), #targets td.n:has(.meter) { width: auto; min-width: 5rem; }
+  header .over { font-size: .68rem; letter-spacing: .03em; }
   td + td::before, #samples td:first-child::before { content: attr(data-label); display: block; color: var(--soft); font: 400 .72rem/1.5 Inter, system-ui, sans-serif; }
   #samples td:first-child::before { display: inline; margin-right: .3em; font: inherit; }
   #samples td + td::before { display: none; }

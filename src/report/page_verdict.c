@@ -131,7 +131,7 @@ write_notes(const Report *page)
 
 	if (notes->nrows == 0)
 		return;
-	appendStringInfoString(page->out, "<section id=\"notes\"><h2>Before you sign</h2><ul>\n");
+	appendStringInfoString(page->out, "<section id=\"notes\"><h2>Points to check</h2><ul>\n");
 	for (int i = 0; i < notes->nrows; i++)
 		appendStringInfo(page->out, "<li><a href=\"#%s\">%s</a></li>\n",
 		                 html_text(sql_text(notes, i, "section")),

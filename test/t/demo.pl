@@ -1,6 +1,7 @@
 # The demo runs, and its figures are those that its two files should give.
 use strict;
 use warnings;
+use PostgreSQL::Test::Utils;
 use Test::More;
 use Winnow 'start_server';
 
@@ -12,8 +13,9 @@ $node->command_checks_all(
 	[], 'the demo prints its reconciliation and rejects');
 is( $node->safe_psql(
 		'postgres', q{SELECT scope, rows_read, rows_deleted, rows_moved, rows_rejected, rows_loaded
-		              FROM winnow.runs WHERE scope <> 'library' ORDER BY run_id}),
-	"member|14|2|0|4|8\nloan|16|1|2|5|8",
+		              FROM winnow.runs WHERE scope <> 'library' AND NOT dry_run ORDER BY run_id}),
+	"member|14|2|0|4|8\nloan|16|2|2|3|9",
 	'members load before loans, with the right counts');
+like(slurp_file('demo/report.html'), qr{\A<!DOCTYPE html>.*All <data value="30">.*</html>\n\z}s, 'it writes the page');
 
 done_testing();

@@ -1,0 +1,68 @@
+/* winnow report and winnow export: a document that the server writes. */
+#include "cli/scope.h"
+
+/* The last run of the scope $1, or of any, that had something to do if one had. */
+#define LAST_RUN                                                                                   \
+	"SELECT run_id FROM winnow.runs WHERE scope = $1 OR $1 IS NULL AND parent_run_id IS NULL "     \
+	"OR starts_with(scope, $1 || '.') ORDER BY status = 'skipped', run_id DESC LIMIT 1"
+
+static const char *output;
+static const char *run_id;
+
+static const Option report_options[] = {
+	{"output", 'o', "FILE", "write to this file", &output, NULL},
+	{"run", 0, "ID", "the run to report on, in place of the last", &run_id, NULL},
+	{0}};
+
+static const Option export_options[] = {
+	{"output", 'o', "FILE", "write to this file", &output, NULL}, {0}};
+
+/* Prints a document. The file is opened only now, so an error leaves an earlier one as it was. */
+static ExitCode
+print_document(const char *sql, const char *argument)
+{
+	const char *document = query_value(sql, PARAMS(argument));
+
+	output_to(output);
+	fputs(document, stdout);
+	return EXIT_CLEAN;
+}
+
+/* Prints the page of a run. */
+static ExitCode
+report(int count, char **arguments)
+{
+	const char *name = count > 0 ? arguments[0] : NULL;
+
+	if (run_id != NULL && (name != NULL || !is_number(run_id)))
+		fail(EXIT_USAGE, "--run takes the number of a run, in place of a scope", NULL);
+	server_connect();
+	if (name != NULL && is_number(name))
+		run_id = name;
+	if (run_id == NULL)
+		run_id = query_value(LAST_RUN, PARAMS(scope_resolve(name)));
+	if (run_id == NULL)
+		fail(EXIT_FAILED, name ? format("you have no run of \"%s\"", name) : "you have no runs yet",
+		     NULL);
+	return print_document("SELECT winnow.report($1) || chr(10)", run_id);
+}
+
+/* Prints a scope's definitions. */
+static ExitCode
+export_scope(int count, char **arguments)
+{
+	server_connect();
+	return print_document("SELECT winnow.export($1)", scope_resolve(arguments[0]));
+}
+
+const Verb report_verb = {"report",
+                          "[RUN|SCOPE]",
+                          "Write a run's sign-off page as HTML: by default, the last run's.",
+                          0,
+                          1,
+                          report_options,
+                          report};
+
+const Verb export_verb = {"export",    "SCOPE", "Write a scope's definitions as a psql script.",
+                          1,           1,       export_options,
+                          export_scope};
