@@ -5,7 +5,7 @@
 #include "run/run.h"
 
 /* As run_scope, for a scope of any kind. An interface's recorded run goes on from where it was. */
-extern Run *run_any(const char *scope, const RunOptions *options);
+extern Run *run_any(const char *text, const RunOptions *options);
 
 /* As request_verify, for a scope of any kind. */
 extern void request_verify_any(const Scope *scope, const RunOptions *options);

@@ -6,6 +6,7 @@
 
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "postmaster/bgworker.h"
 #include "utils/timestamp.h"
 
 #include "interface/mail.h"
@@ -100,7 +101,7 @@ queue_summon(void)
 	beacon_light(BEACON_SUBMITTING, 0, false);
 	for (int try = 0; try < SUMMON_TRIES; try++)
 	{
-		if (queue_launch() || beacon_is_lit(BEACON_SERVING, 0) || IsBackgroundWorker)
+		if (queue_launch() || beacon_is_lit(BEACON_SERVING, 0) || MyBgworkerEntry != NULL)
 			return;
 		transaction_pause(SUMMON_PAUSE_SECONDS, false);
 	}

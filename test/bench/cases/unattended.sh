@@ -4,7 +4,7 @@
 # ahead) and side by side in the background.
 
 setup() {
-    sql <<'END'
+    sql <<'SQL'
 CREATE TABLE started (at timestamptz);
 SELECT winnow.add_interface('stamp'),
        winnow.add_event('stamp', 1, 'now', 'call', 'INSERT INTO started VALUES (clock_timestamp())');
@@ -29,7 +29,7 @@ BEGIN
     END LOOP;
 END $$;
 VACUUM ANALYZE half0_in, half1_in;
-END
+SQL
 }
 
 # The mean of 1,000 polls in one session, as psql times them.
@@ -52,12 +52,12 @@ two_sessions() {
 }
 
 round() {
-    record submit_to_first_step "$(sql <<'END'
+    record submit_to_first_step "$(sql <<'SQL'
 TRUNCATE started;
 SELECT statement_timestamp() AS submitted, winnow.submit('stamp') AS run \gset
 SELECT FROM winnow.wait(:run) \gset
 SELECT round(extract(epoch FROM at - :'submitted'), 4) FROM started;
-END
+SQL
     )"
     idle_poll quiet target
     idle_poll poll interface
