@@ -11,6 +11,7 @@
 #include "check/direct_scan.h"
 #include "check/tally.h"
 #include "pg/args.h"
+#include "pg/citus.h"
 #include "pg/expression.h"
 #include "pg/persona.h"
 #include "pg/relation.h"
@@ -195,7 +196,7 @@ parent_exists(const Inspection *inspection, const CheckDef *check, const List *c
 		matches = lappend(matches,
 		                  psprintf("_parent.%s = %s", quote_identifier(list_nth(keys, i)), value));
 	}
-	return psprintf("EXISTS (SELECT FROM %s AS _parent WHERE %s)", relation_qualified(parent),
+	return psprintf("EXISTS (SELECT FROM %s AS _parent WHERE %s)", citus_fetched(parent),
 	                strings_join(matches, " AND "));
 }
 
@@ -259,7 +260,7 @@ SQL_FUNCTION(winnow_check_table)
 	inspection.desc = relation_columns(inspection.relid);
 	inspection.names = desc_names(inspection.desc);
 	inspection.alias = quote_identifier(get_rel_name(inspection.relid));
-	inspection.table = psprintf("%s AS %s", relation_qualified(inspection.relid), inspection.alias);
+	inspection.table = psprintf("%s AS %s", citus_fetched(inspection.relid), inspection.alias);
 	inspection.checks = checks_from_json(inspection.list, inspection.names, &warnings);
 	inspection.failed = palloc0(sizeof(int64) * list_length(inspection.checks));
 	checks_warn(warnings);

@@ -19,6 +19,7 @@
 #include "check/direct_scan.h"
 #include "check/tally.h"
 #include "pg/chunk.h"
+#include "pg/citus.h"
 #include "pg/compat.h"
 #include "pg/relation.h"
 
@@ -239,7 +240,8 @@ is_plain_heap(Relation table)
 	for (int i = 0; i < RelationGetNumberOfAttributes(table); i++)
 		if (TupleDescAttr(RelationGetDescr(table), i)->attgenerated == 'v')
 			return false;
-	return table->rd_rel->relam == HEAP_TABLE_AM_OID && RelationIsScannable(table);
+	return table->rd_rel->relam == HEAP_TABLE_AM_OID && RelationIsScannable(table) &&
+	       !citus_has_table(RelationGetRelid(table));
 }
 
 /* Plans a query, and has the executor check its privileges. */

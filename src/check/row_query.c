@@ -17,6 +17,7 @@
 #include "check/row_query.h"
 #include "ledger/place.h"
 #include "pg/attempt.h"
+#include "pg/citus.h"
 #include "pg/compat.h"
 #include "pg/expression.h"
 #include "pg/persona.h"
@@ -147,6 +148,11 @@ plan(void *arg)
 			errmsg(
 				"a check judges one row, so it cannot be an aggregate, a window function or a set"),
 			errhint("Put that in a subquery, or use a validation."));
+	if (citus_plans_query(analyzed))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("a check's expression or filter cannot read a table of Citus's"),
+			errhint("Use a references check, or look the value up in a field with winnow.map."));
 	query->plan = pg_plan_query(analyzed, query->sql, 0, NULL);
 	query->plan->jitFlags = 0;
 	error_context_stack = context.previous;

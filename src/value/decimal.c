@@ -24,6 +24,18 @@
 /* Far past what any type holds, and far from overflowing an int. */
 #define EXPONENT_MAX 100000000
 
+/* U+2212, which typesetting and some locales write. */
+#define MINUS_SIGN "\xE2\x88\x92"
+
+/* Does a text start with that sign? */
+static inline bool
+has_minus_sign(Span text)
+{
+	return (size_t) text.length > strlen(MINUS_SIGN) &&
+	       memcmp(text.data, MINUS_SIGN, strlen(MINUS_SIGN)) == 0 &&
+	       GetDatabaseEncoding() == PG_UTF8;
+}
+
 /* Makes room for digits. */
 static inline void
 reserve(Decimal *number, int count)
@@ -124,6 +136,11 @@ scan(Span text, const ValueFormat *format, Decimal *number)
 	reserve(number, trimmed.length);
 	if (at < end && (*at == '-' || *at == '+'))
 		at++;
+	else if (unlikely(has_minus_sign(trimmed)))
+	{
+		negative = true;
+		at += strlen(MINUS_SIGN);
+	}
 	whole = scan_digits(at, end, number->digits);
 	at += whole;
 	if (unlikely(format != NULL && format->group_mark != NULL))
@@ -158,6 +175,28 @@ decimal_scan_many(const Span *texts, int count, const ValueFormat *format, Decim
 		valid[i] = scan(texts[i], format, &numbers[i]);
 }
 
+/* Why a text is no number in any format: it may be one with a unit, or an accountant's negative. */
+static const char *
+spelling_problem(Span text)
+{
+	bool has_digit = false;
+
+	for (int i = 0; i < text.length; i++)
+		has_digit |= is_digit(text.data[i]);
+	if (!has_digit)
+		return text.length >= 2 && memcmp(text.data, "\xEF\xBC", 2) == 0 &&
+		               GetDatabaseEncoding() == PG_UTF8
+		           ? "is not a number in the digits 0 to 9; use normalize(..., NFKC) in a rule"
+		           : "is not a number";
+	if ((text.data[0] == '(' && text.data[text.length - 1] == ')') ||
+	    text.data[text.length - 1] == '-')
+		return "is not a number; if it is a negative one, put a minus in front in a rule";
+	/* Removing a percent sign may leave a number a hundred times too large. */
+	if (text.data[text.length - 1] == '%')
+		return "is not a number";
+	return "is not a number; remove any unit or currency sign in a rule";
+}
+
 /* Why a text is no number: it may be one in another format. */
 const char *
 decimal_problem(Span text, const ValueFormat *format)
@@ -186,7 +225,7 @@ decimal_problem(Span text, const ValueFormat *format)
 		}
 	}
 	if (cures->len == 0)
-		return "is not a number";
+		return spelling_problem(span_trim(text));
 	return psprintf("is not a number as this source writes them; set %s on the source",
 	                cures->data);
 }

@@ -13,7 +13,14 @@ static const Refusal *
 refuse_unreadable(Converter *converter, Datum value)
 {
 	Oid type = converter->type;
+	Decimal number;
 
+	/* Five digits are the years 1927 to 2173. */
+	if (type != TIMEOID && type != TIMETZOID && reader_number(&converter->from, value, &number) &&
+	    number.sign > 0 && number.point == 5)
+		return refuse_value(
+			converter, value, "type",
+			"may be a spreadsheet's day number; save the column as dates, or add the number to date '1899-12-30' in a rule");
 	return refuse_value(converter, value, "type",
 	                    type == DATEOID ? "is not a date; write it like 2031-03-25"
 	                    : type == TIMEOID || type == TIMETZOID

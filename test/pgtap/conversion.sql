@@ -22,6 +22,7 @@ INSERT INTO example VALUES
     ('numeric(5,2)', '1.005', NULL), ('numeric(5,2)', '1.500', '1.50'), ('numeric(5,2)', '999.99', '999.99'),
     ('numeric(5,2)', '1000', NULL), ('numeric(5,2)', '.5', '0.50'), ('numeric(2,-2)', '1200', '1200'),
     ('numeric(2,-2)', '1250', NULL), ('numeric(2,4)', '0.0012', '0.0012'), ('numeric(2,4)', '0.012', NULL),
+    ('numeric', '−3.10', '-3.10'), ('numeric', '−', NULL), ('numeric', '−-3', NULL),
     ('numeric', '1.50', '1.50'), ('numeric', 'NaN', NULL), ('numeric', 'Infinity', NULL), ('numeric', '1e200000', NULL),
     ('real', '0.1', '0.1'), ('real', '1e39', NULL), ('real', '1e-60', NULL), ('float8', 'nan', NULL),
     ('float8', '-inf', NULL), ('float8', '0x10', NULL), ('float8', '-1.25E2', '-125'),
