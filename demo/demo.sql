@@ -79,6 +79,3 @@ WHERE severity = 'error' AND run_id > :run_id ORDER BY reject_id, path;
 \pset title 'Warnings: these rows loaded'
 SELECT target, row_number AS "row", message FROM winnow.findings WHERE severity = 'warning' AND run_id > :run_id;
 \pset title
-
-SELECT winnow.report(:run_id) \g (format=unaligned tuples_only=on) report.html
-\echo The page to sign off is in demo/report.html

@@ -11,6 +11,7 @@
 #include "pg/partner.h"
 #include "pg/relation.h"
 #include "run/ahead.h"
+#include "run/observer.h"
 
 /* The names and types of some columns, by which the two sides know that they agree. */
 char *
@@ -99,6 +100,30 @@ take_outcomes(const Ahead *ahead, const News *news)
 	}
 }
 
+/* Shows an observer a change, by taking that one row through the rules here too. */
+static void
+show_change(const Ahead *ahead, RowChange change)
+{
+	Observer *observer = ((PlannedRule *) list_nth(ahead->rules, (int) change.rule))->observer;
+	Chunk *single = ahead->single;
+	int row = 0;
+
+	if (observer_skims(observer, change.row))
+		return;
+	while (chunk_row_number(ahead->as_read, row) != change.row)
+		row++;
+	chunk_reset(single);
+	chunk_copy_row(single, single->nrows++, ahead->as_read, row);
+	for (int i = 0; i <= change.rule; i++)
+	{
+		if (i == change.rule)
+			observer_chunk_begin(observer, single);
+		row_rule_apply(((PlannedRule *) list_nth(ahead->rules, i))->local, ahead->input->bench,
+		               single);
+	}
+	observer_chunk_end(observer, single);
+}
+
 /* Fills a chunk, and as_read, from the first reading. */
 static bool
 rows_next(RowStream *stream, Chunk *chunk)
@@ -106,10 +131,18 @@ rows_next(RowStream *stream, Chunk *chunk)
 	Ahead *ahead = (Ahead *) stream;
 	const News *news = next_news(ahead);
 
+	resetStringInfo(ahead->changes);
+	if (news->kind == NEWS_CHANGES)
+	{
+		appendBinaryStringInfo(ahead->changes, (const char *) (news + 1), (int) news->number);
+		news = next_news(ahead);
+	}
 	if (news->kind == NEWS_ROWS)
 		parcel_unpack((const char *) (news + 1), ahead->as_read, chunk);
 	else
 		take_outcomes(ahead, news);
+	for (size_t i = 0; i < ahead->changes->len / sizeof(RowChange); i++)
+		show_change(ahead, ((const RowChange *) ahead->changes->data)[i]);
 	return news->kind == NEWS_ROWS;
 }
 
@@ -155,12 +188,12 @@ is_worth_a_partner(const Input *input)
 	       input->intake->shared_bytes >= (double) min_parallel_table_scan_size * BLCKSZ;
 }
 
-/* Can a rule run in another session? It must depend on its row alone, and have no one watching. */
+/* Can a rule run in another session? It must depend on its row alone. */
 static bool
 is_portable(const PlannedRule *planned)
 {
 	return planned->rule->type != RULE_MOVE && planned->rule->time_limit == 0 &&
-	       planned->local->view->is_immutable && planned->observer == NULL;
+	       planned->local->view->is_immutable;
 }
 
 /* Starts a partner, and waits until it has found the same columns. If not, the run goes on alone.
@@ -180,7 +213,12 @@ ahead_start(Input *input, const List *rules)
 	parcel_put_string(orders, input->source->scope);
 	parcel_put_string(orders, psprintf(INT64_FORMAT, input->intake->batch_id));
 	while (ahead.nrules < list_length(rules) && is_portable(list_nth(rules, ahead.nrules)))
-		parcel_put_string(orders, ((PlannedRule *) list_nth(rules, ahead.nrules++))->rule->name);
+	{
+		const PlannedRule *planned = list_nth(rules, ahead.nrules++);
+
+		parcel_put_string(orders, planned->rule->name);
+		parcel_put_string(orders, planned->observer ? "observed" : NULL);
+	}
 	parcel_put_string(orders, NULL);
 	if (ahead.nrules == 0 && input->intake->is_origin)
 		return NULL;
@@ -196,5 +234,7 @@ ahead_start(Input *input, const List *rules)
 		return NULL;
 	}
 	ahead.as_read = chunk_create(input->bench->columns);
+	ahead.single = chunk_create(input->bench->columns);
+	ahead.changes = makeStringInfo();
 	return memcpy(palloc(sizeof(Ahead)), &ahead, sizeof(Ahead));
 }

@@ -17,6 +17,8 @@ typedef struct Ahead
 	Input *input;
 	const List *rules;
 	struct Partner *partner;
+	StringInfo changes; /* of the next chunk's rows, by observed rules */
+	Chunk *single;
 } Ahead;
 
 /* For an intake that is open and unread. NULL where a partner could not give the same rows, or pay.
@@ -29,6 +31,7 @@ typedef enum NewsKind
 	NEWS_READY,   /* then the names and types of its columns */
 	NEWS_ROWS,    /* then a parcel */
 	NEWS_FINDING, /* about a record that is no row; then its strings */
+	NEWS_CHANGES, /* in the rows that follow; then a RowChange for each */
 	NEWS_END,     /* of a reading; then, for the first, an Outcome for each rule */
 	NEWS_ERROR    /* then its strings */
 } NewsKind;
@@ -40,6 +43,13 @@ typedef struct News
 	int64 number; /* the row of either, or a fault's line; at the end, how many records were no rows
 	               */
 } News;
+
+/* A row that an observed rule changed or removed. */
+typedef struct RowChange
+{
+	int64 rule; /* its place in the pass */
+	int64 row;
+} RowChange;
 
 typedef struct Outcome
 {

@@ -8,6 +8,7 @@
 #include "pg/parcel.h"
 #include "pg/partner.h"
 #include "run/ahead.h"
+#include "run/observer.h"
 
 PGDLLEXPORT void winnow_ahead_main(Datum arg);
 
@@ -15,7 +16,10 @@ typedef struct Reader
 {
 	Workbench *bench;
 	Intake *intake;
-	List *rules; /* of RowRule */
+	List *rules;     /* of RowRule */
+	List *observers; /* for each of them, or NULL */
+	StringInfo changes;
+	int64 current; /* the rule that is being applied */
 	Outcome *outcomes;
 	InputRecord record;
 	Rejects rejects; /* only its sink */
@@ -45,6 +49,29 @@ send_finding(FindingSink *sink pg_attribute_unused(), const Finding *finding)
 	partner_send(&message);
 }
 
+/* Notes a row that an observed rule changed. */
+static void
+note_change(const Change *change, void *arg)
+{
+	const Reader *reader = arg;
+
+	appendBinaryStringInfo(reader->changes,
+	                       (const char *) &(RowChange){reader->current, change->row},
+	                       sizeof(RowChange));
+}
+
+/* Sends the changes of a chunk, if there were any. */
+static void
+send_changes(const Reader *reader)
+{
+	if (reader->changes->len == 0)
+		return;
+	begin_news(NEWS_CHANGES, 0, reader->changes->len);
+	appendBinaryStringInfo(&message, reader->changes->data, reader->changes->len);
+	partner_send(&message);
+	resetStringInfo(reader->changes);
+}
+
 /* Becomes the owner, and compiles what the orders name. The run's locks keep all of it as it is. */
 static void
 prepare(Reader *reader, const char *orders)
@@ -60,13 +87,18 @@ prepare(Reader *reader, const char *orders)
 	{
 		const Rule *rule = rule_get(source->target, source, name);
 		Persona persona = persona_enter_path(rule->search_path);
+		Observer *observer = NULL;
 		const char *barrier;
 
+		if (parcel_get_string(&orders) != NULL)
+			observer_add(&observer, reader->bench, NULL, note_change, reader);
+		reader->observers = lappend(reader->observers, observer);
 		reader->rules = lappend(reader->rules, row_rule_compile(reader->bench, rule, &barrier));
 		if (barrier != NULL)
 			elog(ERROR, "%s is a barrier here: %s", rule_label(rule), barrier);
 		persona_leave(persona);
 	}
+	reader->changes = makeStringInfo();
 	reader->outcomes = palloc0(sizeof(Outcome) * list_length(reader->rules));
 	reader->record.columns = reader->bench->columns;
 	reader->rejects.sink.add = send_finding;
@@ -74,24 +106,31 @@ prepare(Reader *reader, const char *orders)
 
 /* Takes a chunk through the rules. */
 static void
-apply_rules(const Reader *reader, Chunk *chunk)
+apply_rules(Reader *reader, Chunk *chunk)
 {
 	for (int i = 0; i < list_length(reader->rules); i++)
 	{
 		RowRule *rule = list_nth(reader->rules, i);
+		Observer *observer = list_nth(reader->observers, i);
 		double started = clock_seconds();
 
 		place_enter("rule", rule->rule->name);
+		reader->current = i;
+		if (observer != NULL)
+			observer_chunk_begin(observer, chunk);
 		row_rule_apply(rule, reader->bench, chunk);
+		if (observer != NULL)
+			observer_chunk_end(observer, chunk);
 		reader->outcomes[i] =
 			(Outcome){rule->effect, reader->outcomes[i].seconds + clock_seconds() - started};
 	}
 	place_leave();
+	send_changes(reader);
 }
 
 /* Sends a reading's rows: as read and, for the first one, as the rules leave them. */
 static void
-send_reading(const Reader *reader, RowStream *rows, bool is_first)
+send_reading(Reader *reader, RowStream *rows, bool is_first)
 {
 	Chunk *as_read = chunk_create(reader->bench->columns);
 	Chunk *staged = is_first ? chunk_create(reader->bench->columns) : NULL;

@@ -133,8 +133,6 @@ read_rows(const Auditing *auditing, const char *columns, Oid relid, SqlRowFuncti
 	Persona persona = persona_enter_path(auditing->audit->search_path);
 	double started = clock_seconds();
 
-	/* Workers would spend longer handing their rows over than we spend on them. */
-	setting_pin("max_parallel_workers_per_gather", "0");
 	place_enter("audit", auditing->sample->audit.name);
 	sql_each(psprintf("SELECT %s FROM %s", columns, relation_qualified(relid)), NIL, function, arg);
 	place_leave();
@@ -197,6 +195,7 @@ observe_rule(Auditing *auditing, PlannedRule *planned, const Workbench *bench)
 		return;
 	begin_sample(auditing, bench->columns, bench->columns->natts - 1);
 	observer_add(&planned->observer, bench, NULL, offer_change, auditing);
+	planned->observer->only = auditing->sample;
 	if (audit->view == NULL)
 		return;
 	auditing->chosen = rowset_create();

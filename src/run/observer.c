@@ -36,6 +36,21 @@ observer_add(Observer **observer, const Workbench *bench, const Bitmapset *colum
 	                           : bms_add_range((*observer)->columns, 0, bench->columns->natts - 1);
 }
 
+/* Counts a changed row that no sample will keep. */
+bool
+observer_skims(const Observer *observer, int64 row)
+{
+	int64 ticket;
+
+	if (observer->only == NULL || list_length(observer->listeners) > 1)
+		return false;
+	if (!sample_offer(observer->only, (uint64) row, &ticket))
+		return true;
+	/* It is offered again, with its values. */
+	observer->only->rows--;
+	return false;
+}
+
 /* Tells each listener of a change. */
 static void
 tell(const Observer *observer, const Change *change)

@@ -21,6 +21,7 @@ typedef struct Observer
 	List *listeners;
 	Bitmapset *columns; /* that they look at; the others may be given as NULL */
 	bool sees_all;      /* also the rows that stay as they are */
+	Sample *only;       /* the sample that its one listener fills, if that is all that it does */
 	Chunk *before;
 	Spool *stage_before;
 	double seconds;
@@ -30,6 +31,10 @@ typedef struct Observer
  * them. */
 extern void observer_add(Observer **observer, const Workbench *bench, const Bitmapset *columns,
                          ChangeFunction function, void *arg);
+
+/* For a row that is known to have changed: counts it and returns true, if its values are not
+ * needed. */
+extern bool observer_skims(const Observer *observer, int64 row);
 
 /* Around a rule's work on a chunk. */
 extern void observer_chunk_begin(Observer *observer, const Chunk *chunk);

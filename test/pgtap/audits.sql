@@ -54,6 +54,21 @@ SELECT is(result('dear', $$string_agg("row" ->> 'name', ',' ORDER BY "row" ->> '
           'a dry run keeps its sample, and the order of the rows does not change it');
 SELECT isnt(result('trimmed', 'string_agg(row_number::text, '','' ORDER BY row_number)'), :'trimmed', 'another seed does');
 
+-- A large input, whose rules a second process applies.
+CALL t.feed('bulk', 'id integer, name text', mode => 'append');
+INSERT INTO bulk_in SELECT n, CASE WHEN n % 3 = 0 THEN ' n' ELSE 'N' END FROM generate_series(1, 30000) AS n;
+SELECT winnow.add_rule('bulk.src', 10, 'trim', assign => 'name = trim(name)'), winnow.alter_target('bulk', totals => '{id}');
+SELECT winnow.add_rule('bulk.src', 20, 'tens', type => 'delete', filter => $$id LIKE '%0'$$);
+SELECT winnow.add_rule('bulk.src', 30, 'caps', assign => 'name = upper(name)'), winnow.add_audit('bulk.src', 'caps', rule => 'caps');
+CALL winnow.run('bulk');
+SET min_parallel_table_scan_size = '8kB';
+CALL winnow.run('bulk');
+RESET min_parallel_table_scan_size;
+SELECT is(t.rows($$SELECT rows, name, n, count(*) FROM (SELECT rows, (before ->> 'name') || (after ->> 'name') AS name, count(*) AS n
+                   FROM winnow.audit_results WHERE target = 'bulk' GROUP BY 1, 2, row_number) AS s GROUP BY 1, 2, 3$$),
+          '(9000,nN,2,95)', 'it gives the same count and the same sample');
+SELECT is((SELECT deleted FROM winnow.control_totals(t.last_run('bulk'))), 10 * 3000 * 3001 / 2.0, 'and the totals see what it removed');
+
 -- Views on a rule, and rows that are all alike.
 CREATE VIEW sv_part_src_first_sel AS SELECT _row FROM st_part_src WHERE _row <= 3 OR name = ' p4';
 CREATE VIEW sv_part_src_left_sel AS SELECT count(*) AS padded FROM st_part_src WHERE name LIKE ' %';

@@ -1,7 +1,6 @@
 # The demo runs, and its figures are those that its two files should give.
 use strict;
 use warnings;
-use PostgreSQL::Test::Utils;
 use Test::More;
 use Winnow 'start_server';
 
@@ -16,6 +15,6 @@ is( $node->safe_psql(
 		              FROM winnow.runs WHERE scope <> 'library' AND NOT dry_run ORDER BY run_id}),
 	"member|14|2|0|4|8\nloan|16|2|2|3|9",
 	'members load before loans, with the right counts');
-like(slurp_file('demo/report.html'), qr{\A<!DOCTYPE html>.*All <data value="30">.*</html>\n\z}s, 'it writes the page');
+$node->command_like([ 'winnow', 'report', '-d', 'postgres', 'library' ], qr{All <data value="30">}, 'its page accounts for all rows');
 
 done_testing();
