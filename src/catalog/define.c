@@ -79,8 +79,11 @@ fill_argument(FunctionCallInfo fcinfo, int n, Oid type, const SqlResult *stored,
 
 /* The body of an alter_* function; see the header. */
 Datum
-redefine(FunctionCallInfo fcinfo, const SqlResult *stored, const char *label, PGFunction add)
+redefine(FunctionCallInfo call, const SqlResult *stored, const char *label, PGFunction add)
 {
+	/* A copy, as the executor sets a call's constant arguments only once for all its rows. */
+	Size size = SizeForFunctionCallInfo(call->nargs);
+	FunctionCallInfo fcinfo = memcpy(palloc(size), call, size);
 	List *reset = call_list(fcinfo, PG_NARGS() - 1);
 	List *names = NIL;
 	Oid *types;

@@ -31,7 +31,7 @@ extern Definition define(const char *table, const char *label, int nkeys, const 
  * and then reset text[]. Each one left NULL, and not named in reset, is taken from the stored row's
  * column of that name, and add() is called, under the row's recorded settings if it has any.
  */
-extern Datum redefine(FunctionCallInfo fcinfo, const SqlResult *stored, const char *label,
+extern Datum redefine(FunctionCallInfo call, const SqlResult *stored, const char *label,
                       PGFunction add);
 
 /* For a drop_* function that found nothing: an error, or with if_exists a notice. */

@@ -346,10 +346,7 @@ reprioritize(const Rule *before, int priority)
 static Datum
 add_rule_by_name(FunctionCallInfo fcinfo)
 {
-	NullableDatum name = fcinfo->args[ARG_PRIORITY];
-
-	fcinfo->args[ARG_PRIORITY] = fcinfo->args[ARG_NAME];
-	fcinfo->args[ARG_NAME] = name;
+	call_swap(fcinfo, ARG_PRIORITY, ARG_NAME);
 	return winnow_add_rule(fcinfo);
 }
 
