@@ -47,7 +47,8 @@ csv_field_name(const CsvScanner *scanner, int field)
 static SampleRow
 sample_row(const Search *search, CsvScanner *scanner, int offset)
 {
-	bool is_text = csv_decode(scanner, search->window) == NULL;
+	/* The fields of a record with a flaw stay in the file's encoding. */
+	bool is_text = csv_decode(scanner, search->window) == NULL && scanner->flaw == CSV_SOUND;
 	SampleRow row = {offset, scanner->nfields, 0, 0};
 
 	for (int i = 0; i < Min(scanner->nfields, CSV_MAX_FIELDS); i++)
