@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/memutils.h"
 
 #include "pg/spool.h"
 
@@ -11,16 +12,25 @@ typedef struct SpoolStream
 	Spool *spool;
 } SpoolStream;
 
-/* Makes an empty spool. */
-Spool *
-spool_create(const char *name, TupleDesc desc)
+/* Makes all of a spool but its store. */
+static Spool *
+create_without_store(const char *name, TupleDesc desc)
 {
 	Spool *spool = palloc0(sizeof(Spool));
 
 	spool->name = name;
 	spool->desc = CreateTupleDescCopy(desc);
-	spool->store = tuplestore_begin_heap(false, false, work_mem);
 	spool->slot = MakeSingleTupleTableSlot(spool->desc, &TTSOpsMinimalTuple);
+	return spool;
+}
+
+/* Makes an empty spool. */
+Spool *
+spool_create(const char *name, TupleDesc desc)
+{
+	Spool *spool = create_without_store(name, desc);
+
+	spool->store = tuplestore_begin_heap(false, false, work_mem);
 	return spool;
 }
 
@@ -29,10 +39,15 @@ Spool *
 spool_create_for(ResourceOwner keeper, const char *name, TupleDesc desc)
 {
 	ResourceOwner owner = CurrentResourceOwner;
-	Spool *spool;
+	Spool *spool = create_without_store(name, desc);
+	MemoryContext caller;
 
-	CurrentResourceOwner = keeper;
-	spool = spool_create(name, desc);
+	spool->memory =
+		AllocSetContextCreate(CurrentMemoryContext, "winnow spool", ALLOCSET_DEFAULT_SIZES);
+	CurrentResourceOwner = spool->owner = ResourceOwnerCreate(keeper, "winnow spool");
+	caller = MemoryContextSwitchTo(spool->memory);
+	spool->store = tuplestore_begin_heap(false, false, work_mem);
+	MemoryContextSwitchTo(caller);
 	CurrentResourceOwner = owner;
 	return spool;
 }
@@ -121,6 +136,17 @@ spool_clear(Spool *spool)
 	spool->count = 0;
 }
 
+/* Drops a store as an abort would. Ending it would flush its file, which fails on a full disk. */
+static void
+discard_store(const Spool *spool)
+{
+	ResourceOwnerRelease(spool->owner, RESOURCE_RELEASE_BEFORE_LOCKS, false, false);
+	ResourceOwnerRelease(spool->owner, RESOURCE_RELEASE_LOCKS, false, false);
+	ResourceOwnerRelease(spool->owner, RESOURCE_RELEASE_AFTER_LOCKS, false, false);
+	ResourceOwnerDelete(spool->owner);
+	MemoryContextDelete(spool->memory);
+}
+
 /* Frees the rows and the file. Must be called before the spool's transaction commits. */
 void
 spool_free(Spool *spool)
@@ -128,7 +154,10 @@ spool_free(Spool *spool)
 	if (spool == NULL || spool->store == NULL)
 		return;
 	ExecClearTuple(spool->slot);
-	tuplestore_end(spool->store);
+	if (spool->owner != NULL)
+		discard_store(spool);
+	else
+		tuplestore_end(spool->store);
 	spool->store = NULL;
 }
 

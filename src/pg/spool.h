@@ -16,6 +16,8 @@ typedef struct Spool
 	Tuplestorestate *store;
 	TupleTableSlot *slot; /* the row that spool_next last returned */
 	int64 count;
+	ResourceOwner owner; /* of its file, if it was made for a keeper */
+	MemoryContext memory;
 } Spool;
 
 extern Spool *spool_create(const char *name, TupleDesc desc);

@@ -39,15 +39,15 @@ transactions_begin(void)
 	PushActiveSnapshot(GetTransactionSnapshot());
 }
 
-/* Commits, and starts the next transaction with a snapshot of its own. */
-void
-transaction_commit(void)
+/* Ends the transaction, and starts the next with a snapshot of its own. */
+static void
+end_transaction(void (*end)(void))
 {
 	PopActiveSnapshot();
 	SPI_connect_ext(SPI_OPT_NONATOMIC);
 	PG_TRY();
 	{
-		SPI_commit();
+		end();
 	}
 	PG_FINALLY();
 	{
@@ -55,6 +55,20 @@ transaction_commit(void)
 	}
 	PG_END_TRY();
 	PushActiveSnapshot(GetTransactionSnapshot());
+}
+
+/* Takes back all since the last commit. Locks that were held across commits go too. */
+void
+transaction_roll_back(void)
+{
+	end_transaction(SPI_rollback);
+}
+
+/* Commits. */
+void
+transaction_commit(void)
+{
+	end_transaction(SPI_commit);
 }
 
 /* The same, but returns the error of a commit that fails. The next transaction starts anyway. */

@@ -13,6 +13,7 @@ extern void transactions_end(void);
 
 /* No persona, subtransaction or spool may be open. */
 extern void transaction_commit(void);
+extern void transaction_roll_back(void);
 extern ErrorData *transaction_try_commit(void);
 
 /*

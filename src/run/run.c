@@ -91,6 +91,47 @@ run_take_error(Run *run)
 	return error;
 }
 
+/* The run that no other encloses. */
+static Run *
+outermost(Run *run)
+{
+	return run->parent ? outermost(run->parent) : run;
+}
+
+/* Dooms the work since the last commit, as its record could not be written. */
+void
+run_lose_record(Run *run, ErrorData *error)
+{
+	Run *root = outermost(run);
+	MemoryContext caller;
+
+	if (!root->options.may_commit)
+		ReThrowError(error);
+	caller = MemoryContextSwitchTo(root->memory);
+	if (root->unrecorded == NULL)
+		root->unrecorded = message_create(error->sqlerrcode, "%s", error->message);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Commits, unless the work is doomed. Returns the error that has lost it. */
+static ErrorData *
+commit_run(Run *run)
+{
+	ErrorData *error = outermost(run)->unrecorded;
+
+	if (error == NULL)
+	{
+		error = transaction_try_commit();
+		if (error != NULL)
+			error->hint =
+				"A foreign server may have committed its part. With a key, running again is safe.";
+		return error;
+	}
+	outermost(run)->unrecorded = NULL;
+	transaction_roll_back();
+	return error;
+}
+
 /* Saves the record and the log, and commits if it may. Returns the error of a commit that fails. */
 static ErrorData *
 save_run(Run *run)
@@ -105,7 +146,7 @@ save_run(Run *run)
 
 		record_log(run->record.id, line->level, &line->place, line->message);
 	}
-	error = run->options.may_commit ? transaction_try_commit() : NULL;
+	error = run->options.may_commit ? commit_run(run) : NULL;
 	if (error != NULL)
 		return error;
 	run->pending_log = NIL;
@@ -131,8 +172,7 @@ lose_commit(Run *run, const ErrorData *cause)
 		each->record.counts = counts;
 	}
 	error->detail = cause->message;
-	error->hint =
-		"A foreign server may have committed its part. With a key, running again is safe.";
+	error->hint = cause->hint;
 	if (run->record.error == NULL)
 		run_fail(run, &(LogPlace){0}, error);
 }

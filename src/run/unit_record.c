@@ -5,10 +5,17 @@
 
 #include "catalog/stage.h"
 #include "ledger/supersede.h"
+#include "pg/attempt.h"
 #include "pg/relation.h"
 #include "pg/text.h"
 #include "run/evidence.h"
 #include "run/verdict.h"
+
+typedef struct Recording
+{
+	Unit *unit;
+	bool taken_back;
+} Recording;
 
 /* Turns an input's counts into those of one that was not saved. */
 static void
@@ -68,25 +75,36 @@ record_one(Input *input, bool undone, bool keeps_rejects)
 		refill_stage(input);
 }
 
+/* Writes a unit's inputs and gates. */
+static bool
+write_unit(void *arg)
+{
+	const Recording *recording = arg;
+	Unit *unit = recording->unit;
+	bool stopped = unit->error != NULL && unit->error->sqlerrcode == ERRCODE_RUN_STOPPED;
+	ListCell *cell;
+
+	foreach (cell, unit->inputs)
+		record_one(lfirst(cell), unit->error != NULL || recording->taken_back,
+		           unit->error == NULL || stopped);
+	gates_record(&unit->gates, unit->run);
+	if (recording->taken_back && unit->blocking != NULL)
+		verdict_block_again(unit->run, unit->blocking);
+	return true;
+}
+
 /* Records a unit, whose changes an enclosure may have taken back, and frees it. */
 void
 unit_record(Unit *unit, bool taken_back)
 {
 	MemoryContext caller = MemoryContextSwitchTo(unit->memory);
-	Run *run = unit->run;
-	bool stopped = unit->error != NULL && unit->error->sqlerrcode == ERRCODE_RUN_STOPPED;
+	ErrorData *error = attempt(write_unit, &(Recording){unit, taken_back});
 	ListCell *cell;
 
+	if (error != NULL)
+		run_lose_record(unit->run, error);
 	foreach (cell, unit->inputs)
-	{
-		Input *input = lfirst(cell);
-
-		record_one(input, unit->error != NULL || taken_back, unit->error == NULL || stopped);
-		counts_add(&run->record.counts, &input->record.counts);
-	}
-	gates_record(&unit->gates, run);
-	if (taken_back && unit->blocking != NULL)
-		verdict_block_again(run, unit->blocking);
+		counts_add(&unit->run->record.counts, &((Input *) lfirst(cell))->record.counts);
 	unit_forget_try(unit);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(unit->memory);
