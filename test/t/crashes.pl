@@ -1,0 +1,157 @@
+# Stops the server hard, or kills a process, at seeded moments of every kind of work. Each time, every
+# row has one fate, and the next run needs no repair. CRASH_POINTS and SEED choose the moments.
+use strict;
+use warnings;
+use IPC::Run;
+use PostgreSQL::Test::Utils;
+use Test::More;
+use Time::HiRes qw(sleep time);
+use Winnow 'start_server';
+
+my $points = $ENV{CRASH_POINTS} // 14;
+srand($ENV{SEED} // 1);
+
+my $node = start_server('crashes', 'restart_after_crash = on', 'min_parallel_table_scan_size = 0',
+	'log_statement = none', 'client_min_messages = error', 'jit = off');
+sub sql { my ($sql) = @_; return $node->safe_psql('postgres', $sql); }
+
+sql(slurp_file('test/t/data/feeds.sql') . <<'SQL');
+CREATE TABLE trail (event text);
+CREATE TABLE mark AS SELECT 0::bigint AS run_id;
+SELECT winnow.add_interface('night');
+SELECT winnow.add_event('night', 10, 'open', 'call', $$INSERT INTO trail VALUES ('open')$$);
+SELECT winnow.add_event('night', 20, 'check', 'validate', 'item');
+SELECT winnow.add_event('night', 30, 'items', 'run', 'item');
+SELECT winnow.add_event('night', 40, 'lines', 'run', 'line');
+SELECT winnow.add_event('night', 50, 'close', 'call', $$INSERT INTO trail VALUES ('close')$$);
+
+CREATE VIEW miscounts AS
+SELECT format('the record has %s rows loaded', coalesce(sum(rows_loaded), 0)) FROM winnow.inputs WHERE saved AND run_id > (TABLE mark)
+HAVING coalesce(sum(rows_loaded), 0) <> (SELECT count(*) FROM line) + (SELECT count(*) FROM item)
+UNION ALL SELECT 'the origin is loaded in part' FROM fates WHERE target = 'item'
+HAVING count(*) NOT IN (0, (SELECT count(*) FROM item_in))
+UNION ALL SELECT format('event %s ran twice', event) FROM trail GROUP BY event HAVING count(*) > 1;
+
+CREATE PROCEDURE await_aim() LANGUAGE plpgsql AS $$
+BEGIN
+    WHILE NOT EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory') LOOP
+        PERFORM pg_sleep(0.001);
+    END LOOP;
+END $$;
+
+-- Waits for a kind of process, then for its end or the delay. Gives the wait, and its pid if it is still there.
+CREATE FUNCTION aim(kind text, delay float8, OUT seconds float8, OUT victim integer) LANGUAGE plpgsql AS $$
+DECLARE
+    met timestamptz;
+BEGIN
+    PERFORM pg_advisory_xact_lock(1);
+    LOOP
+        PERFORM pg_sleep(0.0005), pg_stat_clear_snapshot();
+        victim := (SELECT max(pid) FROM pg_stat_activity WHERE backend_type = kind);
+        met := coalesce(met, CASE WHEN victim IS NOT NULL OR clock_timestamp() > now() + '2 s' THEN clock_timestamp() END);
+        seconds := extract(epoch FROM clock_timestamp() - met);
+        EXIT WHEN seconds >= delay OR met IS NOT NULL AND victim IS NULL;
+    END LOOP;
+END $$;
+SQL
+
+my $fix_all = "CALL winnow.run('shop'); CALL mend('shop');";
+# A source with standing corrections is read by the run itself.
+my $no_fixes = "SELECT winnow.withdraw(correction_id, 'stale') FROM winnow.corrections WHERE state = 'standing'; CALL deliver(8000);";
+my $submit = "SELECT winnow.submit('shop') AS id \\gset\nSELECT winnow.wait(:id);";
+my $resume = "SELECT winnow.resume(run_id) FROM winnow.runs WHERE scope = 'night' AND run_id > (TABLE mark);";
+my @works = (
+	{ name => 'a run', sql => "CALL winnow.run('item');" },
+	{ name => 'batches', sql => "CALL send(1500); CALL winnow.run('line');" },
+	{ name => 'reprocessing', before => $fix_all, sql => "SELECT winnow.reprocess('shop');" },
+	{ name => 'an interface', sql => "CALL winnow.run('night');", after => $resume },
+	{ name => 'a worker', sql => $submit, victim => 'winnow worker' },
+	{ name => 'a partner', before => $no_fixes, sql => "CALL winnow.run('shop');", victim => 'pg_winnow reader' },
+	{ name => 'a dry run and a purge', sql => "CALL winnow.run('shop', dry_run => true); SELECT winnow.purge('0');" });
+my @blows = qw(stop KILL TERM INT);
+
+# Does some work, and times it or its victim. Or, after the delay, deals a blow if it has not ended, and says so.
+sub work
+{
+	my ($work, $blow, $delay) = @_;
+	my $when_aimed = $work->{victim} ? 'CALL await_aim();' : '';
+	my ($in, $out, $err) = ("SELECT pg_backend_pid();\n$when_aimed $work->{sql}\n\\echo ended\n", '', '');
+
+	sql("TRUNCATE line, sent, item, item_in, scrap, trail; UPDATE mark SET run_id = (SELECT coalesce(max(run_id), 0) FROM winnow.runs);"
+		  . 'CALL deliver(4000); CALL send(1500); CALL send(1500);' . ($work->{before} // ''));
+	my $log_size = -s $node->logfile;
+	my $psql = IPC::Run::start([ 'psql', '-XAtq', '-d', $node->connstr('postgres') ], \$in, \$out, \$err);
+
+	$psql->pump until $out =~ /\n/;
+	my ($pid) = $out =~ /^(\d+)/;
+	my ($start, $lifetime) = (time);
+	if ($work->{victim}) { ($lifetime, $pid) = split /\|/, sql("SELECT * FROM aim('$work->{victim}', $delay)"); }
+	elsif ($blow) { sleep($delay); }
+	if (!$blow)
+	{
+		$psql->finish;
+		$work->{seconds} = $lifetime // time - $start;
+		return is($err, '', "left alone, $work->{name} meets no error");
+	}
+	$psql->pump_nb;
+	my $dealt = $pid && $out !~ /ended/ && ($blow eq 'stop' ? $node->stop('immediate') : kill($blow, $pid));
+	$psql->finish;
+	$node->start if $dealt && $blow eq 'stop';
+	$node->wait_for_log(qr/ready to accept connections/, $log_size) if $dealt && $blow eq 'KILL' && crashed($log_size);
+	return $dealt;
+}
+
+# A process that was already leaving may be gone before the signal comes.
+sub crashed
+{
+	my ($log_size) = @_;
+	for (1 .. 100)
+	{
+		return 1 if slurp_file($node->logfile, $log_size) =~ /terminated by signal 9/;
+		sleep(0.02);
+	}
+	return 0;
+}
+
+# What is wrong now, and what is wrong after the ordinary next steps.
+sub problems
+{
+	my ($work) = @_;
+
+	sql('SELECT winnow.start_queued()');
+	$node->poll_query_until('postgres',
+		"SELECT count(*) = 1 FROM pg_stat_activity WHERE backend_type ~ 'winnow|client'")
+	  or return 'a process stays behind';
+	return sql(<<"SQL");
+TABLE problems; TABLE miscounts;
+\\o /dev/null
+@{[ $work->{after} // '' ]} $fix_all SELECT winnow.reprocess('shop');
+\\o
+TABLE problems; TABLE miscounts; TABLE unfinished;
+SELECT 'an event was left out' FROM trail HAVING count(*) = 1;
+SQL
+}
+
+for my $work (@works)
+{
+	work($work, undef, 600);
+	is(problems($work), '', 'and every row reaches its table once');
+}
+
+# The lengths of the two lists have no common factor, so each blow meets each work.
+for my $point (0 .. $points - 1)
+{
+	my ($work, $blow, $share) = ($works[ $point % @works ], $blows[ $point % @blows ], rand());
+	my ($problems, $misses) = ('', 0);
+
+	until (work($work, $blow, $share * $work->{seconds}))
+	{
+		$problems .= problems($work);
+		$share *= 0.6;
+		die "$work->{name} is never met at work" if ++$misses > 15;
+	}
+	is($problems . problems($work), '', sprintf('%s, %d%% through %s', $blow, 100 * $share, $work->{name}));
+}
+unlike(slurp_file($node->logfile), qr/terminated by signal (?!9\b)|leak|PANIC/, 'nothing else crashed or leaked');
+
+done_testing();
