@@ -70,6 +70,16 @@ demo:
 bench:
 	@test/bench/run $(CASES)
 
+sanitize coverage:
+	@scripts/instrumented $@ $(TESTS)
+
+fuzz:
+	@scripts/instrumented fuzz $(PARSERS)
+
+# The long forms of two tests.
+endurance:
+	@CRASH_POINTS=200 CROWD_SECONDS=600 TEST_TIMEOUT=1800 scripts/test test/t/crashes.pl test/t/crowd.pl
+
 lint:
 	@scripts/lint $(LINTERS)
 
@@ -86,5 +96,5 @@ deb:
 print-%:
 	@echo $($*)
 
-.PHONY: test demo bench lint format dist deb FORCE
+.PHONY: test sanitize coverage fuzz endurance demo bench lint format dist deb FORCE
 .DELETE_ON_ERROR:
