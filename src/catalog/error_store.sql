@@ -37,12 +37,12 @@ RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'winnow_drop_error_profile';
 COMMENT ON FUNCTION winnow.drop_error_profile IS 'Removes an error profile that no source uses.';
 
 CREATE VIEW winnow.error_profiles WITH (security_barrier) AS
-SELECT name, metadata, retention, description, owner FROM winnow._error_profile WHERE pg_has_role(owner, 'USAGE');
+SELECT name, metadata, retention, description, owner FROM winnow._error_profile WHERE winnow._sees(owner);
 COMMENT ON VIEW winnow.error_profiles IS 'Your error profiles.';
 
 CREATE VIEW winnow.error_codes WITH (security_barrier) AS
 SELECT code, described.description, described.owner, coalesce(used.batches, 0) AS batches, coalesce(used.findings, 0) AS findings
-FROM (SELECT code, description, owner FROM winnow._error_code WHERE pg_has_role(owner, 'USAGE')
+FROM (SELECT code, description, owner FROM winnow._error_code WHERE winnow._sees(owner)
       UNION ALL VALUES ('unreadable', 'The file cannot be read', NULL::regrole),
                        ('bad_header', 'The file''s columns are not the source''s', NULL),
                        ('too_many_rejects', 'The file is past the target''s max_rejects', NULL),

@@ -97,10 +97,16 @@ return_source(FunctionCallInfo fcinfo, const Source *source)
 /* winnow._mappings(target) */
 SQL_FUNCTION(winnow_mappings)
 {
+	const Target *target = target_get(call_required_text(fcinfo, 0));
+	Oid owner = target->scope->owner;
+	/* An operator or reviewer may have no right to the owner's schema. */
+	Persona persona =
+		persona_enter(duty_held(owner, DUTY_OWNER) ? InvalidOid : owner, &target->settings);
 	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
-	foreach (cell, target_sources(target_get(call_required_text(fcinfo, 0))))
+	foreach (cell, target_sources(target))
 		return_source(fcinfo, lfirst(cell));
+	persona_leave(persona);
 	PG_RETURN_VOID();
 }

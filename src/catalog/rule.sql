@@ -26,5 +26,5 @@ LEFT JOIN LATERAL (SELECT run_id AS last_run_id, r.started_at AS last_run, p.row
                    JOIN winnow._step AS p USING (input_id)
                    WHERE (i.target, i.source, r.owner, p.name) = (u.target, u.source, o.owner, u.name)
                    ORDER BY input_id DESC LIMIT 1) AS last ON true
-WHERE pg_has_role(o.owner, 'USAGE');
+WHERE winnow._sees(o.owner);
 COMMENT ON VIEW winnow.rules IS 'Your rules, each with the rows that it changed when it last ran.';

@@ -44,7 +44,7 @@ scope_find(const char *text)
 	scope->owner = (Oid) sql_int(row, 0, "owner");
 	scope->status = choice_of("status", sql_text(row, 0, "status"), status_names);
 	scope->lock_id = (int32) sql_int(row, 0, "lock_id");
-	if (!has_privs_of_role(GetUserId(), scope->owner))
+	if (!duty_held(scope->owner, DUTY_ANY))
 		ereport(
 			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 			errmsg("permission denied for %s \"%s\"", scope_kind_names[scope->kind], scope->name),
@@ -65,6 +65,14 @@ scope_get(const char *text)
 	return scope;
 }
 
+/* Refuses a user who has neither the owner's rights nor the duty. */
+void
+scope_require(const Scope *scope, Duty duty, const char *verb)
+{
+	duty_require(scope->owner, duty,
+	             psprintf("%s %s \"%s\"", verb, scope_kind_names[scope->kind], scope->name));
+}
+
 /* Gets a name of this kind, registering it if it is free. */
 Scope *
 scope_claim(const char *name, ScopeKind kind)
@@ -80,6 +88,7 @@ scope_claim(const char *name, ScopeKind kind)
 		          ARGS(arg_text(name), arg_text(scope_kind_names[kind]), arg_role(GetUserId())));
 		scope = scope_get(name);
 	}
+	scope_require(scope, DUTY_OWNER, "change");
 	if (scope->kind != kind)
 		ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
 		        errmsg("the name \"%s\" is taken by the %s of that name", name,
@@ -107,12 +116,20 @@ lock_tag(const Scope *scope)
 
 /* Waits for runs and other edits, and holds them off. */
 void
-scope_lock_for_edit(const Scope *scope)
+scope_hold(const Scope *scope)
 {
 	LOCKTAG tag = lock_tag(scope);
 
 	LockAcquire(&tag, ExclusiveLock, false, false);
 	AcceptInvalidationMessages();
+}
+
+/* The same for a change of definition, which only the owner may make. */
+void
+scope_lock_for_edit(const Scope *scope)
+{
+	scope_require(scope, DUTY_OWNER, "change");
+	scope_hold(scope);
 }
 
 /* Takes the lock for a run if it is free. An abort or the session's end releases it too. */

@@ -4,6 +4,8 @@
 
 #include "nodes/pg_list.h"
 
+#include "ledger/duty.h"
+
 typedef enum ScopeKind
 {
 	SCOPE_AREA,
@@ -39,16 +41,18 @@ status_runs(Status status)
 	return status == STATUS_ACTIVE || status == STATUS_DEVELOPMENT;
 }
 
-/* Both refuse a scope whose owner's rights the current user lacks. Neither looks at the part. */
+/* Both refuse a user who may not even see the scope. Neither looks at the part. */
 extern Scope *scope_find(const char *text);
 extern Scope *scope_get(const char *text);
+extern void scope_require(const Scope *scope, Duty duty, const char *verb);
 
 /* Gets a name of this kind, first registering it to the current user if it is free. */
 extern Scope *scope_claim(const char *name, ScopeKind kind);
 extern void scope_drop(const Scope *scope);
 
 /* Holds off runs of the scope, and other edits, until the transaction ends; waits for them. */
-extern void scope_lock_for_edit(const Scope *scope);
+extern void scope_hold(const Scope *scope);
+extern void scope_lock_for_edit(const Scope *scope); /* which also requires the owner's rights */
 
 /* The same for a run, which does not wait. With across_commits, it holds until scope_unlock. */
 extern bool scope_try_lock(const Scope *scope, bool across_commits);

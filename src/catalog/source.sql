@@ -25,5 +25,5 @@ LEFT JOIN LATERAL (SELECT run_id AS last_run_id, r.started_at AS last_run, i.row
                    FROM winnow._input AS i JOIN winnow._run AS r USING (run_id)
                    WHERE (i.target, i.source, r.owner) = (s.target, s.name, o.owner)
                    ORDER BY input_id DESC LIMIT 1) AS last ON true
-WHERE pg_has_role(o.owner, 'USAGE');
+WHERE winnow._sees(o.owner);
 COMMENT ON VIEW winnow.sources IS 'Your sources, each with the rows that it last read.';

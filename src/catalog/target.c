@@ -244,7 +244,7 @@ area_targets(const Scope *area)
 Oid
 target_find_relation(const Target *target)
 {
-	return relation_find(target->relation, NoLock);
+	return relation_peek(target->relation);
 }
 
 /* A target's table, locked. */

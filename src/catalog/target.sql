@@ -31,7 +31,7 @@ CREATE VIEW winnow.areas WITH (security_barrier) AS
 SELECT s.name, s.status, s.owner, r.run_id AS last_run_id, r.status AS last_status, r.started_at AS last_run,
        r.rows_loaded AS rows, r.duration
 FROM winnow._scope AS s LEFT JOIN winnow._run AS r ON r.run_id = s.last_run_id
-WHERE s.kind = 'area' AND pg_has_role(s.owner, 'USAGE');
+WHERE s.kind = 'area' AND winnow._sees(s.owner);
 COMMENT ON VIEW winnow.areas IS 'Your areas, each with its last run.';
 
 CREATE VIEW winnow.targets WITH (security_barrier) AS
@@ -40,5 +40,5 @@ SELECT name, winnow._relation(t.relation) AS relation, t.mode, t.area, t.priorit
        t.time_zone, r.run_id AS last_run_id, r.status AS last_status, r.started_at AS last_run,
        r.rows_loaded AS rows, r.duration
 FROM winnow._target AS t JOIN winnow._scope AS s USING (name) LEFT JOIN winnow._run AS r ON r.run_id = s.last_run_id
-WHERE pg_has_role(s.owner, 'USAGE');
+WHERE winnow._sees(s.owner);
 COMMENT ON VIEW winnow.targets IS 'Your targets, each with its last run.';

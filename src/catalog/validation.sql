@@ -24,5 +24,5 @@ LEFT JOIN LATERAL (SELECT run_id AS last_run_id, r.started_at AS last_run, g.pas
                    WHERE (g.scope, g.object, g.timing, r.owner)
                          = (concat_ws('.', v.scope, nullif(v.event, '')), v.object, v.timing, o.owner)
                    ORDER BY gate_id DESC LIMIT 1) AS last ON true
-WHERE pg_has_role(o.owner, 'USAGE');
+WHERE winnow._sees(o.owner);
 COMMENT ON VIEW winnow.validations IS 'Your validations, each with its last result.';

@@ -26,7 +26,7 @@ COMMENT ON FUNCTION winnow.look_up IS 'The target value that a value map''s tabl
 
 CREATE VIEW winnow.value_maps WITH (security_barrier) AS
 SELECT name, winnow._relation(relation) AS relation, description, owner
-FROM winnow._value_map WHERE pg_has_role(owner, 'USAGE');
+FROM winnow._value_map WHERE winnow._sees(owner);
 COMMENT ON VIEW winnow.value_maps IS 'Your value maps, each with the table that holds its entries.';
 
 -- A rehearsal's rejects stand beside the open ones of the same rows, so the two are not added.
@@ -37,7 +37,7 @@ SELECT m.value_map, m.target, m.source, m.field, f.value,
        min(j.reject_id) AS example_reject_id
 FROM winnow._mapping AS m
 JOIN winnow._reject AS j USING (target, source) JOIN winnow._input AS i USING (input_id), unnest(j.findings) AS f
-WHERE m.value_map IS NOT NULL AND j.state IN ('open', 'provisional', 'fixed') AND pg_has_role(j.owner, 'USAGE')
+WHERE m.value_map IS NOT NULL AND j.state IN ('open', 'provisional', 'fixed') AND winnow._sees(j.owner)
   AND f.kind = 'unmapped' AND f."check" = m.field || '.unmapped'
   AND i.input_id >= CASE WHEN i.saved THEN 0 ELSE (
       SELECT coalesce(max(n.input_id), 0) FROM winnow._input AS n

@@ -31,6 +31,6 @@ LEFT JOIN LATERAL (SELECT coalesce(sum(findings), 0)::bigint AS rows
                    FROM winnow._input AS i JOIN winnow._reason AS f USING (input_id)
                    WHERE (i.run_id, i.target, f."check") = (last.last_run_id, c.target, c.name)) AS found
        ON last.last_run_id IS NOT NULL
-WHERE pg_has_role(o.owner, 'USAGE');
+WHERE winnow._sees(o.owner);
 COMMENT ON VIEW winnow.checks IS
     'Your registered checks, each with its target''s last run and, as rows, the findings that it had in that run.';

@@ -8,6 +8,7 @@
 
 #include "intake/file.h"
 #include "ledger/batch.h"
+#include "ledger/duty.h"
 #include "pg/args.h"
 #include "pg/text.h"
 
@@ -77,6 +78,7 @@ SQL_FUNCTION(winnow_batch_content)
 	StringInfo whole = makeStringInfo();
 	int part = 0;
 
+	duty_require(batch->owner, DUTY_OPERATOR, "read a batch's bytes");
 	if (batch->purged)
 		PG_RETURN_NULL();
 	appendStringInfoSpaces(whole, VARHDRSZ);

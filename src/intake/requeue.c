@@ -15,9 +15,11 @@ batch_for_change(FunctionCallInfo fcinfo, const char *verb)
 	Scope *scope;
 
 	call_require(fcinfo, 0);
-	scope = scope_find(batch_get(PG_GETARG_INT64(0))->target);
+	batch = batch_get(PG_GETARG_INT64(0));
+	duty_require(batch->owner, DUTY_OPERATOR, "change a batch");
+	scope = scope_find(batch->target);
 	if (scope != NULL)
-		scope_lock_for_edit(scope);
+		scope_hold(scope);
 	batch = batch_get(PG_GETARG_INT64(0));
 	if (batch->state == BATCH_LOADED)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

@@ -31,6 +31,7 @@ send_source(const char *scope)
 	List *takers = NIL;
 	ListCell *cell;
 
+	scope_require(target->scope, DUTY_OPERATOR, "send files to");
 	foreach (cell, source ? list_make1(source) : target_sources(target))
 		if (((Source *) lfirst(cell))->origin == NULL)
 			takers = lappend(takers, lfirst(cell));
@@ -54,6 +55,8 @@ send_begin(const Source *source, const char *name, SqlArg metadata, SqlArg optio
 {
 	int64 id;
 
+	if (mode != NULL)
+		scope_require(source->target->scope, DUTY_OWNER, "override the mode of");
 	if (!metadata.isnull && !JB_ROOT_IS_OBJECT(DatumGetJsonbP(metadata.value)))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 		        errmsg("metadata must be a JSON object"));
@@ -161,7 +164,7 @@ retry_earlier(const Batch *batch, int64 first_id)
 {
 	SqlResult *loaded;
 
-	target_of_scope(batch->target, true, NULL);
+	scope_hold(target_get(batch->target)->scope);
 	loaded = store_run(
 		"SELECT earlier.batch_id FROM winnow._batch AS earlier, winnow._batch AS b "
 		"WHERE b.batch_id = $1 AND (earlier.target, earlier.source) = (b.target, b.source) "
@@ -207,6 +210,7 @@ receiving_batch(int64 id)
 {
 	Batch *batch = batch_get(id);
 
+	duty_require(batch->owner, DUTY_OPERATOR, "change a batch");
 	if (batch->state != BATCH_RECEIVING)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 		        errmsg("batch " INT64_FORMAT " is %s, and takes no more bytes", id,

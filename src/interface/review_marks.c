@@ -132,7 +132,7 @@ review_mark_standing(const List *events, const Event *review)
 	{
 		const Source *source = lfirst(cell);
 
-		if (source->origin != NULL && OidIsValid(relation_find(source->origin, AccessShareLock)))
+		if (source->origin != NULL && OidIsValid(relation_peek(source->origin)))
 			marks = lappend(marks, mark_origin(source));
 		marks = list_concat(marks, mark_batches(source, true));
 	}

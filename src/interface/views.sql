@@ -4,13 +4,13 @@ SELECT name, i.business_role, i.technical_role, i.description, s.status, a.error
 FROM winnow._interface AS i JOIN winnow._scope AS s USING (name)
 LEFT JOIN winnow.runs AS r ON r.run_id = s.last_run_id
 LEFT JOIN winnow._run AS a ON a.run_id = i.aborted_by AND s.status = 'inactive'
-WHERE pg_has_role(s.owner, 'USAGE');
+WHERE winnow._sees(s.owner);
 COMMENT ON VIEW winnow.interfaces IS 'Your interfaces, each with its last run.';
 
 CREATE VIEW winnow.event_runs WITH (security_barrier) AS
 SELECT e.run_id, interface, event, action, e.status, tries, e.started_at, e.duration, child_run_id,
        rows, output, e.error, exit, position
-FROM winnow._event_run AS e JOIN winnow._run AS r USING (run_id) WHERE pg_has_role(r.owner, 'USAGE');
+FROM winnow._event_run AS e JOIN winnow._run AS r USING (run_id) WHERE winnow._sees(r.owner);
 COMMENT ON VIEW winnow.event_runs IS 'How each event of each run went, in the order of position. child_run_id is the run of its scope.';
 
 CREATE VIEW winnow.events WITH (security_barrier) AS
@@ -21,7 +21,7 @@ LEFT JOIN LATERAL (SELECT j.run_id AS last_run_id, j.status AS last_status, j.st
                    FROM winnow._event_run AS j JOIN winnow._run AS r USING (run_id)
                    WHERE (j.interface, j.event, r.owner) = (e.interface, e.name, s.owner)
                    ORDER BY position DESC LIMIT 1) AS last ON true
-WHERE pg_has_role(s.owner, 'USAGE');
+WHERE winnow._sees(s.owner);
 COMMENT ON VIEW winnow.events IS 'Your interfaces'' events, each with its last run.';
 
 -- A later rehearsal of an input supersedes its provisional rejects with its own, so those count too.
@@ -36,7 +36,7 @@ SELECT review_id, run_id, split_part(r.scope, '.', 1) AS interface, event, reaso
                             AND (i.input_id = j.input_id OR j.state = 'provisional' AND NOT i.saved
                                                             AND i.batch_id IS NOT DISTINCT FROM own.batch_id)))
        END AS open_errors, decision, decided_by, decided_at, why
-FROM winnow._review JOIN winnow._run AS r USING (run_id) WHERE pg_has_role(r.owner, 'USAGE');
+FROM winnow._review JOIN winnow._run AS r USING (run_id) WHERE winnow._sees(r.owner);
 COMMENT ON VIEW winnow.reviews IS 'Each pause for a review: the runs whose findings it is about, and who decided what, when and why.';
 
 CREATE VIEW winnow.contacts WITH (security_barrier) AS
@@ -49,5 +49,5 @@ SELECT notification_id, run_id, interface, kind, role,
                                   WHERE c.role = n.role AND pg_has_role(c.owner::oid, n.owner, 'USAGE') ORDER BY 1)) AS recipients,
        subject, body, created_at, state, attempts, CASE state WHEN 'pending' THEN next_attempt END AS next_attempt, sent_at,
        CASE WHEN state = 'pending' AND NOT EXISTS (TABLE winnow._mailer) THEN 'no mail command is set' ELSE error END AS error
-FROM winnow._notification AS n WHERE pg_has_role(owner, 'USAGE');
+FROM winnow._notification AS n WHERE winnow._sees(owner);
 COMMENT ON VIEW winnow.notifications IS 'The outbox: what your interfaces had to tell, to whom, and whether it was mailed.';

@@ -6,6 +6,7 @@
 #include "utils/timestamp.h"
 
 #include "ledger/batch.h"
+#include "ledger/duty.h"
 #include "pg/text.h"
 
 #define BATCH_COLUMNS                                                                              \
@@ -51,7 +52,7 @@ batch_get(int64 id)
 	SqlResult *row = store_run("SELECT " BATCH_COLUMNS " FROM winnow._batch WHERE batch_id = $1",
 	                           ARGS(arg_int(id)));
 
-	if (row->nrows == 0 || !has_privs_of_role(GetUserId(), (Oid) sql_int(row, 0, "owner")))
+	if (row->nrows == 0 || !duty_held((Oid) sql_int(row, 0, "owner"), DUTY_ANY))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 		        errmsg("you have no batch " INT64_FORMAT, id),
 		        errhint("winnow.batches lists yours."));

@@ -71,5 +71,5 @@ CREATE TABLE winnow._cancels (
 CREATE VIEW winnow.batches WITH (security_barrier) AS
 SELECT batch_id, target, source, name, state, code, metadata, checksum, size, message, line, skipped_lines, options, mode,
        run_id, received_at, received_by, changed_at, changed_by, why, keep_until, purged
-FROM winnow._batch WHERE pg_has_role(owner, 'USAGE');
+FROM winnow._batch WHERE winnow._sees(owner);
 COMMENT ON VIEW winnow.batches IS 'The files sent to your sources, and what became of each. The cancelled ones are the error store.';

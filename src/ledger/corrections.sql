@@ -42,5 +42,5 @@ SELECT correction_id, reject_id, first_reject_id, run_id, target, source, row_nu
        CASE WHEN column_name IS NULL THEN 'write_off' ELSE 'fix' END AS action,
        column_name, old_value, new_value, why, made_by, made_at, state,
        winnow._row_json(columns, column_forms, delivered) AS delivered, ended_at, ended_by, ended_why
-FROM winnow._correction WHERE pg_has_role(owner, 'USAGE');
+FROM winnow._correction WHERE winnow._sees(owner);
 COMMENT ON VIEW winnow.corrections IS 'Each fix and write-off: who, when, why and the old value. Standing ones apply to later deliveries.';

@@ -6,9 +6,9 @@
 #include "miscadmin.h"
 #include "storage/dsm.h"
 #include "storage/spin.h"
-#include "utils/acl.h"
 #include "utils/timestamp.h"
 
+#include "ledger/duty.h"
 #include "ledger/progress.h"
 #include "pg/args.h"
 #include "pg/beacon.h"
@@ -210,7 +210,7 @@ SQL_FUNCTION(winnow_progress)
 		const Board *other = board_copy((dsm_handle) sql_int(beacons, i, "objid"));
 
 		for (int depth = 0; depth < other->depth; depth++)
-			if (has_privs_of_role(GetUserId(), other->runs[depth].owner))
+			if (duty_held(other->runs[depth].owner, DUTY_ANY))
 				return_progress(fcinfo, &other->runs[depth], (int) sql_int(beacons, i, "pid"));
 	}
 	PG_RETURN_VOID();

@@ -1,6 +1,18 @@
 -- What happened. History names targets and sources by text and outlives their definitions. The large
 -- tables have no foreign keys, which would cost more than the rows themselves.
 
+-- Operators and reviewers. duty.c reads the columns by position.
+CREATE TABLE winnow._duty (
+    owner   regrole,
+    grantee regrole,
+    duty    text,
+    PRIMARY KEY (owner, grantee, duty)
+);
+
+-- Has the current user this owner's rights, or a duty from it?
+CREATE FUNCTION winnow._sees(owner regrole) RETURNS boolean
+LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'winnow_sees';
+
 CREATE TABLE winnow._run (
     run_id           bigserial PRIMARY KEY,
     parent_run_id    bigint,

@@ -7,14 +7,14 @@ SELECT run_id, parent_run_id, scope,
        CASE WHEN status = 'running' AND winnow._interrupted(run_id) THEN 'interrupted' ELSE status END AS status,
        started_at, duration, rows_read, rows_added, rows_deleted, rows_moved, rows_rejected, rows_unchanged,
        rows_loaded, unexplained, rows_rolled_back, error, sqlstate, kind, dry_run, owner, started_by
-FROM winnow._run WHERE pg_has_role(owner, 'USAGE');
+FROM winnow._run WHERE winnow._sees(owner);
 COMMENT ON VIEW winnow.runs IS 'Every run of yours, with its status and counts. An area''s run sums its targets'' runs.';
 
 CREATE VIEW winnow.inputs WITH (security_barrier) AS
 SELECT input_id, run_id, target, nullif(source, '') AS source, batch_id, saved, i.duration, checks, i.rows_read,
        i.rows_added, i.rows_deleted, i.rows_moved, i.rows_rejected, i.rows_unchanged, i.rows_loaded, i.unexplained,
        i.rows_rolled_back
-FROM winnow._input AS i JOIN winnow._run AS r USING (run_id) WHERE pg_has_role(r.owner, 'USAGE');
+FROM winnow._input AS i JOIN winnow._run AS r USING (run_id) WHERE winnow._sees(r.owner);
 COMMENT ON VIEW winnow.inputs IS 'The counts of each origin or batch that a run read. Target rules have a row with no source.';
 
 CREATE VIEW winnow.steps WITH (security_barrier) AS
@@ -22,7 +22,7 @@ SELECT run_id, target, nullif(source, '') AS source, priority, name, type, recon
        round(extract(epoch FROM s.duration))::integer AS duration_seconds, s.error, change, pass, batch_id, input_id,
        position
 FROM winnow._step AS s JOIN winnow._input USING (input_id) JOIN winnow._run AS r USING (run_id)
-WHERE pg_has_role(r.owner, 'USAGE');
+WHERE winnow._sees(r.owner);
 COMMENT ON VIEW winnow.steps IS 'Each rule of each run, with the rows that it changed and the time that it took.';
 
 -- The line of a malformed record, with which its finding's message starts.
@@ -42,7 +42,7 @@ SELECT reject_id, run_id, j.target, j.source, batch_id, row_number, state,
        (SELECT CASE code WHEN 'bad_bytes' THEN decode(value, 'escape') ELSE convert_to(value, 'UTF8') END
         FROM unnest(findings) WHERE kind = 'malformed' LIMIT 1) AS raw,
        (SELECT "check" FROM unnest(findings) WHERE severity = 'error' LIMIT 1) AS first_check
-FROM winnow._reject AS j JOIN winnow._input USING (input_id) WHERE pg_has_role(j.owner, 'USAGE');
+FROM winnow._reject AS j JOIN winnow._input USING (input_id) WHERE winnow._sees(j.owner);
 COMMENT ON VIEW winnow.rejects IS 'Rows that did not load: as read, as the rules left them, and why. A malformed record has its line and raw bytes.';
 
 CREATE VIEW winnow.findings WITH (security_barrier) AS
@@ -51,24 +51,24 @@ SELECT run_id, reject_id, i.target, row_number, f.severity, f.path, f.kind, f.co
 FROM (SELECT input_id, reject_id, row_number, findings FROM winnow._reject
       UNION ALL SELECT input_id, NULL, row_number, findings FROM winnow._warning) AS judged
 JOIN winnow._input AS i USING (input_id) JOIN winnow._run AS r USING (run_id), unnest(findings) AS f
-WHERE pg_has_role(r.owner, 'USAGE');
+WHERE winnow._sees(r.owner);
 COMMENT ON VIEW winnow.findings IS 'Each failed check on each row. A row that only has warnings has no reject.';
 
 CREATE VIEW winnow.reasons WITH (security_barrier) AS
 SELECT run_id, target, source, batch_id, severity, n."check" AS check_name, path, n.kind, code, findings, rejects,
        examples, example_rows, input_id
 FROM winnow._reason AS n JOIN winnow._input USING (input_id) JOIN winnow._run AS r USING (run_id)
-WHERE pg_has_role(r.owner, 'USAGE');
+WHERE winnow._sees(r.owner);
 COMMENT ON VIEW winnow.reasons IS 'Findings summed by check. rejects counts each reject once, under its first error.';
 
 CREATE VIEW winnow.gates WITH (security_barrier) AS
 SELECT run_id, g.scope, object, timing, passed, rows, g.duration, sample, gate_id, disposition
-FROM winnow._gate AS g JOIN winnow._run AS r USING (run_id) WHERE pg_has_role(r.owner, 'USAGE');
+FROM winnow._gate AS g JOIN winnow._run AS r USING (run_id) WHERE winnow._sees(r.owner);
 COMMENT ON VIEW winnow.gates IS 'The result of each validation in each run, with a sample of its rows.';
 
 CREATE VIEW winnow.log WITH (security_barrier) AS
 SELECT log_id, run_id, logged_at, level, target, source, batch_id, step, row_number, l.sqlstate, message, detail, hint
-FROM winnow._log AS l JOIN winnow._run AS r USING (run_id) WHERE pg_has_role(r.owner, 'USAGE');
+FROM winnow._log AS l JOIN winnow._run AS r USING (run_id) WHERE winnow._sees(r.owner);
 COMMENT ON VIEW winnow.log IS 'What went wrong in your runs, or is worth a look, and where.';
 
 -- The ids of a run of yours and of all the runs inside it.

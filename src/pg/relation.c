@@ -39,6 +39,16 @@ relation_find(const char *qualified, LOCKMODE lock)
 	return RangeVarGetRelid(makeRangeVarFromNameList(names), lock, true);
 }
 
+/* The same, with no lock and no need of a right to its schema. */
+Oid
+relation_peek(const char *qualified)
+{
+	List *names = textToQualifiedNameList(cstring_to_text(qualified));
+	Oid schema = LookupNamespaceNoError(strVal(linitial(names)));
+
+	return OidIsValid(schema) ? get_relname_relid(strVal(llast(names)), schema) : InvalidOid;
+}
+
 /* Like relation_find, but it must be there. The purpose reads like: the origin of source "a.b". */
 Oid
 relation_require(const char *qualified, LOCKMODE lock, const char *purpose)
@@ -204,9 +214,7 @@ desc_append(TupleDesc desc, const char *name, Oid type)
 /* A stored name as a regclass, or NULL. Unlike to_regclass, it needs no right on the schema. */
 SQL_FUNCTION(winnow_relation)
 {
-	List *names = textToQualifiedNameList(PG_GETARG_TEXT_PP(0));
-	Oid schema = LookupNamespaceNoError(strVal(linitial(names)));
-	Oid relid = OidIsValid(schema) ? get_relname_relid(strVal(llast(names)), schema) : InvalidOid;
+	Oid relid = relation_peek(text_to_cstring(PG_GETARG_TEXT_PP(0)));
 
 	if (!OidIsValid(relid))
 		PG_RETURN_NULL();

@@ -8,7 +8,7 @@ SELECT i.run_id, i.target, a.source, CASE WHEN a.source IS NOT NULL THEN i.batch
        s.verdict, s.comment, s.marked_by, s.marked_at, audit_id
 FROM winnow._audited AS a JOIN winnow._input AS i USING (input_id) JOIN winnow._run AS r USING (run_id)
 LEFT JOIN winnow._sample AS s USING (audit_id)
-WHERE pg_has_role(r.owner, 'USAGE');
+WHERE winnow._sees(r.owner);
 COMMENT ON VIEW winnow.audit_results IS
     'Each sampled row of each audit in each run, with its mark. An audit with no sample has one row, with no sample_id.';
 
@@ -20,7 +20,7 @@ LEFT JOIN LATERAL (SELECT run_id AS last_run_id, a.audited_at AS last_run, a.row
                    FROM winnow._audited AS a JOIN winnow._input AS i USING (input_id) JOIN winnow._run AS r USING (run_id)
                    WHERE (i.target, coalesce(a.source, ''), a.name, r.owner) = (u.target, u.source, u.name, o.owner)
                    ORDER BY audit_id DESC LIMIT 1) AS last ON true
-WHERE pg_has_role(o.owner, 'USAGE');
+WHERE winnow._sees(o.owner);
 COMMENT ON VIEW winnow.audits IS 'Your audits, each with the rows that it counted when it last ran.';
 
 CREATE FUNCTION winnow.mark_sample(sample_id bigint, verdict text, comment text = NULL)

@@ -141,7 +141,7 @@ exported_names(const Scope *scope)
 	ListCell *cell;
 
 	foreach (cell, names)
-		scope_get(lfirst(cell));
+		scope_require(scope_get(lfirst(cell)), DUTY_OWNER, "export");
 	return names;
 }
 

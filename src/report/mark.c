@@ -3,6 +3,7 @@
 
 #include "miscadmin.h"
 
+#include "ledger/duty.h"
 #include "pg/args.h"
 
 static const char *const verdict_names[] = {"right", "wrong", NULL};
@@ -11,19 +12,22 @@ static const char *const verdict_names[] = {"right", "wrong", NULL};
 SQL_FUNCTION(winnow_mark_sample)
 {
 	int verdict = call_choice(fcinfo, 1, verdict_names, -1);
-	SqlResult *marked;
+	SqlResult *sample;
 
 	call_require(fcinfo, 0);
-	marked = store_run(
-		"UPDATE winnow._sample AS s SET verdict = $2, comment = $3, marked_by = $4::text, marked_at = now() "
-		"FROM winnow._audited JOIN winnow._input USING (input_id) JOIN winnow._run USING (run_id) "
-		"WHERE sample_id = $1 AND _audited.audit_id = s.audit_id AND pg_has_role($5::oid, owner, 'USAGE')",
-		ARGS(arg_int(PG_GETARG_INT64(0)), arg_text(verdict < 0 ? NULL : verdict_names[verdict]),
-	         arg_text(call_text(fcinfo, 2)), arg_text(GetUserNameFromId(GetUserId(), false)),
-	         arg_role(GetUserId())));
-	if (marked->processed == 0)
+	sample = store_run("SELECT owner FROM winnow._sample JOIN winnow._audited USING (audit_id) "
+	                   "JOIN winnow._input USING (input_id) JOIN winnow._run USING (run_id) "
+	                   "WHERE sample_id = $1",
+	                   ARGS(arg_int(PG_GETARG_INT64(0))));
+	if (sample->nrows == 0 || !duty_held((Oid) sql_int(sample, 0, "owner"), DUTY_ANY))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 		        errmsg("you have no sampled row " INT64_FORMAT, PG_GETARG_INT64(0)),
 		        errhint("winnow.audit_results has each row's sample_id."));
+	duty_require((Oid) sql_int(sample, 0, "owner"), DUTY_REVIEWER, "mark a sampled row");
+	store_run(
+		"UPDATE winnow._sample SET verdict = $2, comment = $3, marked_by = $4, marked_at = now() "
+		"WHERE sample_id = $1",
+		ARGS(arg_int(PG_GETARG_INT64(0)), arg_text(verdict < 0 ? NULL : verdict_names[verdict]),
+	         arg_text(call_text(fcinfo, 2)), arg_text(GetUserNameFromId(GetUserId(), false))));
 	PG_RETURN_VOID();
 }

@@ -3,7 +3,7 @@ CREATE VIEW winnow.totals WITH (security_barrier) AS
 SELECT run_id, i.target, CASE WHEN t.fate NOT IN ('altered', 'in_target') THEN i.source END AS source, i.batch_id,
        t.name, t.fate, t.amount, t.unreadable, input_id
 FROM winnow._total AS t JOIN winnow._input AS i USING (input_id) JOIN winnow._run AS r USING (run_id)
-WHERE pg_has_role(r.owner, 'USAGE');
+WHERE winnow._sees(r.owner);
 COMMENT ON VIEW winnow.totals IS 'Each control total of each input, by fate, with the number of amounts that could not be read.';
 
 CREATE FUNCTION winnow._control_totals(inputs bigint[])

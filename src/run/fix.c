@@ -1,8 +1,6 @@
 /* winnow.fix, winnow.write_off and winnow.withdraw: which rejects, and which values. */
 #include "postgres.h"
 
-#include "miscadmin.h"
-#include "utils/acl.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 
@@ -46,10 +44,14 @@ require_changes(FunctionCallInfo fcinfo, int n)
 static Target *
 lock_target(const char *name)
 {
+	const Scope *scope = target_get(name)->scope;
+
 	if (unit_is_running(name))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 		        errmsg("the rejects of target \"%s\" cannot be changed from inside its run", name));
-	return target_of_scope(name, true, NULL);
+	scope_require(scope, DUTY_REVIEWER, "correct the rejects of");
+	scope_hold(scope);
+	return target_get(name);
 }
 
 /* Locks the target that a row of the ledger names, unless it has been dropped. Another's row is as
@@ -65,9 +67,10 @@ lock_target_of(const char *what, int64 id)
 			what),
 		ARGS(arg_int(id)));
 
-	if (row->nrows == 0 || !has_privs_of_role(GetUserId(), (Oid) sql_int(row, 0, "owner")))
+	if (row->nrows == 0 || !duty_held((Oid) sql_int(row, 0, "owner"), DUTY_ANY))
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 		        errmsg("you have no %s " INT64_FORMAT, what, id));
+	duty_require((Oid) sql_int(row, 0, "owner"), DUTY_REVIEWER, psprintf("change a %s", what));
 	return sql_bool(row, 0, "registered") ? lock_target(sql_text(row, 0, "target")) : NULL;
 }
 
@@ -141,7 +144,6 @@ canonical_value(const Source *source, TupleDesc stage, int column, const SqlResu
 	char *given = sql_text(changes, n, "value");
 	bool isnull = false;
 	const Refusal *refusal;
-	Persona persona;
 	Datum value;
 
 	if (given == NULL || type == TEXTOID || type == VARCHAROID || type == BPCHAROID)
@@ -149,7 +151,6 @@ canonical_value(const Source *source, TupleDesc stage, int column, const SqlResu
 	/* A spreadsheet can only give a document as a string. */
 	if (type == JSONBOID && *given != '{' && *given != '[')
 		given = sql_text(changes, n, "json");
-	persona = rendering_enter(source);
 	value = CStringGetTextDatum(given);
 	refusal = convert_value(converter_create(TEXTOID, type, -1, value_format(source->options),
 	                                         desc_name(stage, column)),
@@ -160,7 +161,6 @@ canonical_value(const Source *source, TupleDesc stage, int column, const SqlResu
 		        errdetail("A fix edits the row as read, where this column has the type %s.",
 		                  format_type_be(type)));
 	given = isnull ? NULL : datum_to_text(value, type);
-	persona_leave(persona);
 	return given;
 }
 
@@ -169,6 +169,7 @@ static int64
 fix_alike(const Source *source, const List *columns, SqlArg ids, const SqlResult *changes,
           const char *why)
 {
+	Persona persona = rendering_enter(source);
 	TupleDesc stage = source_stage_columns(source);
 	List *names = NIL;
 	List *values = NIL;
@@ -187,6 +188,7 @@ fix_alike(const Source *source, const List *columns, SqlArg ids, const SqlResult
 		names = lappend(names, name);
 		values = lappend(values, canonical_value(source, stage, column, changes, i));
 	}
+	persona_leave(persona);
 	return corrections_fix(ids, names, values, why);
 }
 

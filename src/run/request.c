@@ -26,10 +26,15 @@ typedef struct RuleSearch
 	bool found;
 } RuleSearch;
 
-/* Reads the options. */
+/* Reads the options, and refuses a caller who may not ask for such a run. */
 RunOptions
 request_options(FunctionCallInfo fcinfo)
 {
+	const Scope *scope = scope_get(call_required_text(fcinfo, ARG_SCOPE));
+
+	scope_require(scope, DUTY_OPERATOR, "run");
+	if (!PG_ARGISNULL(ARG_RULE) || call_list(fcinfo, ARG_SKIP_RULES) != NIL)
+		scope_require(scope, DUTY_OWNER, "choose the rules of");
 	return (RunOptions){.dry_run = call_bool(fcinfo, ARG_DRY_RUN, false),
 	                    .rule = call_text(fcinfo, ARG_RULE),
 	                    .skip_rules = call_list(fcinfo, ARG_SKIP_RULES),

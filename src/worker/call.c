@@ -51,7 +51,16 @@ own_run(FunctionCallInfo fcinfo)
 /* winnow.cancel */
 SQL_FUNCTION(winnow_cancel)
 {
-	PG_RETURN_BOOL(queue_cancel(own_run(fcinfo)));
+	int64 run_id = own_run(fcinfo);
+	SqlResult *run = store_run("SELECT owner FROM winnow._run WHERE run_id = $1 "
+	                           "UNION ALL SELECT owner FROM winnow.monitor JOIN winnow._scope "
+	                           "ON name = split_part(scope, '.', 1) WHERE run_id = $1 LIMIT 1",
+	                           ARGS(arg_int(run_id)));
+
+	if (run->nrows == 0)
+		PG_RETURN_BOOL(false);
+	duty_require((Oid) sql_int(run, 0, "owner"), DUTY_OPERATOR, "cancel a run");
+	PG_RETURN_BOOL(queue_cancel(run_id));
 }
 
 /* Is the run yet to end, or its worker yet to let go of it? */

@@ -17,7 +17,7 @@ typedef struct Paused
 
 /* The interface's run that a function's first argument names, with the interface locked. */
 static Paused
-take_run(FunctionCallInfo fcinfo)
+take_run(FunctionCallInfo fcinfo, Duty duty, const char *verb)
 {
 	const char *const query =
 		"SELECT *, run_id NOT IN (TABLE winnow._strict_run) AS continue_on_error FROM winnow._run WHERE run_id = $1";
@@ -34,6 +34,7 @@ take_run(FunctionCallInfo fcinfo)
 		        errmsg("run " INT64_FORMAT " is not an interface's", run.options.run_id),
 		        errhint("Run \"%s\" again instead.", sql_text(row, 0, "scope")));
 	run.scope = interface_scope(sql_text(row, 0, "scope"));
+	scope_require(run.scope, duty, verb);
 	if (record_run_is_mine(run.options.run_id) || queue_has(run.options.run_id) ||
 	    !scope_try_lock(run.scope, false))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
@@ -75,7 +76,7 @@ go_on(const Paused *run, bool in_background)
 /* winnow.resume */
 SQL_FUNCTION(winnow_resume)
 {
-	Paused run = take_run(fcinfo);
+	Paused run = take_run(fcinfo, DUTY_OPERATOR, "resume");
 
 	if (run.status == RUN_WAITING)
 		ereport(WARNING, errmsg("run " INT64_FORMAT " is waiting for a review", run.options.run_id),
@@ -91,7 +92,7 @@ SQL_FUNCTION(winnow_resume)
 static Paused
 decide(FunctionCallInfo fcinfo, bool accepted)
 {
-	Paused run = take_run(fcinfo);
+	Paused run = take_run(fcinfo, DUTY_REVIEWER, "review");
 	const char *why = call_required_text(fcinfo, 1);
 
 	if (why[strspn(why, " \t\r\n")] == '\0')

@@ -41,6 +41,7 @@ SQL_FUNCTION(winnow_schedule)
 {
 	const Scope *scope = scope_get(call_required_text(fcinfo, 0));
 
+	scope_require(scope, DUTY_OPERATOR, "schedule");
 	request_verify_any(scope, &(RunOptions){0});
 	require_cron(scope->text);
 	PG_RETURN_INT64(

@@ -46,7 +46,7 @@ SELECT run_id, parent_run_id, scope, status, NULL,
        (SELECT 'review ' || event FROM winnow._event_run AS e WHERE e.run_id = r.run_id AND e.status = 'waiting' LIMIT 1),
        NULL, NULL, NULL, NULL, started_at, clock_timestamp() - started_at
 FROM winnow._run AS r
-WHERE status IN ('queued', 'waiting') AND pg_has_role(owner, 'USAGE') AND run_id NOT IN (SELECT run_id FROM live);
+WHERE status IN ('queued', 'waiting') AND winnow._sees(owner) AND run_id NOT IN (SELECT run_id FROM live);
 COMMENT ON VIEW winnow.monitor IS 'Your runs that have not ended. rows, rate (a second) and time_left are those of the present step.';
 
 CREATE INDEX ON winnow._run (run_id) WHERE status IN ('queued', 'waiting');
