@@ -20,6 +20,21 @@ own_role(FunctionCallInfo fcinfo, int n)
 	return PG_GETARG_OID(n);
 }
 
+/* Removes what is not to move: duties, which would reach all that the new owner has, and twins. */
+static void
+leave_behind(SqlArg old_role, SqlArg new_role)
+{
+	static const char *const named_by_owner[] = {"_contact", "_error_code", "_error_profile"};
+
+	store_run("DELETE FROM winnow._duty WHERE owner = $1", ARGS(old_role));
+	for (size_t i = 0; i < lengthof(named_by_owner); i++)
+		store_run(psprintf("DELETE FROM winnow.%1$s AS o USING winnow.%1$s AS n "
+		                   "WHERE o.owner = $1 AND n.owner = $2 "
+		                   "AND to_jsonb(o) - 'owner' = to_jsonb(n) - 'owner'",
+		                   named_by_owner[i]),
+		          ARGS(old_role, new_role));
+}
+
 /* winnow.reassign_owned(old_role, new_role) */
 SQL_FUNCTION(winnow_reassign_owned)
 {
@@ -37,6 +52,8 @@ SQL_FUNCTION(winnow_reassign_owned)
 	GetUserNameFromId(PG_GETARG_OID(1), false);
 	for (int i = 0; i < scopes->nrows; i++)
 		scope_lock_for_edit(scope_get(sql_text(scopes, i, "name")));
+	if (PG_GETARG_OID(0) != PG_GETARG_OID(1))
+		leave_behind(old_role, new_role);
 	for (int i = 0; i < tables->nrows; i++)
 		store_run(psprintf("UPDATE winnow.%s SET owner = $2 WHERE owner = $1",
 		                   sql_text(tables, i, "relname")),

@@ -101,6 +101,9 @@ GRANT CREATE ON SCHEMA public TO ownership_leaver;
 SET ROLE ownership_leaver;
 CALL t.feed('legacy', 'id integer PRIMARY KEY', $$(1), ('x')$$);
 CALL winnow.run('legacy');
+SELECT winnow.add_error_code('late', 'Came late'), winnow.grant_duty('reviewer', 'ownership_stranger') \gset
+SET ROLE ownership_owner;
+SELECT winnow.add_error_code('late', 'Came late') \gset
 SET ROLE ownership_stranger;
 SELECT matches(t.error($$SELECT winnow.reassign_owned('ownership_leaver', current_user::regrole)$$), 'permission', 'no one can take another''s registrations');
 SELECT matches(t.error($$SELECT winnow.reassign_owned(current_user::regrole, 'ownership_leaver')$$), 'permission', 'nor push their own on another');
@@ -114,6 +117,7 @@ SELECT winnow.reassign_owned(:'leaver', 'ownership_owner') \gset
 SET ROLE ownership_owner;
 SELECT is(t.run('legacy'), 'partial: read 2, rejected 1, unchanged 1', 'reassigned, it runs for its new owner');
 SELECT is(t.rows($$SELECT state::text FROM winnow.rejects WHERE target = 'legacy'$$), '(open) (superseded)', 'who has its history too');
+SELECT is_empty('TABLE winnow.duties', 'but not its reviewers, who would see all that the new owner has');
 RESET ROLE;
 
 SELECT * FROM finish();
