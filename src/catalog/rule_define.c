@@ -13,6 +13,7 @@
 #include "pg/text.h"
 
 #define MAX_PRIORITY 999999999
+#define MAX_RULES 1000
 
 /* The arguments of winnow.add_rule. */
 enum
@@ -222,6 +223,21 @@ build_objects(const Rule *before, const Rule *rule)
 		rule_view(rule);
 }
 
+/* Refuses one more rule where there are as many as a run can hold locks and plans for. */
+static void
+require_room(const Rule *rule)
+{
+	SqlResult *rules =
+		store_run("SELECT count(*) FROM winnow._rule WHERE target = $1 AND source = $2",
+	              ARGS(arg_text(rule->target->name), arg_rule_source(rule->source)));
+
+	if (sql_int(rules, 0, "count") >= MAX_RULES)
+		ereport(
+			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg("\"%s\" can have at most %d rules", rule_scope(rule), MAX_RULES),
+			errhint("One rule can set many columns, and a value map can stand for many rules."));
+}
+
 /* Registers a rule. Its view and procedure, where it has them already, must have been checked. */
 Definition
 rule_register(Rule *rule)
@@ -231,6 +247,8 @@ rule_register(Rule *rule)
 
 	rule->autogen = rule->assign != NULL || rule->filter != NULL;
 	rule->search_path = settings_current().search_path;
+	if (before == NULL)
+		require_room(rule);
 	require_coherent(rule);
 	name_objects(rule);
 	if (rule->view != NULL)
