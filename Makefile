@@ -76,6 +76,9 @@ sanitize coverage:
 fuzz:
 	@scripts/instrumented fuzz $(PARSERS)
 
+test-upgrade:
+	@scripts/test-upgrade $(NEW_PG_CONFIG)
+
 # The long forms of two tests.
 endurance:
 	@CRASH_POINTS=200 CROWD_SECONDS=600 TEST_TIMEOUT=1800 scripts/test test/t/crashes.pl test/t/crowd.pl
@@ -96,5 +99,5 @@ deb:
 print-%:
 	@echo $($*)
 
-.PHONY: test sanitize coverage fuzz endurance demo bench lint format dist deb FORCE
+.PHONY: test sanitize coverage fuzz test-upgrade endurance demo bench lint format dist deb FORCE
 .DELETE_ON_ERROR:
