@@ -42,6 +42,15 @@ sub restart_cron
 	return;
 }
 
+# The example plugin's verdict on a file that is ten minutes old.
+append_to_file("$folder/old", 'x');
+utime time - 600, time - 600, "$folder/old";
+for my $case ([ 5, 15, qr/^$/ ], [ 15, 20, qr/being written/ ], [ 0, 5, qr/more than 5 minutes old/ ])
+{
+	my ($quiet, $fresh, $verdict) = @$case;
+	command_like([ $plugin, "$folder/old", $quiet, $fresh ], $verdict, "quiet for $quiet minutes, fresh for $fresh");
+}
+
 use_server($node);
 like(refusal("SELECT winnow.add_area('idle'); SELECT winnow.schedule('idle', '0 2 * * *')"),
 	qr/pg_cron is not installed.*CALL winnow.run\('idle'\)/s, 'without pg_cron, schedule gives the command');

@@ -2,6 +2,7 @@
 use strict;
 use warnings;
 use IPC::Run;
+use POSIX ();
 use Test::More;
 use Sessions qw(use_server sql refusal eventually held_pid session add_feed);
 use Winnow qw(start_server);
@@ -84,6 +85,20 @@ is(sql("$last_status; SELECT status FROM winnow.interfaces"), "cancelled\nactive
 sql("SELECT winnow.alter_validation('night.load', 'never_val', retry_interval => '1 ms', max_retries => 2)");
 like(refusal("DO \$\$ BEGIN CALL winnow.run('night'); END \$\$"), qr/retries \(2\) have run out/, 'retries work under a procedure too');
 is(sql('SELECT status FROM winnow.interfaces'), 'inactive', 'and the abort is committed before the error');
+
+# A plugin, and a program that it has started, do not outlive their run.
+my $fifo = $node->basedir . '/alive';
+POSIX::mkfifo($fifo, oct 600) or BAIL_OUT("mkfifo: $!");
+sql(<<"END");
+SELECT winnow.add_plugin('parent', ARRAY['sh', '-c', 'sleep 1000 >"\$0" & wait', '$fifo'], time_limit => '1 hour'),
+       winnow.add_interface('outside'), winnow.add_event('outside', 1, 'hang', 'external', 'parent');
+END
+my $outside = sql("SELECT winnow.submit('outside')");
+open my $alive, '<', $fifo or BAIL_OUT("$fifo: $!");
+sql("SELECT winnow.cancel($outside)");
+ok(eof $alive, 'a cancel kills a plugin\'s children');
+close $alive;
+is(sql("SELECT status FROM winnow.wait($outside)"), 'cancelled', 'and cancels its run');
 
 # Large inputs.
 sql(<<'END');

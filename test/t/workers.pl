@@ -64,6 +64,14 @@ held_pid($_) for qw(one two);
 my @queued = (submit('three'), submit('anns', 'ann'), submit('teams'));
 is(sql("SELECT string_agg(status, ' ' ORDER BY run_id) FROM winnow.monitor"), 'running running queued queued queued', 'runs queue when no worker is free');
 is(sql('SELECT scope FROM winnow.monitor', 'ann'), 'anns', 'each role sees its own');
+like(refusal("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT winnow.wait($queued[0])"),
+	qr/isolation level/, 'a wait that could not see the end is refused');
+refusal(<<'END');
+SELECT winnow.set_mail_command('{true}'), winnow.add_contact('ops', 'ops@example.com'),
+       winnow.add_interface('broken', 'ops'), winnow.add_event('broken', 1, 'divide', 'call', 'SELECT 1 / 0');
+CALL winnow.run('broken');
+END
+is(sql('SELECT state FROM winnow.notifications'), 'sent', 'with no worker free, a CALL sends its own mail');
 is(sql("SELECT status FROM winnow.wait($queued[0], '50 ms')"), 'queued', 'wait gives up at its timeout');
 is(sql("SELECT winnow.cancel($queued[2]); SELECT winnow.cancel($queued[2]); SELECT status FROM winnow.wait($queued[2])"),
 	"t\nf\ncancelled", 'a queued run can be cancelled');
