@@ -176,7 +176,7 @@ lent_rows(const char *table, SqlArg loan)
 }
 
 /* The spools that stand in for our tables. Of the open rejects, only the digests are known. */
-static List *
+static pg_noinline List *
 borrow(FunctionCallInfo fcinfo)
 {
 	SqlArg loan = arg_passed(fcinfo, 0, JSONBOID);
