@@ -97,7 +97,10 @@ generated_view_create(ViewStmt *statement)
 
 	if (error != NULL)
 	{
-		if (!existed || error->sqlerrcode != ERRCODE_INVALID_TABLE_DEFINITION)
+		/* Citus will not have a view that its workers know come to read a local table. */
+		bool is_citus = error->sqlerrcode == ERRCODE_FEATURE_NOT_SUPPORTED && citus_is_present();
+
+		if (!existed || (error->sqlerrcode != ERRCODE_INVALID_TABLE_DEFINITION && !is_citus))
 			ReThrowError(error);
 		sql_run(psprintf("DROP VIEW %s", name), NULL);
 		define_view(statement);

@@ -18,6 +18,9 @@ typedef struct Placement
 /* As the owner. */
 extern Placement cluster_placement(const Target *target, const Source *source);
 
+/* Before an area's targets. */
+extern void cluster_begin_area(const Scope *area);
+
 /* Before a unit: spreads or gathers its stage tables, where that can be committed first. False if
  * the unit has failed by that. */
 extern bool cluster_arrange(Unit *unit);

@@ -277,6 +277,25 @@ arrange(Unit *unit, const Source *source, const Intake *intake)
 	return false;
 }
 
+/*
+ * In one transaction, Citus can write a reference table beside the tables that refer to it only
+ * over one connection a node, and must know that from the start. A commit between targets undoes
+ * this.
+ */
+void
+cluster_begin_area(const Scope *area)
+{
+	ListCell *cell;
+
+	foreach (cell, citus_is_present() ? area_targets(area) : NIL)
+	{
+		Oid relid = target_find_relation(lfirst(cell));
+
+		if (citus_has_table(relid) && table_spread(relid).column == NULL)
+			citus_stay_sequential();
+	}
+}
+
 /* Lays out a unit's stage tables. Until that commits, Citus keeps to one connection a node. */
 bool
 cluster_arrange(Unit *unit)

@@ -7,6 +7,7 @@
 #include "run/request.h"
 #include "run/target.h"
 #include "run/unit.h"
+#include "run/cluster.h"
 
 /* Runs one rule. */
 static void
@@ -158,6 +159,7 @@ area_work(Run *area)
 {
 	if (!status_runs(area->scope->status))
 		return;
+	cluster_begin_area(area->scope);
 	if (!area->options.reprocess && replaced_children(area->scope) != NIL)
 		gates_retry_enclosed(area, replace_together);
 	else if (area->options.run_area != NULL && run_may_commit(area))

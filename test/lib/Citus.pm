@@ -24,7 +24,8 @@ sub start_cluster
 			'log_statement = none', 'ssl = off')
 	} qw(coordinator worker_1 worker_2);
 
-	$_->safe_psql('postgres', 'CREATE EXTENSION citus') for $coordinator, @workers;
+	$_->safe_psql('postgres', sprintf "ALTER SYSTEM SET citus.local_hostname = '%s'; SELECT pg_reload_conf(); CREATE EXTENSION citus", $_->host)
+		for $coordinator, @workers;
 	$coordinator->safe_psql('postgres', sprintf "SELECT citus_set_coordinator_host('%s', %d)", $coordinator->host, $coordinator->port);
 	$coordinator->safe_psql('postgres', sprintf "SELECT citus_add_node('%s', %d)", $_->host, $_->port) for @workers;
 	$coordinator->safe_psql('postgres', 'CREATE EXTENSION pg_winnow');

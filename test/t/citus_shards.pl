@@ -130,8 +130,28 @@ in_each("SELECT winnow.drop_rule('%.old', 'shift'); ALTER TABLE input ADD COLUMN
 is(query("SET ROLE loader; BEGIN; SELECT status, rows_loaded FROM winnow.try_run('there'); SELECT count(kind), count(*) FROM there.sale; ROLLBACK; $rows"),
 	"partial|1003\n0|1003\n" . query($rows), "a caller's transaction sees the shards' rows, and can take them back");
 
+query(<<'SQL');
+SET ROLE loader;
+SET search_path = there;
+CREATE TABLE fresh_land (code) AS VALUES ('FI'), ('PT');
+CREATE TABLE fresh_shop (id integer);
+SELECT create_distributed_table('fresh_shop', 'id');
+INSERT INTO fresh_shop TABLE shop;
+SELECT winnow.add_target(name, name::regclass, mode => 'replace', area => 'world'), winnow.add_source(name, 'new', origin => ('fresh_' || name)::regclass)
+FROM unnest('{land,shop}'::text[]) AS name;
+SELECT winnow.add_target('there', 'sale', mode => 'replace', area => 'world');
+SQL
+is(call('world'), 'partial 3009 1 3 0 3005', 'a reference table, a distributed parent and their child are replaced as one');
+query(<<'SQL');
+SET ROLE loader;
+SET search_path = there;
+SELECT winnow.map('there.old', 'land', '(SELECT code FROM fresh_land WHERE code = land)');
+SQL
+is(placement(), 'coordinator: rule "push" is a barrier', 'a view on the distributed stage can come to read a local table');
+query("SET ROLE loader; SET search_path = there; SELECT winnow.map('there.old', 'land', 'land')");
+
 # A worker dies while it holds some of the run's rows: its shards wait for a lock until then.
-is(call('there'), 'partial 1007 1 3 0 1003', 'the stage is spread again when the rule has gone');
+is(call('there'), 'partial 1007 1 3 0 1003', 'and can go back to the workers');
 query("UPDATE there.input SET price = '4' WHERE id <= 1000");
 $saved = query($rows);
 my $shard = $workers[1]->safe_psql('postgres', "SELECT min(shard_name) FROM citus_shards WHERE table_name = 'there.shop'::regclass AND nodeport = " . $workers[1]->port);

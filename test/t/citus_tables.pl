@@ -105,6 +105,12 @@ is($workers[1]->safe_psql('postgres', 'SELECT count(*) FROM land'), '3', 'on eve
 is(call('copied'), 'succeeded 3 0 0 3', 'and an origin');
 
 query(<<'SQL');
+SELECT winnow.add_source('land', 'file');
+SELECT winnow.add_batch('land.file', 'lands.csv', convert_to(E'code\nNO\nFI\n', 'UTF8'));
+SQL
+is(call('land.file'), 'succeeded 2 0 1 1', 'a file loads into one too');
+
+query(<<'SQL');
 CREATE TABLE slot (id integer, during integer, EXCLUDE (id WITH =, during WITH =));
 SELECT create_distributed_table('slot', 'id');
 CREATE TABLE slots (id, during) AS SELECT n, 1 FROM generate_series(1, 600) AS n UNION ALL VALUES (77, 1), (NULL, 2);
@@ -130,6 +136,23 @@ SELECT winnow.add_validation('slot', 10, 'slot_val');
 SQL
 like(call('slot'), qr/^stopped/, "a validation sees the run's rows");
 is(query('SELECT count(*) FROM slot'), '0', 'and a stopped run leaves none on any node');
+
+# A worker dies after the rows were sent to it, while the validation waits for a lock.
+query(<<'SQL');
+CREATE TABLE latch (id integer);
+CREATE OR REPLACE FUNCTION wait_val() RETURNS boolean LANGUAGE plpgsql AS 'BEGIN PERFORM FROM latch; RETURN true; END';
+SELECT winnow.add_target('late', 'slot', mode => 'append'), winnow.add_source('late', 'list', origin => 'slots');
+SELECT winnow.add_validation('late', 10, 'wait_val', type => 'procedure');
+SQL
+query("BEGIN; LOCK latch; PREPARE TRANSACTION 'hold'");
+my $client = IPC::Run::start(['psql', '-X', '-d', $coordinator->connstr('postgres'), '-c', "CALL winnow.run('late')"], '>', \my $out, '2>', \my $messages);
+$coordinator->poll_query_until('postgres', "SELECT count(*) > 0 FROM pg_locks WHERE relation = 'latch'::regclass AND NOT granted");
+$workers[0]->stop('immediate');
+query("ROLLBACK PREPARED 'hold'");
+ok(!$client->finish, "a worker's death just before the commit fails the CALL");
+$workers[0]->start;
+is(query('SELECT status, rows_loaded FROM winnow.runs ORDER BY run_id DESC LIMIT 1'), 'failed|0', 'which is in the log');
+is(query('SELECT count(*) FROM slot'), '0', 'and the other worker keeps nothing either');
 
 query(<<'SQL');
 SET citus.enable_schema_based_sharding = on;
