@@ -140,7 +140,7 @@ is(query('SELECT count(*) FROM slot'), '0', 'and a stopped run leaves none on an
 # A worker dies after the rows were sent to it, while the validation waits for a lock.
 query(<<'SQL');
 CREATE TABLE latch (id integer);
-CREATE OR REPLACE FUNCTION wait_val() RETURNS boolean LANGUAGE plpgsql AS 'BEGIN PERFORM FROM latch; RETURN true; END';
+CREATE FUNCTION wait_val() RETURNS SETOF latch LANGUAGE plpgsql AS 'BEGIN RETURN QUERY TABLE latch; END';
 SELECT winnow.add_target('late', 'slot', mode => 'append'), winnow.add_source('late', 'list', origin => 'slots');
 SELECT winnow.add_validation('late', 10, 'wait_val', type => 'procedure');
 SQL
