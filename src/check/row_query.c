@@ -178,6 +178,42 @@ retyped_names(RowQuery *query)
 	return retyped;
 }
 
+/* The first column of the target that the condition names but cannot see, or NULL. */
+static const char *
+unseen_column(const RowQuery *query)
+{
+	List *identifiers = NIL;
+	List *seen = NIL;
+	ListCell *cell;
+
+	collect_identifiers(parse(query)->stmt, &identifiers);
+	foreach (cell, query->names)
+		seen = lappend(seen, unconstify(char *, ((RowName *) lfirst(cell))->name));
+	foreach (cell, identifiers)
+		if (desc_find(query->layout->columns, lfirst(cell)) >= 0 &&
+		    strings_find(seen, lfirst(cell)) < 0)
+			return lfirst(cell);
+	return NULL;
+}
+
+/* Raises the error of a condition that does not plan. The server's own would deny a real column. */
+static void
+refuse_condition(const RowQuery *query, ErrorData *error)
+{
+	const char *unseen =
+		error->sqlerrcode == ERRCODE_UNDEFINED_COLUMN ? unseen_column(query) : NULL;
+
+	if (unseen == NULL)
+		ReThrowError(error);
+	ereport(
+		ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+		errmsg("%s has the column \"%s\", which no field fills", query->what, unseen),
+		errdetail(
+			"Its value is not known before the load: a merge keeps the old one, and a default may vary."),
+		errhint(
+			"Give it a field with winnow.map, look it up in a subquery, or put a CHECK constraint on the table."));
+}
+
 /*
  * Plans the query with as many fields in the target's types as will parse, so that lo <= hi
  * compares numbers even beside a pattern on a third. If none does, the first error is the one to
@@ -209,7 +245,7 @@ plan_most_typed(RowQuery *query)
 			first = first ? first : error;
 		}
 	}
-	ReThrowError(first);
+	refuse_condition(query, first);
 }
 
 /* The planned condition. */

@@ -133,8 +133,7 @@ read_view(Application *application)
 
 	for (int i = 0; i < typed->width; i++)
 		assignments[i] =
-			assignment_create(TupleDescAttr(given->desc, i), TupleDescAttr(typed->desc, i),
-		                      rule_table(rule), value_format(NULL));
+			assignment_of_rule(rule, TupleDescAttr(given->desc, i), TupleDescAttr(typed->desc, i));
 	application->named = spool_create("winnow_named", typed->desc);
 	application->previous = chunk_create(typed->desc);
 	while (rows->next(rows, given))

@@ -16,6 +16,18 @@ assignment_create(Form_pg_attribute from, Form_pg_attribute to, const char *tabl
 	return assignment;
 }
 
+/* Prepares to put a column of a rule's view into the rule's table. */
+Assignment
+assignment_of_rule(const Rule *rule, Form_pg_attribute from, Form_pg_attribute to)
+{
+	Assignment assignment = assignment_create(
+		from, to, rule_table(rule), value_format(rule->source ? rule->source->options : NULL));
+
+	if (assignment.converter != NULL && rule->source != NULL)
+		converter_spell_in_format(assignment.converter);
+	return assignment;
+}
+
 /* Converts a value, or raises. */
 void
 assignment_convert(const Assignment *assignment, Datum *value, bool *isnull)

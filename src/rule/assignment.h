@@ -2,6 +2,7 @@
 #ifndef WINNOW_ASSIGNMENT_H
 #define WINNOW_ASSIGNMENT_H
 
+#include "catalog/rule.h"
 #include "value/convert.h"
 
 typedef struct Assignment
@@ -12,6 +13,10 @@ typedef struct Assignment
 
 extern Assignment assignment_create(Form_pg_attribute from, Form_pg_attribute to, const char *table,
                                     const ValueFormat *format);
+
+/* Into the stage table, whose text is in its source's format, or into a target rule's table. */
+extern Assignment assignment_of_rule(const Rule *rule, Form_pg_attribute from,
+                                     Form_pg_attribute to);
 
 /* Converts in place. A value that does not fit is the rule's fault, so it raises. */
 extern void assignment_convert(const Assignment *assignment, Datum *value, bool *isnull);

@@ -8,6 +8,16 @@
 #include "pg/relation.h"
 #include "rule/workbench.h"
 #include "catalog/stage_spread.h"
+#include "value/try_cast.h"
+
+/* A rule that runs as SQL. */
+typedef struct Barrier
+{
+	Workbench *bench;
+	const Rule *rule;
+	bool generated;
+	Effect effect;
+} Barrier;
 
 /* What the procedure being run works on, for winnow.apply_rule inside it. */
 static Workbench *current_bench;
@@ -131,21 +141,33 @@ apply_to_target(Workbench *bench, const Rule *rule)
 	return effect;
 }
 
-/* Runs a rule as a barrier, under the search path that it was registered with. */
+/* Applies a barrier's view, or calls its user's procedure. */
+static void
+run_barrier(void *arg)
+{
+	Barrier *barrier = arg;
+	Workbench *bench = barrier->bench;
+	const Rule *rule = barrier->rule;
+
+	if (rule->source != NULL)
+		workbench_analyze(bench);
+	if (barrier->generated)
+		barrier->effect =
+			rule->source ? rule_apply_view(bench, rule) : apply_to_target(bench, rule);
+	else
+		barrier->effect = rule->source ? run_on_stage(bench, rule) : run_on_target(bench, rule);
+}
+
+/* Runs a rule as a barrier, under its own search path and its source's format. */
 Effect
 rule_run(Workbench *bench, const Rule *rule, bool generated)
 {
 	Persona persona = persona_enter_path(rule->search_path);
-	Effect effect;
+	Barrier barrier = {.bench = bench, .rule = rule, .generated = generated};
 
-	if (rule->source != NULL)
-		workbench_analyze(bench);
-	if (generated)
-		effect = rule->source ? rule_apply_view(bench, rule) : apply_to_target(bench, rule);
-	else
-		effect = rule->source ? run_on_stage(bench, rule) : run_on_target(bench, rule);
+	try_cast_within(rule->source ? rule->source->options : NULL, run_barrier, &barrier);
 	persona_leave(persona);
-	return effect;
+	return barrier.effect;
 }
 
 /* Applies a rule to the stage as it stands, for a procedure that was called outside a run. */

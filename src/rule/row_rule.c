@@ -33,10 +33,9 @@ row_rule_compile(const Workbench *bench, const Rule *rule, const char **barrier)
 	compiled->new_nulls = palloc(sizeof(bool) * count);
 	compiled->context = CreateStandaloneExprContext();
 	for (int i = 0; i < count; i++)
-		compiled->assignments[i] = assignment_create(
-			TupleDescAttr(shape->view_columns, list_nth_int(shape->written_from, i)),
-			TupleDescAttr(bench->columns, list_nth_int(shape->written, i)), rule_table(rule),
-			value_format(NULL));
+		compiled->assignments[i] = assignment_of_rule(
+			rule, TupleDescAttr(shape->view_columns, list_nth_int(shape->written_from, i)),
+			TupleDescAttr(bench->columns, list_nth_int(shape->written, i)));
 	return compiled;
 }
 

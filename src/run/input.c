@@ -15,6 +15,14 @@
 #include "run/evidence.h"
 #include "run/cluster.h"
 #include "catalog/stage_spread.h"
+#include "value/try_cast.h"
+
+/* An input, and whether its unit has more. */
+typedef struct Turn
+{
+	Input *input;
+	bool inputs_remain;
+} Turn;
 
 /* Adds an input to a unit, as the one that it is working on. */
 Input *
@@ -132,6 +140,13 @@ count_unchanged(const Fates *fates)
 	return count;
 }
 
+/* Writes the rows. The target's triggers know nothing of the source's format. */
+static void
+write_rows(void *load)
+{
+	load_rows(load);
+}
+
 /* Writes the rows to the target, and makes sure that every row that came in has a fate. */
 static void
 load_and_balance(Input *input)
@@ -144,7 +159,7 @@ load_and_balance(Input *input)
 	place_enter("rule", "push");
 	counts->unchanged = count_unchanged(&input->fates);
 	progress_step((double) input->typed->count, "loading %s", input->source->scope);
-	load_rows(&input->load);
+	try_cast_within(NULL, write_rows, &input->load);
 	target_bench->rereads = target_bench->rereads || input->intake->is_origin;
 	target_bench->supplied = list_concat(
 		target_bench->supplied, desc_names(desc_select(binding->columns, binding->supplied)));
@@ -168,8 +183,11 @@ load_and_balance(Input *input)
 /* Takes the rows through this process. If their rejects will stop the unit anyway, none is written.
  */
 static void
-run_here(Input *input, bool inputs_remain)
+run_here(void *arg)
 {
+	Input *input = ((Turn *) arg)->input;
+	bool inputs_remain = ((Turn *) arg)->inputs_remain;
+
 	begin_load(input);
 	input->recall = recall_begin(input);
 	input_flow(input);
@@ -203,7 +221,7 @@ input_run(Input *input, bool inputs_remain)
 	if (input->on_shards)
 		cluster_run(input);
 	else
-		run_here(input, inputs_remain);
+		try_cast_within(input->source->options, run_here, &(Turn){input, inputs_remain});
 	evidence_end(input);
 
 	/* The push has the time that no rule took: reading, checking and writing. */
@@ -217,6 +235,14 @@ input_run(Input *input, bool inputs_remain)
 	push->seconds = Max(push->seconds, 0); /* a partner's rules ran at the same time */
 }
 
+/* Takes the rows through the rules and the judge. */
+static void
+flow_to_judge(void *input)
+{
+	input_flow(input);
+	judge_finish(((Input *) input)->judge);
+}
+
 /* Takes an input as far as the judge, for a replay. The caller rolls it back. */
 void
 input_replay(Input *input)
@@ -226,6 +252,5 @@ input_replay(Input *input)
 	begin_record(input);
 	begin_load(input);
 	input->recall = recall_begin(input);
-	input_flow(input);
-	judge_finish(input->judge);
+	try_cast_within(input->source->options, flow_to_judge, input);
 }

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/syscache.h"
 
@@ -55,6 +56,41 @@ convert_to_string(Converter *converter, Datum *value)
 	if (!converter->from.is_text)
 		*value = PointerGetDatum(cstring_to_text_with_len(text.data, text.length));
 	return NULL;
+}
+
+/* Writes a value with the format's decimal mark, and with dates that have only one reading. */
+static const Refusal *
+convert_to_spelling(Converter *converter, Datum *value)
+{
+	Reader *from = &converter->from;
+	int style = DateStyle;
+	text *spelt;
+	char *point;
+
+	DateStyle = USE_ISO_DATES;
+	PG_TRY();
+	{
+		convert_to_string(converter, value);
+	}
+	PG_FINALLY();
+	{
+		DateStyle = style;
+	}
+	PG_END_TRY();
+	spelt = (text *) DatumGetPointer(*value);
+	point = memchr(VARDATA(spelt), '.', VARSIZE(spelt) - VARHDRSZ);
+	if (point != NULL && (from->family == FAMILY_NUMERIC || from->family == FAMILY_FLOAT))
+		*point = from->format->decimal_mark;
+	return NULL;
+}
+
+/* For text that will be converted again; see the header. */
+void
+converter_spell_in_format(Converter *converter)
+{
+	if (!converter->from.is_text && converter->typmod < 0 &&
+	    (converter->type == TEXTOID || converter->type == VARCHAROID))
+		converter->function = convert_to_spelling;
 }
 
 /* Converts to boolean. */

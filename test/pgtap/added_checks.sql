@@ -59,4 +59,9 @@ SELECT matches(t.error(format($$SELECT winnow.add_check('guest', %s)$$, argument
     ($$'name', 'unique', filter => 'lvie'$$, 'lvie', 'and a filter that does not parse')
 ) AS cases (arguments, cause, claim);
 
+CALL t.feed('capped', 'id integer PRIMARY KEY, price numeric', mode => 'merge');
+ALTER TABLE capped ADD cap numeric DEFAULT 10;
+SELECT matches(t.error($$SELECT winnow.add_check('capped', 'price', 'expression', 'price <= cap', name => 'cap')$$),
+               'column "cap", which no field fills', 'a merge cannot check a column that it leaves as it is, and says so');
+
 SELECT * FROM finish();
