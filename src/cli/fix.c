@@ -221,13 +221,14 @@ reprocess_targets(const char **targets, const char **json)
 static ExitCode
 fix(int count, char **arguments)
 {
-	Input input = input_open(arguments[count - 1]);
+	Input input;
 	const PGresult *lines;
 	const char *runs = "";
 	ExitCode code = EXIT_CLEAN;
 	Tally tally;
 
 	server_connect();
+	input = input_open(arguments[count - 1]);
 	execute("BEGIN", NO_PARAMS);
 	lines = read_corrections(&input, scope_require(count > 1 ? arguments[0] : NULL));
 	execute("RESET enable_nestloop", NO_PARAMS);

@@ -25,9 +25,8 @@ show_progress(void)
 	                    1, NULL, (const char *[]){pid}, NULL, NULL, 0);
 	if (PQntuples(step) > 0)
 		progress_show(result_text(step, 0, "label"), (double) result_number(step, 0, "rows"),
-		              result_text(step, 0, "rows_expected")
-		                  ? (double) result_number(step, 0, "rows_expected")
-		                  : rows_expected,
+		              rows_expected > 0 ? rows_expected
+		                                : (double) result_number(step, 0, "rows_expected"),
 		              "rows");
 	PQclear(step);
 }

@@ -18,6 +18,7 @@ typedef struct CsvReader
 	int named_width; /* up to its last name */
 	int *column_of;  /* each field's; NO_COLUMN where it has no name */
 	bool has_header;
+	Span header; /* its bytes, if it has several names */
 } CsvReader;
 
 /* Moves past the record just scanned. Its bytes stay until the next scan. */
@@ -172,6 +173,9 @@ read_header(CsvReader *csv, const FileRequest *request)
 	if (csv->reader.columns == NIL)
 		csv->reader.columns = columns_of_header(csv, names, request->likely);
 	match_header(csv, names);
+	if (list_length(csv->reader.columns) > 1)
+		csv->header = (Span){pnstrdup(csv->scanner->raw.data, csv->scanner->raw.length),
+		                     csv->scanner->raw.length};
 	consume(csv);
 }
 
@@ -248,6 +252,9 @@ csv_next(FileReader *reader)
 		file_reject(reader, scanner->raw, CODE_BAD_BYTES, problem);
 	else if (scanner->flaw != CSV_SOUND)
 		file_reject(reader, scanner->raw, CODE_BAD_RECORD, describe_flaw(scanner));
+	else if (scanner->raw.length == csv->header.length &&
+	         memcmp(scanner->raw.data, csv->header.data, csv->header.length) == 0)
+		file_reject(reader, scanner->raw, CODE_BAD_RECORD, "it repeats the header");
 	else if (!has_right_width(csv))
 		file_reject(reader, scanner->raw, CODE_BAD_RECORD,
 		            psprintf("%d field%s, but the %s has %d", scanner->nfields,

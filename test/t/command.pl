@@ -109,6 +109,7 @@ like(winnow(qw(load beer), \"id,name,brewed\n11,Keller,05/06/2031\n")->{out}, qr
 winnow(qw(run beer --reprocess --date-order dmy));
 is(sql('SELECT brewed FROM beer WHERE id = 11'), '2031-06-05', 'which loads the row');
 
+is(winnow(qw(load beer), save("caf\xe9.csv", "id,name,brewed\n12,Wit,\n"))->{code}, 0, 'a file loads whatever the encoding of its name');
 save('tilde.csv', "id~name~brewed\n10~Mild~\n");
 is(winnow(qw(load beer tilde.csv))->{code}, 1, 'a file that cannot be read is a failure');
 is(winnow(qw(load beer tilde.csv --delimiter ~))->{code}, 0, 'and can be sent again with an option');
