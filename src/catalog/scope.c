@@ -8,6 +8,7 @@
 #include "utils/inval.h"
 
 #include "catalog/scope.h"
+#include "pg/compat.h"
 #include "pg/sql.h"
 #include "pg/text.h"
 
@@ -144,13 +145,14 @@ scope_try_lock(const Scope *scope, bool across_commits)
 	return true;
 }
 
-/* Releases a lock that was taken across commits. */
+/* Releases a lock that was taken across commits, unless a commit that failed has done so. */
 void
 scope_unlock(const Scope *scope)
 {
 	LOCKTAG tag = lock_tag(scope);
 
-	LockRelease(&tag, ExclusiveLock, true);
+	if (lock_held_by_me(&tag, ExclusiveLock))
+		LockRelease(&tag, ExclusiveLock, true);
 }
 
 /* Refuses an object that an outsider could rewrite, as it will run with the owner's rights. */

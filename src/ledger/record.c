@@ -137,7 +137,8 @@ record_run_release(const RunRecord *run, bool across_commits)
 {
 	LOCKTAG tag = life_tag(run->id);
 
-	LockRelease(&tag, ExclusiveLock, across_commits);
+	if (lock_held_by_me(&tag, ExclusiveLock))
+		LockRelease(&tag, ExclusiveLock, across_commits);
 }
 
 /* Does this session hold a run's lock? */

@@ -21,6 +21,14 @@
 static MemoryContext stretch_memory;
 static MemoryContext caller_memory;
 
+/* The last transaction that must not commit, and why. */
+static struct
+{
+	TransactionId xid;
+	int sqlerrcode;
+	const char *message;
+} doom;
+
 /* Is this a procedure that may commit? */
 bool
 call_may_commit(FunctionCallInfo fcinfo)
@@ -57,18 +65,35 @@ end_transaction(void (*end)(void))
 	PushActiveSnapshot(GetTransactionSnapshot());
 }
 
-/* Takes back all since the last commit. Locks that were held across commits go too. */
+/* Dooms the transaction. The first cause stands. */
 void
-transaction_roll_back(void)
+transaction_doom(const ErrorData *error)
 {
-	end_transaction(SPI_rollback);
+	if (doom.xid == GetTopTransactionId())
+		return;
+	doom.xid = GetTopTransactionId();
+	doom.sqlerrcode = error->sqlerrcode;
+	doom.message = MemoryContextStrdup(TopTransactionContext, error->message);
+}
+
+/* Rolls a doomed transaction back, and raises its error. */
+static void
+meet_doom(void)
+{
+	char *message = MemoryContextStrdup(stretch_memory, doom.message);
+
+	SPI_rollback();
+	ereport(ERROR, errcode(doom.sqlerrcode), errmsg_internal("%s", message),
+	        errhint("Nothing of that work was saved."));
 }
 
 /* Commits. */
 void
 transaction_commit(void)
 {
-	end_transaction(SPI_commit);
+	bool is_doomed = TransactionIdIsValid(doom.xid) && doom.xid == GetTopTransactionIdIfAny();
+
+	end_transaction(is_doomed ? meet_doom : SPI_commit);
 }
 
 /* The same, but returns the error of a commit that fails. The next transaction starts anyway. */

@@ -13,8 +13,10 @@ extern void transactions_end(void);
 
 /* No persona, subtransaction or spool may be open. */
 extern void transaction_commit(void);
-extern void transaction_roll_back(void);
 extern ErrorData *transaction_try_commit(void);
+
+/* Makes the commit of this transaction fail with an error. */
+extern void transaction_doom(const ErrorData *error);
 
 /*
  * Sleeps. If it may commit it does, and has no transaction open meanwhile. The first returns the

@@ -91,51 +91,22 @@ run_take_error(Run *run)
 	return error;
 }
 
-/* The run that no other encloses. */
-static Run *
-outermost(Run *run)
-{
-	return run->parent ? outermost(run->parent) : run;
-}
-
 /* Dooms the work since the last commit, as its record could not be written. */
 void
-run_lose_record(Run *run, ErrorData *error)
+run_lose_record(const Run *run, ErrorData *error)
 {
-	Run *root = outermost(run);
-	MemoryContext caller;
-
-	if (!root->options.may_commit)
+	while (run->parent != NULL)
+		run = run->parent;
+	if (!run->options.may_commit)
 		ReThrowError(error);
-	caller = MemoryContextSwitchTo(root->memory);
-	if (root->unrecorded == NULL)
-		root->unrecorded = message_create(error->sqlerrcode, "%s", error->message);
-	MemoryContextSwitchTo(caller);
-}
-
-/* Commits, unless the work is doomed. Returns the error that has lost it. */
-static ErrorData *
-commit_run(Run *run)
-{
-	ErrorData *error = outermost(run)->unrecorded;
-
-	if (error == NULL)
-	{
-		error = transaction_try_commit();
-		if (error != NULL)
-			error->hint =
-				"A foreign server may have committed its part. With a key, running again is safe.";
-		return error;
-	}
-	outermost(run)->unrecorded = NULL;
-	transaction_roll_back();
-	return error;
+	transaction_doom(error);
 }
 
 /* Saves the record and the log, and commits if it may. Returns the error of a commit that fails. */
 static ErrorData *
 save_run(Run *run)
 {
+	bool committed = run->options.may_commit;
 	ErrorData *error;
 	ListCell *cell;
 
@@ -146,11 +117,11 @@ save_run(Run *run)
 
 		record_log(run->record.id, line->level, &line->place, line->message);
 	}
-	error = run->options.may_commit ? commit_run(run) : NULL;
+	error = committed ? transaction_try_commit() : NULL;
 	if (error != NULL)
 		return error;
 	run->pending_log = NIL;
-	for (; run != NULL; run = run->parent)
+	for (; run != NULL && committed; run = run->parent)
 		run->committed = run->record.counts;
 	return NULL;
 }
@@ -172,7 +143,10 @@ lose_commit(Run *run, const ErrorData *cause)
 		each->record.counts = counts;
 	}
 	error->detail = cause->message;
-	error->hint = cause->hint;
+	error->hint =
+		cause->hint
+			? cause->hint
+			: "A foreign server may have committed its part. With a key, running again is safe.";
 	if (run->record.error == NULL)
 		run_fail(run, &(LogPlace){0}, error);
 }

@@ -63,10 +63,9 @@ struct Run
 	Enclosure *enclosure;
 	MemoryContext memory;
 	bool locked;
-	bool worked;           /* some unit of it ended well */
-	bool flawed;           /* rows were rejected, or batches cancelled */
-	Counts committed;      /* the counts at the last commit */
-	ErrorData *unrecorded; /* of the outermost run: why its transaction must not commit */
+	bool worked;      /* some unit of it ended well */
+	bool flawed;      /* rows were rejected, or batches cancelled */
+	Counts committed; /* the counts at the last commit */
 	Halt halt;
 	List *retries;     /* see retry.c */
 	List *pending_log; /* lines not yet written */
@@ -100,7 +99,7 @@ extern void run_end(Run *run);
 extern void run_enclosed(Run *run, void (*work)(Run *run));
 
 /* Saves the run's record so far, and commits if it may. */
-extern void run_lose_record(Run *run, ErrorData *error);
+extern void run_lose_record(const Run *run, ErrorData *error);
 extern void run_checkpoint(Run *run);
 
 /* The same between a unit's tries, where there is nothing to lose if the commit fails. */
