@@ -98,10 +98,26 @@ END $$;
 
 CREATE FUNCTION parser.csv(variant integer, input bytea) RETURNS boolean
 RETURN reads(input, '[{}, {"format": "csv"}, {"format": "tsv"}, {"delimiter": ";", "nulls": ["NA"]}, {"encoding": "latin1"},
-                      {"encoding": "utf-16"}, {"encoding": "sjis"}, {"header": false}]'::jsonb -> variant % 8);
+                      {"encoding": "win1252"}, {"encoding": "sjis"}, {"header": false}]'::jsonb -> variant % 8);
 COMMENT ON FUNCTION parser.csv IS '*csv* *file* *batch*';
 
 CREATE FUNCTION parser.json(variant integer, input bytea) RETURNS boolean
 RETURN reads(input, '[{"format": "json"}, {"format": "jsonl"}, {"format": "json", "records": "$.a.b"},
                       {"format": "json", "document": "doc"}]'::jsonb -> variant % 4);
 COMMENT ON FUNCTION parser.json IS '*json* check_document';
+
+-- A whole load, which also reaches the options for numbers and dates. No file may fail the run.
+CREATE TABLE typed (id smallint PRIMARY KEY, name varchar(3), price numeric(6, 2), at timestamptz);
+SELECT winnow.add_target('typed', 'typed'), winnow.add_source('typed', 'file', columns => '{id,name,price,at}', on_cancel => 'continue');
+CREATE FUNCTION parser.loads(variant integer, input bytea) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    run winnow.runs;
+BEGIN
+    PERFORM winnow.add_batch('typed', 'a.csv', E'id;name;price;at\n1;a;'::bytea || input || E';\n2;b;;' || input || E'\n' || input,
+        options => '[{}, {"decimal_mark": ",", "group_mark": ".", "date_order": "dmy"}, {"encoding": "win1252", "group_mark": " "},
+                     {"date_order": "mdy", "time_zone": "Asia/Kolkata", "encoding": "big5"}]'::jsonb -> variant % 4);
+    run := winnow.try_run('typed');
+    ASSERT run.status <> 'failed' AND run.rows_read = run.rows_rejected + run.rows_loaded + run.rows_unchanged, run::text;
+    RETURN true;
+END $$;
+COMMENT ON FUNCTION parser.loads IS 'conversion';
