@@ -4,7 +4,6 @@
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "mb/pg_wchar.h"
-#include "catalog/pg_collation.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/formatting.h"
