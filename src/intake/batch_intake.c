@@ -12,6 +12,7 @@
 #include "pg/attempt.h"
 #include "pg/relation.h"
 #include "pg/text.h"
+#include "value/reader.h"
 
 typedef struct BatchStream
 {
@@ -84,6 +85,8 @@ open_file(const Source *source, const Batch *batch)
 		request.likely = lappend(request.likely, name);
 		if (type == JSONOID || type == JSONBOID)
 			request.likely_json = lappend(request.likely_json, name);
+		else if (type_family(type) == FAMILY_STRING)
+			request.likely_text = lappend(request.likely_text, name);
 	}
 	return file_open(&request);
 }

@@ -15,6 +15,7 @@ typedef struct FileRequest
 	/* What helps to find the header and to place JSON: mostly the target's columns. */
 	List *likely;
 	List *likely_json; /* those of them that hold JSON */
+	List *likely_text; /* and text */
 } FileRequest;
 
 typedef struct Record

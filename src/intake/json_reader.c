@@ -34,9 +34,10 @@ typedef struct JsonReader
 	JsonSplitter splitter;
 	MemoryContext memory;
 	List *folded;
-	bool *holds_json; /* by column */
-	bool *seen;       /* by column, in the current record */
-	int document;     /* the column that takes each record whole */
+	bool *holds_json;  /* by column */
+	bool *takes_comma; /* by column: its numbers will be read with a decimal comma */
+	bool *seen;        /* by column, in the current record */
+	int document;      /* the column that takes each record whole */
 
 	/* The keys met so far, and their columns. */
 	List *keys;
@@ -164,6 +165,22 @@ refuse_key(const JsonReader *json, const Member *member)
 	                   strings_join(json->reader.columns, ", "))});
 }
 
+/* A JSON number always has a decimal point, whatever the source's strings have. */
+static Span
+with_decimal_comma(Span json)
+{
+	char *copy;
+	char *point;
+
+	if (json.data == NULL || !(is_digit(json.data[0]) || json.data[0] == '-'))
+		return json;
+	copy = pnstrdup(json.data, json.length);
+	point = strchr(copy, '.');
+	if (point != NULL)
+		*point = ',';
+	return span_of(copy);
+}
+
 /* Sets the values from the members. A column that holds JSON takes a string with its quotes. */
 static void
 take_members(JsonReader *json, const List *members)
@@ -188,6 +205,8 @@ take_members(JsonReader *json, const List *members)
 		json->seen[column] = true;
 		json->reader.record.values[column] =
 			member->string && !json->holds_json[column] ? span_of(member->string) : member->json;
+		if (member->string == NULL && json->takes_comma[column])
+			json->reader.record.values[column] = with_decimal_comma(member->json);
 	}
 }
 
@@ -323,6 +342,7 @@ json_reader_open(const FileRequest *request, Window *window, FileFormat format)
 {
 	JsonReader *json = palloc0(sizeof(JsonReader));
 	const List *folded_json = names_fold(request->likely_json);
+	const List *folded_text = names_fold(request->likely_text);
 	const List *columns;
 	const char *document;
 
@@ -342,8 +362,14 @@ json_reader_open(const FileRequest *request, Window *window, FileFormat format)
 		           document));
 	json->seen = palloc(list_length(columns));
 	json->holds_json = palloc(list_length(columns));
+	json->takes_comma = palloc(list_length(columns));
 	for (int i = 0; i < list_length(columns); i++)
+	{
 		json->holds_json[i] =
 			name_find_loosely(request->likely_json, folded_json, list_nth(columns, i)) >= 0;
+		json->takes_comma[i] =
+			request->options->decimal_comma && !json->holds_json[i] &&
+			name_find_loosely(request->likely_text, folded_text, list_nth(columns, i)) < 0;
+	}
 	return &json->reader;
 }

@@ -39,4 +39,8 @@ CALL t.inbox('whole', 'doc jsonb');
 SELECT is(t.load('whole', '[{"a": 1}, {"doc": 2}, 3]'), '(3) ("{""a"": 1}") ("{""doc"": 2}")', 'records go whole into the one JSON column');
 CALL t.inbox('both_ways', 'id integer, doc jsonb', options => '{"document": "doc"}');
 SELECT is(t.load('both_ways', '[{"id": 1, "a": 2}]'), '(1,"{""a"": 2, ""id"": 1}")', 'with the option document, keys fill the other columns too');
+
+CALL t.inbox('marked', 'amount numeric, version text', options => '{"group_mark": "."}');
+SELECT is(t.load('marked', '[{"amount": 1.125, "version": 1.5}, {"amount": "1.125", "version": null}]'), '(1.125,1.5) (1125,)',
+          'the source''s marks are for strings; a JSON number keeps its value');
 SELECT * FROM finish();
