@@ -116,7 +116,7 @@ footer { margin-top: 2.5rem; color: var(--soft); font-size: .78rem; }
   main { max-width: none; margin: 0; padding: 0; border: 0; }
   section { margin-top: 1.8rem; }
   h2, .lead, .group, figcaption { break-after: avoid; }
-  tr, figure, dl, .sign, #verdict { break-inside: avoid; }
+  tr, figure, dl, .sign, #verdict, #trend, #standing { break-inside: avoid; }
   .sign { break-before: avoid; padding-top: 4rem; margin-top: 0; }
   a { text-decoration: none; }
   summary { display: none; }
