@@ -49,7 +49,7 @@ stage_is_beside_origin(const Source *source)
 	Spread stage = table_spread(stage_relation(source, AccessShareLock));
 	Spread origin = origin_spread(source);
 
-	return stage.column != NULL && stage.group == origin.group &&
+	return stage.column != NULL && origin.column != NULL && stage.group == origin.group &&
 	       strcmp(stage.column, origin.column) == 0;
 }
 
