@@ -147,13 +147,20 @@ bare_name(const char *object)
 	                length - (length > 2 && strcmp(object + length - 2, "()") == 0 ? 2 : 0));
 }
 
+/* The routines that have a validation's name. */
+static FuncCandidateList
+routines_named(const Validation *validation)
+{
+	return FuncnameGetCandidates(
+		textToQualifiedNameList(cstring_to_text(bare_name(validation->object))), -1, NIL, false,
+		false, false, true);
+}
+
 /* The routine of this name that needs no value and has output. */
 static Oid
 require_routine(const Validation *validation)
 {
-	FuncCandidateList candidates = FuncnameGetCandidates(
-		textToQualifiedNameList(cstring_to_text(bare_name(validation->object))), -1, NIL, false,
-		false, false, true);
+	FuncCandidateList candidates = routines_named(validation);
 	List *arguments;
 
 	if (candidates == NULL)
@@ -181,6 +188,11 @@ validation_object(const Validation *validation)
 		owner_require(routine_owner(object), validation->scope->owner, validation->object);
 		return object;
 	}
+	if (!OidIsValid(relation_find(validation->object, AccessShareLock)) &&
+	    routines_named(validation) != NULL)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+		        errmsg("%s is a function or procedure, not a view", validation->object),
+		        errhint("Register it with type => 'procedure'."));
 	object = relation_require(validation->object, AccessShareLock,
 	                          psprintf("a validation of \"%s\"", validation->scope->name));
 	if (get_rel_relkind(object) != RELKIND_VIEW)

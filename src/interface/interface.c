@@ -7,6 +7,15 @@
 #include "interface/review.h"
 #include "run/request.h"
 
+/* An interface, or one event, that this session is in the middle of. */
+typedef struct Nesting
+{
+	const char *scope;
+	const struct Nesting *outer;
+} Nesting;
+
+static const Nesting *innermost;
+
 /* Writes an event's entry, and commits it with the event's changes if the run may. */
 static void
 save_event(Run *run, const Event *event, const Entry *entry)
@@ -257,6 +266,30 @@ run_interface(const Scope *scope, const RunOptions *options)
 	return run;
 }
 
+/* Runs an interface, unless that comes from inside itself, which its own lock would not stop. */
+static Run *
+run_unless_inside(const Scope *scope, const RunOptions *options)
+{
+	const Nesting here = {scope->text, innermost};
+	Run *volatile run = NULL;
+
+	for (const Nesting *outer = innermost; outer != NULL; outer = outer->outer)
+		if (strcmp(outer->scope, scope->text) == 0)
+			ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+			        errmsg("\"%s\" cannot be run from inside its own run", scope->text));
+	innermost = &here;
+	PG_TRY();
+	{
+		run = run_interface(scope, options);
+	}
+	PG_FINALLY();
+	{
+		innermost = here.outer;
+	}
+	PG_END_TRY();
+	return run;
+}
+
 /* Refuses a bad request. */
 void
 request_verify_any(const Scope *scope, const RunOptions *options)
@@ -281,7 +314,7 @@ run_any(const char *text, const RunOptions *options)
 	if (scope->kind != SCOPE_INTERFACE)
 		return run_scope(text, options, NULL);
 	request_verify_any(scope, options);
-	run = run_interface(scope, options);
+	run = run_unless_inside(scope, options);
 	if (!mail_start() && options->may_commit)
 		mail_send_due();
 	if (run->record.status == RUN_CANCELLED)

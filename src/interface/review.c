@@ -190,7 +190,9 @@ require_no_errors(int64 run_id)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 		        errmsg("run " INT64_FORMAT " cannot be accepted while rows have errors", run_id),
 		        errdetail("Rows with open errors: %s.", sql_text(blocked, 0, "open_errors")),
-		        errhint("Deal with them by winnow.fix or winnow.write_off, or decline the run."));
+		        errhint("Deal with them by winnow.fix or winnow.write_off, or decline the run. "
+		                "If their cause is gone, such as a missing parent row or entry of a value "
+		                "map, run the interface again: the new run takes this one's place."));
 }
 
 /* Records a decision. Declining stops the run. */

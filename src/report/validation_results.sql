@@ -46,12 +46,17 @@ BEGIN ATOMIC
                                WHEN warnings > 0 THEN 'warnings' ELSE 'passed' END,
         'document_results', (SELECT coalesce(jsonb_agg(result ORDER BY input_id, row_number), '[]') FROM document),
         'stats', jsonb_build_object(
-            'rows', r.rows_read + r.rows_added, 'rows_rejected', r.rows_rejected, 'errors', errors,
+            'rows', coalesce(seen.rows, r.rows_read + r.rows_added),
+            'rows_rejected', coalesce(seen.rejected, r.rows_rejected), 'errors', errors,
             'warnings', warnings, 'checks', (SELECT coalesce(max(checks), 0) FROM input),
             'failed_validations', failed_validations, 'error', r.error,
             'by_check', (SELECT coalesce(jsonb_agg(c ORDER BY c.findings DESC, c.target, c.check_name), '[]')
                          FROM (SELECT target, check_name, path, kind, severity, code, sum(findings) AS findings
                                FROM reason GROUP BY 1, 2, 3, 4, 5, 6) AS c)))
-    FROM winnow.runs AS r, total WHERE r.run_id = validation_results.run_id;
+    FROM winnow.runs AS r, total,
+         -- An interface's own counts leave out what it has only validated.
+         LATERAL (SELECT sum(input.rows_read + input.rows_added) AS rows, sum(input.rows_rejected) AS rejected FROM input
+                  WHERE r.kind IN ('interface', 'event')) AS seen
+    WHERE r.run_id = validation_results.run_id;
 END;
 COMMENT ON FUNCTION winnow.validation_results IS 'A run''s verdict as one document: overall_status, document_results and stats.';

@@ -139,6 +139,20 @@ SELECT alike(t.error(format('SELECT winnow.%s(%s)', verb, :anns)), 'you have no 
 FROM unnest('{resume,cancel,wait}'::text[]) AS verb;
 RESET ROLE;
 
+-- An interface that only validates, and then one that runs itself.
+CALL t.feed('part', 'id integer PRIMARY KEY', $$('1'), ('x')$$);
+SELECT winnow.add_interface('judge'), winnow.add_event('judge', 1, 'check', 'validate', 'part');
+SELECT is(t.rows($$SELECT v #> '{stats,rows}' AS rows, v #> '{stats,rows_rejected}' AS rejected
+                   FROM winnow.try_run('judge') AS r, winnow.validation_results(r.run_id) AS v$$), '(2,1)',
+          'the results of an interface count the rows that it validated');
+SELECT winnow.add_event('judge', 2, 'again', 'call', $$SELECT winnow.try_run('judge')$$);
+SELECT alike(t.failure('judge'), '%"judge" cannot be run from inside its own run%', 'an interface cannot run itself');
+SELECT winnow.drop_event('judge', 'again');
+SELECT is((winnow.try_run('judge')).status, 'partial', 'and runs again after that');
+CREATE FUNCTION routine_val() RETURNS integer RETURN 1;
+SELECT alike(t.error($$SELECT winnow.add_validation('judge', 1, 'routine_val')$$), '%is a function or procedure, not a view%',
+             'a function that is given as a view is not called missing');
+
 -- An idle interface.
 CREATE TABLE quiet (id integer);
 SELECT winnow.add_target('quiet', 'quiet'), winnow.add_source('quiet', 'files', columns => '{id}');
