@@ -9,6 +9,7 @@
 #include "intake/file.h"
 #include "intake/json_split.h"
 #include "pg/text.h"
+#include "value/format.h"
 
 #define NO_COLUMN (-1)
 
@@ -165,22 +166,6 @@ refuse_key(const JsonReader *json, const Member *member)
 	                   strings_join(json->reader.columns, ", "))});
 }
 
-/* A JSON number always has a decimal point, whatever the source's strings have. */
-static Span
-with_decimal_comma(Span json)
-{
-	char *copy;
-	char *point;
-
-	if (json.data == NULL || !(is_digit(json.data[0]) || json.data[0] == '-'))
-		return json;
-	copy = pnstrdup(json.data, json.length);
-	point = strchr(copy, '.');
-	if (point != NULL)
-		*point = ',';
-	return span_of(copy);
-}
-
 /* Sets the values from the members. A column that holds JSON takes a string with its quotes. */
 static void
 take_members(JsonReader *json, const List *members)
@@ -206,7 +191,7 @@ take_members(JsonReader *json, const List *members)
 		json->reader.record.values[column] =
 			member->string && !json->holds_json[column] ? span_of(member->string) : member->json;
 		if (member->string == NULL && json->takes_comma[column])
-			json->reader.record.values[column] = with_decimal_comma(member->json);
+			json->reader.record.values[column] = json_with_decimal_comma(member->json);
 	}
 }
 

@@ -79,6 +79,7 @@ prepare(Reader *reader, const char *orders)
 	const Source *source = source_get(parcel_get_string(&orders));
 	int64 batch_id = strtoi64(parcel_get_string(&orders), NULL, 10);
 
+	source = batch_source(source, batch_id);
 	unit_enter_source(source->target, source);
 	reader->bench = workbench_for_source(source, AccessShareLock);
 	reader->intake = batch_id != 0 ? &intake_of_batch(source, batch_get(batch_id))->intake

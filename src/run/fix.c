@@ -4,6 +4,7 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 
+#include "intake/batch_intake.h"
 #include "ledger/corrections.h"
 #include "ledger/planning.h"
 #include "pg/args.h"
@@ -13,6 +14,7 @@
 #include "pg/text.h"
 #include "run/request.h"
 #include "run/unit.h"
+#include "value/reader.h"
 
 /* The reason given for a correction. */
 static const char *
@@ -36,7 +38,8 @@ require_changes(FunctionCallInfo fcinfo, int n)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 		        errmsg("\"changes\" must be a JSON object that names at least one column"),
 		        errhint("Write it like '{\"amount\": \"12.50\"}'."));
-	return store_run("SELECT key, value #>> '{}' AS value, value::text AS json FROM jsonb_each($1)",
+	return store_run("SELECT key, value #>> '{}' AS value, value::text AS json, "
+	                 "jsonb_typeof(value) = 'number' AS is_number FROM jsonb_each($1)",
 	                 ARGS(arg_passed(fcinfo, n, JSONBOID)));
 }
 
@@ -142,18 +145,22 @@ canonical_value(const Source *source, TupleDesc stage, int column, const SqlResu
 {
 	Oid type = TupleDescAttr(stage, column)->atttypid;
 	char *given = sql_text(changes, n, "value");
+	const ValueFormat *format = value_format(source->options);
+	Family family = type_family(type);
 	bool isnull = false;
 	const Refusal *refusal;
 	Datum value;
 
+	if (format->decimal_mark == ',' && sql_bool(changes, n, "is_number") &&
+	    (family == FAMILY_STRING || family_is_number(family)))
+		given = unconstify(char *, json_with_decimal_comma(span_of(given)).data);
 	if (given == NULL || type == TEXTOID || type == VARCHAROID || type == BPCHAROID)
 		return given;
 	/* A spreadsheet can only give a document as a string. */
 	if (type == JSONBOID && *given != '{' && *given != '[')
 		given = sql_text(changes, n, "json");
 	value = CStringGetTextDatum(given);
-	refusal = convert_value(converter_create(TEXTOID, type, -1, value_format(source->options),
-	                                         desc_name(stage, column)),
+	refusal = convert_value(converter_create(TEXTOID, type, -1, format, desc_name(stage, column)),
 	                        &value, &isnull);
 	if (refusal != NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -198,7 +205,7 @@ static int64
 fix_rejects(const Target *target, SqlArg ids, const SqlResult *changes, const char *why)
 {
 	SqlResult *groups = ledger_by_id(
-		"SELECT i.source, i.columns, ids, added FROM (SELECT input_id + 0 AS input_id, array_agg(reject_id) AS ids, "
+		"SELECT i.source, coalesce(i.batch_id, 0) AS batch_id, i.columns, ids, added FROM (SELECT input_id + 0 AS input_id, array_agg(reject_id) AS ids, "
 		"min(reject_id) FILTER (WHERE original IS NULL AND transformed IS NOT NULL) AS added "
 		"FROM winnow._reject WHERE reject_id = ANY ($1) GROUP BY 1) AS j" WITH_INPUT,
 		ARGS(ids));
@@ -212,7 +219,8 @@ fix_rejects(const Target *target, SqlArg ids, const SqlResult *changes, const ch
 			               sql_int(groups, i, "added")),
 			        errhint("Change the rule and run the source again, or write the reject off."));
 		ids.value = sql_datum(groups, i, "ids", &ids.isnull);
-		count += fix_alike(target_source(target, sql_text(groups, i, "source")),
+		count += fix_alike(batch_source(target_source(target, sql_text(groups, i, "source")),
+		                                sql_int(groups, i, "batch_id")),
 		                   sql_list(groups, i, "columns"), ids, changes, why);
 	}
 	return count;

@@ -82,3 +82,19 @@ value_format(Jsonb *options)
 		                       span_quote(span_of(zone))));
 	return format;
 }
+
+/* A JSON number always has a decimal point, whatever the source's strings have. */
+Span
+json_with_decimal_comma(Span json)
+{
+	char *copy;
+	char *point;
+
+	if (json.data == NULL || !(is_digit(json.data[0]) || json.data[0] == '-'))
+		return json;
+	copy = pnstrdup(json.data, json.length);
+	point = strchr(copy, '.');
+	if (point != NULL)
+		*point = ',';
+	return span_of(copy);
+}

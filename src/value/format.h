@@ -5,6 +5,8 @@
 #include "pgtime.h"
 #include "utils/jsonb.h"
 
+#include "value/span.h"
+
 typedef enum DayOrder
 {
 	DAY_ORDER_DMY,
@@ -28,6 +30,9 @@ extern const char *const value_format_options[];
  * gives the defaults. The default time zone is the session's.
  */
 extern const ValueFormat *value_format(Jsonb *options);
+
+/* A JSON value's text; if it is a number, with a comma for its point. */
+extern Span json_with_decimal_comma(Span json);
 
 /* The zone of a name like Europe/Berlin, or NULL. */
 extern pg_tz *zone_by_name(const char *name);

@@ -40,4 +40,18 @@ SELECT winnow.add_rule('priced.file', 10, 'double', assign => 'price = doubled(p
        t.send('priced', E'price\n1.250', '{"group_mark": "."}'), t.send('priced', E'price\n1.250') \gset
 SELECT is(loaded('priced', 'on'), 'succeeded: read 2, loaded 2 (2.500) (2500)', 'each batch has its own format');
 
+SELECT t.send('priced', E'price\n1.000\nask', '{"group_mark": "."}'), winnow.drop_rule('priced.file', 'double'), t.run('priced') \gset
+SELECT winnow.fix('priced', '{"price": 1.125}', 'asked', 'true') \gset
+SELECT is(t.outcome(winnow.reprocess('priced')), 'succeeded: read 1, loaded 1', 'a fix can be a JSON number');
+SELECT is(t.rows('priced'), '(1.125) (2.500) (1000) (2500)', 'which keeps its value in its batch''s format');
+
+SET min_parallel_table_scan_size = 0;
+SET client_min_messages = error;
+CALL t.inbox('large', 'id integer, price numeric', columns => '{id,price}');
+SELECT winnow.add_rule('large.file', 10, 'price', assign => 'price = 1.125') \gset
+SELECT winnow.add_batch('large.file', 'data', convert_to('id;price' || string_agg(E'\n' || n || ';', ''), 'UTF8'), options => '{"group_mark": "."}')
+FROM generate_series(1, 30000) AS n \gset
+CALL winnow.run('large');
+SELECT is(t.rows('SELECT price, count(*) FROM large GROUP BY 1'), '(1.125,30000)', 'a second process has the batch''s format too');
+
 SELECT * FROM finish();
