@@ -11,33 +11,87 @@
 static void
 await_digests(TupleTableSlot *row, void *arg)
 {
+	Awaited *awaited = arg;
+
 	for (int i = 0; i < 2; i++)
 	{
 		int64 digest = row->tts_isnull[i] ? 0 : DatumGetInt64(row->tts_values[i]);
 
-		bloom_add_element(arg, (unsigned char *) &digest, sizeof(digest));
+		bloom_add_element(awaited->sieve, (unsigned char *) &digest, sizeof(digest));
 	}
+	awaited->room--;
+}
+
+/* Makes a new sieve of all the open rejects, with room for as many again. */
+static void
+await_all(Awaited *awaited, const SqlArg *args)
+{
+	int64 open = sql_int(store_run("SELECT count(*) FROM winnow._reject WHERE " OPEN_REJECTS, args),
+	                     0, "count");
+	MemoryContext caller;
+
+	if (open == 0)
+		return;
+	caller = MemoryContextSwitchTo(awaited->memory);
+	awaited->sieve = bloom_create(4 * open, work_mem, 0);
+	MemoryContextSwitchTo(caller);
+	awaited->room = 2 * open;
+	store_each("SELECT row_digest, key_digest FROM winnow._reject WHERE " OPEN_REJECTS, args, NIL,
+	           await_digests, awaited);
+}
+
+/* Brings a kept sieve up to date. While a run has the target, only its own rejects can open. */
+static void
+await_new(Awaited *awaited, const RunRecord *run, const char *target)
+{
+	const SqlArg *args = ARGS(arg_text(target), arg_role(run->owner));
+	int64 seen = awaited->last_reject_id;
+	int64 last =
+		sql_int(store_run("SELECT coalesce(max(reject_id), 0) AS last FROM winnow._reject", NULL),
+	            0, "last");
+
+	if (last == seen)
+		return;
+
+	/* An error on the way leaves it to be made anew. */
+	awaited->last_reject_id = 0;
+	if (awaited->sieve != NULL && (seen == 0 || awaited->room < 0))
+	{
+		bloom_free(awaited->sieve);
+		awaited->sieve = NULL;
+	}
+	if (awaited->sieve == NULL)
+		await_all(awaited, args);
+	else
+		store_each(
+			"SELECT row_digest, key_digest FROM (SELECT * FROM winnow._reject WHERE reject_id > $3 OFFSET 0) AS new "
+			"WHERE " OPEN_REJECTS,
+			ARGS(arg_text(target), arg_role(run->owner), arg_int(seen)), NIL, await_digests,
+			awaited);
+	awaited->last_reject_id = last;
 }
 
 /* Prepares to recognize the target's open rejects. The filter is only a sieve: SQL decides. */
 Supersession *
-supersession_begin(const RunRecord *run, const char *target)
+supersession_begin(const RunRecord *run, const char *target, Awaited *kept)
 {
-	const SqlArg *args = ARGS(arg_text(target), arg_role(run->owner));
-	int64 open = sql_int(store_run("SELECT count(*) FROM winnow._reject WHERE " OPEN_REJECTS, args),
-	                     0, "count");
+	Awaited once = {.memory = CurrentMemoryContext};
+	const Awaited *awaited = kept ? kept : &once;
 	Supersession *supersession;
 
-	if (open == 0)
+	if (kept != NULL)
+		await_new(kept, run, target);
+	else
+		await_all(&once, ARGS(arg_text(target), arg_role(run->owner)));
+	if (awaited->sieve == NULL)
 		return NULL;
 	supersession = palloc(sizeof(Supersession));
-	supersession->awaited = bloom_create(2 * open, work_mem, 0);
+	supersession->awaited = awaited->sieve;
+	supersession->is_kept = kept != NULL;
 	supersession->keys =
 		spool_create("winnow_seen", desc_of("digest", INT8OID, "loaded", BOOLOID, NULL));
 	supersession->outbox = run->sightings;
 	supersession->rows = spool_create("winnow_seen", supersession->keys->desc);
-	store_each("SELECT row_digest, key_digest FROM winnow._reject WHERE " OPEN_REJECTS, args, NIL,
-	           await_digests, supersession->awaited);
 	return supersession;
 }
 
@@ -115,7 +169,8 @@ supersession_end(Supersession *supersession)
 {
 	spool_free(supersession->keys);
 	spool_free(supersession->rows);
-	bloom_free(supersession->awaited);
+	if (!supersession->is_kept)
+		bloom_free(supersession->awaited);
 }
 
 /* Supersedes the provisional rejects of the input's origin or batch, and of discarded batches. */

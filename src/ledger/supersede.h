@@ -14,16 +14,26 @@ typedef enum Sighting
 	SIGHTING_KEY_LOADED /* its key, in a row that is now in the target, from any source */
 } Sighting;
 
+/* The digests of a target's open rejects, kept from one batch of a run to the next. */
+typedef struct Awaited
+{
+	MemoryContext memory; /* the run's */
+	bloom_filter *sieve;  /* or NULL */
+	int64 room;           /* for how many more rejects */
+	int64 last_reject_id; /* that it has seen */
+} Awaited;
+
 typedef struct Supersession
 {
 	bloom_filter *awaited; /* the digests of the target's open rejects */
+	bool is_kept;          /* for the next batch */
 	Spool *keys;
 	Spool *rows;
 	Spool *outbox; /* takes the place of both in a shard's run */
 } Supersession;
 
-/* NULL if the target has no open rejects. */
-extern Supersession *supersession_begin(const RunRecord *run, const char *target);
+/* NULL if the target has no open rejects. With kept, it reads only those that are new since. */
+extern Supersession *supersession_begin(const RunRecord *run, const char *target, Awaited *kept);
 extern void supersession_digests(const RunRecord *run, const InputRecord *input, SqlArg *rows,
                                  SqlArg *keys);
 extern bool supersession_awaits(const Supersession *supersession, uint64 digest);

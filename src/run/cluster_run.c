@@ -290,7 +290,7 @@ cluster_run(Input *input)
 	ListCell *cell;
 
 	if (!run->options.dry_run)
-		harvest.supersession = supersession_begin(&run->record, input->record.target);
+		harvest.supersession = supersession_begin(&run->record, input->record.target, NULL);
 	if (harvest.supersession != NULL)
 		supersession_digests(&run->record, &input->record, &digests[0], &digests[1]);
 	judge_finish(input->judge);

@@ -77,13 +77,15 @@ recall_key_digest(const Recall *recall, const Datum *values, const bool *nulls)
 Recall *
 recall_begin(Input *input)
 {
-	const Run *run = input->unit->run;
+	Run *run = input->unit->run;
 	TupleDesc fields = input->binding->fields;
 	Recall *recall = palloc0(sizeof(Recall));
 
 	recall->input = input;
+	run->awaited.memory = run->memory;
 	if (!run->options.dry_run && !run->options.reprocess)
-		recall->supersession = supersession_begin(&run->record, input->record.target);
+		recall->supersession = supersession_begin(
+			&run->record, input->record.target, input_shares_sieves(input) ? &run->awaited : NULL);
 	if (recall->supersession != NULL)
 		recall->sighted =
 			spool_create("winnow_sighted", desc_of("digest", INT8OID, "row", INT8OID, NULL));

@@ -8,6 +8,8 @@
 #ifndef WINNOW_REMEMBERED_H
 #define WINNOW_REMEMBERED_H
 
+#include "lib/bloomfilter.h"
+
 #include "ledger/kept_row.h"
 #include "pg/relation.h"
 #include "pg/render.h"
@@ -36,11 +38,23 @@ enum
 	MATCH_REPEAT_GONE /* it corrected a repeat, and this row repeats none */
 };
 
+/* What is known of a source's standing corrections. While a run lasts, they can only lapse. */
+typedef struct Standing
+{
+	MemoryContext memory;
+	const char *source;
+	int64 count;
+	int64 fixes;
+	bloom_filter *sieve; /* of the corrected rows' keys; NULL until they are read */
+	const char *key;     /* the columns that those keys were made of */
+	int64 added;         /* write-offs of rows that a rule added */
+} Standing;
+
 typedef struct Remembered
 {
 	RowStream stream;
 	Input *input;
-	int64 standing;
+	Standing *standing;
 	bool has_added; /* some write off rows that a rule added */
 	Step *fixes;    /* NULL where there are none */
 	Step *write_offs;

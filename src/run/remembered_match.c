@@ -38,8 +38,8 @@ enum
 typedef struct Matching
 {
 	Remembered *remembered;
-	Renderer texts;      /* of a row that is text already */
-	bloom_filter *sieve; /* of the corrected rows' keys */
+	Renderer texts; /* of a row that is text already */
+	bloom_filter *sieve;
 	Spool *known;
 	Spool *met;
 } Matching;
@@ -85,32 +85,60 @@ hold_finding(FindingSink *sink, const Finding *finding)
 	MemoryContextReset(remembered->scratch);
 }
 
+/* Counts the source's standing corrections, unless an earlier batch of the run has. */
+static Standing *
+find_standing(const Input *input)
+{
+	Run *run = input->unit->run;
+	bool shares = input_shares_sieves(input);
+	const SqlResult *counts;
+	MemoryContext caller;
+	Standing *standing;
+	ListCell *cell;
+
+	foreach (cell, run->standing)
+		if (shares && strcmp(((Standing *) lfirst(cell))->source, input->record.source) == 0)
+			return lfirst(cell);
+	counts = store_run(
+		"SELECT count(*) AS standing, count(column_name) AS fixes, count(added_digest) AS added "
+		"FROM winnow._correction WHERE " STANDING,
+		STANDING_ARGS(input));
+	caller = MemoryContextSwitchTo(shares ? run->memory : CurrentMemoryContext);
+	standing = palloc(sizeof(Standing));
+	*standing = (Standing){.memory = CurrentMemoryContext,
+	                       .source = pstrdup(input->record.source),
+	                       .count = sql_int(counts, 0, "standing"),
+	                       .fixes = sql_int(counts, 0, "fixes"),
+	                       .added = sql_int(counts, 0, "added")};
+	if (shares)
+		run->standing = lappend(run->standing, standing);
+	MemoryContextSwitchTo(caller);
+	return standing;
+}
+
 /* Looks for standing corrections. Reprocessing needs none: its rows have theirs in them. */
 Remembered *
 remembered_begin(Input *input)
 {
-	const SqlResult *counts;
+	Standing *standing;
 	Remembered *remembered;
 	ListCell *cell;
 
 	if (input->unit->run->options.reprocess ||
 	    (input->unit->replay && !input->unit->replay->corrected))
 		return NULL;
-	counts = store_run(
-		"SELECT count(*) AS standing, count(column_name) AS fixes, count(added_digest) AS added "
-		"FROM winnow._correction WHERE " STANDING,
-		STANDING_ARGS(input));
-	if (sql_int(counts, 0, "standing") == 0)
+	standing = find_standing(input);
+	if (standing->count == 0)
 		return NULL;
 
 	remembered = palloc0(sizeof(Remembered));
 	remembered->input = input;
 	remembered->memory = CurrentMemoryContext;
-	remembered->standing = sql_int(counts, 0, "standing");
-	remembered->has_added = sql_int(counts, 0, "added") > 0;
-	if (remembered->standing > sql_int(counts, 0, "fixes"))
+	remembered->standing = standing;
+	remembered->has_added = standing->added > 0;
+	if (standing->count > standing->fixes)
 		remembered->write_offs = add_step(input, "write_offs", "write_off", RECON_DELETES);
-	if (sql_int(counts, 0, "fixes") > 0)
+	if (standing->fixes > 0)
 		remembered->fixes = add_step(input, "fixes", "fix", RECON_INFORMATIONAL);
 	remembered->renderer = renderer_create(input->record.columns, input->record.columns->natts - 1);
 	foreach (cell, fields_of_key(input->binding))
@@ -186,15 +214,15 @@ note_known(TupleTableSlot *row, void *arg)
 	uint64 digest;
 
 	if (!row->tts_isnull[KNOWN_RECORD])
-		digest = text_digest(DatumGetTextPP(values[KNOWN_RECORD]), 0);
+		key = digest = text_digest(DatumGetTextPP(values[KNOWN_RECORD]), 0);
 	else
 	{
 		const KeptRow kept = kept_row(values[KNOWN_DELIVERED]);
 
 		digest = render_digest(&matching->texts, kept.texts, kept.nulls, 0);
 		key = key_digest(remembered, &matching->texts, kept.texts, kept.nulls, &blank);
-		bloom_add_element(matching->sieve, (unsigned char *) &key, sizeof(key));
 	}
+	bloom_add_element(matching->sieve, (unsigned char *) &key, sizeof(key));
 	spool_put(matching->known,
 	          (Datum[]){values[KNOWN_FIRST_REJECT], values[KNOWN_ROW_NUMBER],
 	                    UInt64GetDatum(digest), UInt64GetDatum(key), BoolGetDatum(repeats)},
@@ -235,7 +263,8 @@ survey(const Matching *matching)
 	{
 		uint64 digest = text_digest(DatumGetTextPP(row->tts_values[HELD_VALUE]), 0);
 
-		note_met(matching, row->tts_values[HELD_ROW], digest, digest);
+		if (!bloom_lacks_element(matching->sieve, (unsigned char *) &digest, sizeof(digest)))
+			note_met(matching, row->tts_values[HELD_ROW], digest, digest);
 	}
 	MemoryContextSwitchTo(caller);
 }
@@ -311,6 +340,43 @@ release_findings(const Remembered *remembered)
 	MemoryContextSwitchTo(caller);
 }
 
+/* Reads the corrected rows. */
+static void
+read_known(Matching *matching)
+{
+	store_each(
+		"SELECT DISTINCT ON (first_reject_id) first_reject_id, row_number, "
+		"winnow._rearrange(delivered, columns, $4), max(record) OVER same, max(repeats) OVER same "
+		"FROM winnow._correction WHERE " STANDING
+		" AND added_digest IS NULL WINDOW same AS (PARTITION BY first_reject_id) "
+		"ORDER BY first_reject_id, correction_id DESC",
+		STANDING_ARGS(matching->remembered->input), NIL, note_known, matching);
+}
+
+/* Sets the sieve: an earlier batch's if that had the same key, or else by reading the corrections.
+ */
+static void
+prepare_sieve(Matching *matching)
+{
+	const Remembered *remembered = matching->remembered;
+	Standing *standing = remembered->standing;
+	const char *key = psprintf("%s of %s", bmsToString(remembered->key_columns),
+	                           identifiers_join(desc_names(remembered->input->record.columns)));
+
+	if (standing->sieve == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(standing->memory);
+
+		standing->sieve = bloom_create(standing->count, work_mem, 0);
+		MemoryContextSwitchTo(caller);
+	}
+	matching->sieve = standing->sieve;
+	if (standing->key != NULL && strcmp(standing->key, key) == 0)
+		return;
+	read_known(matching);
+	standing->key = MemoryContextStrdup(standing->memory, key);
+}
+
 /* Sets remembered->matches, unless there are none. */
 void
 remembered_match(Remembered *remembered)
@@ -320,21 +386,17 @@ remembered_match(Remembered *remembered)
 	Matching matching = {
 		remembered,
 		{.ncolumns = ncolumns, .outputs = palloc0(sizeof(FmgrInfo) * ncolumns)},
-		bloom_create(remembered->standing, work_mem, 0),
+		NULL,
 		spool_create("winnow_known",
 	                 desc_of("first_reject_id", INT8OID, "row_number", INT8OID, "digest", INT8OID,
 	                         "key", INT8OID, "repeats", BOOLOID, NULL)),
 		spool_create("winnow_met",
 	                 desc_of("row", INT8OID, "digest", INT8OID, "key", INT8OID, NULL))};
 
-	store_each(
-		"SELECT DISTINCT ON (first_reject_id) first_reject_id, row_number, "
-		"winnow._rearrange(delivered, columns, $4), max(record) OVER same, max(repeats) OVER same "
-		"FROM winnow._correction WHERE " STANDING
-		" AND added_digest IS NULL WINDOW same AS (PARTITION BY first_reject_id) "
-		"ORDER BY first_reject_id, correction_id DESC",
-		STANDING_ARGS(remembered->input), NIL, note_known, &matching);
+	prepare_sieve(&matching);
 	survey(&matching);
+	if (matching.met->count > 0 && matching.known->count == 0)
+		read_known(&matching);
 	persona_leave(persona);
 	if (matching.met->count > 0)
 		pair(&matching);
@@ -342,5 +404,6 @@ remembered_match(Remembered *remembered)
 	spool_free(remembered->malformed);
 	spool_free(matching.met);
 	spool_free(matching.known);
-	bloom_free(matching.sieve);
+	if (!input_shares_sieves(remembered->input))
+		bloom_free(matching.sieve);
 }

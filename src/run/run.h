@@ -6,6 +6,7 @@
 
 #include "catalog/target.h"
 #include "ledger/record.h"
+#include "ledger/supersede.h"
 
 /* A limit, a validation or a policy ended the work; nothing is broken. */
 #define ERRCODE_RUN_STOPPED MAKE_SQLSTATE('W', 'N', '0', '0', '1')
@@ -73,6 +74,8 @@ struct Run
 
 	/* Of its target, once a unit has begun. */
 	struct Definitions *definitions;
+	Awaited awaited;
+	List *standing; /* see remembered.h; one for each source that has had a batch */
 };
 
 /* Runs a scope to its end, and returns the run. It raises for a bad request, or a cancel, only. */

@@ -116,4 +116,14 @@ extern void input_watch_begin(Input *input);
 extern void input_watch(Input *input, const Chunk *chunk);
 extern void input_watch_end(Input *input);
 
+/*
+ * Does it keep its sieves of rejects and corrections for the run's next batch? Only a unit's first
+ * input can: a later one would miss what its unit has ended, and may yet take back.
+ */
+static inline bool
+input_shares_sieves(const Input *input)
+{
+	return input->record.batch_id != 0 && list_length(input->unit->inputs) == 1;
+}
+
 #endif

@@ -52,4 +52,16 @@ SELECT t.run('strict'), winnow.discard_batch(:batch, 'wrong file'), send('strict
 SELECT t.run('strict');
 SELECT is(t.open_rejects('strict'), '', 'the provisional rejects of a discarded batch are superseded');
 
+-- A run looks its open rejects and corrections up once, however many batches it has.
+CALL t.inbox('series', 'id integer PRIMARY KEY, n integer');
+SELECT t.send('series', E'id,n\n1,x\n2,x\n3,x\n4'), t.run('series') \gset
+SELECT count(winnow.fix(reject_id, CASE row_number WHEN 2 THEN '{"n": "20"}' ELSE '{"id": "4", "n": "40"}' END::jsonb, 'known'))
+FROM winnow.rejects WHERE target = 'series' AND row_number IN (2, 4) \gset
+SELECT count(t.send('series', E'id,n\n' || lines))
+FROM unnest(ARRAY['5,x', '1,10', '5,50', E'6,x\n7,x\n8,x\n9,x\n10,x', '11,x', '2,x', '4', E'6,60\n11,110']) AS lines \gset
+SELECT is(t.run('series'), 'partial: read 13, rejected 7, loaded 6', 'later batches of a run meet its corrections');
+SELECT is(t.rows('series'), '(1,10) (2,20) (4,40) (5,50) (6,60) (11,110)', 'and have them applied');
+SELECT is(t.rows($$SELECT (original ->> 'id')::integer FROM winnow.rejects WHERE target = 'series' AND state IN ('open', 'fixed')$$),
+          '(3) (7) (8) (9) (10)', 'they supersede older rejects, and those of the same run');
+
 SELECT * FROM finish();
