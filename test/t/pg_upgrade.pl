@@ -50,11 +50,18 @@ my ($contents, $next_steps) = (contents($old), next_steps($old));
 my ($old_bin) = grep { -x "$_/pg_ctl" } split /:/, $ENV{PATH};
 my $new_bin = $ENV{UPGRADE_TO} ? "$ENV{UPGRADE_TO}/bin" : $old_bin;
 like($next_steps, qr/^partial\|1\|1\|1\|3\|0$/m, 'before the upgrade, a run knows its fixes, moves and loaded rows');
+
+# Some releases mark every table's columns with pg_attver, which a higher version's earlier release refuses.
+$new->start;
+my $knows_marks = $new->psql('postgres', 'BEGIN; CREATE TABLE t (a integer); ALTER TABLE t ALTER a SET (pg_attver = 1); ROLLBACK') == 0;
+$new->stop;
+$old->safe_psql('postgres', "UPDATE pg_attribute SET attoptions = NULL WHERE attoptions::text ~ 'pg_attver'") if !$knows_marks;
 $old->stop;
 
 chdir $folder or die "chdir: $!";
-command_ok([ "$new_bin/pg_upgrade", '--no-sync', '-b', $old_bin, '-B', $new_bin, '-d', $old->data_dir, '-D', $new->data_dir,
-		'-s', $new->host, '-p', $old->port, '-P', $new->port ], 'pg_upgrade from ' . $old->pg_version . ' to ' . $new->pg_version);
+ok(run_log([ "$new_bin/pg_upgrade", '--no-sync', '-b', $old_bin, '-B', $new_bin, '-d', $old->data_dir, '-D', $new->data_dir,
+		'-s', $new->host, '-p', $old->port, '-P', $new->port ]), 'pg_upgrade from ' . $old->pg_version . ' to ' . $new->pg_version)
+  or die map { slurp_file($_) =~ /^(pg_restore: error.*)/ms } glob $new->data_dir . '/pg_upgrade_output.d/*/log/*.log';
 chdir '/' or die "chdir: $!";
 $new->start;
 is(contents($new), $contents, 'every row is kept, and generated rules still share a pass');
