@@ -10,7 +10,7 @@
 SqlArg
 report_inputs(int64 run_id)
 {
-	SqlResult *run = sql_run_kept("SELECT winnow._inputs_of($1) AS ids FROM winnow.runs "
+	SqlResult *run = sql_run_kept("SELECT winnow._inputs_seen($1) AS ids FROM winnow.runs "
 	                              "WHERE run_id OPERATOR(pg_catalog.=) $1",
 	                              ARGS(arg_int(run_id)));
 	SqlArg ids = {INT8ARRAYOID, 0, false};

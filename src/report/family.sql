@@ -1,13 +1,28 @@
 
--- The runs whose rows count towards a run: not the dry ones that only validate for a real one.
-CREATE FUNCTION winnow._counted_family(run_id bigint) RETURNS bigint[] LANGUAGE sql STABLE STRICT
-BEGIN ATOMIC
-    SELECT array_agg(r.run_id) FROM winnow.runs AS r, winnow.runs AS root
-    WHERE r.run_id = ANY ((SELECT winnow._family(_counted_family.run_id))::bigint[])
-      AND root.run_id = _counted_family.run_id AND (root.dry_run OR NOT r.dry_run);
-END;
+-- The runs whose rows count towards a run: not those that only validate, nor tries that were made again.
+CREATE FUNCTION winnow._counted_family(run_id bigint) RETURNS bigint[] LANGUAGE sql STABLE STRICT AS $$
+    WITH member AS MATERIALIZED (
+        SELECT r.run_id, r.parent_run_id, r.kind, max(r.run_id) OVER (PARTITION BY r.parent_run_id, r.scope) AS last_try
+        FROM winnow.runs AS r WHERE r.run_id = ANY ((SELECT winnow._family($1))::bigint[])
+    ), spare AS (
+        SELECT c.run_id FROM member AS c JOIN member AS p ON p.run_id = c.parent_run_id
+        WHERE CASE WHEN p.kind IN ('interface', 'event')
+                   THEN c.run_id <> ALL (ARRAY(SELECT e.child_run_id FROM winnow.event_runs AS e
+                                               WHERE e.run_id = $1 AND e.action = 'run' AND e.child_run_id IS NOT NULL))
+                   WHEN p.kind = 'area' AND c.run_id < c.last_try
+                   THEN NOT EXISTS (SELECT FROM winnow.inputs AS i WHERE i.run_id = c.run_id AND i.saved) END)
+    SELECT array_agg(m.run_id) FROM member AS m
+    WHERE m.run_id NOT IN (SELECT s.run_id FROM spare AS s)
+      AND coalesce(m.parent_run_id, 0) NOT IN (SELECT s.run_id FROM spare AS s)
+$$;
 
 -- The ids of a run's inputs, if the run is yours.
 CREATE FUNCTION winnow._inputs_of(run_id bigint) RETURNS bigint[] LANGUAGE sql STABLE STRICT
 RETURN ARRAY(SELECT i.input_id FROM winnow.inputs AS i
              WHERE i.run_id = ANY ((SELECT winnow._counted_family(_inputs_of.run_id))::bigint[]) ORDER BY 1);
+
+-- The same or, for an interface that has loaded nothing, those of its last rehearsals.
+CREATE FUNCTION winnow._inputs_seen(run_id bigint) RETURNS bigint[] LANGUAGE sql STABLE STRICT
+RETURN coalesce(nullif(winnow._inputs_of(run_id), '{}'),
+                ARRAY(SELECT unnest(winnow._inputs_of(max(r.run_id))) FROM winnow.runs AS r
+                      WHERE r.parent_run_id = _inputs_seen.run_id GROUP BY r.scope));

@@ -62,7 +62,7 @@ find_input(FunctionCallInfo fcinfo)
 	Persona persona = persona_enter_path("pg_catalog, pg_temp");
 	SqlResult *inputs = sql_run_kept(
 		"SELECT i.*, target || '.' || source AS scope, r.kind, r.dry_run FROM winnow.inputs AS i "
-		"JOIN winnow.runs AS r USING (run_id) WHERE input_id = ANY ((SELECT winnow._inputs_of($1))::bigint[]) "
+		"JOIN winnow.runs AS r USING (run_id) WHERE input_id = ANY ((SELECT winnow._inputs_seen($1))::bigint[]) "
 		"AND source IS NOT NULL AND $2 IN (target, target || '.' || source) "
 		"AND ($3 IS NULL OR batch_id = $3) ORDER BY input_id",
 		ARGS(arg_int(run_id), arg_text(scope), arg_passed(fcinfo, 3, INT8OID)));

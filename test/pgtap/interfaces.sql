@@ -153,6 +153,22 @@ CREATE FUNCTION routine_val() RETURNS integer RETURN 1;
 SELECT alike(t.error($$SELECT winnow.add_validation('judge', 1, 'routine_val')$$), '%is a function or procedure, not a view%',
              'a function that is given as a view is not called missing');
 
+-- Each row counts once in a reconciliation, however often it was read.
+CREATE FUNCTION read_by(run bigint) RETURNS numeric RETURN (SELECT sum(rows) FROM winnow.reconciliation(run) WHERE step = 'read');
+SELECT is((SELECT name FROM winnow.trace(t.last_run('judge'), 'part', 2) WHERE step = 'fate'), 'rejected',
+          'a row can be traced in an interface that has only validated it');
+SELECT winnow.add_event('judge', 2, 'load', 'run', 'part');
+SELECT is(read_by((winnow.try_run('judge', dry_run => true)).run_id), 2::numeric, 'a dry run counts its loads alone');
+CREATE SEQUENCE tries;
+CREATE VIEW third_val AS SELECT WHERE nextval('tries') % 3 <> 0;
+SELECT winnow.add_validation('judge.load', 1, 'third_val', disposition => 'retry', retry_interval => '10 ms');
+SELECT is(read_by((winnow.try_run('judge')).run_id), 2::numeric, 'an event that is retried counts its last try');
+CALL t.feed('head', 'id integer PRIMARY KEY', '(1)');
+CALL t.feed('tail', 'id integer PRIMARY KEY REFERENCES head', '(1)');
+SELECT winnow.alter_target(name, mode => 'replace', area => 'whole') FROM unnest('{head,tail}'::text[]) AS name;
+SELECT winnow.add_validation('tail', 1, 'third_val', disposition => 'retry', retry_interval => '10 ms');
+SELECT is(read_by((winnow.try_run('whole')).run_id), 2::numeric, 'so does an area that is replaced as one');
+
 -- An idle interface.
 CREATE TABLE quiet (id integer);
 SELECT winnow.add_target('quiet', 'quiet'), winnow.add_source('quiet', 'files', columns => '{id}');
