@@ -98,10 +98,8 @@ journal_recount(Run *run)
 
 	run->worked = sql_bool(so_far, 0, "worked");
 	run->flawed = sql_bool(so_far, 0, "flawed");
-	run->record.counts =
-		counts_stored("winnow._run WHERE run_id IN (SELECT child_run_id FROM winnow._event_run "
-	                  "WHERE run_id = $1 AND action = 'run')",
-	                  run->record.id);
+	run->record.counts = counts_stored(
+		"winnow._run WHERE run_id = ANY ((SELECT winnow._loads_of($1))::bigint[])", run->record.id);
 }
 
 /* When a run first started. */

@@ -13,6 +13,14 @@ SELECT e.run_id, interface, event, action, e.status, tries, e.started_at, e.dura
 FROM winnow._event_run AS e JOIN winnow._run AS r USING (run_id) WHERE winnow._sees(r.owner);
 COMMENT ON VIEW winnow.event_runs IS 'How each event of each run went, in the order of position. child_run_id is the run of its scope.';
 
+-- The runs that an interface's run sums: its loads, but for one that failed and that a later event made again.
+CREATE FUNCTION winnow._loads_of(run_id bigint) RETURNS bigint[] LANGUAGE sql STABLE STRICT
+RETURN ARRAY(SELECT l.child_run_id
+             FROM (SELECT e.child_run_id, e.exit, max(e.child_run_id) OVER (PARTITION BY r.scope) AS last
+                   FROM winnow.event_runs AS e JOIN winnow.runs AS r ON r.run_id = e.child_run_id
+                   WHERE e.run_id = _loads_of.run_id AND e.action = 'run') AS l
+             WHERE l.exit IS NULL OR l.child_run_id = l.last);
+
 CREATE VIEW winnow.events WITH (security_barrier) AS
 SELECT e.interface, e.priority, e.name, e.action, e.argument, e.condition, e.on_failure, e.settings, e.status,
        e.description, last.*

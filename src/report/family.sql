@@ -7,8 +7,7 @@ CREATE FUNCTION winnow._counted_family(run_id bigint) RETURNS bigint[] LANGUAGE 
     ), spare AS (
         SELECT c.run_id FROM member AS c JOIN member AS p ON p.run_id = c.parent_run_id
         WHERE CASE WHEN p.kind IN ('interface', 'event')
-                   THEN c.run_id <> ALL (ARRAY(SELECT e.child_run_id FROM winnow.event_runs AS e
-                                               WHERE e.run_id = $1 AND e.action = 'run' AND e.child_run_id IS NOT NULL))
+                   THEN c.run_id <> ALL (SELECT unnest(winnow._loads_of($1)))
                    WHEN p.kind = 'area' AND c.run_id < c.last_try
                    THEN NOT EXISTS (SELECT FROM winnow.inputs AS i WHERE i.run_id = c.run_id AND i.saved) END)
     SELECT array_agg(m.run_id) FROM member AS m

@@ -133,11 +133,9 @@ find_subject(Report *page, int64 run_id)
 
 	page->run_id = arg_int(run_id);
 	page->inputs = report_inputs(run_id);
-	found = sql_run_kept("SELECT * FROM winnow._page_subject($1, $2)",
-	                     ARGS(page->run_id, page->inputs));
+	found = sql_run_kept("SELECT winnow._family($1) AS runs", ARGS(page->run_id));
 	page->runs.type = INT8ARRAYOID;
 	page->runs.value = sql_datum(found, 0, "runs", &page->runs.isnull);
-	page->inputs.value = sql_datum(found, 0, "inputs", &page->inputs.isnull);
 }
 
 /* winnow.report */

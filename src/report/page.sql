@@ -3,14 +3,6 @@ CREATE FUNCTION winnow.report(run_id bigint) RETURNS text
 LANGUAGE c AS 'MODULE_PATHNAME', 'winnow_report';
 COMMENT ON FUNCTION winnow.report IS 'A run as one HTML page to sign off, with no script and nothing to fetch.';
 
--- The inputs and the runs that a page tells of. With no input of its own, those of its last rehearsals.
-CREATE FUNCTION winnow._page_subject(run bigint, counted bigint[], OUT inputs bigint[], OUT runs bigint[])
-LANGUAGE sql STABLE AS $$
-    SELECT CASE WHEN counted <> '{}' THEN counted ELSE ARRAY(
-               SELECT unnest(winnow._inputs_of(max(run_id))) FROM winnow.runs WHERE parent_run_id = run GROUP BY scope) END,
-           winnow._family(run)
-$$;
-
 CREATE FUNCTION winnow._page_time(moment timestamptz) RETURNS text LANGUAGE sql STABLE
 RETURN to_char(moment, 'FMDD Mon YYYY, HH24:MI TZ');
 
@@ -24,12 +16,12 @@ $$;
 CREATE FUNCTION winnow._page_run(run bigint, inputs bigint[], runs bigint[])
 RETURNS TABLE (run_id bigint, scope text, status text, error text, started text, duration interval, started_by text,
                database text, rehearsal boolean, targets bigint, read bigint, added bigint, deleted bigint, moved bigint,
-               rejected bigint, unchanged bigint, loaded bigint, saved bigint, unexplained bigint, files_lost bigint,
-               description text, definitions text, accepted text, declined text)
+               rejected bigint, unchanged bigint, loaded bigint, saved bigint, unsaved bigint, unexplained bigint,
+               files_lost bigint, description text, definitions text, accepted text, declined text)
 LANGUAGE sql STABLE AS $$
     SELECT r.run_id, r.scope, r.status, r.error, winnow._page_time(r.started_at), r.duration, r.started_by, current_database(),
            r.dry_run OR n.rehearsed IS TRUE, n.targets, n.read, n.added, n.deleted, n.moved, n.rejected, n.unchanged, n.loaded,
-           n.saved, n.unexplained, (SELECT count(*) FROM winnow._page_files(run, inputs, runs)),
+           n.saved, n.unsaved, n.unexplained, (SELECT count(*) FROM winnow._page_files(run, inputs, runs)),
            coalesce((SELECT definition ->> 'description' FROM winnow.run_definitions AS d
                      WHERE d.run_id = run AND d.kind = 'target' LIMIT 1),
                     (SELECT i.description FROM winnow._interface AS i JOIN winnow._scope AS s USING (name)
@@ -42,7 +34,7 @@ LANGUAGE sql STABLE AS $$
                     sum(i.rows_added)::bigint AS added, sum(i.rows_deleted)::bigint AS deleted, sum(i.rows_moved)::bigint AS moved,
                     sum(i.rows_rejected)::bigint AS rejected, sum(i.rows_unchanged)::bigint AS unchanged,
                     sum(i.rows_loaded)::bigint AS loaded, (sum(i.rows_loaded) FILTER (WHERE i.saved))::bigint AS saved,
-                    sum(abs(i.unexplained))::bigint AS unexplained
+                    sum(i.rows_rolled_back)::bigint AS unsaved, sum(abs(i.unexplained))::bigint AS unexplained
              FROM winnow._input AS i JOIN winnow._run AS o USING (run_id) WHERE input_id = ANY (inputs)) AS n,
     LATERAL (SELECT string_agg(words, '; ' ORDER BY review_id) FILTER (WHERE decision LIKE 'accept%') AS accepted,
                     string_agg(words, '; ' ORDER BY review_id) FILTER (WHERE decision LIKE 'decline%') AS declined

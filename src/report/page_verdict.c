@@ -12,11 +12,9 @@ typedef struct Telling
 	const char *words;
 } Telling;
 
-static const Telling fates[] = {{"loaded", "loaded"},
-                                {"unchanged", "there already"},
-                                {"deleted", "left out on purpose"},
-                                {"moved", "set aside"},
-                                {"rejected", "rejected"}};
+static const Telling fates[] = {
+	{"loaded", "loaded"},   {"unchanged", "there already"}, {"deleted", "left out on purpose"},
+	{"moved", "set aside"}, {"rejected", "rejected"},       {"unsaved", "not saved"}};
 
 /* The fates that any rows had, like "5 were loaded, 2 set aside and 1 rejected". */
 static char *
@@ -71,7 +69,7 @@ broken_sentence(const Report *page, RunStatus status)
 	if (saved == 0)
 		return psprintf("This run %s, and loaded nothing.", how);
 	return psprintf(
-		"This run %s partway: %s loaded before that and stay%s, and the rest did not load.", how,
+		"This run %s partway: %s loaded before that and stay%s, and nothing loaded after it.", how,
 		html_counted(saved, "row was", "rows were"), saved == 1 ? "s" : "");
 }
 
@@ -80,7 +78,9 @@ static void
 write_sentence(const Report *page)
 {
 	RunStatus status = choice_find(sql_text(page->run, 0, "status"), run_status_names);
-	bool has_rejects = page_count(page, "rejected") + page_count(page, "files_lost") > 0;
+	bool has_rejects = page_count(page, "rejected") + page_count(page, "unsaved") +
+	                       page_count(page, "files_lost") >
+	                   0;
 	const char *tone = has_rejects ? "warn" : "good";
 	const char *label = has_rejects ? "Finished with rejects" : "Finished";
 	const char *sentence = ended_sentence(page);
@@ -147,7 +147,7 @@ page_verdict(const Report *page)
 {
 	write_sentence(page);
 	appendStringInfoString(page->out, "<div class=\"figures\">");
-	write_figure(page, "read", "rows read", "");
+	write_figure(page, "read", page_count(page, "read") == 1 ? "row read" : "rows read", "");
 	write_figure(page, "loaded", sql_bool(page->run, 0, "rehearsal") ? "would load" : "loaded",
 	             "good");
 	write_figure(page, "rejected", "rejected", "warn");

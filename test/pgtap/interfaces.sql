@@ -168,6 +168,15 @@ CALL t.feed('tail', 'id integer PRIMARY KEY REFERENCES head', '(1)');
 SELECT winnow.alter_target(name, mode => 'replace', area => 'whole') FROM unnest('{head,tail}'::text[]) AS name;
 SELECT winnow.add_validation('tail', 1, 'third_val', disposition => 'retry', retry_interval => '10 ms');
 SELECT is(read_by((winnow.try_run('whole')).run_id), 2::numeric, 'so does an area that is replaced as one');
+CALL t.feed('bulk', 'id integer PRIMARY KEY', $$('1'), ('x')$$);
+SELECT winnow.alter_target('bulk', max_rejects => '0'), winnow.add_interface('mend');
+SELECT winnow.add_event('mend', 1, 'load', 'run', 'bulk', on_failure => 'tell'), winnow.add_event('mend', 2, 'tell', 'call', 'SELECT');
+SELECT alike(winnow.report((winnow.try_run('mend')).run_id), '%All 2 rows are accounted for: 1 was rejected and 1 not saved.%',
+             'the verdict tells of rows that a failure exit left unsaved');
+SELECT winnow.add_event('mend', 3, 'allow', 'call', $$SELECT winnow.write_off('bulk', 'no id', 'true')$$),
+       winnow.add_event('mend', 4, 'again', 'run', 'bulk');
+SELECT is(t.run('mend'), 'succeeded: read 2, deleted 1, loaded 1', 'a load that a later event makes again counts once');
+SELECT is(read_by(t.last_run('mend')), 2::numeric, 'in the reconciliation too');
 
 -- An idle interface.
 CREATE TABLE quiet (id integer);
