@@ -56,6 +56,7 @@ extern void audits_of_target(Unit *unit);
 extern void totals_begin(Input *input);
 extern void totals_read(const Input *input, const Chunk *chunk);
 extern void totals_pushed(const Input *input, const Chunk *pushed);
+extern void totals_read_pushed(const Input *input, const Chunk *pushed);
 extern void totals_end(const Input *input);
 extern void totals_of_target(Unit *unit);
 extern void totals_record(const Input *input);

@@ -230,7 +230,10 @@ push_added(Outlet *outlet)
 	if (added == NULL)
 		return;
 	for (RowStream *rows = spool_stream(added); rows->next(rows, outlet->pushed);)
+	{
+		totals_read_pushed(outlet->input, outlet->pushed);
 		outlet_judge(outlet);
+	}
 	spool_free(added);
 }
 

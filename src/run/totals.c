@@ -247,6 +247,28 @@ totals_read(const Input *input, const Chunk *chunk)
 	}
 }
 
+/* Sums, as read, a chunk that reprocessing takes up as it was pushed. */
+void
+totals_read_pushed(const Input *input, const Chunk *pushed)
+{
+	ListCell *cell;
+
+	foreach (cell, input->evidence->totals)
+	{
+		Total *total = lfirst(cell);
+		MemoryContext caller = MemoryContextSwitchTo(total->scratch);
+
+		for (int row = 0; row < pushed->nrows; row++)
+			sum_add(&total->sums[FATE_READ],
+			        amount_read(&total->reader, chunk_values(pushed, row)[total->field],
+			                    chunk_nulls(pushed, row)[total->field]),
+			        total->memory);
+		total->rows_read += pushed->nrows;
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(total->scratch);
+	}
+}
+
 /* Keeps the amounts of a pushed chunk, as one value of the spool. */
 static void
 keep_pending(Total *total, const Chunk *pushed)

@@ -171,7 +171,8 @@ SELECT is(read_by((winnow.try_run('whole')).run_id), 2::numeric, 'so does an are
 CALL t.feed('bulk', 'id integer PRIMARY KEY', $$('1'), ('x')$$);
 SELECT winnow.alter_target('bulk', max_rejects => '0'), winnow.add_interface('mend');
 SELECT winnow.add_event('mend', 1, 'load', 'run', 'bulk', on_failure => 'tell'), winnow.add_event('mend', 2, 'tell', 'call', 'SELECT');
-SELECT alike(winnow.report((winnow.try_run('mend')).run_id), '%All 2 rows are accounted for: 1 was rejected and 1 not saved.%',
+SELECT alike(regexp_replace(winnow.report((winnow.try_run('mend')).run_id), '<[^>]*>', '', 'g'),
+             '%All 2 rows are accounted for: 1 was rejected and 1 not saved.%',
              'the verdict tells of rows that a failure exit left unsaved');
 SELECT winnow.add_event('mend', 3, 'allow', 'call', $$SELECT winnow.write_off('bulk', 'no id', 'true')$$),
        winnow.add_event('mend', 4, 'again', 'run', 'bulk');

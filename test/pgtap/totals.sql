@@ -63,4 +63,16 @@ SELECT winnow.alter_target('taxed', totals => '{amont}');
 SELECT alike(t.failure('taxed'), 'failed: the total "amont" is neither%', 'a misspelt total is named');
 SELECT is(totals('taxed'), NULL, 'a run that failed has no totals');
 
+-- A reject that a rule added has no row as read.
+CALL t.feed('extra', 'id integer PRIMARY KEY, amount numeric CONSTRAINT small CHECK (amount < 10)', '(1, 5)');
+SELECT winnow.alter_target('extra', totals => '{amount}');
+SELECT 'CREATE VIEW sr_extra_' || name || '_010_more_ins_sel AS SELECT 2 AS id, 70 AS amount'
+FROM winnow.sources WHERE target = 'extra' \gexec
+SELECT count(*) FROM winnow.discover();
+SELECT t.run('extra');
+ALTER TABLE extra DROP CONSTRAINT small;
+SELECT is(t.rows($$SELECT c.read, adjusted, loaded, unreadable_as_read
+                   FROM winnow.reprocess('extra') AS r, winnow.control_totals(r.run_id) AS c$$), '(70,0,70,0)',
+          'reprocessing reads the amount of a reject that a rule added');
+
 SELECT * FROM finish();
