@@ -119,6 +119,7 @@ for my $large ([ 'strict', 1_000_000 ], [ 'wide', 500 ])
   SKIP:
 	{
 		skip 'there is no /proc', 1 unless $peak;
+		skip 'AddressSanitizer keeps freed memory', 1 if $ENV{ASAN_OPTIONS};
 		cmp_ok($peak, '<', 200 * 1024, 'its memory holds neither its rows nor their findings');
 	}
 	sql('SELECT winnow.cancel(run_id) FROM winnow.monitor');
