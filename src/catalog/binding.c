@@ -7,6 +7,7 @@
 #include "utils/rel.h"
 
 #include "catalog/binding.h"
+#include "catalog/mapping.h"
 #include "pg/chunk.h"
 #include "pg/relation.h"
 #include "pg/text.h"
@@ -172,6 +173,36 @@ has_intervention(Relation table, TargetMode mode)
 	return found;
 }
 
+/* Notes the fields that come from a value map. */
+static void
+find_looked_up(Binding *binding)
+{
+	ListCell *cell;
+
+	foreach (cell, binding->source->options ? mappings_get(binding->source) : NIL)
+	{
+		const Mapping *mapping = lfirst(cell);
+		int field = desc_find(binding->fields, mapping->field);
+
+		if (mapping->value_map != NULL && field >= 0)
+			binding->looked_up = bms_add_member(binding->looked_up, field);
+	}
+}
+
+/* How a field spells its values; with -1, how the source does. */
+const ValueFormat *
+binding_format(const Binding *binding, int field)
+{
+	const ValueFormat *format = value_format(binding->source->options);
+	ValueFormat *plain;
+
+	if (field < 0 || !bms_is_member(field, binding->looked_up))
+		return format;
+	plain = palloc(sizeof(ValueFormat));
+	*plain = (ValueFormat){'.', NULL, format->date_order, format->time_zone};
+	return plain;
+}
+
 /* Binds a source to its target as both are now. */
 Binding *
 binding_create(const Source *source, LOCKMODE lock)
@@ -186,6 +217,7 @@ binding_create(const Source *source, LOCKMODE lock)
 	binding->fields = source_push_columns(source);
 	binding->field_of = palloc(sizeof(int) * binding->columns->natts);
 	match_fields(binding);
+	find_looked_up(binding);
 	for (int column = 0; column < binding->columns->natts; column++)
 		if (binding->field_of[column] >= 0)
 			binding->supplied = lappend_int(binding->supplied, column);

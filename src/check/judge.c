@@ -78,7 +78,7 @@ judge_create_bare(const Binding *binding)
 	judge->fields = palloc(sizeof(Reader) * binding->fields->natts);
 	for (int field = 0; field < binding->fields->natts; field++)
 		reader_init(&judge->fields[field], TupleDescAttr(binding->fields, field)->atttypid,
-		            judge->format);
+		            binding_format(binding, field));
 	table_prepare(judge);
 	lay_out_names(judge);
 	return judge;
@@ -176,11 +176,11 @@ judge_add_field(Judge *judge, int field, Oid type, int filter, const CheckLabel 
 
 	if (!OidIsValid(type) || type == held)
 		return position;
-	return add_extra(
-		judge,
-		(Extra){EXTRA_CONVERTED, type, -1, get_typcollation(type), position, filter,
-	            converter_create(held, type, -1, judge->format, "the column that it refers to"),
-	            .label = *label});
+	return add_extra(judge,
+	                 (Extra){EXTRA_CONVERTED, type, -1, get_typcollation(type), position, filter,
+	                         converter_create(held, type, -1, binding_format(binding, field),
+	                                          "the column that it refers to"),
+	                         .label = *label});
 }
 
 /* Adds a set check's filter to the output; -1 if it has none. */

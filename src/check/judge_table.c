@@ -60,7 +60,7 @@ prepare_column(Judge *judge, Relation table, int column)
 	target->is_known = true;
 	target->converter =
 		converter_create(TupleDescAttr(binding->fields, field)->atttypid, attr->atttypid,
-	                     attr->atttypmod, judge->format, target->holder);
+	                     attr->atttypmod, binding_format(binding, field), target->holder);
 	judge->check_count += converter_can_refuse(target->converter);
 }
 

@@ -113,6 +113,7 @@ add_criterion(Judge *judge, Registered *registered)
 	const RowName *subject = registered->subject = find_name(judge, path.column);
 	Oid type = subject ? type_of(judge, subject, false) : InvalidOid;
 	int column = desc_find(judge->binding->columns, path.column);
+	const ValueFormat *format = binding_format(judge->binding, subject ? subject->field : -1);
 
 	if (path.inner == NULL && check->kind != CHECK_REQUIRED && subject != NULL &&
 	    type_family(type) == FAMILY_JSON)
@@ -120,7 +121,7 @@ add_criterion(Judge *judge, Registered *registered)
 	if (path.inner != NULL)
 		registered->document = document_add(NULL, check, path.inner, 0);
 	else
-		registered->criterion = criterion_compile(check, type, judge->format);
+		registered->criterion = criterion_compile(check, type, format);
 	if (subject == NULL)
 	{
 		/* NULL fails only required, and the insert sees to that for a NOT NULL column. */
@@ -135,7 +136,7 @@ add_criterion(Judge *judge, Registered *registered)
 	else if (path.inner != NULL)
 		add_document(judge, registered);
 	else
-		reader_init(&registered->reader, type_of(judge, subject, true), judge->format);
+		reader_init(&registered->reader, type_of(judge, subject, true), format);
 }
 
 /* Sets up a unique or references check, for the step that compares rows. */

@@ -19,6 +19,7 @@ typedef struct UniqueKey
 	List *values; /* positions in the typed row */
 	int filter;   /* the position of a boolean, or -1 */
 	bool is_match_key;
+	bool is_indexed; /* the table itself would refuse a twin */
 
 	/* The same over a row of the target, t; in_table is NIL if its rows cannot be compared. */
 	List *in_table;
@@ -59,7 +60,8 @@ typedef struct SetChecks
 	List *together; /* positions of the reject_together values */
 	Bitmapset *fields_used;
 	bool saw_null_key;
-	bool sifting; /* the target was empty, and its rows are this input's own */
+	bool table_may_refuse; /* a row that passes all these checks */
+	bool sifting;          /* the target was empty, and its rows are this input's own */
 
 	Spool *rows;
 	Fates *fates;

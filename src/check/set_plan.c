@@ -5,6 +5,7 @@
 #include "access/stratnum.h"
 #include "access/table.h"
 #include "catalog/pg_constraint.h"
+#include "catalog/pg_inherits.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
@@ -134,6 +135,7 @@ add_index(SetChecks *checks, Judge *judge, Relation index)
 	key =
 		add_unique(checks, derived_label(pstrdup(RelationGetRelationName(index)), paths, "unique"));
 	key->table = clause_constrained_table(binding->relid);
+	key->is_indexed = true;
 	if (predicate != NIL)
 	{
 		key->filter = judge_add_expression(judge, make_ands_explicit(predicate), &key->label);
@@ -175,6 +177,9 @@ add_match_key(SetChecks *checks)
 		key =
 			add_unique(checks, derived_label("key", column_names(binding, binding->key), "unique"));
 		key->values = binding->key;
+		key->is_indexed = binding->source->target->key == NIL &&
+		                  (get_rel_relkind(binding->relid) == RELKIND_PARTITIONED_TABLE ||
+		                   !has_subclass(binding->relid));
 		key->in_table = clause_columns("t", binding->columns, binding->key);
 	}
 	key->is_match_key = true;
@@ -263,6 +268,7 @@ add_derived(SetChecks *checks, Judge *judge)
 		if (index->rd_index->indisunique && index->rd_index->indisvalid &&
 		    !index->rd_index->indisexclusion)
 			add_index(checks, judge, index);
+		checks->table_may_refuse = checks->table_may_refuse || index->rd_index->indisexclusion;
 		index_close(index, NoLock);
 	}
 	foreach (cell, foreign_keys)
@@ -378,6 +384,7 @@ set_checks_create(const Binding *binding, Judge *judge)
 	checks->spread = rowset_create();
 	checks->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "winnow set checks", ALLOCSET_DEFAULT_SIZES);
+	checks->table_may_refuse = binding->insert_decides;
 	if (!binding->insert_decides)
 		add_derived(checks, judge);
 	if (binding->key != NIL && binding->source->target->mode != MODE_APPEND)

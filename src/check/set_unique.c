@@ -275,6 +275,10 @@ report_twin(const SetChecks *checks, const Twins *twins, int64 row)
 
 	if (!rowset_has(twins->claimed, first) || rowset_has(twins->key->taken, row))
 		return;
+	/* If the table may yet refuse the first row, its index is the one to judge a second new one. */
+	if (checks->table_may_refuse && twins->key->is_indexed && fate_is_load(checks->fates, row) &&
+	    !rowset_has(checks->fates->changed, row))
+		return;
 	report_repeat(checks, twins->key, row, values[2],
 	              rowset_has(twins->winners, first) ? first : 0);
 }

@@ -10,14 +10,14 @@
 #include "pg/relation.h"
 
 /* The lowest and highest value that was loaded into a column. */
-typedef struct Span
+typedef struct Extent
 {
 	int column;
 	int16 length;
 	Oid sequence;
 	int64 low;
 	int64 high;
-} Span;
+} Extent;
 
 /* The spans, as yet empty, of the supplied integer columns that have a sequence. */
 List *
@@ -30,15 +30,15 @@ sequences_find(const Binding *binding)
 	{
 		Form_pg_attribute attr = TupleDescAttr(binding->columns, lfirst_int(cell));
 		Oid type = getBaseType(attr->atttypid);
-		Span *span;
+		Extent *span;
 
 		if ((type != INT2OID && type != INT4OID && type != INT8OID) ||
 		    (!attr->atthasdef && attr->attidentity == '\0'))
 			continue;
-		span = palloc(sizeof(Span));
-		*span = (Span){lfirst_int(cell), attr->attlen,
-		               column_sequence(binding->relid, NameStr(attr->attname)), PG_INT64_MAX,
-		               PG_INT64_MIN};
+		span = palloc(sizeof(Extent));
+		*span = (Extent){lfirst_int(cell), attr->attlen,
+		                 column_sequence(binding->relid, NameStr(attr->attname)), PG_INT64_MAX,
+		                 PG_INT64_MIN};
 		if (OidIsValid(span->sequence))
 			spans = lappend(spans, span);
 	}
@@ -53,7 +53,7 @@ sequences_note(const List *spans, const Datum *values, const bool *nulls)
 
 	foreach (cell, spans)
 	{
-		Span *span = lfirst(cell);
+		Extent *span = lfirst(cell);
 		Datum datum = values[span->column];
 		int64 value;
 
@@ -73,7 +73,7 @@ sequences_note(const List *spans, const Datum *values, const bool *nulls)
  * right is enough; an identity's comes with the right to insert.
  */
 static void
-advance(const Binding *binding, const Span *span)
+advance(const Binding *binding, const Extent *span)
 {
 	const SqlArg sequence = arg_datum(REGCLASSOID, ObjectIdGetDatum(span->sequence));
 	SqlResult *behind = store_run(
@@ -109,7 +109,7 @@ sequences_advance(const Load *load)
 			sequences_note(load->spans, row->tts_values, row->tts_isnull);
 	foreach (cell, load->spans)
 	{
-		const Span *span = lfirst(cell);
+		const Extent *span = lfirst(cell);
 
 		if (span->low <= span->high)
 			advance(load->binding, span);
@@ -124,7 +124,7 @@ sequences_pass_table(const Binding *binding)
 
 	foreach (cell, sequences_find(binding))
 	{
-		Span *span = lfirst(cell);
+		Extent *span = lfirst(cell);
 		const char *column = quote_identifier(desc_name(binding->columns, span->column));
 		const char *below = psprintf(" WHERE %s OPERATOR(pg_catalog.<) 281474976710656", column);
 		SqlResult *ends = sql_run(

@@ -39,7 +39,8 @@ prepare_key(Recall *recall)
 	{
 		recall->conversions[i] = assignment_create(
 			TupleDescAttr(binding->fields, binding->field_of[list_nth_int(binding->key, i)]),
-			TupleDescAttr(key, i), "key", value_format(binding->source->options));
+			TupleDescAttr(key, i), "key",
+			binding_format(binding, binding->field_of[list_nth_int(binding->key, i)]));
 		texts = desc_append(texts, desc_name(key, i), TEXTOID);
 	}
 	recall->typed_key = renderer_create(key, key->natts);

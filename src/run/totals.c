@@ -195,7 +195,7 @@ total_create(Input *input, const char *name, int field)
 	total->context->ecxt_scantuple = total->slot;
 	initStringInfo(&total->buffer);
 	reader_init(&total->reader, TupleDescAttr(input->binding->fields, field)->atttypid,
-	            value_format(input->source->options));
+	            binding_format(input->binding, field));
 	columns = compile_total(total, input);
 	observe(&input->evidence->corrections, input, columns, total, FATE_DELETED);
 	foreach (cell, input->plan->rules)

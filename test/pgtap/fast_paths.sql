@@ -1,5 +1,5 @@
 -- The engine's short cuts give what plain SQL gives, and skip no check.
-SELECT plan(18);
+SELECT plan(20);
 SELECT setseed(0.31);
 
 -- Text functions inside a pass, on random strings, under each collation that the server has.
@@ -53,6 +53,12 @@ RESET maintenance_work_mem;
 
 CALL t.feed('surprise', 'id integer, code text, UNIQUE NULLS NOT DISTINCT (id, code)', $$('1', NULL), ('1', NULL), ('2', 'a')$$);
 SELECT is(t.run('surprise'), 'partial: read 3, rejected 1, loaded 2', 'a streamed row that the table refuses is a reject');
+
+CALL t.feed('vetted', 'id integer PRIMARY KEY, qty integer CHECK (qty > 0)', $$('1', '-1'), ('1', '2'), ('1', '3')$$);
+CALL t.trigger('BEFORE INSERT', 'vetted', 'RETURN NEW;');
+SELECT is(t.run('vetted') || ' ' || t.rows('vetted'), 'partial: read 3, rejected 2, loaded 1 (1,2)',
+          'where the table refuses the first of some twins, the next one loads');
+SELECT is(t.findings('vetted'), '1 expression, 3 unique', 'and the last is a repeat');
 
 -- Foreign keys, of which each distinct value is checked once. The owner cannot look ahead here.
 CREATE ROLE fast_paths_loader;

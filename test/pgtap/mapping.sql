@@ -78,4 +78,9 @@ SELECT alike(t.error($$SELECT winnow.look_up('vm_land', 'Eire')$$), 'permission 
 SELECT is_empty('TABLE winnow.mappings', 'nor see the fields');
 RESET ROLE;
 
+CALL t.feed('rate', 'code numeric, amount numeric', $$('low', '1.250,5')$$);
+SELECT winnow.alter_source('rate', 'src', options => '{"group_mark": "."}'), winnow.add_value_map('rates', '{"low": 1.125}') \g /dev/null
+SELECT winnow.map('rate.src', 'code', value_map => 'rates'), t.run('rate') \g /dev/null
+SELECT is(t.rows('rate'), '(1.125,1250.5)', 'a value map''s numbers are not read with the source''s marks');
+
 SELECT * FROM finish();
