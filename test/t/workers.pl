@@ -115,6 +115,7 @@ isnt(held_pid('east'), held_pid('west'), 'independent targets run side by side')
 sql('DELETE FROM held');
 is(outcome($run) . ' ' . sql('TABLE totals'), 'succeeded 5 2', 'one that reads another\'s table waits for it, and the area sums them');
 
+eventually($workers, 0, 'its workers leave');
 sql("TRUNCATE east, west, totals; INSERT INTO held VALUES ('east')");
 $run = submit('sales');
 $pid = held_pid('east');
@@ -122,6 +123,7 @@ eventually('SELECT count(*) FROM west', 2, 'a target commits on its own');
 sql("SELECT pg_terminate_backend(pid) FROM winnow.monitor WHERE scope = 'sales'; DELETE FROM held");
 is(outcome($run) . ' ' . sql('SELECT count(*) FROM west'), 'succeeded 5 2', 'and is not repeated when the area\'s worker dies');
 
+eventually($workers, 0, 'the pool is free again');
 sql("INSERT INTO held VALUES ('east'), ('west')");
 $run = submit('sales');
 held_pid($_) for qw(east west);
