@@ -19,7 +19,8 @@ typedef struct Binding
 	List *supplied;       /* the columns that a field fills */
 	List *key;            /* the columns by which rows are matched, once chosen; or NIL */
 
-	/* A BEFORE ROW trigger or a rule may change the row, so only the insert can judge constraints.
+	/*
+	 * A BEFORE ROW trigger or a rule may change the row, so only the insert can judge constraints.
 	 */
 	bool insert_decides;
 } Binding;

@@ -176,7 +176,8 @@ classify(Candidate *candidate, const List *frames)
 		candidate->reason = fits > 1 ? "its name fits more than one target or source" : NULL;
 }
 
-/* The objects in some schemas whose names look like ours, but for those that need no registering.
+/*
+ * The objects in some schemas whose names look like ours, but for those that need no registering.
  */
 static List *
 find_candidates(const List *schemas)

@@ -1,4 +1,5 @@
-/* Handing one role's registrations and history to another, as REASSIGN OWNED does for its tables.
+/*
+ * Handing one role's registrations and history to another, as REASSIGN OWNED does for its tables.
  */
 #include "postgres.h"
 

@@ -69,7 +69,8 @@ require_coherent(const Rule *rule)
 		       rule->move_to ? "has a move_to, but its type is not 'move'" : "needs a move_to");
 }
 
-/* Refuses a table to move rows to that the run itself reads or writes, or that would keep nothing.
+/*
+ * Refuses a table to move rows to that the run itself reads or writes, or that would keep nothing.
  */
 static void
 require_destination(const Rule *rule, TupleDesc moved)
@@ -109,7 +110,8 @@ require_conforming(const Rule *rule, const char *object, bool is_view)
 		        errhint("Name it %s%s.", naming_procedure(rule), is_view ? "_sel" : ""));
 }
 
-/* Settles the names of the view and the procedure, which lives beside its view unless it is given.
+/*
+ * Settles the names of the view and the procedure, which lives beside its view unless it is given.
  */
 static void
 name_objects(Rule *rule)

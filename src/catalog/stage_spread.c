@@ -77,7 +77,8 @@ stage_spread(const Source *source)
 	            "colocate_with => $3)",
 	            ARGS(arg_text(source->stage), arg_text(origin_spread(source).column),
 	                 arg_text(source->origin)));
-	/* Citus refuses this if the transaction has other connections, which could not see the table.
+	/*
+	 * Citus refuses this if the transaction has other connections, which could not see the table.
 	 */
 	run_quietly(psprintf("ALTER VIEW %s RESET (check_option)", source_push_view(source)), NULL);
 	return true;

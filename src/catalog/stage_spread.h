@@ -17,7 +17,8 @@ extern Spread table_spread(Oid relid);
 /* Is the stage table spread as the origin is? */
 extern bool stage_is_beside_origin(const Source *source);
 
-/* These run as the owner, and return whether they had anything to do. The table's OID may change.
+/*
+ * These run as the owner, and return whether they had anything to do. The table's OID may change.
  */
 extern bool stage_spread(const Source *source);
 extern bool stage_gather(const Source *source, bool keep_rows);

@@ -57,8 +57,10 @@ typedef struct Source
 	const char *stage; /* NULL for a placeholder */
 	Settings settings;
 
-	/* Where the stage and the origin are shards: the table that the views read, and the push's
-	 * rows. */
+	/*
+	 * Where the stage and the origin are shards: the table that the views read, and the push's
+	 * rows.
+	 */
 	Oid whole_stage;
 	const char *shard_push;
 } Source;

@@ -70,8 +70,10 @@ valid_table(Oid relid)
 	return name;
 }
 
-/* The schema for a target's generated objects: the current one, when it is first registered
- * or its own has been dropped. */
+/*
+ * The schema for a target's generated objects: the current one, when it is first registered or its
+ * own has been dropped.
+ */
 static char *
 schema_for(const char *name)
 {

@@ -299,7 +299,8 @@ SQL_FUNCTION(winnow_add_validation)
 	PG_RETURN_VOID();
 }
 
-/* Removes the validations of a scope that use an object, and returns them. It may be gone itself.
+/*
+ * Removes the validations of a scope that use an object, and returns them. It may be gone itself.
  */
 static SqlResult *
 take_validations(const Scope *scope, const char *object)

@@ -69,7 +69,8 @@ join(Builder *builder, Piece a, Piece b)
 	               a.may_be_empty && b.may_be_empty};
 }
 
-/* The length of a class in brackets, or 0 if it has anything that would make its end hard to find.
+/*
+ * The length of a class in brackets, or 0 if it has anything that would make its end hard to find.
  */
 static int
 bracket_length(const char *start)
@@ -252,7 +253,8 @@ find_state(uint64 *sets, int *count, uint64 set)
 	return (*count)++;
 }
 
-/* Works the table out. A search that is not anchored at the start may start again after any byte.
+/*
+ * Works the table out. A search that is not anchored at the start may start again after any byte.
  */
 static State *
 tabulate(const Builder *builder, uint64 accepting, bool from_start, bool to_end)
@@ -312,8 +314,10 @@ finish(const State *table, size_t state, Span text, int from)
 	return table[state];
 }
 
-/* Runs four texts abreast as far as the shortest goes, as each look-up must wait for the one
- * before. */
+/*
+ * Runs four texts abreast as far as the shortest goes, as each look-up must wait for the one
+ * before.
+ */
 void
 automaton_run(const State *table, const Span *texts, int count, State *results)
 {

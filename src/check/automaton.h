@@ -10,8 +10,10 @@
 
 #define ASCII_SIZE 128
 
-/* A state is the offset of its row in the table. The first three are final. No text has a zero
- * byte, so that stands for its end. */
+/*
+ * A state is the offset of its row in the table. The first three are final. No text has a zero
+ * byte, so that stands for its end.
+ */
 #define STATE_ROW 256
 #define STATE_FAILED (0 * STATE_ROW)
 #define STATE_MATCHED (1 * STATE_ROW)
@@ -20,7 +22,8 @@
 
 typedef uint16 State;
 
-/* Sets which ASCII characters a pattern for one character matches; false if it is no such pattern.
+/*
+ * Sets which ASCII characters a pattern for one character matches; false if it is no such pattern.
  */
 typedef bool (*ClassFunction)(Span atom, bool *matches);
 

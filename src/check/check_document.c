@@ -10,8 +10,10 @@
 #include "pg/args.h"
 #include "pg/text.h"
 
-/* Compiled lists are kept for the session, as a constraint or trigger is set up anew for each
- * statement. */
+/*
+ * Compiled lists are kept for the session, as a constraint or trigger is set up anew for each
+ * statement.
+ */
 #define KEPT_LISTS 32
 
 typedef struct CompiledList
@@ -167,8 +169,10 @@ keep_entry(Verdict *verdict, const Entry *entry)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Puts a fault into words. One that is only a warning is given as one, and leaves the document
- * valid. */
+/*
+ * Puts a fault into words. One that is only a warning is given as one, and leaves the document
+ * valid.
+ */
 static void
 note_fault(const Fault *fault, void *arg)
 {

@@ -1,5 +1,7 @@
-/* winnow.check_table: one scan for all checks on single rows, and a query for each that compares
- * rows. */
+/*
+ * winnow.check_table: one scan for all checks on single rows, and a query for each that compares
+ * rows.
+ */
 #include "postgres.h"
 
 #include "access/xact.h"
@@ -90,8 +92,10 @@ add_to_group(const Inspection *inspection, List *groups, int index)
 	return groups;
 }
 
-/* The call that counts a group. Its checks are compiled here too, as an empty table would not
- * refuse one. */
+/*
+ * The call that counts a group. Its checks are compiled here too, as an empty table would not
+ * refuse one.
+ */
 static char *
 group_call(const Inspection *inspection, const CheckGroup *group)
 {

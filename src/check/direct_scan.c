@@ -63,7 +63,8 @@ typedef struct Batch
 
 extern PGDLLEXPORT void winnow_direct_scan_worker(dsm_segment *segment, shm_toc *toc);
 
-/* Splits a tuple into its first columns. Nearly all text has a header of one byte, and no padding.
+/*
+ * Splits a tuple into its first columns. Nearly all text has a header of one byte, and no padding.
  */
 static inline void
 deform(const Batch *batch, HeapTuple tuple, Datum *values, bool *nulls)
@@ -133,7 +134,8 @@ prepare_batch(const Job *job, Jsonb *list, TupleDesc desc)
 	return batch;
 }
 
-/* Counts the rows of a scan. One with a value out of line is judged at once, as that may be large.
+/*
+ * Counts the rows of a scan. One with a value out of line is judged at once, as that may be large.
  */
 static void
 count_rows(Job *job, Jsonb *list, TableScanDesc scan)

@@ -1,5 +1,7 @@
-/* The target's own expressions: constraints, generated columns, and keys. A value may make one
- * throw. */
+/*
+ * The target's own expressions: constraints, generated columns, and keys. A value may make one
+ * throw.
+ */
 #include "postgres.h"
 
 #include "access/sysattr.h"
@@ -25,7 +27,8 @@ typedef struct Turn
 	bool by_value;
 } Turn;
 
-/* Prepares an expression on the target's columns, if all are known. A list only names its inputs.
+/*
+ * Prepares an expression on the target's columns, if all are known. A list only names its inputs.
  */
 Formula *
 formula_create(Judge *judge, Expr *expression, const char *name)

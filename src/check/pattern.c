@@ -193,7 +193,8 @@ pattern_table(Pattern *pattern, int searches)
 	return pattern->table;
 }
 
-/* Counts a step and the bytes that it passed. Ends the search if that is too many, or on a cancel.
+/*
+ * Counts a step and the bytes that it passed. Ends the search if that is too many, or on a cancel.
  */
 static int
 watch_step(pcre2_callout_block *step, void *arg)

@@ -49,8 +49,10 @@ survey_row(TupleTableSlot *row, void *arg)
 	MemoryContextReset(profile->scratch);
 }
 
-/* The number of a column's distinct values. Where there were too many to remember, the server
- * counts. */
+/*
+ * The number of a column's distinct values. Where there were too many to remember, the server
+ * counts.
+ */
 static int64
 count_distinct(const Profile *profile, int column)
 {

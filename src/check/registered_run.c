@@ -102,8 +102,10 @@ check_required(Judge *judge, const Registered *registered, const bool *wanted)
 			       "no value, but one is required");
 }
 
-/* Reports a value that fails; but not a broken one that has no place on the scale, which is told
- * already. */
+/*
+ * Reports a value that fails; but not a broken one that has no place on the scale, which is told
+ * already.
+ */
 static void
 report_value(Judge *judge, Registered *registered, int row, Datum value)
 {
@@ -213,7 +215,8 @@ check_documents(Judge *judge, Registered *registered, const bool *wanted)
 	}
 }
 
-/* Runs a condition on the wanted rows, but not on one with a broken value, which is unwanted after.
+/*
+ * Runs a condition on the wanted rows, but not on one with a broken value, which is unwanted after.
  */
 static void
 run_query(Judge *judge, RowQuery *query, bool *wanted, bool *results)
@@ -231,7 +234,8 @@ run_query(Judge *judge, RowQuery *query, bool *wanted, bool *results)
 	row_query_run(query, judge->pushed, judge->typed, wanted, results);
 }
 
-/* What a row that fails an expression is told: the expression, and the first values that it uses.
+/*
+ * What a row that fails an expression is told: the expression, and the first values that it uses.
  */
 static char *
 explain_expression(Judge *judge, const Registered *registered, int row)

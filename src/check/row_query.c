@@ -351,7 +351,8 @@ run_expression(RowQuery *query, const Chunk *pushed, const bool *wanted, bool *r
 	}
 }
 
-/* Feeds the executor, and takes its rows one by one. A write to a temporary table is seen after it.
+/*
+ * Feeds the executor, and takes its rows one by one. A write to a temporary table is seen after it.
  */
 static void
 run_executor(RowQuery *query, const Chunk *pushed, const bool *wanted, bool *results)

@@ -88,8 +88,10 @@ extern void set_checks_sift(SetChecks *checks, const Chunk *typed, const RowSet 
 /* Settles the fates of the spooled rows, as far as can be known before they are written. */
 extern void set_checks_judge(SetChecks *checks, Spool *rows, Fates *fates);
 
-/* Rejects the rows that depend on rows rejected since the last call. Returns whether there were
- * any. */
+/*
+ * Rejects the rows that depend on rows rejected since the last call. Returns whether there were
+ * any.
+ */
 extern bool set_checks_spread(SetChecks *checks);
 
 /* After the target's rules and triggers: remembers the rows that they left other than as pushed. */

@@ -194,7 +194,8 @@ note_match(TupleTableSlot *row, void *arg)
 	rowset_add(same ? fates->unchanged : fates->changed, number);
 }
 
-/* Sorts out the rows with a null in their key. Where one may be there in another form, none loads.
+/*
+ * Sorts out the rows with a null in their key. Where one may be there in another form, none loads.
  */
 static void
 match_null_keys(SetChecks *checks, const UniqueKey *key)
@@ -234,7 +235,8 @@ reject_changed(const SetChecks *checks, UniqueKey *key, const TupleTableSlot *ro
 	           get_rel_name(checks->binding->relid));
 }
 
-/* Sorts the rows into unchanged, changed and new. Unless the target merges, a change is an error.
+/*
+ * Sorts the rows into unchanged, changed and new. Unless the target merges, a change is an error.
  */
 void
 set_match(SetChecks *checks)
@@ -246,7 +248,8 @@ set_match(SetChecks *checks)
 
 	if (key == NULL)
 		return;
-	/* An owner who may not read the target can still add to it: its index will refuse a second key.
+	/*
+	 * An owner who may not read the target can still add to it: its index will refuse a second key.
 	 */
 	if (target->mode != MODE_MERGE && target->key == NIL &&
 	    !table_is_readable(binding->relid, binding->supplied))

@@ -203,7 +203,8 @@ add_reference(SetChecks *checks, CheckLabel label, Oid parent)
 	return reference;
 }
 
-/* Is a foreign key one that the user declared, rather than its copy for a partition of the parent?
+/*
+ * Is a foreign key one that the user declared, rather than its copy for a partition of the parent?
  */
 static bool
 is_declared(const ForeignKeyCacheInfo *key, const List *all)
@@ -302,7 +303,8 @@ filter_fits_target(const UniqueKey *key)
 	return error == NULL;
 }
 
-/* Adds a registered unique check. It covers the target's rows too, if they have all that it reads.
+/*
+ * Adds a registered unique check. It covers the target's rows too, if they have all that it reads.
  */
 static void
 add_registered_unique(SetChecks *checks, Judge *judge, const SetCheckDef *check)

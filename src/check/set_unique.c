@@ -106,8 +106,10 @@ report_repeat(const SetChecks *checks, const UniqueKey *key, int64 row, Datum va
 	           earlier > 0 ? psprintf("row " INT64_FORMAT, earlier) : "an earlier row");
 }
 
-/* Reports a row, followed by its values as text, that the target has; unless that is the row
- * itself. */
+/*
+ * Reports a row, followed by its values as text, that the target has; unless that is the row
+ * itself.
+ */
 static void
 report_taken(TupleTableSlot *row, void *arg)
 {

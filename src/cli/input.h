@@ -14,7 +14,8 @@ typedef struct Input
 	double size; /* on disk; 0 if that is unknown */
 } Input;
 
-/* Connect first. "-" is the standard input. These end the program on an error, such as a file that
+/*
+ * Connect first. "-" is the standard input. These end the program on an error, such as a file that
  * is cut short.
  */
 extern Input input_open(const char *path);

@@ -143,8 +143,10 @@ run_for_real(const Upload *upload, const char *batches)
 	return outcome;
 }
 
-/* Drops a new source whose file fits none of the table: its columns would stand in the next one's
- * way. */
+/*
+ * Drops a new source whose file fits none of the table: its columns would stand in the next one's
+ * way.
+ */
 static const char *
 drop_if_misfit(const Destination *to, const char *run_id)
 {

@@ -20,8 +20,10 @@
 	"WHERE attnum > 0 AND NOT attisdropped AND attname <> '_row' "                                 \
 	"AND (s.target, s.name) IN (SELECT target, source FROM (" LISTED ") AS l) GROUP BY 1) AS c"
 
-/* An array of text as a line of CSV. Semicolons and tabs are quoted too, as some locales split at
- * them. */
+/*
+ * An array of text as a line of CSV. Semicolons and tabs are quoted too, as some locales split at
+ * them.
+ */
 #define CSV_LINE(array)                                                                              \
 	"(SELECT string_agg(CASE WHEN cell = '' OR cell ~ '[\",;|\t\r\n]' "                              \
 	"THEN '\"' || replace(cell, '\"', '\"\"') || '\"' ELSE coalesce(cell, '') END, ',' ORDER BY n) " \

@@ -140,7 +140,8 @@ choose_source(const char *target)
 	return first;
 }
 
-/* Finds or registers the target and the source. Someone is there to see a bad file, so none blocks.
+/*
+ * Finds or registers the target and the source. Someone is there to see a bad file, so none blocks.
  */
 Destination
 destination_of(const char *table, const char *source)

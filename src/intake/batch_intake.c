@@ -237,7 +237,8 @@ intake_of_batch(const Source *source, const Batch *batch)
 	return intake;
 }
 
-/* Gives the source the file's columns. A file with rows but no columns, or too many, is at fault.
+/*
+ * Gives the source the file's columns. A file with rows but no columns, or too many, is at fault.
  */
 static bool
 take_columns(void *arg)

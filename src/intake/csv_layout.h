@@ -5,7 +5,8 @@
 #include "intake/csv_scan.h"
 #include "intake/file.h"
 
-/* Looks at the file's first rows, consuming none. Sets the header's offset, which is -1 for none.
+/*
+ * Looks at the file's first rows, consuming none. Sets the header's offset, which is -1 for none.
  */
 extern CsvScanner *csv_find_layout(const FileRequest *request, Window *window, int *header);
 

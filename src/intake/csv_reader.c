@@ -87,7 +87,8 @@ header_names(CsvReader *csv)
 	return names;
 }
 
-/* The columns that a header brings. Names differ by more than their case, unless both are expected.
+/*
+ * The columns that a header brings. Names differ by more than their case, unless both are expected.
  */
 static List *
 columns_of_header(const CsvReader *csv, const List *names, const List *likely)

@@ -90,7 +90,8 @@ scan_quoted(CsvScanner *scanner, CsvField *field, const char *start, const char 
 	                    start);
 }
 
-/* Scans the record at the start of some bytes, which a line feed follows. False if it needs more.
+/*
+ * Scans the record at the start of some bytes, which a line feed follows. False if it needs more.
  */
 static bool
 scan_record(CsvScanner *scanner, const char *start, const char *end, bool is_last)

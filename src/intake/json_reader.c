@@ -304,7 +304,8 @@ choose_columns(JsonReader *json, const FileRequest *request, List *keys)
 	return document;
 }
 
-/* The column for whole records: the only one, if it holds JSON and is no key of the first record.
+/*
+ * The column for whole records: the only one, if it holds JSON and is no key of the first record.
  */
 static const char *
 implied_document(JsonReader *json, const FileRequest *request, FileFormat format)

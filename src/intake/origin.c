@@ -72,7 +72,8 @@ numbered(RowStream *query, List **nulls)
 	return &stream->stream;
 }
 
-/* Starts the query. The casts only strip domains and length limits, and most are no casts at all.
+/*
+ * Starts the query. The casts only strip domains and length limits, and most are no casts at all.
  */
 static RowStream *
 origin_open(Intake *intake, InputRecord *record, Rejects *rejects pg_attribute_unused())

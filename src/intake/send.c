@@ -1,5 +1,7 @@
-/* Sending a file to a source, whole or in parts. None of it waits for a run, once there are
- * columns. */
+/*
+ * Sending a file to a source, whole or in parts. None of it waits for a run, once there are
+ * columns.
+ */
 #include "postgres.h"
 
 #include "common/cryptohash.h"

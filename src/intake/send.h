@@ -17,7 +17,8 @@ typedef enum Duplicates
 /* The source that a scope names, or its target's only one that takes files. */
 extern Source *send_source(const char *scope);
 
-/* Begin a batch, give it bytes with batch_append, then end it. The end gives 0 for a skipped one.
+/*
+ * Begin a batch, give it bytes with batch_append, then end it. The end gives 0 for a skipped one.
  */
 extern int64 send_begin(const Source *source, const char *name, SqlArg metadata, SqlArg options,
                         const char *mode);

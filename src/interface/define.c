@@ -155,7 +155,8 @@ check_event(const Event *event)
 		variables_check(event_condition_query(event), journal_variables);
 }
 
-/* Refuses an exit that leads back. One to an event that has yet to be added is checked by the run.
+/*
+ * Refuses an exit that leads back. One to an event that has yet to be added is checked by the run.
  */
 static void
 check_exit(const List *events, const Event *event)

@@ -156,7 +156,8 @@ call_plugin(Try *try)
 		"jsonb_build_object");
 }
 
-/* Does what the event is for. A rehearsal could take back neither a plugin's work nor a person's.
+/*
+ * Does what the event is for. A rehearsal could take back neither a plugin's work nor a person's.
  */
 static void
 act(Try *try)

@@ -171,7 +171,8 @@ mail_is_coming(void)
 	               ->nrows > 0;
 }
 
-/* A mailer's work. It puts its beacon out before it looks for the last time, so nothing is missed.
+/*
+ * A mailer's work. It puts its beacon out before it looks for the last time, so nothing is missed.
  */
 static void
 serve_mail(void)

@@ -32,7 +32,8 @@ extern bool review_allows_read(const Run *run);
 extern List *review_mark_batches(const Event *event);
 extern List *review_mark_read(const Run *run);
 
-/* The marks of a review's inputs as they stand, and of the batches that no validate event covers.
+/*
+ * The marks of a review's inputs as they stand, and of the batches that no validate event covers.
  */
 extern List *review_mark_standing(const List *events, const Event *review);
 extern List *review_mark_unvalidated(const Run *run, const List *events, const Event *review);

@@ -139,7 +139,8 @@ review_mark_standing(const List *events, const Event *review)
 	return marks;
 }
 
-/* The marks of the batches that will be loaded after a review, of sources that were not validated.
+/*
+ * The marks of the batches that will be loaded after a review, of sources that were not validated.
  */
 List *
 review_mark_unvalidated(const Run *run, const List *events, const Event *review)

@@ -38,8 +38,10 @@
 	"  bool_and(" PATH_SUFFICES ") IS TRUE AS suffice "                                                                \
 	"  FROM unnest(j.findings) AS f WHERE f.severity = 'error') AS x, "
 
-/* For names in $4 and values in $5. A malformed record has no values as yet, so it starts from
- * nulls. */
+/*
+ * For names in $4 and values in $5. A malformed record has no values as yet, so it starts from
+ * nulls.
+ */
 static const char fix_statement[] =
 	"WITH made AS (" RECORD "LATERAL ("
 	"  SELECT name, j.original[array_position(i.columns, name)], new FROM unnest($4, $5) AS u (name, new)"
@@ -63,7 +65,8 @@ static const char write_off_statement[] =
 /* The state of a reject, j, that has no fix. */
 #define UNFIXED_STATE "CASE WHEN j.provisional THEN 'provisional' ELSE 'open' END"
 
-/* Undoes the fix $1 in its row's open rejects. A malformed record may be left with no values again.
+/*
+ * Undoes the fix $1 in its row's open rejects. A malformed record may be left with no values again.
  */
 static const char unfix_statement[] =
 	"UPDATE winnow._reject AS j SET (original, state) = ("

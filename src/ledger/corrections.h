@@ -4,8 +4,10 @@
 
 #include "pg/sql.h"
 
-/* Of a reject, j: it has yet to be loaded or given up. Put so, it leaves a look-up by id to the
- * key. */
+/*
+ * Of a reject, j: it has yet to be loaded or given up. Put so, it leaves a look-up by id to the
+ * key.
+ */
 #define REJECT_IS_OPEN "j.state NOT IN ('reprocessed', 'written_off', 'superseded')"
 
 /* Of a finding, f: an earlier row of the same input has its values. */

@@ -285,7 +285,8 @@ assemble(Assembly *assembly)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Writes the rejects, the warnings and their tally. Types' output functions are never users' code.
+/*
+ * Writes the rejects, the warnings and their tally. Types' output functions are never users' code.
  */
 void
 rejects_write(Rejects *rejects, const RunRecord *run, const InputRecord *input, const char *state)

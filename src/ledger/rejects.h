@@ -58,7 +58,8 @@ extern void rejects_note_malformed(Rejects *rejects, int64 row, const char *reco
 extern void rejects_add_pushed(Rejects *rejects, int64 row, SqlArg key_digest, uint64 digest,
                                Datum values);
 
-/* Writes them under the input, which is recorded, with a state. Call it under the run's settings.
+/*
+ * Writes them under the input, which is recorded, with a state. Call it under the run's settings.
  */
 extern void rejects_write(Rejects *rejects, const RunRecord *run, const InputRecord *input,
                           const char *state);

@@ -199,8 +199,10 @@ write_all(Loader *loader, Tally *sum)
 	}
 }
 
-/* The target's keys and exclusions that wait for the commit, as a list for SET CONSTRAINTS, or
- * NULL. */
+/*
+ * The target's keys and exclusions that wait for the commit, as a list for SET CONSTRAINTS, or
+ * NULL.
+ */
 static char *
 deferred_constraints(Relation table)
 {

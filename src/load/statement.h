@@ -1,4 +1,5 @@
-/* Some rows written to the target together: the new ones inserted, then the changed ones updated.
+/*
+ * Some rows written to the target together: the new ones inserted, then the changed ones updated.
  */
 #ifndef WINNOW_STATEMENT_H
 #define WINNOW_STATEMENT_H

@@ -8,7 +8,8 @@
 #include "load/statement.h"
 #include "pg/census.h"
 
-/* Is the table a plain one that the checks know all about, so that a refusal would be a surprise?
+/*
+ * Is the table a plain one that the checks know all about, so that a refusal would be a surprise?
  */
 bool
 load_can_stream(const Binding *binding)

@@ -91,7 +91,8 @@ census_begin(Oid relid, bool count_now)
 {
 	Census *census = palloc0(sizeof(Census));
 
-	/* Citus's nodes know nothing of our snapshot, so other writers must wait until we have counted.
+	/*
+	 * Citus's nodes know nothing of our snapshot, so other writers must wait until we have counted.
 	 */
 	if (citus_has_table(relid) &&
 	    (count_now || (table_has_reactions(relid) && table_shows_all_rows(relid, NIL))))
@@ -158,7 +159,8 @@ statistics_show(const Census *census, int64 inserted, int64 deleted)
 	       statistic(F_PG_STAT_GET_XACT_TUPLES_DELETED, census->relid) == census->deleted + deleted;
 }
 
-/* Ends a census, and returns the growth beyond what is known. It counts only if there may be any.
+/*
+ * Ends a census, and returns the growth beyond what is known. It counts only if there may be any.
  */
 int64
 census_end_surplus(Census *census, int64 inserted, int64 deleted)

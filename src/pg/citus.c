@@ -82,8 +82,10 @@ citus_plans_query(Query *query)
 	return false;
 }
 
-/* A spool's columns as a definition list. Without domains, which could refuse a rejected row's
- * NULL. */
+/*
+ * A spool's columns as a definition list. Without domains, which could refuse a rejected row's
+ * NULL.
+ */
 static char *
 column_definitions(TupleDesc desc)
 {
@@ -228,7 +230,8 @@ citus_hush(void)
 		                  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
 }
 
-/* Citus says so with a SET LOCAL of its own, once other connections would miss what one has done.
+/*
+ * Citus says so with a SET LOCAL of its own, once other connections would miss what one has done.
  */
 bool
 citus_is_sequential(void)

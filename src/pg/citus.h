@@ -33,7 +33,8 @@ extern const char *citus_fetched(Oid relid);
 extern const char *citus_lookup(Oid relid, const char *table, const char *alias, const char *spool,
                                 const char *condition);
 
-/* Gives the other nodes those of our settings that change values, for the rest of the transaction.
+/*
+ * Gives the other nodes those of our settings that change values, for the rest of the transaction.
  */
 extern void citus_share_settings(void);
 

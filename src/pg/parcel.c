@@ -1,4 +1,5 @@
-/* Chunks packed as bytes: a header, all the values, all the nulls, then what the values point to.
+/*
+ * Chunks packed as bytes: a header, all the values, all the nulls, then what the values point to.
  */
 #include "postgres.h"
 

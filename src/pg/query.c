@@ -126,8 +126,10 @@ is_repeatable(const Plan *plan)
 	return repeatable;
 }
 
-/* Under one snapshot, and with scans that start at a table's first page, such a plan repeats
- * itself. */
+/*
+ * Under one snapshot, and with scans that start at a table's first page, such a plan repeats
+ * itself.
+ */
 RowStream *
 query_stream_again(const RowStream *stream)
 {
@@ -167,7 +169,8 @@ query_plan(const char *sql, QueryEnvironment *environment)
 	return pg_plan_query(linitial(query_analyze(sql, NULL, environment)), sql, 0, NULL);
 }
 
-/* The relations that a query reads. Only its plan has the partitions, but Citus's lacks the tables.
+/*
+ * The relations that a query reads. Only its plan has the partitions, but Citus's lacks the tables.
  */
 List *
 query_relations(const char *sql)

@@ -106,7 +106,8 @@ table_allows_batches(const Writer *writer)
 	    pg_class_aclcheck(relid, GetUserId(), ACL_INSERT) != ACLCHECK_OK ||
 	    ExecutorCheckPerms_hook != NULL || citus_has_table(relid))
 		return false;
-	/* Other extensions' tables, such as TimescaleDB's, look like plain ones; only the plan tells.
+	/*
+	 * Other extensions' tables, such as TimescaleDB's, look like plain ones; only the plan tells.
 	 */
 	return planner_hook == NULL || IsA(query_plan(insert_statement(&writer->plan),
 	                                              spools_environment(list_make1(writer->spool)))

@@ -45,7 +45,8 @@ checksum_columns(TupleDesc desc, const List *columns, const Datum *values, const
 	return sum;
 }
 
-/* The checksum of a chunk. A column's values tend to be alike, so it is quicker column by column.
+/*
+ * The checksum of a chunk. A column's values tend to be alike, so it is quicker column by column.
  */
 uint64
 checksum_chunk(const Chunk *chunk)

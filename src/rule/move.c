@@ -105,7 +105,8 @@ lasting_columns(const Mover *mover)
 	return clause_columns(NULL, rows, columns);
 }
 
-/* Finds the rows that an earlier reading moved, and remembers the others. Equal rows count apart.
+/*
+ * Finds the rows that an earlier reading moved, and remembers the others. Equal rows count apart.
  */
 static void
 recall_moved(const Mover *mover, RowSet *moved)

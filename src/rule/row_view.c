@@ -216,8 +216,10 @@ row_view_compile(const Workbench *bench, Oid view, const List *outputs)
 	return compiled;
 }
 
-/* The stage columns that some of a view's columns, or its condition, read; all of them, where that
- * is not plain. */
+/*
+ * The stage columns that some of a view's columns, or its condition, read; all of them, where that
+ * is not plain.
+ */
 Bitmapset *
 view_columns_read(const Workbench *bench, Oid view, const List *outputs)
 {

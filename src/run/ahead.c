@@ -196,7 +196,8 @@ is_portable(const PlannedRule *planned)
 	       planned->local->view->is_immutable;
 }
 
-/* Starts a partner, and waits until it has found the same columns. If not, the run goes on alone.
+/*
+ * Starts a partner, and waits until it has found the same columns. If not, the run goes on alone.
  */
 Ahead *
 ahead_start(Input *input, const List *rules)

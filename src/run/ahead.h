@@ -21,7 +21,8 @@ typedef struct Ahead
 	Chunk *single;
 } Ahead;
 
-/* For an intake that is open and unread. NULL where a partner could not give the same rows, or pay.
+/*
+ * For an intake that is open and unread. NULL where a partner could not give the same rows, or pay.
  */
 extern Ahead *ahead_start(Input *input, const List *rules);
 

@@ -15,7 +15,8 @@ typedef struct KnownFacts
 	Datum facts;
 } KnownFacts;
 
-/* The batch being worked on, or 0. Target rules and validations have one if the unit has no other.
+/*
+ * The batch being worked on, or 0. Target rules and validations have one if the unit has no other.
  */
 static int64
 current_batch(void)

@@ -21,8 +21,10 @@ extern Placement cluster_placement(const Target *target, const Source *source);
 /* Before an area's targets. */
 extern void cluster_begin_area(const Scope *area);
 
-/* Before a unit: spreads or gathers its stage tables, where that can be committed first. False if
- * the unit has failed by that. */
+/*
+ * Before a unit: spreads or gathers its stage tables, where that can be committed first. False if
+ * the unit has failed by that.
+ */
 extern bool cluster_arrange(Unit *unit);
 
 /* At the start of a unit's try, as the owner. */

@@ -131,7 +131,8 @@ why_rows_stray(const Survey *survey)
 	return NULL;
 }
 
-/* Why a check compares rows of different shards, or NULL. Citus holds constraints to that itself.
+/*
+ * Why a check compares rows of different shards, or NULL. Citus holds constraints to that itself.
  */
 static const char *
 why_checks_cross(const Survey *survey)

@@ -155,8 +155,10 @@ take_failure(const Input *input, const Datum *values, const bool *nulls)
 	        nulls[4] ? 0 : errhint("%s", text_at(values, nulls, 4)));
 }
 
-/* Adds a shard's counts. With more rows than it was counted to have, it took the next one's
- * numbers. */
+/*
+ * Adds a shard's counts. With more rows than it was counted to have, it took the next one's
+ * numbers.
+ */
 static void
 take_counts(Input *input, const Datum *values)
 {

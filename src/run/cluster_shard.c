@@ -155,7 +155,8 @@ spool_with(const char *name, const char *sql, const SqlArg *args)
 	return spool;
 }
 
-/* A table's rows in a loan. Anyone may call us, so they must have what the table would ask of them.
+/*
+ * A table's rows in a loan. Anyone may call us, so they must have what the table would ask of them.
  */
 static Spool *
 lent_rows(const char *table, SqlArg loan)
@@ -243,8 +244,10 @@ shard_beside(const char *table, Oid stage)
 	return relation_require(sql_text(found, 0, "name"), AccessShareLock, "a shard");
 }
 
-/* The names that messages may use: of the stage, the target, its partitions, parents and
- * constraints. */
+/*
+ * The names that messages may use: of the stage, the target, its partitions, parents and
+ * constraints.
+ */
 static SqlResult *
 shard_names(const Source *source, Oid stage)
 {
@@ -463,7 +466,8 @@ send_parcel(FunctionCallInfo fcinfo, Spool *parcel)
 	spool_free(parcel);
 }
 
-/* winnow._run_shard(loan, row_digests, key_digests, stage, before). It gives its caller no right.
+/*
+ * winnow._run_shard(loan, row_digests, key_digests, stage, before). It gives its caller no right.
  */
 SQL_FUNCTION(winnow_run_shard)
 {

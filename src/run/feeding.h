@@ -8,7 +8,8 @@
 extern Bitmapset *columns_feeding(const Input *input, int field);
 extern Bitmapset *columns_all(const Input *input);
 
-/* Adds the fields that a finding's path names. Returns false if there is one that it cannot find.
+/*
+ * Adds the fields that a finding's path names. Returns false if there is one that it cannot find.
  */
 extern bool fields_of_path(const Binding *binding, const char *path, Bitmapset **fields);
 

@@ -57,8 +57,10 @@ lock_target(const char *name)
 	return target_get(name);
 }
 
-/* Locks the target that a row of the ledger names, unless it has been dropped. Another's row is as
- * good as none. */
+/*
+ * Locks the target that a row of the ledger names, unless it has been dropped. Another's row is as
+ * good as none.
+ */
 static Target *
 lock_target_of(const char *what, int64 id)
 {
@@ -129,7 +131,8 @@ choose_rejects(const Scope *scope, const Target *target, const char *condition, 
 	                  quote_literal_cstr(target->name),
 	                  scope->part ? quote_literal_cstr(scope->part) : "source", condition),
 	         NIL, collect_id, ids);
-	/* The name may once have been another role's. A row with no values meets IS NULL by accident.
+	/*
+	 * The name may once have been another role's. A row with no values meets IS NULL by accident.
 	 */
 	own =
 		ledger_by_id("SELECT ARRAY(SELECT reject_id FROM winnow._reject WHERE reject_id = ANY ($1) "
@@ -199,7 +202,8 @@ fix_alike(const Source *source, const List *columns, SqlArg ids, const SqlResult
 	return corrections_fix(ids, names, values, why);
 }
 
-/* Fixes open rejects of a target. Grouping on the bare input_id would draw the plan to its index.
+/*
+ * Fixes open rejects of a target. Grouping on the bare input_id would draw the plan to its index.
  */
 static int64
 fix_rejects(const Target *target, SqlArg ids, const SqlResult *changes, const char *why)

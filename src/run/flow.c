@@ -1,4 +1,5 @@
-/* The rows' way from the intake to the judge: passes in memory, with barriers in SQL between them.
+/*
+ * The rows' way from the intake to the judge: passes in memory, with barriers in SQL between them.
  */
 #include "postgres.h"
 
@@ -107,7 +108,8 @@ run_pass(Input *input, const Pass *pass)
 	place_leave();
 }
 
-/* Reads a whole delivery, as its standing corrections need, and gives its rows with them applied.
+/*
+ * Reads a whole delivery, as its standing corrections need, and gives its rows with them applied.
  */
 static RowStream *
 read_corrected(Input *input, RowStream *rows, Remembered *remembered)
@@ -192,7 +194,8 @@ push_query(const Input *input, const char *order)
 	                order);
 }
 
-/* The push view's rows by number, once the stage table is final; given a set, at least those in it.
+/*
+ * The push view's rows by number, once the stage table is final; given a set, at least those in it.
  */
 RowStream *
 input_pushed_rows(const Input *input, const RowSet *only)

@@ -1,4 +1,5 @@
-/* Telling when reading a target's origins would do nothing, so that polling them records nothing.
+/*
+ * Telling when reading a target's origins would do nothing, so that polling them records nothing.
  */
 #include "postgres.h"
 
@@ -25,7 +26,8 @@ was_idle(const Source *source)
 	           ->nrows > 0;
 }
 
-/* Is a source's origin a table in which its owner finds no row? Any doubt is for the run to report.
+/*
+ * Is a source's origin a table in which its owner finds no row? Any doubt is for the run to report.
  */
 static bool
 origin_is_empty(const Source *source)

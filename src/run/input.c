@@ -180,7 +180,8 @@ load_and_balance(Input *input)
 	place_leave();
 }
 
-/* Takes the rows through this process. If their rejects will stop the unit anyway, none is written.
+/*
+ * Takes the rows through this process. If their rejects will stop the unit anyway, none is written.
  */
 static void
 run_here(void *arg)

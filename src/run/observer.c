@@ -1,4 +1,5 @@
-/* Seeing what a rule does, by comparing the rows before and after it. Rules know nothing of this.
+/*
+ * Seeing what a rule does, by comparing the rows before and after it. Rules know nothing of this.
  */
 #include "postgres.h"
 

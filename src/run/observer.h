@@ -27,13 +27,17 @@ typedef struct Observer
 	double seconds;
 } Observer;
 
-/* Adds a listener to an observer, which it makes if need be. NULL for the columns means all of
- * them. */
+/*
+ * Adds a listener to an observer, which it makes if need be. NULL for the columns means all of
+ * them.
+ */
 extern void observer_add(Observer **observer, const Workbench *bench, const Bitmapset *columns,
                          ChangeFunction function, void *arg);
 
-/* For a row that is known to have changed: counts it and returns true, if its values are not
- * needed. */
+/*
+ * For a row that is known to have changed: counts it and returns true, if its values are not
+ * needed.
+ */
 extern bool observer_skims(const Observer *observer, int64 row);
 
 /* Around a rule's work on a chunk. */

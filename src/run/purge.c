@@ -10,7 +10,8 @@
 #include "ledger/planning.h"
 #include "pg/args.h"
 
-/* The tables that are too large for foreign keys. The others follow their run or input by theirs.
+/*
+ * The tables that are too large for foreign keys. The others follow their run or input by theirs.
  */
 static const char *const input_tables[] = {"_reject", "_warning", "_reason", "_step", "_input"};
 static const char *const run_tables[] = {"_gate", "_log", "_run"};

@@ -47,8 +47,10 @@ prepare_key(Recall *recall)
 	recall->text_key = renderer_create(texts, texts->natts);
 }
 
-/* The hash of a pushed row's key; null if it has none. A value that does not convert counts as it
- * is. */
+/*
+ * The hash of a pushed row's key; null if it has none. A value that does not convert counts as it
+ * is.
+ */
 SqlArg
 recall_key_digest(const Recall *recall, const Datum *values, const bool *nulls)
 {

@@ -138,8 +138,10 @@ apply_match(const Remembered *remembered, Mending *mending, const TupleTableSlot
 	MemoryContextSwitchTo(caller);
 }
 
-/* Applies the corrections of the chunk's last row. A fixed one may yet be rejected, with its
- * history. */
+/*
+ * Applies the corrections of the chunk's last row. A fixed one may yet be rejected, with its
+ * history.
+ */
 static void
 mend_last_row(Remembered *remembered, Chunk *chunk, bool malformed)
 {

@@ -1,5 +1,7 @@
-/* Standing write-offs of rows that a rule adds. No source delivers those, so they are known as
- * pushed. */
+/*
+ * Standing write-offs of rows that a rule adds. No source delivers those, so they are known as
+ * pushed.
+ */
 #include "postgres.h"
 
 #include "run/remembered.h"

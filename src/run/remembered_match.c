@@ -353,7 +353,8 @@ read_known(Matching *matching)
 		STANDING_ARGS(matching->remembered->input), NIL, note_known, matching);
 }
 
-/* Sets the sieve: an earlier batch's if that had the same key, or else by reading the corrections.
+/*
+ * Sets the sieve: an earlier batch's if that had the same key, or else by reading the corrections.
  */
 static void
 prepare_sieve(Matching *matching)

@@ -18,7 +18,8 @@
 #include "run/evidence.h"
 #include "run/replay.h"
 
-/* The server's stable functions whose results change with more than the settings that a run pins.
+/*
+ * The server's stable functions whose results change with more than the settings that a run pins.
  */
 static const char *const fickle_functions[] = {
 	"now", "transaction_timestamp", "statement_timestamp", "age", "current_setting", NULL};

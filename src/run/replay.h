@@ -4,7 +4,8 @@
 
 #include "run/unit.h"
 
-/* A step that changed, added or removed the row. Values are jsonb objects; 0 where there is none.
+/*
+ * A step that changed, added or removed the row. Values are jsonb objects; 0 where there is none.
  */
 typedef struct Event
 {

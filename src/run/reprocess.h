@@ -11,7 +11,8 @@ extern void reprocess_work(Run *run);
 /* The names to skip among some rules. In reprocessing, those that add rows have done so already. */
 extern List *rules_to_skip(const Run *run, const List *rules);
 
-/* Adds the rejects that a rule had added to the pushed rows, and returns them, still to be judged.
+/*
+ * Adds the rejects that a rule had added to the pushed rows, and returns them, still to be judged.
  */
 extern Spool *reprocess_push_added(Input *input);
 

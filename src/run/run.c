@@ -173,7 +173,8 @@ run_checkpoint_log(Run *run)
 		run_checkpoint(run);
 }
 
-/* Notes the scope's last run. Under a snapshot from before the previous one, this cannot be done.
+/*
+ * Notes the scope's last run. Under a snapshot from before the previous one, this cannot be done.
  */
 static bool
 touch_scope(void *arg)

@@ -41,7 +41,8 @@ load_work(Run *run)
 		target_work(run);
 }
 
-/* Starts a run, does its work and ends it. A dry run is enclosed, so that later work sees earlier.
+/*
+ * Starts a run, does its work and ends it. A dry run is enclosed, so that later work sees earlier.
  */
 static Run *
 run_with(const Scope *scope, const char *kind, const RunOptions *options, Run *parent,

@@ -243,7 +243,8 @@ run_together(Run *run, Agenda *agenda, const List *origins, const List *batches)
 		MemoryContextDelete(memory);
 }
 
-/* Replaces the target's rows by all that is to do so, and leaves the other batches on the agenda.
+/*
+ * Replaces the target's rows by all that is to do so, and leaves the other batches on the agenda.
  */
 static void
 replace_target(Run *run, Agenda *agenda)

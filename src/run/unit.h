@@ -1,5 +1,7 @@
-/* A unit of work: some inputs of one target, with its rules and validations. All of it or none is
- * saved. */
+/*
+ * A unit of work: some inputs of one target, with its rules and validations. All of it or none is
+ * saved.
+ */
 #ifndef WINNOW_UNIT_H
 #define WINNOW_UNIT_H
 
@@ -88,8 +90,10 @@ extern void unit_run(Unit *unit);
 extern Unit *unit_current(void);
 extern bool unit_is_running(const char *target);
 
-/* Why a unit has too many rejects to go on, or NULL. While inputs remain, a percentage cannot be
- * judged. */
+/*
+ * Why a unit has too many rejects to go on, or NULL. While inputs remain, a percentage cannot be
+ * judged.
+ */
 extern const char *unit_why_stop(const Unit *unit, bool inputs_remain);
 
 /* Becomes a scope's owner, under some settings and those that hold for every run. */

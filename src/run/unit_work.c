@@ -15,7 +15,8 @@
 #include "pg/citus.h"
 #include "run/cluster.h"
 
-/* Settings that could change a verdict or the order of rows, at the values that hold for every run.
+/*
+ * Settings that could change a verdict or the order of rows, at the values that hold for every run.
  */
 static const char *const pinned_settings[][2] = {{"IntervalStyle", "postgres"},
                                                  {"extra_float_digits", "1"},
@@ -90,8 +91,10 @@ unit_why_stop(const Unit *unit, bool inputs_remain)
 	return NULL;
 }
 
-/* Prepares to follow the rows that are loaded, if a rule of the target or a total needs to know
- * them. */
+/*
+ * Prepares to follow the rows that are loaded, if a rule of the target or a total needs to know
+ * them.
+ */
 static void
 prepare_target_bench(Unit *unit, const List *rules)
 {
@@ -158,7 +161,8 @@ run_target_rules(Unit *unit, const List *rules)
 	unit->current = NULL;
 }
 
-/* Runs one of a source's rules on the stage as it stands. The rows that stay there are unchanged.
+/*
+ * Runs one of a source's rules on the stage as it stands. The rows that stay there are unchanged.
  */
 static void
 run_source_rule(Unit *unit)
@@ -218,7 +222,8 @@ require_rows(const Unit *unit)
 		        errhint("To allow that, register it with allow_empty => true."));
 }
 
-/* Has only the ledger been written since the last commit? Emptying the target will not change that.
+/*
+ * Has only the ledger been written since the last commit? Emptying the target will not change that.
  */
 static bool
 is_pristine(const Unit *unit)
@@ -282,7 +287,8 @@ rehearse_commit(void *arg pg_attribute_unused())
 	return false;
 }
 
-/* Meets now what would otherwise fail at the commit. A caller's transaction keeps its own timing.
+/*
+ * Meets now what would otherwise fail at the commit. A caller's transaction keeps its own timing.
  */
 void
 deferred_force(bool commits)

@@ -25,7 +25,8 @@ typedef struct Converter Converter;
 extern Converter *converter_create(Oid from, Oid to, int32 typmod, const ValueFormat *format,
                                    const char *holder);
 
-/* Makes a converter to unlimited text write numbers and dates so that its format reads them back.
+/*
+ * Makes a converter to unlimited text write numbers and dates so that its format reads them back.
  */
 extern void converter_spell_in_format(Converter *converter);
 

@@ -7,7 +7,8 @@
 
 #define DECIMAL_ROOM 40
 
-/* The value is 0.digits times ten to the power of point. It may point into itself: never copy it.
+/*
+ * The value is 0.digits times ten to the power of point. It may point into itself: never copy it.
  */
 typedef struct Decimal
 {

@@ -209,7 +209,8 @@ convert_to_row(Converter *converter, Datum *value)
 	return NULL;
 }
 
-/* Adds the converter of a part. The source's marks are for plain numbers: here a comma parts them.
+/*
+ * Adds the converter of a part. The source's marks are for plain numbers: here a comma parts them.
  */
 static void
 add_part(Converter *converter, Oid from, Oid to, int32 typmod)

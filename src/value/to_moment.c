@@ -113,8 +113,10 @@ convert_to_moment(Converter *converter, Datum *value)
 	return problem ? refuse_value(converter, *value, "type", problem) : NULL;
 }
 
-/* Has an interval's text a fraction that would be rounded: of a microsecond, or in years of a
- * month? */
+/*
+ * Has an interval's text a fraction that would be rounded: of a microsecond, or in years of a
+ * month?
+ */
 static bool
 has_fine_fraction(const char *text)
 {

@@ -164,7 +164,8 @@ count_kept_members(JsonbContainer *container)
 	return count;
 }
 
-/* Converts to json or jsonb. That would keep only the last value of a key that an object repeats.
+/*
+ * Converts to json or jsonb. That would keep only the last value of a key that an object repeats.
  */
 const Refusal *
 convert_to_json(Converter *converter, Datum *value)

@@ -50,7 +50,8 @@ has_jobs(const Run *area)
 	           ->nrows > 0;
 }
 
-/* Runs the area's jobs that have no worker, until all have ended. Returns a cancel that came first.
+/*
+ * Runs the area's jobs that have no worker, until all have ended. Returns a cancel that came first.
  */
 static ErrorData *
 work_off(Run *area)

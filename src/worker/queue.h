@@ -13,7 +13,8 @@ typedef struct Job
 	int tries; /* before this one */
 } Job;
 
-/* Queues a run for the current user: a new one, or the one that the options name. Returns its id.
+/*
+ * Queues a run for the current user: a new one, or the one that the options name. Returns its id.
  */
 extern int64 queue_add(const Scope *scope, const RunOptions *options, int64 parent_id);
 
