@@ -102,7 +102,7 @@ bind_to_itself(const Source *source)
 	return binding;
 }
 
-/* Compiles a check for a source, or all the target's checks if none is given, as the owner. */
+/* Compiles a check for a source, as the owner. */
 static bool
 try_on_source(void *arg)
 {
@@ -111,18 +111,15 @@ try_on_source(void *arg)
 	Persona persona = persona_enter(source->target->scope->owner, &source->settings);
 	Binding *binding =
 		source->stage ? binding_create(source, AccessShareLock) : bind_to_itself(source);
-	Judge *judge = trial->check ? judge_create_bare(binding) : judge_create(binding, NIL);
+	Judge *judge = judge_create_bare(binding);
 
-	if (trial->check != NULL)
-	{
-		registered_add(judge, trial->check);
-		trial->check->columns = judge->columns_named;
-	}
+	registered_add(judge, trial->check);
+	trial->check->columns = judge->columns_named;
 	persona_leave(persona);
 	return true;
 }
 
-/* Tries a check, or all, on each source that runs. Returns whether there is any. */
+/* Tries a check on each source that runs. Returns whether there is any. */
 static bool
 try_on_sources(const Target *target, CheckDef *check)
 {
@@ -137,13 +134,6 @@ try_on_sources(const Target *target, CheckDef *check)
 		tried = true;
 	}
 	return tried;
-}
-
-/* Compiles the checks for each of the target's sources. */
-void
-judge_verify(const Target *target)
-{
-	try_on_sources(target, NULL);
 }
 
 /* Refuses a check that cannot work. With no source yet, one may still bring a missing column. */

@@ -71,7 +71,6 @@ judge_create_bare(const Binding *binding)
 	Judge *judge = palloc0(sizeof(Judge));
 
 	judge->binding = binding;
-	judge->format = value_format(binding->source->options);
 	judge->memory = CurrentMemoryContext;
 	judge->cells = palloc(sizeof(Cells));
 	judge->context = CreateStandaloneExprContext();

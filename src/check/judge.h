@@ -43,9 +43,6 @@ typedef struct SetCheckDef
  */
 extern Judge *judge_create(const Binding *binding, const List *skip);
 
-/* Compiles the checks for each of the target's sources, to refuse one that cannot work. */
-extern void judge_verify(const Target *target);
-
 /* The names of a target's registered checks. */
 extern List *checks_names(const Target *target);
 

@@ -44,7 +44,6 @@ typedef struct Partition Partition;
 struct Judge
 {
 	const Binding *binding;
-	const ValueFormat *format;
 	MemoryContext memory;
 	int ncolumns;
 	TargetColumn *columns;

@@ -100,7 +100,8 @@ add_document(Judge *judge, Registered *registered)
 		return;
 	type = type_of(judge, registered->subject, true);
 	document_require_json(registered->check, type);
-	registered->to_jsonb = converter_create(type, JSONBOID, -1, judge->format, "a document");
+	registered->to_jsonb =
+		converter_create(type, JSONBOID, -1, binding_format(judge->binding, -1), "a document");
 	registered->documents = chunk_create(desc_of("document", JSONBOID, NULL));
 }
 
