@@ -1,7 +1,6 @@
 /* Registering rules. */
 #include "postgres.h"
 
-#include "catalog/pg_class.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -76,12 +75,10 @@ static void
 require_destination(const Rule *rule, TupleDesc moved)
 {
 	Oid relid = relation_require(rule->move_to, AccessShareLock, "the table to move rows to");
-	char kind = get_rel_relkind(relid);
 	TupleDesc columns = relation_columns(relid);
 	bool shares = false;
 
-	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE &&
-	    kind != RELKIND_FOREIGN_TABLE)
+	if (!relation_is_table(relid))
 		refuse(rule, psprintf("cannot move rows to %s, which is not a table", rule->move_to));
 	if (strcmp(rule->move_to, rule_table(rule)) == 0 ||
 	    strcmp(rule->move_to, rule->target->relation) == 0 ||

@@ -41,8 +41,7 @@ valid_origin(const Target *target, const char *stage, Oid relid)
 		return NULL;
 	name = relation_qualified(relid);
 	kind = get_rel_relkind(relid);
-	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE && kind != RELKIND_VIEW &&
-	    kind != RELKIND_MATVIEW && kind != RELKIND_FOREIGN_TABLE)
+	if (!relation_is_table(relid) && kind != RELKIND_VIEW && kind != RELKIND_MATVIEW)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 		        errmsg("%s is not a table or a view, so it cannot be an origin", name));
 	if (strcmp(name, target->relation) == 0 || strcmp(name, stage) == 0)

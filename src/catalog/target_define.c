@@ -2,7 +2,6 @@
 #include "postgres.h"
 
 #include "catalog/namespace.h"
-#include "catalog/pg_class.h"
 #include "utils/lsyscache.h"
 
 #include "catalog/binding.h"
@@ -61,10 +60,8 @@ static char *
 valid_table(Oid relid)
 {
 	char *name = relation_qualified(relid);
-	char kind = get_rel_relkind(relid);
 
-	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE &&
-	    kind != RELKIND_FOREIGN_TABLE)
+	if (!relation_is_table(relid))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 		        errmsg("%s is not a table, so it cannot be a target", name));
 	return name;

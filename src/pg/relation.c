@@ -62,6 +62,16 @@ relation_require(const char *qualified, LOCKMODE lock, const char *purpose)
 	return relid;
 }
 
+/* Is a relation a table that takes rows: a plain, partitioned or foreign one? */
+bool
+relation_is_table(Oid relid)
+{
+	char kind = get_rel_relkind(relid);
+
+	return kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE ||
+	       kind == RELKIND_FOREIGN_TABLE;
+}
+
 /* The role that owns a relation. */
 Oid
 relation_owner(Oid relid)

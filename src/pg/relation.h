@@ -10,6 +10,7 @@ extern char *relation_qualified(Oid relid);
 extern Oid relation_find(const char *qualified, LOCKMODE lock);
 extern Oid relation_peek(const char *qualified);
 extern Oid relation_require(const char *qualified, LOCKMODE lock, const char *purpose);
+extern bool relation_is_table(Oid relid);
 extern Oid relation_owner(Oid relid);
 extern TupleDesc relation_columns(Oid relid);
 extern Oid column_sequence(Oid relid, const char *column);
