@@ -4,11 +4,11 @@ MODULE_big = pg_winnow
 
 # Bottom layer first. The install script takes each folder's tables.sql, then its other SQL by name.
 LAYERS = pg value ledger catalog report intake rule check load run interface worker
-layer_sql = $(wildcard src/$(1)/tables.sql) $(filter-out %/tables.sql,$(sort $(wildcard src/$(1)/*.sql)))
+layer_sql = $(wildcard src/$(1)/tables.sql) $(filter-out %/tables.sql,$(sort $(wildcard src/$(1)/*.sql src/$(1)/*/*.sql)))
 INSTALL_SQL = src/preamble.sql $(foreach layer,$(LAYERS),$(call layer_sql,$(layer))) src/privileges.sql
 
-OBJS = $(patsubst %.c,%.o,$(wildcard src/*.c $(LAYERS:%=src/%/*.c)))
-ALL_OBJS = $(patsubst %.c,%.o,$(wildcard src/*.c src/*/*.c))
+OBJS = $(patsubst %.c,%.o,$(wildcard src/*.c $(LAYERS:%=src/%/*.c) $(LAYERS:%=src/%/*/*.c)))
+ALL_OBJS = $(patsubst %.c,%.o,$(wildcard src/*.c src/*/*.c src/*/*/*.c))
 DATA_built = $(EXTENSION)--$(EXTVERSION).sql
 SHLIB_LINK = -lpcre2-8
 SHLIB_EXPORTS = src/exports.txt

@@ -10,7 +10,7 @@ $rank{$_} = $rank{intake} for qw(rule check load);
 $rank{cli} = -1;
 
 my $faults = 0;
-for my $file (glob 'src/*/*.[ch]')
+for my $file (glob 'src/*/*.[ch] src/*/*/*.[ch]')
 {
 	my ($folder) = $file =~ m{^src/(\w+)/};
 	open my $source, '<', $file or die "cannot read $file: $!\n";

@@ -8,7 +8,7 @@
 #include "pg/text.h"
 #include "run/request.h"
 #include "run/unit.h"
-#include "run/cluster.h"
+#include "run/cluster/cluster.h"
 
 /* Returns a step of the plan. */
 static void

@@ -3,11 +3,11 @@
 
 #include "load/load.h"
 #include "pg/text.h"
-#include "run/reprocess.h"
+#include "run/correction/reprocess.h"
 #include "run/request.h"
 #include "run/target.h"
 #include "run/unit.h"
-#include "run/cluster.h"
+#include "run/cluster/cluster.h"
 
 /* Runs one rule. */
 static void

@@ -9,8 +9,8 @@
 #include "pg/attempt.h"
 #include "pg/transaction.h"
 #include "run/unit.h"
-#include "run/evidence.h"
-#include "run/cluster.h"
+#include "run/evidence/evidence.h"
+#include "run/cluster/cluster.h"
 
 #define MAX_TRIES 3
 #define FIRST_BACKOFF_SECONDS 0.1

@@ -8,7 +8,7 @@
 #include "pg/attempt.h"
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "run/evidence.h"
+#include "run/evidence/evidence.h"
 #include "run/verdict.h"
 
 typedef struct Recording

@@ -9,11 +9,11 @@
 #include "pg/attempt.h"
 #include "pg/census.h"
 #include "pg/relation.h"
-#include "run/reprocess.h"
+#include "run/correction/reprocess.h"
 #include "run/unit.h"
-#include "run/evidence.h"
+#include "run/evidence/evidence.h"
 #include "pg/citus.h"
-#include "run/cluster.h"
+#include "run/cluster/cluster.h"
 
 /*
  * Settings that could change a verdict or the order of rows, at the values that hold for every run.

@@ -7,8 +7,8 @@
 #include "pg/attempt.h"
 #include "pg/parcel.h"
 #include "pg/partner.h"
-#include "run/ahead.h"
-#include "run/observer.h"
+#include "run/pass/ahead.h"
+#include "run/evidence/observer.h"
 
 PGDLLEXPORT void winnow_ahead_main(Datum arg);
 

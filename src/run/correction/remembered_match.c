@@ -10,9 +10,9 @@
 #include "pg/compat.h"
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "run/feeding.h"
-#include "run/remembered.h"
-#include "run/replay.h"
+#include "run/correction/feeding.h"
+#include "run/correction/remembered.h"
+#include "run/evidence/replay.h"
 
 /* The findings that wait. */
 enum

@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "run/remembered.h"
+#include "run/correction/remembered.h"
 
 /* Each row that a rule has added, with the digest that a reject of it would have. */
 static Spool *

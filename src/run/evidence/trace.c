@@ -11,7 +11,7 @@
 #include "pg/args.h"
 #include "pg/text.h"
 #include "report/definitions.h"
-#include "run/replay.h"
+#include "run/evidence/replay.h"
 #include "pg/citus.h"
 #include "pg/relation.h"
 

@@ -15,7 +15,7 @@
 #include "pg/relation.h"
 #include "pg/text.h"
 #include "report/amount.h"
-#include "run/evidence.h"
+#include "run/evidence/evidence.h"
 #include "value/guard.h"
 
 /* Those up to FATE_MOVED are measured on stage rows, and the rest on pushed ones. */

@@ -8,7 +8,7 @@
 #include "ledger/supersede.h"
 #include "pg/relation.h"
 #include "pg/render.h"
-#include "run/recall.h"
+#include "run/pass/recall.h"
 
 struct Recall
 {

@@ -17,8 +17,8 @@
 #include "pg/relation.h"
 #include "pg/render.h"
 #include "pg/text.h"
-#include "run/cluster.h"
-#include "run/evidence.h"
+#include "run/cluster/cluster.h"
+#include "run/evidence/evidence.h"
 
 #define NOTHING_SAVED "Nothing was saved."
 

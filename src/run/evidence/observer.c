@@ -10,7 +10,7 @@
 #include "pg/query.h"
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "run/observer.h"
+#include "run/evidence/observer.h"
 
 typedef struct Listener
 {

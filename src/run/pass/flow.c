@@ -7,12 +7,12 @@
 #include "pg/query.h"
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "run/ahead.h"
-#include "run/outlet.h"
-#include "run/recall.h"
-#include "run/remembered.h"
-#include "run/reprocess.h"
-#include "run/evidence.h"
+#include "run/pass/ahead.h"
+#include "run/pass/outlet.h"
+#include "run/pass/recall.h"
+#include "run/correction/remembered.h"
+#include "run/correction/reprocess.h"
+#include "run/evidence/evidence.h"
 
 /* Some neighbouring row-local rules, and the rows that go through them. */
 typedef struct Pass

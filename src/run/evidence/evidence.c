@@ -5,9 +5,9 @@
 #include "pg/compat.h"
 #include "report/checksum.h"
 #include "report/definitions.h"
-#include "run/evidence.h"
-#include "run/replay.h"
-#include "run/cluster.h"
+#include "run/evidence/evidence.h"
+#include "run/evidence/replay.h"
+#include "run/cluster/cluster.h"
 
 /* Notes the definitions, once for a run. */
 void

@@ -15,8 +15,8 @@
 #include "pg/relation.h"
 #include "pg/text.h"
 #include "report/checksum.h"
-#include "run/evidence.h"
-#include "run/replay.h"
+#include "run/evidence/evidence.h"
+#include "run/evidence/replay.h"
 
 /*
  * The server's stable functions whose results change with more than the settings that a run pins.

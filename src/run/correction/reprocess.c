@@ -10,9 +10,9 @@
 #include "ledger/corrections.h"
 #include "pg/args.h"
 #include "pg/text.h"
-#include "run/feeding.h"
-#include "run/recall.h"
-#include "run/reprocess.h"
+#include "run/correction/feeding.h"
+#include "run/pass/recall.h"
+#include "run/correction/reprocess.h"
 #include "run/request.h"
 
 /* The name of the check that keeps an old row from overwriting a newer one. */

@@ -9,7 +9,7 @@
 #include "pg/relation.h"
 #include "pg/text.h"
 #include "report/checksum.h"
-#include "run/evidence.h"
+#include "run/evidence/evidence.h"
 
 #define NEW_SUFFIX "_new"
 

@@ -4,7 +4,7 @@
 #include "utils/lsyscache.h"
 
 #include "pg/relation.h"
-#include "run/feeding.h"
+#include "run/correction/feeding.h"
 
 /* Every column but _row. */
 Bitmapset *

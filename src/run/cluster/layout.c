@@ -15,7 +15,7 @@
 #include "pg/citus.h"
 #include "pg/expression.h"
 #include "pg/relation.h"
-#include "run/cluster.h"
+#include "run/cluster/cluster.h"
 #include "catalog/audit.h"
 
 /* A source, compiled only to be looked at. */

@@ -5,7 +5,7 @@
 #ifndef WINNOW_EVIDENCE_H
 #define WINNOW_EVIDENCE_H
 
-#include "run/observer.h"
+#include "run/evidence/observer.h"
 #include "run/unit.h"
 
 typedef struct Evidence

@@ -2,10 +2,10 @@
 #include "postgres.h"
 
 #include "ledger/place.h"
-#include "run/outlet.h"
-#include "run/recall.h"
-#include "run/unmapped.h"
-#include "run/evidence.h"
+#include "run/pass/outlet.h"
+#include "run/pass/recall.h"
+#include "run/pass/unmapped.h"
+#include "run/evidence/evidence.h"
 
 /* Opens the outlet. */
 Outlet

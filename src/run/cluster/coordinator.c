@@ -11,8 +11,8 @@
 #include "ledger/supersede.h"
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "run/cluster.h"
-#include "run/evidence.h"
+#include "run/cluster/cluster.h"
+#include "run/evidence/evidence.h"
 
 /* The shards' results, as they are read. */
 typedef struct Harvest

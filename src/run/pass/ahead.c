@@ -10,8 +10,8 @@
 #include "pg/parcel.h"
 #include "pg/partner.h"
 #include "pg/relation.h"
-#include "run/ahead.h"
-#include "run/observer.h"
+#include "run/pass/ahead.h"
+#include "run/evidence/observer.h"
 
 /* The names and types of some columns, by which the two sides know that they agree. */
 char *
