@@ -50,13 +50,15 @@ beacon_put_out(Beacon beacon, int64 id, bool across_commits)
 		LockRelease(&tag, ExclusiveLock, across_commits);
 }
 
-/* Looks without taking the lock, which could make another's claim fail. */
+/*
+ * Looks without taking the lock, which could make another's claim fail. LockWaiterCount counts the
+ * holders too; GetLockConflicts would miss one that is between two transactions.
+ */
 bool
 beacon_is_lit(Beacon beacon, int64 id)
 {
 	LOCKTAG tag = beacon_tag(beacon, id);
-	int holders;
 
-	GetLockConflicts(&tag, ShareLock, &holders);
-	return holders > 0;
+	return LockWaiterCount(&tag) >
+	       lock_held_by_me(&tag, RowExclusiveLock) + lock_held_by_me(&tag, ExclusiveLock);
 }
