@@ -1,7 +1,8 @@
 /*
  * Which of an area's targets may run at once. Two may not if their priorities differ, if a foreign
- * key joins their tables, or if anything that one of them runs names a table that the other writes.
- * Names are followed through views, functions and triggers; a chance likeness only costs time.
+ * key joins their tables, or if anything that one of them runs names a table that the other may
+ * write. Names are followed through views, functions and triggers; a chance likeness only costs
+ * time.
  */
 #include "postgres.h"
 
@@ -14,41 +15,46 @@ typedef struct Footprint
 	Oid relid;
 	const char *priority;
 	List *named;   /* the tables that it may read or write, without their schemas */
-	List *written; /* its own, its stages and those that it moves rows to */
+	List *written; /* those of them that it may write */
 	int wave;
 } Footprint;
 
-#define WORDS_OF(text)                                                                             \
-	"SELECT coalesce(replace(m[1], '\"\"', '\"'), lower(m[2]))::name COLLATE \"C\" "               \
-	"FROM regexp_matches(" text ", '\"((?:[^\"]|\"\")+)\"|([[:alnum:]_$]+)', 'g') AS m"
+/* The names in the column text. */
+#define WORDS                                                                                      \
+	"LATERAL (SELECT coalesce(replace(m[1], '\"\"', '\"'), lower(m[2]))::name COLLATE \"C\" "      \
+	"FROM regexp_matches(text, '\"((?:[^\"]|\"\")+)\"|([[:alnum:]_$]+)', 'g') AS m) AS w"
 
+/*
+ * It writes its own table, its stages, those that it moves rows to, the children of all these, and
+ * whatever a routine names after a word like INSERT.
+ */
 static const char *const footprint_query =
-	"WITH RECURSIVE written (name) AS ("
-	"    SELECT relation FROM winnow._target WHERE name = $1 "
-	"    UNION SELECT stage FROM winnow._source WHERE target = $1 AND stage IS NOT NULL "
-	"    UNION SELECT move_to FROM winnow._rule WHERE target = $1 AND move_to IS NOT NULL), "
-	"seed (text) AS (TABLE written "
-	"    UNION SELECT origin FROM winnow._source WHERE target = $1 "
-	"    UNION SELECT concat_ws(' ', view, procedure) FROM winnow._rule WHERE target = $1 "
-	"    UNION SELECT concat_ws(' ', value, filter) FROM winnow._check WHERE target = $1 "
-	"    UNION SELECT format('sr_%s_%s_push_sel', target, name) FROM winnow._source WHERE target = $1 "
-	"    UNION SELECT object FROM winnow._validation WHERE scope = $1), "
-	"word (word) AS (SELECT w.* FROM seed, LATERAL (" WORDS_OF(
-		"text") ") AS w "
-				"    UNION SELECT w.* FROM word, LATERAL ("
-				"        SELECT pg_get_ruledef(r.oid) FROM pg_class AS c JOIN pg_rewrite AS r ON ev_class = c.oid "
-				"        WHERE relname = word AND c.oid >= 16384 AND relnamespace <> 'winnow'::regnamespace "
-				"        UNION ALL SELECT tgfoid::regproc::text FROM pg_class AS c JOIN pg_trigger ON tgrelid = c.oid "
-				"        WHERE relname = word AND NOT tgisinternal "
-				"        UNION ALL SELECT inhrelid::regclass::text FROM pg_class AS c JOIN pg_inherits ON inhparent = c.oid "
-				"        WHERE relname = word "
-				"        UNION ALL SELECT coalesce(pg_get_function_sqlbody(oid), prosrc) FROM pg_proc "
-				"        WHERE proname = word AND oid >= 16384 AND pronamespace <> 'winnow'::regnamespace"
-				"    ) AS definition (text), LATERAL (" WORDS_OF(
-					"text") ") AS w) "
-							"SELECT ARRAY(SELECT word::text FROM word WHERE EXISTS (SELECT FROM pg_class WHERE relname = word)) AS named, "
-							"       ARRAY(SELECT (parse_ident(name))[2] FROM written) AS written, "
-							"       (SELECT priority FROM winnow._target WHERE name = $1)";
+	"WITH RECURSIVE seed (text, is_written) AS ("
+	"    SELECT relation, true FROM winnow._target WHERE name = $1 "
+	"    UNION SELECT stage, true FROM winnow._source WHERE target = $1 "
+	"    UNION SELECT move_to, true FROM winnow._rule WHERE target = $1 "
+	"    UNION SELECT origin, false FROM winnow._source WHERE target = $1 "
+	"    UNION SELECT concat_ws(' ', view, procedure), false FROM winnow._rule WHERE target = $1 "
+	"    UNION SELECT concat_ws(' ', value, filter), false FROM winnow._check WHERE target = $1 "
+	"    UNION SELECT format('sr_%s_%s_push_sel', target, name), false FROM winnow._source WHERE target = $1 "
+	"    UNION SELECT object, false FROM winnow._validation WHERE scope = $1), "
+	"word (word, is_written) AS (SELECT w.*, is_written FROM seed, " WORDS
+	"    UNION SELECT w.*, definition.is_written FROM word, LATERAL ("
+	"        SELECT pg_get_ruledef(r.oid), is_written FROM pg_class AS c JOIN pg_rewrite AS r ON ev_class = c.oid "
+	"        WHERE relname = word AND c.oid >= 16384 AND relnamespace <> 'winnow'::regnamespace "
+	"        UNION ALL SELECT tgfoid::regproc::text, false FROM pg_class AS c JOIN pg_trigger ON tgrelid = c.oid "
+	"        WHERE relname = word AND NOT tgisinternal "
+	"        UNION ALL SELECT inhrelid::regclass::text, is_written FROM pg_class AS c "
+	"        JOIN pg_inherits ON inhparent = c.oid WHERE relname = word "
+	"        UNION ALL SELECT part.* FROM pg_proc, coalesce(pg_get_function_sqlbody(oid), prosrc) AS body, LATERAL ("
+	"            SELECT body, false UNION ALL SELECT m[1], true FROM regexp_matches(body, "
+	"            '\\m(?:(?:insert|merge)\\s+into|update|delete\\s+from|truncate(?:\\s+table)?)(?:\\s+only)?\\s+"
+	"((?:\"[^\"]*\"|[[:alnum:]_$.]|\\s*,\\s*)+)', 'gi') AS m) AS part "
+	"        WHERE proname = word AND oid >= 16384 AND pronamespace <> 'winnow'::regnamespace"
+	"    ) AS definition (text, is_written), " WORDS ") "
+	"SELECT array_agg(word::text) AS named, array_agg(word::text) FILTER (WHERE is_written) AS written, "
+	"       (SELECT priority FROM winnow._target WHERE name = $1) "
+	"FROM word WHERE EXISTS (SELECT FROM pg_class WHERE relname = word)";
 
 /* What a target's run touches. */
 static Footprint *
