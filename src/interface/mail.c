@@ -48,7 +48,10 @@ append_quoted(StringInfo message, const char *text)
 {
 	int column = 0;
 
-	for (const char *c = pg_server_to_any(text, (int) strlen(text), PG_UTF8); *c != '\0'; c++)
+	/* SQL_ASCII may hold any bytes, and an error here would hold up all later mail. */
+	if (GetDatabaseEncoding() != PG_SQL_ASCII)
+		text = pg_server_to_any(text, (int) strlen(text), PG_UTF8);
+	for (const char *c = text; *c != '\0'; c++)
 	{
 		bool is_plain = (*c > ' ' && *c <= '~' && *c != '=' && (*c != '.' || column > 0)) ||
 		                (*c == ' ' && c[1] != '\n') || *c == '\n';

@@ -44,7 +44,7 @@ notify(int64 run_id, NoticeKind kind, const char *what)
 		"FROM winnow._run JOIN winnow._interface ON name = split_part(scope, '.', 1), LATERAL ("
 		"    SELECT coalesce(technical_role, business_role) WHERE $2 <> 'review' UNION "
 		"    SELECT coalesce(business_role, technical_role) WHERE $2 <> 'failure' ORDER BY 1) AS told (role) "
-		"WHERE run_id = $1 RETURNING jsonb_build_object('notification_id', notification_id, "
+		"WHERE run_id = $1 AND NOT dry_run RETURNING jsonb_build_object('notification_id', notification_id, "
 		"    'run_id', run_id, 'interface', interface, 'kind', kind) AS payload",
 		ARGS(arg_int(run_id), arg_text(kinds[kind].name), arg_text(kinds[kind].headline),
 	         arg_text(text_shorten(what, MAX_TOLD_BYTES)), arg_text(kinds[kind].advice)));

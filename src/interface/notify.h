@@ -9,7 +9,7 @@ typedef enum NoticeKind
 	NOTICE_REVIEW   /* the other way round */
 } NoticeKind;
 
-/* These do nothing for a run that is not an interface's. */
+/* These do nothing for a dry run, or one that is not an interface's. */
 extern void notify(int64 run_id, NoticeKind kind, const char *what);
 
 /* A failure that only repeats that of the run before is not told again. */

@@ -29,13 +29,14 @@ sources_of(const Event *event)
 	return sources;
 }
 
-/* The marks of a source's pending batches, with or without their checksums. */
+/* The marks of a source's pending batches, with or without all that decides what they load. */
 static List *
 mark_batches(const Source *source, bool with_content)
 {
 	return sql_list(
 		store_run(
-			"SELECT ARRAY(SELECT concat_ws(' ', 'batch', batch_id, CASE WHEN $3 THEN checksum END) "
+			"SELECT ARRAY(SELECT concat_ws(' ', 'batch', batch_id, CASE WHEN $3 THEN "
+			"                 concat_ws(' ', checksum, mode, options, metadata) END) "
 			"             FROM winnow.batches WHERE target = $1 AND source = $2 "
 			"             AND state IN ('pending', 'blocked') ORDER BY batch_id) AS marks",
 			ARGS(arg_text(source->target->name), arg_text(source->name), arg_bool(with_content))),

@@ -70,6 +70,11 @@ SELECT start(NULL, NULL);
 SELECT winnow.add_batch('item.files', '2.csv', convert_to(E'id,name\n8,h\n', 'UTF8'));
 SELECT is(accept() || t.rows('item'), 'waiting', 'and a batch that came late');
 SELECT is(accept(), 'succeeded: read 2, loaded 2', 'until it is accepted too');
+SELECT winnow.add_batch('item.files', '3.csv', convert_to(E'id,name\n9,i\n', 'UTF8')) AS reread \gset
+SELECT start(NULL, NULL);
+SELECT winnow.requeue_batch(:reread, options => '{"nulls": ["i"]}');
+SELECT is(accept() || t.rows('item'), 'waiting', 'and a batch that is to be read in another way');
+SELECT accept();
 
 SELECT winnow.add_batch('item.files', 'bad.csv', convert_to(E'other,columns\n1,2\n', 'UTF8')) AS bad \gset
 SELECT winnow.alter_source('item', 'files', on_cancel => 'continue');
