@@ -166,13 +166,17 @@ record_run_is_alive(int64 run_id)
 /* winnow._interrupted(run_id), for a run that is recorded as running. */
 SQL_FUNCTION(winnow_interrupted)
 {
+	int64 run_id = PG_GETARG_INT64(0);
+
 	/* A standby cannot see the primary's locks. */
-	if (RecoveryInProgress() || record_run_is_alive(PG_GETARG_INT64(0)))
+	if (RecoveryInProgress() || record_run_is_alive(run_id))
 		PG_RETURN_BOOL(false);
-	/* It may have ended well since the caller's snapshot. */
-	PG_RETURN_BOOL(store_run("SELECT FROM winnow._run WHERE run_id = $1 AND status = 'running'",
-	                         ARGS(arg_int(PG_GETARG_INT64(0))))
-	                   ->nrows > 0);
+	/* It may have ended well since the caller's snapshot, or have left the queue just now. */
+	PG_RETURN_BOOL(store_run("SELECT FROM winnow._run WHERE run_id = $1 AND (status = 'running' "
+	                         "OR status = 'queued' AND server_life <> pg_postmaster_start_time())",
+	                         ARGS(arg_int(run_id)))
+	                       ->nrows > 0 &&
+	               !record_run_is_alive(run_id));
 }
 
 /* Starts writing all the columns of one of our tables. The caller has entered the store. */

@@ -34,7 +34,8 @@ CREATE TABLE winnow._run (
     unexplained      bigint NOT NULL DEFAULT 0,
     rows_rolled_back bigint NOT NULL DEFAULT 0,
     error            text,
-    sqlstate         text
+    sqlstate         text,
+    server_life      timestamptz NOT NULL DEFAULT pg_postmaster_start_time() -- the queue does not outlast it
 );
 CREATE INDEX ON winnow._run (parent_run_id) WHERE parent_run_id IS NOT NULL;
 CREATE INDEX ON winnow._run (scope, run_id);

@@ -4,7 +4,7 @@ LANGUAGE c STABLE STRICT AS 'MODULE_PATHNAME', 'winnow_interrupted';
 
 CREATE VIEW winnow.runs WITH (security_barrier) AS
 SELECT run_id, parent_run_id, scope,
-       CASE WHEN status = 'running' AND winnow._interrupted(run_id) THEN 'interrupted' ELSE status END AS status,
+       CASE WHEN status IN ('queued', 'running') AND winnow._interrupted(run_id) THEN 'interrupted' ELSE status END AS status,
        started_at, duration, rows_read, rows_added, rows_deleted, rows_moved, rows_rejected, rows_unchanged,
        rows_loaded, unexplained, rows_rolled_back, error, sqlstate, kind, dry_run, owner, started_by
 FROM winnow._run WHERE winnow._sees(owner);

@@ -49,7 +49,7 @@ old_runs(SqlArg cutoff, SqlArg user)
 			"  SELECT root, r.run_id FROM winnow._run AS r JOIN family AS f ON r.parent_run_id = f.run_id), "
 			"judged AS (SELECT run_id, bool_or(needed.run_id IS NOT NULL "
 			"  OR started_at + coalesce(duration, '0') > $1 OR NOT pg_has_role($2::oid, owner, 'USAGE') "
-			"  OR status IN ('queued', 'waiting') OR (status = 'running' AND NOT winnow._interrupted(run_id))) "
+			"  OR status = 'waiting' OR (status IN ('queued', 'running') AND NOT winnow._interrupted(run_id))) "
 			"  OVER (PARTITION BY root) AS stays "
 			"  FROM family JOIN winnow._run USING (run_id) LEFT JOIN (" NEEDED_RUNS
 			") AS needed USING (run_id)) "

@@ -14,6 +14,7 @@
 #include "worker/worker.h"
 
 #define LOOK_SECONDS 0.005
+#define HELPER_SECONDS 0.5 /* to wait for a slot; once at a target, the area cannot ask again */
 
 /* Queues the targets of a wave that have work, but for those that an earlier try has queued. */
 static void
@@ -38,7 +39,8 @@ queue_wave(Run *area, const List *wave)
 	}
 	transaction_commit();
 	for (int helper = 0; helper < Min(queued - 1, max_parallel_maintenance_workers); helper++)
-		queue_launch();
+		if (!queue_find_worker(HELPER_SECONDS))
+			break;
 }
 
 /* Does the area have targets that are yet to end? */

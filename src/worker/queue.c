@@ -13,22 +13,28 @@
 #include "interface/notify.h"
 #include "pg/background.h"
 #include "pg/beacon.h"
+#include "pg/deadline.h"
 #include "pg/transaction.h"
 #include "worker/queue.h"
 
-/* A worker that is on its way in or out has a slot but no beacon, for about this long at most. */
-#define SUMMON_TRIES 50
+#define WORKER_TITLE "winnow worker"
+
+/* Long enough for a short parallel query to end, or for a worker on its way in to be seen. */
+#define SUMMON_SECONDS 3
 #define SUMMON_PAUSE_SECONDS 0.01
 
-#define CAN_CONNECT(role)                                                                          \
-	"EXISTS (SELECT FROM pg_roles WHERE oid = " role " AND rolcanlogin "                           \
+/* Of a row with a login. */
+#define CAN_CONNECT                                                                                \
+	"EXISTS (SELECT FROM pg_roles WHERE oid = login AND rolcanlogin "                              \
 	"        AND has_database_privilege(oid, current_database(), 'CONNECT'))"
 
 /* The role that a worker for the current user connects as. It can do no more than this session. */
 static Oid
 login_role(void)
 {
-	return store_run("SELECT WHERE " CAN_CONNECT("$1"), ARGS(arg_role(GetUserId())))->nrows > 0
+	return store_run("SELECT FROM (SELECT $1) AS given (login) WHERE " CAN_CONNECT,
+	                 ARGS(arg_role(GetUserId())))
+	                   ->nrows > 0
 	           ? GetUserId()
 	           : GetAuthenticatedUserId();
 }
@@ -48,7 +54,7 @@ record_queued(const Scope *scope, const RunOptions *options, int64 parent_id)
 	if (options->run_id != 0)
 	{
 		store_run("UPDATE winnow._run SET status = 'queued', duration = NULL, error = NULL, "
-		          "sqlstate = NULL WHERE run_id = $1",
+		          "sqlstate = NULL, server_life = DEFAULT WHERE run_id = $1",
 		          ARGS(arg_int(options->run_id)));
 		return options->run_id;
 	}
@@ -84,30 +90,39 @@ queue_add(const Scope *scope, const RunOptions *options, int64 parent_id)
 bool
 queue_launch_as(Oid login)
 {
-	return background_launch("winnow_worker_main", "winnow worker", login);
+	return background_launch("winnow_worker_main", WORKER_TITLE, login);
 }
 
-/* Starts a worker for the current user. */
+/*
+ * Starts a worker for the current user, or finds one that is serving. The server frees a slot only
+ * some time after its worker has stopped serving, so one look at a full pool settles nothing.
+ */
 bool
-queue_launch(void)
+queue_find_worker(double seconds)
 {
-	return queue_launch_as(login_role());
+	double until = clock_seconds() + seconds;
+
+	while (!queue_launch_as(login_role()) && !beacon_is_lit(BEACON_SERVING, 0))
+	{
+		if (clock_seconds() >= until)
+			return false;
+		transaction_pause(SUMMON_PAUSE_SECONDS, false);
+	}
+	return true;
 }
 
 /* No worker leaves while the beacon is lit, so one that is serving now will see the job. */
 void
 queue_summon(void)
 {
+	bool is_worker = MyBgworkerEntry && strcmp(MyBgworkerEntry->bgw_type, WORKER_TITLE) == 0;
+
 	beacon_light(BEACON_SUBMITTING, 0, false);
-	for (int try = 0; try < SUMMON_TRIES; try++)
-	{
-		if (queue_launch() || beacon_is_lit(BEACON_SERVING, 0) || MyBgworkerEntry != NULL)
-			return;
-		transaction_pause(SUMMON_PAUSE_SECONDS, false);
-	}
-	ereport(WARNING, errmsg("the run is queued, but other work has all of the server's workers"),
-	        errhint("winnow.wait, winnow.start_queued or the next winnow.submit starts it once one "
-	                "is free. max_worker_processes sets their number."));
+	if (!queue_find_worker(is_worker ? 0 : SUMMON_SECONDS) && !is_worker)
+		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+		        errmsg("the run cannot be queued, as other work has all of the server's workers"),
+		        errdetail("Nothing would start it once one is free."),
+		        errhint("Try again later, use CALL winnow.run, or raise max_worker_processes."));
 }
 
 /* The oldest jobs: all that workers can be holding, and more. */
@@ -115,10 +130,9 @@ static SqlResult *
 oldest_jobs(Oid login, int64 parent_id)
 {
 	return store_run(
-		"SELECT *, " CAN_CONNECT(
-			"login") " AS can_connect FROM winnow._live_job "
-					 "WHERE ($1 IS NULL OR login = $1) AND ($2 IS NULL OR parent_run_id = $2) "
-					 "ORDER BY run_id LIMIT $3",
+		"SELECT *, " CAN_CONNECT " AS can_connect FROM winnow._live_job "
+		"WHERE ($1 IS NULL OR login = $1) AND ($2 IS NULL OR parent_run_id = $2) "
+		"ORDER BY run_id LIMIT $3",
 		ARGS(arg_role(login), arg_id(parent_id), arg_int(3L * max_worker_processes + 1)));
 }
 
@@ -170,10 +184,10 @@ queue_next_login(void)
 static Job *
 begin_try(int64 run_id)
 {
-	SqlResult *row = store_run(
-		"UPDATE winnow._job AS j SET tries = j.tries + 1, server_started_at = pg_postmaster_start_time() "
-		"FROM winnow._live_job AS l WHERE j.run_id = $1 AND l.run_id = $1 RETURNING l.*",
-		ARGS(arg_int(run_id)));
+	SqlResult *row =
+		store_run("UPDATE winnow._job AS j SET tries = j.tries + 1 "
+	              "FROM winnow._live_job AS l WHERE j.run_id = $1 AND l.run_id = $1 RETURNING l.*",
+	              ARGS(arg_int(run_id)));
 	Job *job;
 
 	if (row->nrows == 0)

@@ -18,11 +18,13 @@ typedef struct Job
  */
 extern int64 queue_add(const Scope *scope, const RunOptions *options, int64 parent_id);
 
-/* Sees to it that a worker will come for what this transaction has queued. */
+/* Sees to it that a worker will come for what this transaction has queued, or refuses. */
 extern void queue_summon(void);
 
-/* Start a worker, for the current user or for a login; false if the pool is full. */
-extern bool queue_launch(void);
+/* Will another worker look at the queue? It waits this long for a slot. */
+extern bool queue_find_worker(double seconds);
+
+/* Starts a worker for a login; false if the pool is full. */
 extern bool queue_launch_as(Oid login);
 
 /* Starts workers for the jobs that have none. Returns how many. */

@@ -8,12 +8,11 @@ CREATE TABLE winnow._job (
     skip_rules        text[],
     continue_on_error boolean NOT NULL,
     skip_if_no_rules  boolean NOT NULL,
-    tries             integer NOT NULL DEFAULT 0,
-    server_started_at timestamptz       -- as of the last try
+    tries             integer NOT NULL DEFAULT 0
 );
 
--- A run that a stop of the server interrupted is not retried: someone may have run it again since.
+-- No worker outlasts a stop of the server, so no job does: by the time that one came, someone might have run it again.
 CREATE VIEW winnow._live_job AS
 SELECT j.*, r.parent_run_id, r.scope, r.dry_run, r.status
 FROM winnow._job AS j JOIN winnow._run AS r USING (run_id)
-WHERE r.status = 'queued' OR r.status = 'running' AND j.server_started_at = pg_postmaster_start_time();
+WHERE r.status IN ('queued', 'running') AND r.server_life = pg_postmaster_start_time();

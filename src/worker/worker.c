@@ -2,8 +2,13 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/namespace.h"
+#include "commands/prepare.h"
+#include "commands/sequence.h"
 #include "miscadmin.h"
 #include "pgstat.h"
+#include "storage/lock.h"
+#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -81,6 +86,17 @@ recover(MemoryContext memory)
 	return error;
 }
 
+/* Drops what a job's rules have left in the session, as the end of a session of its own would. */
+static void
+clear_session(void)
+{
+	SetCurrentRoleId(InvalidOid, false);
+	ResetTempTableNamespace();
+	DropAllPreparedStatements();
+	ResetSequenceCaches();
+	LockReleaseAll(USER_LOCKMETHOD, true);
+}
+
 /* Runs a job. An error that its run did not record, such as a scope that is gone, ends the run. */
 static void
 run_guarded(Job *job)
@@ -102,7 +118,7 @@ run_guarded(Job *job)
 	QueryCancelPending = false;
 	if (error != NULL && beacon_claim(BEACON_JOB, run_id, false))
 		queue_finish(run_id, error);
-	SetCurrentRoleId(InvalidOid, false);
+	clear_session();
 	transaction_commit();
 	background_outlive_death(false);
 	pgstat_report_activity(STATE_IDLE, NULL);
@@ -134,6 +150,9 @@ serve_queue(void)
 		AllocSetContextCreate(CurrentMemoryContext, "winnow job", ALLOCSET_DEFAULT_SIZES);
 	double pause = FIRST_PAUSE_SECONDS;
 
+	/* The login's default must not strand a run that its submitter could write. */
+	SetConfigOption("default_transaction_read_only", "off", PGC_USERSET, PGC_S_OVERRIDE);
+	transaction_commit();
 	for (MemoryContextSwitchTo(memory);; MemoryContextReset(memory))
 	{
 		Job *job;
@@ -148,7 +167,10 @@ serve_queue(void)
 		if (may_leave())
 			return;
 		beacon_light(BEACON_SERVING, 0, true);
+		/* A submitter may be counting on this worker. */
+		background_outlive_death(true);
 		transaction_sleep(pause, true);
+		background_outlive_death(false);
 		pause = Min(pause * 2, LONGEST_PAUSE_SECONDS);
 	}
 }

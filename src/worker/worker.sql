@@ -14,7 +14,7 @@ COMMENT ON FUNCTION winnow.cancel IS 'Cancels a run that is queued, running or w
 
 CREATE FUNCTION winnow.start_queued()
 RETURNS integer LANGUAGE c AS 'MODULE_PATHNAME', 'winnow_start_queued';
-COMMENT ON FUNCTION winnow.start_queued IS 'Starts workers for the runs that are queued, and returns how many it could.';
+COMMENT ON FUNCTION winnow.start_queued IS 'Starts workers for the queued runs that have none, and returns how many it could.';
 
 CREATE FUNCTION winnow.resume(run_id bigint, background boolean = false)
 RETURNS winnow.runs LANGUAGE c AS 'MODULE_PATHNAME', 'winnow_resume';
@@ -46,7 +46,8 @@ SELECT run_id, parent_run_id, scope, status, NULL,
        (SELECT 'review ' || event FROM winnow._event_run AS e WHERE e.run_id = r.run_id AND e.status = 'waiting' LIMIT 1),
        NULL, NULL, NULL, NULL, started_at, clock_timestamp() - started_at
 FROM winnow._run AS r
-WHERE status IN ('queued', 'waiting') AND winnow._sees(owner) AND run_id NOT IN (SELECT run_id FROM live);
+WHERE status IN ('queued', 'waiting') AND winnow._sees(owner) AND run_id NOT IN (SELECT run_id FROM live)
+  AND NOT winnow._interrupted(run_id);
 COMMENT ON VIEW winnow.monitor IS 'Your runs that have not ended. rows, rate (a second) and time_left are those of the present step.';
 
 CREATE INDEX ON winnow._run (run_id) WHERE status IN ('queued', 'waiting');

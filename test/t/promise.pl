@@ -6,7 +6,7 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 use Winnow 'start_server';
 
-# With no workers, nothing changes behind the test's back, and a submitted run stays queued.
+# With no workers, nothing changes behind the test's back. _job holds only what a worker is yet to end.
 my $node = start_server('promise', 'max_worker_processes = 0');
 my $folder = PostgreSQL::Test::Utils::tempdir();
 append_to_file("$folder/a.csv", "id,item\n10,1\n");
@@ -49,7 +49,7 @@ for my $version (split /\n/, $node->safe_psql('postgres', "SELECT version FROM p
 	$node->safe_psql('updated', "CREATE EXTENSION pg_winnow VERSION '$version';\n\\set folder '$folder'\n" . slurp_file('test/t/data/every_feature.sql'));
 	my %queries = row_queries('updated');
 	my $rows = rows_of('updated', %queries);
-	is(join(' ', grep { $rows->{$_} eq '' } sort keys %$rows), '', "$version: test/t/data/every_feature.sql leaves no table empty");
+	is(join(' ', grep { $rows->{$_} eq '' && $_ ne '_job' } sort keys %$rows), '', "$version: test/t/data/every_feature.sql leaves no table empty");
 
 	$node->safe_psql('updated', 'ALTER EXTENSION pg_winnow UPDATE');
 	$node->command_ok([ 'pg_dump', '-Fc', '-f', "$folder/dump", 'updated' ], "$version: it is dumped");

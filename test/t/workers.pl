@@ -81,7 +81,60 @@ eventually('SELECT (SELECT count(*) FROM three), (SELECT count(*) FROM anns)', '
 sql('DELETE FROM held');
 is(outcome($running[1]), 'succeeded 2', 'the other run was not disturbed');
 
+# A pool that other work has filled.
+sql('CREATE DATABASE other');
+$node->safe_psql('other', "CREATE EXTENSION pg_winnow; SELECT winnow.add_interface('idle')");
+
+# Holds a slot of the pool, with a worker that waits for a commit in another database.
+sub hold_slot
+{
+	my $before = sql("$workers AND datname = 'other'");
+	my $holder = session("\\c other\nBEGIN; SELECT winnow.submit('idle');");
+	eventually("$workers AND datname = 'other'", $before + 1, 'another database takes a worker');
+	return $holder;
+}
+eventually($workers, 0, 'the pool empties');
+my @holders = (hold_slot(), hold_slot());
+like(refusal("SELECT winnow.submit('two')"), qr/other work has all of the server's workers/, 'a run that nothing would start is refused');
+is(sql('SELECT count(*) FROM winnow.monitor'), 0, 'and is not queued');
+$_->('ROLLBACK;') for @holders;
+
+# A worker that sleeps between two transactions.
+sql(<<'END');
+CREATE VIEW never_val AS SELECT 1;
+SELECT winnow.add_interface('patient'), winnow.add_validation('patient', 1, 'never_val', timing => 'pre', disposition => 'retry', retry_interval => '1 hour');
+END
+my $patient = submit('patient');
+eventually("SELECT count(*) FROM winnow.gates WHERE run_id = $patient", 1, 'a run waits for its retry');
+eventually("$workers AND xact_start IS NULL", 1, 'with no transaction open');
+is(sql('SELECT winnow.start_queued()'), 0, 'and is known to have its worker');
+sql("SELECT winnow.cancel($patient)");
+
+# What one job leaves in its session.
+sql(<<'END');
+CREATE PROCEDURE litter() LANGUAGE plpgsql AS $$ BEGIN CREATE TEMP TABLE scratch (); PREPARE again AS SELECT 1; END $$;
+SELECT winnow.add_interface('messy'), winnow.add_event('messy', 1, 'litter', 'call', 'CALL litter()');
+SELECT winnow.add_interface('messy2'), winnow.add_event('messy2', 1, 'litter', 'call', 'CALL litter()');
+END
+eventually($workers, 0, 'and empties again');
+my $holder = hold_slot();
+is(join(', ', map { outcome($_) } split /\n/, sql("SELECT winnow.submit(name) FROM unnest('{messy,messy2}'::text[]) AS name")),
+	'succeeded 0, succeeded 0', 'a worker\'s next job finds nothing of the last');
+$holder->('ROLLBACK;');
+
+sql('ALTER ROLE ann SET default_transaction_read_only = on');
+is(outcome(sql("SET default_transaction_read_only = off; SELECT winnow.submit('anns')", 'ann')), 'succeeded 2',
+	'a login that is read-only by default has its run made');
+
 # Deaths.
+eventually($workers, 0, 'no worker is left');
+sql('TRUNCATE three');
+$late = session("BEGIN; SELECT winnow.submit('three');");
+eventually("$workers AND wait_event = 'Extension'", 1, 'a worker waits for its submitter');
+sql("SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE backend_type = 'winnow worker'");
+$late->('COMMIT;');
+eventually('SELECT count(*) FROM three', 2, 'terminated there, it comes back for the run');
+
 sql("TRUNCATE one; INSERT INTO held VALUES ('one')");
 my $run = submit('one');
 my $pid = held_pid('one');
@@ -115,6 +168,25 @@ isnt(held_pid('east'), held_pid('west'), 'independent targets run side by side')
 sql('DELETE FROM held');
 is(outcome($run) . ' ' . sql('TABLE totals'), 'succeeded 5 2', 'one that reads another\'s table waits for it, and the area sums them');
 
+sql(<<'END');
+CREATE TABLE rate (n integer);
+CREATE TABLE a_rates (n integer);
+CREATE TABLE b_prices (n integer);
+CREATE FUNCTION copy_rate() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM pg_sleep(0.3); INSERT INTO public.rate VALUES (NEW.n); RETURN NULL; END $$;
+CREATE TRIGGER copy_rate AFTER INSERT ON a_rates FOR EACH ROW EXECUTE FUNCTION copy_rate();
+CREATE VIEW a_rates_in AS SELECT 7 AS n;
+SELECT winnow.add_target('a_rates', 'a_rates', 'append', 'money'), winnow.add_source('a_rates', 'src', 'a_rates_in'),
+       winnow.add_target('b_prices', 'b_prices', 'append', 'money'), winnow.add_source('b_prices', 'src', 'rate');
+CREATE TABLE a_whole (n integer) PARTITION BY LIST (n);
+CREATE TABLE part PARTITION OF a_whole DEFAULT;
+CREATE TABLE b_copy (n integer);
+CREATE VIEW a_whole_in AS SELECT 8 AS n FROM pg_sleep(0.3);
+SELECT winnow.add_target('a_whole', 'a_whole', 'append', 'parts'), winnow.add_source('a_whole', 'src', 'a_whole_in'),
+       winnow.add_target('b_copy', 'b_copy', 'append', 'parts'), winnow.add_source('b_copy', 'src', 'part');
+END
+is(outcome(submit('money')) . ' ' . sql('TABLE b_prices'), 'succeeded 2 7', 'so does one that reads what another\'s trigger writes');
+is(outcome(submit('parts')) . ' ' . sql('TABLE b_copy'), 'succeeded 2 8', 'or a partition of another\'s table');
+
 eventually($workers, 0, 'its workers leave');
 sql("TRUNCATE east, west, totals; INSERT INTO held VALUES ('east')");
 $run = submit('sales');
@@ -140,5 +212,15 @@ sql("SELECT winnow.add_interface('night'), winnow.add_event('night', 1, 'look', 
 $run = submit('night');
 is(outcome($run), 'waiting 0', 'wait returns when a run pauses');
 is(sql("SELECT status FROM winnow.accept($run, 'fine', background => true)") . ' ' . outcome($run), 'queued succeeded 2', 'and a worker goes on with it');
+
+# A stop of the server.
+sql("INSERT INTO held VALUES ('one'), ('two')");
+submit($_) for qw(one two);
+held_pid($_) for qw(one two);
+$run = submit('night');
+$node->restart;
+is(sql("SELECT status FROM winnow.runs WHERE run_id = $run; SELECT count(*) FROM winnow.monitor"), "interrupted\n0",
+	'a run that was queued is interrupted, like those that were running');
+is(sql("SELECT status FROM winnow.resume($run, background => true)") . ' ' . outcome($run), 'queued waiting 0', 'and can be queued again');
 
 done_testing();

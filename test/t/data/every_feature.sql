@@ -44,5 +44,4 @@ CALL winnow.run('night');
 SELECT winnow.add_interface('ping'), winnow.add_event('ping', 10, 'one', 'call', 'SELECT 1');
 CALL winnow.run('ping', continue_on_error => false);
 CALL winnow.run('ping', continue_on_error => false);
-SELECT winnow.submit('shop');
 SELECT winnow.grant_duty('reviewer', 'pg_monitor');
