@@ -8,8 +8,7 @@
 typedef struct Fates
 {
 	FindingSink *sink;
-	const RowSet
-		*rejected; /* grows with each error that the sink is given, and overrules the others */
+	const RowSet *rejected; /* grows with each error that the sink gets; overrules the others */
 	RowSet *unchanged;
 	RowSet *changed; /* to be merged into the target's row of the same key */
 } Fates;

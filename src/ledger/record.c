@@ -7,6 +7,7 @@
 #include "storage/lock.h"
 #include "utils/timestamp.h"
 
+#include "ledger/duty.h"
 #include "ledger/record.h"
 #include "pg/args.h"
 #include "pg/compat.h"
@@ -177,6 +178,27 @@ SQL_FUNCTION(winnow_interrupted)
 	                         ARGS(arg_int(run_id)))
 	                       ->nrows > 0 &&
 	               !record_run_is_alive(run_id));
+}
+
+/* Refuses a run that is not there, and another's in the same words. */
+void
+record_run_require(int64 run_id)
+{
+	SqlResult *run =
+		store_run("SELECT owner FROM winnow._run WHERE run_id = $1", ARGS(arg_int(run_id)));
+
+	if (run->nrows == 0 || !duty_held((Oid) sql_int(run, 0, "owner"), DUTY_ANY))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+		        errmsg("you have no run " INT64_FORMAT, run_id),
+		        errhint("winnow.runs lists yours."));
+}
+
+/* winnow._require_run(run_id) */
+SQL_FUNCTION(winnow_require_run)
+{
+	call_require(fcinfo, 0);
+	record_run_require(PG_GETARG_INT64(0));
+	PG_RETURN_VOID();
 }
 
 /* Starts writing all the columns of one of our tables. The caller has entered the store. */

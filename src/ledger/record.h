@@ -51,8 +51,9 @@ typedef struct RunRecord
 	TimestampTz ended_at;
 	Counts counts;
 	ErrorData *error;
-	Spool
-		*sightings; /* a shard's run has no ledger, and leaves here what would supersede rejects */
+
+	/* A shard's run has no ledger, and leaves here what would supersede rejects. */
+	Spool *sightings;
 } RunRecord;
 
 typedef struct Step
@@ -118,6 +119,9 @@ extern Counts counts_stored(const char *from, int64 run_id);
 extern void record_run_start(RunRecord *run, bool across_commits);
 extern void record_run_save(RunRecord *run);
 extern void record_run_release(const RunRecord *run, bool across_commits);
+
+/* Raises unless the current user may see the run. */
+extern void record_run_require(int64 run_id);
 
 /* Is a run in progress: in this session, and in any? */
 extern bool record_run_is_mine(int64 run_id);

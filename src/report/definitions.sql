@@ -49,7 +49,9 @@ LANGUAGE sql STABLE AS $$
     UNION ALL
     SELECT 20, 1, 'table', t.name, relation, jsonb_build_object(
                'columns', (SELECT jsonb_agg(concat_ws(' ', quote_ident(attname), format_type(atttypid, atttypmod),
-                                                      CASE WHEN attnotnull THEN 'NOT NULL' END) ORDER BY attnum)
+                                                      CASE WHEN attnotnull THEN 'NOT NULL' END,
+                                                      (SELECT 'DEFAULT ' || pg_get_expr(adbin, adrelid) FROM pg_attrdef
+                                                       WHERE atthasdef AND (adrelid, adnum) = (attrelid, attnum))) ORDER BY attnum)
                            FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
                'constraints', (SELECT jsonb_agg(pg_get_constraintdef(k.oid) ORDER BY conname) FROM pg_constraint AS k
                                WHERE conrelid = c.oid AND contype IN ('c', 'f', 'p', 'u', 'x')))

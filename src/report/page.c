@@ -122,22 +122,6 @@ write_cover(const Report *page)
 	                                  "<span>Date</span></div></section>\n");
 }
 
-/*
- * Finds what the page is about, as the caller. A run that has only validated so far, as one that
- * waits for a review has, is told by those rehearsals.
- */
-static void
-find_subject(Report *page, int64 run_id)
-{
-	SqlResult *found;
-
-	page->run_id = arg_int(run_id);
-	page->inputs = report_inputs(run_id);
-	found = sql_run_kept("SELECT winnow._family($1) AS runs", ARGS(page->run_id));
-	page->runs.type = INT8ARRAYOID;
-	page->runs.value = sql_datum(found, 0, "runs", &page->runs.isnull);
-}
-
 /* winnow.report */
 SQL_FUNCTION(winnow_report)
 {
@@ -146,7 +130,9 @@ SQL_FUNCTION(winnow_report)
 
 	call_require(fcinfo, 0);
 	setting_pin("jit", "off");
-	find_subject(&page, PG_GETARG_INT64(0));
+	page.run_id = arg_int(PG_GETARG_INT64(0));
+	page.inputs = report_inputs(PG_GETARG_INT64(0));
+	page.runs = report_runs(PG_GETARG_INT64(0));
 	page.run = page_query(&page, "run");
 	write_top(&page);
 	page_verdict(&page);

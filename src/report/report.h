@@ -4,7 +4,8 @@
 
 #include "pg/sql.h"
 
-/* The ids of a run's inputs, as a bigint[]. It refuses a run that is not the current user's. */
+/* Both give a bigint[], and refuse a run that the current user may not see. */
 extern SqlArg report_inputs(int64 run_id);
+extern SqlArg report_runs(int64 run_id);
 
 #endif

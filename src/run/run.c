@@ -346,13 +346,14 @@ run_enclosed(Run *run, void (*work)(Run *run))
 Datum
 run_row(int64 run_id)
 {
-	SqlResult *row =
-		sql_run_kept("SELECT r FROM winnow.runs AS r WHERE run_id OPERATOR(pg_catalog.=) $1",
-	                 ARGS(arg_int(run_id)));
+	SqlResult *row;
 	bool isnull;
 
+	record_run_require(run_id);
+	row = sql_run_kept("SELECT r FROM winnow.runs AS r WHERE run_id OPERATOR(pg_catalog.=) $1",
+	                   ARGS(arg_int(run_id)));
 	if (row->nrows == 0)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-		        errmsg("you have no run " INT64_FORMAT, run_id));
+		        errmsg("run " INT64_FORMAT " has just been purged", run_id));
 	return PointerGetDatum(PG_DETOAST_DATUM(sql_datum(row, 0, "r", &isnull)));
 }

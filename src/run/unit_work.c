@@ -8,12 +8,12 @@
 #include "load/load.h"
 #include "pg/attempt.h"
 #include "pg/census.h"
-#include "pg/relation.h"
-#include "run/correction/reprocess.h"
-#include "run/unit.h"
-#include "run/evidence/evidence.h"
 #include "pg/citus.h"
+#include "pg/relation.h"
 #include "run/cluster/cluster.h"
+#include "run/correction/reprocess.h"
+#include "run/evidence/evidence.h"
+#include "run/evidence/replay.h"
 
 /*
  * Settings that could change a verdict or the order of rows, at the values that hold for every run.
@@ -273,10 +273,12 @@ replay_intake(Unit *unit)
 {
 	Intake *intake = linitial(unit->intakes);
 	Persona persona = unit_enter_source(unit->target, intake->source);
+	Input *input = input_create(unit, intake->source, intake);
 
 	prepare_target_bench(unit, NIL);
-	input_replay(input_create(unit, intake->source, intake));
+	input_replay(input);
 	persona_leave(persona);
+	replay_target_rules(input);
 }
 
 /* Checks the deferred constraints now. As an attempt, it leaves them to be checked again. */

@@ -27,7 +27,7 @@ SELECT is(story(:first, 'pet', 4), 'read; push; unchanged', 'an unchanged row is
 SELECT is(t.rows('SELECT count(*), (SELECT count(*) FROM st_pet_src), (SELECT count(*) FROM pet) FROM winnow.runs'), '(1,4,3)',
           'tracing changes nothing');
 SELECT alike(t.error(format($$SELECT winnow.trace(%s, 'pet', 6)$$, :first)), '%had no row 6%', 'a row that never was is refused');
-SELECT alike(t.error($$SELECT winnow.trace(0, 'pet', 1)$$), 'you have no run 0', 'so is a run');
+SELECT alike(t.error($$SELECT winnow.trace(0, 'pet', 1)$$), 'you have no run 0 %', 'so is a run');
 
 -- A barrier, an added row, and a fix.
 CREATE VIEW sr_pet_src_040_twins_del_sel AS
@@ -65,6 +65,59 @@ UPDATE rate SET rate = 'high';
 SELECT alike(story(:fourth, 'fee', 1), '%cannot be rebuilt: the rules give another result now%; loaded', 'or shows that it is no longer true');
 SELECT FROM winnow.try_run('fee');
 SELECT alike(story(:fourth, 'fee', 1), '%rule "rate" depends on the time or on other data%', 'with nothing to confirm it, the doubt is told');
+
+-- The target's own rules.
+CREATE TABLE zone (code text, area text);
+INSERT INTO zone VALUES ('a', 'north');
+CREATE TABLE shop (old integer, id integer PRIMARY KEY, code text, size integer DEFAULT 1, area text, at timestamptz DEFAULT now());
+ALTER TABLE shop DROP old;
+CREATE TABLE shop_in (id, code) AS VALUES ('1', 'a'), ('2', 'b'), ('3', 'shut'), ('4', 'b');
+CALL t.register('shop');
+SELECT winnow.add_rule('shop', 10, 'grow', assign => 'size = size + id', filter => 'id < 3'),
+       winnow.add_rule('shop', 20, 'shut', 'delete', filter => $$code = 'shut'$$);
+SELECT run_id AS dry FROM winnow.try_run('shop', dry_run => true) \gset
+SELECT is(story(:dry, 'shop', 2), 'read; push; grow {"size": 1} {"size": 3}; loaded', 'a target rule is replayed, from the column''s default');
+SELECT is(story(:dry, 'shop', 3), 'read; push; shut {"id": 3, "area": null, "code": "shut", "size": 1}; deleted', 'it may remove the row');
+SELECT is(story(:dry, 'shop', 4), 'read; push; loaded', 'or leave it alone');
+
+CREATE VIEW tr_shop_030_area_upd_sel AS SELECT id, z.area AS area_new FROM shop JOIN zone AS z USING (code);
+SELECT FROM winnow.discover();
+SELECT is(story(:dry, 'shop', 1), 'read; push; grow {"size": 1} {"size": 2}; loaded', 'a rule that came later is no part of it');
+SELECT run_id AS dry FROM winnow.try_run('shop', dry_run => true) \gset
+SELECT alike(story(:dry, 'shop', 1), '%; area {"area": null} {"area": "north"}; rule "area" depends on the time or on other data%; loaded',
+             'a rule that joins another table is doubted');
+BEGIN;
+SELECT run_id AS saved FROM winnow.try_run('shop') \gset
+SELECT story(:saved, 'shop', 1) AS confirmed \gset
+UPDATE shop SET size = 9;
+SELECT old || (new - 'at') AS merged, old FROM winnow.trace(:saved, 'shop', 4) WHERE step = 'now' \gset
+SELECT winnow.alter_rule('shop', 'grow', assign => 'size = 0');
+SELECT story(:saved, 'shop', 3) AS redefined \gset
+ROLLBACK;
+SELECT is(:'confirmed'::text, 'read; push; grow {"size": 1} {"size": 2}; area {"area": null} {"area": "north"}; loaded', 'until the table confirms it');
+SELECT is(:'old' || ' ' || (:'merged'::jsonb ->> 'size'), '{"size": 1} 9', 'a row that has changed since is shown as it is now');
+SELECT alike(:'redefined'::text, '%cannot be rebuilt: rule "grow" has changed since the run; unknown', 'a changed rule is not replayed');
+
+SELECT winnow.add_rule('shop', 40, 'young', assign => 'size = 7', filter => $$at > '2000-01-01' AND id = 1$$);
+SELECT run_id AS dry FROM winnow.try_run('shop', dry_run => true) \gset
+SELECT alike(story(:dry, 'shop', 2), '%grow%cannot be rebuilt: "young" needs "at", whose value%; loaded', 'nor one that reads a default of its day');
+SELECT winnow.drop_rule('shop', 'young');
+CREATE VIEW firsts AS SELECT min(id) AS id FROM shop GROUP BY code;
+CREATE VIEW tr_shop_050_twins_del_sel AS SELECT id FROM shop WHERE id NOT IN (TABLE firsts);
+SELECT FROM winnow.discover();
+SELECT run_id AS saved FROM winnow.try_run('shop') \gset
+SELECT alike(story(:saved, 'shop', 2), '%grow%rule "twins" did to this row cannot be rebuilt: "twins" reads other rows%; shop; loaded',
+             'nor one that compares rows; the table shows that this one stayed');
+SELECT alike(story(:saved, 'shop', 4), '%reads other rows%; unknown', 'and a row that it lacks is not called loaded');
+
+CREATE TABLE tag (id serial PRIMARY KEY, name text);
+CREATE TABLE tag_in (name) AS VALUES ('a');
+CALL t.register('tag', 'append');
+CREATE PROCEDURE tr_tag_020_shout_man() LANGUAGE sql AS $$UPDATE tag SET name = name || '!'$$;
+SELECT winnow.add_rule('tag', 10, 'caps', assign => 'name = upper(name)'), winnow.discover();
+SELECT is(story(run_id, 'tag', 1), 'read; push; caps {"name": "a"} {"name": "A"}; what the target''s rule "shout" did to this row '
+          'cannot be rebuilt: "shout" has a procedure of its own, which may do anything; loaded', 'a generated key is no obstacle; a procedure is')
+FROM winnow.try_run('tag');
 
 CREATE ROLE trace_other;
 GRANT USAGE ON SCHEMA winnow TO trace_other;

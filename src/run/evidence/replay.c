@@ -1,28 +1,13 @@
 /* Replaying an input, in a subtransaction that is rolled back. */
 #include "postgres.h"
 
-#include "access/table.h"
-#include "access/transam.h"
-#include "catalog/namespace.h"
-#include "nodes/nodeFuncs.h"
-#include "rewrite/rewriteHandler.h"
-#include "utils/builtins.h"
-#include "utils/lsyscache.h"
-
 #include "ledger/kept_row.h"
-#include "pg/attempt.h"
-#include "pg/compat.h"
 #include "pg/relation.h"
 #include "pg/text.h"
 #include "report/checksum.h"
 #include "run/evidence/evidence.h"
 #include "run/evidence/replay.h"
-
-/*
- * The server's stable functions whose results change with more than the settings that a run pins.
- */
-static const char *const fickle_functions[] = {
-	"now", "transaction_timestamp", "statement_timestamp", "age", "current_setting", NULL};
+#include "run/evidence/replay_view.h"
 
 /* What observes one step. */
 typedef struct Following
@@ -30,14 +15,6 @@ typedef struct Following
 	const Input *input;
 	const Step *step; /* NULL for the corrections */
 } Following;
-
-/* What a view may read and still give the same whenever it is run. */
-typedef struct Bounds
-{
-	Oid view;
-	Oid stage;
-	bool allows_maps;
-} Bounds;
 
 typedef struct KeptIntake
 {
@@ -49,8 +26,8 @@ typedef struct KeptIntake
 } KeptIntake;
 
 /* Some columns of a row as a jsonb object, in the replay's memory. */
-static Datum
-image_json(const Input *input, TupleDesc desc, const List *columns, RowImage image)
+Datum
+replay_json(const Input *input, TupleDesc desc, const List *columns, RowImage image)
 {
 	MemoryContext caller = MemoryContextSwitchTo(input->unit->replay->memory);
 	Persona persona = rendering_enter(input->source);
@@ -82,7 +59,7 @@ image_json(const Input *input, TupleDesc desc, const List *columns, RowImage ima
 static Datum
 row_json(const Input *input, TupleDesc desc, RowImage image)
 {
-	return image_json(input, desc, list_delete_last(desc_all(desc)), image);
+	return replay_json(input, desc, list_delete_last(desc_all(desc)), image);
 }
 
 /* Notes what a step did to the row: the columns that it changed, or all where it came or went. */
@@ -96,7 +73,7 @@ follow(const Change *change, void *arg)
 	bool stays = change->before.values != NULL && change->after.values != NULL;
 	List *columns = NIL;
 	MemoryContext caller;
-	Event *event;
+	Happening *event;
 
 	if (change->row != replay->row)
 		return;
@@ -104,10 +81,10 @@ follow(const Change *change, void *arg)
 	for (int column = 0; column < desc->natts - 1; column++)
 		if (!stays || images_differ(desc, column, change->before, change->after))
 			columns = lappend_int(columns, column);
-	event = palloc(sizeof(Event));
-	*event = (Event){stays ? "fixes" : "write_offs", stays ? "fix" : "write_off",
-	                 image_json(input, desc, columns, change->before),
-	                 image_json(input, desc, columns, change->after)};
+	event = palloc(sizeof(Happening));
+	*event = (Happening){stays ? "fixes" : "write_offs", stays ? "fix" : "write_off",
+	                     replay_json(input, desc, columns, change->before),
+	                     replay_json(input, desc, columns, change->after)};
 	if (following->step != NULL)
 	{
 		event->name = pstrdup(following->step->name);
@@ -126,49 +103,6 @@ follow_step(Observer **observer, const Input *input, const Step *step)
 
 	*following = (Following){input, step};
 	observer_add(observer, input->bench, NULL, follow, following);
-}
-
-/* Might a function give another result another day? */
-static bool
-function_is_open(Oid function, void *bounds)
-{
-	char volatility = func_volatile(function);
-
-	if (volatility != PROVOLATILE_STABLE)
-		return volatility == PROVOLATILE_VOLATILE;
-	if (function < FirstUnpinnedObjectId)
-		return choice_find(get_func_name(function), fickle_functions) >= 0;
-	return get_func_namespace(function) != get_namespace_oid("winnow", false) ||
-	       (strcmp(get_func_name(function), "look_up") == 0 && !((Bounds *) bounds)->allows_maps);
-}
-
-/* Finds a part of a query that looks past its bounds. */
-static bool
-find_open(Node *node, void *arg)
-{
-	const Bounds *bounds = arg;
-
-	if (node == NULL)
-		return false;
-	if (IsA(node, RangeTblEntry))
-		return ((RangeTblEntry *) node)->rtekind == RTE_RELATION &&
-		       ((RangeTblEntry *) node)->relid != bounds->stage &&
-		       ((RangeTblEntry *) node)->relid != bounds->view;
-	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, find_open, arg, QTW_EXAMINE_RTES_BEFORE);
-	return IsA(node, SQLValueFunction) || check_functions_in_node(node, function_is_open, arg) ||
-	       expression_tree_walker(node, find_open, arg);
-}
-
-/* Might a view give other rows for the same stage? */
-static bool
-view_is_open(Bounds bounds)
-{
-	Relation view = table_open(bounds.view, AccessShareLock);
-	Node *query = copyObjectImpl(get_view_query(view));
-
-	table_close(view, NoLock);
-	return find_open(query, &bounds);
 }
 
 /* Takes the row that the stage table holds from the last run. */
@@ -194,8 +128,8 @@ replay_begin(Input *input)
 	             identifiers_join(desc_names(bench->columns)), input->source->stage, replay->row),
 		NIL, keep_staged, input);
 	replay->is_local = true;
-	replay->open_push = view_is_open(
-		(Bounds){relation_find(source_push_view(input->source), NoLock), bench->stage, true});
+	replay->open_push =
+		view_is_open(relation_find(source_push_view(input->source), NoLock), bench->stage, true);
 	follow_step(&input->evidence->corrections, input, NULL);
 	foreach (cell, input->plan->rules)
 	{
@@ -206,8 +140,7 @@ replay_begin(Input *input)
 		                   (planned->local != NULL ||
 		                    row_rule_compile(bench, planned->rule, &(const char *){NULL}) != NULL);
 		if (replay->open_rule == NULL &&
-		    (!planned->generated ||
-		     view_is_open((Bounds){rule_view(planned->rule), bench->stage, false})))
+		    (!planned->generated || view_is_open(rule_view(planned->rule), bench->stage, false)))
 			replay->open_rule = MemoryContextStrdup(replay->memory, planned->rule->name);
 	}
 }
@@ -279,24 +212,38 @@ replay_and_undo(void *arg)
 	unit_execute(unit);
 	if (unit->error != NULL)
 		ereport(ERROR, errcode(unit->error->sqlerrcode),
-		        errmsg("%s%s%s", unit->error->message, unit->error->detail ? ": " : "",
-		               unit->error->detail ? unit->error->detail : ""));
+		        errmsg("%s", record_error_text(unit->error)));
 	take_outcome(replay, linitial(unit->inputs));
 	unit_forget_try(unit);
 	return false;
+}
+
+/* Does some of a replay, and returns the message of its error, or NULL. A cancel is raised. */
+const char *
+replay_attempt(AttemptFunction function, void *arg)
+{
+	ErrorData *error = attempt(function, arg);
+
+	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_OPERATOR_INTERVENTION)
+		ReThrowError(error);
+	return error ? error->message : NULL;
+}
+
+/* The warning for an open rule's values. */
+const char *
+replay_doubt(const char *rule)
+{
+	return psprintf("rule \"%s\" depends on the time or on other data, so its values here are "
+	                "today's, and may not be the run's",
+	                rule);
 }
 
 /* Runs a replay. */
 void
 replay_run(Replay *replay)
 {
-	ErrorData *error;
-
 	replay->memory = CurrentMemoryContext;
-	error = attempt(replay_and_undo, replay);
-	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_OPERATOR_INTERVENTION)
-		ReThrowError(error);
-	replay->error = error ? error->message : NULL;
+	replay->error = replay_attempt(replay_and_undo, replay);
 }
 
 /* Gives the one row, in the stage's columns. */
@@ -339,11 +286,11 @@ kept_open(Intake *intake, InputRecord *record, Rejects *rejects)
 
 /* An intake of one kept row. */
 Intake *
-intake_of_kept_row(const Source *source, int64 row, Datum names, Datum values)
+intake_of_kept_row(const Source *source, int64 batch_id, int64 row, Datum names, Datum values)
 {
 	KeptIntake *intake = palloc(sizeof(KeptIntake));
 
-	*intake = (KeptIntake){{.source = source, .open = kept_open},
+	*intake = (KeptIntake){{.source = source, .batch_id = batch_id, .open = kept_open},
 	                       {kept_next, kept_close},
 	                       row,
 	                       strings_from_array(names),

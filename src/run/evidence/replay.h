@@ -2,18 +2,37 @@
 #ifndef WINNOW_REPLAY_H
 #define WINNOW_REPLAY_H
 
+#include "pg/attempt.h"
+#include "report/sample.h"
 #include "run/unit.h"
 
 /*
  * A step that changed, added or removed the row. Values are jsonb objects; 0 where there is none.
  */
-typedef struct Event
+typedef struct Happening
 {
 	const char *name;
 	const char *type;
 	Datum before;
 	Datum after;
-} Event;
+} Happening;
+
+/* What the target's rules did to the row once it was loaded. */
+typedef struct Sequel
+{
+	/* What to replay. */
+	List *rules; /* the names of those that changed or removed any row in the run, in order */
+	const char *changed; /* why they are not what they were, or NULL */
+	bool was_saved;
+
+	/* What it showed. */
+	List *events;
+	int replayed;        /* how many of the rules were */
+	const char *why_not; /* the next one was not */
+	const char *doubt;
+	Datum differing; /* as the events leave them, the columns in which the table's row differs */
+	Datum held;      /* the row that the table has under its key now */
+} Sequel;
 
 typedef struct Replay
 {
@@ -23,6 +42,7 @@ typedef struct Replay
 	int64 row;
 	List *skip_rules;
 	bool corrected; /* standing corrections apply */
+	Sequel sequel;
 
 	/* What it showed, in the caller's memory. */
 	const char *error;
@@ -42,12 +62,21 @@ typedef struct Replay
 
 extern void replay_run(Replay *replay);
 
+/* What to say of an open rule's values, where nothing confirms them. */
+extern const char *replay_doubt(const char *rule);
+
 /* An intake of one row, from a text[] of values under a text[] of the columns' names. */
-extern Intake *intake_of_kept_row(const Source *source, int64 row, Datum names, Datum values);
+extern Intake *intake_of_kept_row(const Source *source, int64 batch_id, int64 row, Datum names,
+                                  Datum values);
 
 /* Called by the engine. */
 extern void replay_begin(Input *input);
 extern void replay_read(const Input *input, const Chunk *chunk);
 extern void replay_pushed(const Input *input, const Chunk *pushed);
+extern void replay_target_rules(const Input *input);
+
+/* Between the replay*.c files. */
+extern Datum replay_json(const Input *input, TupleDesc desc, const List *columns, RowImage image);
+extern const char *replay_attempt(AttemptFunction function, void *arg);
 
 #endif

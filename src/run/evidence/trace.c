@@ -9,11 +9,12 @@
 
 #include "intake/batch_intake.h"
 #include "pg/args.h"
-#include "pg/text.h"
-#include "report/definitions.h"
-#include "run/evidence/replay.h"
 #include "pg/citus.h"
 #include "pg/relation.h"
+#include "pg/text.h"
+#include "report/definitions.h"
+#include "report/report.h"
+#include "run/evidence/replay.h"
 
 typedef struct Trace
 {
@@ -22,6 +23,7 @@ typedef struct Trace
 	const SqlResult *input;  /* its row of winnow.inputs, with some of its run's */
 	const SqlResult *record; /* of winnow._row_record */
 	bool maps_changed;
+	const char *target_changed; /* why its own rules are not what they were */
 	Replay replay;
 	const char *why_not; /* it cannot be rebuilt */
 	const char *doubt;   /* it was, but not all of it could be confirmed */
@@ -59,16 +61,16 @@ find_input(FunctionCallInfo fcinfo)
 {
 	int64 run_id = PG_GETARG_INT64(0);
 	char *scope = call_required_text(fcinfo, 1);
+	SqlArg seen = report_inputs(run_id);
 	Persona persona = persona_enter_path("pg_catalog, pg_temp");
 	SqlResult *inputs = sql_run_kept(
 		"SELECT i.*, target || '.' || source AS scope, r.kind, r.dry_run FROM winnow.inputs AS i "
-		"JOIN winnow.runs AS r USING (run_id) WHERE input_id = ANY ((SELECT winnow._inputs_seen($1))::bigint[]) "
+		"JOIN winnow.runs AS r USING (run_id) WHERE input_id = ANY ($1) "
 		"AND source IS NOT NULL AND $2 IN (target, target || '.' || source) "
 		"AND ($3 IS NULL OR batch_id = $3) ORDER BY input_id",
-		ARGS(arg_int(run_id), arg_text(scope), arg_passed(fcinfo, 3, INT8OID)));
+		ARGS(seen, arg_text(scope), arg_passed(fcinfo, 3, INT8OID)));
 
 	persona_leave(persona);
-	run_row(run_id);
 	if (inputs->nrows == 0)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 		        errmsg("run " INT64_FORMAT " read nothing for \"%s\"", run_id, scope),
@@ -82,7 +84,26 @@ find_input(FunctionCallInfo fcinfo)
 	return inputs;
 }
 
-/* Why today's definitions are not those that the rows met, or NULL. */
+/* The definitions on which a scope's rules depend, and that have changed since the run. */
+static SqlResult *
+changes_of(const Trace *trace, const char *scope, const Definitions *now)
+{
+	return store_run(
+		"SELECT * FROM winnow._flow_changes($1, $2, $3)",
+		ARGS(arg_text(scope), arg_stored(trace->record, "items"), arg_datum(JSONBOID, now->items)));
+}
+
+/* The first of those in words; NULL if only value maps have changed, which come last. */
+static const char *
+first_change(const SqlResult *changes)
+{
+	if (changes->nrows == 0 || strcmp(sql_text(changes, 0, "kind"), "value_map") == 0)
+		return NULL;
+	return psprintf("%s \"%s\" has changed since the run", sql_text(changes, 0, "kind"),
+	                sql_text(changes, 0, "name"));
+}
+
+/* Why today's definitions are not those that the source's rows met, or NULL. */
 static const char *
 why_redefined(Trace *trace, const Source *source)
 {
@@ -91,14 +112,20 @@ why_redefined(Trace *trace, const Source *source)
 	SqlResult *changes;
 
 	persona_leave(persona);
-	changes = store_run("SELECT * FROM winnow._flow_changes($1, $2, $3)",
-	                    ARGS(arg_text(source->scope), arg_datum(JSONBOID, recorded(trace, "items")),
-	                         arg_datum(JSONBOID, now->items)));
+	changes = changes_of(trace, source->scope, now);
 	trace->maps_changed = changes->nrows > 0;
-	if (changes->nrows == 0 || strcmp(sql_text(changes, 0, "kind"), "value_map") == 0)
-		return NULL;
-	return psprintf("%s \"%s\" has changed since the run", sql_text(changes, 0, "kind"),
-	                sql_text(changes, 0, "name"));
+	trace->target_changed = first_change(changes_of(trace, source->target->name, now));
+	return first_change(changes);
+}
+
+/* The target's rules that changed or removed rows in the run, if this row was loaded. */
+static List *
+target_rules(const Trace *trace)
+{
+	return sql_is_null(trace->record, 0, "reject_id") &&
+	               strcmp(sql_text(trace->record, 0, "fate"), "loaded") == 0
+	           ? sql_list(trace->record, 0, "target_rules")
+	           : NIL;
 }
 
 /* Replays an intake. */
@@ -109,7 +136,10 @@ replay(Trace *trace, Intake *intake, bool corrected)
 	                         .intake = intake,
 	                         .row = trace->row,
 	                         .skip_rules = sql_list(trace->record, 0, "skipped"),
-	                         .corrected = corrected};
+	                         .corrected = corrected,
+	                         .sequel = {.rules = trace->maps_changed ? NIL : target_rules(trace),
+	                                    .changed = trace->target_changed,
+	                                    .was_saved = sql_bool(trace->input, 0, "saved")}};
 	replay_run(&trace->replay);
 }
 
@@ -121,10 +151,10 @@ rebuild_alone(Trace *trace, const Source *source)
 
 	if (recorded(trace, "kept") == 0 || recorded(trace, "pushed") == 0)
 		return false;
-	replay(
-		trace,
-		intake_of_kept_row(source, trace->row, recorded(trace, "columns"), recorded(trace, "kept")),
-		false);
+	replay(trace,
+	       intake_of_kept_row(source, sql_int(trace->input, 0, "batch_id"), trace->row,
+	                          recorded(trace, "columns"), recorded(trace, "kept")),
+	       false);
 	if (result->error != NULL || !result->is_local)
 		return false;
 	return same_json(result->pushed, recorded(trace, "pushed")) ||
@@ -157,9 +187,7 @@ why_different(Trace *trace)
 	    (has_stage && !same_json(result->staged, result->kept)))
 		return "the rules give another result now, as they depend on the time or on other data";
 	if (!has_push && !has_stage && result->open_rule != NULL)
-		trace->doubt = psprintf("rule \"%s\" depends on the time or on other data, so its values "
-		                        "here are today's, and may not be the run's",
-		                        result->open_rule);
+		trace->doubt = replay_doubt(result->open_rule);
 	return NULL;
 }
 
@@ -201,6 +229,20 @@ rebuild(Trace *trace)
 	return why_different(trace);
 }
 
+/* Tells what some steps did. */
+static void
+tell_events(const Trace *trace, const List *events)
+{
+	ListCell *cell;
+
+	foreach (cell, events)
+	{
+		const Happening *event = lfirst(cell);
+
+		tell(trace, "rule", event->name, event->before, event->after, event->type);
+	}
+}
+
 /* Tells the row's way to the push: from the replay, or as far as a reject has it. */
 static void
 tell_steps(const Trace *trace)
@@ -208,19 +250,14 @@ tell_steps(const Trace *trace)
 	const Replay *result = &trace->replay;
 	Datum read = trace->why_not ? recorded(trace, "read") : result->read;
 	Datum pushed = recorded(trace, "pushed");
-	ListCell *cell;
 
 	if (read != 0)
 		tell(trace, "read", sql_text(trace->input, 0, "scope"), 0, read, NULL);
 	if (trace->why_not != NULL)
 		tell(trace, "note", NULL, 0, 0,
 		     psprintf("what the rules did to this row cannot be rebuilt: %s", trace->why_not));
-	foreach (cell, trace->why_not ? NIL : result->events)
-	{
-		const Event *event = lfirst(cell);
-
-		tell(trace, "rule", event->name, event->before, event->after, event->type);
-	}
+	else
+		tell_events(trace, result->events);
 	if (trace->doubt != NULL)
 		tell(trace, "note", NULL, 0, 0, trace->doubt);
 	if (pushed != 0)
@@ -251,27 +288,72 @@ tell_findings(const Trace *trace)
 		     sql_text(findings, i, "detail"));
 }
 
-/* Tells the fate of a row that reached the target's door and was not rejected. */
+/* The step among some that removed the row, or NULL. */
+static const Happening *
+removal(const List *events)
+{
+	const Happening *last = events ? llast(events) : NULL;
+
+	return last != NULL && last->after == 0 ? last : NULL;
+}
+
+/* Tells the fate of a row that a step removed. */
+static void
+tell_removed(const Trace *trace, const Happening *step)
+{
+	tell(trace, "fate", strcmp(step->type, "move") == 0 ? "moved" : "deleted", 0, 0,
+	     psprintf("by %s", step->name));
+}
+
+/* Has one of some of the target's rules removed rows, and the table not got this one from the run?
+ */
+static bool
+may_be_removed(const Trace *trace, const Sequel *sequel, const List *rules)
+{
+	const List *removers = sql_list(trace->record, 0, "target_removers");
+	ListCell *cell;
+
+	if (sequel->held != 0 && !sql_bool(trace->record, 0, "loaded_since"))
+		return false;
+	foreach (cell, rules)
+		if (strings_find(removers, lfirst(cell)) >= 0)
+			return true;
+	return false;
+}
+
+/* Tells what the target's rules did to a row that was not rejected, and then its fate. */
 static void
 tell_accepted(const Trace *trace)
 {
-	const char *fate = sql_text(trace->record, 0, "fate");
-	const char *rules = sql_text(trace->record, 0, "target_rules");
+	const Sequel *sequel = trace->why_not ? &(Sequel){0} : &trace->replay.sequel;
+	const List *rest = list_copy_tail(target_rules(trace), sequel->replayed);
 
-	if (rules != NULL && strcmp(fate, "loaded") == 0)
-		tell(
-			trace, "note", NULL, 0, 0,
-			psprintf("what these rules of the target then did to it cannot be rebuilt: %s", rules));
-	tell(trace, "fate", fate, 0, 0,
-	     sql_bool(trace->input, 0, "saved") ? NULL : "the run saved nothing");
+	tell_events(trace, sequel->events);
+	if (sequel->doubt != NULL)
+		tell(trace, "note", NULL, 0, 0, sequel->doubt);
+	if (rest != NIL)
+		tell(trace, "note", NULL, 0, 0,
+		     psprintf("what the target's rule%s \"%s\" did to this row cannot be rebuilt: %s",
+		              list_length(rest) > 1 ? "s" : "", strings_join(rest, "\", \""),
+		              sequel->why_not ? sequel->why_not : "the row as pushed is not known"));
+	if (sequel->held != 0 && (rest != NIL || sequel->differing != 0))
+		tell(trace, "now", sql_text(trace->input, 0, "target"), sequel->differing, sequel->held,
+		     "the table's row with this key today");
+	if (removal(sequel->events) != NULL)
+		tell_removed(trace, removal(sequel->events));
+	else if (may_be_removed(trace, sequel, rest))
+		tell(trace, "fate", "unknown", 0, 0,
+		     "it was loaded, but a rule of the target may have removed it");
+	else
+		tell(trace, "fate", sql_text(trace->record, 0, "fate"), 0, 0,
+		     sql_bool(trace->input, 0, "saved") ? NULL : "the run saved nothing");
 }
 
 /* Tells the row's fate. */
 static void
 tell_fate(const Trace *trace)
 {
-	const Event *last =
-		trace->why_not || !trace->replay.events ? NULL : llast(trace->replay.events);
+	const Happening *last = trace->why_not ? NULL : removal(trace->replay.events);
 	int64 removed =
 		sql_int(trace->input, 0, "rows_deleted") + sql_int(trace->input, 0, "rows_moved");
 
@@ -279,9 +361,8 @@ tell_fate(const Trace *trace)
 		tell(trace, "fate", "rejected", 0, 0,
 		     psprintf("reject %s, now %s", sql_text(trace->record, 0, "reject_id"),
 		              sql_text(trace->record, 0, "state")));
-	else if (last != NULL && last->after == 0 && sql_int(trace->input, 0, "rows_rolled_back") == 0)
-		tell(trace, "fate", strcmp(last->type, "move") == 0 ? "moved" : "deleted", 0, 0,
-		     psprintf("by %s", last->name));
+	else if (last != NULL && sql_int(trace->input, 0, "rows_rolled_back") == 0)
+		tell_removed(trace, last);
 	else if (trace->why_not != NULL && removed > 0)
 		tell(trace, "fate", "unknown", 0, 0, "it was not rejected, but a rule may have removed it");
 	else

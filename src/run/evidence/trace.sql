@@ -9,7 +9,8 @@ COMMENT ON FUNCTION winnow.trace IS
 CREATE FUNCTION winnow._row_record(input bigint, number bigint, OUT checksum text, OUT items jsonb, OUT fate text,
     OUT reject_id bigint, OUT state text, OUT columns text[], OUT kept text[], OUT read jsonb, OUT pushed jsonb,
     OUT skipped text[], OUT step_names text[], OUT step_rows text[], OUT corrected boolean,
-    OUT corrected_since boolean, OUT is_last boolean, OUT target_rules text, OUT was_reject boolean)
+    OUT corrected_since boolean, OUT is_last boolean, OUT target_rules text[], OUT target_removers text[],
+    OUT loaded_since boolean, OUT was_reject boolean)
 LANGUAGE sql STABLE AS $$
     SELECT e.checksum, d.items,
            CASE WHEN i.rows_rolled_back > 0 THEN 'rolled_back' WHEN i.rows_loaded = 0 THEN 'unchanged'
@@ -22,8 +23,8 @@ LANGUAGE sql STABLE AS $$
            (i.saved OR r.dry_run)
                AND NOT EXISTS (SELECT FROM winnow._input AS n
                                WHERE (n.target, n.source) = (i.target, i.source) AND n.input_id > input),
-           (SELECT string_agg(DISTINCT t.name, ', ') FROM winnow._input AS n JOIN winnow._step AS t USING (input_id)
-            WHERE (n.run_id, n.target, n.source) = (i.run_id, i.target, '') AND t.rows > 0 AND t.type <> 'insert'),
+           t.names, t.removers,
+           EXISTS (SELECT FROM winnow._input AS n WHERE n.target = i.target AND n.input_id > t.input_id AND n.saved),
            r.kind = 'reprocess'
                AND EXISTS (SELECT FROM winnow._input AS n JOIN winnow._reject AS o USING (input_id)
                            WHERE (n.target, n.source, o.row_number) = (i.target, i.source, number) AND input_id < input
@@ -37,21 +38,28 @@ LANGUAGE sql STABLE AS $$
                     array_agg(name ORDER BY position) FILTER (WHERE rows > 0 AND type <> 'push') AS names,
                     array_agg(rows::text ORDER BY position) FILTER (WHERE rows > 0 AND type <> 'push') AS rows,
                     bool_or(rows > 0 AND type IN ('fix', 'write_off')) AS corrected
-             FROM winnow._step WHERE input_id = input) AS s
+             FROM winnow._step WHERE input_id = input) AS s,
+    -- The target's rules come last in the input's unit.
+    LATERAL (SELECT min(input_id) AS input_id, array_agg(name ORDER BY position) AS names,
+                    array_agg(name) FILTER (WHERE change < 0) AS removers
+             FROM winnow._step WHERE rows > 0 AND type <> 'insert' AND input_id = (
+                 SELECT min(n.input_id) FROM winnow._input AS n
+                 WHERE (n.run_id, n.source) = (i.run_id, '') AND n.input_id > input)) AS t
     WHERE i.input_id = input
 $$;
 
--- The definitions on which a source's rows depend, and that differ between then and now.
-CREATE FUNCTION winnow._flow_changes(source text, earlier jsonb, later jsonb) RETURNS TABLE (kind text, name text)
+-- The definitions on which the rules of a source or a target depend, and that differ between then and now.
+CREATE FUNCTION winnow._flow_changes(of text, earlier jsonb, later jsonb) RETURNS TABLE (kind text, name text)
 LANGUAGE sql IMMUTABLE AS $$
     SELECT kind, name
-    FROM (SELECT kind, name, definition - '{description,comment,time_limit,status,on_cancel,max_cancels}'::text[]
+    FROM (SELECT kind, name, definition - '{description,comment,time_limit,status,on_cancel,max_cancels,constraints}'::text[]
                              || jsonb_build_object('runs', definition ->> 'status' IN ('active', 'development')) AS definition, is_later
           FROM (VALUES (earlier, false), (later, true)) AS v (items, is_later),
                jsonb_to_recordset(items) AS d (kind text, scope text, name text, definition jsonb)
-          WHERE kind IN ('source', 'rule', 'mapping') AND scope = source
-             OR kind IN ('value_map', 'procedure') OR kind = 'view' AND name !~ '\.[st]v_') AS item
+          WHERE kind IN ('source', 'rule', 'mapping', 'table') AND scope = of
+             OR kind IN ('value_map', 'view', 'procedure')
+                AND name !~ CASE WHEN of ~ '\.' THEN '\.([st]v|tr)_' ELSE '\.([st]v|sr)_' END) AS item
     GROUP BY kind, name, definition
-    HAVING count(*) = 1 AND (kind IN ('rule', 'mapping') OR NOT bool_or(is_later))
+    HAVING count(*) = 1 AND (kind IN ('rule', 'mapping') AND of ~ '\.' OR NOT bool_or(is_later))
     ORDER BY kind = 'value_map', kind, name
 $$;
