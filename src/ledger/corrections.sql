@@ -2,9 +2,9 @@
 -- One that is standing applies again whenever its source delivers that row.
 CREATE TABLE winnow._correction (
     correction_id   bigserial PRIMARY KEY,
-    reject_id       bigint NOT NULL,
+    reject_id       bigint,             -- null, as run_id is, for one from another database
     first_reject_id bigint NOT NULL,
-    run_id          bigint NOT NULL,
+    run_id          bigint,
     row_number      bigint NOT NULL,
     made_at         timestamptz NOT NULL DEFAULT statement_timestamp(),
     owner           regrole NOT NULL,
@@ -28,7 +28,8 @@ CREATE TABLE winnow._correction (
     repeats         text[],
     ended_at        timestamptz,
     ended_by        text,
-    ended_why       text
+    ended_why       text,
+    first_made      text                -- who made it in that database, and when, as its script says
 );
 CREATE INDEX ON winnow._correction (first_reject_id);
 CREATE INDEX ON winnow._correction (target, source) WHERE state = 'standing';
@@ -41,6 +42,6 @@ CREATE VIEW winnow.corrections WITH (security_barrier) AS
 SELECT correction_id, reject_id, first_reject_id, run_id, target, source, row_number,
        CASE WHEN column_name IS NULL THEN 'write_off' ELSE 'fix' END AS action,
        column_name, old_value, new_value, why, made_by, made_at, state,
-       winnow._row_json(columns, column_forms, delivered) AS delivered, ended_at, ended_by, ended_why
+       winnow._row_json(columns, column_forms, delivered) AS delivered, ended_at, ended_by, ended_why, first_made
 FROM winnow._correction WHERE winnow._sees(owner);
 COMMENT ON VIEW winnow.corrections IS 'Each fix and write-off: who, when, why and the old value. Standing ones apply to later deliveries.';

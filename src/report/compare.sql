@@ -4,7 +4,7 @@ RETURNS TABLE (target text, source text, subject text, name text, change text, b
                row_number bigint, reject_id bigint)
 LANGUAGE c AS 'MODULE_PATHNAME', 'winnow_compare';
 COMMENT ON FUNCTION winnow.compare IS
-    'Two runs side by side: their counts, the definitions that differ, and the rows that are new, fixed or still failing.';
+    'Two runs side by side: their counts, the definitions that differ, and the rows that are new, fixed, written off or still failing.';
 
 -- The same for two sets of inputs.
 CREATE FUNCTION winnow._compare(earlier bigint[], later bigint[])
@@ -12,9 +12,10 @@ RETURNS TABLE (target text, source text, subject text, name text, change text, b
                row_number bigint, reject_id bigint)
 LANGUAGE sql STABLE AS $$
     WITH input AS (
-        SELECT side.is_later, i.*, e.definition, e.checksum
+        SELECT side.is_later, i.*, e.definition, e.checksum, r.owner, r.started_at
         FROM (VALUES (false, earlier), (true, later)) AS side (is_later, ids)
-        JOIN winnow._input AS i ON i.input_id = ANY (side.ids) LEFT JOIN winnow._evidence AS e USING (input_id)
+        JOIN winnow._input AS i ON i.input_id = ANY (side.ids) JOIN winnow._run AS r USING (run_id)
+        LEFT JOIN winnow._evidence AS e USING (input_id)
     ), figure AS (
         SELECT is_later, target, source, 1 AS part, place, 'count' AS subject, name, sum(rows)::text AS value
         FROM input, unnest('{read,added,deleted,moved,rejected,unchanged,loaded,rolled_back}'::text[],
@@ -39,13 +40,25 @@ LANGUAGE sql STABLE AS $$
         WHERE target IN (SELECT target FROM input GROUP BY 1 HAVING count(DISTINCT is_later) = 2)
     ), judged AS (
         -- A run that broke off keeps no rejects, which is not the same as having none.
-        SELECT target, source FROM input GROUP BY 1, 2
+        SELECT target, source, bool_and(saved) FILTER (WHERE is_later) AS later_saved,
+               min(input_id) FILTER (WHERE is_later) AS later_input
+        FROM input GROUP BY 1, 2
         HAVING count(DISTINCT is_later) = 2 AND bool_and(checksum IS NOT NULL AND (rows_rolled_back = 0 OR rows_rejected > 0))
     ), reject AS (
         SELECT is_later, j.target, j.source, j.reject_id, j.row_number, key_digest,
                coalesce(row_digest, hashtextextended(findings[1].value, 0), 0) AS row_digest,
-               (SELECT string_agg(message, '; ') FROM unnest(findings) WHERE severity = 'error') AS reasons
+               (SELECT string_agg(message, '; ') FROM unnest(findings) WHERE severity = 'error') AS reasons,
+               -- A saved run that had read the row would have superseded its reject.
+               later_saved AND input_id < later_input AND state IN ('open', 'fixed') AND NOT provisional AS passed_over
         FROM input JOIN judged USING (target, source) JOIN winnow._reject AS j USING (input_id)
+        WHERE j.input_id = ANY (earlier || later)
+    ), write_off AS (
+        -- Those in force for the later run.
+        SELECT c.target, c.source, j.key_digest, coalesce(j.row_digest, hashtextextended(c.record, 0), 0) AS row_digest
+        FROM (SELECT target, source, owner, min(started_at) AS started_at FROM input WHERE is_later GROUP BY 1, 2, 3) AS l
+        JOIN winnow._correction AS c USING (target, source, owner),
+             LATERAL (SELECT row_digest, key_digest FROM winnow._reject WHERE reject_id = c.reject_id OFFSET 0) AS j
+        WHERE column_name IS NULL AND made_at <= started_at AND coalesce(ended_at, 'infinity') > started_at
     ), by_row AS (
         -- Rejects pair up by the row as read, and those that are left by their key.
         SELECT *, row_number() OVER (PARTITION BY target, source, row_digest, is_later ORDER BY reject_id) AS nth FROM reject
@@ -54,28 +67,37 @@ LANGUAGE sql STABLE AS $$
     ), pair AS (
         SELECT target, source, max(reasons) FILTER (WHERE NOT is_later) AS before, max(reasons) FILTER (WHERE is_later) AS after,
                coalesce(max(row_number) FILTER (WHERE is_later), max(row_number)) AS row_number,
-               coalesce(max(reject_id) FILTER (WHERE is_later), max(reject_id)) AS reject_id
+               coalesce(max(reject_id) FILTER (WHERE is_later), max(reject_id)) AS reject_id,
+               max(row_digest) AS row_digest, max(key_digest) AS key_digest, bool_or(passed_over) AS passed_over
         FROM (SELECT *, row_number() OVER (PARTITION BY target, source, settled, key_digest, is_later ORDER BY reject_id) AS nth_key
               FROM by_key) AS k
         GROUP BY target, source, settled, CASE WHEN settled THEN row_digest ELSE key_digest END,
                  CASE WHEN settled THEN nth ELSE nth_key END
+    ), row_line AS (
+        SELECT target, source, before, after, row_number, reject_id,
+               CASE WHEN before IS NULL THEN 'new' WHEN after IS NOT NULL THEN 'still_failing'
+                    WHEN as_row OR as_key THEN 'written_off' WHEN passed_over THEN 'not_delivered' ELSE 'fixed' END AS change
+        FROM pair
+        LEFT JOIN (SELECT DISTINCT target, source, row_digest, true AS as_row FROM write_off) AS r USING (target, source, row_digest)
+        LEFT JOIN (SELECT DISTINCT target, source, key_digest, true AS as_key FROM write_off AS w
+                   WHERE NOT EXISTS (SELECT FROM reject AS j WHERE NOT is_later AND j.row_digest = w.row_digest)) AS k
+            USING (target, source, key_digest)
     ), line AS (
         SELECT target, source, part, max(place) AS place, subject, name, max(value) FILTER (WHERE NOT is_later) AS before,
-               max(value) FILTER (WHERE is_later) AS after, NULL::bigint AS row_number, NULL::bigint AS reject_id
+               max(value) FILTER (WHERE is_later) AS after, NULL::bigint AS row_number, NULL::bigint AS reject_id,
+               NULL AS change
         FROM figure GROUP BY 1, 2, 3, 5, 6 HAVING subject <> 'count' OR bool_or(value <> '0')
         UNION ALL
-        SELECT target, source, 4, 0, kind, name, a.definition::text, b.definition::text, NULL, NULL
+        SELECT target, source, 4, 0, kind, name, a.definition::text, b.definition::text, NULL, NULL, NULL
         FROM (SELECT * FROM defined WHERE NOT is_later) AS a
         FULL JOIN (SELECT * FROM defined WHERE is_later) AS b USING (target, source, kind, name)
         WHERE a.definition IS DISTINCT FROM b.definition
         UNION ALL
-        SELECT target, source, 5, row_number, 'row', NULL, before, after, row_number, reject_id FROM pair
+        SELECT target, source, 5, row_number, 'row', NULL, before, after, row_number, reject_id, change FROM row_line
     )
     SELECT target, nullif(source, ''), subject, name,
-           CASE WHEN before IS NULL AND after IS NULL THEN 'same'
-                WHEN before IS NULL THEN CASE subject WHEN 'row' THEN 'new' ELSE 'added' END
-                WHEN after IS NULL THEN CASE subject WHEN 'row' THEN 'fixed' ELSE 'removed' END
-                WHEN subject = 'row' THEN 'still_failing' WHEN before = after THEN 'same' ELSE 'changed' END,
+           coalesce(change, CASE WHEN before IS NOT DISTINCT FROM after THEN 'same' WHEN before IS NULL THEN 'added'
+                                 WHEN after IS NULL THEN 'removed' ELSE 'changed' END),
            before, after, row_number, reject_id
     FROM line ORDER BY target, part, source, place, subject, name, reject_id
 $$;

@@ -1,4 +1,7 @@
 
+-- Raises unless the run is yours.
+CREATE FUNCTION winnow._require_run(run_id bigint) RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'winnow_require_run';
+
 -- The runs whose rows count towards a run: not those that only validate, nor tries that were made again.
 CREATE FUNCTION winnow._counted_family(run_id bigint) RETURNS bigint[] LANGUAGE sql STABLE STRICT AS $$
     WITH member AS MATERIALIZED (
@@ -15,13 +18,15 @@ CREATE FUNCTION winnow._counted_family(run_id bigint) RETURNS bigint[] LANGUAGE 
       AND coalesce(m.parent_run_id, 0) NOT IN (SELECT s.run_id FROM spare AS s)
 $$;
 
--- The ids of a run's inputs, if the run is yours.
-CREATE FUNCTION winnow._inputs_of(run_id bigint) RETURNS bigint[] LANGUAGE sql STABLE STRICT
-RETURN ARRAY(SELECT i.input_id FROM winnow.inputs AS i
-             WHERE i.run_id = ANY ((SELECT winnow._counted_family(_inputs_of.run_id))::bigint[]) ORDER BY 1);
+-- The last reading of each input inside a run. An interface may validate one, and again, and then load it.
+CREATE FUNCTION winnow._last_readings(run_id bigint) RETURNS bigint[] LANGUAGE sql STABLE STRICT
+RETURN ARRAY(SELECT input_id
+             FROM (SELECT i.input_id, rank() OVER (PARTITION BY i.target, i.source, i.batch_id ORDER BY i.run_id DESC) AS age
+                   FROM winnow.inputs AS i WHERE i.run_id = ANY ((SELECT winnow._family(_last_readings.run_id))::bigint[])) AS reading
+             WHERE age = 1 ORDER BY 1);
 
--- The same or, for an interface that has loaded nothing, those of its last rehearsals.
+-- The inputs that count towards a run of yours or, for an interface that has loaded nothing, its last rehearsals.
 CREATE FUNCTION winnow._inputs_seen(run_id bigint) RETURNS bigint[] LANGUAGE sql STABLE STRICT
-RETURN coalesce(nullif(winnow._inputs_of(run_id), '{}'),
-                ARRAY(SELECT unnest(winnow._inputs_of(max(r.run_id))) FROM winnow.runs AS r
-                      WHERE r.parent_run_id = _inputs_seen.run_id GROUP BY r.scope));
+RETURN coalesce((SELECT array_agg(i.input_id ORDER BY i.input_id) FROM winnow.inputs AS i
+                 WHERE i.run_id = ANY ((SELECT winnow._counted_family(_inputs_seen.run_id))::bigint[])),
+                winnow._last_readings(run_id));

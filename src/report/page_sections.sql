@@ -18,8 +18,8 @@ LANGUAGE sql STABLE AS $$
 $$;
 
 CREATE FUNCTION winnow._page_totals(run bigint, inputs bigint[], runs bigint[])
-RETURNS TABLE (_tone text, "Amount" text, "+" text[], "Read" numeric, "Added" numeric, "Changed by rules" numeric,
-               "Left out" numeric, "Set aside" numeric, "Rejected" numeric, "There already" numeric,
+RETURNS TABLE (_tone text, "Amount" text, "+" text[], "Read" numeric, "Changed by fixes" numeric, "Added" numeric,
+               "Changed by rules" numeric, "Left out" numeric, "Set aside" numeric, "Rejected" numeric, "There already" numeric,
                "Changed in the table" numeric, "Loaded" numeric, "+held" text)
 LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN unreadable > 0 THEN 'warn' END, target || '.' || name,
@@ -28,7 +28,7 @@ LANGUAGE sql STABLE AS $$
                CASE WHEN unreadable > 0 THEN to_char(unreadable, 'FM999,999,999,999') || ' unreadable in the end'
                     WHEN unreadable_as_read > 0 THEN 'all readable in the end' END,
                CASE WHEN read IS NULL THEN 'measured only after the rules' END], NULL),
-           read, nullif(added, 0), nullif(adjusted, 0), -nullif(deleted, 0), -nullif(moved, 0), -nullif(rejected, 0),
+           read, nullif(fixed, 0), nullif(added, 0), nullif(adjusted, 0), -nullif(deleted, 0), -nullif(moved, 0), -nullif(rejected, 0),
            -nullif(unchanged, 0), nullif(altered, 0), loaded, CASE WHEN in_target = loaded THEN 'matches the table' END
     FROM winnow._control_totals(inputs) WITH ORDINALITY ORDER BY unreadable = 0, ordinality
 $$;
@@ -82,12 +82,12 @@ $$;
 CREATE FUNCTION winnow._page_standing(run bigint, inputs bigint[], runs bigint[])
 RETURNS TABLE ("State" text, "Rows" bigint) LANGUAGE sql STABLE AS $$
     WITH counted AS (SELECT state, count(*) FROM winnow._reject WHERE input_id = ANY (inputs) GROUP BY state)
-    SELECT words, count FROM counted
+    SELECT words, sum(count)::bigint FROM counted
     JOIN unnest('{open,provisional,fixed,reprocessed,written_off,superseded}'::text[],
                 ARRAY['Still open', 'Still open', 'Fixed, and waiting to be run again', 'Passed when they were run again',
                       'Written off', 'Read again by a later run, which accounts for them']) WITH ORDINALITY AS w (state, words, place)
         USING (state)
-    WHERE EXISTS (SELECT FROM counted WHERE state NOT IN ('open', 'provisional')) ORDER BY place
+    WHERE EXISTS (SELECT FROM counted WHERE state NOT IN ('open', 'provisional')) GROUP BY words ORDER BY min(place)
 $$;
 
 CREATE FUNCTION winnow._page_files(run bigint, inputs bigint[], runs bigint[])
@@ -96,7 +96,8 @@ RETURNS TABLE (_tone text, "File" text, "!" text, "+" text, "For" text, "Now" te
     FROM winnow._batch
     WHERE run_id = ANY (runs) AND state IN ('cancelled', 'blocked', 'discarded')
        OR batch_id IN (SELECT i.batch_id FROM winnow._input AS i JOIN winnow._evidence AS e USING (input_id)
-                       WHERE input_id = ANY (inputs) AND NOT saved AND rows_read = 0)
+                       WHERE input_id = ANY (inputs) AND NOT saved AND rows_read = 0
+                         AND e.checksum IS DISTINCT FROM repeat('0', 16))    -- that of no rows
     ORDER BY batch_id
 $$;
 
@@ -172,12 +173,12 @@ LANGUAGE sql STABLE AS $$
            CASE WHEN column_name IS NOT NULL THEN ARRAY[
                column_name, CASE WHEN min(old_value) IS DISTINCT FROM max(old_value) THEN '(various)' ELSE left(min(old_value), 80) END,
                left(new_value, 80), ''] END,
-           made_by, winnow._page_time(made_at), count(*)
+           made_by, concat(winnow._page_time(made_at), '; first made by ' || first_made), count(*)
     FROM winnow._correction AS c, winnow._run AS r
     WHERE r.run_id = run AND (target, source, c.owner) IN (
               SELECT target, source, owner FROM winnow._input JOIN winnow._run USING (run_id) WHERE input_id = ANY (inputs))
       AND (c.run_id = ANY (runs) OR made_at <= r.started_at AND coalesce(ended_at, 'infinity') > r.started_at + coalesce(r.duration, '0'))
-    GROUP BY target, column_name, new_value, why, made_by, made_at, c.state ORDER BY target, min(correction_id) LIMIT 1000
+    GROUP BY target, column_name, new_value, why, made_by, made_at, first_made, c.state ORDER BY target, min(correction_id) LIMIT 1000
 $$;
 
 CREATE FUNCTION winnow._page_trend(run bigint, inputs bigint[], runs bigint[])

@@ -6,7 +6,7 @@ BEGIN ATOMIC
         SELECT i.input_id, i.target FROM winnow.inputs AS i JOIN winnow.runs AS r USING (run_id)
         WHERE i.saved AND r.kind <> 'rule' AND i.target = ANY (ARRAY(
             SELECT n.target FROM winnow.inputs AS n
-            WHERE n.input_id = ANY ((SELECT winnow._inputs_of(_inputs_to_date.run_id))::bigint[])))
+            WHERE n.input_id = ANY ((SELECT winnow._inputs_seen(_inputs_to_date.run_id))::bigint[])))
     ), emptied AS (
         SELECT c.target, max(c.input_id) AS first FROM winnow.checksums AS c
         WHERE c.input_id = ANY (ARRAY(SELECT s.input_id FROM saved AS s)) AND c.emptied GROUP BY 1)
@@ -45,6 +45,7 @@ END;
 /*
  * Over several runs, a row that was reprocessed was read twice, but was delivered once. Its first
  * reject and its second reading cancel out. The other closed rejects gave way to a new delivery.
+ * More second readings than that are of rows whose delivery has been purged or replaced.
  */
 CREATE FUNCTION winnow._reconcile(inputs bigint[], cumulative boolean)
 RETURNS TABLE (target text, source text, step text, recon text, rows bigint, balance bigint, reason text, flag text)
@@ -78,11 +79,12 @@ BEGIN ATOMIC
              LATERAL (SELECT coalesce(sum(j.rows), 0) AS told, bool_or(NOT j.written_off) IS TRUE AS any_rejected
                       FROM reject AS j WHERE (j.target, j.source) = (f.target, f.source)) AS r,
              LATERAL (VALUES (1, 'read', 'adds', f.read - f.read_again), (3, 'rejected', 'deletes', 0),
-                             (5, 'delivered again', 'deletes', r.told + f.read_again - f.rejected),
+                             (1, 'rejected before', 'adds', greatest(r.told + f.read_again - f.rejected, 0)),
+                             (5, 'delivered again', 'deletes', least(r.told + f.read_again - f.rejected, 0)),
                              (6, 'unchanged', 'deletes', -f.unchanged), (7, 'loaded', 'deletes', -f.loaded),
                              (8, 'unexplained', NULL, -f.unexplained), (9, 'rolled back', NULL, -f.rolled_back)
              ) AS l (part, step, recon, rows)
-        WHERE l.rows <> 0 OR f.source IS NOT NULL AND (l.part IN (1, 7) OR l.part = 3 AND NOT r.any_rejected)
+        WHERE l.rows <> 0 OR f.source IS NOT NULL AND (l.step IN ('read', 'loaded') OR l.part = 3 AND NOT r.any_rejected)
         UNION ALL
         SELECT s.target, s.source, 2, coalesce(s.priority, -1), s.name, s.recon, s.change, NULL, s.flag
         FROM winnow._rule_lines(inputs) AS s WHERE s.status <> 'skipped'
@@ -103,10 +105,11 @@ END;
 -- Volatile, as the other reports are, so that it sees a run that the same statement has made.
 CREATE FUNCTION winnow.reconciliation(run_id bigint, cumulative boolean = false)
 RETURNS TABLE (target text, source text, step text, recon text, rows bigint, balance bigint, reason text, flag text)
-LANGUAGE sql STRICT
+LANGUAGE sql
 BEGIN ATOMIC
+    SELECT winnow._require_run(run_id);
     SELECT * FROM winnow._reconcile(
-        CASE WHEN cumulative THEN winnow._inputs_to_date(run_id) ELSE winnow._inputs_of(run_id) END, cumulative);
+        CASE WHEN cumulative THEN winnow._inputs_to_date(run_id) ELSE winnow._inputs_seen(run_id) END, cumulative IS TRUE);
 END;
 COMMENT ON FUNCTION winnow.reconciliation IS
     'A run''s rows from read to loaded, step by step, with a balance that ends at zero. Cumulative: all saved runs of its targets.';

@@ -7,8 +7,8 @@ WHERE winnow._sees(r.owner);
 COMMENT ON VIEW winnow.totals IS 'Each control total of each input, by fate, with the number of amounts that could not be read.';
 
 CREATE FUNCTION winnow._control_totals(inputs bigint[])
-RETURNS TABLE (target text, name text, read numeric, added numeric, adjusted numeric, deleted numeric, moved numeric,
-               rejected numeric, unchanged numeric, altered numeric, loaded numeric, in_target numeric,
+RETURNS TABLE (target text, name text, read numeric, fixed numeric, added numeric, adjusted numeric, deleted numeric,
+               moved numeric, rejected numeric, unchanged numeric, altered numeric, loaded numeric, in_target numeric,
                unreadable_as_read bigint, unreadable bigint)
 LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
@@ -16,7 +16,8 @@ BEGIN ATOMIC
         SELECT t.target, t.name, t.fate, min(t.input_id) AS first, sum(t.unreadable) AS unreadable,
                CASE WHEN count(t.amount) = count(*) THEN sum(t.amount) END AS amount
         FROM winnow.totals AS t WHERE t.input_id = ANY (inputs) GROUP BY 1, 2, 3)
-    SELECT f.target, f.name, sum(amount) FILTER (WHERE fate = 'read'), sum(amount) FILTER (WHERE fate = 'added'),
+    SELECT f.target, f.name, sum(amount) FILTER (WHERE fate = 'read'),
+           sum(amount) FILTER (WHERE fate = 'fixed'), sum(amount) FILTER (WHERE fate = 'added'),
            sum(amount) FILTER (WHERE fate = 'adjusted'), sum(amount) FILTER (WHERE fate = 'deleted'),
            sum(amount) FILTER (WHERE fate = 'moved'), sum(amount) FILTER (WHERE fate = 'rejected'),
            sum(amount) FILTER (WHERE fate = 'unchanged'), sum(amount) FILTER (WHERE fate = 'altered'),
@@ -27,12 +28,13 @@ BEGIN ATOMIC
 END;
 
 CREATE FUNCTION winnow.control_totals(run_id bigint)
-RETURNS TABLE (target text, name text, read numeric, added numeric, adjusted numeric, deleted numeric, moved numeric,
-               rejected numeric, unchanged numeric, altered numeric, loaded numeric, in_target numeric,
+RETURNS TABLE (target text, name text, read numeric, fixed numeric, added numeric, adjusted numeric, deleted numeric,
+               moved numeric, rejected numeric, unchanged numeric, altered numeric, loaded numeric, in_target numeric,
                unreadable_as_read bigint, unreadable bigint)
-LANGUAGE sql STRICT
+LANGUAGE sql
 BEGIN ATOMIC
-    SELECT * FROM winnow._control_totals(winnow._inputs_of(run_id));
+    SELECT winnow._require_run(run_id);
+    SELECT * FROM winnow._control_totals(winnow._inputs_seen(run_id));
 END;
 COMMENT ON FUNCTION winnow.control_totals IS
-    'A run''s amounts by fate: read + added + adjusted + altered = deleted + moved + rejected + unchanged + loaded.';
+    'A run''s amounts by fate: read + fixed + added + adjusted + altered = deleted + moved + rejected + unchanged + loaded.';

@@ -1,14 +1,12 @@
 -- Volatile, so that it sees a run that the same statement made.
 CREATE FUNCTION winnow.validation_results(run_id bigint, max_documents integer = 1000) RETURNS jsonb
-LANGUAGE sql STRICT
+LANGUAGE sql
 BEGIN ATOMIC
+    SELECT winnow._require_run(run_id);
     WITH family AS (
         SELECT winnow._family(validation_results.run_id) AS ids
     ), input AS (
-        -- An interface may validate an input, and then load it. The last reading counts.
-        SELECT * FROM (SELECT i.*, rank() OVER (PARTITION BY i.target, i.source, i.batch_id ORDER BY i.run_id DESC) AS age
-                       FROM winnow.inputs AS i WHERE i.run_id = ANY ((SELECT ids FROM family)::bigint[])) AS reading
-        WHERE age = 1
+        SELECT i.* FROM winnow.inputs AS i WHERE i.input_id = ANY ((SELECT winnow._last_readings(validation_results.run_id))::bigint[])
     ), reason AS (
         SELECT n.* FROM winnow.reasons AS n WHERE n.input_id = ANY (ARRAY(SELECT input.input_id FROM input))
     ), gate AS (
@@ -20,7 +18,7 @@ BEGIN ATOMIC
         -- Only the findings up to this reject need to be unpacked.
         SELECT j.input_id, j.row_number FROM winnow.rejects AS j
         WHERE j.input_id = ANY (ARRAY(SELECT DISTINCT reason.input_id FROM reason))
-        ORDER BY j.input_id, j.row_number OFFSET max_documents LIMIT 1
+        ORDER BY j.input_id, j.row_number OFFSET coalesce(max_documents, 1000) LIMIT 1
     ), document AS (
         SELECT f.input_id, f.row_number, jsonb_build_object(
                    'target', f.target, 'source', f.source, 'batch_id', f.batch_id, 'row_number', f.row_number,
@@ -33,7 +31,7 @@ BEGIN ATOMIC
         AND f.row_number <= coalesce((SELECT last.row_number FROM last WHERE last.input_id = (SELECT min(reason.input_id) FROM reason)),
                                      9223372036854775807)
         GROUP BY f.input_id, f.row_number, f.reject_id, f.target, f.source, f.batch_id
-        ORDER BY f.input_id, f.row_number LIMIT max_documents
+        ORDER BY f.input_id, f.row_number LIMIT coalesce(max_documents, 1000)
     ), total AS (
         SELECT (SELECT coalesce(sum(findings), 0) FROM reason WHERE severity = 'error') AS errors,
                (SELECT coalesce(sum(findings), 0) FROM reason WHERE severity = 'warning') AS warnings,

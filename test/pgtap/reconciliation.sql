@@ -72,11 +72,48 @@ SELECT is(t.rows($$SELECT r.rows FROM winnow.try_run('car', dry_run => true) AS 
 SELECT is(t.rows($$SELECT count(DISTINCT definitions_hash), count(DISTINCT rows_checksum) FROM winnow.checksums WHERE target = 'car'$$), '(3,2)',
           'the same definitions have the same hash, and other rows another checksum');
 
+SELECT alike(t.error('SELECT winnow.reconciliation(NULL)'), '%run_id%', 'a missing run is an error too');
+
+-- What became of the rejects that are gone.
+CALL t.feed('van', 'id integer PRIMARY KEY, price numeric', $$('1', 'a'), ('2', 'b'), ('3', 'c'), ('4', '10'), ('5', 'e')$$);
+SELECT winnow.alter_target('van', totals => '{price}'), winnow.add_check('van', 'price', 'minimum', '50'),
+       winnow.add_rule('van.src', 10, 'tax', assign => $$price = price || '.5'$$, filter => $$id = '4'$$);
+SELECT run_id AS a FROM winnow.try_run('van', dry_run => true) \gset
+SELECT run_id AS b FROM winnow.try_run('van') \gset
+SELECT winnow.write_off('van', 'scrap', $$row_number = 1$$), winnow.fix('van', '{"price": "70"}', 'list', $$row_number IN (2, 4)$$);
+DELETE FROM van_in WHERE id = '5';
+SELECT run_id AS c FROM winnow.try_run('van') \gset
+CREATE FUNCTION changes(earlier bigint, later bigint) RETURNS text
+RETURN (SELECT string_agg(change, ' ' ORDER BY row_number) FROM winnow.compare(earlier, later) WHERE subject = 'row');
+SELECT is(changes(:b, :c), 'written_off fixed still_failing fixed not_delivered', 'a row that was written off, or not sent again, is not fixed');
+SELECT alike(changes(:a, :c), 'written_off fixed %', 'whichever of its rejects was written off');
+SELECT is(t.rows(format('SELECT read, fixed, adjusted, loaded FROM winnow.control_totals(%s)', :c)), '(10,130,0.5,140.5)',
+          'what fixes changed is apart from what rules did');
+SELECT matches(winnow.report(:c), 'Changed by fixes"><data value="130">.*Changed by rules"><data value="0.5">', 'on the page too');
+
+SELECT winnow.alter_target('van', mode => 'replace');
+CALL t.refill('van', $$('9', '90')$$);
+SELECT FROM winnow.try_run('van');
+SELECT winnow.fix('van', '{"price": "60"}', 'list', $$row_number = 3$$);
+SELECT matches(lines(run_id, true), '^read 1 = 1, rejected before 2 = 3, .*rejected price.type -1 = 2, loaded -2 = 0$',
+               'rejects from before a replacement join the count when they are reprocessed') FROM winnow.reprocess('van');
+
+-- An interface that has only validated.
+CALL t.feed('bus', 'id integer PRIMARY KEY, seats integer', $$('1', '40'), ('x', '9')$$);
+SELECT winnow.alter_target('bus', totals => '{seats}', area => 'fleet'), winnow.add_interface('look'),
+       winnow.add_event('look', 10, 'one', 'validate', 'bus'), winnow.add_event('look', 20, 'all', 'validate', 'fleet');
+SELECT run_id AS looked FROM winnow.try_run('look') \gset
+SELECT is(lines(:looked), 'read 2 = 2, rejected id.type -1 = 1, loaded -1 = 0', 'a run that only validated is told by its last readings');
+SELECT is(t.rows(format('SELECT read, rejected, loaded FROM winnow.control_totals(%s)', :looked)), '(49,9,40)', 'with its totals');
+
 CREATE ROLE reconciliation_other;
 GRANT USAGE ON SCHEMA winnow TO reconciliation_other;
 SET ROLE reconciliation_other;
 SELECT alike(t.error(format('SELECT winnow.compare(%s, %s)', :a, :b)), 'you have no run%', 'another role cannot compare');
-SELECT is_empty(format('SELECT FROM winnow.reconciliation(%s, true)', :a), 'nor reconcile');
+SELECT is(t.error(format('SELECT winnow.%s(%s)', report, run)), format('you have no run %s winnow.runs lists yours.', run),
+          report || ' refuses ' || which)
+FROM unnest('{reconciliation,control_totals,validation_results,report}'::text[]) AS report,
+     (VALUES (:a, 'another''s run'), (9999, 'an unknown run in the same words')) AS v (run, which);
 RESET ROLE;
 
 SELECT * FROM finish();

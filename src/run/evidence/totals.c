@@ -57,6 +57,8 @@ typedef struct Total
 	int field;
 	Reader reader;
 	Sum sums[FATE_COUNT];
+	Sum unfixed; /* of the rows that standing fixes changed, before and after */
+	Sum fixed;
 	MemoryContext memory;
 	MemoryContext scratch;
 	int64 rows_read;
@@ -115,11 +117,11 @@ count_unreadable(void *arg, int row, const ErrorData *error)
 	return !error_is_about_server(error);
 }
 
-/* Adds the amounts of some stage rows to a fate's sum. */
+/* Adds the amounts of some stage rows to a sum. */
 static void
-sum_rows(Total *total, Fate fate, RowImage first, int nrows)
+sum_rows(Total *total, Sum *sum, RowImage first, int nrows)
 {
-	Summing summing = {total, &total->sums[fate], first, total->slot->tts_tupleDescriptor->natts};
+	Summing summing = {total, sum, first, total->slot->tts_tupleDescriptor->natts};
 	MemoryContext caller = MemoryContextSwitchTo(total->scratch);
 
 	if (total->expression != NULL)
@@ -137,9 +139,21 @@ see_change(const Change *change, void *arg)
 	const RuleTotal *seen = arg;
 
 	if (change->before.values == NULL)
-		sum_rows(seen->total, FATE_ADDED, change->after, 1);
+		sum_rows(seen->total, &seen->total->sums[FATE_ADDED], change->after, 1);
 	else if (change->after.values == NULL)
-		sum_rows(seen->total, seen->removed, change->before, 1);
+		sum_rows(seen->total, &seen->total->sums[seen->removed], change->before, 1);
+}
+
+/* Sums a row that a standing fix changed. */
+static void
+see_fix(const Change *change, void *arg)
+{
+	Total *total = arg;
+
+	if (change->after.values == NULL)
+		return;
+	sum_rows(total, &total->unfixed, change->before, 1);
+	sum_rows(total, &total->fixed, change->after, 1);
 }
 
 /* Finds how to get a total's field from a stage row, and returns the columns that this reads. */
@@ -198,6 +212,7 @@ total_create(Input *input, const char *name, int field)
 	            binding_format(input->binding, field));
 	columns = compile_total(total, input);
 	observe(&input->evidence->corrections, input, columns, total, FATE_DELETED);
+	observer_add(&input->evidence->corrections, input->bench, columns, see_fix, total);
 	foreach (cell, input->plan->rules)
 	{
 		PlannedRule *planned = lfirst(cell);
@@ -242,7 +257,7 @@ totals_read(const Input *input, const Chunk *chunk)
 	{
 		Total *total = lfirst(cell);
 
-		sum_rows(total, FATE_READ, chunk_image(chunk, 0), chunk->nrows);
+		sum_rows(total, &total->sums[FATE_READ], chunk_image(chunk, 0), chunk->nrows);
 		total->rows_read += chunk->nrows;
 	}
 }
@@ -351,6 +366,7 @@ total_end(Total *total, const Input *input)
 {
 	bool sees_stage = total->column >= 0 || total->expression != NULL;
 	MemoryContext caller = MemoryContextSwitchTo(total->scratch);
+	Datum fixed;
 	Datum adjusted;
 
 	for (spool_rewind(total->pending); spool_next(total->pending) != NULL;
@@ -360,7 +376,9 @@ total_end(Total *total, const Input *input)
 	spool_free(total->pending);
 	total->sums[FATE_READ].unreadable += input->record.counts.read - total->rows_read;
 	total->sums[FATE_REJECTED].unreadable += input->fates.rejected->count - total->rows_rejected;
-	adjusted = sum_value(&(Sum){0});
+	fixed = DirectFunctionCall2(numeric_sub, sum_value(&total->fixed), sum_value(&total->unfixed));
+	add_line(input, total->name, "fixed", sees_stage ? fixed : 0, 0);
+	adjusted = DirectFunctionCall1(numeric_uminus, fixed);
 	for (int fate = 0; fate < FATE_COUNT; fate++)
 	{
 		Datum amount = sum_value(&total->sums[fate]);
