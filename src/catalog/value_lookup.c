@@ -4,7 +4,10 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
+#include "catalog/namespace.h"
 #include "common/hashfn.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "catalog/value_map.h"
@@ -129,6 +132,14 @@ lookup_find(Lookup *lookup, const text *legacy, const text **target)
 		*target =
 			(const text *) ((const char *) entry->legacy + INTALIGN(VARSIZE_ANY(entry->legacy)));
 	return entry != NULL && entry->exists;
+}
+
+/* Is a function winnow.look_up? */
+bool
+function_is_look_up(Oid function)
+{
+	return function >= FirstNormalObjectId && strcmp(get_func_name(function), "look_up") == 0 &&
+	       get_func_namespace(function) == get_namespace_oid("winnow", false);
 }
 
 /* winnow.look_up. What it has read lasts as long as the expression that calls it. */

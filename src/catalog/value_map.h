@@ -15,4 +15,6 @@ extern Lookup *lookup_create(Oid relid);
 /* Has the map an entry for a value? If so, *target is its target value, or NULL. */
 extern bool lookup_find(Lookup *lookup, const text *legacy, const text **target);
 
+extern bool function_is_look_up(Oid function);
+
 #endif

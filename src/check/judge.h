@@ -86,6 +86,14 @@ extern TupleDesc judge_output(Judge *judge);
  */
 extern void judge_chunk(Judge *judge, const Chunk *pushed, Chunk *typed, FindingSink *sink);
 
+/*
+ * Would another session, under the same role and settings, judge rows alike? It needs the values
+ * of the defaults from this one.
+ */
+extern bool judge_is_portable(const Judge *judge, TupleDesc typed);
+extern void judge_pack_defaults(Judge *judge, StringInfo packed);
+extern void judge_unpack_defaults(Judge *judge, const char *packed);
+
 /* Ends the queries that checks hold open. It is not called after an error. */
 extern void judge_finish(Judge *judge);
 

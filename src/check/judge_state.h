@@ -87,6 +87,7 @@ extern void formula_run(Judge *judge, Formula *formula, int position);
 /* judge_table.c */
 extern void table_prepare(Judge *judge);
 extern List *table_constraints(Judge *judge, Relation part, Relation root);
+extern NullableDatum table_default(Judge *judge, int column);
 extern void table_convert(Judge *judge);
 extern void table_check(Judge *judge);
 

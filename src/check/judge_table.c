@@ -221,15 +221,18 @@ table_prepare(Judge *judge)
 	table_close(table, NoLock);
 }
 
-/* Works a default out, once for all rows. */
-static void
-evaluate_default(Judge *judge, int column)
+/* The value of a column that no field fills. Its default is worked out once, for all rows. */
+NullableDatum
+table_default(Judge *judge, int column)
 {
 	TargetColumn *target = &judge->columns[column];
 	Form_pg_attribute attr = TupleDescAttr(judge->binding->columns, column);
-	MemoryContext caller = MemoryContextSwitchTo(judge->memory);
 	NullableDatum *constant = &target->constant;
+	MemoryContext caller;
 
+	if (target->default_expression == NULL)
+		return *constant;
+	caller = MemoryContextSwitchTo(judge->memory);
 	constant->value =
 		ExecEvalExpr(ExecInitExpr(expression_planner(target->default_expression), NULL),
 	                 judge->context, &constant->isnull);
@@ -237,6 +240,7 @@ evaluate_default(Judge *judge, int column)
 		constant->value = datumCopy(constant->value, attr->attbyval, attr->attlen);
 	target->default_expression = NULL;
 	MemoryContextSwitchTo(caller);
+	return *constant;
 }
 
 /* Fills a column from its field, or else with its default. */
@@ -258,8 +262,7 @@ fill_column(Judge *judge, int column)
 	target->any_broken = target->any_refused;
 	for (int row = 0; target->any_broken && row < typed->nrows; row++)
 		target->broken[row] = target->refusals[row] != NULL;
-	if (target->default_expression != NULL)
-		evaluate_default(judge, column);
+	table_default(judge, column);
 	for (int row = 0; target->converter == NULL && row < typed->nrows; row++)
 	{
 		chunk_values(typed, row)[column] = target->constant.value;

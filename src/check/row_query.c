@@ -8,6 +8,7 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "parser/parser.h"
 #include "port/pg_bitutils.h"
 #include "tcop/tcopprot.h"
@@ -290,6 +291,14 @@ const char *
 row_query_why_not_local(const RowQuery *query)
 {
 	return query->why_not_local;
+}
+
+/* Does it give the same for a row in any session? */
+bool
+row_query_is_immutable(const RowQuery *query)
+{
+	return query->why_not_local == NULL &&
+	       !contain_mutable_functions((Node *) planned_expression(query));
 }
 
 /* Makes what running needs. An executor's snapshot holds for all rows. */

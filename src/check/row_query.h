@@ -29,6 +29,7 @@ extern RowQuery *row_query_create(const RowLayout *layout, const CheckDef *check
 
 extern List *row_query_names(const RowQuery *query); /* the RowNames that it may use */
 extern const char *row_query_why_not_local(const RowQuery *query);
+extern bool row_query_is_immutable(const RowQuery *query);
 
 /*
  * For each row that is wanted, sets whether a filter is true, or an expression is not false. Sets

@@ -32,7 +32,7 @@ typedef struct Load
  */
 extern bool load_can_stream(const Binding *binding);
 extern void load_stream_begin(Load *load);
-extern void load_stream_put(Load *load, const Datum *values, const bool *nulls);
+extern void load_stream_put(Load *load, const Chunk *typed, int row);
 extern void load_stream_end(Load *load);
 
 /* Did the table refuse a row, rather than fail? */

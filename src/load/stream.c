@@ -39,12 +39,13 @@ load_stream_begin(Load *load)
 	*load->stream = statement_begin(load, palloc0(sizeof(Tally)));
 }
 
-/* Writes a typed row. */
+/* Writes a typed row. The target was empty or has no key, so it is a new one. */
 void
-load_stream_put(Load *load, const Datum *values, const bool *nulls)
+load_stream_put(Load *load, const Chunk *typed, int row)
 {
-	statement_put(load->stream, values, nulls);
-	sequences_note(load->spans, values, nulls);
+	load->stream->tally->inserts++;
+	writer_put_row(load->stream->writer, typed, row);
+	sequences_note(load->spans, chunk_values(typed, row), chunk_nulls(typed, row));
 }
 
 /* Ends the statement. With no trigger on the table, its count is the truth. */

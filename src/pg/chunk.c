@@ -32,6 +32,7 @@ void
 chunk_reset(Chunk *chunk)
 {
 	chunk->nrows = 0;
+	chunk->formed_width = 0;
 	MemoryContextReset(chunk->memory);
 }
 
@@ -94,6 +95,20 @@ chunk_add_copy(Chunk *chunk, TupleTableSlot *slot)
 	}
 	MemoryContextSwitchTo(caller);
 	return chunk->nrows++;
+}
+
+/* Makes the rows into tuples, which spares a writer that work. They must change no more. */
+void
+chunk_form(Chunk *chunk, TupleDesc first_columns)
+{
+	MemoryContext caller = MemoryContextSwitchTo(chunk->memory);
+
+	chunk->formed_width = first_columns->natts;
+	chunk->tuples = palloc(sizeof(HeapTupleData) * chunk->nrows);
+	for (int row = 0; row < chunk->nrows; row++)
+		chunk->tuples[row] =
+			*heap_form_tuple(first_columns, chunk_values(chunk, row), chunk_nulls(chunk, row));
+	MemoryContextSwitchTo(caller);
 }
 
 /* Copies a row between chunks of one shape, sharing its by-reference values. */

@@ -20,6 +20,10 @@ typedef struct Chunk
 	bool *nulls;
 	MemoryContext memory; /* for by-reference values; emptied by chunk_reset */
 	TupleTableSlot *slot;
+
+	/* The same rows as tuples of so many first columns, once chunk_form has made them; else 0. */
+	int formed_width;
+	HeapTupleData *tuples;
 } Chunk;
 
 /* A source of chunks. next() replaces the chunk's rows; false means that none were left. */
@@ -34,6 +38,7 @@ extern void chunk_reset(Chunk *chunk);
 extern void chunk_free(Chunk *chunk);
 extern bool chunk_is_full(const Chunk *chunk);
 extern int chunk_add_copy(Chunk *chunk, TupleTableSlot *slot);
+extern void chunk_form(Chunk *chunk, TupleDesc first_columns);
 extern void chunk_share(Chunk *to, const Chunk *from);
 extern void chunk_copy_row(Chunk *to, int to_row, const Chunk *from, int from_row);
 

@@ -1,135 +1,252 @@
 /*
- * Chunks packed as bytes: a header, all the values, all the nulls, then what the values point to.
+ * Chunks packed as bytes. Each has a section of values, nulls and formed tuples; what those point
+ * to follows the section.
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "access/htup_details.h"
 
 #include "pg/compat.h"
 #include "pg/parcel.h"
 
-typedef struct Header
-{
-	int32 before;
-	int32 after;
-} Header;
+/* No column of the earlier chunk is known to hold the same values. */
+#define UNLIKE (-1)
+#define UNTRIED (-2)
 
-/* Where a parcel's parts start. The buffer moves as it grows, so these are offsets. */
-typedef struct Layout
+/* A chunk's rows. Its tuples, their values and then their nulls follow; pointers are offsets. */
+typedef struct Section
 {
-	int start;
-	Size values;
-	Size nulls;
-	Size end;
-} Layout;
+	int32 nrows;
+	int32 formed_width;
+	Size next; /* the offset of the next chunk's section, or 0 */
+} Section;
 
-/* The layout of a parcel that starts at an offset. */
-static Layout
-layout_of(int start, Header header, int width)
+/* A chunk that is being packed. The buffer moves as it grows, so places in it are offsets. */
+typedef struct Packing
 {
-	Size cells = (Size) (header.before + header.after) * width;
-	Size nulls = sizeof(Header) + cells * sizeof(Datum);
+	StringInfo parcel;
+	int start; /* of the parcel */
+	int section;
+	const Chunk *chunk;
+} Packing;
 
-	return (Layout){start, sizeof(Header), nulls, MAXALIGN(nulls + cells)};
+/* How many tuples a section has. */
+static inline Size
+tuple_count(const Section *section)
+{
+	return section->formed_width > 0 ? section->nrows : 0;
 }
 
-/* Appends the bytes that a value points to, and returns their offset in the parcel. */
-static inline Datum
-pack_value(StringInfo parcel, int start, int16 length, Datum value)
+/* A section's tuples. */
+static inline HeapTupleData *
+section_tuples(const Section *section)
 {
-	const char *bytes = DatumGetPointer(value);
-	int size = (int) att_addlength_pointer((Size) 0, length, bytes);
-	int offset = length == -1 && VARATT_IS_SHORT(bytes) ? parcel->len : (int) MAXALIGN(parcel->len);
-
-	if (size >= parcel->maxlen - offset)
-		enlargeStringInfo(parcel, size + MAXIMUM_ALIGNOF);
-	memcpy(parcel->data + offset, bytes, size);
-	parcel->len = offset + size;
-	return Int32GetDatum(offset - start);
+	return (HeapTupleData *) unconstify(Section *, section + 1);
 }
 
-/* The packed values of a row. */
+/* A section's values. */
 static inline Datum *
-packed_row(StringInfo parcel, Layout layout, int width, int row)
+section_values(const Section *section)
 {
-	return (Datum *) (parcel->data + layout.start + layout.values) + (Size) row * width;
+	return (Datum *) (section_tuples(section) + tuple_count(section));
 }
 
-/* Packs a row at a place. Given its earlier form and that one's place, shares what they share. */
-static void
-pack_row(StringInfo parcel, Layout layout, const Chunk *chunk, int row, int place,
-         const Chunk *earlier, int earlier_row)
+/* The section that is being filled, where it now is. */
+static inline Section *
+section_of(const Packing *packing)
 {
-	const Datum *values = chunk_values(chunk, row);
-	const bool *nulls = chunk_nulls(chunk, row);
-	int width = chunk->width;
+	return (Section *) (packing->parcel->data + packing->section);
+}
 
-	for (int i = 0; i < width; i++)
+/* Makes room at the parcel's end, and returns its place in the buffer. */
+static inline int
+reserve(StringInfo parcel, Size size, bool aligned)
+{
+	int place = aligned ? (int) MAXALIGN(parcel->len) : parcel->len;
+
+	if ((int64) size >= parcel->maxlen - place)
+		enlargeStringInfo(parcel, (int) (size + MAXIMUM_ALIGNOF));
+	parcel->len = place + (int) size;
+	return place;
+}
+
+/* Appends some bytes, and returns their offset in the parcel. */
+static inline Datum
+pack_bytes(const Packing *packing, const void *bytes, Size size, bool aligned)
+{
+	int place = reserve(packing->parcel, size, aligned);
+
+	memcpy(packing->parcel->data + place, bytes, size);
+	return Int32GetDatum(place - packing->start);
+}
+
+/* Appends what a value points to. An expression may have left it expanded in memory. */
+static inline Datum
+pack_value(const Packing *packing, int16 length, Datum value)
+{
+	char *bytes = DatumGetPointer(value);
+	Datum offset;
+
+	if (length != -1 || !VARATT_IS_EXTERNAL(bytes))
+		return pack_bytes(packing, bytes, att_addlength_pointer((Size) 0, length, bytes),
+		                  length != -1 || !VARATT_IS_SHORT(bytes));
+	bytes = (char *) detoast_external_attr((struct varlena *) bytes);
+	offset = pack_bytes(packing, bytes, VARSIZE_ANY(bytes), true);
+	pfree(bytes);
+	return offset;
+}
+
+/* Does a column of a row point at this value? */
+static inline bool
+points_at(const Chunk *chunk, int row, int column, Datum value)
+{
+	return chunk_values(chunk, row)[column] == value && !chunk_nulls(chunk, row)[column];
+}
+
+/* The column of an earlier row that a value seems to come from. A rule may have changed this one.
+ */
+static int
+find_like(const Chunk *earlier, int row, int column, Datum value)
+{
+	for (int i = 0; i < earlier->width; i++)
 	{
-		Form_pg_attribute attr = TupleDescAttr(chunk->desc, i);
-		Datum packed;
+		int tried = (column + i) % earlier->width;
 
-		if (nulls[i] || attr->attbyval)
-			packed = nulls[i] ? 0 : values[i];
-		else if (earlier != NULL && !chunk_nulls(earlier, earlier_row)[i] &&
-		         chunk_values(earlier, earlier_row)[i] == values[i])
-			packed = packed_row(parcel, layout, width, earlier_row)[i];
+		if (points_at(earlier, row, tried, value) && !TupleDescAttr(earlier->desc, tried)->attbyval)
+			return tried;
+	}
+	return column < earlier->width && !TupleDescAttr(earlier->desc, column)->attbyval ? column
+	                                                                                  : UNLIKE;
+}
+
+/* Packs one column. For each row, its place in the earlier chunk is given. */
+static void
+pack_column(const Packing *packing, int column, const Packing *earlier, const int *earlier_rows)
+{
+	const Chunk *chunk = packing->chunk;
+	int16 length = TupleDescAttr(chunk->desc, column)->attlen;
+	int like = earlier ? UNTRIED : UNLIKE;
+
+	for (int row = 0; row < chunk->nrows; row++)
+	{
+		Datum value = chunk_values(chunk, row)[column];
+
+		if (chunk_nulls(chunk, row)[column])
+			continue;
+		if (like == UNTRIED)
+			like = find_like(earlier->chunk, earlier_rows[row], column, value);
+		if (like != UNLIKE && points_at(earlier->chunk, earlier_rows[row], like, value))
+			value = section_values(
+				section_of(earlier))[(Size) earlier_rows[row] * earlier->chunk->width + like];
 		else
-			packed = pack_value(parcel, layout.start, attr->attlen, values[i]);
-		packed_row(parcel, layout, width, place)[i] = packed;
-	}
-	memcpy(parcel->data + layout.start + layout.nulls + (Size) place * width, nulls, width);
-}
-
-/* Packs one chunk or two, at the parcel's end, which must be aligned. */
-void
-parcel_pack(StringInfo parcel, const Chunk *before, const Chunk *after)
-{
-	Header header = {before->nrows, after ? after->nrows : 0};
-	Layout layout = layout_of(parcel->len, header, before->width);
-	int earlier = 0;
-
-	enlargeStringInfo(parcel, (int) layout.end);
-	memcpy(parcel->data + parcel->len, &header, sizeof(header));
-	parcel->len += (int) layout.end;
-	for (int row = 0; row < header.before; row++)
-		pack_row(parcel, layout, before, row, row, NULL, 0);
-	for (int row = 0; row < header.after; row++)
-	{
-		while (chunk_row_number(before, earlier) != chunk_row_number(after, row))
-			earlier++;
-		pack_row(parcel, layout, after, row, header.before + row, before, earlier);
+			value = pack_value(packing, length, value);
+		section_values(section_of(packing))[(Size) row * chunk->width + column] = value;
 	}
 }
 
-/* Fills a chunk with the rows from a place on. */
+/* Packs a chunk's formed tuples. */
 static void
-unpack_rows(const char *bytes, Layout layout, Chunk *chunk, int first, int count)
+pack_tuples(const Packing *packing)
+{
+	for (Size row = 0; row < tuple_count(section_of(packing)); row++)
+	{
+		HeapTupleData tuple = packing->chunk->tuples[row];
+
+		tuple.t_data = (HeapTupleHeader) pack_bytes(packing, tuple.t_data, tuple.t_len, true);
+		section_tuples(section_of(packing))[row] = tuple;
+	}
+}
+
+/* Packs a chunk, sharing the values that it shares with the one packed before it, if any. */
+static void
+pack_chunk(Packing *packing, const Packing *earlier)
+{
+	const Chunk *chunk = packing->chunk;
+	Section section = {chunk->nrows, chunk->formed_width, 0};
+	Size cells = (Size) chunk->nrows * chunk->width;
+	int earlier_rows[CHUNK_ROWS];
+	Datum *values;
+
+	packing->section = reserve(packing->parcel,
+	                           sizeof(Section) + tuple_count(&section) * sizeof(HeapTupleData) +
+	                               cells * (sizeof(Datum) + sizeof(bool)),
+	                           true);
+	*section_of(packing) = section;
+	values = memcpy(section_values(section_of(packing)), chunk->values, cells * sizeof(Datum));
+	memcpy(values + cells, chunk->nulls, cells * sizeof(bool));
+	for (int row = 0, found = 0; earlier != NULL && row < chunk->nrows; row++)
+	{
+		while (chunk_row_number(earlier->chunk, found) != chunk_row_number(chunk, row))
+			found++;
+		earlier_rows[row] = found;
+	}
+	for (int column = 0; column < chunk->width; column++)
+		if (!TupleDescAttr(chunk->desc, column)->attbyval)
+			pack_column(packing, column, earlier, earlier_rows);
+	pack_tuples(packing);
+}
+
+/* Packs some chunks at the parcel's end, which must be aligned. */
+void
+parcel_pack(StringInfo parcel, Chunk *const *chunks, int count)
+{
+	Packing packing = {parcel, parcel->len, 0, NULL};
+
+	for (int i = 0; i < count; i++)
+	{
+		Packing earlier = packing;
+
+		packing.chunk = chunks[i];
+		pack_chunk(&packing, i > 0 ? &earlier : NULL);
+		if (i > 0)
+			section_of(&earlier)->next = packing.section - packing.start;
+	}
+}
+
+/* Fills a chunk from a section. */
+static void
+unpack_chunk(const char *bytes, const Section *section, Chunk *chunk)
 {
 	int width = chunk->width;
-	const Datum *packed = (const Datum *) (bytes + layout.values) + (Size) first * width;
+	Size cells = (Size) section->nrows * width;
+	const Datum *packed = section_values(section);
+	Datum *values = chunk->values;
 	Datum bases[MaxTupleAttributeNumber];
 
 	chunk_reset(chunk);
-	chunk->nrows = count;
-	memcpy(chunk->nulls, bytes + layout.nulls + (Size) first * width, (Size) count * width);
+	chunk->nrows = section->nrows;
+	chunk->formed_width = section->formed_width;
+	memcpy(chunk->nulls, packed + cells, cells * sizeof(bool));
 	for (int i = 0; i < width; i++)
 		bases[i] = TupleDescAttr(chunk->desc, i)->attbyval ? 0 : PointerGetDatum(bytes);
-	for (Size cell = 0; cell < (Size) count * width; cell += width)
+	for (Size cell = 0; cell < cells; cell += width)
 		for (int i = 0; i < width; i++)
-			chunk->values[cell + i] = bases[i] + packed[cell + i];
+			values[cell + i] = bases[i] + packed[cell + i];
+	if (chunk->formed_width > 0)
+		chunk->tuples = MemoryContextAlloc(chunk->memory, sizeof(HeapTupleData) * chunk->nrows);
+	for (Size row = 0; row < tuple_count(section); row++)
+	{
+		HeapTuple tuple = &chunk->tuples[row];
+
+		*tuple = section_tuples(section)[row];
+		tuple->t_data = (HeapTupleHeader) unconstify(char *, bytes + (Size) tuple->t_data);
+	}
 }
 
-/* Unpacks one chunk or two. */
-void
-parcel_unpack(const char *bytes, Chunk *before, Chunk *after)
+/* Unpacks as many chunks as were packed. */
+int
+parcel_unpack(const char *bytes, Chunk *const *chunks)
 {
-	Header header = *(const Header *) bytes;
-	Layout layout = layout_of(0, header, before->width);
+	const Section *section = (const Section *) bytes;
+	int count = 0;
 
-	unpack_rows(bytes, layout, before, 0, header.before);
-	if (after != NULL)
-		unpack_rows(bytes, layout, after, header.before, header.after);
+	for (;; section = (const Section *) (bytes + section->next))
+	{
+		unpack_chunk(bytes, section, chunks[count++]);
+		if (section->next == 0)
+			return count;
+	}
 }
 
 /* Appends a string. */

@@ -7,13 +7,16 @@
 #include "pg/chunk.h"
 
 /*
- * Appends some rows and, if given, what is left of them after rules have worked on a shared copy.
- * A value that both have is packed once. No value may be toasted.
+ * Appends some chunks. Each has some or all of the rows of the one before it, in a later form, and
+ * a value that both point at is packed once.
  */
-extern void parcel_pack(StringInfo parcel, const Chunk *before, const Chunk *after);
+extern void parcel_pack(StringInfo parcel, Chunk *const *chunks, int count);
 
-/* The chunks' values point into the bytes, which must be aligned as the packed ones were. */
-extern void parcel_unpack(const char *bytes, Chunk *before, Chunk *after);
+/*
+ * Returns their count. The chunks' values point into the bytes, which must be aligned as the packed
+ * ones were.
+ */
+extern int parcel_unpack(const char *bytes, Chunk *const *chunks);
 
 /* Strings, any of which may be NULL. */
 extern void parcel_put_string(StringInfo parcel, const char *value);

@@ -16,7 +16,7 @@
 #include "pg/partner.h"
 
 /* Room for a few dozen chunks, so that neither side waits on the other's pauses. */
-#define QUEUE_BYTES ((Size) 2 * 1024 * 1024)
+#define QUEUE_BYTES ((Size) 4 * 1024 * 1024)
 
 /* The start of the shared segment. The orders follow, and then the queue. */
 typedef struct Shared
@@ -25,6 +25,7 @@ typedef struct Shared
 	PGPROC *leader;
 	int leader_pid;
 	Size queue_offset;
+	pg_atomic_uint64 received; /* messages */
 	char orders[FLEXIBLE_ARRAY_MEMBER];
 } Shared;
 
@@ -36,7 +37,9 @@ struct Partner
 };
 
 /* In the worker. */
+static Shared *shared_with_leader;
 static shm_mq_handle *outbox;
+static uint64 sent;
 
 /* After an abort, the worker is not to go on. */
 static void
@@ -84,7 +87,11 @@ partner_start(const char *function, const StringInfoData *orders)
 	if (segment == NULL)
 		return NULL;
 	shared = dsm_segment_address(segment);
-	*shared = (Shared){MyDatabaseId, MyProc, MyProcPid, offset};
+	*shared = (Shared){.database = MyDatabaseId,
+	                   .leader = MyProc,
+	                   .leader_pid = MyProcPid,
+	                   .queue_offset = offset};
+	pg_atomic_init_u64(&shared->received, 0);
 	memcpy(shared->orders, orders->data, orders->len);
 	queue = shm_mq_create((char *) shared + offset, QUEUE_BYTES);
 	shm_mq_set_receiver(queue, MyProc);
@@ -107,6 +114,7 @@ partner_receive(Partner *partner)
 	Size length;
 	void *message;
 
+	pg_atomic_add_fetch_u64(&((Shared *) dsm_segment_address(partner->segment))->received, 1);
 	return shm_mq_receive(partner->queue, &length, &message, false) == SHM_MQ_SUCCESS ? message
 	                                                                                  : NULL;
 }
@@ -126,6 +134,14 @@ partner_send(const StringInfoData *message)
 {
 	if (shm_mq_send(outbox, message->len, message->data, false, true) != SHM_MQ_SUCCESS)
 		proc_exit(0);
+	sent++;
+}
+
+/* How many messages the backend has yet to ask for. */
+int64
+partner_lead(void)
+{
+	return (int64) (sent - pg_atomic_read_u64(&shared_with_leader->received));
 }
 
 /* The life of a partner. */
@@ -141,7 +157,7 @@ partner_main(Datum arg, void (*serve)(const char *orders))
 	segment = dsm_attach(DatumGetUInt32(arg));
 	if (segment == NULL)
 		return;
-	shared = dsm_segment_address(segment);
+	shared_with_leader = shared = dsm_segment_address(segment);
 	queue = (shm_mq *) ((char *) shared + shared->queue_offset);
 	shm_mq_set_sender(queue, MyProc);
 	outbox = shm_mq_attach(queue, segment, NULL);

@@ -23,4 +23,7 @@ extern void partner_main(Datum arg, void (*serve)(const char *orders));
 /* Ends the worker if the backend no longer listens. */
 extern void partner_send(const StringInfoData *message);
 
+/* How many messages the backend has yet to ask for; -1 while it waits for one. */
+extern int64 partner_lead(void);
+
 #endif

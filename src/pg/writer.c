@@ -6,6 +6,7 @@
 
 #include "access/heapam.h"
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "catalog/pg_am.h"
 #include "commands/trigger.h"
 #include "executor/nodeModifyTable.h"
@@ -19,6 +20,7 @@
 #include "utils/rls.h"
 
 #include "pg/compat.h"
+#include "pg/pager.h"
 #include "pg/query.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
@@ -31,6 +33,9 @@
 /* COPY's own limits on a batch. */
 #define BATCH_ROWS 1000
 #define BATCH_BYTES 65535
+
+/* Rows for about as much WAL as its writer flushes at once. */
+#define FLUSH_BYTES ((Size) 512 * 1024)
 
 struct Writer
 {
@@ -47,6 +52,8 @@ struct Writer
 	ResultRelInfo *result;
 	BulkInsertState bulk;
 	List *known_keys;
+	Pager *pager;         /* takes the rows in place of the batch, where it can */
+	int formed_width;     /* of a given row's first columns, where those are the table's; else -1 */
 	int *from;            /* for each of the table's columns, its position in a given row, or -1 */
 	ExprState **defaults; /* for each of those with none, its default, or NULL */
 	MemoryContext batch_memory;
@@ -54,6 +61,7 @@ struct Writer
 	TupleTableSlot *slots[BATCH_ROWS];
 	int nrows;
 	Size bytes;
+	Size unflushed;
 };
 
 /* A plan that writes each column to the one of its name. */
@@ -158,6 +166,19 @@ plan_columns(Writer *writer)
 	return true;
 }
 
+/* Is the table's row just the first columns of a given one, but for those that stay NULL? */
+static bool
+takes_first_columns(const Writer *writer)
+{
+	TupleDesc desc = RelationGetDescr(writer->table);
+
+	for (int i = 0; i < desc->natts; i++)
+		if (writer->from[i] != i && (writer->from[i] >= 0 || writer->defaults[i] != NULL ||
+		                             TupleDescAttr(desc, i)->attgenerated != '\0'))
+			return false;
+	return true;
+}
+
 /* Sets up the executor's state for batches. */
 static void
 begin_batches(Writer *writer)
@@ -171,6 +192,9 @@ begin_batches(Writer *writer)
 	ExecOpenIndices(writer->result, false);
 	writer->bulk = GetBulkInsertState();
 	writer->known_keys = known_keys_create(writer->result);
+	writer->pager = writer->plan.in_order ? pager_open(writer->table) : NULL;
+	writer->formed_width =
+		takes_first_columns(writer) ? RelationGetNumberOfAttributes(writer->table) : -1;
 	writer->batch_memory = AllocSetContextCreate(writer->memory, "winnow batch", 0,
 	                                             (Size) 4 * BATCH_BYTES, (Size) 4 * BATCH_BYTES);
 	writer->row = MakeSingleTupleTableSlot(RelationGetDescr(writer->table), &TTSOpsVirtual);
@@ -197,6 +221,17 @@ writer_open(const WriterPlan *plan)
 	return writer;
 }
 
+/* Has the WAL writer flush as the rows go in, or this process would wait at each segment's end. */
+static void
+wake_wal_writer(Writer *writer)
+{
+	writer->unflushed += writer->bytes;
+	if (writer->unflushed < FLUSH_BYTES || !RelationNeedsWAL(writer->table))
+		return;
+	writer->unflushed = 0;
+	XLogSetAsyncXactLSN(XactLastRecEnd);
+}
+
 /* Stores the batch, indexes it and queues its triggers. */
 static void
 flush_batch(Writer *writer)
@@ -205,8 +240,9 @@ flush_batch(Writer *writer)
 	ResultRelInfo *result = writer->result;
 	MemoryContext caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(estate));
 
-	table_multi_insert(writer->table, writer->slots, writer->nrows, estate->es_output_cid,
-	                   writer->plan.in_order ? TABLE_INSERT_SKIP_FSM : 0, writer->bulk);
+	if (writer->nrows > 0)
+		table_multi_insert(writer->table, writer->slots, writer->nrows, estate->es_output_cid,
+		                   writer->plan.in_order ? TABLE_INSERT_SKIP_FSM : 0, writer->bulk);
 	for (int i = 0; i < writer->nrows; i++)
 	{
 		List *recheck = NIL;
@@ -218,6 +254,7 @@ flush_batch(Writer *writer)
 			ExecARInsertTriggers(estate, result, writer->slots[i], recheck, NULL);
 		ExecClearTuple(writer->slots[i]);
 	}
+	wake_wal_writer(writer);
 	MemoryContextSwitchTo(caller);
 	ResetPerTupleExprContext(estate);
 	MemoryContextReset(writer->batch_memory);
@@ -252,41 +289,70 @@ complete_row(Writer *writer, const Datum *values, const bool *nulls)
 		ExecConstraints(writer->result, row, writer->estate);
 }
 
-/* Adds a row to the batch. */
+/* Puts a tuple in the batch, as its slot's own, so that the heap does not copy it again. */
 static void
-add_to_batch(Writer *writer, const Datum *values, const bool *nulls)
+keep_in_batch(Writer *writer, HeapTuple tuple)
 {
-	TupleTableSlot *row = writer->row;
+	TupleDesc desc = writer->row->tts_tupleDescriptor;
 	MemoryContext caller = MemoryContextSwitchTo(writer->memory);
-	HeapTuple tuple;
 
-	complete_row(writer, values, nulls);
 	if (writer->slots[writer->nrows] == NULL)
 		writer->slots[writer->nrows] = MakeSingleTupleTableSlot(
-			writer->nrows == 0 ? CreateTupleDescCopy(row->tts_tupleDescriptor)
-							   : writer->slots[0]->tts_tupleDescriptor,
+			writer->nrows == 0 ? CreateTupleDescCopy(desc) : writer->slots[0]->tts_tupleDescriptor,
 			&TTSOpsHeapTuple);
-	MemoryContextSwitchTo(writer->batch_memory);
-	tuple = heap_form_tuple(row->tts_tupleDescriptor, row->tts_values, row->tts_isnull);
 	MemoryContextSwitchTo(caller);
-
-	/* As the slot's own, so that the heap does not copy it again. */
 	ExecStoreHeapTuple(tuple, writer->slots[writer->nrows++], true);
+}
+
+/* Adds a row to the batch. It may come with its tuple. */
+static void
+add_to_batch(Writer *writer, const Datum *values, const bool *nulls, HeapTuple formed)
+{
+	const TupleTableSlot *row = writer->row;
+	MemoryContext caller = MemoryContextSwitchTo(writer->memory);
+	HeapTuple tuple = formed;
+
+	complete_row(writer, values, nulls);
+	MemoryContextSwitchTo(writer->batch_memory);
+	if (formed == NULL || memcmp(nulls, row->tts_isnull, writer->formed_width) != 0)
+		tuple = heap_form_tuple(row->tts_tupleDescriptor, row->tts_values, row->tts_isnull);
+	if (writer->pager != NULL)
+		pager_put(writer->pager, tuple);
+	else
+		keep_in_batch(writer, tuple == formed ? heap_copytuple(formed) : tuple);
+	MemoryContextSwitchTo(caller);
 	writer->bytes += tuple->t_len;
 	if (writer->nrows == BATCH_ROWS || writer->bytes >= BATCH_BYTES)
 		flush_batch(writer);
+}
+
+/* Adds a row, with or without its tuple. */
+static void
+put(Writer *writer, const Datum *values, const bool *nulls, HeapTuple formed)
+{
+	CHECK_FOR_INTERRUPTS();
+	writer->count++;
+	if (writer->estate != NULL)
+		add_to_batch(writer, values, nulls, formed);
+	else
+		spool_put(writer->spool, values, nulls);
 }
 
 /* Adds a row. */
 void
 writer_put(Writer *writer, const Datum *values, const bool *nulls)
 {
-	CHECK_FOR_INTERRUPTS();
-	writer->count++;
-	if (writer->estate != NULL)
-		add_to_batch(writer, values, nulls);
-	else
-		spool_put(writer->spool, values, nulls);
+	put(writer, values, nulls, NULL);
+}
+
+/* Adds one of a chunk's rows. */
+void
+writer_put_row(Writer *writer, const Chunk *chunk, int row)
+{
+	bool is_formed = chunk->formed_width > 0 && chunk->formed_width == writer->formed_width;
+
+	put(writer, chunk_values(chunk, row), chunk_nulls(chunk, row),
+	    is_formed ? &chunk->tuples[row] : NULL);
 }
 
 /* Adds a row that is given as parameters. */
@@ -305,15 +371,16 @@ void
 writer_put_chunk(Writer *writer, const Chunk *chunk)
 {
 	for (int row = 0; row < chunk->nrows; row++)
-		writer_put(writer, chunk_values(chunk, row), chunk_nulls(chunk, row));
+		writer_put_row(writer, chunk, row);
 }
 
 /* Writes the last batch, and fires the queued triggers. */
 static void
 end_batches(Writer *writer)
 {
-	if (writer->nrows > 0)
-		flush_batch(writer);
+	flush_batch(writer);
+	if (writer->pager != NULL)
+		pager_close(writer->pager);
 	FreeBulkInsertState(writer->bulk);
 	table_finish_bulk_insert(writer->table, 0);
 	if (writer->table->trigdesc != NULL)

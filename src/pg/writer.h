@@ -23,6 +23,7 @@ extern WriterPlan writer_plan_by_name(Oid relid, TupleDesc rows);
 extern Writer *writer_open(const WriterPlan *plan);
 extern void writer_put(Writer *writer, const Datum *values, const bool *nulls);
 extern void writer_put_args(Writer *writer, const SqlArg *row);
+extern void writer_put_row(Writer *writer, const Chunk *chunk, int row);
 extern void writer_put_chunk(Writer *writer, const Chunk *chunk);
 
 /* Ends the statement, and returns the number of rows that it reports. */

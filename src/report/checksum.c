@@ -48,11 +48,11 @@ checksum_columns(TupleDesc desc, const List *columns, const Datum *values, const
 /*
  * The checksum of a chunk. A column's values tend to be alike, so it is quicker column by column.
  */
-uint64
+Checksums
 checksum_chunk(const Chunk *chunk)
 {
 	uint64 rows[CHUNK_ROWS] = {0};
-	uint64 sum = 0;
+	Checksums sums = {0};
 
 	for (int column = 0; column < chunk->width - 1; column++)
 	{
@@ -65,8 +65,11 @@ checksum_chunk(const Chunk *chunk)
 				                            (uint64) column);
 	}
 	for (int row = 0; row < chunk->nrows; row++)
-		sum += checksum_number(rows[row], (uint64) chunk_row_number(chunk, row));
-	return sum;
+	{
+		sums.in_order += checksum_number(rows[row], (uint64) chunk_row_number(chunk, row));
+		sums.in_any_order += checksum_number(rows[row], 0);
+	}
+	return sums;
 }
 
 /* A checksum in hexadecimal. */

@@ -13,7 +13,13 @@ extern char *checksum_text(uint64 checksum);
 extern uint64 checksum_columns(TupleDesc desc, const List *columns, const Datum *values,
                                const bool *nulls);
 
-/* Of a chunk's rows with their numbers. An input's checksum is the sum of its chunks'. */
-extern uint64 checksum_chunk(const Chunk *chunk);
+/* Of some rows. An input's checksums are the sums of its chunks'. */
+typedef struct Checksums
+{
+	uint64 in_order; /* with their numbers */
+	uint64 in_any_order;
+} Checksums;
+
+extern Checksums checksum_chunk(const Chunk *chunk);
 
 #endif

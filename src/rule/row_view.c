@@ -4,6 +4,7 @@
 #include "access/attmap.h"
 #include "access/sysattr.h"
 #include "access/table.h"
+#include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -16,7 +17,9 @@
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/rls.h"
 
+#include "catalog/value_map.h"
 #include "pg/ascii.h"
 #include "pg/expression.h"
 #include "pg/relation.h"
@@ -178,6 +181,32 @@ keeps_row_number(const Workbench *bench, Reading *reading, Oid view)
 	return IsA(number, Var) && ((const Var *) number)->varattno == bench->columns->natts;
 }
 
+/* Is it an ordinary table, whose committed rows are the same to any session of a role? */
+static bool
+table_is_shared(Oid relid)
+{
+	return get_rel_relkind(relid) == RELKIND_RELATION &&
+	       get_rel_persistence(relid) != RELPERSISTENCE_TEMP && !has_subclass(relid) &&
+	       check_enable_rls(relid, InvalidOid, true) != RLS_ENABLED && !citus_has_table(relid);
+}
+
+/* Puts in place of each look-up its value, where any session would read the same value map. */
+static Node *
+skip_look_ups(Node *node, void *arg)
+{
+	RowView *compiled = arg;
+	const FuncExpr *call = (const FuncExpr *) node;
+	const Const *map;
+
+	if (node == NULL || !IsA(node, FuncExpr) || !function_is_look_up(call->funcid))
+		return expression_tree_mutator(node, skip_look_ups, arg);
+	map = linitial(call->args);
+	if (!IsA(map, Const) || map->constisnull || !table_is_shared(DatumGetObjectId(map->constvalue)))
+		return node;
+	compiled->looks_up = true;
+	return skip_look_ups(lsecond(call->args), arg);
+}
+
 /* Compiles a view, or says why it is a barrier. */
 RowView *
 row_view_compile(const Workbench *bench, Oid view, const List *outputs)
@@ -198,7 +227,8 @@ row_view_compile(const Workbench *bench, Oid view, const List *outputs)
 	if (compiled->barrier != NULL)
 		return compiled;
 
-	compiled->is_immutable = !contain_mutable_functions((Node *) list_make2(filter, expressions));
+	compiled->is_portable = !contain_mutable_functions(
+		skip_look_ups((Node *) list_make2(filter, expressions), compiled));
 	compiled->filter = ascii_quicken(ExecInitQual(
 		order_conditions(make_ands_implicit(canonicalize_qual((Expr *) filter, false))), NULL));
 	compiled->noutputs = list_length(outputs);

@@ -9,7 +9,8 @@
 typedef struct RowView
 {
 	const char *barrier; /* why the view is not row-local; if set, the rest is not */
-	bool is_immutable;   /* it does not depend on the session either */
+	bool is_portable;    /* it does not depend on the session either */
+	bool looks_up;       /* though it may on a value map */
 	ExprState *filter;
 	int noutputs;
 	ExprState **outputs; /* NULL for one that is just a stage column */

@@ -67,20 +67,13 @@ require_safe_rerun(const Input *input)
 	          ARGS(arg_text(target->name), arg_text(input->source->name)));
 }
 
-/* Compiles the rules and the checks from the objects as they are now, under lock. */
-static void
-compile(Input *input)
+/* Compiles the push and the checks, but for those named. It writes nothing, as a partner may not.
+ */
+void
+input_compile_push(Input *input, const List *skip, MemoryContext steps)
 {
-	const Unit *unit = input->unit;
 	const Source *source = input->source;
-	const List *skip = unit->run->options.skip_rules;
-	const List *rules = rules_get(unit->target, source);
 
-	if (source->origin != NULL)
-		stage_follow_origin(source);
-	input->bench = workbench_for_source(source, ExclusiveLock);
-	input->bench->rereads = input->intake->is_origin;
-	input->plan = plan_rules(input->bench, rules, rules_to_skip(unit->run, rules), unit->memory);
 	input->binding = binding_create(source, RowExclusiveLock);
 	binding_choose_key(input->binding);
 	input->mappings = mappings_get(source);
@@ -88,7 +81,23 @@ compile(Input *input)
 	input->judge = judge_create(input->binding, skip);
 	input->checks = set_checks_create(input->binding, input->judge);
 	plan_push(input->plan, input->bench, input->binding->fields, judge_why_not_local(input->judge),
-	          unit->memory);
+	          steps);
+}
+
+/* Compiles the rules and the checks from the objects as they are now, under lock. */
+static void
+compile(Input *input)
+{
+	const Unit *unit = input->unit;
+	const Source *source = input->source;
+	const List *rules = rules_get(unit->target, source);
+
+	if (source->origin != NULL)
+		stage_follow_origin(source);
+	input->bench = workbench_for_source(source, ExclusiveLock);
+	input->bench->rereads = input->intake->is_origin;
+	input->plan = plan_rules(input->bench, rules, rules_to_skip(unit->run, rules), unit->memory);
+	input_compile_push(input, unit->run->options.skip_rules, unit->memory);
 	input->typed = spool_create("winnow_rows", input->checks->typed);
 	evidence_begin(input, input->bench, input->plan);
 }

@@ -53,7 +53,7 @@ typedef struct Input
 	Rejects *rejects;
 	Spool *stage_copy;
 	bool on_shards; /* Citus's workers run it */
-	uint64 digest;  /* of an origin's rows, if the run's options ask for it */
+	uint64 digest;  /* of the rows as read, whatever their order */
 	bool digest_is_whole;
 	struct Evidence *evidence;
 
@@ -111,13 +111,13 @@ extern void units_copy_stages(const List *units, ResourceOwner keeper);
 extern Persona unit_enter_source(const Target *target, const Source *source);
 extern Persona rendering_enter(const Source *source);
 extern Input *input_create(Unit *unit, const Source *source, Intake *intake);
+extern void input_compile_push(Input *input, const List *skip, MemoryContext steps);
 extern void input_run(Input *input, bool inputs_remain);
 extern void input_replay(Input *input);
 extern void input_flow(Input *input);
 extern void input_notice_unused(Input *input);
 extern RowStream *input_pushed_rows(const Input *input, const RowSet *only);
 extern void input_watch_begin(Input *input);
-extern void input_watch(Input *input, const Chunk *chunk);
 extern void input_watch_end(Input *input);
 
 /*

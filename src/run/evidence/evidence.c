@@ -55,7 +55,6 @@ evidence_begin(Input *input, const Workbench *bench, const RulePlan *plan)
 void
 evidence_read(Input *input, const Chunk *chunk)
 {
-	input->evidence->checksum += checksum_chunk(chunk);
 	totals_read(input, chunk);
 	if (input->unit->replay != NULL)
 		replay_read(input, chunk);

@@ -9,31 +9,20 @@
 #include "ledger/place.h"
 #include "pg/parcel.h"
 #include "pg/partner.h"
-#include "pg/relation.h"
 #include "run/pass/ahead.h"
+#include "run/pass/news.h"
 #include "run/evidence/observer.h"
 
-/* The names and types of some columns, by which the two sides know that they agree. */
-char *
-ahead_signature(TupleDesc columns)
-{
-	StringInfo signature = makeStringInfo();
-
-	for (int i = 0; i < columns->natts; i++)
-		appendStringInfo(signature, "%u %u %s,", TupleDescAttr(columns, i)->atttypid,
-		                 TupleDescAttr(columns, i)->attcollation, desc_name(columns, i));
-	return signature->data;
-}
-
-/* Raises the partner's error, at its rule and row. */
+/* Raises the partner's error, at its place. */
 static void
 raise_error(const Ahead *ahead, const News *news)
 {
 	const char *cursor = (const char *) (news + 1);
-	const char *rule = parcel_get_string(&cursor);
+	const char *kind = parcel_get_string(&cursor);
+	const char *name = parcel_get_string(&cursor);
 	ErrorData error = {.elevel = ERROR, .sqlerrcode = news->code};
+	MemoryContext lasting = ahead->input->unit->memory;
 	const char *fault;
-	ListCell *cell;
 
 	error.message = parcel_get_string(&cursor);
 	error.detail = parcel_get_string(&cursor);
@@ -41,27 +30,25 @@ raise_error(const Ahead *ahead, const News *news)
 	fault = parcel_get_string(&cursor);
 	if (fault != NULL)
 		fault_raise((Fault){fault, news->number, error.message, error.hint});
-	foreach (cell, rule ? ahead->rules : NIL)
-		if (strcmp(((PlannedRule *) lfirst(cell))->step->name, rule) == 0)
-			current_place =
-				(Place){"rule", ((PlannedRule *) lfirst(cell))->step->name, news->number};
+	if (kind != NULL && name != NULL)
+		current_place = (Place){MemoryContextStrdup(lasting, kind),
+		                        MemoryContextStrdup(lasting, name), news->number};
 	ThrowErrorData(&error);
 }
 
-/* Passes on a finding of the partner's. */
+/* Passes on the partner's findings. */
 static void
-take_finding(const Ahead *ahead, const News *news)
+take_findings(const Ahead *ahead, const News *news)
 {
+	FindingSink *sink = ahead->input->fates.sink;
 	const char *cursor = (const char *) (news + 1);
-	Finding finding = {.row_number = news->number, .severity = news->code};
 
-	finding.check = parcel_get_string(&cursor);
-	finding.path = parcel_get_string(&cursor);
-	finding.kind = parcel_get_string(&cursor);
-	finding.code = parcel_get_string(&cursor);
-	finding.value = parcel_get_string(&cursor);
-	finding.message = parcel_get_string(&cursor);
-	ahead->input->fates.sink->add(ahead->input->fates.sink, &finding);
+	for (const char *end = cursor + news->number; cursor < end;)
+	{
+		Finding finding = news_get_finding(&cursor);
+
+		sink->add(sink, &finding);
+	}
 }
 
 /* The next rows, or the end of a reading. */
@@ -78,9 +65,9 @@ next_news(const Ahead *ahead)
 			               ahead->input->source->scope));
 		if (news->kind == NEWS_ERROR)
 			raise_error(ahead, news);
-		if (news->kind != NEWS_FINDING)
+		if (news->kind != NEWS_FINDINGS)
 			return news;
-		take_finding(ahead, news);
+		take_findings(ahead, news);
 	}
 }
 
@@ -124,6 +111,20 @@ show_change(const Ahead *ahead, RowChange change)
 	observer_chunk_end(observer, single);
 }
 
+/* Takes some rows in each form that the partner gave them. */
+static void
+take_rows(Ahead *ahead, const News *news, Chunk *staged)
+{
+	const Outlet *outlet = ahead->outlet;
+	Chunk *forms[ROW_FORMS] = {ahead->as_read, staged, outlet ? outlet->pushed : NULL,
+	                           outlet ? outlet->typed : NULL};
+
+	ahead->is_judged = parcel_unpack((const char *) (news + 1), forms) == ROW_FORMS;
+	ahead->checksums = news->checksums;
+	if (ahead->nrules < list_length(ahead->rules))
+		staged->formed_width = 0; /* they have yet to change */
+}
+
 /* Fills a chunk, and as_read, from the first reading. */
 static bool
 rows_next(RowStream *stream, Chunk *chunk)
@@ -138,7 +139,7 @@ rows_next(RowStream *stream, Chunk *chunk)
 		news = next_news(ahead);
 	}
 	if (news->kind == NEWS_ROWS)
-		parcel_unpack((const char *) (news + 1), ahead->as_read, chunk);
+		take_rows(ahead, news, chunk);
 	else
 		take_outcomes(ahead, news);
 	for (size_t i = 0; i < ahead->changes->len / sizeof(RowChange); i++)
@@ -166,7 +167,7 @@ again_next(RowStream *stream, Chunk *chunk)
 	const News *news = next_news(ahead_of_again(stream));
 
 	if (news->kind == NEWS_ROWS)
-		parcel_unpack((const char *) (news + 1), chunk, NULL);
+		parcel_unpack((const char *) (news + 1), &chunk);
 	return news->kind == NEWS_ROWS;
 }
 
@@ -193,43 +194,76 @@ static bool
 is_portable(const PlannedRule *planned)
 {
 	return planned->rule->type != RULE_MOVE && planned->rule->time_limit == 0 &&
-	       planned->local->view->is_immutable;
+	       planned->local->view->is_portable;
+}
+
+/* Can the partner take the rows on through the push and the judge? */
+static bool
+can_judge(const Ahead *ahead)
+{
+	const Input *input = ahead->input;
+
+	return ahead->outlet != NULL && ahead->nrules == list_length(ahead->rules) &&
+	       input->plan->push_view->is_portable &&
+	       judge_is_portable(input->judge, input->checks->typed);
+}
+
+/* The partner's orders; see news.h. */
+static StringInfo
+write_orders(const Ahead *ahead, bool judges)
+{
+	const Input *input = ahead->input;
+	StringInfo orders = makeStringInfo();
+	ListCell *cell;
+
+	parcel_put_string(orders, input->source->scope);
+	parcel_put_string(orders, psprintf(INT64_FORMAT, input->intake->batch_id));
+	for (int i = 0; i < ahead->nrules; i++)
+	{
+		const PlannedRule *planned = list_nth(ahead->rules, i);
+
+		parcel_put_string(orders, planned->rule->name);
+		parcel_put_string(orders, planned->observer ? "observed" : NULL);
+	}
+	parcel_put_string(orders, NULL);
+	parcel_put_string(orders, judges ? "judge" : NULL);
+	if (!judges)
+		return orders;
+	foreach (cell, input->unit->run->options.skip_rules)
+		parcel_put_string(orders, lfirst(cell));
+	parcel_put_string(orders, NULL);
+	judge_pack_defaults(input->judge, orders);
+	return orders;
 }
 
 /*
  * Starts a partner, and waits until it has found the same columns. If not, the run goes on alone.
  */
 Ahead *
-ahead_start(Input *input, const List *rules)
+ahead_start(Input *input, const List *rules, Outlet *outlet)
 {
 	Ahead ahead = {{rows_next, rows_close},
 	               .again = {again_next, again_close},
 	               .input = input,
-	               .rules = rules};
-	StringInfo orders = makeStringInfo();
+	               .rules = rules,
+	               .outlet = outlet};
 	const News *news;
+	bool judges;
 
 	if (!is_worth_a_partner(input))
 		return NULL;
-	parcel_put_string(orders, input->source->scope);
-	parcel_put_string(orders, psprintf(INT64_FORMAT, input->intake->batch_id));
 	while (ahead.nrules < list_length(rules) && is_portable(list_nth(rules, ahead.nrules)))
-	{
-		const PlannedRule *planned = list_nth(rules, ahead.nrules++);
-
-		parcel_put_string(orders, planned->rule->name);
-		parcel_put_string(orders, planned->observer ? "observed" : NULL);
-	}
-	parcel_put_string(orders, NULL);
-	if (ahead.nrules == 0 && input->intake->is_origin)
+		ahead.nrules++;
+	judges = can_judge(&ahead);
+	if (ahead.nrules == 0 && input->intake->is_origin && !judges)
 		return NULL;
 
-	ahead.partner = partner_start("winnow_ahead_main", orders);
+	ahead.partner = partner_start("winnow_ahead_main", write_orders(&ahead, judges));
 	if (ahead.partner == NULL)
 		return NULL;
 	news = (const News *) partner_receive(ahead.partner);
 	if (news == NULL || news->kind != NEWS_READY ||
-	    strcmp((const char *) (news + 1), ahead_signature(input->bench->columns)) != 0)
+	    strcmp((const char *) (news + 1), news_signature(input, judges)) != 0)
 	{
 		partner_stop(ahead.partner);
 		return NULL;

@@ -7,46 +7,64 @@
 #include "pg/attempt.h"
 #include "pg/parcel.h"
 #include "pg/partner.h"
-#include "run/pass/ahead.h"
+#include "pg/relation.h"
+#include "run/pass/news.h"
+#include "run/pass/outlet.h"
 #include "run/evidence/observer.h"
 
 PGDLLEXPORT void winnow_ahead_main(Datum arg);
 
+/* With this many messages waiting for the run, the partner has time to do more than it must. */
+#define SAFE_LEAD 3
+
+/* Findings are sent when they fill this, and before their rows. */
+#define FINDINGS_BYTES (64 * 1024)
+
 typedef struct Reader
 {
-	Workbench *bench;
-	Intake *intake;
+	Rejects rejects; /* only its sink */
+	Input input;     /* only what an outlet needs to judge */
 	List *rules;     /* of RowRule */
 	List *observers; /* for each of them, or NULL */
-	StringInfo changes;
-	int64 current; /* the rule that is being applied */
+	int64 current;   /* the rule that is being applied */
 	Outcome *outcomes;
-	InputRecord record;
-	Rejects rejects; /* only its sink */
+	StringInfo changes;
+	StringInfo findings;
+	Outlet outlet;     /* if it may judge */
+	TupleDesc columns; /* the typed row's that are the target's */
 } Reader;
 
 static StringInfoData message;
 
 /* Starts a message. */
 static void
-begin_news(NewsKind kind, int code, int64 number)
+begin_news(News news)
 {
 	resetStringInfo(&message);
-	appendBinaryStringInfo(&message, (const char *) &(News){kind, code, number}, sizeof(News));
+	appendBinaryStringInfo(&message, (const char *) &news, sizeof(News));
 }
 
-/* Sends a finding. */
+/* Sends what has gathered, if anything has. */
 static void
-send_finding(FindingSink *sink pg_attribute_unused(), const Finding *finding)
+send_gathered(NewsKind kind, StringInfo gathered)
 {
-	begin_news(NEWS_FINDING, finding->severity, finding->row_number);
-	parcel_put_string(&message, finding->check);
-	parcel_put_string(&message, finding->path);
-	parcel_put_string(&message, finding->kind);
-	parcel_put_string(&message, finding->code);
-	parcel_put_string(&message, finding->value);
-	parcel_put_string(&message, finding->message);
+	if (gathered->len == 0)
+		return;
+	begin_news((News){kind, .number = gathered->len});
+	appendBinaryStringInfo(&message, gathered->data, gathered->len);
 	partner_send(&message);
+	resetStringInfo(gathered);
+}
+
+/* Takes a finding. */
+static void
+note_finding(FindingSink *sink, const Finding *finding)
+{
+	const Reader *reader = (const Reader *) sink;
+
+	news_put_finding(reader->findings, finding);
+	if (reader->findings->len >= FINDINGS_BYTES)
+		send_gathered(NEWS_FINDINGS, reader->findings);
 }
 
 /* Notes a row that an observed rule changed. */
@@ -60,49 +78,72 @@ note_change(const Change *change, void *arg)
 	                       sizeof(RowChange));
 }
 
-/* Sends the changes of a chunk, if there were any. */
+/* Compiles the rules that the orders name. */
 static void
-send_changes(const Reader *reader)
+prepare_rules(Reader *reader, const char **orders)
 {
-	if (reader->changes->len == 0)
-		return;
-	begin_news(NEWS_CHANGES, 0, reader->changes->len);
-	appendBinaryStringInfo(&message, reader->changes->data, reader->changes->len);
-	partner_send(&message);
-	resetStringInfo(reader->changes);
-}
+	const Source *source = reader->input.source;
 
-/* Becomes the owner, and compiles what the orders name. The run's locks keep all of it as it is. */
-static void
-prepare(Reader *reader, const char *orders)
-{
-	const Source *source = source_get(parcel_get_string(&orders));
-	int64 batch_id = strtoi64(parcel_get_string(&orders), NULL, 10);
-
-	source = batch_source(source, batch_id);
-	unit_enter_source(source->target, source);
-	reader->bench = workbench_for_source(source, AccessShareLock);
-	reader->intake = batch_id != 0 ? &intake_of_batch(source, batch_get(batch_id))->intake
-	                               : intake_of_origin(source);
-	for (const char *name; (name = parcel_get_string(&orders)) != NULL;)
+	for (const char *name; (name = parcel_get_string(orders)) != NULL;)
 	{
 		const Rule *rule = rule_get(source->target, source, name);
 		Persona persona = persona_enter_path(rule->search_path);
 		Observer *observer = NULL;
 		const char *barrier;
 
-		if (parcel_get_string(&orders) != NULL)
-			observer_add(&observer, reader->bench, NULL, note_change, reader);
+		if (parcel_get_string(orders) != NULL)
+			observer_add(&observer, reader->input.bench, NULL, note_change, reader);
 		reader->observers = lappend(reader->observers, observer);
-		reader->rules = lappend(reader->rules, row_rule_compile(reader->bench, rule, &barrier));
+		reader->rules =
+			lappend(reader->rules, row_rule_compile(reader->input.bench, rule, &barrier));
 		if (barrier != NULL)
 			elog(ERROR, "%s is a barrier here: %s", rule_label(rule), barrier);
 		persona_leave(persona);
 	}
-	reader->changes = makeStringInfo();
 	reader->outcomes = palloc0(sizeof(Outcome) * list_length(reader->rules));
-	reader->record.columns = reader->bench->columns;
-	reader->rejects.sink.add = send_finding;
+}
+
+/* Compiles the push and the checks. */
+static void
+prepare_judge(Reader *reader, const char *orders)
+{
+	Input *input = &reader->input;
+	List *skip = NIL;
+
+	for (char *name; (name = parcel_get_string(&orders)) != NULL;)
+		skip = lappend(skip, name);
+	input->plan = palloc0(sizeof(RulePlan));
+	input_compile_push(input, skip, CurrentMemoryContext);
+	if (input->plan->push_view == NULL)
+		elog(ERROR, "the push is a barrier here: %s", input->plan->push.barrier);
+	judge_unpack_defaults(input->judge, orders);
+	reader->outlet = outlet_open(input);
+	reader->columns =
+		desc_select(input->checks->typed,
+	                list_truncate(desc_all(input->checks->typed), input->binding->columns->natts));
+}
+
+/* Becomes the owner, and compiles what the orders name. The run's locks keep all of it as it is. */
+static void
+prepare(Reader *reader, const char *orders)
+{
+	Input *input = &reader->input;
+	const Source *source = source_get(parcel_get_string(&orders));
+	int64 batch_id = strtoi64(parcel_get_string(&orders), NULL, 10);
+
+	input->source = source = batch_source(source, batch_id);
+	unit_enter_source(source->target, source);
+	input->bench = workbench_for_source(source, AccessShareLock);
+	input->intake = batch_id != 0 ? &intake_of_batch(source, batch_get(batch_id))->intake
+	                              : intake_of_origin(source);
+	input->record.columns = input->bench->columns;
+	input->fates.sink = &reader->rejects.sink;
+	reader->rejects.sink.add = note_finding;
+	reader->changes = makeStringInfo();
+	reader->findings = makeStringInfo();
+	prepare_rules(reader, &orders);
+	if (parcel_get_string(&orders) != NULL)
+		prepare_judge(reader, orders);
 }
 
 /* Takes a chunk through the rules. */
@@ -119,59 +160,104 @@ apply_rules(Reader *reader, Chunk *chunk)
 		reader->current = i;
 		if (observer != NULL)
 			observer_chunk_begin(observer, chunk);
-		row_rule_apply(rule, reader->bench, chunk);
+		row_rule_apply(rule, reader->input.bench, chunk);
 		if (observer != NULL)
 			observer_chunk_end(observer, chunk);
 		reader->outcomes[i] =
 			(Outcome){rule->effect, reader->outcomes[i].seconds + clock_seconds() - started};
 	}
 	place_leave();
-	send_changes(reader);
 }
 
-/* Sends a reading's rows: as read and, for the first one, as the rules leave them. */
-static void
-send_reading(Reader *reader, RowStream *rows, bool is_first)
+/*
+ * Takes some rows as far as there is time for, and returns the number of their forms. One process
+ * makes all the look-ups, so that a value map which is being edited gives one answer.
+ */
+static int
+carry_on(Reader *reader, Chunk *const *forms)
 {
-	Chunk *as_read = chunk_create(reader->bench->columns);
-	Chunk *staged = is_first ? chunk_create(reader->bench->columns) : NULL;
+	bool is_first = chunk_row_number(forms[ROWS_READ], 0) <= CHUNK_ROWS;
+	bool judges =
+		forms[ROWS_PUSHED] != NULL && forms[ROWS_STAGED]->nrows > 0 &&
+		(is_first || partner_lead() >= SAFE_LEAD || reader->input.plan->push_view->looks_up);
 
-	while (rows->next(rows, as_read))
+	if (judges)
+		outlet_push(&reader->outlet, forms[ROWS_STAGED]);
+	place_leave();
+
+	/* Long rows are left unformed, as a parcel has a limit. */
+	if ((is_first || partner_lead() >= SAFE_LEAD) &&
+	    forms[ROWS_READ]->memory->mem_allocated < CHUNK_BYTES)
 	{
-		if (is_first)
-		{
-			chunk_reset(staged);
-			chunk_share(staged, as_read);
-			apply_rules(reader, staged);
-		}
-		begin_news(NEWS_ROWS, 0, 0);
-		parcel_pack(&message, as_read, staged);
-		partner_send(&message);
+		chunk_form(forms[ROWS_STAGED], forms[ROWS_STAGED]->desc);
+		if (judges)
+			chunk_form(forms[ROWS_TYPED], reader->columns);
 	}
+	return judges ? ROW_FORMS : ROWS_STAGED + 1;
+}
+
+/* Sends some rows in some forms, after what is to be said of them. */
+static void
+send_rows(const Reader *reader, Chunk *const *forms, int count)
+{
+	send_gathered(NEWS_FINDINGS, reader->findings);
+	send_gathered(NEWS_CHANGES, reader->changes);
+	begin_news((News){NEWS_ROWS,
+	                  .checksums = count > 1 ? checksum_chunk(forms[ROWS_READ]) : (Checksums){0}});
+	parcel_pack(&message, forms, count);
+	partner_send(&message);
+}
+
+/* Ends a reading. */
+static void
+send_end(const Reader *reader, RowStream *rows)
+{
 	rows->close(rows);
-	begin_news(NEWS_END, 0, reader->record.counts.read);
+	send_gathered(NEWS_FINDINGS, reader->findings);
+	begin_news((News){NEWS_END, .number = reader->input.record.counts.read});
 	appendBinaryStringInfo(&message, (const char *) reader->outcomes,
 	                       (int) sizeof(Outcome) * list_length(reader->rules));
 	partner_send(&message);
 }
 
-/* Reads the input twice. The second reading stops at a full queue, unless the run wants it. */
+/* Sends the rows with what the rules make of them; then, until the queue is full, as read again. */
+static void
+send_readings(Reader *reader, RowStream *rows)
+{
+	Chunk *as_read = chunk_create(reader->input.bench->columns);
+	Chunk *staged = chunk_create(as_read->desc);
+	Chunk *forms[ROW_FORMS] = {as_read, staged, reader->outlet.pushed, reader->outlet.typed};
+
+	while (rows->next(rows, as_read))
+	{
+		chunk_reset(staged);
+		chunk_share(staged, as_read);
+		apply_rules(reader, staged);
+		send_rows(reader, forms, carry_on(reader, forms));
+	}
+	send_end(reader, rows);
+	for (rows = reader->input.intake->again; rows->next(rows, as_read);)
+		send_rows(reader, forms, 1);
+	send_end(reader, rows);
+}
+
+/* Follows the orders. */
 static bool
 read_ahead(void *orders)
 {
 	Reader reader = {0};
+	Input *input = &reader.input;
 	RowStream *rows;
 
 	prepare(&reader, orders);
-	rows = reader.intake->open(reader.intake, &reader.record, &reader.rejects);
-	if (reader.intake->shared_bytes == 0)
+	rows = input->intake->open(input->intake, &input->record, &reader.rejects);
+	if (input->intake->shared_bytes == 0)
 		elog(ERROR, "the input cannot be read twice here");
-	begin_news(NEWS_READY, 0, 0);
-	appendStringInfoString(&message, ahead_signature(reader.bench->columns));
+	begin_news((News){.kind = NEWS_READY});
+	appendStringInfoString(&message, news_signature(input, input->judge != NULL));
 	message.len++;
 	partner_send(&message);
-	send_reading(&reader, rows, true);
-	send_reading(&reader, reader.intake->again, false);
+	send_readings(&reader, rows);
 	return false;
 }
 
@@ -187,7 +273,9 @@ serve(const char *orders)
 	if (error == NULL)
 		return;
 	fault = fault_of_error(error);
-	begin_news(NEWS_ERROR, error->sqlerrcode, fault ? fault->line : current_place.row);
+	begin_news(
+		(News){NEWS_ERROR, error->sqlerrcode, .number = fault ? fault->line : current_place.row});
+	parcel_put_string(&message, current_place.kind);
 	parcel_put_string(&message, current_place.name);
 	parcel_put_string(&message, error->message);
 	parcel_put_string(&message, error->detail);

@@ -4,6 +4,7 @@
 #include "postgres.h"
 
 #include "ledger/place.h"
+#include "ledger/progress.h"
 #include "pg/query.h"
 #include "pg/relation.h"
 #include "pg/text.h"
@@ -26,9 +27,11 @@ typedef struct Pass
 
 /* Notes a chunk of rows that were just read. */
 static void
-note_read(Input *input, const Chunk *chunk)
+note_read(Input *input, const Chunk *chunk, Checksums checksums)
 {
-	input_watch(input, chunk);
+	progress_add(chunk->nrows);
+	input->evidence->checksum += checksums.in_order;
+	input->digest += checksums.in_any_order;
 	input->record.counts.read += chunk->nrows;
 	evidence_read(input, chunk);
 	input->bench->last_row = chunk_row_number(chunk, chunk->nrows - 1);
@@ -74,8 +77,9 @@ pass_chunk(Input *input, const Pass *pass, Writer *stage, Chunk *chunk)
 	writer_put_chunk(stage, chunk);
 	if (pass->outlet == NULL || chunk->nrows == 0)
 		return;
-	push_rows(input->plan->push_view, pass->outlet->context, chunk, pass->outlet->pushed);
-	outlet_judge(pass->outlet);
+	if (pass->ahead == NULL || !pass->ahead->is_judged)
+		outlet_push(pass->outlet, chunk);
+	outlet_send(pass->outlet);
 }
 
 /* Runs a pass, which fills the emptied stage table. */
@@ -92,7 +96,8 @@ run_pass(Input *input, const Pass *pass)
 		if (pass->is_reading && pass->ahead == NULL)
 			chunk_share(as_read, chunk);
 		if (pass->is_reading)
-			note_read(input, as_read);
+			note_read(input, as_read,
+			          pass->ahead ? pass->ahead->checksums : checksum_chunk(as_read));
 		pass_chunk(input, pass, stage, chunk);
 		if (pass->is_reading && pass->outlet != NULL && input->again != NULL)
 			recall_read(input->recall, as_read);
@@ -117,7 +122,7 @@ read_corrected(Input *input, RowStream *rows, Remembered *remembered)
 	Chunk *chunk = chunk_create(input->bench->columns);
 
 	while (rows->next(rows, chunk))
-		note_read(input, chunk);
+		note_read(input, chunk, checksum_chunk(chunk));
 	rows->close(rows);
 	chunk_free(chunk);
 	return remembered_rows(remembered);
@@ -141,7 +146,7 @@ open_intake(Input *input, Pass *pass, bool may_read_ahead)
 	intake->again = NULL;
 	pass->rows = intake->open(intake, &input->record, input->rejects);
 	input->again = intake->again;
-	pass->ahead = may_read_ahead ? ahead_start(input, pass->rules) : NULL;
+	pass->ahead = may_read_ahead ? ahead_start(input, pass->rules, pass->outlet) : NULL;
 	if (pass->ahead == NULL)
 		return;
 	pass->rows->close(pass->rows);
@@ -218,7 +223,7 @@ push_from_stage(Outlet *outlet)
 	}
 	rows = input_pushed_rows(input, NULL);
 	for (; rows->next(rows, outlet->pushed); place_enter("rule", "push"))
-		outlet_judge(outlet);
+		outlet_take(outlet);
 	outlet_end_stream(outlet);
 	rows->close(rows);
 	place_leave();
@@ -235,7 +240,7 @@ push_added(Outlet *outlet)
 	for (RowStream *rows = spool_stream(added); rows->next(rows, outlet->pushed);)
 	{
 		totals_read_pushed(outlet->input, outlet->pushed);
-		outlet_judge(outlet);
+		outlet_take(outlet);
 	}
 	spool_free(added);
 }

@@ -54,15 +54,35 @@ send_on(Input *input, const Chunk *typed)
 			spool_put(input->typed, values, nulls);
 		}
 		else if (!rejected)
-			load_stream_put(&input->load, values, nulls);
+			load_stream_put(&input->load, typed, row);
 	}
 	input->unit->is_streaming = false;
 	MemoryContextSwitchTo(caller);
 }
 
-/* Judges the pushed chunk. All that follows counts on the rows' numbers rising. */
+/* Judges the pushed rows. */
+static void
+judge_pushed(const Outlet *outlet)
+{
+	const Input *input = outlet->input;
+
+	place_enter("rule", "push");
+	judge_chunk(input->judge, outlet->pushed, outlet->typed,
+	            unmapped_judge(input->value_maps, outlet->pushed, input->fates.sink));
+}
+
+/* Pushes and judges some stage rows. */
 void
-outlet_judge(Outlet *outlet)
+outlet_push(Outlet *outlet, const Chunk *staged)
+{
+	place_enter("rule", "push");
+	push_rows(outlet->input->plan->push_view, outlet->context, staged, outlet->pushed);
+	judge_pushed(outlet);
+}
+
+/* Takes the judged rows. */
+void
+outlet_send(Outlet *outlet)
 {
 	Input *input = outlet->input;
 	const Chunk *pushed = outlet->pushed;
@@ -70,25 +90,30 @@ outlet_judge(Outlet *outlet)
 	place_enter("rule", "push");
 	if (outlet->last_row == 0 && may_stream(input))
 		load_stream_begin(&input->load);
-	for (int row = 0; row < pushed->nrows; row++)
-	{
-		if (chunk_nulls(pushed, row)[pushed->width - 1] ||
-		    chunk_row_number(pushed, row) <= outlet->last_row ||
-		    chunk_row_number(pushed, row) > input->bench->last_row)
-			ereport(
-				ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
-				errmsg(
-					"the push view must return each row of the stage table once, with its _row"));
-		outlet->last_row = chunk_row_number(pushed, row);
-	}
-	chunk_reset(outlet->typed);
-	judge_chunk(input->judge, pushed, outlet->typed,
-	            unmapped_judge(input->value_maps, pushed, input->fates.sink));
-	place_enter("rule", "push");
+	outlet->last_row = chunk_row_number(pushed, pushed->nrows - 1);
 	recall_pushed(input->recall, pushed);
 	evidence_pushed(input, pushed);
 	send_on(input, outlet->typed);
 	place_leave();
+}
+
+/* Judges and takes rows that SQL has pushed. All that follows counts on their numbers rising. */
+void
+outlet_take(Outlet *outlet)
+{
+	const Chunk *pushed = outlet->pushed;
+	int64 last = outlet->last_row;
+
+	place_enter("rule", "push");
+	for (int row = 0; row < pushed->nrows; last = chunk_row_number(pushed, row++))
+		if (chunk_nulls(pushed, row)[pushed->width - 1] || chunk_row_number(pushed, row) <= last ||
+		    chunk_row_number(pushed, row) > outlet->input->bench->last_row)
+			ereport(
+				ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
+				errmsg(
+					"the push view must return each row of the stage table once, with its _row"));
+	judge_pushed(outlet);
+	outlet_send(outlet);
 }
 
 /* Writes the last streamed rows. */

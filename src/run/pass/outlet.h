@@ -15,8 +15,14 @@ typedef struct Outlet
 
 extern Outlet outlet_open(Input *input);
 
-/* Takes the rows of outlet->pushed. */
-extern void outlet_judge(Outlet *outlet);
+/* Pushes and judges some stage rows. A partner can do this much. */
+extern void outlet_push(Outlet *outlet, const Chunk *staged);
+
+/* Takes the rows that have been pushed and judged. */
+extern void outlet_send(Outlet *outlet);
+
+/* Judges and takes rows that the caller has put in outlet->pushed. */
+extern void outlet_take(Outlet *outlet);
 extern void outlet_end_stream(Outlet *outlet);
 
 #endif
