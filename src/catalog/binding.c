@@ -8,6 +8,7 @@
 
 #include "catalog/binding.h"
 #include "catalog/mapping.h"
+#include "catalog/speller.h"
 #include "pg/chunk.h"
 #include "pg/relation.h"
 #include "pg/text.h"
@@ -173,19 +174,45 @@ has_intervention(Relation table, TargetMode mode)
 	return found;
 }
 
-/* Notes the fields that come from a value map. */
-static void
-find_looked_up(Binding *binding)
+/* How a field spells its values. What SQL or a value map spelt has a decimal point. */
+static ValueFormat *
+field_format(const Source *source, const Mapping *mapping, const char *field)
 {
-	ListCell *cell;
+	bool looked_up = mapping != NULL && mapping->value_map != NULL;
+	Speller speller = view_speller(source, relation_find(source_push_view(source), NoLock), field);
+	ValueFormat *format = palloc(sizeof(ValueFormat));
 
-	foreach (cell, binding->source->options ? mappings_get(binding->source) : NIL)
+	*format = *value_format(source->options);
+	if (looked_up || speller == SPELLER_SERVER)
 	{
-		const Mapping *mapping = lfirst(cell);
-		int field = desc_find(binding->fields, mapping->field);
+		format->decimal_mark = '.';
+		format->group_mark = NULL;
+	}
+	if (looked_up || speller == SPELLER_SOURCE)
+		return format;
+	format->doubts_points = format->decimal_mark != '.';
+	if (format_misreads_dates(format))
+		format->date_order = speller == SPELLER_SERVER ? server_day_order() : DAY_ORDER_UNKNOWN;
+	return format;
+}
 
-		if (mapping->value_map != NULL && field >= 0)
-			binding->looked_up = bms_add_member(binding->looked_up, field);
+/* Finds each field's format, if the source's could misread one. */
+static void
+find_formats(Binding *binding)
+{
+	const Source *source = binding->source;
+	const ValueFormat *format = value_format(source->options);
+	List *mappings;
+
+	if (format->decimal_mark == '.' && format->group_mark == NULL && !format_misreads_dates(format))
+		return;
+	mappings = mappings_get(source);
+	for (int field = 0; field < binding->fields->natts; field++)
+	{
+		const char *name = desc_name(binding->fields, field);
+
+		binding->formats =
+			lappend(binding->formats, field_format(source, mappings_find(mappings, name), name));
 	}
 }
 
@@ -193,14 +220,9 @@ find_looked_up(Binding *binding)
 const ValueFormat *
 binding_format(const Binding *binding, int field)
 {
-	const ValueFormat *format = value_format(binding->source->options);
-	ValueFormat *plain;
-
-	if (field < 0 || !bms_is_member(field, binding->looked_up))
-		return format;
-	plain = palloc(sizeof(ValueFormat));
-	*plain = (ValueFormat){'.', NULL, format->date_order, format->time_zone};
-	return plain;
+	if (field < 0 || binding->formats == NIL)
+		return value_format(binding->source->options);
+	return list_nth(binding->formats, field);
 }
 
 /* Binds a source to its target as both are now. */
@@ -217,7 +239,7 @@ binding_create(const Source *source, LOCKMODE lock)
 	binding->fields = source_push_columns(source);
 	binding->field_of = palloc(sizeof(int) * binding->columns->natts);
 	match_fields(binding);
-	find_looked_up(binding);
+	find_formats(binding);
 	for (int column = 0; column < binding->columns->natts; column++)
 		if (binding->field_of[column] >= 0)
 			binding->supplied = lappend_int(binding->supplied, column);

@@ -11,13 +11,13 @@
 typedef struct Binding
 {
 	const Source *source;
-	Oid relid;            /* the target's table, locked */
-	TupleDesc columns;    /* a copy of its descriptor, with dropped columns and constraints */
-	TupleDesc fields;     /* the push view's, with _row last */
-	int *field_of;        /* for each column, the field that fills it, or -1 */
-	Bitmapset *looked_up; /* the fields from a value map, where the source has options */
-	List *supplied;       /* the columns that a field fills */
-	List *key;            /* the columns by which rows are matched, once chosen; or NIL */
+	Oid relid;         /* the target's table, locked */
+	TupleDesc columns; /* a copy of its descriptor, with dropped columns and constraints */
+	TupleDesc fields;  /* the push view's, with _row last */
+	int *field_of;     /* for each column, the field that fills it, or -1 */
+	List *formats;     /* for each field; NIL if all have the source's */
+	List *supplied;    /* the columns that a field fills */
+	List *key;         /* the columns by which rows are matched, once chosen; or NIL */
 
 	/*
 	 * A BEFORE ROW trigger or a rule may change the row, so only the insert can judge constraints.
@@ -28,7 +28,7 @@ typedef struct Binding
 extern Binding *binding_create(const Source *source, LOCKMODE lock);
 extern void binding_choose_key(Binding *binding);
 
-/* How a field spells its values. A value map's are the target's own, without the source's marks. */
+/* How a field spells its values. A value map's, and SQL's, lack the source's marks. */
 extern const ValueFormat *binding_format(const Binding *binding, int field);
 
 /* Keys are lists of columns. */

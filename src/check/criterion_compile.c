@@ -53,7 +53,8 @@ compile_length(const CheckDef *check)
 static bool
 read_key(Span text, Scale scale, const ValueFormat *format, Decimal *key)
 {
-	ValueFormat plain = {'.', NULL, DAY_ORDER_UNKNOWN, format->time_zone};
+	ValueFormat plain = {
+		.decimal_mark = '.', .date_order = DAY_ORDER_UNKNOWN, .time_zone = format->time_zone};
 	Reader reader;
 
 	reader_init(&reader, TEXTOID, &plain);

@@ -25,8 +25,10 @@
 
 #if PG_VERSION_NUM >= 170000
 #define lock_held_by_me(tag, mode) LockHeldByMe(tag, mode, false)
+#define node_queries_json(node) IsA(node, JsonExpr)
 #else
 #define lock_held_by_me(tag, mode) LockHeldByMe(tag, mode)
+#define node_queries_json(node) false
 #endif
 
 #if PG_VERSION_NUM >= 180000

@@ -8,7 +8,7 @@ Assignment
 assignment_create(Form_pg_attribute from, Form_pg_attribute to, const char *table,
                   const ValueFormat *format)
 {
-	Assignment assignment = {NULL, pstrdup(NameStr(to->attname))};
+	Assignment assignment = {NULL, pstrdup(NameStr(to->attname)), NULL};
 
 	if (from->atttypid != to->atttypid || (to->atttypmod >= 0 && from->atttypmod != to->atttypmod))
 		assignment.converter = converter_create(from->atttypid, to->atttypid, to->atttypmod, format,
@@ -23,8 +23,11 @@ assignment_of_rule(const Rule *rule, Form_pg_attribute from, Form_pg_attribute t
 	Assignment assignment = assignment_create(
 		from, to, rule_table(rule), value_format(rule->source ? rule->source->options : NULL));
 
-	if (assignment.converter != NULL && rule->source != NULL)
+	if (rule->source == NULL)
+		return assignment;
+	if (assignment.converter != NULL)
 		converter_spell_in_format(assignment.converter);
+	assignment.spelling = spelling_create(rule, from, to);
 	return assignment;
 }
 
@@ -34,6 +37,8 @@ assignment_convert(const Assignment *assignment, Datum *value, bool *isnull)
 {
 	const Refusal *refusal;
 
+	if (unlikely(assignment->spelling != NULL) && !*isnull)
+		*value = spelling_apply(assignment->spelling, *value);
 	if (assignment->converter == NULL)
 		return;
 	refusal = convert_value(assignment->converter, value, isnull);

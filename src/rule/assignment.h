@@ -2,13 +2,14 @@
 #ifndef WINNOW_ASSIGNMENT_H
 #define WINNOW_ASSIGNMENT_H
 
-#include "catalog/rule.h"
+#include "rule/spelling.h"
 #include "value/convert.h"
 
 typedef struct Assignment
 {
 	Converter *converter; /* NULL where the value fits as it is */
 	const char *column;
+	Spelling *spelling; /* NULL unless the source's marks could change the value */
 } Assignment;
 
 extern Assignment assignment_create(Form_pg_attribute from, Form_pg_attribute to, const char *table,

@@ -6,7 +6,7 @@
 #include "pg/census.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
-#include "rule/workbench.h"
+#include "rule/spelling.h"
 #include "catalog/stage_spread.h"
 #include "value/try_cast.h"
 
@@ -148,14 +148,19 @@ run_barrier(void *arg)
 	Barrier *barrier = arg;
 	Workbench *bench = barrier->bench;
 	const Rule *rule = barrier->rule;
+	SpellingWatch *watch = NULL;
 
 	if (rule->source != NULL)
+	{
 		workbench_analyze(bench);
+		watch = spelling_watch(bench, rule, barrier->generated);
+	}
 	if (barrier->generated)
 		barrier->effect =
 			rule->source ? rule_apply_view(bench, rule) : apply_to_target(bench, rule);
 	else
 		barrier->effect = rule->source ? run_on_stage(bench, rule) : run_on_target(bench, rule);
+	spelling_verify(watch);
 }
 
 /* Runs a rule as a barrier, under its own search path and its source's format. */

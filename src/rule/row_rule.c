@@ -20,8 +20,8 @@ row_rule_compile(const Workbench *bench, const Rule *rule, const char **barrier)
 	if (rule->type == RULE_INSERT)
 		return NULL;
 	view = row_view_compile(bench, shape->view, shape->written_from);
-	*barrier = view->barrier;
-	if (view->barrier != NULL)
+	*barrier = view->barrier ? view->barrier : spelling_barrier(bench, rule);
+	if (*barrier != NULL)
 		return NULL;
 
 	compiled = palloc0(sizeof(RowRule));

@@ -121,6 +121,15 @@ scan_exponent(const char *at, const char *end, int *exponent)
 	return at == end;
 }
 
+/* Is a text a number with a decimal point, as SQL writes one? */
+static pg_noinline bool
+has_decimal_point(Span text)
+{
+	Decimal number;
+
+	return memchr(text.data, '.', text.length) != NULL && decimal_scan(text, NULL, &number);
+}
+
 /* Reads a number: a sign, digits with the format's marks, and an exponent. */
 static pg_attribute_always_inline bool
 scan(Span text, const ValueFormat *format, Decimal *number)
@@ -144,7 +153,9 @@ scan(Span text, const ValueFormat *format, Decimal *number)
 	whole = scan_digits(at, end, number->digits);
 	at += whole;
 	if (unlikely(format != NULL && format->group_mark != NULL))
-		at = scan_groups(at, end, format->group_mark, number->digits, &whole);
+		at = format->doubts_points && has_decimal_point(text)
+		         ? NULL
+		         : scan_groups(at, end, format->group_mark, number->digits, &whole);
 	if (at == NULL)
 		return false;
 	if (at < end && *at == (format ? format->decimal_mark : '.'))
@@ -173,6 +184,16 @@ decimal_scan_many(const Span *texts, int count, const ValueFormat *format, Decim
 {
 	for (int i = 0; i < count; i++)
 		valid[i] = scan(texts[i], format, &numbers[i]);
+}
+
+/* Is a text one number to SQL, and another in a format? */
+bool
+decimal_has_two_readings(Span text, const ValueFormat *format)
+{
+	Decimal number;
+
+	return format_groups_by_points(format) && has_decimal_point(text) &&
+	       decimal_scan(text, format, &number);
 }
 
 /* Why a text is no number in any format: it may be one with a unit, or an accountant's negative. */
@@ -204,6 +225,9 @@ decimal_problem(Span text, const ValueFormat *format)
 	static const char *const groups[] = {NULL, ",", ".", " ", "'"};
 	StringInfo cures = makeStringInfo();
 
+	if (format != NULL && format->doubts_points && has_decimal_point(text))
+		return "has a point that its mapping may have written, while the source has decimal commas; "
+			   "map a number and not text";
 	for (const char *mark = ".,"; *mark != '\0'; mark++)
 	{
 		for (size_t i = 0; i < lengthof(groups); i++)

@@ -1,6 +1,8 @@
 /* A source's format, from its options. */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "pg/text.h"
 #include "value/format.h"
 #include "value/span.h"
@@ -81,6 +83,24 @@ value_format(Jsonb *options)
 		              psprintf("a zone's name, like \"Europe/Berlin\" or \"UTC\", not %s",
 		                       span_quote(span_of(zone))));
 	return format;
+}
+
+/* The order that DateStyle gives. The German style has the day first whatever order is set. */
+DayOrder
+server_day_order(void)
+{
+	if (DateStyle == USE_ISO_DATES || DateStyle == USE_XSD_DATES)
+		return DAY_ORDER_UNKNOWN;
+	return DateStyle == USE_GERMAN_DATES || DateOrder == DATEORDER_DMY ? DAY_ORDER_DMY
+	                                                                   : DAY_ORDER_MDY;
+}
+
+/* Do the format and the server each have an order, and not the same one? */
+bool
+format_misreads_dates(const ValueFormat *format)
+{
+	return format->date_order != DAY_ORDER_UNKNOWN && server_day_order() != DAY_ORDER_UNKNOWN &&
+	       format->date_order != server_day_order();
 }
 
 /* A JSON number always has a decimal point, whatever the source's strings have. */

@@ -19,7 +19,8 @@ typedef struct ValueFormat
 	char decimal_mark;
 	const char *group_mark; /* or NULL */
 	DayOrder date_order;
-	pg_tz *time_zone; /* of a timestamp that names none */
+	pg_tz *time_zone;   /* of a timestamp that names none */
+	bool doubts_points; /* SQL may have spelt the text, so a number with one point is refused */
 } ValueFormat;
 
 /* The keys of a source's options that make its format, ended by NULL. */
@@ -30,6 +31,18 @@ extern const char *const value_format_options[];
  * gives the defaults. The default time zone is the session's.
  */
 extern const ValueFormat *value_format(Jsonb *options);
+
+/* The order in which the server now writes a date with its year last; unknown if it does not. */
+extern DayOrder server_day_order(void);
+
+/* Would the format swap the day and month of a date as the server now writes it? */
+extern bool format_misreads_dates(const ValueFormat *format);
+
+static inline bool
+format_groups_by_points(const ValueFormat *format)
+{
+	return format->group_mark != NULL && format->group_mark[0] == '.';
+}
 
 /* A JSON value's text; if it is a number, with a comma for its point. */
 extern Span json_with_decimal_comma(Span json);

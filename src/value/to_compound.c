@@ -220,6 +220,7 @@ add_part(Converter *converter, Oid from, Oid to, int32 typmod)
 	*format = *converter->from.format;
 	format->decimal_mark = '.';
 	format->group_mark = NULL;
+	format->doubts_points = false;
 	check_stack_depth();
 	converter->parts =
 		lappend(converter->parts, converter_create(from, to, typmod, format, converter->holder));

@@ -89,7 +89,8 @@ void
 converter_spell_in_format(Converter *converter)
 {
 	if (!converter->from.is_text && converter->typmod < 0 &&
-	    (converter->type == TEXTOID || converter->type == VARCHAROID))
+	    (converter->type == TEXTOID || converter->type == VARCHAROID ||
+	     converter->type == BPCHAROID))
 		converter->function = convert_to_spelling;
 }
 

@@ -1,0 +1,22 @@
+/*
+ * Who spelt a text. SQL writes 1.125 where a source may write 1,125, and mean 1125 by the other, so
+ * text that a view makes cannot always be read in the source's format.
+ */
+#ifndef WINNOW_SPELLER_H
+#define WINNOW_SPELLER_H
+
+#include "catalog/target.h"
+
+/* Of the first three, a later one outweighs an earlier. */
+typedef enum Speller
+{
+	SPELLER_SOURCE,  /* it is made of the stage's text alone */
+	SPELLER_UNKNOWN, /* a user's function, another table or a constant has a part in it */
+	SPELLER_MIXED,   /* some of it may be a typed value, as SQL writes that */
+	SPELLER_SERVER   /* it is a typed value cast to text, and nothing else */
+} Speller;
+
+/* Who spelt a column of one of a source's views. */
+extern Speller view_speller(const Source *source, Oid view, const char *column);
+
+#endif
