@@ -117,5 +117,4 @@ set_checks_judge(SetChecks *checks, Spool *rows, Fates *fates)
 		set_checks_spread(checks);
 	}
 	set_unique_in_input(checks);
-	set_checks_spread(checks);
 }

@@ -112,6 +112,8 @@ extern char *set_value_text(const SetChecks *checks, const List *values);
 extern char *set_same_key(const SetChecks *checks);
 extern void set_report(const SetChecks *checks, const CheckLabel *label, int64 row,
                        const char *value, const char *format, ...) pg_attribute_printf(5, 6);
+extern void set_report_repeat(const SetChecks *checks, const UniqueKey *key, int64 row, Datum value,
+                              int64 other);
 extern void set_query(SetChecks *checks, const char *sql, const List *spools,
                       SqlRowFunction function, void *arg);
 

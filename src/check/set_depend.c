@@ -32,6 +32,14 @@ typedef struct Dependency
 	void *arg;
 } Dependency;
 
+typedef struct Rehearsal
+{
+	FindingSink sink;
+	RowSet *rejected;
+	Fates fates;
+	SetChecks checks;
+} Rehearsal;
+
 /* An empty array in the current memory context. */
 static Numbers
 numbers_create(void)
@@ -162,31 +170,72 @@ withdraw(const SetChecks *checks, Dependency *dependency, int64 row, Numbers *st
 			*numbers_at(stack, (*depth)++) = dependency->needing.items[i];
 }
 
+/* Rejects the rows that depend on a rejected one. */
+void
+dependents_reject(SetChecks *checks, int64 row)
+{
+	Numbers stack;
+	int64 depth = 0;
+
+	if (checks->dependencies == NIL)
+		return;
+	stack = numbers_create();
+	for (*numbers_at(&stack, depth++) = (uint32) row; depth > 0;)
+	{
+		int64 fallen = stack.items[--depth];
+		ListCell *cell;
+
+		CHECK_FOR_INTERRUPTS();
+		if (rowset_add(checks->spread, fallen))
+			foreach (cell, checks->dependencies)
+				withdraw(checks, lfirst(cell), fallen, &stack, &depth);
+	}
+	pfree(stack.items);
+}
+
 /* Rejects the rows that depend on newly rejected ones. */
 bool
 set_checks_spread(SetChecks *checks)
 {
 	const RowSet *rejected = checks->fates->rejected;
 	int64 before = rejected->count;
-	Numbers stack = numbers_create();
 
-	if (checks->dependencies == NIL)
-		return false;
-	for (int64 start = 0; (start = rowset_next(rejected, start)) > 0;)
-	{
-		int64 depth = 0;
-
-		for (*numbers_at(&stack, depth++) = (uint32) start; depth > 0;)
-		{
-			int64 row = stack.items[--depth];
-			ListCell *cell;
-
-			CHECK_FOR_INTERRUPTS();
-			if (rowset_add(checks->spread, row))
-				foreach (cell, checks->dependencies)
-					withdraw(checks, lfirst(cell), row, &stack, &depth);
-		}
-	}
-	pfree(stack.items);
+	for (int64 row = 0; checks->dependencies != NIL && (row = rowset_next(rejected, row)) > 0;)
+		dependents_reject(checks, row);
 	return rejected->count > before;
+}
+
+/* Takes a finding of a rehearsal. */
+static void
+rehearse_finding(FindingSink *sink, const Finding *finding)
+{
+	if (finding->severity == SEVERITY_ERROR)
+		rowset_add(((Rehearsal *) sink)->rejected, finding->row_number);
+}
+
+/* Copies all that a rejection changes. */
+SetChecks *
+set_checks_rehearsal(const SetChecks *checks)
+{
+	Rehearsal *rehearsal = palloc(sizeof(Rehearsal));
+	ListCell *cell;
+
+	*rehearsal = (Rehearsal){{rehearse_finding}, rowset_create(), *checks->fates, *checks};
+	rehearsal->fates.sink = &rehearsal->sink;
+	rehearsal->fates.rejected = rehearsal->rejected;
+	rehearsal->checks.fates = &rehearsal->fates;
+	rehearsal->checks.spread = rowset_create();
+	rehearsal->checks.dependencies = NIL;
+	rowset_add_all(rehearsal->rejected, checks->fates->rejected);
+	rowset_add_all(rehearsal->checks.spread, checks->spread);
+	foreach (cell, checks->dependencies)
+	{
+		Dependency *copy = memcpy(palloc(sizeof(Dependency)), lfirst(cell), sizeof(Dependency));
+		Size bytes = copy->supporters.size * sizeof(uint32);
+
+		copy->supporters.items = memcpy(MemoryContextAllocHuge(CurrentMemoryContext, bytes),
+		                                copy->supporters.items, bytes);
+		rehearsal->checks.dependencies = lappend(rehearsal->checks.dependencies, copy);
+	}
+	return &rehearsal->checks;
 }

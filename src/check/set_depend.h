@@ -13,4 +13,11 @@
 extern void dependency_add(SetChecks *checks, const CheckLabel *label, bool needs_all,
                            const char *sql, SqlRowFunction orphan, void *arg);
 
+/* Rejects the rows that fall with a rejected one, unless that has been done. */
+extern void dependents_reject(SetChecks *checks, int64 row);
+
+/* A copy, in the current memory context, on which rows can be rejected with no finding or effect.
+ */
+extern SetChecks *set_checks_rehearsal(const SetChecks *checks);
+
 #endif

@@ -13,6 +13,7 @@
 #include "utils/rel.h"
 
 #include "ledger/progress.h"
+#include "load/cycle.h"
 #include "load/statement.h"
 #include "pg/attempt.h"
 #include "pg/census.h"
@@ -140,20 +141,60 @@ write_slices(const Loader *loader, Spool *rows)
 	chunk_free(chunk);
 }
 
-/* Writes by slices. A row may refer to one in a later slice, so it is tried until nothing moves. */
+/* Writes the rows of a cycle, or adds them to the postponed ones, and forgets them. */
+static void
+write_cycle(const Loader *loader, Spool *cycle)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "winnow cycle", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+	if (try_slice(loader, (Slice){.spool = cycle}) != NULL)
+		for (spool_rewind(cycle); spool_next(cycle) != NULL;)
+			spool_put(loader->postponed, cycle->slot->tts_values, cycle->slot->tts_isnull);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	spool_clear(cycle);
+}
+
+/* Writes rows cycle by cycle, so that a bad row holds back only those that need it. */
+static void
+write_cycles(const Loader *loader, Spool *rows)
+{
+	Spool *sorted = cycles_sort(loader->load->binding, rows);
+	Spool *cycle = spool_create("winnow_cycle", rows->desc);
+	const TupleTableSlot *row;
+	int64 current = 0;
+
+	while ((row = spool_next(sorted)) != NULL)
+	{
+		if (DatumGetInt64(row->tts_values[rows->desc->natts]) != current)
+			write_cycle(loader, cycle);
+		current = DatumGetInt64(row->tts_values[rows->desc->natts]);
+		spool_put(cycle, row->tts_values, row->tts_isnull);
+	}
+	write_cycle(loader, cycle);
+	spool_free(cycle);
+	spool_free(sorted);
+}
+
+/*
+ * Writes by slices. A row may refer to one in a later slice, so it is tried again: first after
+ * those that it refers to and then, as a trigger may change that, until nothing moves.
+ */
 static void
 write_in_rounds(Loader *loader)
 {
 	Spool *rows = loader->load->rows;
 	bool moving = loader->refers_to_itself;
 
-	while (rows != NULL)
+	for (int round = 1; rows != NULL; round++)
 	{
 		Spool *postponed = moving ? spool_create("winnow_postponed", rows->desc) : NULL;
 
 		loader->postponed = postponed;
-		write_slices(loader, rows);
-		moving = postponed != NULL && postponed->count < rows->count;
+		(round == 2 ? write_cycles : write_slices)(loader, rows);
+		moving = postponed != NULL && (round == 1 || postponed->count < rows->count);
 		if (rows != loader->load->rows)
 			spool_free(rows);
 		rows = postponed;

@@ -61,3 +61,11 @@ rowset_next(const RowSet *set, int64 row)
 	}
 	return -1;
 }
+
+/* Adds another set's rows. */
+void
+rowset_add_all(RowSet *set, const RowSet *more)
+{
+	for (int64 row = -1; (row = rowset_next(more, row)) >= 0;)
+		rowset_add(set, row);
+}

@@ -1,0 +1,39 @@
+-- A row is rejected as a twin only for one that loads, and a bad row takes no valid cycle with it.
+SELECT * FROM no_plan();
+SET client_min_messages = error;
+
+\set family 'id integer PRIMARY KEY, parent integer REFERENCES %s, email text UNIQUE'
+
+CALL t.feed('child_first', format(:'family', 'child_first'), $$('1', '2', 'a'), ('2', NULL, 'a'), ('3', '2', 'b')$$);
+SELECT is(t.run('child_first'), 'partial: read 3, rejected 1, loaded 2', 'a child does not take the value that its parent needs');
+SELECT is(t.rows('child_first'), '(2,,a) (3,2,b)', 'the parent and its other child load');
+SELECT is((SELECT reasons FROM winnow.rejects WHERE target = 'child_first'), 'email: "a" is also in another row', 'the child is the twin');
+
+CALL t.feed('ring', format(:'family', 'ring'), $$('1', '2', 'a'), ('2', '3', 'a'), ('3', '2', 'b'), ('4', '5', 'c'), ('5', '4', 'c'), ('6', NULL, 'c')$$);
+SELECT t.run('ring') \gset
+SELECT is(t.rows('ring'), '(2,3,a) (3,2,b) (6,,c)', 'a cycle loads without its twin, and one that cannot load leaves its value to another');
+
+CALL t.feed('lines', 'sale integer, line integer PRIMARY KEY, code text UNIQUE',
+            $$('1', '1', 'a'), ('2', '2', 'b'), ('2', '3', 'a'), ('3', '4', 'b'), ('4', '5', 'c'), ('5', '6', 'c'), ('4', '1', 'd')$$);
+SELECT winnow.alter_target('lines', reject_together => '{sale}'), t.run('lines') \gset
+SELECT is(t.rows('lines'), '(1,1,a) (3,4,b) (5,6,c)', 'a group that falls, sooner or later, leaves its values to the next rows');
+
+CALL t.feed('crossed', 'sale integer, code text UNIQUE', $$('1', 'a'), ('2', 'a'), ('2', 'b'), ('1', 'b')$$);
+SELECT winnow.alter_target('crossed', reject_together => '{sale}'), t.run('crossed') \gset
+SELECT is(t.rows('crossed'), '(1,a) (1,b)', 'of two groups that repeat each other, the first loads');
+
+-- Under a trigger only the table can judge the rows.
+CALL t.feed('couples', 'id integer PRIMARY KEY, spouse integer REFERENCES couples, boss integer REFERENCES couples, email text UNIQUE',
+            $$('1', '2', '7', 'a'), ('2', '1', NULL, 'b'), ('3', '1', NULL, 'a'), ('4', '99', NULL, 'c'), ('1', '2', NULL, 'd'),
+              ('5', '6', NULL, 'e'), ('6', '5', NULL, 'f'), ('7', NULL, '5', 'g'), ('8', '9', NULL, 'h'), ('9', '8', NULL, 'e')$$);
+CALL t.trigger('BEFORE INSERT', 'couples', 'RETURN NEW;');
+SELECT is(t.run('couples'), 'partial: read 10, rejected 5, loaded 5', 'twins and orphans among cycles are rejected alone');
+SELECT is(t.rows('SELECT id FROM couples'), '(1) (2) (5) (6) (7)', 'each valid cycle loads, after those that it needs');
+SELECT is(t.findings('couples'), '3 unique, 4 references, 5 unique, 9 references, 10 unique', 'each reject has its own cause');
+
+CALL t.feed('long_ring', 'id integer PRIMARY KEY, next integer REFERENCES long_ring, during int4range, EXCLUDE USING gist (during WITH &&)');
+INSERT INTO long_ring_in SELECT n, n % 700 + 1, int4range(n, n + 1) FROM generate_series(1, 700) AS n;
+INSERT INTO long_ring_in VALUES ('350', '1', '[900,901)'), ('701', '1', '[5,6)');
+SELECT is(t.run('long_ring'), 'partial: read 702, rejected 2, loaded 700', 'so does a cycle that is longer than a chunk');
+
+SELECT * FROM finish();
