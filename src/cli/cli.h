@@ -65,7 +65,9 @@ typedef struct Common
 
 extern Common common;
 
-/* options.c: returns the index of the first argument. With --help, prints that and exits. */
+/* options.c: both return an index, of the verb and of its first argument. --help prints and exits.
+ */
+extern int options_find_verb(int argc, char **argv);
 extern int options_parse(const Verb *verb, int argc, char **argv);
 extern void options_print(const Option *options);
 

@@ -1,85 +1,12 @@
-/* winnow fix: reading the sheet of rejects back, corrected. The server's reader takes it apart. */
+/* winnow fix: reading the sheet of rejects back, corrected. */
 #include "cli/input.h"
 #include "cli/outcome.h"
 #include "cli/progress.h"
 #include "cli/reading.h"
-#include "cli/scope.h"
 #include "cli/sheet.h"
 
 #define MAX_SHEET_MB 256
 #define MAX_SHEET_BYTES (MAX_SHEET_MB * 1024 * 1024)
-
-#define FOLDED(name) "lower(regexp_replace(" name ", '[[:space:][:punct:]]', '', 'g'))"
-#define OWN_COLUMNS "ARRAY[" SHEET_BEFORE ", " SHEET_AFTER "]"
-
-/* For each of the sheet's own columns, the heading that it has: its name, or else one like it. */
-#define HEADINGS                                                                                      \
-	"SELECT coalesce(jsonb_object_agg(own, heading), '{}') AS of, array_agg(heading) AS own FROM ("   \
-	"SELECT DISTINCT ON (own) own, heading FROM unnest(" OWN_COLUMNS ") AS own, "                     \
-	"jsonb_object_keys((SELECT record FROM sheet WHERE record IS NOT NULL LIMIT 1)) AS heading "      \
-	"WHERE heading = own OR (" FOLDED("heading") " = " FOLDED(                                        \
-		"own") " "                                                                                    \
-			   "AND NOT (SELECT record ? '_reject_id' FROM sheet WHERE record IS NOT NULL LIMIT 1)) " \
-			   "ORDER BY own, heading <> own) AS found"
-
-/* A line's cells under the names of its source's columns. One that has none is not known. */
-#define CELLS                                                                                       \
-	"SELECT " UNGUARDED(                                                                            \
-		"value") " AS value, coalesce(found, key) AS name, found IS NOT NULL AS known, "            \
-				 "count(found) OVER () = cardinality(r.columns) AS has_all "                        \
-				 "FROM jsonb_each_text(l.record - (SELECT own FROM headings)), "                    \
-				 "LATERAL (SELECT CASE WHEN key = ANY (r.columns) THEN key ELSE (SELECT min(name) " \
-				 "FROM unnest(r.columns) AS name WHERE " FOLDED("name") " = " FOLDED(               \
-					 "key") " "                                                                     \
-							"HAVING count(*) = 1) END AS found) AS matched"
-
-/*
- * The cells that differ from the reject: a spreadsheet keeps neither line ends nor "" against NULL.
- * An extra column holds remarks, unless one is missing, which it may have been meant for.
- */
-#define CHANGES                                                                                    \
-	"SELECT jsonb_object_agg(name, value) FILTER (WHERE known OR NOT has_all) AS changes, "        \
-	"min(name) FILTER (WHERE has_all AND NOT known) AS remarks FROM (" CELLS ") AS cell "          \
-	"WHERE translate(coalesce(value, ''), chr(13), '') <> "                                        \
-	"translate(coalesce(r.original ->> name, ''), chr(13), '')"
-
-/* Each source's columns. */
-#define SOURCE_COLUMNS                                                                                    \
-	"SELECT target, name AS source, ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = stage " \
-	"AND attnum > 0 AND NOT attisdropped AND attname <> '_row') AS columns FROM winnow.sources"
-
-/* The sheet's lines, with its own columns taken out. */
-#define LINES                                                                                         \
-	"SELECT line, record, problem, of ? '_reject_id' AS has_ids, "                                    \
-	"substring(record ->> (of ->> '_reject_id') FROM '^ *([0-9]{1,18})([.,]0*)? *$')::bigint AS id, " \
-	"nullif(btrim(record ->> (of ->> '_write_off')), '') AS write_off FROM sheet, headings"
-
-/* The rejects that it names. */
-#define LISTED                                                                                     \
-	"SELECT reject_id, first_reject_id, target, state, original, columns "                         \
-	"FROM winnow.rejects AS r LEFT JOIN sources USING (target, source) "                           \
-	"WHERE reject_id = ANY (ARRAY(SELECT id FROM lines)) AND " IN_SCOPE("r")
-
-/* A reject that has failed again since has a successor to correct. */
-#define SUCCESSORS                                                                                        \
-	"SELECT first_reject_id, max(reject_id) AS reject_id, "                                               \
-	"bool_or(state = 'written_off') AS is_written_off FROM winnow.rejects "                               \
-	"WHERE first_reject_id = ANY (ARRAY(SELECT first_reject_id FROM listed WHERE state = 'superseded')) " \
-	"AND state <> 'superseded' GROUP BY 1"
-
-/* Each line that says something. */
-#define CORRECTIONS                                                                                         \
-	"WITH sheet AS MATERIALIZED (SELECT * FROM winnow.read_file($3, $2, " OWN_COLUMNS ")), "                \
-	"headings AS MATERIALIZED (" HEADINGS "), lines AS MATERIALIZED (" LINES "), "                          \
-	"sources AS MATERIALIZED (" SOURCE_COLUMNS "), listed AS MATERIALIZED (" LISTED "), "                   \
-	"successors AS MATERIALIZED (" SUCCESSORS ") "                                                          \
-	"SELECT * FROM (SELECT line, problem, has_ids, id, target, count(*) OVER (PARTITION BY id) AS copies, " \
-	"coalesce(s.reject_id, r.reject_id) AS reject_id, changes, remarks, "                                   \
-	"CASE WHEN state <> 'written_off' AND is_written_off IS NOT TRUE THEN write_off END AS write_off "      \
-	"FROM lines AS l LEFT JOIN listed AS r ON r.reject_id = l.id "                                          \
-	"LEFT JOIN successors AS s USING (first_reject_id), LATERAL (" CHANGES                                  \
-	") AS compared) AS judged "                                                                             \
-	"WHERE reject_id IS NULL OR num_nonnulls(changes, remarks, write_off) > 0 ORDER BY line"
 
 typedef struct Tally
 {
@@ -98,22 +25,21 @@ static const Option fix_options[] = {
 	OPTION_ENCODING,
 	{0}};
 
-/* Has the server read the sheet, and compare it with the rejects. */
+/* The lines of a sheet that say something. */
 static PGresult *
-read_corrections(const Input *input, const char *scope)
+read_corrections(Input *input, const char *scope)
 {
 	const char *options = reading_json();
 	char *content = allocate(MAX_SHEET_BYTES + 1);
 	int length = input_read(input, content, MAX_SHEET_BYTES + 1);
+	PGresult *lines;
 
 	if (length > MAX_SHEET_BYTES)
 		fail(EXIT_FAILED, format("\"%s\" is larger than %d MB", input->path, MAX_SHEET_MB),
 		     "Leave out the rows that you did not change.");
-	execute("SET LOCAL jit = off", NO_PARAMS);
-	execute("SET LOCAL enable_nestloop = off", NO_PARAMS);
-	server_send(CORRECTIONS, PARAMS(scope, options), content, length);
+	lines = sheet_compare(scope, options, content, length);
 	free(content);
-	return result_require(server_result(NULL));
+	return lines;
 }
 
 /* Refuses a line that is not about one known reject. */
@@ -221,7 +147,7 @@ reprocess_targets(const char **targets, const char **json)
 static ExitCode
 fix(int count, char **arguments)
 {
-	Input input;
+	Input *input;
 	const PGresult *lines;
 	const char *runs = "";
 	ExitCode code = EXIT_CLEAN;
@@ -230,9 +156,8 @@ fix(int count, char **arguments)
 	server_connect();
 	input = input_open(arguments[count - 1]);
 	execute("BEGIN", NO_PARAMS);
-	lines = read_corrections(&input, scope_require(count > 1 ? arguments[0] : NULL));
-	execute("RESET enable_nestloop", NO_PARAMS);
-	tally = apply_corrections(lines, why ? why : format("corrected in %s", input.name));
+	lines = read_corrections(input, scope_require(count > 1 ? arguments[0] : NULL));
+	tally = apply_corrections(lines, why ? why : format("corrected in %s", input->name));
 	execute("COMMIT", NO_PARAMS);
 	if (common.json == NULL && common.quiet == NULL)
 		printf("%lld fixed, %lld written off\n", tally.fixed, tally.written_off);

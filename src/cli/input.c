@@ -1,14 +1,13 @@
-/* Reading a file to send. zlib passes on what is not compressed as it is. */
+/* Reading a file to send. gzread would drop, without a word, whatever follows the gzip data. */
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "cli/input.h"
 #include "cli/server.h"
 
 #define GZIP_ENDING ".gz"
-#define READ_AHEAD_BYTES (128 * 1024)
+#define GZIP_MARK "\x1F\x8B"
+#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 
 /* A name as the server can take it: where it is not UTF-8, with only its ASCII. */
 static const char *
@@ -36,39 +35,103 @@ name_of(const char *path)
 	return stem > 0 && strcmp(name + stem, GZIP_ENDING) == 0 ? format("%.*s", stem, name) : name;
 }
 
+/* Gives up on a file. */
+static _Noreturn void
+refuse(const Input *input, const char *why)
+{
+	fail(EXIT_FAILED, format("could not read \"%s\": %s", input->path, why), "Nothing was sent.");
+}
+
+/* Are there bytes in hand, once more have been fetched if need be? */
+static bool
+has_bytes(Input *input)
+{
+	int cause;
+
+	if (input->stream.avail_in > 0)
+		return true;
+	input->stream.next_in = input->bytes;
+	input->stream.avail_in = fread(input->bytes, 1, sizeof(input->bytes), input->file);
+	cause = errno;
+	interrupt_check();
+	if (ferror(input->file))
+		refuse(input, strerror(cause));
+	input->done += input->stream.avail_in;
+	return input->stream.avail_in > 0;
+}
+
 /* Opens a file. */
-Input
+Input *
 input_open(const char *path)
 {
 	bool is_standard = strcmp(path, "-") == 0;
-	int descriptor = is_standard ? dup(STDIN_FILENO) : open(path, O_RDONLY);
-	Input input = {path, is_standard ? "stdin" : name_of(path), NULL, 0};
+	Input *input = allocate(sizeof(Input));
 	struct stat status;
 
-	if (descriptor < 0 || fstat(descriptor, &status) != 0 ||
-	    (input.stream = gzdopen(descriptor, "rb")) == NULL)
+	input->path = path;
+	input->name = is_standard ? "stdin" : name_of(path);
+	input->file = is_standard ? stdin : fopen(path, "rb");
+	if (input->file == NULL || fstat(fileno(input->file), &status) != 0)
 		fail(EXIT_FAILED, format("could not open \"%s\": %s", path, strerror(errno)), NULL);
-	gzbuffer(input.stream, READ_AHEAD_BYTES);
-	input.size = S_ISREG(status.st_mode) ? (double) status.st_size : 0;
+	input->size = S_ISREG(status.st_mode) ? (double) status.st_size : 0;
+	input->is_whole = true;
+	input->is_gzip = has_bytes(input) && memcmp(input->bytes, GZIP_MARK, 2) == 0;
+	if (input->is_gzip && inflateInit2(&input->stream, GZIP_WINDOW_BITS) != Z_OK)
+		refuse(input, "out of memory");
 	return input;
+}
+
+/* Unpacks bytes in hand. One piece of gzip data may follow another. */
+static void
+unpack(Input *input)
+{
+	int status = inflate(&input->stream, Z_NO_FLUSH);
+
+	if (status != Z_OK && status != Z_STREAM_END)
+		refuse(input, "its gzip data is damaged, or is followed by something else");
+	input->is_whole = status == Z_STREAM_END;
+	if (input->is_whole)
+		inflateReset(&input->stream);
+}
+
+/* Passes on bytes in hand as they are. */
+static void
+pass_on(z_stream *stream)
+{
+	uInt length = stream->avail_in < stream->avail_out ? stream->avail_in : stream->avail_out;
+
+	memcpy(stream->next_out, stream->next_in, length);
+	stream->next_in += length;
+	stream->avail_in -= length;
+	stream->next_out += length;
+	stream->avail_out -= length;
 }
 
 /* Fills a buffer, unless the file ends first. */
 int
-input_read(const Input *input, char *buffer, int size)
+input_read(Input *input, char *buffer, int size)
 {
-	int length = gzread(input->stream, buffer, size);
-	int cause = errno;
-	int error;
+	z_stream *stream = &input->stream;
 
-	interrupt_check();
-	gzerror(input->stream, &error);
-	if (length < 0 || error != Z_OK)
-		fail(EXIT_FAILED,
-		     format("could not read \"%s\": %s", input->path,
-		            error == Z_ERRNO       ? strerror(cause)
-		            : error == Z_BUF_ERROR ? "its gzip data is cut short"
-		                                   : "its gzip data is damaged"),
-		     "Nothing was sent.");
-	return length;
+	stream->next_out = (Bytef *) buffer;
+	stream->avail_out = size;
+	while (stream->avail_out > 0 && has_bytes(input))
+		if (input->is_gzip)
+			unpack(input);
+		else
+			pass_on(stream);
+	if (stream->avail_out > 0 && !input->is_whole)
+		refuse(input, "its gzip data is cut short");
+	return size - (int) stream->avail_out;
+}
+
+/* Closes a file. */
+void
+input_close(Input *input)
+{
+	if (input->is_gzip)
+		inflateEnd(&input->stream);
+	if (input->file != stdin)
+		fclose(input->file);
+	free(input);
 }

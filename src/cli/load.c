@@ -16,7 +16,7 @@ typedef struct Upload
 	Destination to;
 	const char *options;
 	char *buffer;
-	char *ids; /* of the batches so far, with commas between them */
+	char *ids; /* of the batches so far, with a comma on each side of each */
 	double lines;
 } Upload;
 
@@ -57,13 +57,12 @@ note_progress(Upload *upload, const Input *input, int length)
 		return;
 	for (const char *at = upload->buffer; (at = memchr(at, '\n', end - at)) != NULL; at++)
 		upload->lines++;
-	progress_show(input->name, (double) gzoffset(input->stream) / MEGABYTE, input->size / MEGABYTE,
-	              "MB sent");
+	progress_show(input->name, input->done / MEGABYTE, input->size / MEGABYTE, "MB sent");
 }
 
 /* Sends a file's bytes. The next part is read while the server stores the last. */
 static void
-send_parts(Upload *upload, const Input *input, const char *id)
+send_parts(Upload *upload, Input *input, const char *id)
 {
 	int length = input_read(input, upload->buffer, PART_BYTES);
 
@@ -76,18 +75,33 @@ send_parts(Upload *upload, const Input *input, const char *id)
 	}
 }
 
+/* Notes a batch that was sent. A copy of an earlier file would come back as that one's batch. */
+static void
+note_batch(Upload *upload, const char *path, const char *id)
+{
+	char *earlier = upload->ids;
+	char *member = format(",%s,", id);
+
+	if (strstr(earlier, member) != NULL)
+		fail(EXIT_FAILED,
+		     format("\"%s\" has the same bytes as an earlier one of these files", path),
+		     "Nothing was sent. Leave it out, or add --again to load both.");
+	upload->ids = format("%s%s,", earlier, id);
+	free(earlier);
+	free(member);
+}
+
 /* Sends a file as a batch. One that was sent before, but did not load, is queued again. */
 static void
 send_file(Upload *upload, const char *path)
 {
-	Input input = input_open(path);
+	Input *input = input_open(path);
 	char *id = query_value("SELECT winnow.begin_batch($1, $2, $3, $4, $5)",
-	                       PARAMS(upload->to.scope, input.name, metadata, upload->options, mode));
-	char *earlier = upload->ids;
+	                       PARAMS(upload->to.scope, input->name, metadata, upload->options, mode));
 	PGresult *ended;
 
-	send_parts(upload, &input, id);
-	gzclose(input.stream);
+	send_parts(upload, input, id);
+	input_close(input);
 	ended = query_or_error("SELECT winnow.end_batch($1, $2)",
 	                       PARAMS(id, again || dry_run ? "allow" : "retry"), NULL);
 	if (result_has_state(ended, "23505"))
@@ -96,10 +110,8 @@ send_file(Upload *upload, const char *path)
 				 "Nothing was sent. Add --again to load it once more; or, to try only its rejects "
 				 "again, type: %s --reprocess",
 				 command_line("run", upload->to.scope)));
-	upload->ids =
-		format("%s%s%s", earlier, *earlier ? "," : "", PQgetvalue(result_require(ended), 0, 0));
+	note_batch(upload, path, PQgetvalue(result_require(ended), 0, 0));
 	PQclear(ended);
-	free(earlier);
 }
 
 /* Discards those of the batches that are still queued. */
@@ -168,11 +180,15 @@ drop_if_misfit(const Destination *to, const char *run_id)
 static void
 require_extension(void)
 {
+	PGresult *made;
+
 	if (query_value("SELECT 1 FROM pg_extension WHERE extname = 'pg_winnow'", NO_PARAMS) != NULL)
 		return;
-	if (result_failed(query_or_error("CREATE EXTENSION pg_winnow", NO_PARAMS, NULL)))
+	made = query_or_error("CREATE EXTENSION pg_winnow", NO_PARAMS, NULL);
+	if (result_has_state(made, "42501"))
 		fail(EXIT_FAILED, "this database does not have the extension pg_winnow",
 		     "Have a superuser run CREATE EXTENSION pg_winnow in it.");
+	result_require(made);
 	tell("notice", "creating the extension pg_winnow in this database");
 }
 
@@ -180,7 +196,7 @@ require_extension(void)
 static ExitCode
 load(int count, char **arguments)
 {
-	Upload upload = {.buffer = allocate(PART_BYTES), .ids = allocate(1)};
+	Upload upload = {.buffer = allocate(PART_BYTES), .ids = format(",")};
 	const char *batches;
 	Outcome outcome;
 
@@ -193,7 +209,7 @@ load(int count, char **arguments)
 	upload.to = destination_of(arguments[0], source);
 	for (int i = 1; i < count || i == 1; i++)
 		send_file(&upload, i < count ? arguments[i] : "-");
-	batches = format("{%s}", upload.ids);
+	batches = format("{%.*s}", (int) strlen(upload.ids) - 2, upload.ids + 1);
 	outcome = dry_run ? rehearse(&upload, batches) : run_for_real(&upload, batches);
 	outcome.batches = batches;
 	if (upload.to.is_new)

@@ -22,24 +22,6 @@ print_help(void)
 	puts("\n\"winnow COMMAND --help\" has each command's own options.");
 }
 
-/* The position of the verb. Options of the connection may stand before it, as for psql. */
-static int
-verb_position(int argc, char **argv)
-{
-	static const char *const with_argument[] = {"-d",       "-h",     "-p",     "-U",
-	                                            "--dbname", "--host", "--port", "--username"};
-	int position = 1;
-
-	for (; position < argc && argv[position][0] == '-'; position++)
-		for (size_t i = 0; i < sizeof(with_argument) / sizeof(*with_argument); i++)
-			if (strcmp(argv[position], with_argument[i]) == 0)
-			{
-				position++;
-				break;
-			}
-	return position;
-}
-
 /* Runs a verb on the arguments other than its name. */
 static ExitCode
 run(const Verb *verb, int position, int argc, char **argv)
@@ -58,7 +40,7 @@ run(const Verb *verb, int position, int argc, char **argv)
 int
 main(int argc, char **argv)
 {
-	int position = verb_position(argc, argv);
+	int position = options_find_verb(argc, argv);
 	const char *first = argc > 1 ? argv[1] : "";
 
 	if (strcmp(first, "--help") == 0 || strcmp(first, "-?") == 0 || strcmp(first, "help") == 0 ||

@@ -6,6 +6,14 @@
 #define MAX_OPTIONS 40
 #define FIRST_CODE 256
 
+/* Options, also as getopt wants them. */
+typedef struct Table
+{
+	const Option *all[MAX_OPTIONS];
+	struct option words[MAX_OPTIONS];
+	char letters[2 * MAX_OPTIONS];
+} Table;
+
 Common common;
 
 static const Option common_options[] = {
@@ -43,54 +51,65 @@ options_print(const Option *options)
 	puts("\nExit status: 0 clean, 1 failed or stopped, 2 bad usage, 3 rows were rejected.");
 }
 
-/* Lists a verb's options and the common ones, also as getopt wants them. */
+/* Lists some options and the common ones. The mode is the start of getopt's letters. */
 static void
-list_options(const Verb *verb, const Option **all, struct option *words, char *letters)
+list_options(const Option *own, const char *mode, Table *table)
 {
-	const Option *groups[] = {verb->options, common_options};
+	const Option *groups[] = {own, common_options};
+	char *letters = stpcpy(table->letters, mode);
 	int count = 0;
 
-	*letters++ = ':';
 	for (int group = 0; group < 2; group++)
 		for (const Option *option = groups[group]; option != NULL && option->name != NULL; option++)
 		{
-			words[count] =
+			table->words[count] =
 				(struct option){option->name, option->argument ? required_argument : no_argument,
 			                    NULL, option->letter ? option->letter : FIRST_CODE + count};
-			all[count++] = option;
+			table->all[count++] = option;
 			if (option->letter)
 				*letters++ = option->letter;
 			if (option->letter && option->argument)
 				*letters++ = ':';
 		}
+	optind = 0;
+}
+
+/* The common options may stand before the verb, as those of the connection do for psql. */
+int
+options_find_verb(int argc, char **argv)
+{
+	Table table = {0};
+
+	list_options(NULL, "+:", &table);
+	while (getopt_long(argc, argv, table.letters, table.words, NULL) != -1)
+		continue;
+	return optind;
 }
 
 /* Parses the options, wherever they stand among the arguments. */
 int
 options_parse(const Verb *verb, int argc, char **argv)
 {
-	const Option *all[MAX_OPTIONS] = {0};
-	struct option words[MAX_OPTIONS] = {0};
-	char letters[2 * MAX_OPTIONS] = {0};
+	Table table = {0};
 	int code;
 
-	list_options(verb, all, words, letters);
-	while ((code = getopt_long(argc, argv, letters, words, NULL)) != -1)
+	list_options(verb->options, ":", &table);
+	while ((code = getopt_long(argc, argv, table.letters, table.words, NULL)) != -1)
 	{
-		int found = 0;
+		const Option *const *found = table.all;
 
-		while (all[found] != NULL && words[found].val != code)
+		while (*found != NULL && table.words[found - table.all].val != code)
 			found++;
-		if (all[found] == NULL)
+		if (*found == NULL)
 			fail(EXIT_USAGE,
 			     format(code == ':' ? "option \"%s\" needs a value" : "unknown option \"%s\"",
 			            optopt > 0 && optopt < FIRST_CODE ? format("-%c", optopt)
 			                                              : argv[optind - 1]),
 			     format("Try \"winnow %s --help\".", verb->name));
-		if (all[found]->add != NULL)
-			all[found]->add(optarg);
+		if ((*found)->add != NULL)
+			(*found)->add(optarg);
 		else
-			*all[found]->value = optarg ? optarg : "";
+			*(*found)->value = optarg ? optarg : "";
 	}
 	if (common.help == NULL)
 		return optind;

@@ -32,8 +32,9 @@ show_progress(void)
 }
 
 /*
- * Starts a run. CALL returns nothing, so its run is the scope's first since just before; or, as a
- * poll that finds nothing to do records no other, the last one.
+ * Starts a run. CALL returns nothing, so its run is the scope's first since just before, of those
+ * that ended as it did: another session may have been refused meanwhile, or be why this one was. A
+ * poll that finds nothing to do records no run, so then it is the last one.
  */
 Outcome
 outcome_of(const char *sql, Params params, double rows)
@@ -55,9 +56,10 @@ outcome_of(const char *sql, Params params, double rows)
 		outcome.run_id = result_text(result, 0, "run_id");
 	else
 		outcome.run_id = query_value(
-			"SELECT min(run_id) FROM winnow.runs WHERE parent_run_id IS NULL AND run_id > $2 "
-			"AND (scope = $1 OR kind = 'rule') AND started_by = current_user",
-			PARAMS(scope, before));
+			"SELECT run_id FROM winnow.runs WHERE parent_run_id IS NULL AND run_id > $2 "
+			"AND scope = $1 AND started_by = current_user AND status NOT IN ('queued', 'running') "
+			"AND (sqlstate IS NULL OR $3::text IS NOT NULL) ORDER BY sqlstate IS DISTINCT FROM $3, 1 LIMIT 1",
+			PARAMS(scope, before, PQresultErrorField(result, PG_DIAG_SQLSTATE)));
 	if (outcome.run_id == NULL)
 	{
 		result_require(result);

@@ -37,8 +37,7 @@ set_spelling(const char *scope)
 		fail(EXIT_USAGE, "these options change the source, which a dry run does not", NULL);
 	execute(
 		"SELECT winnow.alter_source(target, source, options => coalesce(options, '{}') || $2::jsonb) "
-		"FROM (SELECT target, name AS source, options FROM winnow.sources) AS s WHERE " IN_SCOPE(
-			"s"),
+		"FROM (SELECT target, name AS source, options FROM winnow.sources) AS s WHERE " IN_SCOPE,
 		PARAMS(scope_require(scope), options));
 }
 

@@ -5,9 +5,9 @@
 #include "cli/server.h"
 
 /* For a row with a target and a source: it is in the scope $1, or that is null. */
-#define IN_SCOPE(row)                                                                              \
-	"($1::text IS NULL OR $1 IN (" row ".target, " row ".target || '.' || " row ".source) "        \
-	"OR " row ".target IN (SELECT name FROM winnow.targets WHERE area = $1))"
+#define IN_SCOPE                                                                                   \
+	"($1::text IS NULL OR $1 IN (target, target || '.' || source) "                                \
+	"OR target IN (SELECT name FROM winnow.targets WHERE area = $1))"
 
 typedef struct Destination
 {

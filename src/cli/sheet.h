@@ -2,22 +2,22 @@
 #ifndef WINNOW_CLI_SHEET_H
 #define WINNOW_CLI_SHEET_H
 
-/* Its own columns. The row's come between the two groups. */
-#define SHEET_BEFORE "'_reject_id', '_source', '_file', '_row_number', '_reasons'"
-#define SHEET_AFTER "'_raw', '_write_off'"
+#include "cli/scope.h"
+
+/* The rejects that someone can still correct: of the scope $1 and the run $2, unless null. */
+#define OPEN_REJECTS                                                                               \
+	"SELECT * FROM winnow.rejects WHERE state IN ('open', 'fixed', 'provisional') AND " IN_SCOPE   \
+	" AND ($2::bigint IS NULL OR run_id = $2)"
+
+/* Prints those. Call both inside a transaction. */
+extern void sheet_print(const char *scope, const char *run_id);
 
 /*
- * Text that a spreadsheet would run as a formula, or spoil as a number (00420, 17 digits), is
- * written after an apostrophe. So is text that starts with one, which makes that reversible.
+ * The lines of a sheet that say something, or that are not about a known reject. Each has line,
+ * problem, has_ids, id, copies (of that id), target, reject_id (that it now goes by), changes,
+ * remarks (the name of a column that is left out) and write_off.
  */
-#define NEEDS_GUARD                                                                                \
-	"'^([''\t\r]|[[:space:]]*([=+@]|-(?![0-9]+([.][0-9]+)?$))|0[0-9]+$|[0-9]{16,}$)'"
-#define GUARDED(text) "CASE WHEN " text " ~ " NEEDS_GUARD " THEN '''' || " text " ELSE " text " END"
-#define UNGUARDED(text)                                                                            \
-	"CASE WHEN left(" text ", 1) = '''' AND substr(" text ", 2) ~ " NEEDS_GUARD " "                \
-	"THEN substr(" text ", 2) ELSE " text " END"
-
-/* Of a row of winnow.rejects: someone can still correct it. */
-#define IS_OPEN "state IN ('open', 'fixed', 'provisional')"
+extern PGresult *sheet_compare(const char *scope, const char *options, const char *bytes,
+                               int length);
 
 #endif

@@ -3,25 +3,25 @@
 #include "cli/table.h"
 #include "cli/watch.h"
 
-#define COUNT_BATCHES(state)                                                                       \
-	"(SELECT count(*) FROM winnow.batches AS b WHERE b.target = t.name AND state = '" state "' "   \
-	"AND NOT purged) AS " state
-
-#define TARGETS                                                                                                         \
-	"SELECT t.name AS target, t.relation::text AS \"table\", r.run_id AS last_run, "                                    \
-	"r.status, to_char(r.started_at, 'YYYY-MM-DD HH24:MI:SS') AS started, "                                             \
-	"r.rows_read AS read, CASE WHEN NOT r.dry_run THEN r.rows_loaded END AS loaded, "                                   \
-	"coalesce(j.count, 0) AS open_rejects, " COUNT_BATCHES("pending") ", " COUNT_BATCHES("blocked") ", " COUNT_BATCHES( \
-		"cancelled") " FROM winnow.targets AS t "                                                                       \
-					 "LEFT JOIN winnow.runs AS r ON r.run_id = t.last_run_id "                                          \
-					 "LEFT JOIN (SELECT target, count(*) FROM winnow.rejects WHERE state IN ('open', 'fixed') "         \
-					 "GROUP BY 1) AS j ON j.target = t.name "                                                           \
-					 "WHERE $1::text IS NULL OR split_part($1, '.', 1) IN (t.name, t.area) ORDER BY 1"
+#define TARGETS                                                                                      \
+	"SELECT t.name AS target, t.relation::text AS \"table\", r.run_id AS last_run, "                 \
+	"r.status, to_char(r.started_at, 'YYYY-MM-DD HH24:MI:SS') AS started, "                          \
+	"r.rows_read AS read, CASE WHEN NOT r.dry_run THEN r.rows_loaded END AS loaded, "                \
+	"coalesce(j.count, 0) AS open_rejects, coalesce(pending, 0) AS pending, "                        \
+	"coalesce(blocked, 0) AS blocked, coalesce(cancelled, 0) AS cancelled FROM winnow.targets AS t " \
+	"LEFT JOIN winnow.runs AS r ON r.run_id = t.last_run_id "                                        \
+	"LEFT JOIN (SELECT target, count(*) FROM winnow.rejects WHERE state IN ('open', 'fixed') "       \
+	"  GROUP BY 1) AS j ON j.target = t.name "                                                       \
+	"LEFT JOIN (SELECT target, count(*) FILTER (WHERE state = 'pending') AS pending, "               \
+	"  count(*) FILTER (WHERE state = 'blocked') AS blocked, "                                       \
+	"  count(*) FILTER (WHERE state = 'cancelled') AS cancelled "                                    \
+	"  FROM winnow.batches WHERE NOT purged GROUP BY 1) AS b ON b.target = t.name "                  \
+	"WHERE $1::text IS NULL OR split_part($1, '.', 1) IN (t.name, t.area) ORDER BY 1"
 
 #define BAD_BATCHES                                                                                \
 	"SELECT batch_id, target || '.' || source AS source, name, state, code, message "              \
-	"FROM winnow.batches AS b WHERE state IN ('blocked', 'cancelled') AND NOT purged "             \
-	"AND " IN_SCOPE("b") " ORDER BY state, batch_id DESC LIMIT 20"
+	"FROM winnow.batches WHERE state IN ('blocked', 'cancelled') AND NOT purged "                  \
+	"AND " IN_SCOPE " ORDER BY state, batch_id DESC LIMIT 20"
 
 #define INTERFACES                                                                                                \
 	"SELECT name AS interface, CASE WHEN status IN ('active', 'development') THEN 'on' ELSE 'off' END AS state, " \

@@ -53,6 +53,23 @@ table_print(const PGresult *rows)
 	free(widths);
 }
 
+/* Prints rows without holding them. */
+void
+table_stream(const char *sql, Params params, const char *between, const char *after)
+{
+	PGresult *row;
+
+	server_send(sql, params, NULL, 0);
+	PQsetSingleRowMode(server_connection());
+	for (bool is_first = true; (row = server_next_result(NULL)) != NULL; is_first = false)
+	{
+		if (PQntuples(result_require(row)) > 0)
+			printf("%s%s%s", is_first ? "" : between, PQgetvalue(row, 0, 0), after);
+		PQclear(row);
+		interrupt_check();
+	}
+}
+
 /* Rows as JSON. */
 char *
 table_json(const char *sql, Params params)

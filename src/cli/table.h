@@ -7,6 +7,9 @@
 /* In columns, under their names. */
 extern void table_print(const PGresult *rows);
 
+/* The one column of a query's rows as they come, with a text between them and one after each. */
+extern void table_stream(const char *sql, Params params, const char *between, const char *after);
+
 /* The rows of a query as a JSON array of objects. */
 extern char *table_json(const char *sql, Params params);
 

@@ -93,12 +93,59 @@ is(winnow('fix', save('fixed.csv', $sheet))->{code}, 0, 'the same sheet can be c
 is(rows('beer'), '(1,Pils,2031-01-02) (2,=ok,) (3,00420,) (4,Bock,)', 'each row has loaded once, without the apostrophes');
 is(sql("SELECT DISTINCT why FROM winnow.corrections WHERE action = 'write_off'"), 'never brewed', 'the write-off has its reason');
 
+# Sheets of several sources, and sheets that are no longer new.
+sql('CREATE TABLE host (id integer, first_name text); CREATE TABLE guest (LIKE host); CREATE TABLE cook (LIKE host)');
+winnow(qw(load host), \"id,first_name\nx,Ann\n");
+winnow(qw(load guest), \"id,first name\nx,Bob\n");
+winnow(qw(load cook), \"ID,First_Name\nx,Cy\n");
+$sheet = winnow('rejects')->{out};
+is(winnow('fix', '-', \$sheet)->{out}, "0 fixed, 0 written off\n", 'one source\'s column is not taken for another\'s');
+winnow('fix', '-', \($sheet =~ s/,x,/,1,/gr));
+is(rows('host') . rows('guest') . rows('cook'), '(1,Ann)(1,Bob)(1,Cy)', 'and each row keeps its own values');
+
+sql('CREATE TABLE hit (id integer, _source text, _raw text)');
+winnow(qw(load hit), \"id,_source,_raw\nx,web,r\n");
+winnow('fix', '-', \(winnow(qw(rejects hit))->{out} =~ s/,x,web,/,1,app,/r));
+is(rows('hit'), '(1,app,r)', 'a column may be named like one of the sheet\'s own');
+
+sql('CREATE TABLE trio (a integer, b integer, c integer)');
+winnow(qw(load trio), \"a,b,c\nx,2,y\nz,5,6\n");
+$sheet = winnow(qw(rejects trio))->{out};
+winnow('fix', '-', \($sheet =~ s/,x,2,y,/,$_,/r)) for '1,2,y', '1,99,y', '1,2,3';
+is(rows('trio'), '(1,2,3)', 'a cell that is changed back is changed back');
+is(winnow('fix', '-', \($sheet =~ s/,z,/,4,/r))->{code} . rows('trio'), '0(1,2,3) (4,5,6)', 'a copy of the sheet leaves alone what another has fixed');
+
+sql('CREATE TABLE stock (id integer PRIMARY KEY, qty integer, note text)');
+winnow(qw(load stock), \"id,qty,note\n1,x,old\n");
+$sheet = winnow(qw(rejects stock))->{out};
+winnow('fix', '-', \($sheet =~ s/,x,old,/,y,old,/r));
+winnow(qw(load stock), \"id,qty,note\n1,x,new\n");
+like(winnow('fix', '-', \($sheet =~ s/,x,old,/,5,old,/r))->{err} . rows('stock'), qr/no longer open.*newer reject.\n$/s,
+	'an old sheet does not overwrite a newer delivery');
+
+# Which run is the command's.
+sql(<<'END');
+CREATE TABLE tag (id integer PRIMARY KEY);
+CREATE TABLE tag_in AS SELECT 'x' AS id;
+SELECT winnow.add_target('tag', 'tag'), winnow.add_source('tag', 'old', 'tag_in'), winnow.add_rule('tag.old', 10, 'up', assign => 'id = upper(id)');
+END
+winnow(qw(run tag));
+winnow(qw(run tag.old --rule up));
+like(winnow(qw(run host))->{out}, qr/^host: nothing to do/, 'an earlier run of one rule is not taken for it');
+is(winnow(qw(-qd postgres run tag))->{code}, 3, 'nor does it decide the exit status; and options may be joined before the verb');
+
 # Inputs and options.
 gzip(\"id,name,brewed\n6,Ale,NULL\n7,Lager,03/04/2031\n", 'more.csv.gz');
 my $json = decode_json(winnow(qw(load beer more.csv.gz --nulls NULL --date-order dmy --json))->{out});
 is("$json->{status} $json->{rows_loaded} $json->{batches}[0]{name}", 'succeeded 2 more.csv', 'gzip, reading options and --json work');
 is(sql('SELECT brewed FROM beer WHERE id = 7'), '2031-04-03', 'the date is read as asked');
 like(winnow(qw(load beer), save('cut.gz', substr(slurp_file('more.csv.gz'), 0, -12)))->{err}, qr/cut short/, 'a truncated gzip file is refused');
+gzip(\"13,Dunkel,\n", \my $piece);
+gzip(\"id,name,brewed\n", \my $head);
+like(winnow(qw(load beer), \"${head}13,Dunkel,\n")->{err}, qr/followed by something else/, 'so is one with plain rows after it');
+like(winnow(qw(load beer), \"$head$piece")->{out}, qr/1 read, 1 loaded/, 'but gzip data may come in pieces');
+like(winnow(qw(load beer), map { save($_, "id,name,brewed\n14,Alt,\n") } qw(one.csv two.csv))->{err}, qr/"two.csv" has the same bytes/,
+	'a copy among the files is refused');
 is(winnow(qw(load beer --mode merge), \'{"id": 1, "name": "Pilsner"}')->{code}, 0, 'the standard input loads, here as JSON');
 is(winnow(qw(load beer - --mode replace), \"id,name,brewed\n8,Stout,\n")->{code}, 0, '--mode replace is accepted');
 winnow(qw(load beer), \"id,name,brewed\n9,Porter,\n");
