@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 
 #include "intake/send.h"
+#include "intake/window.h"
 #include "pg/args.h"
 
 /* A file that changed this lately may still be being written. */
@@ -31,6 +32,7 @@ typedef struct FoundFile
 {
 	char *name;
 	char *path;
+	char *key;   /* the path as text */
 	char *stamp; /* changes when the file does */
 	time_t modified;
 } FoundFile;
@@ -48,10 +50,11 @@ look_at(FoundFile *file)
 	{
 		if (errno != ENOENT)
 			ereport(ERROR, errcode_for_file_access(),
-			        errmsg("could not stat file \"%s\": %m", file->path));
+			        errmsg("could not stat file \"%s\": %m", file->key));
 		return false;
 	}
-	file->modified = status.st_mtime;
+	/* A time that was copied from a clock ahead of ours must not hold a file back. */
+	file->modified = Min(status.st_mtime, status.st_ctime);
 	file->stamp = psprintf("%lld bytes at %lld, %lld", (long long) status.st_size,
 	                       (long long) status.st_mtime, (long long) status.st_ctime);
 	return S_ISREG(status.st_mode) && status.st_size > 0;
@@ -78,7 +81,7 @@ is_wanted(const char *name, const char *pattern)
 
 /* The source's key, and a file's. */
 #define FILE_ARGS(source, file)                                                                    \
-	ARGS(arg_text((source)->target->name), arg_text((source)->name), arg_text((file)->path),       \
+	ARGS(arg_text((source)->target->name), arg_text((source)->name), arg_text((file)->key),        \
 	     arg_text((file)->stamp))
 
 /* Orders files as they arrived. */
@@ -103,14 +106,16 @@ find_new_files(const Source *source, const char *folder, const char *pattern)
 
 	while ((entry = ReadDir(entries, folder)) != NULL)
 	{
+		Span name = span_of(entry->d_name);
 		FoundFile *file;
 
 		if (!is_wanted(entry->d_name, pattern))
 			continue;
-		pg_verifymbstr(entry->d_name, (int) strlen(entry->d_name), false);
 		file = palloc(sizeof(FoundFile));
-		file->name = pstrdup(entry->d_name);
-		file->path = psprintf("%s/%s", folder, file->name);
+		file->name =
+			pg_verifymbstr(name.data, name.length, true) ? pstrdup(name.data) : bytes_escape(name);
+		file->path = psprintf("%s/%s", folder, entry->d_name);
+		file->key = psprintf("%s/%s", folder, file->name);
 		if (look_at(file) &&
 		    store_run(
 				"SELECT FROM winnow._collected WHERE (target, source, path, stamp) = ($1, $2, $3, $4)",
@@ -127,7 +132,7 @@ find_new_files(const Source *source, const char *folder, const char *pattern)
 static bool
 has_settled(const FoundFile *file, double settle, time_t started)
 {
-	/* A clock that is ahead of ours must not hold a file back for good. */
+	/* A file server's clock may be ahead of ours. */
 	double due = (double) (file->modified > started + 1 ? started : file->modified) + settle;
 
 	if (due > (double) started + MAX_WAIT_SECONDS)
@@ -150,16 +155,16 @@ copy_file(const FoundFile *file, int64 batch_id)
 
 	if (stream == NULL)
 		ereport(ERROR, errcode_for_file_access(),
-		        errmsg("could not open file \"%s\": %m", file->path));
+		        errmsg("could not open file \"%s\": %m", file->key));
 	while ((length = fread(part, 1, BATCH_PART_BYTES, stream)) > 0)
 		batch_append(batch_id, (Span){part, (int) length});
 	if (ferror(stream))
 		ereport(ERROR, errcode_for_file_access(),
-		        errmsg("could not read file \"%s\": %m", file->path));
+		        errmsg("could not read file \"%s\": %m", file->key));
 	FreeFile(stream);
 	if (!is_unchanged(file))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
-		        errmsg("file \"%s\" changed while it was read", file->path),
+		        errmsg("file \"%s\" changed while it was read", file->key),
 		        errhint("Nothing was taken. Collect again, with a longer settle if this recurs."));
 }
 

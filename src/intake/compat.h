@@ -7,9 +7,11 @@
 #if PG_VERSION_NUM >= 160000
 #define JSON_ACTION JsonParseErrorType
 #define JSON_GO_ON return JSON_SUCCESS
+#define JSON_ESCAPES_RAISE false
 #else
 #define JSON_ACTION void
 #define JSON_GO_ON return
+#define JSON_ESCAPES_RAISE true /* one for a character that the database lacks */
 #endif
 
 #if PG_VERSION_NUM >= 170000

@@ -48,7 +48,7 @@ static SampleRow
 sample_row(const Search *search, CsvScanner *scanner, int offset)
 {
 	/* The fields of a record with a flaw stay in the file's encoding. */
-	bool is_text = csv_decode(scanner, search->window) == NULL && scanner->flaw == CSV_SOUND;
+	bool is_text = scanner->flaw == CSV_SOUND && csv_decode(scanner, search->window) == NULL;
 	SampleRow row = {offset, scanner->nfields, 0, 0};
 
 	for (int i = 0; i < Min(scanner->nfields, CSV_MAX_FIELDS); i++)

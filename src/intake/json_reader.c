@@ -8,6 +8,7 @@
 #include "intake/fault.h"
 #include "intake/file.h"
 #include "intake/json_split.h"
+#include "pg/attempt.h"
 #include "pg/text.h"
 #include "value/format.h"
 
@@ -27,6 +28,7 @@ typedef struct Parse
 	JsonLexContext *lexer;
 	List *members;
 	bool is_object;
+	JsonParseErrorType error;
 } Parse;
 
 typedef struct JsonReader
@@ -88,40 +90,63 @@ take_scalar(void *state, char *token, JsonTokenType type)
 	JSON_GO_ON;
 }
 
-/* Parses the record just found. Returns false, having rejected it, if it is not JSON. */
+/* Runs the server's parser. */
 static bool
-parse_record(JsonReader *json, Parse *parse, Span *text)
+run_parser(void *arg)
 {
+	Parse *parse = arg;
 	JsonSemAction actions = {.semstate = parse,
 	                         .object_field_start = member_start,
 	                         .object_field_end = member_end,
 	                         .scalar = take_scalar};
+
+	parse->error = pg_parse_json(parse->lexer, &actions);
+	return true;
+}
+
+/* Parses a record, and returns what is wrong with it, or NULL. */
+static const char *
+parse_text(Parse *parse, Span text)
+{
+	int encoding = GetDatabaseEncoding();
+	ErrorData *raised = NULL;
+	char *detail;
+
+	*parse = (Parse){.lexer = json_lexer(text.data, text.length, encoding),
+	                 .is_object = text.data[0] == '{'};
+	if (JSON_ESCAPES_RAISE && encoding != PG_UTF8 && memmem(text.data, text.length, "\\u", 2))
+		raised = attempt(run_parser, parse);
+	else
+		run_parser(parse);
+	if (raised != NULL && raised->sqlerrcode != ERRCODE_UNTRANSLATABLE_CHARACTER &&
+	    raised->sqlerrcode != ERRCODE_FEATURE_NOT_SUPPORTED)
+		ReThrowError(raised);
+	if (raised != NULL)
+		return psprintf("a \\u escape for a character that %s does not have",
+		                GetDatabaseEncodingName());
+	if (parse->error == JSON_SUCCESS)
+		return NULL;
+	if (parse->error == JSON_UNICODE_CODE_POINT_ZERO)
+		return psprintf("\\u0000 is a NUL, which text in the encoding %s cannot hold",
+		                encoding == PG_UTF8 ? "UTF-8" : GetDatabaseEncodingName());
+	/* The detail may quote one byte of a longer character. */
+	detail = pstrdup(json_errdetail(parse->error, parse->lexer));
+	detail[pg_encoding_verifymbstr(encoding, detail, (int) strlen(detail))] = '\0';
+	return psprintf("invalid JSON: %s", text_shorten(detail, 2 * NAMEDATALEN));
+}
+
+/* Parses the record just found. Returns false, having rejected it, if it is not JSON. */
+static bool
+parse_record(JsonReader *json, Parse *parse, Span *text)
+{
 	const char *problem = window_decode(json->reader.window, json->splitter.raw, text);
 	const char *code = problem ? CODE_BAD_BYTES : CODE_BAD_RECORD;
-	JsonParseErrorType error;
 
 	json->reader.record.line = json->splitter.line;
 	if (problem == NULL && json->splitter.depth > JSON_MAX_DEPTH)
 		problem = psprintf("the JSON is nested more than %d deep", JSON_MAX_DEPTH);
 	if (problem == NULL)
-	{
-		*parse = (Parse){json_lexer(text->data, text->length, GetDatabaseEncoding()), NIL,
-		                 text->data[0] == '{'};
-		error = pg_parse_json(parse->lexer, &actions);
-		if (error == JSON_UNICODE_CODE_POINT_ZERO)
-			problem =
-				psprintf("\\u0000 is a NUL, which text in the encoding %s cannot hold",
-			             GetDatabaseEncoding() == PG_UTF8 ? "UTF-8" : GetDatabaseEncodingName());
-		else if (error != JSON_SUCCESS)
-		{
-			char *detail = pstrdup(json_errdetail(error, parse->lexer));
-
-			/* The detail may quote one byte of a longer character. */
-			detail[pg_encoding_verifymbstr(GetDatabaseEncoding(), detail, (int) strlen(detail))] =
-				'\0';
-			problem = psprintf("invalid JSON: %s", text_shorten(detail, 2 * NAMEDATALEN));
-		}
-	}
+		problem = parse_text(parse, *text);
 	if (problem != NULL)
 		file_reject(&json->reader, json->splitter.raw, code, problem);
 	return problem == NULL;

@@ -196,16 +196,26 @@ leave_array(JsonSplitter *splitter)
 	splitter->shape = SHAPE_ENDED;
 }
 
-/* Do the first two lines each start an object? Then it is JSON Lines, whatever else is wrong. */
+/*
+ * Do the first two lines each start an object? Then it is JSON Lines, whatever else is wrong,
+ * unless the first breaks off where an array's next element would come.
+ */
 static bool
 looks_like_lines(Window *window)
 {
 	int offset = 0;
+	int open_arrays = 0;
+	char last = '\0';
 
-	while (offset < LOOK_AHEAD_BYTES && window_has(window, offset) && window->at[offset] != '\n' &&
-	       window->at[offset] != '\r')
-		offset++;
-	if (offset < 2 || window->at[offset - 1] == '[')
+	for (; offset < LOOK_AHEAD_BYTES && window_has(window, offset) && window->at[offset] != '\n' &&
+	       window->at[offset] != '\r';
+	     offset++)
+	{
+		if (!isspace((unsigned char) window->at[offset]))
+			last = window->at[offset];
+		open_arrays += (window->at[offset] == '[') - (window->at[offset] == ']');
+	}
+	if (offset < 2 || (open_arrays > 0 && (last == '[' || last == ',')))
 		return false;
 	while (offset < MAX_RECORD_BYTES && window_has(window, offset) &&
 	       (window->at[offset] == '\n' || window->at[offset] == '\r'))

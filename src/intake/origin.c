@@ -17,7 +17,7 @@ typedef struct OriginStream
 	int64 count;
 } OriginStream;
 
-/* Makes NULL of a column's words for it. Only text is spelled. */
+/* Makes NULL of a column's words for it. Only text is spelled, and char(n) is padded. */
 static void
 apply_null_words(const List *words, Chunk *chunk, int column)
 {
@@ -28,8 +28,14 @@ apply_null_words(const List *words, Chunk *chunk, int column)
 	for (int row = 0; row < chunk->nrows; row++)
 	{
 		bool *isnull = &chunk_nulls(chunk, row)[column];
+		Span text;
 
-		*isnull = *isnull || is_null_word(words, span_of_datum(chunk_values(chunk, row)[column]));
+		if (*isnull)
+			continue;
+		text = span_of_datum(chunk_values(chunk, row)[column]);
+		if (type == BPCHAROID)
+			text.length = bpchartruelen(unconstify(char *, text.data), text.length);
+		*isnull = is_null_word(words, text);
 	}
 }
 

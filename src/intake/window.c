@@ -169,16 +169,22 @@ window_decode(Window *window, Span bytes, Span *text)
 	                (unsigned char) bytes.data[good], name);
 }
 
+/* Any bytes as ASCII. */
+char *
+bytes_escape(Span bytes)
+{
+	Datum raw = PointerGetDatum(cstring_to_text_with_len(bytes.data, bytes.length));
+
+	return TextDatumGetCString(
+		DirectFunctionCall2(binary_encode, raw, CStringGetTextDatum("escape")));
+}
+
 /* Bytes as text that can be kept. */
 char *
 window_show(Window *window, Span bytes)
 {
 	Span shown;
-	Datum raw;
 
-	if (window_decode(window, bytes, &shown) == NULL)
-		return pnstrdup(shown.data, shown.length);
-	raw = PointerGetDatum(cstring_to_text_with_len(bytes.data, bytes.length));
-	raw = DirectFunctionCall2(binary_encode, raw, CStringGetTextDatum("escape"));
-	return TextDatumGetCString(raw);
+	return window_decode(window, bytes, &shown) == NULL ? pnstrdup(shown.data, shown.length)
+	                                                    : bytes_escape(bytes);
 }

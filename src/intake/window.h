@@ -47,8 +47,11 @@ extern void window_refuse_long(int64 line);
  */
 extern const char *window_decode(Window *window, Span bytes, Span *text);
 
-/* The same for showing: where they are not text, in the form of encode(bytes, 'escape'). */
+/* The same for showing: where they are not text, escaped. */
 extern char *window_show(Window *window, Span bytes);
+
+/* As encode(bytes, 'escape'). */
+extern char *bytes_escape(Span bytes);
 
 static inline int
 window_length(const Window *window)

@@ -101,4 +101,8 @@ CALL t.feed('spelled', 'id integer, name text', $$('1', 'NULL'), ('NULL', 'b')$$
 SELECT winnow.alter_source('spelled', 'src', options => '{"nulls": ["NULL"]}') \g /dev/null
 SELECT is(t.run('spelled'), 'succeeded: read 2, loaded 2', 'nulls holds for an origin too');
 SELECT is(t.rows('spelled'), '(1,) (,b)', 'in each of its text columns');
+ALTER TABLE spelled_in ALTER name TYPE char(8);
+DELETE FROM spelled;
+SELECT winnow.alter_source('spelled', 'src') \g /dev/null
+SELECT is(t.run('spelled') || t.rows('spelled'), 'succeeded: read 2, loaded 2(1,) (,b)', 'though char(n) pads the word');
 SELECT * FROM finish();

@@ -8,6 +8,8 @@ SELECT is(t.load('part', content, options::jsonb), '(1,a) (2,)', claim) FROM (VA
     (E'{"id": 1, "name": "a"}\n\n{"id": 2}', NULL, 'so do lines'),
     (E'{\n "id": 1, "name": "a"\n}\n{\n "id": 2\n}\n', NULL, 'and objects one after another'),
     ('{"n": {"records": "]"}, "records": [{"id": 1, "name": "a"}, {"id": 2}], "z": [1]}', NULL, 'an array under "records" is found'),
+    (E'{"records": [{"id": 1, "name": "a"},\n{"id": 2}]}', NULL, 'though each of its records starts a line'),
+    (E'{"records": [ \n{"id": 1, "name": "a"},\n{"id": 2}]}', NULL, 'or a space ends the first'),
     ('{"a": {"x": "\\", "b": [{"id": 1, "name": "a"}, {"id": 2}]}}', '{"records": "$.a.b[*]"}', 'or at a path'),
     ('[{"id": 1, "name": "a"}, {"id": 2, "name": "-"}]', '{"nulls": ["-"]}', 'nulls applies')) AS files (content, options, claim);
 

@@ -46,6 +46,9 @@ UNION ALL SELECT repeat(convert_from('\\xe4', 'LATIN1'), 300), 'x';
 SELECT winnow.add_source('word', 'table', origin => 'legacy');
 SQL
 	is(run('word.table'), 'partial 1 1', "$encoding: a pattern judges a table's accented text");
+	is(sql(<<'SQL'), { UTF8 => 3, LATIN1 => 2, SQL_ASCII => 1 }->{$encoding} . '|3', "$encoding: a JSON escape that it cannot hold costs only its record");
+SELECT count(record), count(*) FROM winnow.read_file(convert_to('[{"n": "\u20ac"}, {"n": "\u00e9"}, {"n": "\u0041"}]', 'UTF8'));
+SQL
 	is(error(<<'SQL'), '', "$encoding: the record of it can be read");
 SELECT length(r::text) FROM winnow.rejects AS r;
 SELECT length(winnow.report(run_id)), length(winnow.validation_results(run_id)::text) FROM winnow.runs;

@@ -42,8 +42,15 @@ unlink "$folder/b.csv";
 drop_off('b.csv', "id\n5\n", 300);
 is(collect(''), 'b.csv', 'new bytes under an old name, size and time are taken');
 
+drop_off("caf\xe9.csv", "id\n6\n", 300);
+is(collect(''), 'caf\351.csv', 'a name in another encoding does not hold up the folder');
+
+drop_off('ahead.csv', "id\n7\n", -3600);
+sleep 1;
+is(collect(", settle => '3.5 s'"), 'ahead.csv', 'a time in the future does not hold a file back');
+
 sql("CALL winnow.run('item')");
-is(sql("SELECT string_agg(id::text, ' ' ORDER BY id) FROM item"), '1 2 3 4 5', 'each row loads once');
+is(sql("SELECT string_agg(id::text, ' ' ORDER BY id) FROM item"), '1 2 3 4 5 6 7', 'each row loads once');
 like(($node->psql('postgres', "SELECT winnow.collect('item', '$folder/absent')"))[2], qr/could not open directory/, 'a missing folder is an error');
 
 done_testing();
