@@ -16,10 +16,7 @@ BEGIN
             EXECUTE format('REVOKE ALL ON %s FROM %s', member.name, grantee);
         END LOOP;
         IF member.relkind <> 'v' THEN
-            -- A dropped role's number could be another role's where the dump is restored.
-            PERFORM pg_extension_config_dump(member.name, coalesce((
-                SELECT 'WHERE grantee IN (SELECT oid FROM pg_catalog.pg_roles)'
-                FROM pg_attribute WHERE attrelid = member.name AND attname = 'grantee'), ''));
+            PERFORM pg_extension_config_dump(member.name, winnow._dump_filter(member.name));
         ELSIF NOT starts_with(member.relname, '_') THEN
             EXECUTE format('GRANT SELECT ON %s TO PUBLIC', member.name);
         END IF;
