@@ -3,6 +3,7 @@
 
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "parser/analyze.h"
 #include "parser/parser.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
@@ -65,6 +66,20 @@ static void
 hide_position(void *arg pg_attribute_unused())
 {
 	errposition(0);
+}
+
+/* Resolves the names in a query, and leaves the views that it reads as they are. */
+Query *
+generated_query_analyze(const char *sql)
+{
+	ErrorContextCallback context = {error_context_stack, hide_position, NULL};
+	Query *query;
+
+	error_context_stack = &context;
+	query =
+		parse_analyze_fixedparams(linitial(raw_parser(sql, RAW_PARSE_DEFAULT)), sql, NULL, 0, NULL);
+	error_context_stack = context.previous;
+	return query;
 }
 
 /* Runs CREATE OR REPLACE VIEW. */

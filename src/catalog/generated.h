@@ -16,6 +16,7 @@ extern char *generated_name(const Target *target, const char *name);
 extern Persona generated_enter(const Target *target);
 
 /* The rest run as the current user, who should be the owner. */
+extern Query *generated_query_analyze(const char *sql);
 extern ViewStmt *generated_view_parse(const char *name, const char *query);
 extern void generated_view_create(ViewStmt *statement);
 extern void generated_revoke(const char *kind, const char *name);

@@ -2,8 +2,11 @@
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "catalog/namespace.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/ruleutils.h"
 
 #include "catalog/define.h"
 #include "catalog/generated.h"
@@ -119,6 +122,30 @@ put_item(SelectList *select, const char *field, const char *value)
 	select->items = lappend(select->items, item);
 }
 
+/* A field's expression, as SQL that means under the current search path what it did under its own.
+ */
+static const char *
+mapped_expression(const Source *source, const Mapping *mapping)
+{
+	const char *value = expression_enclose("mapped field", mapping->expression);
+	const char *sql = psprintf("SELECT %s FROM %s", value, source->stage);
+	Oid stage = stage_relation(source, AccessShareLock);
+	Persona persona;
+	const Query *query;
+
+	if (strcmp(mapping->search_path, namespace_search_path) == 0)
+		return value;
+	persona = persona_enter_path(mapping->search_path);
+	query = generated_query_analyze(sql);
+	persona_leave(persona);
+	/* A window cannot be written apart from its query. */
+	if (query->hasWindowFuncs)
+		return value;
+	return psprintf(
+		"(%s)", deparse_expression((Node *) linitial_node(TargetEntry, query->targetList)->expr,
+	                               deparse_context_for(get_rel_name(stage), stage), false, false));
+}
+
 /* Puts a mapped field in the push view. With no expression, a value map takes the stage column. */
 static void
 put_mapping(SelectList *select, const Source *source, TupleDesc stage, const Mapping *mapping)
@@ -126,7 +153,7 @@ put_mapping(SelectList *select, const Source *source, TupleDesc stage, const Map
 	int column = desc_find_loosely(stage, mapping->field);
 	const char *value =
 		mapping->expression
-			? expression_enclose("mapped field", mapping->expression)
+			? mapped_expression(source, mapping)
 			: quote_identifier(column >= 0 ? desc_name(stage, column) : mapping->field);
 	const char *table;
 
@@ -150,24 +177,16 @@ push_view_build(const Source *source)
 	TupleDesc stage = source_stage_columns(source);
 	List *unused = mappings_unused_columns(mappings, stage);
 	SelectList select = {NIL, NIL};
-	List *paths = NIL;
-	Persona persona;
+	Persona persona =
+		persona_enter_path(mappings ? ((Mapping *) linitial(mappings))->search_path : NULL);
 	ListCell *cell;
 
 	foreach (cell, lcons(ROW_NUMBER, list_delete_last(desc_names(stage))))
 		if (strings_find(unused, lfirst(cell)) < 0)
 			put_item(&select, lfirst(cell), quote_identifier(lfirst(cell)));
 	foreach (cell, mappings)
-	{
-		const Mapping *mapping = lfirst(cell);
-
-		if (mapping_is_used(mapping))
-			put_mapping(&select, source, stage, mapping);
-		if (strings_find(paths, mapping->search_path) < 0)
-			paths = lappend(paths, unconstify(char *, mapping->search_path));
-	}
-
-	persona = persona_enter_path(paths ? strings_join(paths, ", ") : NULL);
+		if (mapping_is_used(lfirst(cell)))
+			put_mapping(&select, source, stage, lfirst(cell));
 	generated_view_create(generated_view_parse(
 		source_push_view(source),
 		psprintf("SELECT %s FROM %s", strings_join(select.items, ", "), source->stage)));
