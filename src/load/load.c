@@ -242,7 +242,8 @@ write_all(Loader *loader, Tally *sum)
 
 /*
  * The target's keys and exclusions that wait for the commit, as a list for SET CONSTRAINTS, or
- * NULL.
+ * NULL. That command takes every constraint of a name in the schema, so one is left out if another
+ * table's of its name does not wait.
  */
 static char *
 deferred_constraints(Relation table)
@@ -252,7 +253,9 @@ deferred_constraints(Relation table)
 	return sql_text(
 		store_run(
 			"SELECT string_agg(format('%s.%I', connamespace::regnamespace, conname), ', ') AS names "
-			"FROM pg_constraint WHERE conrelid = $1 AND condeferred AND contype <> 't'",
+			"FROM pg_constraint AS c WHERE conrelid = $1 AND condeferred AND contype <> 't' "
+			"AND NOT EXISTS (SELECT FROM pg_constraint WHERE (conname, connamespace) = "
+			"(c.conname, c.connamespace) AND NOT condeferred)",
 			ARGS(arg_datum(OIDOID, ObjectIdGetDatum(RelationGetRelid(table))))),
 		0, "names");
 }

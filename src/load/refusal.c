@@ -4,18 +4,30 @@
 #include "load/statement.h"
 #include "pg/text.h"
 
+/* Is a limit one on a value's size? Only where the server raised it tells, in any language. */
+static bool
+is_size_limit(const ErrorData *error)
+{
+	static const char *const places[] = {"hio.c", "indextuple", "nbt",  "gin",      "gist",
+	                                     "spg",   "hashinsert", "brin", "to_tsany", "tsvector"};
+
+	for (size_t i = 0; error->filename != NULL && i < lengthof(places); i++)
+		if (strncmp(error->filename, places[i], strlen(places[i])) == 0)
+			return true;
+	return false;
+}
+
 /* A value too long for an index is as much the row's fault as one that breaks a constraint. */
 bool
 refusal_is_about_row(const ErrorData *error)
 {
-	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+	int code = error->sqlerrcode;
 
-	return category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION ||
-	       category == ERRCODE_DATA_EXCEPTION ||
-	       (error->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED &&
-	        (strstr(error->filename, "nbt") != NULL ||
-	         strstr(error->filename, "indextuple") != NULL ||
-	         strstr(error->filename, "hio.c") != NULL));
+	if (code == ERRCODE_PROGRAM_LIMIT_EXCEEDED)
+		return is_size_limit(error);
+	return ERRCODE_TO_CATEGORY(code) == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION ||
+	       (ERRCODE_TO_CATEGORY(code) == ERRCODE_DATA_EXCEPTION &&
+	        code != ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED);
 }
 
 /* The kind of check that an error stands for. */
