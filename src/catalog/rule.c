@@ -31,6 +31,7 @@ rule_read(const Target *target, const Source *source, const SqlResult *rows, int
 	rule->assign = sql_text(rows, row, "assign");
 	rule->filter = sql_text(rows, row, "filter");
 	rule->move_to = sql_text(rows, row, "move_to");
+	rule->moved = sql_list(rows, row, "moved");
 	rule->view = sql_text(rows, row, "view");
 	rule->autogen = sql_bool(rows, row, "autogen");
 	rule->procedure = sql_text(rows, row, "procedure");
@@ -143,6 +144,25 @@ rule_has_generated_procedure(const Rule *rule)
 		            : errhint("Register the rule again with winnow.add_rule to generate it."));
 	owner_require(routine_owner(procedure), rule->target->scope->owner, rule->procedure);
 	return rule->type != RULE_MANUAL && autogen_wrote(rule, procedure);
+}
+
+/* Matches the columns of move_to with those of the moved rows, by name. */
+List *
+rule_move_columns(Oid move_to, TupleDesc rows)
+{
+	TupleDesc table = relation_columns(move_to);
+	List *sources = NIL;
+
+	for (int column = 0; column < table->natts; column++)
+	{
+		const char *name = desc_name(table, column);
+		int from = desc_find_loosely(rows, name);
+		bool fills = from >= 0 && get_attgenerated(move_to, get_attnum(move_to, name)) == '\0' &&
+		             desc_find_loosely(table, desc_name(rows, from)) == column;
+
+		sources = lappend_int(sources, fills ? from : -1);
+	}
+	return sources;
 }
 
 /* The keys that can name a target's rows, the surest first, as positions among its live columns. */

@@ -34,6 +34,7 @@ typedef struct Rule
 	const char *assign;
 	const char *filter;
 	const char *move_to;
+	List *moved;           /* the columns that move_to took at registration */
 	const char *view;      /* a manual rule may have none */
 	bool autogen;          /* we wrote the view */
 	const char *procedure; /* without parentheses */
@@ -78,6 +79,9 @@ extern Recon rule_default_recon(RuleType type);
 extern Oid rule_view(const Rule *rule);
 extern RuleShape *rule_shape(const Rule *rule);
 extern bool rule_has_generated_procedure(const Rule *rule);
+
+/* For each of the columns of move_to, the column of the moved rows that fills it, or -1. */
+extern List *rule_move_columns(Oid move_to, TupleDesc rows);
 
 /* The key that names a target's rows for its rules, as positions in relation_columns(). */
 extern List *rule_target_key(const Target *target);

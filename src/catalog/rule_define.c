@@ -69,14 +69,15 @@ require_coherent(const Rule *rule)
 }
 
 /*
- * Refuses a table to move rows to that the run itself reads or writes, or that would keep nothing.
+ * The columns that move_to takes. Refuses a table that the run itself reads or writes, or that
+ * would keep nothing.
  */
-static void
-require_destination(const Rule *rule, TupleDesc moved)
+static List *
+columns_moved(const Rule *rule, TupleDesc rows)
 {
 	Oid relid = relation_require(rule->move_to, AccessShareLock, "the table to move rows to");
-	TupleDesc columns = relation_columns(relid);
-	bool shares = false;
+	List *moved = NIL;
+	ListCell *cell;
 
 	if (!relation_is_table(relid))
 		refuse(rule, psprintf("cannot move rows to %s, which is not a table", rule->move_to));
@@ -84,11 +85,13 @@ require_destination(const Rule *rule, TupleDesc moved)
 	    strcmp(rule->move_to, rule->target->relation) == 0 ||
 	    (rule->source && rule->source->origin && strcmp(rule->move_to, rule->source->origin) == 0))
 		refuse(rule, "cannot move rows to its own origin, stage table or target");
-	for (int i = 0; i < columns->natts; i++)
-		shares = shares || desc_find_loosely(moved, desc_name(columns, i)) >= 0;
-	if (!shares)
+	foreach (cell, rule_move_columns(relid, rows))
+		if (lfirst_int(cell) >= 0)
+			moved = lappend(moved, pstrdup(desc_name(rows, lfirst_int(cell))));
+	if (moved == NIL)
 		refuse(rule, psprintf("would lose its rows: %s has no column named like one of %s",
 		                      rule->move_to, rule_table(rule)));
+	return moved;
 }
 
 /* Refuses a view or a procedure whose name does not say what the rule is. */
@@ -203,8 +206,9 @@ require_view_is_ours(const Rule *before, const Rule *rule)
 
 /* Generates what the rule lacks, and checks what it has. */
 static void
-build_objects(const Rule *before, const Rule *rule)
+build_objects(const Rule *before, Rule *rule)
 {
+	rule->moved = NIL;
 	if (before != NULL)
 		retire(before, rule);
 	if (rule->autogen)
@@ -216,7 +220,7 @@ build_objects(const Rule *before, const Rule *rule)
 		const RuleShape *shape = rule_shape(rule);
 
 		if (rule->type == RULE_MOVE)
-			require_destination(rule, shape->table_columns);
+			rule->moved = columns_moved(rule, shape->table_columns);
 	}
 	else if (rule->view != NULL)
 		rule_view(rule);
@@ -262,8 +266,8 @@ rule_register(Rule *rule)
 	           {"name", arg_text(rule->name)}, {"priority", arg_int(rule->priority)},
 	           {"type", arg_text(rule_type_names[rule->type])}, {"assign", arg_text(rule->assign)},
 	           {"filter", arg_text(rule->filter)}, {"move_to", arg_text(rule->move_to)},
-	           {"view", arg_text(rule->view)}, {"autogen", arg_bool(rule->autogen)},
-	           {"procedure", arg_text(rule->procedure)},
+	           {"moved", arg_list(rule->moved)}, {"view", arg_text(rule->view)},
+	           {"autogen", arg_bool(rule->autogen)}, {"procedure", arg_text(rule->procedure)},
 	           {"recon", arg_text(recon_names[rule->recon])},
 	           {"status", arg_text(status_names[rule->status])},
 	           {"time_limit", rule->time_limit > 0 ? arg_seconds(rule->time_limit)

@@ -45,6 +45,8 @@ CREATE TABLE winnow._source (
     description   text,
     stage         text UNIQUE,          -- null for a placeholder
     has_loaded    boolean NOT NULL DEFAULT false,   -- its origin, into a target with no key
+    fed_fields    text[],               -- the fields that it last loaded, and the column of each
+    fed_columns   text[],
     search_path   text NOT NULL,
     date_style    text NOT NULL,
     time_zone     text NOT NULL,
@@ -60,6 +62,7 @@ CREATE TABLE winnow._rule (
     assign      text,
     filter      text,
     move_to     text,
+    moved       text[],                 -- the columns that move_to took when the rule was registered
     view        text,
     autogen     boolean NOT NULL,       -- we wrote the view
     procedure   text NOT NULL,

@@ -3,7 +3,9 @@
 
 #include "access/relation.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/varlena.h"
 
 #include "catalog/define.h"
 #include "catalog/target.h"
@@ -19,6 +21,7 @@ typedef struct Member
 {
 	Target *target;
 	Oid relid;
+	List *checked_parents;
 	bool has_priority;
 	int64 priority;
 	bool placed;
@@ -117,6 +120,8 @@ source_read(const Target *target, const SqlResult *rows, int row)
 	source->max_cancels = (int) sql_int(rows, row, "max_cancels");
 	source->error_profile = sql_text(rows, row, "error_profile");
 	source->stage = sql_text(rows, row, "stage");
+	source->fed_fields = sql_list(rows, row, "fed_fields");
+	source->fed_columns = sql_list(rows, row, "fed_columns");
 	source->settings = settings_of(rows, row);
 	return source;
 }
@@ -200,6 +205,29 @@ table_references(Oid child, Oid parent)
 	return found;
 }
 
+/* Has a target a references check whose parent is named like a table? */
+static bool
+checks_refer_to(const Member *child, Oid parent)
+{
+	return OidIsValid(parent) && strings_find(child->checked_parents, get_rel_name(parent)) >= 0;
+}
+
+/* The names, without their schemas, of the parents in a target's references checks. */
+static List *
+checked_parents(const char *target)
+{
+	SqlResult *rows = store_run("SELECT substring(value FROM '^(?:\"[^\"]*\"|[^(\"])*') AS parent "
+	                            "FROM winnow._check WHERE target = $1 AND kind = 'references'",
+	                            ARGS(arg_text(target)));
+	List *names = NIL;
+
+	for (int i = 0; i < rows->nrows; i++)
+		names = lappend(
+			names,
+			strVal(llast(textToQualifiedNameList(cstring_to_text(sql_text(rows, i, "parent"))))));
+	return names;
+}
+
 /* Adds a target to the order, after each parent that priorities do not put later. */
 static List *
 place_member(List *order, Member *members, int count, Member *child)
@@ -211,7 +239,9 @@ place_member(List *order, Member *members, int count, Member *child)
 		bool overruled =
 			child->has_priority && parent->has_priority && child->priority < parent->priority;
 
-		if (!parent->placed && !overruled && table_references(child->relid, parent->relid))
+		if (!parent->placed && !overruled &&
+		    (table_references(child->relid, parent->relid) ||
+		     checks_refer_to(child, parent->relid)))
 			order = place_member(order, members, count, parent);
 	}
 	return lappend(order, child->target);
@@ -231,6 +261,7 @@ area_targets(const Scope *area)
 	{
 		members[i].target = target_get(sql_text(rows, i, "name"));
 		members[i].relid = target_find_relation(members[i].target);
+		members[i].checked_parents = checked_parents(members[i].target->name);
 		members[i].has_priority = !sql_is_null(rows, i, "priority");
 		members[i].priority = sql_int(rows, i, "priority");
 	}

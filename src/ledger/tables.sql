@@ -170,14 +170,16 @@ CREATE TABLE winnow._log (
 );
 CREATE INDEX ON winnow._log (run_id);
 
--- How many rows with these values a move rule has put in its table.
+-- How many rows with these values a scope's move rules have put in a table.
 CREATE TABLE winnow._moved (
     move_to text,
     scope   text,
-    rule    text,
     digest  uuid,
     rows    bigint NOT NULL,
-    PRIMARY KEY (move_to, scope, rule, digest)
+    -- So that rules which share the table count on from each other: how many one reading has met.
+    reading bigint NOT NULL,
+    met     bigint NOT NULL,
+    PRIMARY KEY (move_to, scope, digest)
 );
 
 -- A row that a target rule or a trigger changed after its push: hashes of it as pushed and as left.

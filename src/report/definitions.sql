@@ -59,14 +59,14 @@ LANGUAGE sql STABLE AS $$
     UNION ALL
     SELECT 20, 2, 'target', t.name, t.name, to_jsonb(t) FROM winnow._target AS t WHERE t.name = of
     UNION ALL
-    SELECT 30, 0, 'source', target || '.' || s.name, s.name, to_jsonb(s) - '{stage,has_loaded,status}'::text[]
+    SELECT 30, 0, 'source', target || '.' || s.name, s.name, to_jsonb(s) - '{stage,has_loaded,fed_fields,fed_columns,status}'::text[]
     FROM source AS s
     UNION ALL
     SELECT 40, m.position, 'mapping', target || '.' || source, field, to_jsonb(m) - '{target,source,position}'::text[]
     FROM mapping AS m
     UNION ALL
     SELECT CASE WHEN autogen THEN 50 ELSE 80 END, priority, 'rule', r.scope, r.name,
-           to_jsonb(r) - '{scope,target,source,autogen}'::text[] - ARRAY[
+           to_jsonb(r) - '{scope,target,source,autogen,moved}'::text[] - ARRAY[
                CASE WHEN autogen THEN 'view' END, CASE type WHEN 'update' THEN 'type' END,
                CASE WHEN view = procedure || '_sel' THEN 'procedure' END,
                CASE WHEN (type, recon) IN (('insert', 'adds'), ('delete', 'deletes'), ('move', 'deletes'),

@@ -1,6 +1,7 @@
 /* Putting the rows that a move rule took into its table, once however often they are read. */
 #include "postgres.h"
 
+#include "common/pg_prng.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
@@ -14,36 +15,64 @@
 
 struct Mover
 {
-	const Workbench *bench;
+	Workbench *bench;
 	const Rule *rule;
 	WriterPlan plan;
-	List *from; /* for each column written, its position in a row that is put */
+	List *from;    /* for each column written, its position in a row that is put */
+	List *lasting; /* those of them by which a row is known again */
 	Assignment *assignments;
 	Spool *rows; /* converted, then their ordinal */
 	MemoryContext scratch;
 };
 
-/* The column of the rows that fills a column of the table, or -1. */
-static int
-feeding_column(Oid relid, TupleDesc table, int column, TupleDesc rows)
+/* Refuses a table that has lost a column since the rule was registered. */
+static void
+require_columns(const Mover *mover, TupleDesc rows)
 {
-	const char *name = desc_name(table, column);
-	int from = desc_find_loosely(rows, name);
+	const Rule *rule = mover->rule;
+	ListCell *cell;
 
-	if (from < 0 || get_attgenerated(relid, get_attnum(relid, name)) != '\0')
-		return -1;
-	return desc_find_loosely(table, desc_name(rows, from)) == column ? from : -1;
+	foreach (cell, rule->moved)
+		if (desc_find(rows, lfirst(cell)) >= 0 &&
+		    !list_member_int(mover->from, desc_find(rows, lfirst(cell))))
+			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+			        errmsg("%s no longer takes the column \"%s\" of the moved rows", rule->move_to,
+			               (char *) lfirst(cell)),
+			        errhint("Give it that column again or, to go on without, call "
+			                "winnow.alter_rule('%s', '%s').",
+			                rule_scope(rule), rule->name));
+	if (mover->from == NIL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+		        errmsg("%s has no column for the rows to be moved", rule->move_to));
+}
+
+/* The columns by which a row is known again: not its number, nor what the target made up for it. */
+static List *
+lasting_columns(const Mover *mover, TupleDesc rows)
+{
+	List *columns = NIL;
+
+	for (int i = 0; i < list_length(mover->from); i++)
+	{
+		const char *name = desc_name(rows, list_nth_int(mover->from, i));
+
+		if (mover->rule->source ? strcmp(name, ROW_NUMBER) != 0
+		                        : strings_find(mover->bench->supplied, name) >= 0)
+			columns = lappend_int(columns, i);
+	}
+	return columns ? columns : desc_all(mover->plan.rows);
 }
 
 /* Prepares a move. The table takes its columns by name. */
 Mover *
-mover_create(const Workbench *bench, const Rule *rule, TupleDesc rows)
+mover_create(Workbench *bench, const Rule *rule, TupleDesc rows)
 {
 	Mover *mover = palloc0(sizeof(Mover));
 	Oid relid = relation_require(rule->move_to, RowExclusiveLock,
 	                             psprintf("where %s moves rows to", rule_label(rule)));
 	TupleDesc table = relation_columns(relid);
 	const ValueFormat *format = value_format(rule->source ? rule->source->options : NULL);
+	const List *sources = rule_move_columns(relid, rows);
 	List *written = NIL;
 
 	mover->bench = bench;
@@ -51,7 +80,7 @@ mover_create(const Workbench *bench, const Rule *rule, TupleDesc rows)
 	mover->assignments = palloc(sizeof(Assignment) * table->natts);
 	for (int column = 0; column < table->natts; column++)
 	{
-		int from = feeding_column(relid, table, column, rows);
+		int from = list_nth_int(sources, column);
 
 		if (from < 0)
 			continue;
@@ -60,10 +89,9 @@ mover_create(const Workbench *bench, const Rule *rule, TupleDesc rows)
 		mover->from = lappend_int(mover->from, from);
 		written = lappend_int(written, column);
 	}
-	if (written == NIL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-		        errmsg("%s has no column for the rows to be moved", rule->move_to));
+	require_columns(mover, rows);
 	mover->plan = writer_plan_by_name(relid, desc_select(table, written));
+	mover->lasting = lasting_columns(mover, rows);
 	mover->rows = spool_create("winnow_moving", desc_append(mover->plan.rows, "winnow_n", INT8OID));
 	mover->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "winnow move", ALLOCSET_SMALL_SIZES);
@@ -91,46 +119,52 @@ mover_put(Mover *mover, const Datum *values, const bool *nulls)
 	MemoryContextReset(mover->scratch);
 }
 
-/* The columns by which a row is known again: not its number, nor what the target made up for it. */
-static List *
-lasting_columns(const Mover *mover)
-{
-	TupleDesc rows = mover->plan.rows;
-	List *columns = NIL;
+/* Of an entry, m: how many such rows came before the ones in hand. */
+#define EARLIER "CASE WHEN $4 THEN m.rows WHEN m.reading = $3 THEN m.met ELSE 0 END"
 
-	for (int i = 0; i < rows->natts; i++)
-		if (mover->rule->source ? strcmp(desc_name(rows, i), ROW_NUMBER) != 0
-		                        : strings_find(mover->bench->supplied, desc_name(rows, i)) >= 0)
-			columns = lappend_int(columns, i);
-	return clause_columns(NULL, rows, columns);
+/* Has the scope another rule that moves rows to the same table? */
+static bool
+shares_table(const Rule *rule)
+{
+	return store_run("SELECT FROM winnow._rule WHERE (target, source, move_to) = ($1, $2, $3) "
+	                 "AND name <> $4",
+	                 ARGS(arg_text(rule->target->name), arg_rule_source(rule->source),
+	                      arg_text(rule->move_to), arg_text(rule->name)))
+	           ->nrows > 0;
 }
 
 /*
- * Finds the rows that an earlier reading moved, and remembers the others. Equal rows count apart.
+ * Finds the rows that an earlier reading moved, by whichever rule, and remembers the others. Equal
+ * rows count apart.
  */
 static void
 recall_moved(const Mover *mover, RowSet *moved)
 {
+	Workbench *bench = mover->bench;
+	Spool *digests =
+		sql_spool("winnow_digests",
+	              psprintf("SELECT winnow_n, %s AS digest FROM winnow_moving",
+	                       clause_digest(clause_columns(NULL, mover->plan.rows, mover->lasting))),
+	              list_make1(mover->rows));
+	int64 reading = bench->reading ? bench->reading : pg_prng_int64(&pg_global_prng_state);
 	const SqlArg *args = ARGS(arg_text(mover->rule->move_to), arg_text(rule_scope(mover->rule)),
-	                          arg_text(mover->rule->name));
-	Spool *digests = sql_spool("winnow_digests",
-	                           psprintf("SELECT winnow_n, %s AS digest FROM winnow_moving",
-	                                    clause_digest(lasting_columns(mover))),
-	                           list_make1(mover->rows));
+	                          arg_int(reading), arg_bool(bench->is_rest));
 
+	bench->reading = reading;
 	/* Whoever empties the table between rehearsals wants it filled again. */
 	if (table_is_empty(mover->plan.relid))
 		store_run("DELETE FROM winnow._moved WHERE move_to = $1", ARGS(args[0]));
 	store_each(
 		"SELECT winnow_n FROM (SELECT *, row_number() OVER (PARTITION BY digest ORDER BY winnow_n) "
-		"FROM winnow_digests) AS d JOIN winnow._moved USING (digest) "
-		"WHERE (move_to, scope, rule) = ($1, $2, $3) AND row_number <= rows",
+		"FROM winnow_digests) AS d JOIN winnow._moved AS m USING (digest) "
+		"WHERE (move_to, scope) = ($1, $2) AND row_number + " EARLIER " <= rows",
 		args, list_make1(digests), sql_collect_row_number, moved);
-	if (moved->count < digests->count)
+	if (moved->count < digests->count || shares_table(mover->rule))
 		store_run_over(
-			"INSERT INTO winnow._moved AS m SELECT $1, $2, $3, digest, count(*) "
-			"FROM winnow_digests GROUP BY digest ON CONFLICT (move_to, scope, rule, digest) "
-			"DO UPDATE SET rows = excluded.rows WHERE m.rows < excluded.rows",
+			"INSERT INTO winnow._moved AS m SELECT $1, $2, digest, count(*), $3, count(*) "
+			"FROM winnow_digests GROUP BY digest ON CONFLICT (move_to, scope, digest) DO UPDATE "
+			"SET (rows, reading, met) = (SELECT greatest(m.rows, n), $3, n "
+			"FROM (SELECT excluded.met + " EARLIER ") AS total (n))",
 			args, list_make1(digests));
 	spool_free(digests);
 }

@@ -6,7 +6,7 @@
 
 typedef struct Mover Mover;
 
-extern Mover *mover_create(const Workbench *bench, const Rule *rule, TupleDesc rows);
+extern Mover *mover_create(Workbench *bench, const Rule *rule, TupleDesc rows);
 extern void mover_put(Mover *mover, const Datum *values, const bool *nulls);
 extern void mover_finish(Mover *mover);
 

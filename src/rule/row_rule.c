@@ -73,7 +73,7 @@ update_row(RowRule *rule, Chunk *chunk, int row)
 
 /* Applies a rule to each row of a chunk. The rows that it removes leave the chunk. */
 void
-row_rule_apply(RowRule *rule, const Workbench *bench, Chunk *chunk)
+row_rule_apply(RowRule *rule, Workbench *bench, Chunk *chunk)
 {
 	RuleType type = rule->rule->type;
 	MemoryContext caller;

@@ -22,7 +22,7 @@ typedef struct RowRule
 /* NULL, and the reason, for a rule that must run as SQL. Its procedure is the generated one. */
 extern RowRule *row_rule_compile(const Workbench *bench, const Rule *rule, const char **barrier);
 
-extern void row_rule_apply(RowRule *rule, const Workbench *bench, Chunk *chunk);
+extern void row_rule_apply(RowRule *rule, Workbench *bench, Chunk *chunk);
 extern void row_rule_finish(RowRule *rule);
 
 /* Fills pushed from a chunk of stage rows. Its values may point into them. */

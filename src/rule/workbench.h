@@ -9,7 +9,9 @@
 
 typedef struct Workbench
 {
-	bool rereads; /* its rows may have been read before, so a move must not repeat itself */
+	bool rereads;  /* its rows may have been read before, so a move must not repeat itself */
+	bool is_rest;  /* they are rejects, so the rest of a reading: a move has met none of them */
+	int64 reading; /* tells this reading from others, once a move has asked */
 
 	/* For source rules. */
 	const Source *source;

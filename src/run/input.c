@@ -8,6 +8,7 @@
 #include "load/load.h"
 #include "pg/census.h"
 #include "pg/relation.h"
+#include "run/fed.h"
 #include "run/pass/recall.h"
 #include "run/correction/reprocess.h"
 #include "run/unit.h"
@@ -96,6 +97,7 @@ compile(Input *input)
 		stage_follow_origin(source);
 	input->bench = workbench_for_source(source, ExclusiveLock);
 	input->bench->rereads = input->intake->is_origin;
+	input->bench->is_rest = unit->target_bench->is_rest = unit->run->options.reprocess;
 	input->plan = plan_rules(input->bench, rules, rules_to_skip(unit->run, rules), unit->memory);
 	input_compile_push(input, unit->run->options.skip_rules, unit->memory);
 	input->typed = spool_create("winnow_rows", input->checks->typed);
@@ -226,6 +228,7 @@ input_run(Input *input, bool inputs_remain)
 	input->on_shards = cluster_takes(input);
 	compile(input);
 	require_safe_rerun(input);
+	fed_keep(input);
 	begin_record(input);
 	input_notice_unused(input);
 	if (input->on_shards)
