@@ -101,6 +101,14 @@ progress_begin(const RunRecord *run, bool across_commits)
 	beacon_light(BEACON_PROGRESS, board_handle, across_commits);
 }
 
+/* Shows this session's runs again, after an abort that they have outlived. */
+void
+progress_resume(void)
+{
+	if (board != NULL)
+		beacon_light(BEACON_PROGRESS, board_handle, true);
+}
+
 /* Stops showing a run that has been released. */
 void
 progress_end(bool across_commits)

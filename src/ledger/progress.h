@@ -5,6 +5,7 @@
 #include "ledger/record.h"
 
 extern void progress_begin(const RunRecord *run, bool across_commits);
+extern void progress_resume(void);
 extern void progress_end(bool across_commits);
 
 /* These tell of the innermost run. A step that expects 0 rows does not know how many. */

@@ -119,17 +119,23 @@ record_run_save(RunRecord *run)
 	run->id = sql_int(row, 0, "run_id");
 }
 
+/* Takes a run's lock. */
+void
+record_run_hold(const RunRecord *run, bool across_commits)
+{
+	LOCKTAG tag = life_tag(run->id);
+
+	LockAcquire(&tag, ExclusiveLock, across_commits, false);
+}
+
 /* Records a run as running, and holds its lock. */
 void
 record_run_start(RunRecord *run, bool across_commits)
 {
-	LOCKTAG tag;
-
 	run->status = RUN_RUNNING;
 	run->started_at = GetCurrentTimestamp();
 	record_run_save(run);
-	tag = life_tag(run->id);
-	LockAcquire(&tag, ExclusiveLock, across_commits, false);
+	record_run_hold(run, across_commits);
 }
 
 /* Lets go of a run that has ended. */

@@ -118,6 +118,7 @@ extern Counts counts_stored(const char *from, int64 run_id);
 /* Records a run as running, under a new id unless it has one. It counts as alive until released. */
 extern void record_run_start(RunRecord *run, bool across_commits);
 extern void record_run_save(RunRecord *run);
+extern void record_run_hold(const RunRecord *run, bool across_commits);
 extern void record_run_release(const RunRecord *run, bool across_commits);
 
 /* Raises unless the current user may see the run. */

@@ -6,6 +6,7 @@
 #include "catalog/namespace.h"
 #include "nodes/nodeFuncs.h"
 #include "rewrite/rewriteHandler.h"
+#include "rewrite/rewriteHandler.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -95,6 +96,17 @@ relation_columns(Oid relid)
 
 	relation_close(relation, NoLock);
 	return desc;
+}
+
+/* A copy of a view's query: the relcache owns that, and an invalidation may free it mid-run. */
+Query *
+view_query(Oid relid)
+{
+	Relation view = relation_open(relid, AccessShareLock);
+	Query *query = copyObjectImpl(get_view_query(view));
+
+	relation_close(view, NoLock);
+	return query;
 }
 
 /* The sequence that an identity or serial column draws from, or InvalidOid. */

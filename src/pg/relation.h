@@ -3,7 +3,7 @@
 #define WINNOW_RELATION_H
 
 #include "access/tupdesc.h"
-#include "nodes/pg_list.h"
+#include "nodes/parsenodes.h"
 #include "storage/lockdefs.h"
 
 extern char *relation_qualified(Oid relid);
@@ -13,6 +13,7 @@ extern Oid relation_require(const char *qualified, LOCKMODE lock, const char *pu
 extern bool relation_is_table(Oid relid);
 extern Oid relation_owner(Oid relid);
 extern TupleDesc relation_columns(Oid relid);
+extern Query *view_query(Oid relid);
 extern Oid column_sequence(Oid relid, const char *column);
 extern bool column_fills_itself(Oid relid, const char *column);
 

@@ -87,8 +87,9 @@ gates_await_retry(Run *run, const LogPlace *place, ErrorData **error)
 	run->halt.kind = HALT_NONE;
 	run_log(run, "warning", place, line);
 	progress_wait(halt.retry_interval, line->message);
-	run_checkpoint(run);
-	*error = transaction_sleep(halt.retry_interval, run_may_commit(run));
+	*error = run_checkpoint(run);
+	if (*error == NULL)
+		*error = transaction_sleep(halt.retry_interval, run_may_commit(run));
 	return *error == NULL;
 }
 

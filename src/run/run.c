@@ -2,10 +2,12 @@
 #include "postgres.h"
 
 #include "funcapi.h"
+#include "miscadmin.h"
 #include "utils/timestamp.h"
 
 #include "ledger/progress.h"
 #include "pg/attempt.h"
+#include "pg/beacon.h"
 #include "pg/text.h"
 #include "pg/transaction.h"
 #include "run/unit.h"
@@ -102,6 +104,37 @@ run_lose_record(const Run *run, ErrorData *error)
 	transaction_doom(error);
 }
 
+/* The error for a scope that another has locked. */
+static ErrorData *
+scope_in_use(const Scope *scope)
+{
+	ErrorData *error =
+		message_create(ERRCODE_OBJECT_IN_USE, "%s \"%s\" is already being run or changed",
+	                   scope_kind_names[scope->kind], scope->name);
+
+	error->hint = "Try again when that has ended.";
+	return error;
+}
+
+/*
+ * A commit that fails is an abort, which frees even a session's locks. Takes those of a run and of
+ * the runs round it again. Returns the error for a scope that another has taken meanwhile, or NULL.
+ */
+static ErrorData *
+retake_locks(Run *run)
+{
+	ErrorData *error = run->parent ? retake_locks(run->parent) : NULL;
+
+	record_run_hold(&run->record, true);
+	progress_resume();
+	if (IsBackgroundWorker && run->options.run_id != 0)
+		beacon_claim(BEACON_JOB, run->record.id, true);
+	if (!run->locked || scope_try_lock(run->scope, true))
+		return error;
+	run->locked = false;
+	return scope_in_use(run->scope);
+}
+
 /* Saves the record and the log, and commits if it may. Returns the error of a commit that fails. */
 static ErrorData *
 save_run(Run *run)
@@ -152,25 +185,31 @@ lose_commit(Run *run, const ErrorData *cause)
 }
 
 /* Saves the record and the log, and commits. Inside an enclosure, all of that waits. */
-void
+ErrorData *
 run_checkpoint(Run *run)
 {
 	ErrorData *error = run->enclosure ? NULL : save_run(run);
 
 	if (error == NULL)
-		return;
+		return NULL;
+	retake_locks(run);
 	lose_commit(run, error);
 	error = save_run(run);
 	if (error != NULL)
 		ReThrowError(error);
+	return run->record.error;
 }
 
 /* Saves the log. If a lost connection fails the commit, the next one has no such connection. */
-void
+ErrorData *
 run_checkpoint_log(Run *run)
 {
-	if (run->enclosure == NULL && save_run(run) != NULL)
-		run_checkpoint(run);
+	ErrorData *error;
+
+	if (run->enclosure != NULL || save_run(run) == NULL)
+		return NULL;
+	error = retake_locks(run);
+	return error ? error : run_checkpoint(run);
 }
 
 /*
@@ -196,11 +235,7 @@ claim_scope(Run *run)
 
 	run->locked = !unit_is_running(scope->name) && scope_try_lock(scope, run_may_commit(run));
 	if (!run->locked)
-	{
-		error = message_create(ERRCODE_OBJECT_IN_USE, "%s \"%s\" is already being run or changed",
-		                       kind, scope->name);
-		error->hint = "Try again when that has ended.";
-	}
+		error = scope_in_use(scope);
 	/* Now the run shows, and whatever came before the lock is in the next snapshot. */
 	if (run_may_commit(run))
 		transaction_commit();
@@ -225,6 +260,7 @@ count_earlier_tries(Run *run)
 	Counts *counts = &run->record.counts;
 
 	*counts = counts_stored("winnow._input WHERE run_id = $1", run->record.id);
+	run->committed = *counts;
 	run->worked = counts->read > 0;
 	run->flawed = counts->rejected > 0;
 }

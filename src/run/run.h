@@ -101,12 +101,15 @@ extern void run_end(Run *run);
 /* Calls work inside an enclosure. Its changes are kept if the run is a real one and goes well. */
 extern void run_enclosed(Run *run, void (*work)(Run *run));
 
-/* Saves the run's record so far, and commits if it may. */
-extern void run_lose_record(const Run *run, ErrorData *error);
-extern void run_checkpoint(Run *run);
+/* Saves the run's record so far, and commits if it may. Returns NULL, or the error that failed the
+ * run. */
+extern ErrorData *run_checkpoint(Run *run);
 
 /* The same between a unit's tries, where there is nothing to lose if the commit fails. */
-extern void run_checkpoint_log(Run *run);
+extern ErrorData *run_checkpoint_log(Run *run);
+
+/* Makes sure that work whose record could not be written is not committed. */
+extern void run_lose_record(const Run *run, ErrorData *error);
 
 /* Ends the run's work with an error, which it logs. The status follows from the error. */
 extern void run_fail(Run *run, const LogPlace *place, const ErrorData *error);

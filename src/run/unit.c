@@ -8,10 +8,10 @@
 #include "ledger/place.h"
 #include "pg/attempt.h"
 #include "pg/transaction.h"
-#include "run/unit.h"
-#include "run/evidence/evidence.h"
 #include "run/cluster/cluster.h"
+#include "run/evidence/evidence.h"
 
+#define NOTHING_SAVED "Nothing was saved."
 #define MAX_TRIES 3
 #define FIRST_BACKOFF_SECONDS 0.1
 
@@ -110,7 +110,7 @@ take_error(Unit *unit, ErrorData *cause)
 		                       limit);
 	unit->error = locate_error(unit, cause);
 	if (cause->sqlerrcode != ERRCODE_QUERY_CANCELED)
-		unit->error->hint = psprintf("Nothing was saved.%s%s", unit->error->hint ? " " : "",
+		unit->error->hint = psprintf(NOTHING_SAVED "%s%s", unit->error->hint ? " " : "",
 		                             unit->error->hint ? unit->error->hint : "");
 	unit->place =
 		(LogPlace){unit->target->name, input && input->source ? input->source->name : NULL,
@@ -128,6 +128,18 @@ take_error(Unit *unit, ErrorData *cause)
 				   NULL)
 		               ->nrows == 0;
 	return limit > 0 || code == ERRCODE_T_R_DEADLOCK_DETECTED || code == ERRCODE_LOCK_NOT_AVAILABLE;
+}
+
+/* The hint of a unit's error, less what it says was saved; NULL if that leaves nothing. */
+const char *
+unit_advice(const ErrorData *error)
+{
+	const char *advice = error->hint ? error->hint : "";
+
+	if (strncmp(advice, NOTHING_SAVED, strlen(NOTHING_SAVED)) == 0)
+		advice += strlen(NOTHING_SAVED);
+	advice += *advice == ' ';
+	return *advice != '\0' ? advice : NULL;
 }
 
 /* Tries the unit once. Returns whether it failed in a way that may pass. */
@@ -212,8 +224,9 @@ try_patiently(Unit *unit)
 		line->detail = unit->error->detail;
 		run_log(unit->run, "warning", &unit->place, line);
 		unit_forget_try(unit);
-		run_checkpoint_log(unit->run);
-		unit->error = transaction_sleep(pause, run_may_commit(unit->run));
+		unit->error = run_checkpoint_log(unit->run);
+		if (unit->error == NULL)
+			unit->error = transaction_sleep(pause, run_may_commit(unit->run));
 		if (unit->error != NULL)
 			break;
 	}

@@ -86,6 +86,9 @@ extern void unit_end(Unit *unit);
 /* All of that, for a unit whose error is the run's. */
 extern void unit_run(Unit *unit);
 
+/* The hint of a unit's error, for one who will say for itself what was saved. */
+extern const char *unit_advice(const ErrorData *error);
+
 /* The innermost unit that this session is executing, or NULL. */
 extern Unit *unit_current(void);
 extern bool unit_is_running(const char *target);

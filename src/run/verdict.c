@@ -33,18 +33,13 @@ verdict_fault(const Unit *unit)
 {
 	const ErrorData *error = unit->error;
 	const char *code = error->sqlerrcode == ERRCODE_RUN_STOPPED ? code_of_stop(unit) : NULL;
-	const char *hint;
+	const char *hint = unit_advice(error);
 	Fault *fault;
 
 	if (code == NULL)
 		return fault_of_error(error);
-	/* The unit's hint starts with what was saved, which the run will say for itself. */
-	hint = error->hint ? strstr(error->hint, ". ") : NULL;
 	fault = palloc(sizeof(Fault));
-	*fault = (Fault){code, 0,
-	                 error->detail ? psprintf("%s: %s", error->message, error->detail)
-	                               : pstrdup(error->message),
-	                 hint ? pstrdup(hint + 2) : NULL};
+	*fault = (Fault){code, 0, pstrdup(record_error_text(error)), hint ? pstrdup(hint) : NULL};
 	return fault;
 }
 

@@ -29,4 +29,28 @@ SELECT is(t.rows('item') || t.rows('line'), '', 'no row is saved without its rec
 ALTER TABLE winnow._input DISABLE TRIGGER USER;
 SELECT is(t.run('line'), 'partial: read 3, rejected 1, loaded 2', 'the batches are still there to load');
 
+-- A commit that fails frees a session's locks. A run that goes on after one must have its own again.
+CALL t.feed('note', 'id integer, locks text', $$(1, NULL)$$);
+CREATE SEQUENCE tries;
+CREATE SEQUENCE commits;
+CREATE PROCEDURE sr_note_src_010_look_man() LANGUAGE plpgsql AS $$
+BEGIN
+    IF nextval('tries') = 1 THEN
+        RAISE deadlock_detected;
+    END IF;
+    UPDATE st_note_src SET locks = (SELECT string_agg(objsubid::text, ' ' ORDER BY objsubid) FROM winnow._locks WHERE pid = pg_backend_pid());
+END $$;
+CREATE FUNCTION refuse_once() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF nextval('public.commits') = 1 THEN
+        RAISE connection_failure;
+    END IF;
+    RETURN NULL;
+END $$;
+CREATE CONSTRAINT TRIGGER refuse AFTER INSERT ON winnow._log INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION refuse_once();
+SELECT winnow.discover(), winnow.alter_target('note', area => 'desk') \gset
+CALL winnow.run('desk');
+SELECT is(t.rows('note'), '(1,"0 0 1 1 50")', 'after a failed commit, the next try holds both scopes and both runs, and shows its progress');
+SELECT is_empty('SELECT FROM winnow._locks WHERE pid = pg_backend_pid()', 'and lets go of them at the end');
+
 SELECT * FROM finish();

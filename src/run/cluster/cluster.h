@@ -39,7 +39,7 @@ extern void cluster_run(Input *input);
 /* On a worker, once a shard's rows have their fates. */
 extern void cluster_keep_unchanged(const Input *input);
 
-/* Between the cluster*.c files. */
+/* Between the files of cluster/. */
 
 /* What a shard sends back: for each of these in turn, the number of its rows and then each row. */
 typedef enum Parcel

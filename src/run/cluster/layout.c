@@ -7,6 +7,7 @@
 #include "rewrite/rewriteHandler.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/audit.h"
 #include "catalog/mapping.h"
 #include "catalog/stage.h"
 #include "catalog/stage_spread.h"
@@ -16,7 +17,6 @@
 #include "pg/expression.h"
 #include "pg/relation.h"
 #include "run/cluster/cluster.h"
-#include "catalog/audit.h"
 
 /* A source, compiled only to be looked at. */
 typedef struct Survey
@@ -310,9 +310,7 @@ cluster_arrange(Unit *unit)
 		changed |= arrange(unit, ((Intake *) lfirst(cell))->source, lfirst(cell));
 	if (unit->rule != NULL && unit->rule->source != NULL)
 		changed |= arrange(unit, unit->rule->source, NULL);
-	if (changed)
-		run_checkpoint(unit->run);
-	if (changed && unit->error == NULL)
+	if (changed && run_checkpoint(unit->run) != NULL && unit->error == NULL)
 		unit->error = unit->run->record.error;
 	return unit->error == NULL;
 }

@@ -8,7 +8,6 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
-#include "rewrite/rewriteHandler.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/ruleutils.h"
@@ -38,17 +37,6 @@ typedef struct Readings
 	List *views; /* those that the walk is inside */
 	int count;
 } Readings;
-
-/* A view's query. The relcache owns it, and an invalidation may free it, so this is a copy. */
-static Query *
-query_of(Oid relid)
-{
-	Relation view = table_open(relid, AccessShareLock);
-	Query *query = copyObjectImpl(get_view_query(view));
-
-	table_close(view, NoLock);
-	return query;
-}
 
 /* Might a function give another result another day? */
 static bool
@@ -86,7 +74,7 @@ find_open(Node *node, void *arg)
 bool
 view_is_open(Oid view, Oid table, bool allows_maps)
 {
-	return find_open((Node *) query_of(view), &(Bounds){view, table, allows_maps});
+	return find_open((Node *) view_query(view), &(Bounds){view, table, allows_maps});
 }
 
 /* Counts a query's readings of the table. On 15, a view names itself as OLD and NEW. */
@@ -107,7 +95,7 @@ count_readings(Node *node, void *arg)
 	if (get_rel_relkind(relid) == RELKIND_VIEW && !list_member_oid(readings->views, relid))
 	{
 		readings->views = lappend_oid(readings->views, relid);
-		count_readings((Node *) query_of(relid), arg);
+		count_readings((Node *) view_query(relid), arg);
 		readings->views = list_delete_last(readings->views);
 	}
 	return false;
@@ -217,7 +205,7 @@ read_instead(RangeTblEntry *read, const char *name)
 LoneView
 lone_view(const RuleShape *shape, Oid table, const char *spool)
 {
-	Query *query = query_of(shape->view);
+	Query *query = view_query(shape->view);
 	int index = find_table(query, table);
 	LoneView view = {0};
 
