@@ -6,9 +6,9 @@
 #include "catalog/interface.h"
 #include "pg/args.h"
 #include "pg/text.h"
+#include "run/cluster/cluster.h"
 #include "run/request.h"
 #include "run/unit.h"
-#include "run/cluster/cluster.h"
 
 /* Returns a step of the plan. */
 static void

@@ -2,12 +2,13 @@
 #include "postgres.h"
 
 #include "load/load.h"
+#include "pg/attempt.h"
 #include "pg/text.h"
+#include "run/cluster/cluster.h"
 #include "run/correction/reprocess.h"
 #include "run/request.h"
 #include "run/target.h"
 #include "run/unit.h"
-#include "run/cluster/cluster.h"
 
 /* Runs one rule. */
 static void
@@ -121,7 +122,7 @@ replaced_children(const Scope *area)
 		Target *target = lfirst(cell);
 
 		if (target->mode != MODE_REPLACE || !OidIsValid(target_find_relation(target)) ||
-		    !target_has_work(target->name))
+		    !target_is_to_be_replaced(target->name))
 			continue;
 		foreach (parent, replaced)
 			if (!list_member_ptr(children, target) &&
@@ -133,13 +134,59 @@ replaced_children(const Scope *area)
 	return children;
 }
 
-/* Empties those children, so that their parents can be emptied, and runs the targets. */
-static void
-replace_together(Run *area)
+/* Has a unit inside an enclosure replaced a target's rows? */
+static bool
+was_replaced(const Enclosure *enclosure, const Target *target)
 {
 	ListCell *cell;
 
-	foreach (cell, replaced_children(area->scope))
+	foreach (cell, enclosure->units)
+	{
+		const Unit *unit = lfirst(cell);
+
+		if (strcmp(unit->target->name, target->name) == 0 && unit->empties && unit->error == NULL &&
+		    !unit->skipped)
+			return true;
+	}
+	return false;
+}
+
+/* A validation or a cancelled batch may keep an emptied target from loading. It must not stay
+ * empty. */
+static void
+require_reloaded(Run *area, const List *emptied)
+{
+	ErrorData *error;
+	ListCell *cell;
+
+	foreach (cell, emptied)
+	{
+		const Target *target = lfirst(cell);
+
+		if (was_replaced(area->enclosure, target))
+			continue;
+		error = message_create(
+			ERRCODE_RUN_STOPPED,
+			"target \"%s\" did not load, and the tables that it refers to cannot be replaced without it",
+			target->name);
+		error->detail = "A validation considered it complete, or its batches were cancelled.";
+		error->hint =
+			"Nothing was saved, and the batches still wait. winnow.log and winnow.gates have the cause.";
+		run_fail(area, &(LogPlace){.target = target->name}, error);
+		return;
+	}
+}
+
+/* Empties those children, so that their parents can be emptied, and runs the targets. False if none
+ * ran. */
+static bool
+empty_and_run(void *arg)
+{
+	Run *area = arg;
+	const List *children = replaced_children(area->scope);
+	ListCell *cell;
+
+	foreach (cell, children)
 	{
 		const Target *target = lfirst(cell);
 		Persona persona;
@@ -152,6 +199,21 @@ replace_together(Run *area)
 		persona_leave(persona);
 	}
 	run_targets(area);
+	if (run_is_going(area) && !area->worked && !area->flawed)
+		return false;
+	if (run_is_going(area))
+		require_reloaded(area, children);
+	return true;
+}
+
+/* Replaces an area's targets together. If all are considered complete, they stay as they were. */
+static void
+replace_together(Run *area)
+{
+	ErrorData *error = attempt(empty_and_run, area);
+
+	if (error != NULL)
+		ReThrowError(error);
 }
 
 /* Runs an area. Targets that can only be replaced together stand or fall together. */

@@ -127,6 +127,21 @@ replaces(const Target *target, const Batch *batch)
 	                   : target->mode == MODE_REPLACE;
 }
 
+/* Would a run of a target empty it, and load it anew? */
+bool
+target_is_to_be_replaced(const char *name)
+{
+	Agenda agenda = agenda_of(name);
+	ListCell *cell;
+
+	if (agenda.target->mode != MODE_REPLACE)
+		return false;
+	foreach (cell, agenda.batches)
+		if (replaces(agenda.target, lfirst(cell)))
+			return true;
+	return agenda.origins != NIL || agenda.blocked != NULL;
+}
+
 /* The intake for a batch; NULL if a placeholder could get no columns from it, which settles it. */
 static BatchIntake *
 prepare_batch(Run *run, const Agenda *agenda, const Batch *batch)
@@ -299,14 +314,11 @@ static void
 tell_saved(Run *run, int saved)
 {
 	ErrorData *error = run->record.error;
-	const char *nothing = "Nothing was saved.";
-	const char *rest = error->hint ? error->hint : "";
+	const char *rest = unit_advice(error);
 
-	if (strncmp(rest, nothing, strlen(nothing)) == 0)
-		rest += strlen(nothing) + (rest[strlen(nothing)] == ' ');
 	error->hint = psprintf(
 		"Nothing of it was saved, but the %d input%s that loaded before it stay%s.%s%s", saved,
-		saved == 1 ? "" : "s", saved == 1 ? "s" : "", *rest != '\0' ? " " : "", rest);
+		saved == 1 ? "" : "s", saved == 1 ? "s" : "", rest ? " " : "", rest ? rest : "");
 }
 
 /* Did a worker save the run's origins before it died? */

@@ -6,7 +6,9 @@
 
 /* Would a run of this scope, a target or a source, have anything to read? */
 extern bool target_has_work(const char *scope);
+extern bool target_is_to_be_replaced(const char *name);
 
+/* Are all these origins empty, as they were at their last reading? */
 extern bool origins_are_idle(const Target *target, const List *intakes);
 
 /* Does the work of a run that has begun. */
