@@ -17,6 +17,7 @@ definitions_enter(void)
 
 	setting_pin("IntervalStyle", "postgres");
 	setting_pin("quote_all_identifiers", "off");
+	setting_pin("standard_conforming_strings", "on");
 	setting_pin("plan_cache_mode", "force_generic_plan");
 	setting_pin("jit", "off");
 	return persona;
@@ -79,13 +80,14 @@ definitions_gather(const Target *target, MemoryContext memory)
 	return definitions;
 }
 
-/* Stores a run's definitions. */
+/* Stores a run's definitions. The lock keeps a purge from taking them before the run commits. */
 void
 definitions_store(const Definitions *definitions)
 {
 	SqlArg hash = arg_text(definitions->hash);
 
-	if (store_run("SELECT FROM winnow._definition WHERE hash = $1", ARGS(hash))->nrows == 0)
+	if (store_run("SELECT FROM winnow._definition WHERE hash = $1 FOR KEY SHARE", ARGS(hash))
+	        ->nrows == 0)
 		store_run("INSERT INTO winnow._definition VALUES ($1, $2) ON CONFLICT DO NOTHING",
 		          ARGS(hash, arg_datum(JSONBOID, definitions->items)));
 }

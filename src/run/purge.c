@@ -35,6 +35,8 @@ static const char *const run_tables[] = {"_gate", "_log", "_run"};
 	"  AND " INPUT_IS_DELIVERY " GROUP BY target) "                                                       \
 	"UNION SELECT run_id FROM winnow._notification JOIN winnow._mailer ON state = 'pending'"
 
+#define DEFINITION_IS_UNUSED "NOT EXISTS (SELECT FROM winnow._evidence WHERE definition = d.hash)"
+
 /* The ids of the caller's runs that can go. A run and those inside it go together or not at all. */
 static SqlArg
 old_runs(SqlArg cutoff, SqlArg user)
@@ -75,12 +77,23 @@ remove_runs(SqlArg ids)
 			store_run(psprintf("DELETE FROM winnow.%s WHERE run_id = ANY ($1)", run_tables[i]),
 		              ARGS(ids))
 				->processed;
-	store_run(
-		"DELETE FROM winnow._definition AS d WHERE NOT EXISTS (SELECT FROM winnow._evidence "
-		"WHERE definition = d.hash) AND NOT EXISTS (SELECT FROM winnow._run WHERE status = 'running' "
-		"AND NOT winnow._interrupted(run_id))",
-		NULL);
 	return (int64) removed;
+}
+
+/*
+ * Removes the definitions that no run has. A run locks the one that it is about to name, and may
+ * commit at any time, so they are looked at again once they are locked.
+ */
+static void
+remove_definitions(void)
+{
+	SqlResult *unused = store_run(
+		"SELECT ARRAY(SELECT hash FROM winnow._definition AS d WHERE " DEFINITION_IS_UNUSED
+		" FOR UPDATE SKIP LOCKED) AS hashes",
+		NULL);
+
+	store_run("DELETE FROM winnow._definition AS d WHERE hash = ANY ($1) AND " DEFINITION_IS_UNUSED,
+	          ARGS(arg_stored(unused, "hashes")));
 }
 
 /* Removes the corrections that no longer apply, and that no remaining reject has in its history. */
@@ -114,6 +127,7 @@ SQL_FUNCTION(winnow_purge)
 	batches_purge(DatumGetTimestampTz(cutoff.value));
 	planning = planning_in_bulk();
 	removed = remove_runs(old_runs(cutoff, user));
+	remove_definitions();
 	remove_corrections(cutoff, user);
 	persona_leave(planning);
 	PG_RETURN_INT64(removed);

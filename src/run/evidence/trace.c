@@ -209,6 +209,8 @@ rebuild(Trace *trace)
 		return "its source is no longer registered";
 	if (!duty_held(scope->owner, DUTY_OWNER))
 		return "only members of the role that owns it may read its source again";
+	if (sql_is_null(trace->record, 0, "items"))
+		return "the run's definitions are not on record";
 	if (sql_is_null(trace->record, 0, "checksum"))
 		return "the run did not take this input from its source to its end";
 	why = why_redefined(trace, source);
