@@ -8,6 +8,7 @@
 
 static const char *output;
 static const char *run_id;
+static const char *redact;
 
 static const Option report_options[] = {
 	{"output", 'o', "FILE", "write to this file", &output, NULL},
@@ -15,7 +16,9 @@ static const Option report_options[] = {
 	{0}};
 
 static const Option export_options[] = {
-	{"output", 'o', "FILE", "write to this file", &output, NULL}, {0}};
+	{"output", 'o', "FILE", "write to this file", &output, NULL},
+	{"redact", 0, NULL, "leave out fixes, write-offs and plugins' commands", &redact, NULL},
+	{0}};
 
 /* Prints a document. The file is opened only now, so an error leaves an earlier one as it was. */
 static ExitCode
@@ -52,7 +55,9 @@ static ExitCode
 export_scope(int count, char **arguments)
 {
 	server_connect();
-	return print_document("SELECT winnow.export($1)", scope_resolve(arguments[0]));
+	return print_document(redact ? "SELECT winnow.export($1, redact => true)"
+	                             : "SELECT winnow.export($1)",
+	                      scope_resolve(arguments[0]));
 }
 
 const Verb report_verb = {"report",

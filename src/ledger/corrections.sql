@@ -3,7 +3,7 @@
 CREATE TABLE winnow._correction (
     correction_id   bigserial PRIMARY KEY,
     reject_id       bigint,             -- null, as run_id is, for one from another database
-    first_reject_id bigint NOT NULL,
+    first_reject_id bigint NOT NULL,    -- and then negative
     run_id          bigint,
     row_number      bigint NOT NULL,
     made_at         timestamptz NOT NULL DEFAULT statement_timestamp(),

@@ -1,7 +1,8 @@
 
-CREATE FUNCTION winnow.export(scope text) RETURNS text
+CREATE FUNCTION winnow.export(scope text, redact boolean = false) RETURNS text
 LANGUAGE c AS 'MODULE_PATHNAME', 'winnow_export';
-COMMENT ON FUNCTION winnow.export IS 'A scope''s definitions as a psql script that makes them again. The same definitions give the same text.';
+COMMENT ON FUNCTION winnow.export IS
+    'A scope''s definitions and standing corrections as a psql script. With redact, no corrections or plugins'' commands.';
 
 -- The areas, targets and interface that a scope consists of, or runs.
 CREATE FUNCTION winnow._exported_names(of text) RETURNS SETOF text LANGUAGE sql STABLE AS $$
@@ -16,7 +17,11 @@ $$;
 CREATE FUNCTION winnow._exported(names text[], only_source text)
 RETURNS TABLE (kind text, scope text, definition jsonb) LANGUAGE sql STABLE AS $$
     WITH own AS (
-        SELECT d.* FROM unnest(names) AS n, winnow._definitions(n, only_source) AS d WHERE d.kind <> 'table'
+        SELECT d.* FROM winnow._scope AS s, winnow._definitions(s.name, only_source) AS d
+        -- Another role's view is that role's to make.
+        WHERE s.name = ANY (names) AND d.kind <> 'table' AND CASE d.kind WHEN 'view' THEN
+              (SELECT pg_has_role(relowner, s.owner, 'MEMBER') OR pg_has_role(s.owner, relowner, 'USAGE')
+               FROM pg_class WHERE oid = d.name::regclass) ELSE true END
     ), owner AS (
         SELECT owner FROM winnow._scope WHERE name = ANY (names)
     ), item AS (
@@ -27,6 +32,15 @@ RETURNS TABLE (kind text, scope text, definition jsonb) LANGUAGE sql STABLE AS $
                definition || jsonb_build_object('search_path', quote_ident(definition ->> 'schema_name') || ', pg_temp')
         FROM own WHERE kind = 'target'
           AND NOT starts_with(definition ->> 'search_path', quote_ident(definition ->> 'schema_name') || ',')
+        UNION ALL
+        SELECT 0, 0, 'plugin', NULL, name, to_jsonb(p) FROM winnow._plugin AS p
+        WHERE name IN (SELECT argument FROM winnow._event WHERE interface = ANY (names) AND action = 'external'
+                       UNION SELECT object FROM winnow._validation WHERE scope = ANY (names) AND type = 'external')
+        UNION ALL
+        SELECT 140, 0, 'corrections', scope, name, jsonb_build_object('target', definition -> 'target', 'name', name)
+        FROM own WHERE kind = 'source'
+          AND EXISTS (SELECT FROM winnow._correction AS c
+                      WHERE (c.target, c.source, c.state) = (definition ->> 'target', name, 'standing'))
         UNION ALL
         SELECT 1, 0, 'error_code', NULL, code, to_jsonb(c) - 'owner' FROM winnow._error_code AS c WHERE owner IN (TABLE owner)
         UNION ALL

@@ -1,10 +1,9 @@
 /* Values as HTML. */
 #include "postgres.h"
 
-#include "mb/pg_wchar.h"
-
 #include "pg/text.h"
 #include "report/html.h"
+#include "report/report.h"
 
 #define TEXT_BYTES 600
 #define DIGITS "0123456789"
@@ -13,8 +12,7 @@
 static bool
 client_needs_ascii(void)
 {
-	return pg_get_client_encoding() != PG_UTF8 && pg_get_client_encoding() != PG_SQL_ASCII &&
-	       GetDatabaseEncoding() != PG_SQL_ASCII;
+	return report_encoding() != PG_UTF8 && GetDatabaseEncoding() != PG_SQL_ASCII;
 }
 
 /* Escapes a text. */

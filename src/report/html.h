@@ -26,8 +26,7 @@ extern char *html_counted(int64 count, const char *one, const char *many);
  *   +name            a remark under the cell before; from an array, several
  *   !name            a badge in that cell
  *   %name            a bar in that cell, from 0 to 1
- *   =name            a row's values, four texts for each: column, value, new value, and whether it
- * changed
+ *   =name            a row's values, four texts each: column, value, new value, and if it changed
  *
  * Long tables are folded, and very long ones cut, with a pointer to the view that has the rest.
  */

@@ -46,6 +46,7 @@ CREATE VIEW tv_sale_irish_sel AS SELECT id FROM sale WHERE land = 'IE';
 SELECT winnow.discover();
 SELECT winnow.add_check('sale', 'qty', 'minimum', '1', severity => 'warning'), winnow.add_audit('sale.old', 'trims', rule => 'trim', sample => '5%');
 SELECT winnow.add_interface('nightly', 'sales'), winnow.add_contact('sales', 'sales@example.org');
+SELECT winnow.add_plugin('ping', '{/bin/true,hush}'), winnow.add_event('nightly', 30, 'ping', 'external', 'ping');
 SELECT winnow.add_event('nightly', 10, 'load', 'run', 'shop', on_failure => 'tell'),
        winnow.add_event('nightly', 20, 'tell', 'call', 'SELECT 1', condition => 'true');
 SQL
@@ -82,6 +83,53 @@ is($node->safe_psql('second', $hash), $node->safe_psql('first', $hash), 'under d
 $node->safe_psql('first', "INSERT INTO vm_land VALUES ('Mars', 'MA'); CALL winnow.run('shop')");
 is($node->safe_psql('first', "SELECT count(*) FROM ($hash) AS h"), 2, 'a new entry in a value map changes the hash');
 unlike(export('first', 'sale.spare'), qr/sale[._]old|'line'/, 'a source is exported without the others');
+
+like($script, qr/hush/, 'a superuser gets the commands of plugins');
+
+# Decisions made in a rehearsal hold in production, which may have another encoding.
+$node->safe_psql('postgres', "CREATE DATABASE $_") for 'test', "live ENCODING LATIN1 LOCALE 'C' TEMPLATE template0";
+$node->safe_psql($_, <<'SQL') for 'test', 'live';
+CREATE EXTENSION pg_winnow;
+CREATE TABLE town (id integer PRIMARY KEY, name text NOT NULL, size integer);
+CREATE TABLE old_town (id, name, size) AS VALUES ('1', NULL, 'big'), ('2', 'B', 'x'), ('3', 'C', '3'), ('3', 'C', '3'), ('4', 'D', 'y');
+SQL
+my $file = q{SELECT winnow.add_batch('town.file', 'a.csv', E'id,name,size\n7,G\n8,H,8\n');};
+$node->safe_psql('test', <<'SQL' . $file . <<'SQL');
+SELECT winnow.add_target('town', 'town'), winnow.add_source('town', 'old', 'old_town'), winnow.add_source('town', 'file', columns => '{id,name,size}');
+SELECT winnow.add_rule('town.old', 10, 'extra', 'insert', assign => $$id = 'none'$$);
+SQL
+CALL winnow.run('town', dry_run => true);
+SELECT winnow.fix('town.old', jsonb_build_object('name', 'K' || chr(246) || 'ln', 'size', NULL), 'it''s $$ on the map', 'row_number = 1');
+SELECT winnow.write_off('town.old', 'gone', 'row_number IN (2, 4, 6)');
+SELECT winnow.fix(reject_id, '{"id": "7", "name": "G"}', 'cut short') FROM winnow.rejects WHERE source = 'file';
+SQL
+
+sub deploy
+{
+	$node->command_ok([ 'winnow', 'export', '-d', 'test', '-o', "$folder/town.sql", 'town' ], 'a target with corrections is exported');
+	$node->command_ok([ 'psql', '-Xq', '-d', 'live', '-f', "$folder/town.sql" ], 'and its script runs');
+	return;
+}
+
+deploy() for 1, 2;
+my $standing = "SELECT count(*), count(first_made) FROM winnow.corrections WHERE state = 'standing'";
+is($node->safe_psql('live', $standing), '7|7', 'each correction arrives once, with who first made it');
+is(export('live', 'town'), export('test', 'town'), 'and is exported again as it came');
+$node->safe_psql('test', q{SELECT winnow.fix('town.old', '{"size": "1"}', 'counted', 'row_number = 1')});
+deploy();
+is($node->safe_psql('live', $standing), '7|7', 'a later fix replaces the earlier one there too');
+is($node->safe_psql('live', $file . <<'SQL') =~ s/^\d+\n//r, "4|3|1\n1|4|1\n3|1|3\n7|1|\n8|1|8", 'production loads as the rehearsal would');
+SELECT rows_loaded, rows_deleted, rows_rejected FROM winnow.try_run('town');
+SELECT id, length(name), size FROM town ORDER BY id;
+SQL
+my ($redacted) = run_command([ 'winnow', 'export', '-d', $node->connstr('test'), '--redact', 'town' ]);
+like($redacted, qr/\A(?!.*add_corrections).*are left out/s, 'a redacted script has no rows');
+like($node->safe_psql('first', "SELECT winnow.export('nightly', redact => true)"), qr/\A(?!.*hush).*plugin "ping"/s, 'and no command');
+for my $bad ('{}', '[1]', '[[1]]', '[[{"row": 1, "why": "a"}]]', '[[{"row": 1, "why": "a", "record": "b", "paths": [null]}]]')
+{
+	my (undef, undef, $error) = $node->psql('live', "SELECT winnow.add_corrections('town.old', '$bad')");
+	like($error, qr/as winnow.export wrote it/, "$bad is refused");
+}
 
 $node->command_like([ 'winnow', 'report', '-d', 'first' ], qr{<h1>shop</h1>}, 'report writes the last run');
 $node->command_like([ 'winnow', 'report', '-d', 'first', 'sale' ], qr{<h1>sale</h1>}, 'or the last of a scope');
