@@ -9,27 +9,12 @@
 #define GZIP_MARK "\x1F\x8B"
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 
-/* A name as the server can take it: where it is not UTF-8, with only its ASCII. */
-static const char *
-valid_name(const char *name)
-{
-	char *copy = allocate(2 * strlen(name) + 1);
-	int is_invalid;
-
-	PQescapeStringConn(server_connection(), copy, name, strlen(name), &is_invalid);
-	memcpy(copy, name, strlen(name) + 1);
-	for (char *c = copy; is_invalid && *c != '\0'; c++)
-		if ((unsigned char) *c >= 0x80)
-			*c = '?';
-	return copy;
-}
-
 /* What a file's batch is called. */
 static const char *
 name_of(const char *path)
 {
 	const char *slash = strrchr(path, '/');
-	const char *name = valid_name(slash ? slash + 1 : path);
+	const char *name = as_utf8(slash ? slash + 1 : path);
 	int stem = (int) (strlen(name) - strlen(GZIP_ENDING));
 
 	return stem > 0 && strcmp(name + stem, GZIP_ENDING) == 0 ? format("%.*s", stem, name) : name;

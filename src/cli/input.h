@@ -23,7 +23,7 @@ typedef struct Input
 } Input;
 
 /*
- * Connect first. "-" is the standard input. These end the program on an error, such as a file that
+ * "-" is the standard input. These end the program on an error, such as a file that
  * is cut short.
  */
 extern Input *input_open(const char *path);

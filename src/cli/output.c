@@ -1,9 +1,12 @@
 /* Strings, messages and the way out. */
 #include <errno.h>
+#include <locale.h>
 #include <stdarg.h>
 
 #include "cli/cli.h"
 #include "cli/progress.h"
+
+#define LAST_CHARACTER 0x10FFFF
 
 /* Zeroed memory. */
 void *
@@ -35,6 +38,29 @@ format(const char *pattern, ...)
 	return text;
 }
 
+/* A copy of some text with a question mark for each byte that is not UTF-8. NULL stays NULL. */
+char *
+as_utf8(const char *text)
+{
+	char *copy = text ? format("%s", text) : NULL;
+
+	setlocale(LC_CTYPE, "C.UTF-8");
+	for (char *at = copy; at != NULL && *at != '\0';)
+	{
+		wchar_t character;
+		int length = mbtowc(&character, at, strnlen(at, MB_CUR_MAX));
+
+		if (length > 0 && character <= LAST_CHARACTER)
+			at += length;
+		else
+		{
+			*at++ = '?';
+			mbtowc(NULL, NULL, 0);
+		}
+	}
+	return copy;
+}
+
 /* A string, or NULL, as JSON. */
 char *
 json_string(const char *text)
@@ -61,7 +87,7 @@ json_string(const char *text)
 char *
 printable(const char *text)
 {
-	char *copy = format("%s", text);
+	char *copy = as_utf8(text);
 
 	for (unsigned char *c = (unsigned char *) copy; *c != '\0'; c++)
 		if (*c < ' ' || *c == 0x7f)
@@ -131,8 +157,8 @@ fail(ExitCode code, const char *message, const char *hint)
 	tell("error", message);
 	tell("hint", hint);
 	if (common.json != NULL)
-		printf("{\"status\": \"failed\", \"error\": %s, \"hint\": %s}\n", json_string(message),
-		       json_string(hint));
+		printf("{\"status\": \"failed\", \"error\": %s, \"hint\": %s}\n",
+		       json_string(as_utf8(message)), json_string(as_utf8(hint)));
 	exit(code);
 }
 

@@ -14,11 +14,12 @@
 #define OWN "(" BEFORE " || " AFTER ")"
 
 /*
- * Text that a spreadsheet would run as a formula, or spoil as a number (00420, 17 digits), is
- * written after an apostrophe. So is text that starts with one, which makes that reversible.
+ * Text that a spreadsheet would run as a formula, or spoil as a number, is written after an
+ * apostrophe: 00420, 12E3, and 12 digits or more, which Excel saves as it shows them (1.23457E+11).
+ * So is text that starts with an apostrophe, which makes that reversible.
  */
 #define NEEDS_GUARD                                                                                \
-	"'^([''\t\r]|[[:space:]]*([=+@]|-(?![0-9]+([.][0-9]+)?$))|0[0-9]+$|[0-9]{16,}$)'"
+	"'^([''\t\r]|[[:space:]]*([=+@]|-(?![0-9]+([.][0-9]+)?$))|0[0-9]+$|-?[0-9][0-9.]{11,}$|[0-9]+[eE][+-]?[0-9]+$)'"
 #define GUARDED "CASE WHEN value ~ " NEEDS_GUARD " THEN '''' || value ELSE value END"
 #define UNGUARDED                                                                                  \
 	"CASE WHEN left(value, 1) = '''' AND substr(value, 2) ~ " NEEDS_GUARD                          \

@@ -108,6 +108,9 @@ winnow(qw(load hit), \"id,_source,_raw\nx,web,r\n");
 winnow('fix', '-', \(winnow(qw(rejects hit))->{out} =~ s/,x,web,/,1,app,/r));
 is(rows('hit'), '(1,app,r)', 'a column may be named like one of the sheet\'s own');
 
+winnow(qw(load hit), \"id,_source,_raw\ny,4006381333931,12E3\n");
+like(winnow(qw(rejects hit))->{out}, qr/,y,'4006381333931,'12E3,/, 'a code that a spreadsheet would round is kept as text');
+
 sql('CREATE TABLE trio (a integer, b integer, c integer)');
 winnow(qw(load trio), \"a,b,c\nx,2,y\nz,5,6\n");
 $sheet = winnow(qw(rejects trio))->{out};
@@ -157,6 +160,7 @@ winnow(qw(run beer --reprocess --date-order dmy));
 is(sql('SELECT brewed FROM beer WHERE id = 11'), '2031-06-05', 'which loads the row');
 
 is(winnow(qw(load beer), save("caf\xe9.csv", "id,name,brewed\n12,Wit,\n"))->{code}, 0, 'a file loads whatever the encoding of its name');
+like(decode_json(winnow(qw(load beer --json), "absent\xe9.csv")->{out})->{error}, qr/"absent\?.csv"/, 'and an error about one is still JSON');
 save('tilde.csv', "id~name~brewed\n10~Mild~\n");
 is(winnow(qw(load beer tilde.csv))->{code}, 1, 'a file that cannot be read is a failure');
 is(winnow(qw(load beer tilde.csv --delimiter ~))->{code}, 0, 'and can be sent again with an option');
