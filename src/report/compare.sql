@@ -6,7 +6,11 @@ LANGUAGE c AS 'MODULE_PATHNAME', 'winnow_compare';
 COMMENT ON FUNCTION winnow.compare IS
     'Two runs side by side: their counts, the definitions that differ, and the rows that are new, fixed, written off or still failing.';
 
--- The same for two sets of inputs.
+-- The members of a definition that another, if there is one, does not have too.
+CREATE FUNCTION winnow._unshared(definition jsonb, other jsonb) RETURNS jsonb LANGUAGE sql IMMUTABLE
+RETURN definition - ARRAY(SELECT key FROM jsonb_each(other) WHERE definition -> key = value);
+
+-- winnow.compare for two sets of inputs.
 CREATE FUNCTION winnow._compare(earlier bigint[], later bigint[])
 RETURNS TABLE (target text, source text, subject text, name text, change text, before text, after text,
                row_number bigint, reject_id bigint)
@@ -88,7 +92,8 @@ LANGUAGE sql STABLE AS $$
                NULL AS change
         FROM figure GROUP BY 1, 2, 3, 5, 6 HAVING subject <> 'count' OR bool_or(value <> '0')
         UNION ALL
-        SELECT target, source, 4, 0, kind, name, a.definition::text, b.definition::text, NULL, NULL, NULL
+        SELECT target, source, 4, 0, kind, name, winnow._unshared(a.definition, b.definition)::text,
+               winnow._unshared(b.definition, a.definition)::text, NULL, NULL, NULL
         FROM (SELECT * FROM defined WHERE NOT is_later) AS a
         FULL JOIN (SELECT * FROM defined WHERE is_later) AS b USING (target, source, kind, name)
         WHERE a.definition IS DISTINCT FROM b.definition

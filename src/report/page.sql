@@ -11,6 +11,31 @@ CREATE FUNCTION winnow._page_has_many(inputs bigint[]) RETURNS boolean LANGUAGE 
     SELECT count(DISTINCT target) > 1 FROM winnow._input WHERE input_id = ANY (inputs)
 $$;
 
+-- The description that an input's target had.
+CREATE FUNCTION winnow._page_about(input bigint) RETURNS text LANGUAGE sql STABLE AS $$
+    SELECT jsonb_path_query_first(items, '$[*] ? (@.kind == "target").definition.description') #>> '{}'
+    FROM winnow._evidence JOIN winnow._definition ON hash = definition WHERE input_id = input
+$$;
+
+-- The marks of some inputs' sampled rows. One with none takes the last that an earlier run's sample of the same values got.
+CREATE FUNCTION winnow._page_marks(inputs bigint[])
+RETURNS TABLE (audit_id bigint, sample_id bigint, verdict text, comment text, marked_by text, marked_in bigint)
+LANGUAGE sql STABLE AS $$
+    WITH audit AS NOT MATERIALIZED (
+        SELECT audit_id, input_id, run_id, owner, target, coalesce(d.source, '') AS source, name, d.columns
+        FROM winnow._audited AS d JOIN winnow._input USING (input_id) JOIN winnow._run USING (run_id)
+    ), marked AS MATERIALIZED (
+        SELECT a.audit_id AS ours, e.run_id, s.*
+        FROM audit AS a JOIN audit AS e USING (owner, target, source, name, columns) JOIN winnow._sample AS s ON s.audit_id = e.audit_id
+        WHERE a.input_id = ANY (inputs) AND e.audit_id <= a.audit_id AND s.marked_at IS NOT NULL)
+    SELECT DISTINCT ON (s.sample_id) s.audit_id, s.sample_id, m.verdict, m.comment, m.marked_by,
+           CASE WHEN m.sample_id <> s.sample_id THEN m.run_id END
+    FROM winnow._sample AS s
+    JOIN marked AS m ON (m.ours, concat(m.before, '>', m.after)) = (s.audit_id, concat(s.before, '>', s.after))
+    WHERE s.audit_id = ANY (ARRAY(SELECT DISTINCT ours FROM marked)) AND (m.sample_id = s.sample_id OR m.audit_id < s.audit_id)
+    ORDER BY s.sample_id, m.sample_id DESC
+$$;
+
 -- Each _page_ function from here on takes the run, and the inputs and runs of its subject.
 
 CREATE FUNCTION winnow._page_run(run bigint, inputs bigint[], runs bigint[])
@@ -22,8 +47,7 @@ LANGUAGE sql STABLE AS $$
     SELECT r.run_id, r.scope, r.status, r.error, winnow._page_time(r.started_at), r.duration, r.started_by, current_database(),
            r.dry_run OR n.rehearsed IS TRUE, n.targets, n.read, n.added, n.deleted, n.moved, n.rejected, n.unchanged, n.loaded,
            n.saved, n.unsaved, n.unexplained, (SELECT count(*) FROM winnow._page_files(run, inputs, runs)),
-           coalesce((SELECT definition ->> 'description' FROM winnow.run_definitions AS d
-                     WHERE d.run_id = run AND d.kind = 'target' LIMIT 1),
+           coalesce((SELECT winnow._page_about(min(input_id)) FROM winnow._input WHERE run_id = run),
                     (SELECT i.description FROM winnow._interface AS i JOIN winnow._scope AS s USING (name)
                      WHERE (name, s.owner) = (r.scope, r.owner))),
            (SELECT CASE count(*) WHEN 1 THEN min(hash) ELSE encode(sha256(string_agg(hash, '' ORDER BY hash COLLATE "C")::bytea), 'hex') END
@@ -52,10 +76,13 @@ RETURNS TABLE (section text, count bigint, one text, many text) LANGUAGE sql STA
                  count(*) FILTER (WHERE flag LIKE '%no rows%') AS idle, count(*) FILTER (WHERE status = 'skipped') AS skipped
           FROM winnow._rule_lines(inputs)) AS r,
     LATERAL (VALUES
+        ('cover', (SELECT count(*) FROM winnow._input JOIN winnow._evidence USING (input_id)
+                   WHERE input_id = ANY (inputs) AND checksum IS NULL AND rows_rolled_back > 0 AND source <> ''),
+         'input broke off, so the counts may not have all its rows', 'inputs broke off, so the counts may not have all their rows'),
         ('reasons', (SELECT count(*) FROM winnow._reject WHERE input_id = ANY (inputs) AND state IN ('open', 'provisional')),
          'rejected row is still open', 'rejected rows are still open'),
         ('gates', (SELECT count(*) FROM winnow._page_gates(run, inputs, runs) WHERE _tone = 'bad'), 'validation failed', 'validations failed'),
-        ('samples', (SELECT count(*) FROM winnow._audited JOIN winnow._sample USING (audit_id) WHERE input_id = ANY (inputs) AND verdict = 'wrong'),
+        ('samples', (SELECT count(*) FROM winnow._page_marks(inputs) WHERE verdict = 'wrong'),
          'sampled row is marked wrong', 'sampled rows are marked wrong'),
         ('totals', (SELECT sum(unreadable) FROM winnow._control_totals(inputs)),
          'amount could not be read, and is in no total', 'amounts could not be read, and are in no total'),
@@ -69,7 +96,7 @@ $$;
 
 -- The lines of the run's chart, whose name is empty, and then of each target's. Rows are signed.
 CREATE FUNCTION winnow._page_waterfalls(run bigint, inputs bigint[], runs bigint[])
-RETURNS TABLE (chart text, fate text, label text, remark text, rows bigint) LANGUAGE sql STABLE AS $$
+RETURNS TABLE (chart text, about text, fate text, label text, remark text, rows bigint) LANGUAGE sql STABLE AS $$
     WITH sums AS (
         SELECT coalesce(target, '') AS chart, CASE WHEN target IS NULL THEN 0 ELSE min(input_id) END AS first,
                sum(rows_read) AS read, sum(rows_added) AS added, sum(rows_deleted) AS deleted, sum(rows_moved) AS moved,
@@ -91,5 +118,6 @@ RETURNS TABLE (chart text, fate text, label text, remark text, rows bigint) LANG
                CASE WHEN type = 'write_off' THEN 'Written off' WHEN change > 0 THEN 'Added' WHEN type = 'move' THEN 'Set aside' ELSE 'Left out' END,
                CASE WHEN type <> 'write_off' THEN name END, change
         FROM winnow._rule_lines(inputs) WHERE change <> 0)
-    SELECT chart, fate, label, remark, rows::bigint FROM line JOIN sums USING (chart) ORDER BY first, part, place, remark
+    SELECT chart, CASE part WHEN 1 THEN winnow._page_about(first) END, fate, label, remark, rows::bigint
+    FROM line JOIN sums USING (chart) ORDER BY first, part, place, remark
 $$;

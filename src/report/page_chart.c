@@ -32,8 +32,9 @@ write_chart(StringInfo out, const SqlResult *lines, int first, int end, bool tit
 	}
 	appendStringInfoString(out, "<figure>");
 	if (titled)
-		appendStringInfo(out, "<figcaption>%s</figcaption>",
-		                 html_text(sql_text(lines, first, "chart")));
+		appendStringInfo(out, "<figcaption>%s <small>%s</small></figcaption>",
+		                 html_text(sql_text(lines, first, "chart")),
+		                 html_text(sql_text(lines, first, "about")));
 	balance = 0;
 	for (int i = first; i < end; i++)
 	{

@@ -3,11 +3,11 @@
 -- report/html.h says what their columns' names mean.
 
 CREATE FUNCTION winnow._page_targets(run bigint, inputs bigint[], runs bigint[])
-RETURNS TABLE (_tone text, "Table" text, "!" text, "Read" numeric, "Added" numeric, "Left out" numeric, "Set aside" numeric,
+RETURNS TABLE (_tone text, "Table" text, "!" text, "+" text, "Read" numeric, "Added" numeric, "Left out" numeric, "Set aside" numeric,
                "Rejected" numeric, "There already" numeric, "Not saved" numeric, "Loaded" numeric, "%" float8)
 LANGUAGE sql STABLE AS $$
-    SELECT CASE WHEN broke IS NOT NULL THEN 'bad' ELSE 'good' END, target, broke, read, nullif(added, 0), nullif(deleted, 0),
-           nullif(moved, 0), rejected, nullif(unchanged, 0), nullif(lost, 0), loaded,
+    SELECT CASE WHEN broke IS NOT NULL THEN 'bad' ELSE 'good' END, target, broke, winnow._page_about(first),
+           read, nullif(added, 0), nullif(deleted, 0),           nullif(moved, 0), rejected, nullif(unchanged, 0), nullif(lost, 0), loaded,
            least(loaded / nullif(read + added, 0), 1)
     FROM (SELECT target, min(input_id) AS first, min(r.status) FILTER (WHERE r.error IS NOT NULL) AS broke,
                  sum(i.rows_read) AS read, sum(i.rows_added) AS added, sum(i.rows_deleted) AS deleted, sum(i.rows_moved) AS moved,
@@ -24,13 +24,17 @@ RETURNS TABLE (_tone text, "Amount" text, "+" text[], "Read" numeric, "Changed b
 LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN unreadable > 0 THEN 'warn' END, target || '.' || name,
            array_remove(ARRAY[
-               to_char(nullif(unreadable_as_read, 0), 'FM999,999,999,999') || ' unreadable as delivered',
-               CASE WHEN unreadable > 0 THEN to_char(unreadable, 'FM999,999,999,999') || ' unreadable in the end'
-                    WHEN unreadable_as_read > 0 THEN 'all readable in the end' END,
+               CASE WHEN unreadable > 0 THEN to_char(unreadable, 'FM999,999,999,999') || ' unreadable, and in no sum' END,
+               CASE WHEN unreadable_as_read > unreadable
+                    THEN to_char(unreadable_as_read - unreadable, 'FM999,999,999,999') || ' made readable, and counted as changed' END,
                CASE WHEN read IS NULL THEN 'measured only after the rules' END], NULL),
-           read, nullif(fixed, 0), nullif(added, 0), nullif(adjusted, 0), -nullif(deleted, 0), -nullif(moved, 0), -nullif(rejected, 0),
-           -nullif(unchanged, 0), nullif(altered, 0), loaded, CASE WHEN in_target = loaded THEN 'matches the table' END
-    FROM winnow._control_totals(inputs) WITH ORDINALITY ORDER BY unreadable = 0, ordinality
+           read + zero, nullif(fixed, 0) + zero, nullif(added, 0) + zero, nullif(adjusted, 0) + zero, zero - nullif(deleted, 0),
+           zero - nullif(moved, 0), zero - nullif(rejected, 0), zero - nullif(unchanged, 0), nullif(altered, 0) + zero, loaded + zero,
+           CASE WHEN in_target = loaded THEN 'matches the table' END
+    FROM winnow._control_totals(inputs) WITH ORDINALITY,
+         -- Adding this gives each amount of a line the same decimals.
+         round(0, greatest(scale(read), scale(fixed), scale(adjusted), scale(rejected), scale(loaded), 0)) AS zero
+    ORDER BY unreadable = 0, ordinality
 $$;
 
 -- Findings of one severity by check, in words, with examples from the first input that had any.
@@ -66,7 +70,7 @@ RETURNS TABLE (_group text, _tone text, "Reason" text, "!" text, "+" text[], "Ro
 LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN (SELECT winnow._page_has_many(inputs)) THEN target END, 'warn', reason, code, examples, rejects,
            rejects / nullif(max(rejects) OVER (), 0),
-           to_char(nullif(findings - rejects, 0), 'FM999,999,999,999') || ' more counted elsewhere'
+           'and ' || to_char(nullif(findings - rejects, 0), 'FM999,999,999,999') || ' counted elsewhere'
     FROM winnow._page_findings(inputs, 'error')
     ORDER BY sum(rejects) OVER (PARTITION BY target) DESC, target, rejects DESC, reason
 $$;
@@ -102,17 +106,27 @@ RETURNS TABLE (_tone text, "File" text, "!" text, "+" text, "For" text, "Now" te
 $$;
 
 CREATE FUNCTION winnow._page_events(run bigint, inputs bigint[], runs bigint[])
-RETURNS TABLE (_tone text, "Step" text, "+" text, "Action" text, "Outcome" text, "Rows" bigint, "Took" interval)
+RETURNS TABLE (_tone text, "Step" text, "+" text[], "Action" text, "Outcome" text, "Rows" bigint, "Took" interval)
 LANGUAGE sql STABLE AS $$
-    SELECT CASE WHEN error IS NOT NULL THEN 'bad' END, event, error, action, status, nullif(rows, 0), duration
-    FROM winnow._event_run WHERE run_id = run ORDER BY position
+    SELECT CASE WHEN e.error IS NOT NULL THEN 'bad' END, event, array_remove(ARRAY[d.description, e.error], NULL),
+           CASE e.action WHEN 'run' THEN 'loads' WHEN 'validate' THEN 'rehearses' WHEN 'review' THEN 'asks for a review'
+                         WHEN 'call' THEN 'runs a statement' ELSE 'runs a program' END,
+           CASE e.status WHEN 'partial' THEN 'done, with rejects' WHEN 'succeeded' THEN 'done' ELSE e.status END, nullif(rows, 0), e.duration
+    FROM winnow._event_run AS e JOIN winnow._run AS r USING (run_id)
+    LEFT JOIN (winnow._event AS d JOIN winnow._scope AS s ON s.name = d.interface)
+        ON (d.interface, d.name, s.owner) = (e.interface, e.event, r.owner)
+    WHERE run_id = run ORDER BY position
 $$;
 
 -- The last try of each.
 CREATE FUNCTION winnow._page_gates(run bigint, inputs bigint[], runs bigint[])
-RETURNS TABLE (_tone text, "Validation" text, "!" text, "When" text, "Rows found" bigint, "Took" interval)
+RETURNS TABLE (_tone text, "Validation" text, "!" text, "+" text, "When" text, "Rows found" bigint, "Took" interval)
 LANGUAGE sql STABLE AS $$
-    SELECT CASE WHEN passed THEN 'good' ELSE 'bad' END, object, CASE WHEN passed THEN 'passed' ELSE 'failed' END,
+    SELECT CASE WHEN passed THEN 'good' WHEN disposition = 'consider_complete' THEN 'warn' ELSE 'bad' END, regexp_replace(object, '^public\.', ''),
+           CASE WHEN passed THEN 'passed' WHEN disposition = 'consider_complete' THEN 'found the work complete' ELSE 'failed' END,
+           (SELECT comment FROM winnow._validation AS v JOIN winnow._scope AS s ON s.name = v.scope
+            WHERE (concat_ws('.', v.scope, nullif(event, '')), v.object, v.timing) = (last.scope, last.object, last.timing)
+              AND s.owner = (SELECT owner FROM winnow._run WHERE run_id = last.run_id)),
            CASE timing WHEN 'pre' THEN 'before ' ELSE 'after ' END || scope, rows, duration
     FROM (SELECT DISTINCT ON (scope, object, timing) * FROM winnow._gate WHERE run_id = ANY (runs)
           ORDER BY scope, object, timing, gate_id DESC) AS last
@@ -123,7 +137,8 @@ CREATE FUNCTION winnow._page_rules(run bigint, inputs bigint[], runs bigint[])
 RETURNS TABLE (_group text, _tone text, "Rule" text, "!" text, "+" text, "Effect" text, "Rows" bigint, "Took" interval)
 LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN source IS NULL THEN target || ', once loaded' ELSE target || ', from ' || source END,
-           CASE WHEN status = 'failed' THEN 'bad' WHEN status <> 'not_run' THEN 'warn' END, name,
+           CASE WHEN status = 'failed' THEN 'bad' WHEN status <> 'not_run' THEN 'warn' END,
+           CASE type WHEN 'fix' THEN 'Fixes' WHEN 'write_off' THEN 'Write-offs' ELSE name END,
            CASE status WHEN 'succeeded' THEN flag WHEN 'not_run' THEN 'did not finish' ELSE status END, description,
            CASE type WHEN 'update' THEN 'changes values' WHEN 'insert' THEN 'adds rows' WHEN 'delete' THEN 'leaves rows out'
                      WHEN 'move' THEN 'sets rows aside' WHEN 'fix' THEN 'repeats earlier fixes'
@@ -140,6 +155,7 @@ $$;
 CREATE FUNCTION winnow._page_samples(run bigint, inputs bigint[], runs bigint[])
 RETURNS TABLE (_group text, _about text, _tone text, "Row" text, "=Values" text[], "+" text, "Mark" text, "!" text, "+by" text)
 LANGUAGE sql STABLE AS $$
+    WITH mark AS MATERIALIZED (SELECT * FROM winnow._page_marks(inputs))
     SELECT concat(a.target, ': ', a.name),
            concat(rtrim(a.description, '.') || '. ', to_char(a.size, 'FM999,999,999,990'), ' sampled of ', to_char(a.rows, 'FM999,999,999,990'),
                   CASE a.rows WHEN 1 THEN ' row' ELSE ' rows' END, ' of rule ' || a.rule,
@@ -152,14 +168,16 @@ LANGUAGE sql STABLE AS $$
                        FROM unnest(s.columns, s.before, s.after) WITH ORDINALITY AS c (name, old, new, place)
                        ORDER BY changed DESC, place LIMIT 8) AS shown ORDER BY place),
            CASE WHEN s.sample_id IS NULL THEN 'No rows to show.' END, NULL, s.verdict,
-           CASE WHEN s.verdict IS NOT NULL THEN concat(s.marked_by, ': ' || s.comment) END
+           CASE WHEN s.verdict IS NOT NULL THEN concat(s.marked_by, ', in run ' || s.marked_in, ': ' || s.comment) END
     FROM (SELECT target, d.name, d.rule, min(description) AS description, sum(sample_size) AS size, sum(d.rows) AS rows,
                  array_agg(audit_id) AS ids, min(audit_id) AS first
           FROM winnow._audited AS d JOIN winnow._input USING (input_id) WHERE input_id = ANY (inputs) GROUP BY target, d.source, 2, 3) AS a
     CROSS JOIN LATERAL (SELECT count(*) FILTER (WHERE verdict = 'right') AS right, count(*) FILTER (WHERE verdict = 'wrong') AS wrong
-                        FROM winnow._sample WHERE audit_id = ANY (a.ids)) AS m
-    LEFT JOIN LATERAL (SELECT p.*, columns FROM winnow._sample AS p JOIN winnow._audited USING (audit_id) WHERE audit_id = ANY (a.ids)
-                       ORDER BY verdict DESC NULLS LAST, hashint8(coalesce(row_number, sample_id)) LIMIT 5) AS s ON true
+                        FROM mark WHERE audit_id = ANY (a.ids)) AS m
+    LEFT JOIN LATERAL (SELECT sample_id, row_number, before, after, columns, k.verdict, k.comment, k.marked_by, k.marked_in
+                       FROM winnow._sample JOIN winnow._audited USING (audit_id) LEFT JOIN mark AS k USING (audit_id, sample_id)
+                       WHERE audit_id = ANY (a.ids)
+                       ORDER BY k.verdict DESC NULLS LAST, hashint8(coalesce(row_number, sample_id)) LIMIT 5) AS s ON true
     ORDER BY m.wrong > 0 DESC, a.first, s.verdict DESC NULLS LAST, s.sample_id
 $$;
 
@@ -181,20 +199,27 @@ LANGUAGE sql STABLE AS $$
     GROUP BY target, column_name, new_value, why, made_by, made_at, first_made, c.state ORDER BY target, min(correction_id) LIMIT 1000
 $$;
 
+-- An interface's first run, if it has one scope, follows that scope's rehearsals.
 CREATE FUNCTION winnow._page_trend(run bigint, inputs bigint[], runs bigint[])
 RETURNS TABLE (_tone text, "Run" text, "!" text, "+" text, "Read" bigint, "Loaded" bigint, "There already" bigint,
                "Rejected" bigint, "%" float8, "Took" interval)
 LANGUAGE sql STABLE AS $$
-    SELECT CASE WHEN error IS NOT NULL THEN 'bad' ELSE 'warn' END || CASE run_id WHEN run THEN ' this' ELSE '' END,
+    WITH subject AS (
+        SELECT coalesce((SELECT max(c.run_id) FROM winnow._run AS c
+                         WHERE c.parent_run_id = run AND c.run_id = ANY (runs) AND r.kind = 'interface'
+                           AND NOT EXISTS (SELECT FROM winnow._run AS e WHERE e.scope = r.scope AND e.run_id < run)
+                         HAVING count(DISTINCT c.scope) = 1), run) AS this
+        FROM winnow._run AS r WHERE r.run_id = run)
+    SELECT CASE WHEN error IS NOT NULL THEN 'bad' ELSE 'warn' END || CASE run_id WHEN this THEN ' this' ELSE '' END,
            concat(CASE WHEN kind = 'reprocess' THEN 'Reprocessing ' WHEN dry_run THEN 'Rehearsal ' ELSE 'Run ' END, run_id,
-                  CASE run_id WHEN run THEN ' (this one)' END),
+                  CASE run_id WHEN this THEN ' (this one)' END),
            CASE WHEN status NOT IN ('succeeded', 'partial') THEN status END, winnow._page_time(started_at), rows_read, rows_loaded,
            nullif(rows_unchanged, 0), rows_rejected, rows_rejected::float8 / nullif(max(rows_rejected) OVER (), 0), duration
     FROM (SELECT *, count(*) OVER () AS shown FROM (
-              SELECT e.* FROM winnow._run AS r, LATERAL (
-                  SELECT * FROM winnow._run AS e WHERE (e.scope, e.owner) = (r.scope, r.owner) AND e.run_id <= run
-                    AND (e.run_id = run OR e.kind <> 'rule' AND e.status <> 'skipped') ORDER BY e.run_id DESC LIMIT 12) AS e
-              WHERE r.run_id = run) AS last) AS counted
+              SELECT e.*, this FROM subject, winnow._run AS r, LATERAL (
+                  SELECT * FROM winnow._run AS e WHERE (e.scope, e.owner) = (r.scope, r.owner) AND e.run_id <= this
+                    AND (e.run_id = this OR e.kind <> 'rule' AND e.status <> 'skipped') ORDER BY e.run_id DESC LIMIT 12) AS e
+              WHERE r.run_id = this) AS last) AS counted
     WHERE shown > 1 ORDER BY run_id
 $$;
 

@@ -38,7 +38,7 @@ figure { display: grid; grid-template-columns: fit-content(38%) 1fr auto; gap: .
 figcaption { grid-column: 1 / -1; padding-bottom: .25rem; border-bottom: 1px solid var(--line); font-weight: 600; }
 .step { display: contents; }
 .step > span { min-width: 0; }
-.step small { display: inline; margin-left: .4em; }
+figcaption small, .step small { display: inline; margin-left: .4em; }
 .step b { font-weight: 400; text-align: right; }
 .step.read > *, .step.loaded > * { font-weight: 600; }
 .track { position: relative; height: 1.45rem; border-radius: 3px; background: var(--well); }
@@ -109,7 +109,8 @@ footer { margin-top: 2.5rem; color: var(--soft); font-size: .78rem; }
   #samples td:first-child::before { display: inline; margin-right: .3em; font: inherit; }
   #samples td + td::before { display: none; }
 }
-@page { margin: 16mm 14mm; }
+@page { margin: 16mm 14mm;
+  @bottom-right { content: "Page " counter(page) " of " counter(pages); color: #586374; font: 8pt Inter, system-ui, sans-serif; } }
 @media print {
   body { background: none; font-size: 9.5pt; }
   :root { color-scheme: light; font-size: 10pt; }
@@ -119,7 +120,10 @@ footer { margin-top: 2.5rem; color: var(--soft); font-size: .78rem; }
   tr, figure, dl, .sign, #verdict, #trend, #standing { break-inside: avoid; }
   .sign { break-before: avoid; padding-top: 4rem; margin-top: 0; }
   a { text-decoration: none; }
-  summary { display: none; }
+  th, td { padding-block: .25rem; }
+  .group th { padding-top: .7rem; }
+  :is(#cover, #targets, #rules) td small { display: inline; margin-left: .5em; }
+  summary, #waterfall details { display: none; }
   details::details-content { content-visibility: visible; }
 }
 $css$;

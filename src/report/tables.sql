@@ -57,3 +57,4 @@ CREATE TABLE winnow._sample (
     marked_at  timestamptz
 );
 CREATE INDEX ON winnow._sample (audit_id, sample_id);
+CREATE INDEX ON winnow._sample (audit_id) WHERE marked_at IS NOT NULL;

@@ -59,6 +59,8 @@ SELECT is(t.rows(format($$SELECT change, original ->> 'id' FROM winnow.compare(%
           'rejects are matched by row or by key, wherever they are in the input');
 SELECT is(t.rows(format($$SELECT name, change FROM winnow.compare(%s, %s) WHERE subject = 'rule'$$, :a, :b)), '(old,changed) (words,added)',
           'changed rules are named');
+SELECT is((SELECT before || after FROM winnow.compare(:a, :b) WHERE (subject, name) = ('rule', 'old')),
+          '{"assign": "doors = trim(doors)"}{"assign": "doors = btrim(doors)"}', 'with only what differs in them');
 SELECT is(t.rows(format($$SELECT name, before, after FROM winnow.compare(%s, %s) WHERE subject = 'count'$$, :a, :b)),
           '(loaded,1,2) (read,6,6) (rejected,5,4)', 'the counts stand side by side');
 SELECT is_empty(format($$SELECT FROM winnow.compare(%1$s, %1$s) WHERE change NOT IN ('same', 'still_failing')$$, :b), 'a run does not differ from itself');
@@ -89,7 +91,7 @@ SELECT is(changes(:b, :c), 'written_off fixed still_failing fixed not_delivered'
 SELECT alike(changes(:a, :c), 'written_off fixed %', 'whichever of its rejects was written off');
 SELECT is(t.rows(format('SELECT read, fixed, adjusted, loaded FROM winnow.control_totals(%s)', :c)), '(10,130,0.5,140.5)',
           'what fixes changed is apart from what rules did');
-SELECT matches(winnow.report(:c), 'Changed by fixes"><data value="130">.*Changed by rules"><data value="0.5">', 'on the page too');
+SELECT matches(winnow.report(:c), 'Changed by fixes"><data value="130.0">.*Changed by rules"><data value="0.5">', 'on the page too');
 
 SELECT winnow.alter_target('van', mode => 'replace');
 CALL t.refill('van', $$('9', '90')$$);

@@ -22,6 +22,8 @@ SELECT FROM winnow.accept(:gate, 'Seen and agreed');
 SELECT alike(words(:gate), '%All 2 rows are accounted for: 1 was loaded and 1 left out on purpose.%Written off, row 2 Not a cup%'
              'Accepted by ' || current_user || ', %: Seen and agreed%', 'once accepted, it shows the load, the write-off and who accepted');
 
+SELECT alike(words(:gate), '%Earlier runs%Rehearsal 1 %(this one)%', 'an interface''s first run has the rehearsals of its scope');
+
 SET client_encoding = 'LATIN1';
 SELECT ok(page ~ 'Gr&#246;&#223;e' AND page !~ '[^\x01-\x7e]', 'for a client that is not UTF-8, the page is ASCII') FROM winnow.report(:gate) AS page;
 RESET client_encoding;
@@ -41,6 +43,23 @@ SELECT winnow.alter_target('pot', area => 'shelf');
 SELECT FROM winnow.discover();
 SELECT alike(words(run_id), '%This run was stopped partway: 1 row was loaded before that and stays%1 validation failed%Not saved%',
              'a run that stops says what stays') FROM winnow.try_run('shelf');
+
+CALL t.feed('pan', 'id integer PRIMARY KEY, name text, price numeric', $$('1', ' a', '2'), ('2', ' b', '1.25')$$);
+SELECT winnow.add_rule('pan.src', 10, 'trim', assign => 'name = trim(name)'), winnow.add_audit('pan.src', 'names', rule => 'trim', sample => 'all'),
+       winnow.alter_target('pan', area => 'stove', totals => '{price}', description => 'Frying pans'),
+       winnow.alter_target('cup', area => 'stove');
+SELECT FROM winnow.try_run('pan', dry_run => true);
+SELECT winnow.mark_sample(sample_id, 'wrong', 'Not ' || row_number) FROM winnow.audit_results WHERE target = 'pan';
+UPDATE pan_in SET name = ' c' WHERE id = '2';
+SELECT words(run_id) AS page FROM winnow.try_run('stove') \gset
+SELECT ok(:'page' ~ '1 sampled row is marked wrong.*in run \d+: Not 1' AND :'page' !~ 'Not 2', 'a rehearsal''s mark holds for the same values only');
+SELECT alike(:'page'::text, '%pan Frying pans Read%', 'an area''s page describes its targets');
+CREATE VIEW done_val AS SELECT;
+SELECT winnow.add_validation('pan', 10, 'done_val', disposition => 'consider_complete', comment => 'Nothing more to do');
+SELECT matches(words(run_id), '^(?!.*failed).*done_val found the work complete Nothing more to do', 'a validation that ends the work has not failed')
+FROM winnow.try_run('pan');
+SELECT winnow.add_rule('pan.src', 20, 'broken', assign => 'name = name::integer');
+SELECT alike(words(run_id), '%1 input broke off%', 'counts that are not whole are pointed out') FROM winnow.try_run('pan');
 
 CREATE ROLE report_other;
 GRANT USAGE ON SCHEMA winnow TO report_other;

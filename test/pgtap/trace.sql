@@ -33,7 +33,9 @@ SELECT alike(t.error($$SELECT winnow.trace(0, 'pet', 1)$$), 'you have no run 0 %
 CREATE VIEW sr_pet_src_040_twins_del_sel AS
 SELECT _row FROM (SELECT _row, row_number() OVER (PARTITION BY name ORDER BY _row) AS n FROM st_pet_src) AS s WHERE n > 1;
 SELECT FROM winnow.discover();
-SELECT alike(story(:first, 'pet', 1), '%cannot be rebuilt: rule "twins" has changed since the run; name.pattern; unknown',
+SELECT is(story(:first, 'pet', 5), 'read; caps {"name": "REX"} {"name": "Rex"}; push; loaded', 'a rule that came after the run is left out');
+SELECT winnow.alter_rule('pet.src', 'trim', assign => 'name = btrim(name)');
+SELECT alike(story(:first, 'pet', 1), '%cannot be rebuilt: rule "trim" has changed since the run; name.pattern; unknown',
              'under other rules it says so');
 SELECT winnow.add_rule('pet.src', 50, 'stray', type => 'insert', assign => $$id = '9', name = 'Ace'$$);
 SELECT winnow.fix(reject_id, '{"name": "bob"}', 'nickname') FROM winnow.rejects;

@@ -17,7 +17,10 @@ LANGUAGE sql STABLE AS $$
                 WHEN number >= 8 * length(e.unchanged)::bigint THEN 'loaded'
                 WHEN get_bit(e.unchanged, number) = 1 THEN 'unchanged' ELSE 'loaded' END,
            j.reject_id, j.state, i.columns, k.kept, winnow._row_json(i.columns, i.column_forms, k.kept),
-           winnow._row_json(i.fields, i.field_forms, j.transformed), s.skipped, s.names, s.rows, s.corrected,
+           winnow._row_json(i.fields, i.field_forms, j.transformed),
+           -- Those that the run skipped, and those that it did not have.
+           ARRAY(SELECT name FROM winnow._rule AS u WHERE (u.target, u.source) = (i.target, i.source) AND name <> ALL (s.ran)),
+           s.names, s.rows, s.corrected,
            EXISTS (SELECT FROM winnow._correction AS c WHERE (c.target, c.source) = (i.target, i.source)
                    AND (made_at > r.started_at OR ended_at > r.started_at + r.duration)),
            (i.saved OR r.dry_run)
@@ -34,7 +37,7 @@ LANGUAGE sql STABLE AS $$
     LEFT JOIN winnow._reject AS j ON (j.input_id, j.row_number) = (input, number),
     LATERAL (SELECT CASE WHEN EXISTS (SELECT FROM winnow._correction AS c WHERE c.reject_id = j.reject_id AND column_name IS NOT NULL)
                          THEN j.delivered ELSE j.original END AS kept) AS k,
-    LATERAL (SELECT array_agg(name) FILTER (WHERE status = 'skipped') AS skipped,
+    LATERAL (SELECT coalesce(array_agg(name) FILTER (WHERE status <> 'skipped' AND priority IS NOT NULL), '{}') AS ran,
                     array_agg(name ORDER BY position) FILTER (WHERE rows > 0 AND type <> 'push') AS names,
                     array_agg(rows::text ORDER BY position) FILTER (WHERE rows > 0 AND type <> 'push') AS rows,
                     bool_or(rows > 0 AND type IN ('fix', 'write_off')) AS corrected
@@ -60,6 +63,6 @@ LANGUAGE sql IMMUTABLE AS $$
              OR kind IN ('value_map', 'view', 'procedure')
                 AND name !~ CASE WHEN of ~ '\.' THEN '\.([st]v|tr)_' ELSE '\.([st]v|sr)_' END) AS item
     GROUP BY kind, name, definition
-    HAVING count(*) = 1 AND (kind IN ('rule', 'mapping') AND of ~ '\.' OR NOT bool_or(is_later))
+    HAVING count(*) = 1 AND (kind = 'mapping' OR NOT bool_or(is_later))
     ORDER BY kind = 'value_map', kind, name
 $$;
