@@ -13,6 +13,22 @@
 #include "pg/sql.h"
 #include "pg/citus.h"
 
+/* Refuses a schema that the user may not create in, as is so of public by default. */
+static char *
+require_creatable(char *schema, const char *label)
+{
+	if (!sql_bool(sql_run("SELECT pg_catalog.has_schema_privilege($1, 'CREATE') AS may",
+	                      ARGS(arg_text(schema))),
+	              0, "may"))
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("permission denied for schema %s", schema),
+			errdetail("The objects of %s would be created there.", label),
+			errhint(
+				"Put a schema of yours first in the search path, or have CREATE on this one granted."));
+	return schema;
+}
+
 /* The first schema of the user's in the search path. */
 char *
 generated_schema(const char *label)
@@ -21,7 +37,7 @@ generated_schema(const char *label)
 
 	foreach (cell, schemas_in_path())
 		if (strcmp(lfirst(cell), "winnow") != 0 && strcmp(lfirst(cell), "pg_catalog") != 0)
-			return lfirst(cell);
+			return require_creatable(lfirst(cell), label);
 	ereport(ERROR, errcode(ERRCODE_UNDEFINED_SCHEMA),
 	        errmsg("no schema has been selected for the objects of %s", label),
 	        errhint("Put a schema of yours in the search path."));

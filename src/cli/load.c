@@ -203,6 +203,7 @@ load(int count, char **arguments)
 	if (count == 1 && isatty(STDIN_FILENO))
 		fail(EXIT_USAGE, "no file was given", "Name one, or pipe it in.");
 	server_connect();
+	require_json("metadata", metadata);
 	upload.options = reading_json();
 	execute("BEGIN", NO_PARAMS);
 	require_extension();

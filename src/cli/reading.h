@@ -40,6 +40,7 @@ extern Reading reading;
 	}
 
 extern void reading_add_null(const char *word);
+extern void require_json(const char *option, const char *value);
 
 /* What was given, as a source's options. It asks the server. */
 extern char *reading_json(void);

@@ -41,13 +41,16 @@ save('beers.csv', "Our beers\nID;Name;Brewed\n1;Pils;2031-01-02\n2;=cmd|calc!A0;
 like(winnow(qw(load beer beers.csv))->{err}, qr/CREATE EXTENSION pg_winnow/, 'a missing extension is named');
 $node->safe_psql('postgres', 'CREATE EXTENSION pg_winnow; GRANT USAGE ON SCHEMA winnow TO clerk');
 
+$node->safe_psql('postgres', 'CREATE ROLE guest LOGIN; GRANT USAGE ON SCHEMA winnow TO guest; GRANT ALL ON beer TO guest');
+like(winnow(qw(load -U guest beer beers.csv))->{err}, qr/denied for schema public.*Put a schema of yours/s, 'and so is a missing schema of one\'s own');
+
 # Usage.
 like(run_output('--help'), qr/load TABLE.*Exit status/s, '--help lists the commands');
 like(run_output(qw(load --help)), qr/--dry-run/, 'and each has its own');
 sub run_output { return (run_command([ 'winnow', @_ ]))[0]; }
 is(winnow(@$_)->{code}, 2, "bad usage: @$_")
   for [], ['brew'], ['load'], [qw(run a b)], [qw(load beer beers.csv --frob)], [qw(load beer beers.csv --mode upsert)],
-  [qw(load beer beers.csv --options {)], [qw(load beer beers.csv --date-order ymd)];
+  [qw(load beer beers.csv --options {)], [qw(load beer beers.csv --metadata {)], [qw(load beer beers.csv --date-order ymd)];
 is(winnow(@$_)->{code}, 1, "failure: @$_")
   for [qw(load wine beers.csv)], [qw(load beer beers.csv absent.csv)], [qw(run wine)], [qw(rejects wine)], [qw(status -d absent)];
 is(sql('SELECT count(*) FROM winnow.targets'), 0, 'none of them leaves anything behind');
