@@ -1,13 +1,32 @@
 /* The definitions that a run runs with: gathered once for the run, and stored once for all runs. */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "utils/datum.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
 
 #include "catalog/value_map.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
+#include "pg/text.h"
 #include "report/checksum.h"
 #include "report/definitions.h"
+
+#define MAX_KNOWN 256
+
+/* Reading definitions takes longer than a small run, so a session keeps them while nothing changes.
+ */
+typedef struct Known
+{
+	const char *stamp;
+	const Definitions *definitions;
+} Known;
+
+static List *known;
+static MemoryContext known_memory;
+static uint64 catalog_changes;
 
 /* Takes the settings under which definitions are written. */
 Persona
@@ -56,11 +75,72 @@ value_map_checksums(const Target *target)
 	return pairs;
 }
 
-/* Gathers a target's definitions. */
-Definitions *
-definitions_gather(const Target *target, MemoryContext memory)
+/* Notes that something in the server's catalog has changed, which a definition may show. */
+static void
+note_change(Datum arg, int cache, uint32 hash)
 {
-	Persona persona = definitions_enter();
+	catalog_changes++;
+}
+
+/* Forgets what was gathered before the server's catalog last changed. */
+static void
+forget_stale(void)
+{
+	static const int watched[] = {RELOID,  ATTNUM,       RULERELNAME, CONSTROID, PROCOID,
+	                              TYPEOID, NAMESPACEOID, OPEROID,     COLLOID,   ENUMOID};
+	static uint64 changes_seen;
+
+	if (known_memory == NULL)
+	{
+		known_memory =
+			AllocSetContextCreate(TopMemoryContext, "winnow definitions", ALLOCSET_DEFAULT_SIZES);
+		for (size_t i = 0; i < lengthof(watched); i++)
+			CacheRegisterSyscacheCallback(watched[i], note_change, 0);
+	}
+	AcceptInvalidationMessages();
+	if (changes_seen == catalog_changes && list_length(known) < MAX_KNOWN)
+		return;
+	known = NIL;
+	MemoryContextReset(known_memory);
+	changes_seen = catalog_changes;
+}
+
+/* A text that differs once any of our rows for a target has changed. A row's place and writer tell
+ * that. */
+static char *
+stamp_of(const Target *target)
+{
+	return sql_text(
+		store_run(
+			"SELECT concat($1, ' ', (SELECT status FROM winnow._scope WHERE name = $1), ARRAY("
+			"  SELECT (ctid, xmin) FROM winnow._target WHERE name = $1 "
+			"  UNION ALL SELECT (ctid, xmin) FROM winnow._source WHERE target = $1 "
+			"  UNION ALL SELECT (ctid, xmin) FROM winnow._rule WHERE target = $1 "
+			"  UNION ALL SELECT (ctid, xmin) FROM winnow._check WHERE target = $1 "
+			"  UNION ALL SELECT (ctid, xmin) FROM winnow._audit WHERE target = $1 "
+			"  UNION ALL SELECT (ctid, xmin) FROM winnow._validation WHERE scope = $1 "
+			"  UNION ALL SELECT (ctid, xmin) FROM winnow._mapping WHERE target = $1 "
+			"  UNION ALL SELECT (ctid, xmin) FROM winnow._value_map)) AS stamp",
+			ARGS(arg_text(target->name))),
+		0, "stamp");
+}
+
+/* A copy of some definitions. */
+static Definitions *
+definitions_copy(const Definitions *definitions, MemoryContext memory)
+{
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+	Definitions *copy = palloc(sizeof(Definitions));
+
+	*copy = (Definitions){pstrdup(definitions->hash), datumCopy(definitions->items, false, -1)};
+	MemoryContextSwitchTo(caller);
+	return copy;
+}
+
+/* Reads a target's definitions, given the checksums of its value maps. */
+static Definitions
+definitions_read(const Target *target, const List *checksums)
+{
 	SqlResult *row = store_run(
 		"SELECT items, encode(sha256(convert_to(items::text, getdatabaseencoding())), 'hex') AS hash FROM ("
 		"  SELECT jsonb_agg(jsonb_build_object('kind', kind, 'scope', scope, 'name', name, 'definition', "
@@ -68,16 +148,46 @@ definitions_gather(const Target *target, MemoryContext memory)
 		"      CASE kind WHEN 'value_map' THEN jsonb_object($2) -> name END))) "
 		"    ORDER BY rank, scope COLLATE \"C\", position, name COLLATE \"C\", kind) AS items "
 		"  FROM winnow._definitions($1)) AS gathered",
-		ARGS(arg_text(target->name), arg_list(value_map_checksums(target))));
-	MemoryContext caller = MemoryContextSwitchTo(memory);
-	Definitions *definitions = palloc0(sizeof(Definitions));
-	bool isnull;
+		ARGS(arg_text(target->name), arg_list(checksums)));
 
-	definitions->hash = sql_text(row, 0, "hash");
-	definitions->items = datumCopy(sql_datum(row, 0, "items", &isnull), false, -1);
+	return (Definitions){sql_text(row, 0, "hash"), arg_stored(row, "items").value};
+}
+
+/* The definitions that this session knows under a stamp, which it reads if need be. */
+static const Definitions *
+definitions_known(const Target *target, const List *checksums)
+{
+	const char *stamp = psprintf("%s %s", stamp_of(target), strings_join(checksums, " "));
+	Definitions read;
+	MemoryContext caller;
+	Known *entry;
+	ListCell *cell;
+
+	forget_stale();
+	foreach (cell, known)
+		if (strcmp(((Known *) lfirst(cell))->stamp, stamp) == 0)
+			return ((Known *) lfirst(cell))->definitions;
+	read = definitions_read(target, checksums);
+	caller = MemoryContextSwitchTo(known_memory);
+	entry = palloc(sizeof(Known));
+	*entry = (Known){pstrdup(stamp), definitions_copy(&read, known_memory)};
+	known = lappend(known, entry);
 	MemoryContextSwitchTo(caller);
+	return entry->definitions;
+}
+
+/* Gathers a target's definitions. What an old snapshot shows is not kept: no change would end it.
+ */
+Definitions *
+definitions_gather(const Target *target, MemoryContext memory)
+{
+	Persona persona = definitions_enter();
+	const List *checksums = value_map_checksums(target);
+	Definitions now = IsolationUsesXactSnapshot() ? definitions_read(target, checksums)
+	                                              : *definitions_known(target, checksums);
+
 	persona_leave(persona);
-	return definitions;
+	return definitions_copy(&now, memory);
 }
 
 /* Stores a run's definitions. The lock keeps a purge from taking them before the run commits. */
