@@ -38,6 +38,15 @@ CREATE INDEX ON winnow._correction (target, source) WHERE state = 'standing';
 CREATE FUNCTION winnow._rearrange("values" text[], had text[], wanted text[]) RETURNS text[]
 LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'winnow_rearrange';
 
+CREATE FUNCTION winnow._fill_in("values" text[], left_out bytea, others text[]) RETURNS text[]
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'winnow_fill_in';
+
+-- A reject as the rules left it, with the values that they did not touch.
+CREATE FUNCTION winnow._transformed(transformed text[], untouched bytea, fields text[], delivered text[], columns text[])
+RETURNS text[] LANGUAGE sql IMMUTABLE PARALLEL SAFE
+RETURN CASE WHEN untouched IS NULL THEN transformed
+            ELSE winnow._fill_in(transformed, untouched, winnow._rearrange(delivered, columns, fields)) END;
+
 CREATE VIEW winnow.corrections WITH (security_barrier) AS
 SELECT correction_id, reject_id, first_reject_id, run_id, target, source, row_number,
        CASE WHEN column_name IS NULL THEN 'write_off' ELSE 'fix' END AS action,

@@ -22,6 +22,9 @@ typedef struct Finding
 	const char *message; /* whole, for someone who reads no SQL: "name: 52 characters, but ..." */
 } Finding;
 
+/* The parts of a winnow._finding: all but the row. The last is the message. */
+#define FINDING_PARTS 7
+
 /* Where findings go, for rows in any order. It copies what it is given. */
 typedef struct FindingSink
 {

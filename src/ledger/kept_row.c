@@ -31,6 +31,14 @@ kept_row(Datum array)
 	return row;
 }
 
+/* The text[] of some values. */
+static Datum
+kept_array(KeptRow row)
+{
+	return PointerGetDatum(construct_md_array(row.texts, row.nulls, 1, &row.count, (int[]){1},
+	                                          TEXTOID, -1, false, TYPALIGN_INT));
+}
+
 /* Looks up the input functions, in the current memory context. */
 Restorer *
 restorer_create(TupleDesc desc, int ncolumns)
@@ -115,6 +123,24 @@ SQL_FUNCTION(winnow_rearrange)
 		nulls[i] = place < 0 || place >= given.count || given.nulls[place];
 		values[i] = nulls[i] ? 0 : given.texts[place];
 	}
-	PG_RETURN_ARRAYTYPE_P(
-		construct_md_array(values, nulls, 1, &count, (int[]){1}, TEXTOID, -1, false, TYPALIGN_INT));
+	return kept_array((KeptRow){count, values, nulls});
+}
+
+/* winnow._fill_in(values, left_out, others): the others' values where a bit is set. */
+SQL_FUNCTION(winnow_fill_in)
+{
+	const KeptRow row = kept_row(PG_GETARG_DATUM(0));
+	const bytea *bits = PG_GETARG_BYTEA_PP(1);
+	const KeptRow others = kept_row(PG_GETARG_DATUM(2));
+
+	if (others.count != row.count || (int) VARSIZE_ANY_EXHDR(bits) * BITS_PER_BYTE < row.count)
+		elog(ERROR, "a row's values do not fit its columns");
+	for (int i = 0; i < row.count; i++)
+	{
+		if ((((const uint8 *) VARDATA_ANY(bits))[i / BITS_PER_BYTE] >> i % BITS_PER_BYTE & 1) == 0)
+			continue;
+		row.texts[i] = others.texts[i];
+		row.nulls[i] = others.nulls[i];
+	}
+	return kept_array(row);
 }

@@ -2,7 +2,9 @@
 #include "postgres.h"
 
 #include "common/hashfn.h"
+#include "executor/executor.h"
 #include "utils/array.h"
+#include "utils/builtins.h"
 #include "utils/memutils.h"
 
 #include "ledger/reasons.h"
@@ -10,15 +12,16 @@
 
 #define EXAMPLES 5
 
-typedef struct Reason
+struct Reason
 {
 	uint64 hash;
+	MemoryContext memory;
 	Finding first;
 	int64 findings;
 	int64 rejects;
 	List *examples;
 	Datum example_rows[EXAMPLES];
-} Reason;
+};
 
 const char *const severity_names[] = {"error", "warning", NULL};
 
@@ -48,9 +51,9 @@ copy_of(const char *value)
 	return value ? pstrdup(value) : NULL;
 }
 
-/* Counts a finding. */
-void
-reasons_count(HTAB *reasons, const Finding *finding, bool is_first_error)
+/* Finds or adds a finding's reason. */
+Reason *
+reason_of(HTAB *reasons, const Finding *finding)
 {
 	uint64 hash =
 		hash_in(hash_in(hash_in(finding->severity, finding->check), finding->path), finding->kind);
@@ -60,19 +63,39 @@ reasons_count(HTAB *reasons, const Finding *finding, bool is_first_error)
 
 	if (!known)
 		*reason = (Reason){.hash = hash,
+		                   .memory = CurrentMemoryContext,
 		                   .first = {.severity = finding->severity,
 		                             .check = copy_of(finding->check),
 		                             .path = copy_of(finding->path),
 		                             .kind = copy_of(finding->kind),
 		                             .code = copy_of(finding->code)}};
+	MemoryContextSwitchTo(caller);
+	return reason;
+}
+
+/* The severity of a reason's findings. */
+Severity
+reason_severity(const Reason *reason)
+{
+	return reason->first.severity;
+}
+
+/* Counts a finding. */
+void
+reason_count(Reason *reason, int64 row, Datum finding, bool is_first_error)
+{
 	if (reason->findings < EXAMPLES)
 	{
-		reason->example_rows[reason->findings] = Int64GetDatum(finding->row_number);
-		reason->examples = lappend(reason->examples, pstrdup(finding->message));
+		bool isnull;
+		Datum message = GetAttributeByNum(DatumGetHeapTupleHeader(finding), FINDING_PARTS, &isnull);
+		MemoryContext caller = MemoryContextSwitchTo(reason->memory);
+
+		reason->example_rows[reason->findings] = Int64GetDatum(row);
+		reason->examples = lappend(reason->examples, TextDatumGetCString(message));
+		MemoryContextSwitchTo(caller);
 	}
 	reason->findings++;
 	reason->rejects += is_first_error;
-	MemoryContextSwitchTo(caller);
 }
 
 /* Writes the tally. The caller has entered the store. */

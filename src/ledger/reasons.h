@@ -6,8 +6,17 @@
 
 #include "ledger/finding.h"
 
+/* The findings of one check, kind and severity. */
+typedef struct Reason Reason;
+
 extern HTAB *reasons_create(void);
-extern void reasons_count(HTAB *reasons, const Finding *finding, bool is_first_error);
+
+/* A finding's reason, which lasts as long as the tally. */
+extern Reason *reason_of(HTAB *reasons, const Finding *finding);
+extern Severity reason_severity(const Reason *reason);
+
+/* Counts a finding, given as a winnow._finding. The first few that are counted are its examples. */
+extern void reason_count(Reason *reason, int64 row, Datum finding, bool is_first_error);
 extern void reasons_write(HTAB *reasons, int64 input_id);
 
 #endif

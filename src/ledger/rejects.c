@@ -1,37 +1,16 @@
-/* An input's findings and rejects. Findings come in any order, and are sorted by row on the way. */
+/* An input's rejects: its findings, merged with the rows that they are about. */
 #include "postgres.h"
 
-#include "catalog/namespace.h"
-#include "catalog/pg_operator.h"
+#include "catalog/pg_class.h"
 #include "commands/sequence.h"
 #include "common/hashfn.h"
-#include "funcapi.h"
-#include "miscadmin.h"
-#include "utils/array.h"
-#include "utils/builtins.h"
-#include "utils/lsyscache.h"
+#include "storage/lmgr.h"
+#include "utils/fmgrprotos.h"
 #include "utils/memutils.h"
-#include "utils/typcache.h"
 
-#include "ledger/reasons.h"
 #include "ledger/rejects.h"
 #include "pg/relation.h"
 #include "pg/render.h"
-#include "pg/text.h"
-
-/* The columns of the sorted findings: these two, then those of winnow._finding. */
-enum
-{
-	SORTED_ROW,
-	SORTED_ORDER,
-	SORTED_SEVERITY,
-	SORTED_CHECK,
-	SORTED_PATH,
-	SORTED_KIND,
-	SORTED_CODE,
-	SORTED_VALUE,
-	SORTED_MESSAGE
-};
 
 /* The columns of as_pushed. */
 enum
@@ -39,42 +18,23 @@ enum
 	PUSHED_ROW,
 	PUSHED_KEY_DIGEST,
 	PUSHED_DIGEST,
-	PUSHED_VALUES
+	PUSHED_VALUES,
+	PUSHED_AS_READ
 };
 
-/* Merges the findings with the rows that they are about. */
+/* The rejects of an input as they are written. */
 typedef struct Assembly
 {
 	Rejects *rejects;
 	const RunRecord *run;
 	const InputRecord *input;
-	const char *state;
-	Oid sequence;
+	SqlArg target;
+	SqlArg source;
+	SqlArg state;
+	int64 next_id;
 	Renderer *renderer;
-	HTAB *reasons;
-	Writer *reject_writer;
-	Writer *warning_writer;
-	bool more; /* rejects->slot holds a finding */
+	Writer *writer;
 } Assembly;
-
-/* Starts the sort, with the first finding. */
-static void
-begin_sort(Rejects *rejects)
-{
-	AttrNumber columns[] = {SORTED_ROW + 1, SORTED_ORDER + 1};
-	Oid operators[] = {Int8LessOperator, Int8LessOperator};
-	Oid collations[] = {InvalidOid, InvalidOid};
-	bool nulls_first[] = {false, false};
-	Oid type = get_rel_type_id(get_relname_relid("_finding", get_namespace_oid("winnow", false)));
-	TupleDesc sorted = desc_of("row", INT8OID, "order", INT8OID, NULL);
-
-	rejects->finding_desc = lookup_rowtype_tupdesc_copy(type, -1);
-	for (int i = 0; i < rejects->finding_desc->natts; i++)
-		sorted = desc_append(sorted, desc_name(rejects->finding_desc, i), TEXTOID);
-	rejects->slot = MakeSingleTupleTableSlot(sorted, &TTSOpsMinimalTuple);
-	rejects->findings = tuplesort_begin_heap(sorted, 2, columns, operators, collations, nulls_first,
-	                                         work_mem, NULL, TUPLESORT_NONE);
-}
 
 /* Notes a malformed record, so that it supersedes, and is superseded by, one with the same text. */
 void
@@ -86,31 +46,21 @@ rejects_note_malformed(Rejects *rejects, int64 row, const char *record)
 	          (bool[]){false, false});
 }
 
-/* Takes a finding. The sort may spill now, and its file must be the keeper's. */
+/* Takes a finding. */
 static void
 add_finding(FindingSink *sink, const Finding *finding)
 {
 	Rejects *rejects = (Rejects *) sink;
 	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(rejects));
-	ResourceOwner owner = CurrentResourceOwner;
 
 	if (rejects->findings == NULL)
-		begin_sort(rejects);
+		rejects->findings = findings_create(rejects->keeper);
 	if (finding->severity == SEVERITY_ERROR)
 		rowset_add(rejects->rejected, finding->row_number);
 	if (finding_is_malformed(finding))
 		rejects_note_malformed(rejects, finding->row_number, finding->value);
-
 	MemoryContextSwitchTo(rejects->scratch);
-	ExecClearTuple(rejects->slot);
-	args_to_arrays(ARGS(arg_int(finding->row_number), arg_int(rejects->nfindings++),
-	                    arg_text(severity_names[finding->severity]), arg_text(finding->check),
-	                    arg_text(finding->path), arg_text(finding->kind), arg_text(finding->code),
-	                    arg_text(finding->value), arg_text(finding->message)),
-	               rejects->slot->tts_values, rejects->slot->tts_isnull);
-	CurrentResourceOwner = rejects->keeper;
-	tuplesort_puttupleslot(rejects->findings, ExecStoreVirtualTuple(rejects->slot));
-	CurrentResourceOwner = owner;
+	findings_add(rejects->findings, finding);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(rejects->scratch);
 }
@@ -127,9 +77,10 @@ rejects_create(TupleDesc read, ResourceOwner keeper)
 	rejects->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "winnow reject", ALLOCSET_DEFAULT_SIZES);
 	rejects->as_read = spool_create_for(keeper, "winnow_read", read);
-	rejects->as_pushed = spool_create_for(keeper, "winnow_rejected",
-	                                      desc_of("row_number", INT8OID, "key_digest", INT8OID,
-	                                              "digest", INT8OID, "fields", TEXTARRAYOID, NULL));
+	rejects->as_pushed =
+		spool_create_for(keeper, "winnow_rejected",
+	                     desc_of("row_number", INT8OID, "key_digest", INT8OID, "digest", INT8OID,
+	                             "fields", TEXTARRAYOID, "as_read", BYTEAOID, NULL));
 	rejects->malformed = spool_create_for(keeper, "winnow_malformed",
 	                                      desc_of("row", INT8OID, "digest", INT8OID, NULL));
 	rejects->carried = spool_create_for(
@@ -142,65 +93,12 @@ rejects_create(TupleDesc read, ResourceOwner keeper)
 
 /* Keeps a rejected row as the rules left it. */
 void
-rejects_add_pushed(Rejects *rejects, int64 row, SqlArg key_digest, uint64 digest, Datum values)
+rejects_add_pushed(Rejects *rejects, int64 row, PushedRow pushed)
 {
 	spool_put(rejects->as_pushed,
-	          (Datum[]){Int64GetDatum(row), key_digest.value, UInt64GetDatum(digest), values},
-	          (bool[]){false, key_digest.isnull, false, false});
-}
-
-/* Moves to the next finding. */
-static void
-next_finding(Assembly *assembly)
-{
-	Rejects *rejects = assembly->rejects;
-
-	assembly->more = tuplesort_gettupleslot(rejects->findings, true, false, rejects->slot, NULL);
-	if (assembly->more)
-		slot_getallattrs(rejects->slot);
-}
-
-/* A text column of a slot, or NULL. */
-static const char *
-slot_text(const TupleTableSlot *slot, int column)
-{
-	return slot->tts_isnull[column] ? NULL : TextDatumGetCString(slot->tts_values[column]);
-}
-
-/* Takes all the findings of a row, and returns them as an array. */
-static SqlArg
-take_findings(Assembly *assembly, int64 row)
-{
-	TupleTableSlot *slot = assembly->rejects->slot;
-	TupleDesc desc = assembly->rejects->finding_desc;
-	List *tuples = NIL;
-	bool had_error = false;
-	Datum *elements;
-
-	for (; assembly->more && DatumGetInt64(slot->tts_values[SORTED_ROW]) == row;
-	     next_finding(assembly))
-	{
-		Finding finding = {row,
-		                   choice_find(slot_text(slot, SORTED_SEVERITY), severity_names),
-		                   slot_text(slot, SORTED_CHECK),
-		                   slot_text(slot, SORTED_PATH),
-		                   slot_text(slot, SORTED_KIND),
-		                   slot_text(slot, SORTED_CODE),
-		                   NULL,
-		                   slot_text(slot, SORTED_MESSAGE)};
-
-		reasons_count(assembly->reasons, &finding,
-		              finding.severity == SEVERITY_ERROR && !had_error);
-		had_error = had_error || finding.severity == SEVERITY_ERROR;
-		tuples = lappend(tuples, heap_form_tuple(desc, slot->tts_values + SORTED_SEVERITY,
-		                                         slot->tts_isnull + SORTED_SEVERITY));
-	}
-	elements = palloc(sizeof(Datum) * list_length(tuples));
-	for (int i = 0; i < list_length(tuples); i++)
-		elements[i] = HeapTupleGetDatum((HeapTuple) list_nth(tuples, i));
-	return arg_datum(RECORDARRAYOID,
-	                 PointerGetDatum(construct_array(elements, list_length(tuples), desc->tdtypeid,
-	                                                 -1, false, TYPALIGN_DOUBLE)));
+	          (Datum[]){Int64GetDatum(row), pushed.key_digest.value, UInt64GetDatum(pushed.digest),
+	                    pushed.values, pushed.as_read},
+	          (bool[]){false, pushed.key_digest.isnull, false, false, pushed.as_read == 0});
 }
 
 /* Moves an ordered spool on to a row; NULL if it has none with that number. */
@@ -251,17 +149,36 @@ write_reject(Assembly *assembly, int64 row, SqlArg findings)
 	}
 	if (malformed != NULL)
 		digest = arg_column(malformed, 1, INT8OID);
-	writer_put_args(assembly->reject_writer,
-	                ARGS(arg_int(nextval_internal(assembly->sequence, false)),
-	                     arg_int(assembly->input->id), arg_int(row), arg_role(assembly->run->owner),
-	                     digest, arg_column(pushed, PUSHED_KEY_DIGEST, INT8OID),
-	                     arg_text(assembly->input->target), arg_text(assembly->input->source),
-	                     arg_text(assembly->state), original,
-	                     arg_column(pushed, PUSHED_VALUES, TEXTARRAYOID), findings,
+	writer_put_args(assembly->writer,
+	                ARGS(arg_int(assembly->next_id++), arg_int(assembly->input->id), arg_int(row),
+	                     arg_role(assembly->run->owner), digest,
+	                     arg_column(pushed, PUSHED_KEY_DIGEST, INT8OID), assembly->target,
+	                     assembly->source, assembly->state, original,
+	                     arg_column(pushed, PUSHED_VALUES, TEXTARRAYOID),
+	                     arg_column(pushed, PUSHED_AS_READ, BYTEAOID), findings,
 	                     arg_bool(!assembly->input->saved),
 	                     arg_column(carried, CARRIED_DELIVERED, TEXTARRAYOID),
 	                     arg_column(carried, CARRIED_FIRST_REJECT, INT8OID),
 	                     arg_column(carried, CARRIED_DELIVERY, INT8OID)));
+}
+
+/* Takes so many ids in a row, and returns the first. The lock keeps another run's out from between.
+ */
+static int64
+take_ids(int64 count)
+{
+	Oid sequence = relation_find("winnow._reject_reject_id_seq", NoLock);
+	int64 first;
+
+	if (count == 0)
+		return 0;
+	LockDatabaseObject(RelationRelationId, sequence, 1, ExclusiveLock);
+	first = nextval_internal(sequence, false);
+	if (count > 1)
+		DirectFunctionCall2(setval_oid, ObjectIdGetDatum(sequence),
+		                    Int64GetDatum(first + count - 1));
+	UnlockDatabaseObject(RelationRelationId, sequence, 1, ExclusiveLock);
+	return first;
 }
 
 /* Writes every row that has findings. */
@@ -269,20 +186,18 @@ static void
 assemble(Assembly *assembly)
 {
 	Rejects *rejects = assembly->rejects;
+	Writer *warnings = ledger_writer("winnow._warning");
 	MemoryContext caller = MemoryContextSwitchTo(rejects->scratch);
+	SqlArg findings;
 
-	for (next_finding(assembly); assembly->more; MemoryContextReset(rejects->scratch))
-	{
-		int64 row = DatumGetInt64(rejects->slot->tts_values[SORTED_ROW]);
-		SqlArg findings = take_findings(assembly, row);
-
+	for (int64 row; (row = findings_next(rejects->findings, &findings)) > 0;
+	     MemoryContextReset(rejects->scratch))
 		if (rowset_has(rejects->rejected, row))
 			write_reject(assembly, row, findings);
 		else
-			writer_put_args(assembly->warning_writer,
-			                ARGS(arg_int(assembly->input->id), arg_int(row), findings));
-	}
+			writer_put_args(warnings, ARGS(arg_int(assembly->input->id), arg_int(row), findings));
 	MemoryContextSwitchTo(caller);
+	writer_close(warnings);
 }
 
 /*
@@ -291,26 +206,27 @@ assemble(Assembly *assembly)
 void
 rejects_write(Rejects *rejects, const RunRecord *run, const InputRecord *input, const char *state)
 {
-	Assembly assembly = {.rejects = rejects, .run = run, .input = input, .state = state};
+	Assembly assembly = {rejects,
+	                     run,
+	                     input,
+	                     arg_text(input->target),
+	                     arg_text(input->source),
+	                     .state = arg_text(state)};
 	Persona persona;
 
 	if (rejects->findings == NULL)
 		return;
 	persona = store_enter();
-	assembly.sequence = relation_find("winnow._reject_reject_id_seq", NoLock);
+	assembly.next_id = take_ids(rejects->rejected->count);
 	assembly.renderer = renderer_create(rejects->as_read->desc, rejects->as_read->desc->natts - 1);
-	assembly.reasons = reasons_create();
-	assembly.reject_writer = ledger_writer("winnow._reject");
-	assembly.warning_writer = ledger_writer("winnow._warning");
+	assembly.writer = ledger_writer("winnow._reject");
 	spool_rewind(rejects->as_read);
 	spool_rewind(rejects->as_pushed);
 	spool_rewind(rejects->carried);
 	spool_rewind(rejects->malformed);
-	tuplesort_performsort(rejects->findings);
 	assemble(&assembly);
-	writer_close(assembly.warning_writer);
-	writer_close(assembly.reject_writer);
-	reasons_write(assembly.reasons, input->id);
+	writer_close(assembly.writer);
+	findings_write_reasons(rejects->findings, input->id);
 	persona_leave(persona);
 }
 
@@ -319,10 +235,7 @@ void
 rejects_free(Rejects *rejects)
 {
 	if (rejects->findings != NULL)
-	{
-		ExecClearTuple(rejects->slot);
-		tuplesort_end(rejects->findings);
-	}
+		findings_free(rejects->findings);
 	spool_free(rejects->as_read);
 	spool_free(rejects->as_pushed);
 	spool_free(rejects->carried);

@@ -3,9 +3,8 @@
 #define WINNOW_REJECTS_H
 
 #include "utils/resowner.h"
-#include "utils/tuplesort.h"
 
-#include "ledger/finding.h"
+#include "ledger/findings.h"
 #include "ledger/record.h"
 
 /* The columns of Rejects.carried. */
@@ -23,16 +22,26 @@ enum
 	CARRIED_COLUMNS
 };
 
+/* A rejected row as the rules left it. */
+typedef struct PushedRow
+{
+	SqlArg key_digest;
+	uint64 digest; /* of one that a rule added */
+	Datum values;  /* text[] */
+
+	/* A bytea with a bit for each value that is left out, being the one as read; or 0. */
+	Datum as_read;
+} PushedRow;
+
 typedef struct Rejects
 {
 	FindingSink sink;
 	RowSet *rejected; /* the rows with an error finding */
-	int64 nfindings;
-	int64 last_read; /* rows with higher numbers were added by a rule */
+	int64 last_read;  /* rows with higher numbers were added by a rule */
 
 	/* Filled by the input, each in the order of its rows. */
 	Spool *as_read;   /* at least the rejected rows */
-	Spool *as_pushed; /* each rejected row's number, key digest, digest and text */
+	Spool *as_pushed; /* each rejected row's number and its PushedRow */
 	Spool
 		*carried; /* the history of each row that is reprocessed, or that a standing fix changed */
 	Spool *malformed; /* each malformed record's number, and the digest of its text */
@@ -40,9 +49,7 @@ typedef struct Rejects
 
 	ResourceOwner keeper;
 	MemoryContext scratch;
-	TupleDesc finding_desc;
-	Tuplesortstate *findings;
-	TupleTableSlot *slot;
+	Findings *findings; /* NULL until the first */
 } Rejects;
 
 /* Is it the finding of a record that could not be read? Its value is then the record's text. */
@@ -55,8 +62,7 @@ finding_is_malformed(const Finding *finding)
 /* Its files belong to the keeper, and so outlast a unit that is rolled back. */
 extern Rejects *rejects_create(TupleDesc read, ResourceOwner keeper);
 extern void rejects_note_malformed(Rejects *rejects, int64 row, const char *record);
-extern void rejects_add_pushed(Rejects *rejects, int64 row, SqlArg key_digest, uint64 digest,
-                               Datum values);
+extern void rejects_add_pushed(Rejects *rejects, int64 row, PushedRow pushed);
 
 /*
  * Writes them under the input, which is recorded, with a state. Call it under the run's settings.

@@ -2,10 +2,13 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/array.h"
 
 #include "ledger/supersede.h"
 
 #define OPEN_REJECTS "target = $1 AND owner = $2 AND state IN ('open', 'fixed') AND NOT provisional"
+
+#define IDS_AT_ONCE 20000
 
 /* Adds a reject's digests to those that are awaited. */
 static void
@@ -130,19 +133,57 @@ supersession_note(Supersession *supersession, uint64 digest, Sighting sighting)
 		          (bool[]){false, false});
 }
 
-/* Supersedes the rejects that have one of some digests in a column. */
+/* Adds a row's id to a spool. */
+static void
+keep_id(TupleTableSlot *row, void *ids)
+{
+	spool_put(ids, row->tts_values, row->tts_isnull);
+}
+
+/* Supersedes those of some rejects, in the order of their ids, that are still open. */
+static void
+supersede_ids(Spool *ids)
+{
+	Datum *some = palloc(sizeof(Datum) * Min(ids->count, IDS_AT_ONCE));
+
+	for (int64 left = ids->count; left > 0; left -= IDS_AT_ONCE)
+	{
+		int count = (int) Min(left, IDS_AT_ONCE);
+		ArrayType *array;
+
+		for (int i = 0; i < count; i++)
+			some[i] = spool_next(ids)->tts_values[0];
+		array =
+			construct_array(some, count, INT8OID, sizeof(int64), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE);
+		store_run_over("UPDATE winnow._reject SET state = 'superseded' "
+		               "WHERE reject_id = ANY ($1) AND (state IN ('open', 'fixed')) IS TRUE",
+		               ARGS(arg_datum(INT8ARRAYOID, PointerGetDatum(array))), NIL);
+		pfree(array);
+	}
+	pfree(some);
+}
+
+/*
+ * Supersedes the rejects that have one of some digests in a column. In the order of a join, their
+ * pages would be read and written many times over.
+ */
 static void
 supersede_seen(Spool *seen, const char *column, const RunRecord *run, const InputRecord *input)
 {
-	if (seen->count > 0)
-		store_run_over(
-			psprintf(
-				"UPDATE winnow._reject SET state = 'superseded' "
-				"FROM (SELECT digest, bool_or(loaded) AS loaded FROM winnow_seen GROUP BY digest) AS seen "
-				"WHERE " OPEN_REJECTS " AND %s = digest AND (source = $3 OR loaded)",
-				column),
-			ARGS(arg_text(input->target), arg_role(run->owner), arg_text(input->source)),
-			list_make1(seen));
+	Spool *ids;
+
+	if (seen->count == 0)
+		return;
+	ids = spool_create("winnow_ids", desc_of("reject_id", INT8OID, NULL));
+	store_each(
+		psprintf(
+			"SELECT reject_id FROM winnow._reject WHERE " OPEN_REJECTS " AND EXISTS ("
+			"SELECT FROM winnow_seen WHERE digest = %s AND (source = $3 OR loaded)) ORDER BY reject_id + 0",
+			column),
+		ARGS(arg_text(input->target), arg_role(run->owner), arg_text(input->source)),
+		list_make1(seen), keep_id, ids);
+	supersede_ids(ids);
+	spool_free(ids);
 	spool_clear(seen);
 }
 

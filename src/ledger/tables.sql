@@ -101,6 +101,7 @@ CREATE TABLE winnow._reject (
     -- Each value as its type writes it, so that it reads back exactly.
     original    text[],
     transformed text[],
+    untouched   bytea,                  -- a bit for each value that transformed leaves out, as it is the one delivered
     findings    winnow._finding[] NOT NULL,
     provisional boolean NOT NULL,       -- its input was not saved, whatever its state is now
     -- Its history, where it has one: the row before any fix, the reject that it began as, and the
@@ -112,7 +113,7 @@ CREATE TABLE winnow._reject (
 CREATE INDEX ON winnow._reject (input_id);
 CREATE INDEX ON winnow._reject (first_reject_id) WHERE first_reject_id IS NOT NULL;
 CREATE INDEX ON winnow._reject (target, source) WHERE provisional AND state <> 'superseded';
-CREATE INDEX ON winnow._reject (target, source) WHERE state IN ('open', 'provisional', 'fixed');
+CREATE INDEX ON winnow._reject (target text_pattern_ops) WHERE state IN ('open', 'provisional', 'fixed');
 
 -- The findings of a row that was not rejected.
 CREATE TABLE winnow._warning (

@@ -26,6 +26,13 @@ typedef struct Chunk
 	HeapTupleData *tuples;
 } Chunk;
 
+/* A row's values; both are NULL for a row that is not there. */
+typedef struct RowImage
+{
+	const Datum *values;
+	const bool *nulls;
+} RowImage;
+
 /* A source of chunks. next() replaces the chunk's rows; false means that none were left. */
 typedef struct RowStream
 {
@@ -58,6 +65,12 @@ static inline int64
 chunk_row_number(const Chunk *chunk, int row)
 {
 	return DatumGetInt64(chunk_values(chunk, row)[chunk->width - 1]);
+}
+
+static inline RowImage
+chunk_image(const Chunk *chunk, int row)
+{
+	return (RowImage){chunk_values(chunk, row), chunk_nulls(chunk, row)};
 }
 
 /* The chunk's one virtual slot, turned to a row without copying it. Do not materialize it. */

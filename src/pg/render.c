@@ -54,18 +54,42 @@ render_value(const Renderer *renderer, int column, Datum value)
 	return cstring_to_text(OutputFunctionCall(&renderer->outputs[column], value));
 }
 
-/* A row as a text[]. */
+/* A row as a text[]. construct_md_array would first copy each value that has a short header. */
 Datum
 render_array(const Renderer *renderer, const Datum *values, const bool *nulls)
 {
-	Datum *texts = palloc(sizeof(Datum) * renderer->ncolumns);
-	int length = renderer->ncolumns;
-	int lower = 1;
+	int count = renderer->ncolumns;
+	const text **texts = palloc(sizeof(text *) * count);
+	bool has_nulls = memchr(nulls, true, count) != NULL;
+	Size size = has_nulls ? ARR_OVERHEAD_WITHNULLS(1, count) : ARR_OVERHEAD_NONULLS(1);
+	Size at = size;
+	ArrayType *array;
 
-	for (int i = 0; i < length; i++)
-		texts[i] = nulls[i] ? 0 : PointerGetDatum(render_value(renderer, i, values[i]));
-	return PointerGetDatum(construct_md_array(texts, unconstify(bool *, nulls), 1, &length, &lower,
-	                                          TEXTOID, -1, false, TYPALIGN_INT));
+	if (count == 0)
+		return PointerGetDatum(construct_empty_array(TEXTOID));
+	for (int i = 0; i < count; i++)
+	{
+		texts[i] = nulls[i] ? NULL : render_value(renderer, i, values[i]);
+		size += nulls[i] ? 0 : INTALIGN(VARHDRSZ + VARSIZE_ANY_EXHDR(texts[i]));
+	}
+	array = palloc0(size);
+	*array = (ArrayType){.ndim = 1, .dataoffset = has_nulls ? (int32) at : 0, .elemtype = TEXTOID};
+	SET_VARSIZE(array, size);
+	ARR_DIMS(array)[0] = count;
+	ARR_LBOUND(array)[0] = 1;
+	for (int i = 0; i < count; i++)
+	{
+		char *element = (char *) array + at;
+
+		if (nulls[i])
+			continue;
+		if (has_nulls)
+			ARR_NULLBITMAP(array)[i / BITS_PER_BYTE] |= 1 << i % BITS_PER_BYTE;
+		SET_VARSIZE(element, VARHDRSZ + VARSIZE_ANY_EXHDR(texts[i]));
+		memcpy(VARDATA(element), VARDATA_ANY(texts[i]), VARSIZE_ANY_EXHDR(texts[i]));
+		at += INTALIGN(VARSIZE(element));
+	}
+	return PointerGetDatum(array);
 }
 
 /* A hash of a row's text. */

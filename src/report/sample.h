@@ -7,13 +7,6 @@
 #include "catalog/audit.h"
 #include "pg/render.h"
 
-/* A row's values; both are NULL for a row that is not there. */
-typedef struct RowImage
-{
-	const Datum *values;
-	const bool *nulls;
-} RowImage;
-
 /*
  * Each row has a seeded ticket, and the sample is the rows with the lowest. So it does not depend
  * on their order, and a row that was sampled in one rehearsal tends to be in the next.

@@ -52,12 +52,6 @@ extern void observer_row_end(const Observer *observer, const Chunk *chunk, bool 
 extern void observer_stage_begin(Observer *observer, const Workbench *bench);
 extern void observer_stage_end(Observer *observer, const Workbench *bench);
 
-static inline RowImage
-chunk_image(const Chunk *chunk, int row)
-{
-	return (RowImage){chunk_values(chunk, row), chunk_nulls(chunk, row)};
-}
-
 /* Does a column differ between two rows? */
 extern bool images_differ(TupleDesc desc, int column, RowImage a, RowImage b);
 

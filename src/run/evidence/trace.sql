@@ -17,7 +17,8 @@ LANGUAGE sql STABLE AS $$
                 WHEN number >= 8 * length(e.unchanged)::bigint THEN 'loaded'
                 WHEN get_bit(e.unchanged, number) = 1 THEN 'unchanged' ELSE 'loaded' END,
            j.reject_id, j.state, i.columns, k.kept, winnow._row_json(i.columns, i.column_forms, k.kept),
-           winnow._row_json(i.fields, i.field_forms, j.transformed),
+           winnow._row_json(i.fields, i.field_forms, winnow._transformed(
+               j.transformed, j.untouched, i.fields, coalesce(j.delivered, j.original), i.columns)),
            -- Those that the run skipped, and those that it did not have.
            ARRAY(SELECT name FROM winnow._rule AS u WHERE (u.target, u.source) = (i.target, i.source) AND name <> ALL (s.ran)),
            s.names, s.rows, s.corrected,

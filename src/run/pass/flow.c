@@ -67,7 +67,7 @@ finish_rule(Input *input, PlannedRule *planned)
 
 /* Takes a chunk through the rules that are left, into the stage table and perhaps the outlet. */
 static void
-pass_chunk(Input *input, const Pass *pass, Writer *stage, Chunk *chunk)
+pass_chunk(Input *input, const Pass *pass, Writer *stage, Chunk *chunk, const Chunk *as_read)
 {
 	ListCell *cell;
 
@@ -79,7 +79,8 @@ pass_chunk(Input *input, const Pass *pass, Writer *stage, Chunk *chunk)
 		return;
 	if (pass->ahead == NULL || !pass->ahead->is_judged)
 		outlet_push(pass->outlet, chunk);
-	outlet_send(pass->outlet);
+	outlet_send(pass->outlet,
+	            pass->is_reading && !input->unit->run->options.reprocess ? as_read : NULL);
 }
 
 /* Runs a pass, which fills the emptied stage table. */
@@ -98,7 +99,7 @@ run_pass(Input *input, const Pass *pass)
 		if (pass->is_reading)
 			note_read(input, as_read,
 			          pass->ahead ? pass->ahead->checksums : checksum_chunk(as_read));
-		pass_chunk(input, pass, stage, chunk);
+		pass_chunk(input, pass, stage, chunk, as_read);
 		if (pass->is_reading && pass->outlet != NULL && input->again != NULL)
 			recall_read(input->recall, as_read);
 	}

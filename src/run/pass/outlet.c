@@ -82,7 +82,7 @@ outlet_push(Outlet *outlet, const Chunk *staged)
 
 /* Takes the judged rows. */
 void
-outlet_send(Outlet *outlet)
+outlet_send(Outlet *outlet, const Chunk *as_read)
 {
 	Input *input = outlet->input;
 	const Chunk *pushed = outlet->pushed;
@@ -91,7 +91,7 @@ outlet_send(Outlet *outlet)
 	if (outlet->last_row == 0 && may_stream(input))
 		load_stream_begin(&input->load);
 	outlet->last_row = chunk_row_number(pushed, pushed->nrows - 1);
-	recall_pushed(input->recall, pushed);
+	recall_pushed(input->recall, pushed, as_read);
 	evidence_pushed(input, pushed);
 	send_on(input, outlet->typed);
 	place_leave();
@@ -113,7 +113,7 @@ outlet_take(Outlet *outlet)
 				errmsg(
 					"the push view must return each row of the stage table once, with its _row"));
 	judge_pushed(outlet);
-	outlet_send(outlet);
+	outlet_send(outlet, NULL);
 }
 
 /* Writes the last streamed rows. */

@@ -16,6 +16,7 @@ struct Recall
 	Supersession *supersession;
 	Spool *sighted; /* the digests of keys that an open reject may have, and their rows */
 	Renderer *fields;
+	int *read_as; /* for each field, the column of its name and type in a row as read, or -1 */
 	int64 rejected_in_pass; /* how many rows had been rejected when the last one was judged */
 
 	/* For each column of the key. */
@@ -76,6 +77,25 @@ recall_key_digest(const Recall *recall, const Datum *values, const bool *nulls)
 	return arg_int((int64) render_digest(recall->text_key, texts, palloc0(recall->nkeys), 0));
 }
 
+/* Pairs the fields with the columns as read. */
+static void
+pair_columns(Recall *recall)
+{
+	TupleDesc fields = recall->input->binding->fields;
+	TupleDesc columns = recall->input->record.columns;
+
+	recall->read_as = palloc(sizeof(int) * fields->natts);
+	for (int i = 0; i < fields->natts; i++)
+	{
+		int column = desc_find(columns, desc_name(fields, i));
+
+		recall->read_as[i] = column >= 0 && TupleDescAttr(columns, column)->atttypid ==
+		                                        TupleDescAttr(fields, i)->atttypid
+		                         ? column
+		                         : -1;
+	}
+}
+
 /* Starts following an input. */
 Recall *
 recall_begin(Input *input)
@@ -93,13 +113,43 @@ recall_begin(Input *input)
 		recall->sighted =
 			spool_create("winnow_sighted", desc_of("digest", INT8OID, "row", INT8OID, NULL));
 	recall->fields = renderer_create(fields, fields->natts - 1);
+	pair_columns(recall);
 	prepare_key(recall);
 	return recall;
 }
 
+/* Renders a pushed row, less the values that are still the very ones of the row as read, if given.
+ */
+static void
+render_pushed(const Recall *recall, RowImage pushed, RowImage read, PushedRow *kept)
+{
+	int count = recall->fields->ncolumns;
+	bool *left_out = memcpy(palloc(count), pushed.nulls, count);
+
+	if (read.values != NULL)
+	{
+		Size size = VARHDRSZ + BITMAPLEN(count);
+		bytea *bits = palloc0(size);
+
+		SET_VARSIZE(bits, size);
+		kept->as_read = PointerGetDatum(bits);
+		for (int i = 0; i < count; i++)
+		{
+			int column = recall->read_as[i];
+
+			if (column < 0 || left_out[i] || read.nulls[column] ||
+			    read.values[column] != pushed.values[i])
+				continue;
+			left_out[i] = true;
+			((uint8 *) VARDATA(bits))[i / BITS_PER_BYTE] |= 1 << i % BITS_PER_BYTE;
+		}
+	}
+	kept->values = render_array(recall->fields, pushed.values, left_out);
+}
+
 /* Looks at one pushed row. One that a rule added was never read, so it is known as it is here. */
 static void
-recall_row(const Recall *recall, const Chunk *pushed, int i, bool sights)
+recall_row(const Recall *recall, const Chunk *pushed, int i, RowImage read, bool sights)
 {
 	Rejects *rejects = recall->input->rejects;
 	const Datum *values = chunk_values(pushed, i);
@@ -110,7 +160,12 @@ recall_row(const Recall *recall, const Chunk *pushed, int i, bool sights)
 	uint64 digest = added ? render_digest(recall->fields, values, nulls, 0) : 0;
 
 	if (rowset_has(rejects->rejected, row))
-		rejects_add_pushed(rejects, row, key, digest, render_array(recall->fields, values, nulls));
+	{
+		PushedRow kept = {key, digest, 0, 0};
+
+		render_pushed(recall, chunk_image(pushed, i), read, &kept);
+		rejects_add_pushed(rejects, row, kept);
+	}
 	if (sights && !key.isnull &&
 	    supersession_awaits(recall->supersession, DatumGetUInt64(key.value)))
 		spool_put(recall->sighted, (Datum[]){key.value, Int64GetDatum(row)},
@@ -121,25 +176,32 @@ recall_row(const Recall *recall, const Chunk *pushed, int i, bool sights)
 
 /* Looks at a chunk's rejected rows, or at all its rows for the open rejects that they supersede. */
 static void
-recall_chunk(const Recall *recall, const Chunk *pushed, bool sights)
+recall_chunk(const Recall *recall, const Chunk *pushed, const Chunk *read, bool sights)
 {
 	MemoryContext caller = MemoryContextSwitchTo(pushed->memory);
 	Persona persona = rendering_enter(recall->input->source);
 
-	for (int i = 0; i < pushed->nrows; i++)
-		if (sights || rowset_has(recall->input->fates.rejected, chunk_row_number(pushed, i)))
-			recall_row(recall, pushed, i, sights);
+	for (int i = 0, found = 0; i < pushed->nrows; i++)
+	{
+		int64 row = chunk_row_number(pushed, i);
+
+		if (!sights && !rowset_has(recall->input->fates.rejected, row))
+			continue;
+		while (read != NULL && chunk_row_number(read, found) != row)
+			found++;
+		recall_row(recall, pushed, i, read ? chunk_image(read, found) : (RowImage){0}, sights);
+	}
 	persona_leave(persona);
 	MemoryContextSwitchTo(caller);
 }
 
 /* Looks at rows that have just been judged. */
 void
-recall_pushed(Recall *recall, const Chunk *pushed)
+recall_pushed(Recall *recall, const Chunk *pushed, const Chunk *read)
 {
 	if (recall->supersession != NULL ||
 	    recall->input->fates.rejected->count > recall->rejected_in_pass)
-		recall_chunk(recall, pushed, recall->supersession != NULL);
+		recall_chunk(recall, pushed, read, recall->supersession != NULL);
 	recall->rejected_in_pass = recall->input->fates.rejected->count;
 }
 
@@ -164,7 +226,7 @@ push_again(const Recall *recall)
 
 	spool_clear(input->rejects->as_pushed);
 	while (rows->next(rows, chunk))
-		recall_chunk(recall, chunk, false);
+		recall_chunk(recall, chunk, NULL, false);
 	rows->close(rows);
 	chunk_free(chunk);
 }

@@ -7,7 +7,10 @@
 typedef struct Recall Recall;
 
 extern Recall *recall_begin(Input *input);
-extern void recall_pushed(Recall *recall, const Chunk *pushed);
+
+/* With rows that were just judged and, if given, the same as their rejects will have them as read.
+ */
+extern void recall_pushed(Recall *recall, const Chunk *pushed, const Chunk *read);
 
 /* Only for an input that does not keep all its rows as read, and after recall_pushed. */
 extern void recall_read(const Recall *recall, const Chunk *read);

@@ -1,0 +1,149 @@
+/* An input's findings, each made into the value that the ledger keeps, and sorted by row. */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "catalog/pg_operator.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/lsyscache.h"
+#include "utils/tuplesort.h"
+#include "utils/typcache.h"
+
+#include "ledger/findings.h"
+#include "ledger/reasons.h"
+
+/* The columns of the sort. */
+enum
+{
+	SORTED_ROW,
+	SORTED_ORDER,
+	SORTED_REASON,
+	SORTED_FINDING
+};
+
+struct Findings
+{
+	ResourceOwner keeper;
+	TupleDesc type; /* winnow._finding */
+	HTAB *reasons;
+	Tuplesortstate *sort;
+	TupleTableSlot *slot;
+	int64 count;
+	bool is_sorted;
+};
+
+/* Starts the sort. */
+Findings *
+findings_create(ResourceOwner keeper)
+{
+	AttrNumber columns[] = {SORTED_ROW + 1, SORTED_ORDER + 1};
+	Oid operators[] = {Int8LessOperator, Int8LessOperator};
+	Oid collations[] = {InvalidOid, InvalidOid};
+	bool nulls_first[] = {false, false};
+	Oid type = get_rel_type_id(get_relname_relid("_finding", get_namespace_oid("winnow", false)));
+	TupleDesc sorted =
+		desc_of("row", INT8OID, "order", INT8OID, "reason", INT8OID, "finding", type, NULL);
+	Findings *findings = palloc0(sizeof(Findings));
+
+	findings->keeper = keeper;
+	findings->type = lookup_rowtype_tupdesc_copy(type, -1);
+	findings->reasons = reasons_create();
+	findings->slot = MakeSingleTupleTableSlot(sorted, &TTSOpsMinimalTuple);
+	findings->sort = tuplesort_begin_heap(sorted, 2, columns, operators, collations, nulls_first,
+	                                      work_mem, NULL, TUPLESORT_NONE);
+	return findings;
+}
+
+/* A finding as a winnow._finding. */
+static Datum
+finding_value(const Findings *findings, const Finding *finding)
+{
+	const SqlArg *parts =
+		ARGS(arg_text(severity_names[finding->severity]), arg_text(finding->check),
+	         arg_text(finding->path), arg_text(finding->kind), arg_text(finding->code),
+	         arg_text(finding->value), arg_text(finding->message));
+	Datum values[FINDING_PARTS];
+	bool nulls[FINDING_PARTS];
+
+	args_to_arrays(parts, values, nulls);
+	return HeapTupleGetDatum(heap_form_tuple(findings->type, values, nulls));
+}
+
+/* Takes a finding. The sort may spill now, and its file must be the keeper's. */
+void
+findings_add(Findings *findings, const Finding *finding)
+{
+	ResourceOwner owner = CurrentResourceOwner;
+	TupleTableSlot *slot = ExecClearTuple(findings->slot);
+
+	args_to_arrays(ARGS(arg_int(finding->row_number), arg_int(findings->count++),
+	                    arg_datum(INT8OID, PointerGetDatum(reason_of(findings->reasons, finding))),
+	                    arg_datum(RECORDOID, finding_value(findings, finding))),
+	               slot->tts_values, slot->tts_isnull);
+	CurrentResourceOwner = findings->keeper;
+	tuplesort_puttupleslot(findings->sort, ExecStoreVirtualTuple(slot));
+	CurrentResourceOwner = owner;
+}
+
+/* Moves to the next finding, and returns its row; 0 at the end. */
+static int64
+advance(Findings *findings)
+{
+	if (!tuplesort_gettupleslot(findings->sort, true, false, findings->slot, NULL))
+		return 0;
+	slot_getallattrs(findings->slot);
+	return DatumGetInt64(findings->slot->tts_values[SORTED_ROW]);
+}
+
+/* Takes all the findings of the next row, and counts them. */
+int64
+findings_next(Findings *findings, SqlArg *of_row)
+{
+	const Datum *sorted = findings->slot->tts_values;
+	bool had_error = false;
+	List *values = NIL;
+	Datum *elements;
+	int64 row;
+
+	if (!findings->is_sorted)
+	{
+		findings->is_sorted = true;
+		tuplesort_performsort(findings->sort);
+		advance(findings);
+	}
+	if (TTS_EMPTY(findings->slot))
+		return 0;
+	row = DatumGetInt64(sorted[SORTED_ROW]);
+	do
+	{
+		Reason *reason = (Reason *) DatumGetPointer(sorted[SORTED_REASON]);
+		bool is_error = reason_severity(reason) == SEVERITY_ERROR;
+
+		values = lappend(values, PG_DETOAST_DATUM_COPY(sorted[SORTED_FINDING]));
+		reason_count(reason, row, PointerGetDatum(llast(values)), is_error && !had_error);
+		had_error = had_error || is_error;
+	} while (advance(findings) == row);
+	elements = palloc(sizeof(Datum) * list_length(values));
+	for (int i = 0; i < list_length(values); i++)
+		elements[i] = PointerGetDatum(list_nth(values, i));
+	*of_row = arg_datum(RECORDARRAYOID, PointerGetDatum(construct_array(
+											elements, list_length(values), findings->type->tdtypeid,
+											-1, false, TYPALIGN_DOUBLE)));
+	return row;
+}
+
+/* Writes the tally. */
+void
+findings_write_reasons(const Findings *findings, int64 input_id)
+{
+	reasons_write(findings->reasons, input_id);
+}
+
+/* Frees the file. */
+void
+findings_free(Findings *findings)
+{
+	ExecClearTuple(findings->slot);
+	tuplesort_end(findings->sort);
+}

@@ -1,0 +1,28 @@
+/* An input's findings. They come in any order, and are given back row by row. */
+#ifndef WINNOW_FINDINGS_H
+#define WINNOW_FINDINGS_H
+
+#include "utils/resowner.h"
+
+#include "ledger/finding.h"
+#include "pg/sql.h"
+
+typedef struct Findings Findings;
+
+/* Its file belongs to the keeper. */
+extern Findings *findings_create(ResourceOwner keeper);
+
+/* It leaves garbage in the current memory context. */
+extern void findings_add(Findings *findings, const Finding *finding);
+
+/*
+ * Once all are there: the next row that has any, or 0 at the end. Its winnow._finding[] is in the
+ * current memory context.
+ */
+extern int64 findings_next(Findings *findings, SqlArg *of_row);
+
+/* After the last row: writes their tally. The caller has entered the store. */
+extern void findings_write_reasons(const Findings *findings, int64 input_id);
+extern void findings_free(Findings *findings);
+
+#endif
