@@ -14,6 +14,7 @@
 
 #include "catalog/generated.h"
 #include "catalog/rule.h"
+#include "pg/census.h"
 #include "pg/compat.h"
 #include "pg/expression.h"
 #include "pg/relation.h"
@@ -143,6 +144,15 @@ shown_columns(const Rule *rule, TupleDesc columns, List *assigned)
 	return shown;
 }
 
+/* Should a view give each row's place, as its key might name several? */
+static bool
+shows_place(const Rule *rule, TupleDesc columns)
+{
+	return rule->type != RULE_INSERT && desc_find(columns, ROW_NUMBER) < 0 &&
+	       !rule_target_key_is_sure(rule->target) &&
+	       table_shows_places(target_find_relation(rule->target));
+}
+
 /* Writes a rule's view. */
 void
 autogen_view(const Rule *rule)
@@ -158,6 +168,8 @@ autogen_view(const Rule *rule)
 	SelectStmt *select;
 
 	appendStringInfo(query, "SELECT %s", identifiers_join(desc_names(desc_select(columns, shown))));
+	if (shows_place(rule, columns))
+		appendStringInfoString(query, ", pg_catalog." RULE_PLACE " AS " ROW_NUMBER);
 	if (rule->type != RULE_INSERT || rule->filter != NULL)
 		appendStringInfo(query, " FROM %s", rule_table(rule));
 	if (rule->filter != NULL)

@@ -57,13 +57,14 @@ match_fields(Binding *binding)
 
 /* The columns of a unique index that is on plain columns and covers every row; else NIL. */
 static List *
-index_key(Oid index_id, bool *is_primary)
+index_key(Oid index_id, bool *is_primary, bool *nulls_match)
 {
 	Relation index = index_open(index_id, AccessShareLock);
 	Form_pg_index form = index->rd_index;
 	List *key = NIL;
 
 	*is_primary = form->indisprimary;
+	*nulls_match = form->indnullsnotdistinct;
 	if (form->indisunique && form->indisvalid && !form->indisexclusion &&
 	    RelationGetIndexExpressions(index) == NIL && RelationGetIndexPredicate(index) == NIL)
 		for (int i = 0; i < form->indnkeyatts; i++)
@@ -93,7 +94,7 @@ binding_registered_key(const Target *target, TupleDesc columns)
 }
 
 /* Can none of these columns be null? */
-static bool
+bool
 key_is_required(TupleDesc columns, const List *key)
 {
 	ListCell *cell;
@@ -115,7 +116,8 @@ binding_unique_keys(Relation table)
 	foreach (cell, RelationGetIndexList(table))
 	{
 		bool is_primary;
-		List *key = index_key(lfirst_oid(cell), &is_primary);
+		bool nulls_match;
+		List *key = index_key(lfirst_oid(cell), &is_primary, &nulls_match);
 
 		if (key == NIL)
 			continue;
@@ -127,6 +129,38 @@ binding_unique_keys(Relation table)
 			others = lappend(others, key);
 	}
 	return list_concat(required, others);
+}
+
+/* Has one of some keys just the columns of another? */
+bool
+key_is_among(const List *key, const List *keys)
+{
+	ListCell *cell;
+
+	foreach (cell, keys)
+		if (list_difference_int(key, lfirst(cell)) == NIL &&
+		    list_difference_int(lfirst(cell), key) == NIL)
+			return true;
+	return false;
+}
+
+/* Does an index take the nulls in a key to be equal? */
+static bool
+key_matches_nulls(Relation table, const List *key)
+{
+	ListCell *cell;
+
+	foreach (cell,
+	         key_is_required(RelationGetDescr(table), key) ? NIL : RelationGetIndexList(table))
+	{
+		bool is_primary;
+		bool nulls_match;
+		List *indexed = index_key(lfirst_oid(cell), &is_primary, &nulls_match);
+
+		if (nulls_match && key_is_among(key, list_make1(indexed)))
+			return true;
+	}
+	return false;
 }
 
 /* The registered key, else the first unique key that the source supplies. */
@@ -261,6 +295,7 @@ binding_choose_key(Binding *binding)
 		               target->relation),
 		        errhint("Name the fields with winnow.map."));
 	binding->key = choose_key(binding, table);
+	binding->nulls_match = key_matches_nulls(table, binding->key);
 	if (binding->key == NIL && target->mode == MODE_MERGE)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

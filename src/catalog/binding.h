@@ -18,6 +18,7 @@ typedef struct Binding
 	List *formats;     /* for each field; NIL if all have the source's */
 	List *supplied;    /* the columns that a field fills */
 	List *key;         /* the columns by which rows are matched, once chosen; or NIL */
+	bool nulls_match;  /* in the key, as a unique index on it is NULLS NOT DISTINCT */
 
 	/*
 	 * A BEFORE ROW trigger or a rule may change the row, so only the insert can judge constraints.
@@ -34,6 +35,8 @@ extern const ValueFormat *binding_format(const Binding *binding, int field);
 /* Keys are lists of columns. */
 extern List *binding_registered_key(const Target *target, TupleDesc columns);
 extern List *binding_unique_keys(Relation table);
+extern bool key_is_required(TupleDesc columns, const List *key);
+extern bool key_is_among(const List *key, const List *keys);
 
 /* The field that a check's path means: a target column's, else a field's own name. -1 if none. */
 extern int binding_find_field(const Binding *binding, const char *name);

@@ -198,6 +198,21 @@ rule_target_has_key(const Target *target)
 	return find_target_keys(target) != NIL;
 }
 
+/* Does the first of them always name one row: is it unique, and never null? */
+bool
+rule_target_key_is_sure(const Target *target)
+{
+	Relation table = table_open(target_relation(target, AccessShareLock), NoLock);
+	List *unique = binding_unique_keys(table);
+	List *key = target->key != NIL && !OidIsValid(table->rd_pkindex)
+	                ? binding_registered_key(target, RelationGetDescr(table))
+	                : (unique ? linitial(unique) : NIL);
+	bool is_sure = key_is_among(key, unique) && key_is_required(RelationGetDescr(table), key);
+
+	table_close(table, NoLock);
+	return is_sure;
+}
+
 /* Those keys, for a rule that needs one. */
 static List *
 target_keys(const Target *target)
@@ -245,6 +260,19 @@ find_naming(const Rule *rule, RuleShape *shape)
 		        errmsg("view %s must return %s, to say which rows it means", rule->view,
 		               identifiers_join(
 						   desc_names(desc_select(shape->table_columns, linitial(keys))))));
+}
+
+/* The column of a target rule's view that gives each row's place, or -1. */
+static int
+find_place(const Rule *rule, const RuleShape *shape)
+{
+	int column = desc_find(shape->view_columns, ROW_NUMBER);
+
+	if (column < 0 || rule->type == RULE_INSERT ||
+	    desc_find(shape->table_columns, ROW_NUMBER) >= 0 ||
+	    TupleDescAttr(shape->view_columns, column)->atttypid != TEXTOID)
+		return -1;
+	return column;
 }
 
 /* The table's column that a view's column sets, or -1 if it is only there to be looked at. */
@@ -296,6 +324,7 @@ rule_shape(const Rule *rule)
 	                           : relation_columns(target_relation(rule->target, AccessShareLock));
 	if (rule->source == NULL || rule->type != RULE_INSERT)
 		find_naming(rule, shape);
+	shape->place_from = find_place(rule, shape);
 	for (int from = 0; from < shape->view_columns->natts; from++)
 	{
 		int column = column_written_by(rule, shape, desc_name(shape->view_columns, from));

@@ -5,6 +5,9 @@
 #include "catalog/define.h"
 #include "catalog/target.h"
 
+/* What a target rule's view may return as _row, to name a row that its key does not. */
+#define RULE_PLACE "concat(tableoid, ctid)"
+
 typedef enum RuleType
 {
 	RULE_UPDATE,
@@ -54,6 +57,7 @@ typedef struct RuleShape
 	TupleDesc table_columns; /* the stage's with _row last, or the target's */
 	List *naming;            /* table columns that name a row: _row, or a key */
 	List *naming_from;       /* the view's columns for them */
+	int place_from;          /* a target rule's _row, which tells rows with one key apart; or -1 */
 	List *written;           /* table columns that an update or an insert sets */
 	List *written_from;
 } RuleShape;
@@ -86,6 +90,7 @@ extern List *rule_move_columns(Oid move_to, TupleDesc rows);
 /* The key that names a target's rows for its rules, as positions in relation_columns(). */
 extern List *rule_target_key(const Target *target);
 extern bool rule_target_has_key(const Target *target);
+extern bool rule_target_key_is_sure(const Target *target);
 
 extern Definition rule_register(Rule *rule);
 extern void rule_drop(const Rule *rule);

@@ -43,9 +43,9 @@ set_same_key(const SetChecks *checks)
 {
 	const Binding *binding = checks->binding;
 
-	return clause_equal(clause_columns("t", binding->columns, binding->key),
-	                    clause_columns("r", checks->typed, binding->key), binding->columns,
-	                    binding->key);
+	return (binding->nulls_match && checks->saw_null_key ? clause_not_distinct : clause_equal)(
+		clause_columns("t", binding->columns, binding->key),
+		clause_columns("r", checks->typed, binding->key), binding->columns, binding->key);
 }
 
 /* Reports a finding. The message goes on from the path and the value. */
@@ -112,6 +112,8 @@ set_checks_judge(SetChecks *checks, Spool *rows, Fates *fates)
 			foreach (cell, checks->uniques)
 				set_unique_in_table(checks, lfirst(cell));
 		}
+		else if (checks->uniques != NIL)
+			set_match_forget(checks);
 		place_leave();
 		set_together_prepare(checks);
 		set_checks_spread(checks);

@@ -19,7 +19,9 @@ typedef struct UniqueKey
 	List *values; /* positions in the typed row */
 	int filter;   /* the position of a boolean, or -1 */
 	bool is_match_key;
-	bool is_indexed; /* the table itself would refuse a twin */
+	bool nulls_match; /* NULLS NOT DISTINCT */
+	bool saw_null;    /* in a spooled row */
+	bool is_indexed;  /* the table itself would refuse a twin */
 
 	/* The same over a row of the target, t; in_table is NIL if its rows cannot be compared. */
 	List *in_table;
@@ -59,7 +61,7 @@ typedef struct SetChecks
 	List *references;
 	List *together; /* positions of the reject_together values */
 	Bitmapset *fields_used;
-	bool saw_null_key;
+	bool saw_null_key;     /* in the key by which rows are matched */
 	bool table_may_refuse; /* a row that passes all these checks */
 	bool sifting;          /* the target was empty, and its rows are this input's own */
 
@@ -94,11 +96,20 @@ extern void set_checks_judge(SetChecks *checks, Spool *rows, Fates *fates);
  */
 extern bool set_checks_spread(SetChecks *checks);
 
-/* After the target's rules and triggers: remembers the rows that they left other than as pushed. */
-extern void set_remember_altered(const SetChecks *checks);
+/*
+ * After the target's rules and triggers: remembers the rows that they left other than as pushed.
+ * The strays, if any, are those that their pushed key will not find: typed rows, as they are
+ * stored.
+ */
+extern void set_remember_altered(SetChecks *checks, Spool *strays);
 
 /* Between the set_*.c files. */
 extern void set_match(SetChecks *checks);
+extern void set_match_forget(const SetChecks *checks);
+extern void set_strays_rekey(SetChecks *checks);
+extern void set_strays_remember(SetChecks *checks, Spool *strays);
+extern RowSet *set_find_unkeyed(const SetChecks *checks, RowSet *found);
+extern char *set_unique_subject(const SetChecks *checks, const UniqueKey *key);
 extern void set_unique_prepare(const SetChecks *checks, UniqueKey *key);
 extern bool set_unique_hash(const UniqueKey *key, const Datum *values, const bool *nulls,
                             uint64 *hash);

@@ -103,60 +103,20 @@ find_coincidences(const SetChecks *checks)
 	                checks->fates->changed);
 }
 
-/*
- * A key with a null in it matches nothing, so such rows are known by all their values, and counted.
- * Adds those that the target has to a set, and returns the others.
- */
-static RowSet *
-find_null_keys(const SetChecks *checks, RowSet *found)
-{
-	const Binding *binding = checks->binding;
-	Spool *valid = spool_create("winnow_valid", checks->typed);
-	RowSet *missing = rowset_create();
-	const TupleTableSlot *row;
-
-	spool_rewind(checks->rows);
-	while ((row = spool_next(checks->rows)) != NULL)
-		if (key_has_null(binding->key, row->tts_isnull) &&
-		    !rowset_has(checks->fates->rejected, number_of(row)))
-			spool_put(valid, row->tts_values, row->tts_isnull);
-	if (valid->count > 0)
-		sql_each(
-			psprintf(
-				"SELECT _row FROM (SELECT _row, digest, pg_catalog.row_number() OVER "
-				"(PARTITION BY digest ORDER BY _row) AS n "
-				"FROM (SELECT _row, %s AS digest FROM winnow_valid AS r) AS d) AS ours "
-				"JOIN (SELECT %s AS digest, pg_catalog.count(*) AS n FROM %s AS t WHERE %s GROUP BY 1) "
-				"AS theirs ON ours.digest OPERATOR(pg_catalog.=) theirs.digest "
-				"AND ours.n OPERATOR(pg_catalog.<=) theirs.n",
-				clause_digest(clause_columns("r", checks->typed, binding->supplied)),
-				clause_digest(clause_columns("t", binding->columns, binding->supplied)),
-				binding->source->target->relation,
-				clause_each(clause_columns("t", binding->columns, binding->key), " IS NULL",
-		                    " OR ")),
-			list_make1(valid), sql_collect_row_number, found);
-	for (spool_rewind(valid); (row = spool_next(valid)) != NULL;)
-		if (!rowset_has(found, number_of(row)))
-			rowset_add(missing, number_of(row));
-	spool_free(valid);
-	return missing;
-}
-
 /* Notes that an origin has loaded rows that neither a key nor their values can find again. */
 static void
 remember_untraceable(const SetChecks *checks)
 {
 	const Source *source = checks->binding->source;
 
-	if (source->origin != NULL && checks->saw_null_key &&
-	    find_null_keys(checks, rowset_create())->count > 0)
+	if (source->origin != NULL && set_find_unkeyed(checks, rowset_create())->count > 0)
 		store_run("UPDATE winnow._source SET has_loaded = true WHERE target = $1 AND name = $2",
 		          ARGS(arg_text(source->target->name), arg_text(source->name)));
 }
 
 /* Remembers the rows that are in the target, but no longer as they were pushed. */
 void
-set_remember_altered(const SetChecks *checks)
+set_remember_altered(SetChecks *checks, Spool *strays)
 {
 	const Binding *binding = checks->binding;
 	Spool *differing;
@@ -165,6 +125,8 @@ set_remember_altered(const SetChecks *checks)
 
 	if (match_key(checks) == NULL || !table_is_readable(binding->relid, binding->supplied))
 		return;
+	if (strays != NULL && strays->count > 0)
+		set_strays_remember(checks, strays);
 	remember_untraceable(checks);
 	differing = spool_digests(checks, false);
 	altered = spool_create("winnow_altered", differing->desc);
@@ -181,6 +143,18 @@ set_remember_altered(const SetChecks *checks)
 			ARGS(arg_text(binding->source->target->name)), list_make1(altered));
 	spool_free(altered);
 	spool_free(differing);
+}
+
+/* Forgets what became of earlier rows, now that the target has none. */
+void
+set_match_forget(const SetChecks *checks)
+{
+	const Source *source = checks->binding->source;
+
+	if (!source_is_shard(source))
+		store_run("WITH strays AS (DELETE FROM winnow._stray WHERE target = $1) "
+		          "DELETE FROM winnow._altered WHERE target = $1",
+		          ARGS(arg_text(source->target->name)));
 }
 
 /* Notes a row whose key the target has. */
@@ -201,7 +175,7 @@ static void
 match_null_keys(SetChecks *checks, const UniqueKey *key)
 {
 	const Source *source = checks->binding->source;
-	RowSet *missing = find_null_keys(checks, checks->fates->unchanged);
+	RowSet *missing = set_find_unkeyed(checks, checks->fates->unchanged);
 
 	if (missing->count == 0 || !table_has_reactions(checks->binding->relid) ||
 	    store_run("SELECT FROM winnow._source WHERE target = $1 AND name = $2 AND has_loaded",
@@ -226,9 +200,10 @@ reject_changed(const SetChecks *checks, UniqueKey *key, const TupleTableSlot *ro
 	if (!rowset_has(checks->fates->changed, number) || rowset_has(checks->fates->unchanged, number))
 		return;
 	foreach (cell, key->values)
-		values = lappend(values,
-		                 datum_to_text(row->tts_values[lfirst_int(cell)],
-		                               TupleDescAttr(checks->typed, lfirst_int(cell))->atttypid));
+		if (!row->tts_isnull[lfirst_int(cell)])
+			values = lappend(
+				values, datum_to_text(row->tts_values[lfirst_int(cell)],
+			                          TupleDescAttr(checks->typed, lfirst_int(cell))->atttypid));
 	rowset_add(key->taken, number);
 	set_report(checks, &key->label, number, strings_join(values, ", "),
 	           "is already in %s, with other values; to update it, use the mode merge",
@@ -254,13 +229,13 @@ set_match(SetChecks *checks)
 	if (target->mode != MODE_MERGE && target->key == NIL &&
 	    !table_is_readable(binding->relid, binding->supplied))
 		return;
+	set_strays_rekey(checks);
 	if (target->mode == MODE_MERGE)
 		find_coincidences(checks);
 	sql_each(psprintf("SELECT r._row, %s FROM winnow_rows AS r JOIN %s AS t ON %s",
 	                  same_values(checks), target->relation, set_same_key(checks)),
 	         list_make1(checks->rows), note_match, checks);
-	if (checks->saw_null_key)
-		match_null_keys(checks, key);
+	match_null_keys(checks, key);
 	if (checks->fates->changed->count == 0)
 		return;
 	excuse_altered(checks);

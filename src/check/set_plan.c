@@ -136,6 +136,7 @@ add_index(SetChecks *checks, Judge *judge, Relation index)
 		add_unique(checks, derived_label(pstrdup(RelationGetRelationName(index)), paths, "unique"));
 	key->table = clause_constrained_table(binding->relid);
 	key->is_indexed = true;
+	key->nulls_match = index->rd_index->indnullsnotdistinct;
 	if (predicate != NIL)
 	{
 		key->filter = judge_add_expression(judge, make_ands_explicit(predicate), &key->label);
@@ -168,8 +169,7 @@ add_match_key(SetChecks *checks)
 		UniqueKey *other = lfirst(cell);
 
 		if (key == NULL && other->filter < 0 &&
-		    list_length(other->values) == list_length(binding->key) &&
-		    list_difference_int(binding->key, other->values) == NIL)
+		    key_is_among(binding->key, list_make1(other->values)))
 			key = other;
 	}
 	if (key == NULL)
@@ -183,6 +183,7 @@ add_match_key(SetChecks *checks)
 		key->in_table = clause_columns("t", binding->columns, binding->key);
 	}
 	key->is_match_key = true;
+	key->nulls_match = binding->nulls_match;
 	checks->uniques = lcons(key, list_delete_ptr(checks->uniques, key));
 }
 

@@ -97,8 +97,7 @@ find_twins(const SetChecks *checks, UniqueKey *key)
 			"SELECT _row, first, value FROM (SELECT r._row, %s AS value, pg_catalog.min(r._row) OVER w AS first, "
 			"pg_catalog.count(*) OVER w AS n FROM %s AS r WHERE %s WINDOW w AS (PARTITION BY %s)) AS counted "
 			"WHERE n OPERATOR(pg_catalog.>) 1 ORDER BY _row",
-			set_value_text(checks, key->values), suspects->name,
-			set_subject(checks, key->values, key->filter),
+			set_value_text(checks, key->values), suspects->name, set_unique_subject(checks, key),
 			strings_join(clause_columns("r", checks->typed, key->values), ", ")),
 		list_make1(suspects));
 	if (suspects != checks->rows)

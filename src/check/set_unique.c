@@ -53,12 +53,14 @@ set_unique_prepare(const SetChecks *checks, UniqueKey *key)
 bool
 set_unique_hash(const UniqueKey *key, const Datum *values, const bool *nulls, uint64 *hash)
 {
-	if (key_has_null(key->values, nulls) ||
+	if ((key_has_null(key->values, nulls) && !key->nulls_match) ||
 	    (key->filter >= 0 && (nulls[key->filter] || !DatumGetBool(values[key->filter]))))
 		return false;
 	*hash = 0;
 	for (int i = 0; i < list_length(key->values); i++)
-		*hash = hash_combine64(*hash, DatumGetUInt64(FunctionCall2Coll(
+		if (!nulls[list_nth_int(key->values, i)])
+			*hash =
+				hash_combine64(*hash, DatumGetUInt64(FunctionCall2Coll(
 										  &key->hashers[i], key->collations[i],
 										  values[list_nth_int(key->values, i)], Int64GetDatum(0))));
 	return true;
@@ -72,14 +74,23 @@ set_checks_note(SetChecks *checks, const Datum *values, const bool *nulls)
 
 	foreach (cell, checks->uniques)
 	{
-		const UniqueKey *key = lfirst(cell);
+		UniqueKey *key = lfirst(cell);
 		uint64 hash;
 
-		if (key->is_match_key && key_has_null(key->values, nulls))
-			checks->saw_null_key = true;
+		key->saw_null = key->saw_null || key_has_null(key->values, nulls);
+		checks->saw_null_key = checks->saw_null_key || (key->is_match_key && key->saw_null);
 		if (key->hashers && set_unique_hash(key, values, nulls, &hash))
 			tuplesort_putdatum(key->hashes, UInt64GetDatum(hash), false);
 	}
+}
+
+/* The condition that a typed row, r, is one that a key judges. */
+char *
+set_unique_subject(const SetChecks *checks, const UniqueKey *key)
+{
+	if (!key->nulls_match)
+		return set_subject(checks, key->values, key->filter);
+	return key->filter < 0 ? "true" : psprintf("r.c%d", key->filter + 1);
 }
 
 /* Reports a row whose values another has; 0 if it is not known which. */
@@ -128,9 +139,10 @@ set_unique_in_table(SetChecks *checks, UniqueKey *key)
 
 	if (checks->sifting ? !key->met_again : key->is_match_key || key->in_table == NIL)
 		return;
-	appendStringInfoString(found, clause_equal(key->in_table,
-	                                           clause_columns("r", checks->typed, key->values),
-	                                           checks->typed, key->values));
+	appendStringInfoString(found,
+	                       (key->nulls_match && key->saw_null ? clause_not_distinct : clause_equal)(
+							   key->in_table, clause_columns("r", checks->typed, key->values),
+							   checks->typed, key->values));
 	if (key->table_filter != NULL)
 		appendStringInfo(found, " AND %s", key->table_filter);
 	if (first->is_match_key && checks->fates->changed->count > 0)
@@ -142,8 +154,7 @@ set_unique_in_table(SetChecks *checks, UniqueKey *key)
 	set_query(checks,
 	          psprintf("SELECT r.*, %s FROM winnow_rows AS r WHERE %s AND EXISTS "
 	                   "(SELECT FROM %s AS t WHERE %s)",
-	                   set_value_text(checks, key->values),
-	                   set_subject(checks, key->values, key->filter),
+	                   set_value_text(checks, key->values), set_unique_subject(checks, key),
 	                   citus_lookup(checks->binding->relid, key->table, "t", "winnow_rows AS r",
 	                                found->data),
 	                   found->data),

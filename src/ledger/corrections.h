@@ -12,7 +12,7 @@
 
 /* Of a finding, f: an earlier row of the same input has its values. */
 #define FINDING_IS_REPEAT                                                                          \
-	"(f.kind = 'unique' AND f.message ~ 'is also in (row [0-9]+|an earlier row)$')"
+	"(f.kind = 'unique' AND f.message ~ 'is also in (row [0-9]+|another row)$')"
 
 /* Of an input, n: it brought rows from a source into the target. */
 #define INPUT_IS_DELIVERY                                                                          \

@@ -191,3 +191,13 @@ CREATE TABLE winnow._altered (
     stored     uuid NOT NULL,
     PRIMARY KEY (target, key_digest)
 );
+
+-- A loaded row that its pushed key does not find, since a trigger changed that or it has a null. It is known by a hash of
+-- that key or, where either key has a null, of all its pushed values.
+CREATE TABLE winnow._stray (
+    target     text NOT NULL,
+    digest     uuid NOT NULL,
+    stored_key text[],
+    stored     uuid                     -- in place of a key with a null: a hash of the row as it was left
+);
+CREATE INDEX ON winnow._stray (target, (stored_key IS NULL), digest);

@@ -17,6 +17,8 @@
 #include "load/statement.h"
 #include "pg/attempt.h"
 #include "pg/census.h"
+#include "pg/citus.h"
+#include "pg/clause.h"
 
 /* Foreign keys queue a trigger for each row, in memory, until their statement ends. */
 #define STATEMENT_ROWS 100000
@@ -260,6 +262,44 @@ deferred_constraints(Relation table)
 		0, "names");
 }
 
+/* Counts the written rows whose keys the table lacks, where that can be seen. */
+static int64
+count_missing(const Load *load)
+{
+	const Binding *binding = load->binding;
+	RowSet *absent = rowset_create();
+	int64 count = 0;
+
+	if (binding->key != NIL && table_shows_all_rows(binding->relid, binding->key) &&
+	    !citus_has_table(binding->relid))
+		sql_each(psprintf("SELECT _row FROM %s AS r WHERE NOT %s AND NOT EXISTS "
+		                  "(SELECT FROM %s AS t WHERE %s)",
+		                  load->rows->name,
+		                  clause_any_null(clause_columns("r", load->rows->desc, binding->key)),
+		                  binding->source->target->relation, statement_same_key(load, false)),
+		         list_make1(load->rows), sql_collect_row_number, absent);
+	for (int64 row = 0; (row = rowset_next(absent, row)) > 0;)
+		count += fate_is_load(load->fates, row);
+	return count;
+}
+
+/*
+ * Ends the census, and returns how many rows arrived. Those that a trigger lost are not made good
+ * by others that it added; and if it seems to have sent some elsewhere, their keys must be there.
+ */
+static int64
+count_landed(const Load *load, Census *census, const Tally *sum)
+{
+	bool were_diverted = sum->inserted != sum->inserts || census_removed(census) > 0;
+	int64 growth = census_end_insert(census, sum->inserts, sum->inserted);
+
+	if (sum->updated < sum->updates)
+		return Min(growth, sum->inserts) + sum->updated;
+	if (growth == sum->inserts && were_diverted)
+		growth -= count_missing(load);
+	return growth + sum->updated;
+}
+
 /* Writes the spooled rows that have no other fate, and measures how many arrived. */
 static void
 load_spooled(Load *load)
@@ -268,7 +308,7 @@ load_spooled(Load *load)
 	Relation table = table_open(relid, NoLock);
 	Loader loader = {.load = load, .refers_to_itself = table_references(relid, relid)};
 	char *deferred = InSecurityRestrictedOperation() ? NULL : deferred_constraints(table);
-	Tally sum = {.keys = load->loaded};
+	Tally sum = {.keys = load->loaded, .places = load->places};
 	Census *census = census_begin(relid, false);
 
 	loader.may_split = !loader.refers_to_itself &&
@@ -282,18 +322,20 @@ load_spooled(Load *load)
 		sql_run(psprintf("SET CONSTRAINTS %s DEFERRED", deferred), NULL);
 
 	load->sent += sum.inserts + sum.updates;
-	load->landed += census_end_insert(census, sum.inserts, sum.inserted) + sum.updated;
+	load->landed += count_landed(load, census, &sum);
 }
 
 /* Loads what is left to load. */
 void
 load_rows(Load *load)
 {
+	if (refuse_new_identities(load))
+		load->spread(load->spread_arg);
 	if (load->rows->count > load->fates->unchanged->count)
+	{
+		load->places = places_create(load);
 		load_spooled(load);
-	if (!load->moves_sequences || load->sent == 0)
-		return;
-	if (load->spans == NIL)
-		load->spans = sequences_find(load->binding);
-	sequences_advance(load);
+	}
+	if (load->sent > 0)
+		sequences_advance(load);
 }

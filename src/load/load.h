@@ -11,8 +11,8 @@ typedef struct Load
 	const Binding *binding;
 	Spool *rows; /* typed: the target's columns at their own positions, and _row last */
 	Fates *fates;
-	Spool *loaded; /* if given, takes the key of each row that is written */
-	bool moves_sequences;
+	Spool *loaded;        /* if given, takes the key of each row that is written */
+	bool moves_sequences; /* for good, as a dry run does not */
 
 	/* Rejects the rows that depend on those that the table refused; says whether there were any. */
 	bool (*spread)(void *arg);
@@ -21,6 +21,7 @@ typedef struct Load
 	/* While it loads. */
 	List *spans;
 	struct Statement *stream;
+	Spool *places; /* of the inserted rows, where their keys may not find them; see stray.c */
 
 	int64 sent;   /* rows inserted or updated without an error */
 	int64 landed; /* those of them that the table shows */
@@ -41,8 +42,15 @@ extern bool refusal_is_about_row(const ErrorData *error);
 /* Loads the spooled rows, after any stream has ended. */
 extern void load_rows(Load *load);
 
-/* After Citus's workers have loaded: moves the sequences past the values that the table has. */
+/*
+ * After the target's triggers and rules: the inserted rows that are stored under another key than
+ * they were pushed with, or under one with a null. They are typed rows, as stored. NULL for none.
+ */
+extern Spool *load_strays(const Load *load);
+
+/* After others have loaded: moves the sequences past the values that the table has. */
 extern void sequences_pass_table(const Binding *binding);
+extern void sequences_pass_columns(Oid relid, const List *names, bool for_good);
 
 /* For the mode replace. It never cascades. */
 extern void load_empty(const Target *target);

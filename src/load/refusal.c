@@ -1,7 +1,11 @@
 /* Turning the table's refusal of a row into a finding. */
 #include "postgres.h"
 
+#include "utils/builtins.h"
+
 #include "load/statement.h"
+#include "pg/clause.h"
+#include "pg/relation.h"
 #include "pg/text.h"
 
 /* Is a limit one on a value's size? Only where the server raised it tells, in any language. */
@@ -91,4 +95,53 @@ refusal_report(const Load *load, const ErrorData *error, int64 row)
 	               .path = path,
 	               .kind = kind,
 	               .message = path ? psprintf("%s: %s", path, message) : message});
+}
+
+/* Rejects a changed row. It is followed by a column, its value in the row, and the table's. */
+static void
+report_new_identity(TupleTableSlot *row, void *arg)
+{
+	const Load *load = arg;
+	int64 number = DatumGetInt64(row->tts_values[0]);
+	char *path = TextDatumGetCString(row->tts_values[1]);
+	char *value = TextDatumGetCString(row->tts_values[2]);
+	char *message = psprintf("%s: \"%s\", but the row has " INT64_FORMAT
+	                         ", and an identity that is generated always cannot change",
+	                         path, value, DatumGetInt64(row->tts_values[3]));
+
+	if (fate_is_load(load->fates, number))
+		load->fates->sink->add(load->fates->sink, &(Finding){.row_number = number,
+		                                                     .severity = SEVERITY_ERROR,
+		                                                     .check = "identity",
+		                                                     .path = path,
+		                                                     .kind = "expression",
+		                                                     .value = value,
+		                                                     .message = message});
+	pfree(message);
+	pfree(value);
+	pfree(path);
+}
+
+/* Rejects the rows whose merge would have to change such an identity. */
+bool
+refuse_new_identities(const Load *load)
+{
+	const Binding *binding = load->binding;
+	int64 before = load->fates->rejected->count;
+	ListCell *cell;
+
+	foreach (cell, load->fates->changed->count > 0 ? fixed_identities(binding) : NIL)
+	{
+		const char *name = desc_name(binding->columns, lfirst_int(cell));
+
+		sql_each(psprintf("SELECT r._row, %1$s::pg_catalog.text, pg_catalog.concat(r.%2$s), "
+		                  "t.%3$s::bigint FROM %4$s AS r JOIN %5$s AS t ON %6$s "
+		                  "WHERE NOT winnow._same(r.%2$s, t.%3$s)",
+		                  quote_literal_cstr(name), desc_name(load->rows->desc, lfirst_int(cell)),
+		                  quote_identifier(name), load->rows->name,
+		                  binding->source->target->relation,
+		                  statement_same_key(load, binding->nulls_match)),
+		         list_make1(load->rows), report_new_identity, unconstify(Load *, load));
+	}
+	return load->fates->rejected->count > before;
 }

@@ -1,12 +1,16 @@
 /* Moving the target's sequences past the values that were loaded. */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 
+#include "catalog/rule.h"
 #include "load/statement.h"
+#include "pg/citus.h"
 #include "pg/relation.h"
 
 /* The lowest and highest value that was loaded into a column. */
@@ -71,9 +75,12 @@ sequences_note(const List *spans, const Datum *values, const bool *nulls)
 /*
  * Moves a sequence on, never back. Whoever may draw from it could get as far by drawing, so that
  * right is enough; an identity's comes with the right to insert.
+ *
+ * Unless that is for good, the sequence is first restarted, which ties all that follows to the
+ * transaction. Only its owner can do so.
  */
 static void
-advance(const Binding *binding, const Extent *span)
+advance(const Binding *binding, const Extent *span, bool for_good)
 {
 	const SqlArg sequence = arg_datum(REGCLASSOID, ObjectIdGetDatum(span->sequence));
 	SqlResult *behind = store_run(
@@ -94,31 +101,59 @@ advance(const Binding *binding, const Extent *span)
 		        errmsg("permission denied to move sequence %s past the loaded values",
 		               relation_qualified(span->sequence)),
 		        errhint("Grant USAGE on it to the target's owner."));
+	if (!for_good && has_privs_of_role(GetUserId(), relation_owner(span->sequence)) &&
+	    !citus_has_table(binding->relid))
+		sql_run(psprintf("ALTER SEQUENCE %s RESTART", relation_qualified(span->sequence)), NULL);
 	store_run("SELECT setval($1, $2)", ARGS(sequence, arg_int(sql_int(behind, 0, "value"))));
+}
+
+/* Might another source, or a rule of the target, leave a column to its default? */
+static bool
+others_may_draw(const Binding *binding, int column)
+{
+	const Target *target = binding->source->target;
+	ListCell *cell;
+
+	foreach (cell, rules_get(target, NULL))
+		if (status_runs(((Rule *) lfirst(cell))->status) &&
+		    ((Rule *) lfirst(cell))->recon == RECON_ADDS)
+			return true;
+	foreach (cell, target_sources(target))
+		if (source_runs(lfirst(cell)) &&
+		    binding_create(lfirst(cell), AccessShareLock)->field_of[column] < 0)
+			return true;
+	return false;
+}
+
+/* Moves a sequence past its span. A dry run does so only where its later rows could tell. */
+static void
+pass_span(const Binding *binding, const Extent *span, bool for_good)
+{
+	if (span->low <= span->high && (for_good || others_may_draw(binding, span->column)))
+		advance(binding, span, for_good);
 }
 
 /* Moves the sequences past the streamed rows and the spooled ones. */
 void
-sequences_advance(const Load *load)
+sequences_advance(Load *load)
 {
 	const TupleTableSlot *row;
 	ListCell *cell;
 
+	if (source_is_shard(load->binding->source) && !load->moves_sequences)
+		return;
+	if (load->spans == NIL)
+		load->spans = sequences_find(load->binding);
 	for (spool_rewind(load->rows); load->spans != NIL && (row = spool_next(load->rows)) != NULL;)
 		if (fate_is_load(load->fates, DatumGetInt64(row->tts_values[row->tts_nvalid - 1])))
 			sequences_note(load->spans, row->tts_values, row->tts_isnull);
 	foreach (cell, load->spans)
-	{
-		const Extent *span = lfirst(cell);
-
-		if (span->low <= span->high)
-			advance(load->binding, span);
-	}
+		pass_span(load->binding, lfirst(cell), load->moves_sequences);
 }
 
 /* Citus gives each worker a range of a sequence, from 2^48 up; ours must stay below those. */
-void
-sequences_pass_table(const Binding *binding)
+static void
+pass_table(const Binding *binding, bool for_good)
 {
 	ListCell *cell;
 
@@ -131,12 +166,34 @@ sequences_pass_table(const Binding *binding)
 			psprintf(
 				"SELECT pg_catalog.min(%1$s) AS low, pg_catalog.max(%1$s) AS high FROM %2$s%3$s",
 				column, relation_qualified(binding->relid),
-				span->length == sizeof(int64) ? below : ""),
+				span->length == sizeof(int64) && citus_has_table(binding->relid) ? below : ""),
 			NULL);
 
 		span->low = sql_int(ends, 0, "low");
 		span->high = sql_int(ends, 0, "high");
 		if (!sql_is_null(ends, 0, "low"))
-			advance(binding, span);
+			advance(binding, span, for_good);
 	}
+}
+
+/* Moves the sequences of the supplied columns past the table's values. */
+void
+sequences_pass_table(const Binding *binding)
+{
+	pass_table(binding, true);
+}
+
+/* The same for the columns that a rule has written. */
+void
+sequences_pass_columns(Oid relid, const List *names, bool for_good)
+{
+	Relation table = table_open(relid, NoLock);
+	Binding written = {.relid = relid,
+	                   .columns = CreateTupleDescCopyConstr(RelationGetDescr(table))};
+	ListCell *cell;
+
+	table_close(table, NoLock);
+	foreach (cell, names)
+		written.supplied = lappend_int(written.supplied, desc_find(written.columns, lfirst(cell)));
+	pass_table(&written, for_good);
 }

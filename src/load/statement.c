@@ -7,11 +7,27 @@
 #include "pg/text.h"
 #include "pg/foreign.h"
 
+/* An empty spool like another, if there is one. */
+static Spool *
+spool_like(const Spool *model)
+{
+	return model ? spool_create("winnow_tally", model->desc) : NULL;
+}
+
+/* Frees a spool, if there is one, first adding its rows to another if that is given. */
+static void
+spool_drain(Spool *spool, Spool *into)
+{
+	while (spool != NULL && into != NULL && spool_next(spool) != NULL)
+		spool_put(into, spool->slot->tts_values, spool->slot->tts_isnull);
+	spool_free(spool);
+}
+
 /* Starts a tally. */
 Tally
 tally_begin(const Load *load)
 {
-	return (Tally){.keys = load->loaded ? spool_create("winnow_keys", load->loaded->desc) : NULL};
+	return (Tally){.keys = spool_like(load->loaded), .places = spool_like(load->places)};
 }
 
 /* Ends a tally. */
@@ -24,10 +40,9 @@ tally_end(Tally *tally, Tally *sum)
 		sum->inserted += tally->inserted;
 		sum->updates += tally->updates;
 		sum->updated += tally->updated;
-		while (tally->keys != NULL && spool_next(tally->keys) != NULL)
-			spool_put(sum->keys, tally->keys->slot->tts_values, tally->keys->slot->tts_isnull);
 	}
-	spool_free(tally->keys);
+	spool_drain(tally->keys, sum ? sum->keys : NULL);
+	spool_drain(tally->places, sum ? sum->places : NULL);
 }
 
 /* Starts a statement. */
@@ -35,13 +50,42 @@ Statement
 statement_begin(const Load *load, Tally *tally)
 {
 	const Binding *binding = load->binding;
+	Statement statement = {.load = load, .tally = tally};
 	WriterPlan plan = {.relid = binding->relid,
 	                   .rows = load->rows->desc,
 	                   .from = binding->supplied,
 	                   .columns = desc_names(desc_select(binding->columns, binding->supplied)),
 	                   .returning = tally->keys};
 
-	return (Statement){load, tally, writer_open(&plan), NULL, 0};
+	if (tally->places != NULL)
+	{
+		TupleDesc keys = tally->keys ? tally->keys->desc : CreateTemplateTupleDesc(0);
+
+		statement.sent = spool_create(
+			"winnow_sent", desc_append(desc_select(plan.rows, binding->key), ROW_NUMBER, INT8OID));
+		plan.returning = statement.returned = spool_create(
+			"winnow_returned", desc_append(desc_append(keys, "tableoid", OIDOID), "ctid", TIDOID));
+	}
+	statement.writer = writer_open(&plan);
+	return statement;
+}
+
+/* Notes an inserted row's key and number. */
+static void
+note_sent(const Statement *statement, const Datum *values, const bool *nulls)
+{
+	const List *key = statement->load->binding->key;
+	TupleTableSlot *sent = statement->sent->slot;
+
+	for (int i = 0; i <= list_length(key); i++)
+	{
+		int from =
+			i < list_length(key) ? list_nth_int(key, i) : statement->load->rows->desc->natts - 1;
+
+		sent->tts_values[i] = values[from];
+		sent->tts_isnull[i] = nulls[from];
+	}
+	spool_put(statement->sent, sent->tts_values, sent->tts_isnull);
 }
 
 /* Adds a typed row. */
@@ -49,47 +93,97 @@ void
 statement_put(Statement *statement, const Datum *values, const bool *nulls)
 {
 	const Load *load = statement->load;
+	ListCell *cell;
 
 	statement->nrows++;
 	if (!rowset_has(load->fates->changed, DatumGetInt64(values[load->rows->desc->natts - 1])))
 	{
 		statement->tally->inserts++;
 		writer_put(statement->writer, values, nulls);
+		if (statement->sent != NULL)
+			note_sent(statement, values, nulls);
 		return;
 	}
 	if (statement->changed == NULL)
 		statement->changed = spool_create("winnow_changed", load->rows->desc);
+	foreach (cell, load->binding->key)
+		statement->changes_null_key = statement->changes_null_key || nulls[lfirst_int(cell)];
 	statement->tally->updates++;
 	spool_put(statement->changed, values, nulls);
 }
 
-/* The UPDATE of the changed rows. An identity that cannot be set has to match already. */
-static char *
-update_statement(const Load *load, const Spool *keys)
+/*
+ * Gives the tally what the INSERT returned. That has the rows in their order, so unless a trigger
+ * kept one back, each place is that of the row which was sent at the same turn.
+ */
+static void
+take_returned(const Statement *statement)
 {
-	const Binding *binding = load->binding;
-	TupleDesc typed = load->rows->desc;
-	List *matched = list_copy(binding->key);
-	List *set = NIL;
+	const Tally *tally = statement->tally;
+	int nkeys = statement->returned->desc->natts - 2;
+	int nsent = statement->sent->desc->natts;
+	TupleTableSlot *place = tally->places->slot;
+	const TupleTableSlot *row;
+
+	while ((row = spool_next(statement->returned)) != NULL)
+	{
+		if (tally->keys != NULL)
+			spool_put(tally->keys, row->tts_values, row->tts_isnull);
+		if (statement->returned->count != statement->sent->count)
+			continue;
+		spool_next(statement->sent);
+		memcpy(place->tts_values, statement->sent->slot->tts_values, sizeof(Datum) * nsent);
+		memcpy(place->tts_isnull, statement->sent->slot->tts_isnull, sizeof(bool) * nsent);
+		memcpy(place->tts_values + nsent, row->tts_values + nkeys, sizeof(Datum) * 2);
+		memset(place->tts_isnull + nsent, false, sizeof(bool) * 2);
+		spool_put(tally->places, place->tts_values, place->tts_isnull);
+	}
+	spool_free(statement->returned);
+	spool_free(statement->sent);
+}
+
+/* The supplied columns outside the key that are identities which an UPDATE cannot set. */
+List *
+fixed_identities(const Binding *binding)
+{
+	List *fixed = NIL;
 	ListCell *cell;
 
 	foreach (cell, list_difference_int(binding->supplied, binding->key))
-	{
 		if (TupleDescAttr(binding->columns, lfirst_int(cell))->attidentity ==
 		    ATTRIBUTE_IDENTITY_ALWAYS)
-			matched = lappend_int(matched, lfirst_int(cell));
-		else
-			set = lappend_int(set, lfirst_int(cell));
-	}
+			fixed = lappend_int(fixed, lfirst_int(cell));
+	return fixed;
+}
+
+/* The condition that a typed row, r, has the key of a row of the target, t. */
+char *
+statement_same_key(const Load *load, bool with_nulls)
+{
+	const Binding *binding = load->binding;
+
+	return (with_nulls ? clause_not_distinct : clause_equal)(
+		clause_columns("t", binding->columns, binding->key),
+		clause_columns("r", load->rows->desc, binding->key), binding->columns, binding->key);
+}
+
+/* The UPDATE of the changed rows. */
+static char *
+update_statement(const Statement *statement)
+{
+	const Binding *binding = statement->load->binding;
+	const Spool *keys = statement->tally->keys;
+	List *set = list_difference_int(list_difference_int(binding->supplied, binding->key),
+	                                fixed_identities(binding));
+
 	if (set == NIL)
 		set = binding->key;
 	return psprintf(
 		"UPDATE %s AS t SET %s FROM winnow_changed AS r WHERE %s%s%s",
 		binding->source->target->relation,
-		clause_assign(clause_columns(NULL, binding->columns, set), clause_columns("r", typed, set)),
-		clause_equal(clause_columns("t", binding->columns, matched),
-	                 clause_columns("r", typed, matched), binding->columns, matched),
-		keys ? " RETURNING " : "",
+		clause_assign(clause_columns(NULL, binding->columns, set),
+	                  clause_columns("r", statement->changed->desc, set)),
+		statement_same_key(statement->load, statement->changes_null_key), keys ? " RETURNING " : "",
 		keys ? strings_join(clause_columns("t", keys->desc, desc_all(keys->desc)), ", ") : "");
 }
 
@@ -100,10 +194,12 @@ statement_end(Statement *statement)
 	Tally *tally = statement->tally;
 
 	tally->inserted += writer_close(statement->writer);
+	if (statement->returned != NULL)
+		take_returned(statement);
 	if (statement->changed == NULL)
 		return;
 	foreign_require_addresses(statement->load->binding->relid);
-	tally->updated += sql_into(tally->keys, update_statement(statement->load, tally->keys),
-	                           list_make1(statement->changed));
+	tally->updated +=
+		sql_into(tally->keys, update_statement(statement), list_make1(statement->changed));
 	spool_free(statement->changed);
 }

@@ -15,6 +15,7 @@ typedef struct Tally
 	int64 updates;
 	int64 updated;
 	Spool *keys;
+	Spool *places;
 } Tally;
 
 typedef struct Statement
@@ -22,7 +23,10 @@ typedef struct Statement
 	const Load *load;
 	Tally *tally;
 	Writer *writer;
+	Spool *sent;     /* if the tally takes places: each inserted row's key and number */
+	Spool *returned; /* and then the tally's keys, if any, and the row's place */
 	Spool *changed;
+	bool changes_null_key;
 	int64 nrows;
 } Statement;
 
@@ -35,11 +39,21 @@ extern Statement statement_begin(const Load *load, Tally *tally);
 extern void statement_put(Statement *statement, const Datum *values, const bool *nulls);
 extern void statement_end(Statement *statement);
 
+extern char *statement_same_key(const Load *load, bool with_nulls);
+extern List *fixed_identities(const Binding *binding);
+
 extern void refusal_report(const Load *load, const ErrorData *error, int64 row);
+
+/* Rejects the changed rows that differ in an identity which cannot be set. Says if there were any.
+ */
+extern bool refuse_new_identities(const Load *load);
+
+/* A spool for load->places, or NULL if the rows need not, or cannot, be followed. */
+extern Spool *places_create(const Load *load);
 
 /* Moving the sequences of supplied columns past the values that were loaded. */
 extern List *sequences_find(const Binding *binding);
 extern void sequences_note(const List *spans, const Datum *values, const bool *nulls);
-extern void sequences_advance(const Load *load);
+extern void sequences_advance(Load *load);
 
 #endif

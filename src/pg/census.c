@@ -3,6 +3,7 @@
 
 #include "access/table.h"
 #include "access/xact.h"
+#include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
@@ -41,6 +42,25 @@ table_shows_all_rows(Oid relid, const List *columns)
 {
 	return table_is_readable(relid, columns) &&
 	       check_enable_rls(relid, InvalidOid, false) != RLS_ENABLED;
+}
+
+/* Are all of a table's rows in local heaps, whose ctid and xmin the current user may select? */
+bool
+table_shows_places(Oid relid)
+{
+	bool shows =
+		pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK && !citus_has_table(relid);
+	ListCell *cell;
+
+	foreach (cell, find_all_inheritors(relid, AccessShareLock, NULL))
+	{
+		Relation table = table_open(lfirst_oid(cell), NoLock);
+
+		shows = shows && (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE ||
+		                  table->rd_rel->relam == HEAP_TABLE_AM_OID);
+		table_close(table, NoLock);
+	}
+	return shows;
 }
 
 /* Is a table known to have no rows? */
@@ -85,6 +105,40 @@ statistic(Oid function, Oid relid)
 	return sum;
 }
 
+/* The rows that the transaction has deleted. Unlike that statistic, it forgets what was undone. */
+static int64
+lasting_deletes(Oid relid)
+{
+	int64 sum = 0;
+	ListCell *cell;
+
+	foreach (cell, find_all_inheritors(relid, AccessShareLock, NULL))
+	{
+		Relation table = table_open(lfirst_oid(cell), NoLock);
+
+		if (pgstat_should_count_relation(table))
+			for (const PgStat_TableXactStatus *level = table->pgstat_info->trans; level != NULL;
+			     level = level->upper)
+				sum += level->tuples_deleted;
+		table_close(table, NoLock);
+	}
+	return sum;
+}
+
+/* The rows that have been deleted since a census began, or have moved to another child. */
+int64
+census_removed(const Census *census)
+{
+	return Max(lasting_deletes(census->relid) - census->removed, 0);
+}
+
+/* Has a table no child, to which a row that seems lost might have gone? */
+static bool
+is_childless(const Census *census)
+{
+	return list_length(find_all_inheritors(census->relid, NoLock, NULL)) == 1;
+}
+
 /* Starts a census. */
 Census *
 census_begin(Oid relid, bool count_now)
@@ -105,6 +159,7 @@ census_begin(Oid relid, bool count_now)
 	census->snapshot = RegisterSnapshot(GetTransactionSnapshot());
 	census->inserted = statistic(F_PG_STAT_GET_XACT_TUPLES_INSERTED, relid);
 	census->deleted = statistic(F_PG_STAT_GET_XACT_TUPLES_DELETED, relid);
+	census->removed = lasting_deletes(relid);
 	census->counted = count_now;
 	if (count_now)
 		census->rows = count_rows(census, false);
@@ -161,15 +216,18 @@ statistics_show(const Census *census, int64 inserted, int64 deleted)
 
 /*
  * Ends a census, and returns the growth beyond what is known. It counts only if there may be any.
+ * Rows that were lost are not made good by others.
  */
 int64
 census_end_surplus(Census *census, int64 inserted, int64 deleted)
 {
-	if (!statistics_show(census, inserted, deleted) && !is_uncountable(census) &&
+	int64 lost = is_childless(census) ? Max(census_removed(census) - deleted, 0) : 0;
+
+	if (lost == 0 && !statistics_show(census, inserted, deleted) && !is_uncountable(census) &&
 	    table_shows_all_rows(census->relid, NIL))
 		return census_end(census) - (inserted - deleted);
 	UnregisterSnapshot(census->snapshot);
-	return 0;
+	return -lost;
 }
 
 /*
@@ -182,7 +240,13 @@ census_end_insert(Census *census, int64 sent, int64 reported)
 	Oid relid = census->relid;
 	bool doubtful =
 		table_has_reactions(relid) && (reported != sent || !statistics_show(census, sent, 0));
+	int64 kept = doubtful && is_childless(census) ? reported - census_removed(census) : sent;
 
+	if (kept < sent)
+	{
+		UnregisterSnapshot(census->snapshot);
+		return kept;
+	}
 	if (doubtful && !is_uncountable(census) &&
 	    (reported == sent ? table_shows_all_rows(relid, NIL) : table_is_readable(relid, NIL)))
 		return census_end(census);

@@ -13,10 +13,13 @@ typedef struct Census
 	int64 rows;     /* at the start, once counted */
 	int64 inserted; /* the transaction's statistics at the start */
 	int64 deleted;
+	int64 removed; /* those of the deletes that were not undone */
 } Census;
 
 /* Unless the work might truncate the table, the start is counted later, and only if need be. */
 extern Census *census_begin(Oid relid, bool count_now);
+
+extern int64 census_removed(const Census *census);
 
 /* Both end the census, and return the growth. The first is for work that has not reported any. */
 extern int64 census_end(Census *census);
@@ -26,6 +29,7 @@ extern int64 census_end_surplus(Census *census, int64 inserted, int64 deleted);
 /* Columns are counted from 0, dropped ones too. With NIL, any column will do. */
 extern bool table_is_readable(Oid relid, const List *columns);
 extern bool table_shows_all_rows(Oid relid, const List *columns);
+extern bool table_shows_places(Oid relid);
 extern bool table_is_empty(Oid relid);
 extern bool table_has_reactions(Oid relid);
 extern bool table_has_constraints(Oid relid);

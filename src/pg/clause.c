@@ -53,6 +53,48 @@ clause_equal(const List *left, const List *right, TupleDesc desc, const List *co
 	return out->data;
 }
 
+/*
+ * That two keys are equal, with nulls equal to each other. IS NOT DISTINCT FROM would need a nested
+ * loop, so it is said twice: by arrays, which can be hashed, and in a way that an index can answer.
+ */
+char *
+clause_not_distinct(const List *left, const List *right, TupleDesc desc, const List *columns)
+{
+	StringInfo out = makeStringInfo();
+
+	for (int i = 0; i < list_length(columns); i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(desc, list_nth_int(columns, i));
+		char *a = list_nth(left, i);
+		char *b = list_nth(right, i);
+		const char *equal = clause_equal(list_make1(a), list_make1(b), desc,
+		                                 list_make1_int(list_nth_int(columns, i)));
+
+		append_separator(out, " AND ");
+		appendStringInfoString(
+			out, attr->attnotnull
+					 ? equal
+					 : psprintf("ARRAY[(%1$s)::%3$s] OPERATOR(pg_catalog.=) ARRAY[(%2$s)::%3$s] "
+		                        "AND (%4$s OR ((%1$s) IS NULL AND (%2$s) IS NULL))",
+		                        a, b, clause_type(getBaseType(attr->atttypid)), equal));
+	}
+	return out->data;
+}
+
+/* A type's name, for a cast that cuts nothing. */
+char *
+clause_type(Oid type)
+{
+	return format_type_extended(type, -1, FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY);
+}
+
+/* That one of some values is null. */
+char *
+clause_any_null(const List *items)
+{
+	return psprintf("(%s)", clause_each(items, " IS NOT DISTINCT FROM NULL", " OR "));
+}
+
 /* Each item followed by a suffix, with a separator between them. */
 char *
 clause_each(const List *items, const char *suffix, const char *separator)

@@ -23,10 +23,11 @@ typedef struct Application
 	Workbench *bench;
 	const Rule *rule;
 	const RuleShape *shape;
-	List *naming;    /* the table's columns that name the rows; none for an insert */
-	Spool *named;    /* those columns and then the written ones, in the table's types */
-	List *spools;    /* for the statement to read */
-	Chunk *previous; /* the last row that an update's view gave */
+	List *naming;     /* the columns that name the rows, a place last; none for an insert */
+	bool names_nulls; /* a target's rows, by keys that have some */
+	Spool *named;     /* those columns and then the written ones, in the table's types */
+	List *spools;     /* for the statement to read */
+	Chunk *previous;  /* the last row that an update's view gave */
 } Application;
 
 /* Are some columns of two rows the same? */
@@ -58,7 +59,9 @@ describe_key(const Application *application)
 		append_separator(key, ", ");
 		appendStringInfo(
 			key, "%s = %s", desc_name(row->desc, i),
-			datum_to_text(chunk_values(row, 0)[i], TupleDescAttr(row->desc, i)->atttypid));
+			chunk_nulls(row, 0)[i]
+				? "NULL"
+				: datum_to_text(chunk_values(row, 0)[i], TupleDescAttr(row->desc, i)->atttypid));
 	}
 	return key->data;
 }
@@ -70,8 +73,9 @@ is_redundant(Application *application, const Chunk *chunk, int row)
 	Chunk *previous = application->previous;
 	int nkeys = list_length(application->naming);
 
-	if (memchr(chunk_nulls(chunk, row), true, nkeys) != NULL)
-		return true;
+	/* A key with a null may mean several of the target's rows; require_one_row looks at those. */
+	if (memchr(chunk_nulls(chunk, row), true, nkeys) != NULL && application->shape->place_from < 0)
+		return application->rule->source != NULL;
 	if (previous->nrows > 0 && columns_match(chunk, row, previous, 0, nkeys))
 	{
 		if (!columns_match(chunk, row, previous, nkeys, previous->width))
@@ -113,17 +117,25 @@ take_rows(Application *application, const Assignment *assignments, const Chunk *
 	MemoryContextSwitchTo(caller);
 }
 
+/* Some columns, and after them another if the view gives places. */
+static List *
+with_place(const RuleShape *shape, const List *columns, int place)
+{
+	return shape->place_from < 0 ? list_copy(columns) : lappend_int(list_copy(columns), place);
+}
+
 /* Reads the view. An update's rows come in the order of their names, so that twins meet. */
 static void
 read_view(Application *application)
 {
 	const Rule *rule = application->rule;
 	const RuleShape *shape = application->shape;
-	List *naming_from = application->naming ? shape->naming_from : NIL;
+	List *naming_from =
+		application->naming ? with_place(shape, shape->naming_from, shape->place_from) : NIL;
 	List *from = list_concat_copy(naming_from, shape->written_from);
 	Chunk *given = chunk_create(desc_select(shape->view_columns, from));
-	Chunk *typed = chunk_create(
-		desc_select(shape->table_columns, list_concat_copy(application->naming, shape->written)));
+	Chunk *typed = chunk_create(desc_select(desc_append(shape->table_columns, ROW_NUMBER, TEXTOID),
+	                                        list_concat_copy(application->naming, shape->written)));
 	Assignment *assignments = palloc(sizeof(Assignment) * typed->width);
 	const char *order = strings_join(clause_columns(NULL, shape->view_columns, naming_from), ", ");
 	RowStream *rows = query_stream(
@@ -151,14 +163,27 @@ table_columns(const Application *application, const char *alias, const List *col
 	return clause_columns(alias, application->shape->table_columns, columns);
 }
 
-/* That a row of the table, t, is the one that a row of the view, v, names. */
+/* That a row of the table, t, has the key of a row of the view, v. */
 static char *
-same_key(const Application *application)
+equal_key(const Application *application, bool with_nulls)
 {
 	const List *key = application->shape->naming;
 
-	return clause_equal(table_columns(application, "t", key), table_columns(application, "v", key),
-	                    application->shape->table_columns, key);
+	return (with_nulls ? clause_not_distinct : clause_equal)(
+		table_columns(application, "t", key), table_columns(application, "v", key),
+		application->shape->table_columns, key);
+}
+
+/* That it is the one that the view's row names. */
+static char *
+same_key(const Application *application)
+{
+	char *equal = equal_key(application, application->names_nulls);
+
+	if (application->shape->place_from < 0)
+		return equal;
+	return psprintf("%s AND pg_catalog.concat(t.tableoid, t.ctid) OPERATOR(pg_catalog.=) v._row",
+	                equal);
 }
 
 /* That, and for a target rule that this run loaded it. */
@@ -169,6 +194,40 @@ is_named(const Application *application)
 		return same_key(application);
 	return psprintf("%s AND %s", same_key(application),
 	                workbench_loaded_clause(application->bench));
+}
+
+/* The query of the keys with a null that several rows of a table have. */
+static char *
+shared_null_keys(const Application *application, const char *table)
+{
+	const List *key = table_columns(application, NULL, application->shape->naming);
+
+	return psprintf("SELECT %1$s FROM %2$s WHERE %3$s GROUP BY %1$s "
+	                "HAVING pg_catalog.count(*) OPERATOR(pg_catalog.>) 1",
+	                strings_join(key, ", "), table, clause_any_null(key));
+}
+
+/* Refuses a view that names a loaded row by a key with a null, unless that can mean only one thing.
+ */
+static void
+require_one_row(const Application *application)
+{
+	const Rule *rule = application->rule;
+	char *shared = shared_null_keys(application, rule_table(rule));
+
+	if (rule->type == RULE_UPDATE)
+		shared = psprintf("%s UNION ALL %s", shared, shared_null_keys(application, "winnow_named"));
+	if (sql_run_over(psprintf("SELECT FROM %s AS t, winnow_named AS v WHERE %s "
+	                          "AND EXISTS (SELECT FROM (%s) AS v WHERE %s) LIMIT 1",
+	                          rule_table(rule), is_named(application), shared,
+	                          same_key(application)),
+	                 NULL, application->spools)
+	        ->nrows > 0)
+		ereport(
+			ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
+			errmsg("view %s names a row by a key with a null, which several rows have", rule->view),
+			errhint("Have it also return " RULE_PLACE
+		            " AS _row, or give the table a primary key."));
 }
 
 /* Updates the named rows whose values would change. */
@@ -208,7 +267,7 @@ move_rows(const Application *application)
 		"winnow_gone",
 		psprintf("WITH gone AS (%s RETURNING %s) SELECT * FROM gone ORDER BY %s",
 	             delete_statement(application), identifiers_join(desc_names(columns)),
-	             strings_join(table_columns(application, NULL, application->naming), ", ")),
+	             strings_join(table_columns(application, NULL, application->shape->naming), ", ")),
 		application->spools);
 	const TupleTableSlot *row;
 
@@ -239,31 +298,46 @@ insert_into_stage(const Application *application)
 	return (int64) result->processed;
 }
 
-/* Adds the view's rows to the target, but for those that an earlier run added. */
+/* The condition that no row of the target, t, meets a condition with a row of the view. */
+static char *
+is_absent(const Rule *rule, const char *present)
+{
+	return psprintf("NOT EXISTS (SELECT FROM %s AS t WHERE %s)",
+	                citus_lookup(target_find_relation(rule->target), rule_table(rule), "t",
+	                             "winnow_named AS v", present),
+	                present);
+}
+
+/*
+ * Adds the view's rows to the target, but for those that an earlier run added. Without a whole key,
+ * those are known by their values.
+ */
 static int64
 insert_into_target(const Application *application)
 {
 	const Rule *rule = application->rule;
-	const List *written = application->shape->written;
-	const char *columns = identifiers_join(desc_names(application->named->desc));
-	const char *present = "false";
+	const RuleShape *shape = application->shape;
+	char *same = psprintf("%s OPERATOR(pg_catalog.=) %s",
+	                      clause_digest(table_columns(application, "t", shape->written)),
+	                      clause_digest(table_columns(application, "v", shape->written)));
+	List *conditions = list_make1("true");
 
-	if (application->shape->naming != NIL)
-		present = same_key(application);
-	else if (rule->target->mode != MODE_APPEND)
-		present = psprintf("%s OPERATOR(pg_catalog.=) %s",
-		                   clause_digest(table_columns(application, "t", written)),
-		                   clause_digest(table_columns(application, "v", written)));
-	return sql_into(
-		application->bench->loaded,
-		psprintf("INSERT INTO %1$s (%2$s) OVERRIDING SYSTEM VALUE SELECT %2$s "
-	             "FROM winnow_named AS v WHERE NOT EXISTS (SELECT FROM %5$s AS t WHERE %3$s) "
-	             "RETURNING %4$s",
-	             rule_table(rule), columns, present,
-	             identifiers_join(desc_names(application->bench->loaded->desc)),
-	             citus_lookup(target_find_relation(rule->target), rule_table(rule), "t",
-	                          "winnow_named AS v", present)),
-		list_make1(application->named));
+	if (shape->naming != NIL)
+	{
+		conditions = lappend(conditions, is_absent(rule, equal_key(application, false)));
+		same = psprintf("%s AND %s",
+		                clause_any_null(table_columns(application, "t", shape->naming)), same);
+	}
+	if (rule->target->mode != MODE_APPEND && (shape->naming == NIL || application->names_nulls))
+		conditions = lappend(conditions, is_absent(rule, same));
+	return sql_into(application->bench->loaded,
+	                psprintf("INSERT INTO %1$s (%2$s) OVERRIDING SYSTEM VALUE SELECT %2$s "
+	                         "FROM winnow_named AS v WHERE %3$s RETURNING %4$s",
+	                         rule_table(rule),
+	                         identifiers_join(desc_names(application->named->desc)),
+	                         strings_join(conditions, " AND "),
+	                         identifiers_join(desc_names(application->bench->loaded->desc))),
+	                list_make1(application->named));
 }
 
 /* Runs the statement of the rule's type. */
@@ -274,6 +348,8 @@ change_rows(const Application *application)
 
 	if (rule->source == NULL && rule->type != RULE_INSERT)
 		foreign_require_addresses(target_relation(rule->target, RowExclusiveLock));
+	if (application->names_nulls && rule->type != RULE_INSERT && application->shape->place_from < 0)
+		require_one_row(application);
 	if (rule->type == RULE_UPDATE)
 		return (Effect){.changed = update_rows(application)};
 	if (rule->type == RULE_DELETE)
@@ -289,11 +365,20 @@ change_rows(const Application *application)
 Effect
 rule_apply_view(Workbench *bench, const Rule *rule)
 {
-	Application application = {.bench = bench, .rule = rule, .shape = rule_shape(rule)};
+	const RuleShape *shape = rule_shape(rule);
+	Application application = {.bench = bench, .rule = rule, .shape = shape};
 	Effect effect = {0};
 
-	application.naming = rule->type == RULE_INSERT ? NIL : application.shape->naming;
+	if (rule->source == NULL && bench->loaded == NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		        errmsg("%s had no key when its rows were loaded", rule_table(rule)));
+	if (rule->type != RULE_INSERT)
+		application.naming = with_place(shape, shape->naming, shape->table_columns->natts);
 	read_view(&application);
+	application.names_nulls =
+		rule->source == NULL &&
+		spool_has_null(application.named,
+	                   desc_names(desc_select(shape->table_columns, shape->naming)));
 	application.spools =
 		rule->source ? list_make1(application.named) : list_make2(application.named, bench->loaded);
 	if (application.named->count > 0)

@@ -2,12 +2,13 @@
 #include "postgres.h"
 
 #include "catalog/stage.h"
+#include "catalog/stage_spread.h"
 #include "pg/args.h"
 #include "pg/census.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
+#include "pg/text.h"
 #include "rule/spelling.h"
-#include "catalog/stage_spread.h"
 #include "value/try_cast.h"
 
 /* A rule that runs as SQL. */
@@ -49,18 +50,21 @@ static Spool *
 fingerprint_rows(const Workbench *bench, const Rule *rule, const char *name)
 {
 	const char *values = clause_digest(list_make1("t.*"));
-	TupleDesc key;
+	List *key;
 
 	if (rule->source != NULL)
 		return sql_spool(
 			name,
 			psprintf("SELECT _row AS id, %s AS digest FROM %s AS t", values, rule_table(rule)),
 			NIL);
-	key = bench->loaded->desc;
+	key = clause_columns("t", bench->loaded->desc, desc_all(bench->loaded->desc));
+	if (!bench->key_is_sure)
+		key = lappend(key, psprintf("pg_catalog.row_number() OVER (PARTITION BY %s ORDER BY %s)",
+		                            strings_join(key, ", "), values));
 	return sql_spool(name,
 	                 psprintf("SELECT %s AS id, %s AS digest FROM %s AS t WHERE %s",
-	                          clause_digest(clause_columns("t", key, desc_all(key))), values,
-	                          rule_table(rule), workbench_loaded_clause(bench)),
+	                          clause_digest(key), values, rule_table(rule),
+	                          workbench_loaded_clause(bench)),
 	                 list_make1(bench->loaded));
 }
 

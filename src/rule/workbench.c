@@ -6,7 +6,6 @@
 #include "utils/rel.h"
 
 #include "catalog/stage.h"
-#include "pg/clause.h"
 #include "pg/query.h"
 #include "pg/relation.h"
 #include "pg/text.h"
@@ -183,16 +182,4 @@ workbench_survey(Workbench *bench)
 		"max");
 	bench->last_row = Max(bench->last_row, 0);
 	return workbench_renumber(bench, NULL);
-}
-
-/* The condition that a target row is one that this run loaded. */
-char *
-workbench_loaded_clause(const Workbench *bench)
-{
-	TupleDesc key = bench->loaded->desc;
-	List *columns = desc_all(key);
-
-	return psprintf("EXISTS (SELECT FROM %s AS l WHERE %s)", bench->loaded->name,
-	                clause_equal(clause_columns("l", key, columns),
-	                             clause_columns("t", key, columns), key, columns));
 }

@@ -25,7 +25,9 @@ typedef struct Workbench
 	/* For target rules. */
 	Spool *loaded; /* the keys of the rows that this run loaded; NULL if the table has none */
 	int64 nloaded;
-	List *supplied; /* the names of the columns that sources filled */
+	bool key_is_sure;           /* it is unique, and never null */
+	TransactionId loaded_since; /* otherwise, if it can be asked: the first to write those rows */
+	List *supplied;             /* the names of the columns that sources filled */
 } Workbench;
 
 /* Measured, whatever the rule's type says. */
@@ -54,6 +56,9 @@ extern int64 workbench_renumber(Workbench *bench, const RowSet *known);
 /* Runs a rule as SQL, on the stage table or the target as it is. */
 extern Effect rule_run(Workbench *bench, const Rule *rule, bool generated);
 extern Effect rule_apply_view(Workbench *bench, const Rule *rule);
+
+extern void workbench_follow_loaded(Workbench *bench, const Target *target);
+extern bool spool_has_null(Spool *spool, const List *names);
 
 /* The condition that a target row, t, is one that this run loaded. */
 extern char *workbench_loaded_clause(const Workbench *bench);

@@ -107,11 +107,8 @@ prepare_target_bench(Unit *unit, const List *rules)
 		any_runs = any_runs || status_runs(((Rule *) lfirst(cell))->status);
 	if (target->totals != NIL && !unit->found_empty)
 		any_runs = any_runs || table_has_reactions(target_relation(target, RowExclusiveLock));
-	if (any_runs && rule_target_has_key(target))
-		unit->target_bench->loaded =
-			spool_create("winnow_loaded",
-		                 desc_select(relation_columns(target_relation(target, RowExclusiveLock)),
-		                             rule_target_key(target)));
+	if (any_runs)
+		workbench_follow_loaded(unit->target_bench, target);
 }
 
 /* Takes each intake through its source's rules and into the target. */
@@ -139,6 +136,20 @@ run_inputs(Unit *unit)
 	unit->current = NULL;
 }
 
+/* Moves the target's sequences past the values that a generated rule has inserted. */
+static void
+pass_added_values(const Unit *unit, const PlannedRule *planned)
+{
+	const RuleShape *shape;
+
+	if (!planned->generated || planned->rule->type != RULE_INSERT || planned->step->rows == 0)
+		return;
+	shape = rule_shape(planned->rule);
+	sequences_pass_columns(target_relation(unit->target, RowExclusiveLock),
+	                       desc_names(desc_select(shape->table_columns, shape->written)),
+	                       !unit->run->options.dry_run);
+}
+
 /* Runs the target's rules. What they add is loaded, and what they remove no longer is. */
 static void
 run_target_rules(Unit *unit, const List *rules)
@@ -155,6 +166,7 @@ run_target_rules(Unit *unit, const List *rules)
 	{
 		unit->target_bench->nloaded = sum_inputs(unit).loaded;
 		evidence_run_barrier(input, lfirst(cell), unit->target_bench);
+		pass_added_values(unit, lfirst(cell));
 		counts->loaded += counts_without_fate(counts);
 		input->record.seconds += ((PlannedRule *) lfirst(cell))->step->seconds;
 	}
@@ -202,12 +214,15 @@ finish_inputs(const Unit *unit, bool has_rules)
 		if (input->typed->count > 0 && (has_rules || table_has_reactions(input->binding->relid)))
 		{
 			Persona persona = unit_enter_source(unit->target, input->source);
+			Spool *strays = load_strays(&input->load);
 
 			citus_share_settings();
-			set_remember_altered(input->checks);
+			set_remember_altered(input->checks, strays);
+			spool_free(strays);
 			persona_leave(persona);
 			citus_share_settings();
 		}
+		spool_free(input->load.places);
 		spool_free(input->typed);
 	}
 }

@@ -44,7 +44,12 @@ CREATE SEQUENCE numbers;
 CALL t.trigger('BEFORE INSERT', 'numbered', $$NEW.id := coalesce(NEW.id, nextval('numbers')); RETURN NEW;$$);
 SELECT is(t.run('numbered'), 'succeeded: read 1, loaded 1', 'a trigger may fill a missing key');
 INSERT INTO numbered_in VALUES (7, 'b');
-SELECT is(t.run('numbered'), 'partial: read 2, rejected 1, loaded 1', 'such a row is rejected when read again, not loaded twice');
+SELECT is(t.run('numbered'), 'succeeded: read 2, unchanged 1, loaded 1', 'such a row is known when read again');
+CALL t.feed('handed', 'id integer PRIMARY KEY, v text', $$(NULL, 'a')$$);
+CREATE TABLE handed_on () INHERITS (handed);
+CALL t.trigger('BEFORE INSERT', 'handed', $$INSERT INTO handed_on VALUES (nextval('numbers'), NEW.v); RETURN NULL;$$);
+CALL winnow.run('handed');
+SELECT is(t.run('handed'), 'partial: read 1, rejected 1', 'one that went to a child is rejected, not loaded twice');
 
 CALL t.feed('login', 'email text, name text', $$('a@x', 'Ann'), ('a@x', 'Al'), ('b@x', 'Bo')$$);
 SELECT winnow.add_target('login', 'login', key => '{email}') \gset

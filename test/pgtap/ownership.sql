@@ -45,7 +45,7 @@ SELECT is_empty(format('TABLE winnow.%I', relname), format('a stranger sees noth
 FROM pg_class WHERE relnamespace = 'winnow'::regnamespace AND relkind = 'v' AND relname !~ '^_|^(candidates|error_codes)$' ORDER BY relname;
 SELECT is_empty($$SELECT * FROM winnow.candidates AS c WHERE c::text ~ 'sr_pay'$$, 'nor its rules in winnow.candidates');
 SELECT matches(t.error(format($$DO 'BEGIN ASSERT NOT EXISTS (SELECT FROM winnow.reconciliation(%s)); END'$$, :run)),
-               '^no error|permission|does not exist', 'nor in the reconciliation');
+               '^no error|permission|you have no run', 'nor in the reconciliation');
 SELECT is_empty($$SELECT relname FROM pg_class WHERE relnamespace = 'winnow'::regnamespace AND relkind IN ('r', 'p', 'v')
                   AND has_table_privilege(oid, 'INSERT, UPDATE, DELETE, TRUNCATE')$$, 'no catalog table can be written directly');
 SELECT matches(t.error($$SELECT winnow.add_target('theirs', 'pay'), winnow.add_source('theirs', 'src', origin => 'mine');

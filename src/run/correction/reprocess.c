@@ -135,8 +135,10 @@ note_merging(const Input *input, const Chunk *pushed, int row, Spool *merging)
 	if (digest.isnull)
 		return;
 	foreach (cell, fields_of_key(input->binding))
-		key = lappend(key, datum_to_text(values[lfirst_int(cell)],
-		                                 TupleDescAttr(pushed->desc, lfirst_int(cell))->atttypid));
+		if (!chunk_nulls(pushed, row)[lfirst_int(cell)])
+			key = lappend(key,
+			              datum_to_text(values[lfirst_int(cell)],
+			                            TupleDescAttr(pushed->desc, lfirst_int(cell))->atttypid));
 	spool_put(merging,
 	          (Datum[]){values[pushed->width - 1], CStringGetTextDatum(strings_join(key, ", ")),
 	                    digest.value},
@@ -182,7 +184,7 @@ refuse_merge(TupleTableSlot *row, void *arg)
 	label.name = repeats ? label.name : NEWER_CHECK;
 	set_report(
 		checks, &label, DatumGetInt64(row->tts_values[0]), TextDatumGetCString(row->tts_values[1]),
-		repeats ? "is also in an earlier row"
+		repeats ? "is also in another row"
 				: "is in the table with other values, which a newer delivery may have brought; "
 				  "write this row off, or deliver it again");
 	MemoryContextSwitchTo(caller);

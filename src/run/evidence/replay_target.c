@@ -214,7 +214,7 @@ replay_rule(LoadedRow *row, const Rule *rule)
 
 	if (why != NULL)
 		return why;
-	if (list_difference_int(shape->naming, row->known) == NIL)
+	if (!view.is_alone && list_difference_int(shape->naming, row->known) == NIL)
 		condition = has_key(row, shape->naming,
 		                    clause_columns("v", shape->view_columns, shape->naming_from));
 	lines = query_row(

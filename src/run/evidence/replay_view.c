@@ -217,6 +217,9 @@ lone_view(const RuleShape *shape, Oid table, const char *spool)
 		view.reads = columns_read(query, shape, table, index);
 		view.is_alone = list_length(query->jointree->fromlist) == 1 &&
 		                IsA(linitial(query->jointree->fromlist), RangeTblRef);
+		if (shape->place_from >= 0)
+			list_nth_node(TargetEntry, query->targetList, shape->place_from)->expr =
+				(Expr *) makeNullConst(TEXTOID, -1, InvalidOid);
 		read_instead(rt_fetch(index, query->rtable), spool);
 	}
 	view.sql = pg_get_querydef(query, false);

@@ -57,6 +57,7 @@ recall_key_digest(const Recall *recall, const Datum *values, const bool *nulls)
 {
 	const Binding *binding = recall->input->binding;
 	Datum *texts = palloc(sizeof(Datum) * recall->nkeys);
+	bool *blanks = palloc0(recall->nkeys);
 
 	for (int i = 0; i < recall->nkeys; i++)
 	{
@@ -67,6 +68,8 @@ recall_key_digest(const Recall *recall, const Datum *values, const bool *nulls)
 
 		if (converter != NULL && convert_value(converter, &value, &isnull) != NULL && !nulls[field])
 			texts[i] = PointerGetDatum(render_value(recall->fields, field, values[field]));
+		else if (isnull && binding->nulls_match)
+			blanks[i] = true;
 		else if (isnull)
 			return arg_id(0);
 		else
@@ -74,7 +77,7 @@ recall_key_digest(const Recall *recall, const Datum *values, const bool *nulls)
 	}
 	if (recall->nkeys == 0)
 		return arg_id(0);
-	return arg_int((int64) render_digest(recall->text_key, texts, palloc0(recall->nkeys), 0));
+	return arg_int((int64) render_digest(recall->text_key, texts, blanks, 0));
 }
 
 /* Pairs the fields with the columns as read. */

@@ -45,3 +45,9 @@ SELECT winnow.add_interface('ping'), winnow.add_event('ping', 10, 'one', 'call',
 CALL winnow.run('ping', continue_on_error => false);
 CALL winnow.run('ping', continue_on_error => false);
 SELECT winnow.grant_duty('reviewer', 'pg_monitor');
+
+CREATE TABLE tag (code text UNIQUE, n integer);
+CREATE TABLE tag_in (code, n) AS VALUES (NULL, '1');
+SELECT winnow.add_target('tag', 'tag'), winnow.add_source('tag', 'old', origin => 'tag_in'),
+       winnow.add_rule('tag', 10, 'tens', assign => 'n = n * 10');
+CALL winnow.run('tag');

@@ -1,0 +1,265 @@
+/*
+ * Rows that their pushed key does not find in the target. One whose key a trigger changed is given
+ * the stored key, and is then matched as any other. One with a null in its key is known by all its
+ * values, and equal ones are counted.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "check/set_check.h"
+#include "pg/clause.h"
+#include "pg/text.h"
+
+/* The key of a typed row under an alias. */
+static List *
+key_of(const SetChecks *checks, const char *alias)
+{
+	return clause_columns(alias, checks->typed, checks->binding->key);
+}
+
+/* A hash of all that a typed row supplies. */
+static char *
+values_digest(const SetChecks *checks, const char *alias)
+{
+	return clause_digest(clause_columns(alias, checks->typed, checks->binding->supplied));
+}
+
+/* The condition that a typed row's key matches nothing. */
+static const char *
+is_unkeyed(const SetChecks *checks, const char *alias)
+{
+	return checks->binding->nulls_match ? "false" : clause_any_null(key_of(checks, alias));
+}
+
+/* The hash by which a pushed row, r, is known when it comes again. */
+static char *
+identity_digest(const SetChecks *checks)
+{
+	return psprintf("CASE WHEN %s THEN %s ELSE %s END", is_unkeyed(checks, "r"),
+	                values_digest(checks, "r"), clause_digest(key_of(checks, "r")));
+}
+
+/* Is a stray of the target remembered, with a stored key or without? */
+static bool
+has_strays(const SetChecks *checks, bool keyed)
+{
+	return store_run(
+			   "SELECT FROM winnow._stray WHERE target = $1 AND (stored_key IS NULL) = $2 LIMIT 1",
+			   ARGS(arg_text(checks->binding->source->target->name), arg_bool(!keyed)))
+	           ->nrows > 0;
+}
+
+/* The rows that are not rejected: all, or those with a null in their key. */
+static Spool *
+spool_valid(const SetChecks *checks, bool all)
+{
+	Spool *valid = spool_create("winnow_valid", checks->typed);
+	const TupleTableSlot *row;
+
+	for (spool_rewind(checks->rows); (row = spool_next(checks->rows)) != NULL;)
+		if ((all || key_has_null(checks->binding->key, row->tts_isnull)) &&
+		    !rowset_has(checks->fates->rejected,
+		                DatumGetInt64(row->tts_values[checks->typed->natts - 1])))
+			spool_put(valid, row->tts_values, row->tts_isnull);
+	return valid;
+}
+
+/* Adds to a set those of some rows that the target has under a key with a null. */
+static void
+count_off(const SetChecks *checks, Spool *rows, RowSet *found)
+{
+	const Binding *binding = checks->binding;
+	const Target *target = binding->source->target;
+	Spool *ours = sql_spool(
+		"winnow_ours",
+		psprintf("SELECT _row, %s AS digest FROM %s AS r", values_digest(checks, "r"), rows->name),
+		list_make1(rows));
+	Spool *theirs = sql_spool(
+		"winnow_theirs",
+		psprintf("SELECT %s AS digest, pg_catalog.count(*) AS n FROM %s AS t WHERE %s GROUP BY 1",
+	             clause_digest(clause_columns("t", binding->columns, binding->supplied)),
+	             target->relation,
+	             clause_any_null(clause_columns("t", binding->columns, binding->key))),
+		NIL);
+
+	/* A row that was altered counts under the values that it was pushed with. */
+	store_each(
+		"WITH altered AS (SELECT s.digest, stored, least(count(*), n) AS n FROM winnow._stray AS s "
+		"  JOIN winnow_theirs AS t ON t.digest = stored WHERE target = $1 AND stored_key IS NULL "
+		"  GROUP BY s.digest, stored, t.n), "
+		"held AS (TABLE winnow_theirs UNION ALL SELECT digest, n FROM altered "
+		"  UNION ALL SELECT stored, -n FROM altered) "
+		"SELECT _row FROM (SELECT *, row_number() OVER (PARTITION BY digest ORDER BY _row) "
+		"  FROM winnow_ours) AS ours JOIN (SELECT digest, sum(n) FROM held GROUP BY 1) AS theirs "
+		"USING (digest) WHERE row_number <= sum",
+		ARGS(arg_text(target->name)), list_make2(ours, theirs), sql_collect_row_number, found);
+	spool_free(theirs);
+	spool_free(ours);
+}
+
+/*
+ * Adds to a set the rows that the target has under a key with a null, which a trigger may have put
+ * there. Returns the rows with such a key that it lacks.
+ */
+RowSet *
+set_find_unkeyed(const SetChecks *checks, RowSet *found)
+{
+	const Binding *binding = checks->binding;
+	bool any_row = binding->insert_decides && has_strays(checks, false);
+	RowSet *missing = rowset_create();
+	const TupleTableSlot *row;
+	Spool *valid;
+
+	if (binding->nulls_match || !(checks->saw_null_key || any_row))
+		return missing;
+	valid = spool_valid(checks, any_row);
+	if (valid->count > 0)
+		count_off(checks, valid, found);
+	for (spool_rewind(valid); (row = spool_next(valid)) != NULL;)
+	{
+		int64 number = DatumGetInt64(row->tts_values[checks->typed->natts - 1]);
+
+		if (key_has_null(binding->key, row->tts_isnull) && !rowset_has(found, number))
+			rowset_add(missing, number);
+	}
+	spool_free(valid);
+	return missing;
+}
+
+/*
+ * Gives rows other keys, from a spool of _row and the key's columns, in the rows' order. Before
+ * their twins have been sought, the new keys must be noted.
+ */
+static void
+replace_keys(SetChecks *checks, Spool *keys, bool notes)
+{
+	const List *key = checks->binding->key;
+	int width = checks->typed->natts;
+	Spool *copy = spool_create("winnow_rekeyed", checks->typed);
+	const TupleTableSlot *next = spool_next(keys);
+	MemoryContext caller = MemoryContextSwitchTo(checks->scratch);
+	TupleTableSlot *row;
+
+	for (spool_rewind(checks->rows); (row = spool_next(checks->rows)) != NULL;)
+		spool_put(copy, row->tts_values, row->tts_isnull);
+	spool_clear(checks->rows);
+	for (; (row = spool_next(copy)) != NULL; MemoryContextReset(checks->scratch))
+	{
+		bool has_new = next != NULL && DatumGetInt64(next->tts_values[0]) ==
+		                                   DatumGetInt64(row->tts_values[width - 1]);
+
+		for (int i = 0; has_new && i < list_length(key); i++)
+		{
+			row->tts_values[list_nth_int(key, i)] = next->tts_values[i + 1];
+			row->tts_isnull[list_nth_int(key, i)] = next->tts_isnull[i + 1];
+		}
+		spool_put(checks->rows, row->tts_values, row->tts_isnull);
+		if (has_new && notes)
+			set_checks_note(checks, row->tts_values, row->tts_isnull);
+		if (has_new)
+			next = spool_next(keys);
+	}
+	MemoryContextSwitchTo(caller);
+	spool_free(copy);
+}
+
+/* Keeps a row. */
+static void
+keep_row(TupleTableSlot *row, void *spool)
+{
+	spool_put(spool, row->tts_values, row->tts_isnull);
+}
+
+/* The query of the known strays that the target still has, with their keys typed and numbered. */
+static char *
+living_strays(const SetChecks *checks)
+{
+	const Binding *binding = checks->binding;
+	List *names = key_of(checks, NULL);
+	List *typed = NIL;
+
+	for (int i = 0; i < list_length(names); i++)
+		typed = lappend(
+			typed,
+			psprintf(
+				"stored_key[%d]::%s AS %s", i + 1,
+				clause_type(TupleDescAttr(checks->typed, list_nth_int(binding->key, i))->atttypid),
+				(char *) list_nth(names, i)));
+	return psprintf(
+		"SELECT *, pg_catalog.row_number() OVER (PARTITION BY digest ORDER BY %s) AS n "
+		"FROM (SELECT digest, %s FROM winnow_known) AS r WHERE EXISTS (SELECT FROM %s AS t WHERE %s)",
+		strings_join(names, ", "), strings_join(typed, ", "), binding->source->target->relation,
+		(binding->nulls_match ? clause_not_distinct
+	                          : clause_equal)(clause_columns("t", binding->columns, binding->key),
+	                                          key_of(checks, "r"), binding->columns, binding->key));
+}
+
+/* Gives the rows that were loaded under other keys those keys, where the target still has them. */
+void
+set_strays_rekey(SetChecks *checks)
+{
+	Spool *valid;
+	Spool *ours;
+	Spool *known;
+	Spool *keys;
+
+	if (!has_strays(checks, true))
+		return;
+	valid = spool_valid(checks, true);
+	ours = sql_spool("winnow_ours",
+	                 psprintf("SELECT _row, %s AS digest, %s AS is_unkeyed FROM winnow_valid AS r",
+	                          identity_digest(checks), is_unkeyed(checks, "r")),
+	                 list_make1(valid));
+	known =
+		spool_create("winnow_known", desc_of("digest", UUIDOID, "stored_key", TEXTARRAYOID, NULL));
+	store_each("SELECT DISTINCT digest, stored_key FROM winnow._stray WHERE target = $1 "
+	           "AND (stored_key IS NULL) = false AND digest IN (SELECT digest FROM winnow_ours)",
+	           ARGS(arg_text(checks->binding->source->target->name)), list_make1(ours), keep_row,
+	           known);
+	keys = sql_spool(
+		"winnow_keys",
+		psprintf(
+			"SELECT _row, %s FROM (SELECT _row, digest, CASE WHEN is_unkeyed THEN "
+			"pg_catalog.row_number() OVER (PARTITION BY digest ORDER BY _row) ELSE 1 END AS n "
+			"FROM winnow_ours) AS o JOIN (%s) AS k ON o.digest OPERATOR(pg_catalog.=) k.digest "
+			"AND o.n OPERATOR(pg_catalog.=) k.n ORDER BY _row",
+			strings_join(key_of(checks, "k"), ", "), living_strays(checks)),
+		list_make2(ours, known));
+	if (keys->count > 0)
+		replace_keys(checks, keys, true);
+	spool_free(keys);
+	spool_free(known);
+	spool_free(ours);
+	spool_free(valid);
+}
+
+/* Remembers the strays that have just been loaded, and gives their rows the stored keys. */
+void
+set_strays_remember(SetChecks *checks, Spool *strays)
+{
+	const char *has_key = psprintf("NOT %s", is_unkeyed(checks, "s"));
+	Spool *found =
+		sql_spool("winnow_found",
+	              psprintf("SELECT CASE WHEN %1$s THEN %2$s ELSE %3$s END AS digest, "
+	                       "CASE WHEN %1$s THEN ARRAY[%4$s] END AS stored_key, "
+	                       "CASE WHEN NOT %1$s THEN %5$s END AS stored FROM %6$s AS s "
+	                       "JOIN winnow_rows AS r ON r._row OPERATOR(pg_catalog.=) s._row",
+	                       has_key, identity_digest(checks), values_digest(checks, "r"),
+	                       clause_each(key_of(checks, "s"), "::pg_catalog.text", ", "),
+	                       values_digest(checks, "s"), strays->name),
+	              list_make2(strays, checks->rows));
+	Spool *keys =
+		sql_spool("winnow_keys",
+	              psprintf("SELECT _row, %s FROM %s AS s WHERE %s ORDER BY _row",
+	                       strings_join(key_of(checks, "s"), ", "), strays->name, has_key),
+	              list_make1(strays));
+
+	store_run_over("INSERT INTO winnow._stray SELECT $1, * FROM winnow_found "
+	               "WHERE digest IS DISTINCT FROM stored",
+	               ARGS(arg_text(checks->binding->source->target->name)), list_make1(found));
+	if (keys->count > 0)
+		replace_keys(checks, keys, false);
+	spool_free(keys);
+	spool_free(found);
+}
