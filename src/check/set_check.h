@@ -33,7 +33,7 @@ typedef struct UniqueKey
 	FmgrInfo *hashers; /* NULL if a type has no hash */
 	Oid *collations;
 	Tuplesortstate *hashes; /* of the spooled rows */
-	struct met_hash *met;   /* of the rows met so far, while rows go straight to the target */
+	struct Met *met;        /* of the rows met so far, while rows go straight to the target */
 	bool met_again;
 	RowSet *taken; /* rows whose values the target already has */
 } UniqueKey;
@@ -86,6 +86,7 @@ extern void set_checks_note(SetChecks *checks, const Datum *values, const bool *
 extern bool set_checks_begin_sifting(SetChecks *checks, double expected_rows);
 extern void set_checks_sift(SetChecks *checks, const Chunk *typed, const RowSet *rejected,
                             bool *waits);
+extern void set_checks_end_sifting(const SetChecks *checks);
 
 /* Settles the fates of the spooled rows, as far as can be known before they are written. */
 extern void set_checks_judge(SetChecks *checks, Spool *rows, Fates *fates);

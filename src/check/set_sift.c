@@ -1,41 +1,45 @@
 /* Sifting rows as they come: one whose keys have not been met before has no twin to wait for. */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "miscadmin.h"
-#include "port/pg_bitutils.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteHandler.h"
 
+#include "check/met.h"
 #include "check/set_check.h"
 #include "pg/census.h"
+#include "pg/relation.h"
 
-/* Well short of the load at which a table would grow by itself. */
-#define FULL 0.75
-
-typedef struct Met
+/* Has the target a default, such as a serial number, that shows the order in which rows load? */
+static bool
+order_shows(const Binding *binding)
 {
-	uint64 hash;
-	uint32 row;
-	char status;
-} Met;
+	Relation table = table_open(binding->relid, NoLock);
+	bool shows = false;
+	ListCell *cell;
 
-#define SH_PREFIX met
-#define SH_ELEMENT_TYPE Met
-#define SH_KEY_TYPE uint64
-#define SH_KEY hash
-#define SH_HASH_KEY(table, key) ((uint32) (key))
-#define SH_EQUAL(table, a, b) ((a) == (b))
-#define SH_SCOPE static inline
-#define SH_DECLARE
-#define SH_DEFINE
-#include "lib/simplehash.h"
+	foreach (cell, list_difference_int(desc_all(binding->columns), binding->supplied))
+		shows =
+			shows || contain_volatile_functions(build_column_default(table, lfirst_int(cell) + 1));
+	table_close(table, NoLock);
+	return shows;
+}
 
-/* The most slots that one key's table may have. The tables share maintenance_work_mem. */
-static uint32
-most_slots(const SetChecks *checks)
+/*
+ * Starts each key's memory of what it has met. A new row that a sieve holds back loads after the
+ * others, so there is none where that would show; its table may then be twice the size.
+ */
+static void
+begin_keys(const SetChecks *checks, double expected_rows)
 {
-	uint64 slots =
-		(uint64) maintenance_work_mem * 1024 / sizeof(Met) / list_length(checks->uniques);
+	bool may_sieve = !order_shows(checks->binding);
+	Size bytes = (Size) maintenance_work_mem * 1024 / (may_sieve ? 2 : 1);
+	ListCell *cell;
 
-	return pg_prevpower2_32((uint32) Min(Max(slots, CHUNK_ROWS), PG_INT32_MAX));
+	foreach (cell, checks->uniques)
+		((UniqueKey *) lfirst(cell))->met =
+			met_create(expected_rows, bytes / list_length(checks->uniques), may_sieve);
 }
 
 /* Starts sifting, if the target's rows, as the input fills it, will tell which rows are twins. */
@@ -56,44 +60,38 @@ set_checks_begin_sifting(SetChecks *checks, double expected_rows)
 	}
 	if (checks->uniques != NIL && !table_is_empty(checks->binding->relid))
 		return false;
-	foreach (cell, checks->uniques)
-		((UniqueKey *) lfirst(cell))->met = met_create(
-			CurrentMemoryContext, (uint32) Min(expected_rows + 1, most_slots(checks) * FULL), NULL);
+	begin_keys(checks, expected_rows);
 	checks->sifting = true;
 	return true;
 }
 
-/* Sifts a chunk by one key. Once its table is full, all rows wait. */
+/* Sifts a chunk by one key. A rejected row only asks whether it has a twin. */
 static void
-sift_by_key(UniqueKey *key, uint32 slots, const Chunk *typed, const RowSet *rejected, bool *waits)
+sift_by_key(UniqueKey *key, const Chunk *typed, const RowSet *rejected, bool *waits)
 {
-	uint64 hashes[CHUNK_ROWS];
-	bool judged[CHUNK_ROWS];
+	uint64 hashes[CHUNK_ROWS] = {0};
+	int64 rows[CHUNK_ROWS] = {0};
+	int places[CHUNK_ROWS];
+	bool again[CHUNK_ROWS];
+	int count = 0;
 
-	/* Each place in a large table is a miss in the processor's caches, so fetch them together. */
-	for (int i = 0; i < typed->nrows; i++)
-	{
-		judged[i] = set_unique_hash(key, chunk_values(typed, i), chunk_nulls(typed, i), &hashes[i]);
-		if (judged[i])
-			__builtin_prefetch(&key->met->data[hashes[i] & key->met->sizemask]);
-	}
 	for (int i = 0; i < typed->nrows; i++)
 	{
 		int64 row = chunk_row_number(typed, i);
-		bool is_full = key->met->members >= slots * FULL || row > PG_UINT32_MAX;
-		bool again = false;
 
-		if (judged[i] && (is_full || rowset_has(rejected, row)))
-			again = met_lookup(key->met, hashes[i]) != NULL;
-		else if (judged[i])
-		{
-			Met *met = met_insert(key->met, hashes[i], &again);
-
-			met->row = again ? met->row : (uint32) row;
-		}
-		key->met_again = key->met_again || again;
-		waits[i] = waits[i] || again || is_full;
+		places[count] = i;
+		rows[count] = rowset_has(rejected, row) ? 0 : row;
+		count +=
+			set_unique_hash(key, chunk_values(typed, i), chunk_nulls(typed, i), &hashes[count]);
 	}
+	met_meet(key->met, count, hashes, rows, again);
+	for (int i = 0; i < count; i++)
+	{
+		key->met_again = key->met_again || again[i];
+		waits[places[i]] = waits[places[i]] || again[i];
+	}
+	if (met_is_full(key->met))
+		memset(waits, true, typed->nrows);
 }
 
 /* Says of each row of a chunk whether it must wait for the set checks. */
@@ -104,7 +102,17 @@ set_checks_sift(SetChecks *checks, const Chunk *typed, const RowSet *rejected, b
 
 	memset(waits, false, typed->nrows);
 	foreach (cell, checks->uniques)
-		sift_by_key(lfirst(cell), most_slots(checks), typed, rejected, waits);
+		sift_by_key(lfirst(cell), typed, rejected, waits);
+}
+
+/* Ends the sifting. */
+void
+set_checks_end_sifting(const SetChecks *checks)
+{
+	ListCell *cell;
+
+	foreach (cell, checks->uniques)
+		met_end(((UniqueKey *) lfirst(cell))->met);
 }
 
 /* The first valid row that had the same hash as this one, or 0. */
@@ -112,7 +120,6 @@ int64
 set_first_met(const UniqueKey *key, const Datum *values, const bool *nulls)
 {
 	uint64 hash;
-	const Met *met = set_unique_hash(key, values, nulls, &hash) ? met_lookup(key->met, hash) : NULL;
 
-	return met ? met->row : 0;
+	return set_unique_hash(key, values, nulls, &hash) ? met_first_row(key->met, hash) : 0;
 }

@@ -25,21 +25,28 @@ timed_command() {
     record "$1" "$(awk -v us=$((${EPOCHREALTIME/[.,]/} - start)) 'BEGIN { printf "%.4f", us / 1e6 }')"
 }
 
-# peak_memory NAME STATEMENT: the backend's most megabytes beside shared memory, sampled every 20 ms.
-peak_memory() {
-    local client pid peak=0 now
-    rm -f "$scratch/pid"
-    sql -o /dev/null -f - <<<"SELECT pg_backend_pid() \\g '$scratch/pid'
-                              $2;" &
+# timed_with_memory NAME STATEMENT: also the most megabytes, beside shared memory, that the server's
+# processes have together above what they had before. It is sampled five times a second.
+timed_with_memory() {
+    local postmaster client before now peak=0
+    postmaster=$(head -1 "$SERVER_HOME/run/data/postmaster.pid")
+    before=$(children_memory "$postmaster")
+    timed "$@" &
     client=$!
     while kill -0 "$client" 2>/dev/null; do
-        pid=$(cat "$scratch/pid" 2>/dev/null || true)
-        now=$(awk '$1 == "RssAnon:" { print $2 }' "/proc/${pid:-none}/status" 2>/dev/null || true)
-        peak=$((${now:-0} > peak ? now : peak))
-        sleep 0.02
+        now=$(children_memory "$postmaster")
+        peak=$((now > peak ? now : peak))
+        sleep 0.2
     done
     wait "$client"
-    record "$1" $((peak / 1024))
+    record "$1_megabytes" $(((peak - before) / 1024))
+}
+
+# The kilobytes of private memory of a process's children.
+children_memory() {
+    grep -sh -e '^PPid:' -e '^RssAnon:' /proc/[0-9]*/status |
+        awk -v parent="$1" '$1 == "PPid:" { counts = $2 == parent } $1 == "RssAnon:" && counts { sum += $2 }
+                            END { print sum }' || true
 }
 
 # Prints a fingerprint of a table's rows, whatever their order.

@@ -1,5 +1,5 @@
 -- The engine's short cuts give what plain SQL gives, and skip no check.
-SELECT plan(20);
+SELECT plan(24);
 SELECT setseed(0.31);
 
 -- Text functions inside a pass, on random strings, under each collation that the server has.
@@ -49,6 +49,21 @@ CALL t.feed('many', 'id integer PRIMARY KEY');
 INSERT INTO many_in SELECT n % 70000 FROM generate_series(1, 71000) AS n;
 SET maintenance_work_mem = '1MB';
 SELECT is(t.run('many'), 'partial: read 71000, rejected 1000, loaded 70000', 'twins are found past the memory for keys');
+SELECT is((SELECT count(*) FROM winnow.rejects WHERE target = 'many'
+           AND reasons = format('id: "%s" is also in row %s', row_number - 70000, row_number - 70000)), 1000::bigint,
+          'and each names its first row');
+
+-- So many keys that the sieve takes thousands of new ones for old ones.
+CALL t.feed('crowded', 'id integer PRIMARY KEY, code integer UNIQUE');
+INSERT INTO crowded_in SELECT n, CASE WHEN n % 1000 = 0 THEN n - 999 ELSE n END FROM generate_series(1, 250000) AS n;
+SELECT is(t.run('crowded'), 'partial: read 250000, rejected 250, loaded 249750', 'a new key that seems old still loads');
+SELECT is((SELECT count(*) FROM crowded WHERE id = code), 249750::bigint, 'and the first of twins is the one');
+
+CREATE TABLE numbered (arrival serial, id integer PRIMARY KEY);
+CREATE VIEW numbered_in AS SELECT id FROM crowded_in;
+SELECT winnow.add_target('numbered', 'numbered'), winnow.add_source('numbered', 'src', origin => 'numbered_in') \g /dev/null
+SELECT t.run('numbered') \g /dev/null
+SELECT is((SELECT count(*) FROM numbered WHERE arrival = id), 250000::bigint, 'serial numbers follow the rows past the memory for keys');
 RESET maintenance_work_mem;
 
 CALL t.feed('surprise', 'id integer, code text, UNIQUE NULLS NOT DISTINCT (id, code)', $$('1', NULL), ('1', NULL), ('2', 'a')$$);

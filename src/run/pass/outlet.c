@@ -125,6 +125,7 @@ outlet_end_stream(Outlet *outlet)
 	if (input->load.stream == NULL)
 		return;
 	place_enter("rule", "push");
+	set_checks_end_sifting(input->checks);
 	input->unit->is_streaming = true;
 	load_stream_end(&input->load);
 	input->unit->is_streaming = false;

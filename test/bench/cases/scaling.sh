@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Ten times the rules, the columns, the targets and the history. The case "memory" has ten times the rows.
+# Ten times the rules, the columns, the targets and the history. The case "tenfold" has ten times the rows.
 
 setup() {
     sql -v rows="$ROWS" -f shapes.sql -f - <<'END'

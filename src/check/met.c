@@ -1,0 +1,256 @@
+/* The hashes of the keys that have been met: a table of them, or a sieve and a list on disk. */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "fmgr.h"
+#include "port/pg_bitutils.h"
+
+#include "check/met.h"
+#include "pg/compat.h"
+#include "pg/spool.h"
+
+/* Well short of the load at which a table would grow by itself. */
+#define FULL 0.75
+
+/* A hash sets a bit in each word of one block, so that it costs one line of the processor's cache.
+ */
+#define BLOCK_WORDS 8
+
+typedef struct Entry
+{
+	uint64 hash;
+	uint32 row; /* 0 if it is not known */
+	char status;
+} Entry;
+
+#define SH_PREFIX entries
+#define SH_ELEMENT_TYPE Entry
+#define SH_KEY_TYPE uint64
+#define SH_KEY hash
+#define SH_HASH_KEY(table, key) ((uint32) (key))
+#define SH_EQUAL(table, a, b) ((a) == (b))
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+struct Met
+{
+	MemoryContext memory;
+	Size bytes;
+	bool may_sieve;
+	entries_hash *table; /* beside a sieve, only the hashes that seem to have come again */
+	uint32 most_entries;
+
+	uint64 *sieve;
+	uint32 blocks;
+	Spool *list; /* the sieve's entries, some in each row */
+	int nlisted;
+	struct
+	{
+		int64 header;
+		Entry entries[CHUNK_ROWS];
+	} listed;
+};
+
+/* Starts a table that can grow to some size. */
+static void
+start_table(Met *met, double expected_keys, Size bytes)
+{
+	uint64 slots = Min(Max(bytes / sizeof(Entry), CHUNK_ROWS), PG_INT32_MAX);
+
+	met->most_entries = (uint32) (pg_prevpower2_32((uint32) slots) * FULL);
+	met->table =
+		entries_create(met->memory, (uint32) Min(expected_keys + 1, met->most_entries), NULL);
+}
+
+/* A hash's block of the sieve. */
+static inline uint64 *
+block_of(const Met *met, uint64 hash)
+{
+	return met->sieve + (Size) ((hash >> 32) * met->blocks >> 32) * BLOCK_WORDS;
+}
+
+/* Had the sieve all of a hash's bits? Given to add, it has them now. */
+static inline bool
+sieve_test(const Met *met, uint64 hash, bool add)
+{
+	uint64 *block = block_of(met, hash);
+	uint64 bits = hash * UINT64CONST(0x9E3779B97F4A7C15);
+	uint64 missing = 0;
+
+	for (int word = 0; word < BLOCK_WORDS; word++, bits <<= 6)
+	{
+		uint64 bit = UINT64CONST(1) << (bits >> 58);
+
+		missing |= ~block[word] & bit;
+		block[word] |= add ? bit : 0;
+	}
+	return missing == 0;
+}
+
+/* Writes out the entries that have gathered. */
+static void
+flush_listed(Met *met)
+{
+	SET_VARSIZE(&met->listed, sizeof(int64) + sizeof(Entry) * met->nlisted);
+	spool_put(met->list, (Datum[]){PointerGetDatum(&met->listed)}, (bool[]){false});
+	met->nlisted = 0;
+}
+
+/* Adds an entry to the list. */
+static inline void
+list_entry(Met *met, Entry entry)
+{
+	met->listed.entries[met->nlisted++] = entry;
+	if (met->nlisted == CHUNK_ROWS)
+		flush_listed(met);
+}
+
+/* Reads the list, and calls a function with each entry. */
+static void
+read_list(Met *met, void (*function)(Met *met, Entry entry))
+{
+	flush_listed(met);
+	for (spool_rewind(met->list); spool_next(met->list) != NULL;)
+	{
+		const bytea *some = (const bytea *) DatumGetPointer(met->list->slot->tts_values[0]);
+		Entry entry;
+
+		for (Size at = sizeof(int64) - VARHDRSZ; at < VARSIZE_ANY_EXHDR(some); at += sizeof(Entry))
+			function(met, *(Entry *) memcpy(&entry, VARDATA_ANY(some) + at, sizeof(Entry)));
+	}
+}
+
+/* Adds an entry to the sieve. */
+static void
+sieve_entry(Met *met, Entry entry)
+{
+	sieve_test(met, entry.hash, true);
+}
+
+/* Puts a sieve in the table's place. The entries go by way of the list, as both would not fit. */
+static void
+start_sieve(Met *met)
+{
+	MemoryContext caller = MemoryContextSwitchTo(met->memory);
+	entries_iterator iterator;
+
+	met->list = spool_create("winnow_met", desc_of("entries", BYTEAOID, NULL));
+	entries_start_iterate(met->table, &iterator);
+	for (const Entry *entry; (entry = entries_iterate(met->table, &iterator)) != NULL;)
+		list_entry(met, *entry);
+	entries_destroy(met->table);
+	start_table(met, 0, met->bytes / 4);
+	met->blocks = (uint32) (Min(met->bytes, MaxAllocSize / 2) / (sizeof(uint64) * BLOCK_WORDS));
+	met->sieve = (uint64 *) CACHELINEALIGN(
+		palloc0(sizeof(uint64) * BLOCK_WORDS * met->blocks + PG_CACHE_LINE_SIZE));
+	read_list(met, sieve_entry);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Starts with a table, unless that is known to be too small. */
+Met *
+met_create(double expected_keys, Size bytes, bool may_sieve)
+{
+	Met *met = palloc0(sizeof(Met));
+	bool needs_sieve = may_sieve && expected_keys > (double) bytes / sizeof(Entry);
+
+	met->memory = CurrentMemoryContext;
+	met->bytes = bytes;
+	met->may_sieve = may_sieve;
+	start_table(met, needs_sieve ? 0 : expected_keys, bytes);
+	if (needs_sieve)
+		start_sieve(met);
+	return met;
+}
+
+/* Has the table no room left? */
+static inline bool
+table_is_full(const Met *met)
+{
+	return met->table->members >= met->most_entries;
+}
+
+/* Is every key taken for an old one? */
+bool
+met_is_full(const Met *met)
+{
+	return !met->may_sieve && table_is_full(met);
+}
+
+/* Meets a hash in the table, and returns whether it was there. */
+static inline bool
+table_meet(const Met *met, Entry met_now, bool add)
+{
+	bool again;
+	Entry *entry;
+
+	if (!add)
+		return entries_lookup(met->table, met_now.hash) != NULL;
+	entry = entries_insert(met->table, met_now.hash, &again);
+	if (!again)
+		entry->row = met_now.row;
+	return again;
+}
+
+/* Meets a hash in the sieve. */
+static inline bool
+sieve_meet(Met *met, Entry met_now, bool add)
+{
+	bool again = sieve_test(met, met_now.hash, add);
+
+	if (add)
+		list_entry(met, met_now);
+	if (again && !table_is_full(met))
+		table_meet(met, (Entry){.hash = met_now.hash}, true);
+	return again;
+}
+
+/* Meets some hashes. Each is a miss in the processor's caches, so they are fetched together. */
+void
+met_meet(Met *met, int count, const uint64 *hashes, const int64 *rows, bool *again)
+{
+	if (met->sieve == NULL && met->may_sieve && met->table->members + count > met->most_entries)
+		start_sieve(met);
+	for (int i = 0; i < count; i++)
+		if (met->sieve != NULL)
+			__builtin_prefetch(block_of(met, hashes[i]));
+		else
+			__builtin_prefetch(&met->table->data[hashes[i] & met->table->sizemask]);
+	for (int i = 0; i < count; i++)
+	{
+		Entry entry = {.hash = hashes[i], .row = rows[i] <= PG_UINT32_MAX ? (uint32) rows[i] : 0};
+
+		again[i] = met->sieve != NULL ? sieve_meet(met, entry, rows[i] > 0)
+		                              : table_meet(met, entry, rows[i] > 0 && !table_is_full(met));
+	}
+}
+
+/* Gives a hash that came again its first row. */
+static void
+note_first_row(Met *met, Entry listed)
+{
+	Entry *entry = entries_lookup(met->table, listed.hash);
+
+	if (entry != NULL && entry->row == 0)
+		entry->row = listed.row;
+}
+
+/* Finds the first rows that a sieve could not keep, and frees the list. */
+void
+met_end(Met *met)
+{
+	if (met->list != NULL && met->table->members > 0)
+		read_list(met, note_first_row);
+	spool_free(met->list);
+}
+
+/* A hash's first row. */
+int64
+met_first_row(const Met *met, uint64 hash)
+{
+	const Entry *entry = entries_lookup(met->table, hash);
+
+	return entry ? entry->row : 0;
+}
