@@ -13,7 +13,7 @@ SELECT is(t.run('tag'), 'succeeded: read 5, deleted 1, moved 1, loaded 3', 'gene
 SELECT is(t.rows('tag') || ' | ' || t.rows('tag_away'), '(a,10) (,9) (,20) (,31) | (,5)', 'each by itself, and no older one');
 SELECT is(t.run('tag') || t.rows('tag'), 'succeeded: read 5, deleted 1, moved 1, unchanged 3(a,10) (,9) (,20) (,31)',
           'and the next run knows them as they were pushed');
-SELECT is(t.rows($$SELECT step FROM winnow.trace(t.last_run('tag') - 1, 'tag.src', 3) WHERE step IN ('tens', 'more')$$), '(more) (tens)',
+SELECT is(t.rows($$SELECT name FROM winnow.trace(t.last_run('tag') - 1, 'tag.src', 3) WHERE step = 'rule'$$), '(more) (tens)',
           'a trace replays such rules');
 
 CALL t.feed('cell', 'a integer, b integer, v integer, UNIQUE (a, b)', '(1, NULL, 1), (2, NULL, 2)', 'append');
