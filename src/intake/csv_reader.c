@@ -50,10 +50,32 @@ describe_flaw(const CsvScanner *scanner)
 		scanner->nfields);
 }
 
-/* Passes the lines above the header, and notes those that have something on them. */
-static void
+/* Has the record just scanned so many fields, and more in them than a title or a label and its
+ * value? */
+static bool
+looks_like_row(const CsvScanner *scanner, int width)
+{
+	int filled = 0;
+
+	for (int i = 0; i < Min(scanner->nfields, CSV_MAX_FIELDS); i++)
+		filled += !csv_field_is_blank(&scanner->fields[i]);
+	return scanner->nfields == width && filled >= Min(width, 3);
+}
+
+/*
+ * Passes the lines above the header, and notes those that have something on them. Returns how many
+ * right above it look like rows.
+ */
+static int
 skip_to_header(CsvReader *csv, int header)
 {
+	int width;
+	int rows = 0;
+
+	if (header <= 0)
+		return 0;
+	csv_scan(csv->scanner, csv->reader.window, header);
+	width = csv->scanner->nfields;
 	for (int offset = 0; offset < header; offset += csv->scanner->length)
 	{
 		csv_scan(csv->scanner, csv->reader.window, 0);
@@ -61,8 +83,10 @@ skip_to_header(CsvReader *csv, int header)
 			csv->reader.skipped = lappend(
 				csv->reader.skipped,
 				text_shorten(window_show(csv->reader.window, csv->scanner->raw), SHOWN_BYTES));
+		rows = looks_like_row(csv->scanner, width) ? rows + 1 : 0;
 		consume(csv);
 	}
+	return rows;
 }
 
 /* The names in the header, blank ones too. */
@@ -282,7 +306,13 @@ csv_reader_open(const FileRequest *request, Window *window)
 		                        ? "the file ends before the line of its header"
 		                        : "the file is empty: it has not even a header",
 		                    NULL});
-	skip_to_header(csv, header);
+	if (skip_to_header(csv, header) > 1 && request->options->header_line == 0)
+		refuse_header(
+			csv, "has what look like rows above it, as if it had been sorted with them",
+			psprintf(
+				"Move it to the top or, to skip those lines, set the option header to " INT64_FORMAT
+				".",
+				window->line));
 	csv_scan(csv->scanner, window, 0);
 	if (csv->has_header)
 		read_header(csv, request);

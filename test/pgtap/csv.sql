@@ -97,6 +97,12 @@ FROM (VALUES ('{"delimeter": ";"}', 'unknown option "delimeter" The options are:
              ('{"nulls": [1]}', '%a list of strings%'), ('{"nulls": {"name": ["-"]}}', '%names the column "name"%'),
              ('{"date_order": "ymd"}', 'unknown date_order%'), ('[]', 'options must be a JSON object')) AS bad (options, error);
 
+CALL t.inbox('sorted', 'name text, qty text', '{name,qty}') \g /dev/null
+SELECT alike(t.load('sorted', E'ale,1\nbock,2\nname,qty\npils,3\n'), 'bad_header: the header, at line 3, has what look like rows above it%',
+             'rows are not skipped as titles');
+SELECT is(t.load('sorted', E'ale,1\nbock,2\nname,qty\npils,3\n', '{"header": 3}'), '(pils,3)', 'unless the header''s line is given');
+SELECT is(t.load('sorted', E'Shop,north\nDay,Monday\n\nname,qty\npils,3\n'), '(pils,3)', 'labels that stand apart are skipped');
+
 CALL t.feed('spelled', 'id integer, name text', $$('1', 'NULL'), ('NULL', 'b')$$);
 SELECT winnow.alter_source('spelled', 'src', options => '{"nulls": ["NULL"]}') \g /dev/null
 SELECT is(t.run('spelled'), 'succeeded: read 2, loaded 2', 'nulls holds for an origin too');
