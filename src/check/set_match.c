@@ -11,6 +11,8 @@
 #include "pg/relation.h"
 #include "pg/text.h"
 
+#define FEW_ROWS 1000
+
 /* The key by which rows are matched, as a check; NULL if they are not. */
 static UniqueKey *
 match_key(const SetChecks *checks)
@@ -189,6 +191,24 @@ match_null_keys(SetChecks *checks, const UniqueKey *key)
 		           get_rel_name(checks->binding->relid));
 }
 
+/*
+ * Notes each row whose key the target has. At the default cost of a page, the planner would read a
+ * target hundreds of times the size of a small batch; a few probes are never slow.
+ */
+static void
+find_matches(SetChecks *checks)
+{
+	Persona persona = persona_enter_path(NULL);
+
+	if (checks->rows->count <= FEW_ROWS)
+		setting_pin("random_page_cost", "1");
+	sql_each(psprintf("SELECT r._row, %s FROM winnow_rows AS r JOIN %s AS t ON %s",
+	                  same_values(checks), checks->binding->source->target->relation,
+	                  set_same_key(checks)),
+	         list_make1(checks->rows), note_match, checks);
+	persona_leave(persona);
+}
+
 /* Rejects a row whose key the target has with other values. */
 static void
 reject_changed(const SetChecks *checks, UniqueKey *key, const TupleTableSlot *row)
@@ -232,9 +252,7 @@ set_match(SetChecks *checks)
 	set_strays_rekey(checks);
 	if (target->mode == MODE_MERGE)
 		find_coincidences(checks);
-	sql_each(psprintf("SELECT r._row, %s FROM winnow_rows AS r JOIN %s AS t ON %s",
-	                  same_values(checks), target->relation, set_same_key(checks)),
-	         list_make1(checks->rows), note_match, checks);
+	find_matches(checks);
 	match_null_keys(checks, key);
 	if (checks->fates->changed->count == 0)
 		return;
