@@ -1,7 +1,6 @@
 /* Superseding the rejects whose row or key a run has read again. */
 #include "postgres.h"
 
-#include "miscadmin.h"
 #include "utils/array.h"
 
 #include "ledger/supersede.h"
@@ -20,7 +19,7 @@ await_digests(TupleTableSlot *row, void *arg)
 	{
 		int64 digest = row->tts_isnull[i] ? 0 : DatumGetInt64(row->tts_values[i]);
 
-		bloom_add_element(awaited->sieve, (unsigned char *) &digest, sizeof(digest));
+		sieve_add(awaited->sieve, (uint64) digest);
 	}
 	awaited->room--;
 }
@@ -36,7 +35,7 @@ await_all(Awaited *awaited, const SqlArg *args)
 	if (open == 0)
 		return;
 	caller = MemoryContextSwitchTo(awaited->memory);
-	awaited->sieve = bloom_create(4 * open, work_mem, 0);
+	awaited->sieve = sieve_create(4 * open);
 	MemoryContextSwitchTo(caller);
 	awaited->room = 2 * open;
 	store_each("SELECT row_digest, key_digest FROM winnow._reject WHERE " OPEN_REJECTS, args, NIL,
@@ -60,7 +59,7 @@ await_new(Awaited *awaited, const RunRecord *run, const char *target)
 	awaited->last_reject_id = 0;
 	if (awaited->sieve != NULL && (seen == 0 || awaited->room < 0))
 	{
-		bloom_free(awaited->sieve);
+		pfree(awaited->sieve);
 		awaited->sieve = NULL;
 	}
 	if (awaited->sieve == NULL)
@@ -115,7 +114,7 @@ supersession_digests(const RunRecord *run, const InputRecord *input, SqlArg *row
 bool
 supersession_awaits(const Supersession *supersession, uint64 digest)
 {
-	return !bloom_lacks_element(supersession->awaited, (unsigned char *) &digest, sizeof(digest));
+	return sieve_may_have(supersession->awaited, digest);
 }
 
 /* Notes something that was read. */
@@ -211,7 +210,7 @@ supersession_end(Supersession *supersession)
 	spool_free(supersession->keys);
 	spool_free(supersession->rows);
 	if (!supersession->is_kept)
-		bloom_free(supersession->awaited);
+		pfree(supersession->awaited);
 }
 
 /* Supersedes the provisional rejects of the input's origin or batch, and of discarded batches. */

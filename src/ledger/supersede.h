@@ -2,9 +2,8 @@
 #ifndef WINNOW_SUPERSEDE_H
 #define WINNOW_SUPERSEDE_H
 
-#include "lib/bloomfilter.h"
-
 #include "ledger/record.h"
+#include "pg/sieve.h"
 
 /* What was seen again. */
 typedef enum Sighting
@@ -18,15 +17,15 @@ typedef enum Sighting
 typedef struct Awaited
 {
 	MemoryContext memory; /* the run's */
-	bloom_filter *sieve;  /* or NULL */
+	Sieve *sieve;         /* or NULL */
 	int64 room;           /* for how many more rejects */
 	int64 last_reject_id; /* that it has seen */
 } Awaited;
 
 typedef struct Supersession
 {
-	bloom_filter *awaited; /* the digests of the target's open rejects */
-	bool is_kept;          /* for the next batch */
+	Sieve *awaited; /* the digests of the target's open rejects */
+	bool is_kept;   /* for the next batch */
 	Spool *keys;
 	Spool *rows;
 	Spool *outbox; /* takes the place of both in a shard's run */
