@@ -19,7 +19,7 @@
 
 /*
  * Records corrections. What follows gives each reject's, as e (name, old, new). A repeat that a
- * rule added could not be told from the row that it repeats, so its write-off does not stand.
+ * rule added could not be told from the row that it repeats, so its correction does not stand.
  */
 #define RECORD                                                                                                         \
 	"INSERT INTO winnow._correction (reject_id, first_reject_id, run_id, row_number, owner, "                          \
@@ -38,6 +38,15 @@
 	"  bool_and(" PATH_SUFFICES ") IS TRUE AS suffice "                                                                \
 	"  FROM unnest(j.findings) AS f WHERE f.severity = 'error') AS x, "
 
+/* Ends a statement's "made", and with it the earlier fixes of the same columns. */
+#define REPLACING                                                                                     \
+	"  RETURNING reject_id, first_reject_id, column_name), "                                          \
+	"replaced AS (UPDATE winnow._correction SET state = 'replaced', ended_by = $3, "                  \
+	"  ended_at = statement_timestamp() WHERE correction_id = ANY (ARRAY("                            \
+	"    SELECT correction_id FROM made AS m, LATERAL (SELECT correction_id FROM winnow._correction " \
+	"    WHERE (first_reject_id, column_name) = (m.first_reject_id, m.column_name) "                  \
+	"    AND ended_at IS NULL OFFSET 0) AS earlier))) "
+
 /*
  * For names in $4 and values in $5. A malformed record has no values as yet, so it starts from
  * nulls.
@@ -46,15 +55,19 @@ static const char fix_statement[] =
 	"WITH made AS (" RECORD "LATERAL ("
 	"  SELECT name, j.original[array_position(i.columns, name)], new FROM unnest($4, $5) AS u (name, new)"
 	") AS e (name, old, new) WHERE (e.old IS DISTINCT FROM e.new OR j.original IS NULL) AND " CHOSEN
-	"  RETURNING reject_id, first_reject_id, column_name), "
-	"replaced AS (UPDATE winnow._correction SET state = 'replaced', ended_by = $3, "
-	"  ended_at = statement_timestamp() WHERE correction_id = ANY (ARRAY("
-	"    SELECT correction_id FROM made AS m, LATERAL (SELECT correction_id FROM winnow._correction "
-	"    WHERE (first_reject_id, column_name) = (m.first_reject_id, m.column_name) "
-	"    AND ended_at IS NULL OFFSET 0) AS earlier))) "
-	"UPDATE winnow._reject AS j SET state = 'fixed', (delivered, original) = ("
+		REPLACING "UPDATE winnow._reject AS j SET state = 'fixed', (delivered, original) = ("
 	"  SELECT coalesce(j.delivered, j.original, winnow._rearrange('{}', '{}', i.columns)), "
 	"  winnow._rearrange($5 || j.original, $4 || i.columns, i.columns) "
+	"  FROM winnow._input AS i WHERE i.input_id = j.input_id) "
+	"WHERE j.reject_id = ANY (ARRAY(SELECT reject_id FROM made))";
+
+/* The same for a row that a rule added, which is known only as it was pushed. */
+static const char fix_added_statement[] =
+	"WITH made AS (" RECORD "LATERAL ("
+	"  SELECT name, j.transformed[array_position(i.fields, name)], new FROM unnest($4, $5) AS u (name, new)"
+	") AS e (name, old, new) WHERE e.old IS DISTINCT FROM e.new AND " CHOSEN REPLACING
+	"UPDATE winnow._reject AS j SET state = 'fixed', transformed = ("
+	"  SELECT winnow._rearrange($5 || j.transformed, $4 || i.fields, i.fields) "
 	"  FROM winnow._input AS i WHERE i.input_id = j.input_id) "
 	"WHERE j.reject_id = ANY (ARRAY(SELECT reject_id FROM made))";
 
@@ -79,6 +92,23 @@ static const char unfix_statement[] =
 	"AND (j.reject_id = c.first_reject_id OR j.first_reject_id = c.first_reject_id) "
 	"AND j.delivered IS NOT NULL AND " REJECT_IS_OPEN;
 
+/* Of a correction, c: its row is one that a rule added, and has a fix that has not ended. */
+#define ADDED_IS_FIXED                                                                             \
+	"EXISTS (SELECT FROM winnow._correction WHERE first_reject_id = c.first_reject_id "            \
+	"AND added_digest IS NOT NULL AND column_name IS NOT NULL AND ended_at IS NULL)"
+
+/* The same for a row that a rule added. The column's first fix has the value that the rule gave. */
+static const char unfix_added_statement[] =
+	"UPDATE winnow._reject AS j SET transformed = ("
+	"  SELECT winnow._rearrange(f.old_value || j.transformed, c.column_name || i.fields, i.fields) "
+	"  FROM winnow._input AS i, winnow._correction AS f WHERE i.input_id = j.input_id "
+	"  AND (f.first_reject_id, f.column_name) = (c.first_reject_id, c.column_name) "
+	"  ORDER BY f.correction_id LIMIT 1), "
+	"state = CASE WHEN " ADDED_IS_FIXED " THEN 'fixed' ELSE " UNFIXED_STATE " END "
+	"FROM winnow._correction AS c WHERE c.correction_id = $1 AND c.column_name IS NOT NULL "
+	"AND (j.reject_id = c.first_reject_id OR j.first_reject_id = c.first_reject_id) "
+	"AND c.added_digest IS NOT NULL AND " REJECT_IS_OPEN;
+
 /*
  * Undoes the write-off $1. Deliveries do not supersede a reject that is written off, so it opens
  * again only if none since can have brought its row or, if it would be merged, its key. $2 says
@@ -86,7 +116,8 @@ static const char unfix_statement[] =
  */
 static const char reopen_statement[] =
 	"UPDATE winnow._reject AS j "
-	"SET state = CASE WHEN j.original <> j.delivered THEN 'fixed' ELSE " UNFIXED_STATE " END "
+	"SET state = CASE WHEN j.original <> j.delivered OR " ADDED_IS_FIXED
+	" THEN 'fixed' ELSE " UNFIXED_STATE " END "
 	"FROM winnow._correction AS c, winnow._input AS i WHERE c.correction_id = $1 "
 	"AND c.column_name IS NULL AND j.reject_id = c.reject_id AND j.state = 'written_off' "
 	"AND i.input_id = j.input_id AND NOT EXISTS (SELECT FROM winnow._input AS n "
@@ -116,10 +147,11 @@ arg_values(const List *values)
 
 /* Fixes rejects. */
 int64
-corrections_fix(SqlArg rejects, const List *names, const List *values, const char *why)
+corrections_fix(SqlArg rejects, bool added, const List *names, const List *values, const char *why)
 {
-	return (int64) ledger_by_id(fix_statement, ARGS(rejects, arg_text(why), arg_user(),
-	                                                arg_list(names), arg_values(values)))
+	return (int64) ledger_by_id(
+			   added ? fix_added_statement : fix_statement,
+			   ARGS(rejects, arg_text(why), arg_user(), arg_list(names), arg_values(values)))
 	    ->processed;
 }
 
@@ -140,6 +172,7 @@ correction_withdraw(int64 correction_id, const char *why, bool target_merges)
 		"ended_by = $2, ended_why = $3 WHERE correction_id = $1",
 		ARGS(arg_int(correction_id), arg_user(), arg_text(why)));
 	ledger_by_id(unfix_statement, ARGS(arg_int(correction_id)));
+	ledger_by_id(unfix_added_statement, ARGS(arg_int(correction_id)));
 	ledger_by_id(reopen_statement, ARGS(arg_int(correction_id), arg_bool(target_merges)));
 }
 

@@ -22,8 +22,9 @@
 /*
  * These take a bigint[] of open rejects, whose target the caller has locked, and return how many
  * they changed. A fix takes rejects with the same columns, and a value, or NULL, for each name.
+ * Those are fields, if a rule added the rejects.
  */
-extern int64 corrections_fix(SqlArg rejects, const List *names, const List *values,
+extern int64 corrections_fix(SqlArg rejects, bool added, const List *names, const List *values,
                              const char *why);
 extern int64 corrections_write_off(SqlArg rejects, const char *why);
 

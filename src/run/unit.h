@@ -19,6 +19,7 @@ typedef struct Unit
 	bool empties;          /* the target first, as the mode replace does */
 	const Rule *rule;      /* to run alone, on the stage as it stands, in place of any intake */
 	struct Replay *replay; /* to take the one intake through its rules, and no further */
+	struct Waiter *waiter; /* in reprocessing, where it may let other units go first */
 
 	/* Its outcome. */
 	ErrorData *error; /* NULL if it ended well; ERRCODE_RUN_STOPPED if it was stopped */

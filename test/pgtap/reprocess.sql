@@ -77,7 +77,6 @@ CREATE VIEW sr_line_src_010_freight_ins_sel AS SELECT id, 'freight' AS kind, '1'
 SELECT count(*) FROM winnow.discover();
 SELECT winnow.add_rule('line.src', 20, 'tens', assign => $$id = id || '0'$$);
 SELECT is(t.run('line'), 'partial: read 2, added 2, rejected 3, loaded 1', 'added rows can be rejected');
-SELECT matches(t.error($$SELECT winnow.fix(t.reject('line', 3), '{"qty": 1}', 'x')$$), 'a rule added it', 'they have no row as read to fix');
 SELECT is(winnow.fix('line', '{"qty": 2}', 'x', $$original ->> 'qty' IS DISTINCT FROM '1'$$), 1::bigint, 'and a condition passes them over');
 SELECT is(t.reprocess('line') || t.open_rejects('line'), 'partial: read 3, rejected 2, loaded 13 open, 4 open', 'an insert rule does not run again');
 INSERT INTO kind VALUES ('freight');

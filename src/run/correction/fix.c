@@ -168,19 +168,21 @@ canonical_value(const Source *source, TupleDesc stage, int column, const SqlResu
 	if (refusal != NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 		        errmsg("%s: %s", desc_name(stage, column), refusal->reason),
-		        errdetail("A fix edits the row as read, where this column has the type %s.",
+		        errdetail("In the row that a fix edits, this column has the type %s.",
 		                  format_type_be(type)));
-	given = isnull ? NULL : datum_to_text(value, type);
-	return given;
+	return isnull ? NULL : datum_to_text(value, type);
 }
 
-/* Fixes rejects of one source that were read together. */
+/* Fixes rejects of one source that were read together. One that a rule added is fixed as pushed. */
 static int64
-fix_alike(const Source *source, const List *columns, SqlArg ids, const SqlResult *changes,
+fix_alike(const Source *source, const SqlResult *groups, int group, const SqlResult *changes,
           const char *why)
 {
 	Persona persona = rendering_enter(source);
-	TupleDesc stage = source_stage_columns(source);
+	bool added = sql_bool(groups, group, "added");
+	const List *columns = sql_list(groups, group, added ? "fields" : "columns");
+	TupleDesc stage = added ? source_push_columns(source) : source_stage_columns(source);
+	SqlArg ids = {INT8ARRAYOID, 0, true};
 	List *names = NIL;
 	List *values = NIL;
 
@@ -193,13 +195,14 @@ fix_alike(const Source *source, const List *columns, SqlArg ids, const SqlResult
 			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 			        errmsg("the rejected row of source \"%s\" has no column \"%s\"", source->scope,
 			               name),
-			        errhint("A fix edits the row as read, whose columns are: %s.",
-			                identifiers_join(columns)));
+			        errhint("A fix edits the row as %s, whose columns are: %s.",
+			                added ? "pushed" : "read", identifiers_join(columns)));
 		names = lappend(names, name);
 		values = lappend(values, canonical_value(source, stage, column, changes, i));
 	}
 	persona_leave(persona);
-	return corrections_fix(ids, names, values, why);
+	ids.value = sql_datum(groups, group, "ids", &ids.isnull);
+	return corrections_fix(ids, added, names, values, why);
 }
 
 /*
@@ -209,24 +212,16 @@ static int64
 fix_rejects(const Target *target, SqlArg ids, const SqlResult *changes, const char *why)
 {
 	SqlResult *groups = ledger_by_id(
-		"SELECT i.source, coalesce(i.batch_id, 0) AS batch_id, i.columns, ids, added FROM (SELECT input_id + 0 AS input_id, array_agg(reject_id) AS ids, "
-		"min(reject_id) FILTER (WHERE original IS NULL AND transformed IS NOT NULL) AS added "
-		"FROM winnow._reject WHERE reject_id = ANY ($1) GROUP BY 1) AS j" WITH_INPUT,
+		"SELECT i.source, coalesce(i.batch_id, 0) AS batch_id, i.columns, i.fields, ids, added FROM ("
+		"SELECT input_id + 0 AS input_id, original IS NULL AND transformed IS NOT NULL AS added, "
+		"array_agg(reject_id) AS ids FROM winnow._reject WHERE reject_id = ANY ($1) GROUP BY 1, 2) AS j" WITH_INPUT,
 		ARGS(ids));
 	int64 count = 0;
 
 	for (int i = 0; i < groups->nrows; i++)
-	{
-		if (!sql_is_null(groups, i, "added"))
-			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			        errmsg("reject " INT64_FORMAT " has no row as read, because a rule added it",
-			               sql_int(groups, i, "added")),
-			        errhint("Change the rule and run the source again, or write the reject off."));
-		ids.value = sql_datum(groups, i, "ids", &ids.isnull);
 		count += fix_alike(batch_source(target_source(target, sql_text(groups, i, "source")),
 		                                sql_int(groups, i, "batch_id")),
-		                   sql_list(groups, i, "columns"), ids, changes, why);
-	}
+		                   groups, i, changes, why);
 	return count;
 }
 

@@ -1,6 +1,6 @@
 CREATE FUNCTION winnow.fix(reject_id bigint, changes jsonb, why text) RETURNS bigint
 LANGUAGE c AS 'MODULE_PATHNAME', 'winnow_fix';
-COMMENT ON FUNCTION winnow.fix(bigint, jsonb, text) IS 'Edits a reject''s row as read, and remembers that for later deliveries. Returns 1, or 0 if no value differs.';
+COMMENT ON FUNCTION winnow.fix(bigint, jsonb, text) IS 'Edits a reject''s row as read, or as a rule added it, and remembers that for later deliveries. Returns 1, or 0 if no value differs.';
 
 CREATE FUNCTION winnow.fix(scope text, changes jsonb, why text, condition text) RETURNS bigint
 LANGUAGE c AS 'MODULE_PATHNAME', 'winnow_fix_where';

@@ -47,7 +47,7 @@ typedef struct Standing
 	int64 fixes;
 	bloom_filter *sieve; /* of the corrected rows' keys; NULL until they are read */
 	const char *key;     /* the columns that those keys were made of */
-	int64 added;         /* write-offs of rows that a rule added */
+	int64 added;         /* corrections of rows that a rule added */
 } Standing;
 
 typedef struct Remembered
@@ -55,7 +55,7 @@ typedef struct Remembered
 	RowStream stream;
 	Input *input;
 	Standing *standing;
-	bool has_added; /* some write off rows that a rule added */
+	bool has_added; /* some are for rows that a rule added */
 	Step *fixes;    /* NULL where there are none */
 	Step *write_offs;
 	Renderer *renderer;
@@ -68,6 +68,7 @@ typedef struct Remembered
 	Spool *malformed;
 
 	Spool *matches;
+	Spool *added_fixes; /* of the rows that a rule added and that stay, in their order */
 	Spool *lapsed;
 	Restorer *restorer;
 	Bitmapset **feeding; /* by field, once asked for */
@@ -81,7 +82,10 @@ extern Remembered *remembered_begin(Input *input);
 extern RowStream *remembered_rows(Remembered *remembered);
 
 /* With has_added, once the rules have run and the stage table is final. */
-extern void remembered_drop_added(const Remembered *remembered);
+extern void remembered_drop_added(Remembered *remembered);
+
+/* After that, if it has set added_fixes: applies them to input->pushed. */
+extern void remembered_fix_added(Remembered *remembered);
 
 /* Between the remembered*.c files. */
 extern void remembered_match(Remembered *remembered);

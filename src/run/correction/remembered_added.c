@@ -1,10 +1,31 @@
 /*
- * Standing write-offs of rows that a rule adds. No source delivers those, so they are known as
+ * Standing corrections of rows that a rule adds. No source delivers those, so they are known as
  * pushed.
  */
 #include "postgres.h"
 
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+
+#include "pg/compat.h"
 #include "run/correction/remembered.h"
+
+/* The columns of a correction that has met its row. */
+enum
+{
+	MET_ROW,
+	MET_DIGEST,
+	MET_FIRST_REJECT,
+	MET_FIELD,
+	MET_VALUE,
+	MET_WRITTEN_OFF
+};
+
+typedef struct Meetings
+{
+	Spool *dropped;
+	Spool *fixes;
+} Meetings;
 
 /* Each row that a rule has added, with the digest that a reject of it would have. */
 static Spool *
@@ -39,34 +60,118 @@ spool_added(const Input *input)
 	return added;
 }
 
-/* Keeps a row to be removed. */
+/* Keeps a row to be removed, or a fix of one that stays. */
 static void
-keep_row(TupleTableSlot *row, void *spool)
+keep_meeting(TupleTableSlot *row, void *arg)
 {
-	spool_put(spool, row->tts_values, row->tts_isnull);
+	const Meetings *meetings = arg;
+
+	spool_put(DatumGetBool(row->tts_values[MET_WRITTEN_OFF]) ? meetings->dropped : meetings->fixes,
+	          row->tts_values, row->tts_isnull);
 }
 
-/* Removes such rows from the stage table. Of equal rows, as many go as were written off. */
+/*
+ * Removes the written-off rows from the stage table, and finds the fixes of the others. Equal rows
+ * pair off with their corrections from the last.
+ */
 void
-remembered_drop_added(const Remembered *remembered)
+remembered_drop_added(Remembered *remembered)
 {
 	Input *input = remembered->input;
 	Spool *added = spool_added(input);
-	Spool *dropped = spool_create("winnow_dropped", desc_of("number", INT8OID, NULL));
+	Meetings meetings = {
+		spool_create("winnow_dropped", desc_of("number", INT8OID, NULL)),
+		spool_create("winnow_fixes", desc_of("row", INT8OID, "digest", INT8OID, "first_reject_id",
+	                                         INT8OID, "field", TEXTOID, "value", TEXTOID, NULL))};
 
 	store_each(
-		"SELECT row FROM (SELECT *, row_number() OVER (PARTITION BY digest ORDER BY row DESC) AS n "
-		"FROM winnow_added) AS a JOIN (SELECT added_digest AS digest, count(DISTINCT row_number) "
-		"FROM winnow._correction WHERE " STANDING
-		" GROUP BY 1) AS c USING (digest) WHERE n <= count",
-		STANDING_ARGS(input), list_make1(added), keep_row, dropped);
-	remembered_count_written_off(
-		remembered,
-		sql_into(
-			NULL,
-			psprintf("DELETE FROM %s WHERE _row OPERATOR(pg_catalog.=) ANY (TABLE winnow_dropped)",
-	                 input->source->stage),
-			list_make1(dropped)));
-	spool_free(dropped);
+		"SELECT row, digest, first_reject_id, column_name, new_value, "
+		"bool_or(column_name IS NULL) OVER (PARTITION BY row) FROM ("
+		"  SELECT *, row_number() OVER (PARTITION BY digest ORDER BY row DESC) AS n FROM winnow_added"
+		") AS a JOIN (SELECT *, added_digest AS digest, dense_rank() OVER (PARTITION BY added_digest "
+		"  ORDER BY row_number DESC) AS n FROM winnow._correction WHERE " STANDING ") AS c "
+		"USING (digest, n) ORDER BY row, correction_id",
+		STANDING_ARGS(input), list_make1(added), keep_meeting, &meetings);
+	if (meetings.dropped->count > 0)
+		remembered_count_written_off(
+			remembered,
+			sql_into(
+				NULL,
+				psprintf(
+					"DELETE FROM %s WHERE _row OPERATOR(pg_catalog.=) ANY (TABLE winnow_dropped)",
+					input->source->stage),
+				list_make1(meetings.dropped)));
+	if (meetings.fixes->count > 0)
+		remembered->added_fixes = meetings.fixes;
+	else
+		spool_free(meetings.fixes);
+	spool_free(meetings.dropped);
 	spool_free(added);
+}
+
+/* Is the fix in hand one of this row's? */
+static bool
+fix_is_for(const Spool *fixes, Datum row)
+{
+	return !TTS_EMPTY(fixes->slot) &&
+	       DatumGetInt64(fixes->slot->tts_values[MET_ROW]) == DatumGetInt64(row);
+}
+
+/* Applies a pushed row's fixes. It may yet be rejected, with its history. */
+static void
+fix_row(const Remembered *remembered, const Restorer *restorer, TupleTableSlot *row)
+{
+	TupleDesc fields = remembered->input->binding->fields;
+	Datum number = row->tts_values[fields->natts - 1];
+	const TupleTableSlot *fix = remembered->added_fixes->slot;
+
+	remembered->fixes->rows++;
+	spool_put(remembered->input->rejects->carried,
+	          (Datum[]){number, 0, fix->tts_values[MET_FIRST_REJECT], 0, number,
+	                    fix->tts_values[MET_DIGEST], 0, 0, 0},
+	          (bool[]){false, true, false, true, false, false, true, true, true});
+	for (; fix_is_for(remembered->added_fixes, number); spool_next(remembered->added_fixes))
+	{
+		int field = desc_find(fields, TextDatumGetCString(fix->tts_values[MET_FIELD]));
+
+		if (field < 0)
+			continue;
+		row->tts_isnull[field] = fix->tts_isnull[MET_VALUE];
+		if (!row->tts_isnull[field])
+			row->tts_values[field] =
+				restore_value(restorer, field,
+			                  PointerGetDatum(PG_DETOAST_DATUM_COPY(fix->tts_values[MET_VALUE])));
+	}
+}
+
+/* Fixes the pushed rows. They are no longer as their open rejects began, so it closes those itself.
+ */
+void
+remembered_fix_added(Remembered *remembered)
+{
+	Input *input = remembered->input;
+	Spool *fixes = remembered->added_fixes;
+	Spool *fixed = spool_create(input->pushed->name, input->pushed->desc);
+	const Restorer *restorer = restorer_create(fixed->desc, fixed->desc->natts - 1);
+	Persona persona = rendering_enter(input->source);
+	MemoryContext caller = MemoryContextSwitchTo(remembered->scratch);
+	TupleTableSlot *row;
+
+	spool_next(fixes);
+	for (; (row = spool_next(input->pushed)) != NULL; MemoryContextReset(remembered->scratch))
+	{
+		if (fix_is_for(fixes, row->tts_values[fixed->desc->natts - 1]))
+			fix_row(remembered, restorer, row);
+		spool_put(fixed, row->tts_values, row->tts_isnull);
+	}
+	MemoryContextSwitchTo(caller);
+	persona_leave(persona);
+	store_run_over(
+		"UPDATE winnow._reject SET state = 'superseded' WHERE (target, source, owner) = "
+		"($1, $2, $3) AND state IN ('open', 'fixed') AND NOT provisional AND "
+		"coalesce(first_reject_id, reject_id) IN (SELECT first_reject_id FROM winnow_fixes)",
+		STANDING_ARGS(input), list_make1(fixes));
+	spool_free(fixes);
+	spool_free(input->pushed);
+	input->pushed = fixed;
 }

@@ -1,6 +1,6 @@
 /*
- * Reprocessing: a run whose inputs are the open rejects. Each is closed in the unit that loads it.
- * One that fails again is superseded by a reject of the new run, which carries its history on.
+ * An input of open rejects. Each is closed in the unit that loads it. One that fails again is
+ * superseded by a reject of the new run, which carries its history on.
  */
 #include "postgres.h"
 
@@ -8,60 +8,13 @@
 
 #include "intake/rejected.h"
 #include "ledger/corrections.h"
-#include "pg/args.h"
 #include "pg/text.h"
 #include "run/correction/feeding.h"
 #include "run/pass/recall.h"
 #include "run/correction/reprocess.h"
-#include "run/request.h"
 
 /* The name of the check that keeps an old row from overwriting a newer one. */
 #define NEWER_CHECK "newer_delivery"
-
-/* The intakes of the rejects in a scope, a target or a source. */
-static List *
-scope_intakes(const char *scope, Target **target)
-{
-	Source *only;
-	List *intakes = NIL;
-	ListCell *cell;
-
-	*target = target_of_scope(scope, false, &only);
-	foreach (cell, only ? list_make1(only) : target_sources(*target))
-		if (status_runs((*target)->scope->status) && source_runs(lfirst(cell)))
-			intakes = list_concat(intakes, intakes_of_rejects(lfirst(cell)));
-	return intakes;
-}
-
-/* Is there a reject to read? */
-bool
-reprocess_has_work(const char *scope)
-{
-	Target *target;
-
-	return scope_intakes(scope, &target) != NIL;
-}
-
-/* Reprocesses the rejects from the origins as one unit, and then each batch's. */
-void
-reprocess_work(Run *run)
-{
-	Target *target;
-	List *intakes = scope_intakes(run->scope->text, &target);
-	List *origins = NIL;
-	ListCell *cell;
-
-	/* That limit judges a delivery. Here, every row has been rejected once already. */
-	target->max_rejects = NULL;
-	foreach (cell, intakes)
-		if (((Intake *) lfirst(cell))->is_origin)
-			origins = lappend(origins, lfirst(cell));
-	if (origins != NIL)
-		unit_run(unit_create(run, target, origins));
-	foreach (cell, intakes)
-		if (!((Intake *) lfirst(cell))->is_origin && run_is_going(run))
-			unit_run(unit_create(run, target, list_make1(lfirst(cell))));
-}
 
 /* The rules that a run skips. */
 List *
@@ -244,13 +197,5 @@ reprocess_settle(const Input *input)
 		"FROM winnow_outcome AS o WHERE j.reject_id = o.reject_id",
 		NULL, list_make1(outcome));
 	spool_free(outcome);
-}
-
-/* winnow.reprocess(scope, dry_run) */
-SQL_FUNCTION(winnow_reprocess)
-{
-	RunOptions options = {
-		.dry_run = call_bool(fcinfo, 1, false), .continue_on_error = true, .reprocess = true};
-
-	return run_row(run_scope(call_required_text(fcinfo, 0), &options, NULL)->record.id);
+	reprocess_consider_waiting(input);
 }

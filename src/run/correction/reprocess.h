@@ -22,4 +22,7 @@ extern void reprocess_protect_newer(Input *input);
 /* Once fates are known: closes the rejects that were read. */
 extern void reprocess_settle(const Input *input);
 
+/* Between the reprocess*.c files. Raises if the input's unit should let others go first. */
+extern void reprocess_consider_waiting(const Input *input);
+
 #endif

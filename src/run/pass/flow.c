@@ -211,17 +211,20 @@ input_pushed_rows(const Input *input, const RowSet *only)
 
 /* Reads the push view through SQL, and judges its rows. */
 static void
-push_from_stage(Outlet *outlet)
+push_from_stage(Outlet *outlet, Remembered *remembered)
 {
 	Input *input = outlet->input;
+	bool fixes_added = remembered != NULL && remembered->added_fixes != NULL;
 	RowStream *rows;
 
 	place_enter("rule", "push");
-	if (input->plan->push_view == NULL || !input->bench->in_order)
+	if (input->plan->push_view == NULL || !input->bench->in_order || fixes_added)
 	{
 		workbench_analyze(input->bench);
 		input->pushed = sql_spool("winnow_pushed", push_query(input, " ORDER BY _row"), NIL);
 	}
+	if (fixes_added)
+		remembered_fix_added(remembered);
 	rows = input_pushed_rows(input, NULL);
 	for (; rows->next(rows, outlet->pushed); place_enter("rule", "push"))
 		outlet_take(outlet);
@@ -279,7 +282,7 @@ input_flow(Input *input)
 		observer_stage_end(input->evidence->corrections, input->bench);
 	}
 	if (!pushed)
-		push_from_stage(&outlet);
+		push_from_stage(&outlet, remembered);
 	if (input->unit->run->options.reprocess)
 		push_added(&outlet);
 	chunk_free(outlet.typed);
