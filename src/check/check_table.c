@@ -195,8 +195,10 @@ parent_exists(const Inspection *inspection, const CheckDef *check, const List *c
 		char *value = psprintf("%s.%s", inspection->alias, quote_identifier(list_nth(columns, i)));
 
 		if (type_family(own) != type_family(wanted))
-			value = psprintf("winnow.try_cast(%s::pg_catalog.text, NULL::%s)", value,
-			                 format_type_be_qualified(getBaseType(wanted)));
+			value = psprintf(
+				"winnow.try_cast(%s::pg_catalog.text, NULL::%s)", value,
+				format_type_extended(getBaseType(wanted), -1,
+			                         FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY));
 		matches = lappend(matches,
 		                  psprintf("_parent.%s = %s", quote_identifier(list_nth(keys, i)), value));
 	}

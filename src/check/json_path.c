@@ -133,8 +133,8 @@ json_path_parse(const CheckDef *check, const char *path)
 }
 
 /* Writes a step. */
-void
-json_path_append(StringInfo out, const PathStep *step)
+static void
+append_step(StringInfo out, const PathStep *step)
 {
 	bool bare = step->key.length > 0;
 
@@ -161,6 +161,6 @@ json_path_text(const List *steps)
 
 	appendStringInfoChar(out, '$');
 	foreach (cell, steps)
-		json_path_append(out, lfirst(cell));
+		append_step(out, lfirst(cell));
 	return out->data;
 }

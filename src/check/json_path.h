@@ -2,8 +2,6 @@
 #ifndef WINNOW_JSON_PATH_H
 #define WINNOW_JSON_PATH_H
 
-#include "lib/stringinfo.h"
-
 #include "check/check.h"
 #include "value/span.h"
 
@@ -18,8 +16,6 @@ typedef struct PathStep
 
 /* The steps of the end of a check's path, which starts with $. Refuses a bad one. */
 extern List *json_path_parse(const CheckDef *check, const char *path);
-
-extern void json_path_append(StringInfo out, const PathStep *step);
 
 /* The path in its one standard spelling. */
 extern char *json_path_text(const List *steps);

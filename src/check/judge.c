@@ -59,7 +59,7 @@ lay_out_names(Judge *judge)
 		add_name(judge, desc_name(binding->fields, field), field,
 		         binding_column_of(binding, field));
 	for (int column = 0; column < judge->ncolumns; column++)
-		if (judge->columns[column].is_known &&
+		if ((judge->columns[column].is_known || judge->columns[column].is_kept) &&
 		    desc_find(binding->fields, desc_name(binding->columns, column)) < 0)
 			add_name(judge, desc_name(binding->columns, column), binding->field_of[column], column);
 }
@@ -143,16 +143,13 @@ add_extra(Judge *judge, Extra extra)
 	return judge->ncolumns + list_length(judge->extras) - 1;
 }
 
-/* The position of a field in the typed row, as its column holds it or else as it is. */
+/* The position in the typed row of a field that fills no column. */
 static int
 place_field(Judge *judge, int field)
 {
 	Form_pg_attribute attr = TupleDescAttr(judge->binding->fields, field);
-	int column = binding_column_of(judge->binding, field);
 	ListCell *cell;
 
-	if (column >= 0)
-		return column;
 	foreach (cell, judge->extras)
 	{
 		const Extra *extra = lfirst(cell);
@@ -164,20 +161,20 @@ place_field(Judge *judge, int field)
 	                                attr->attcollation, .from = field});
 }
 
-/* Adds a field to the output; see the header. */
+/* Adds a name's value to the output; see the header. */
 int
-judge_add_field(Judge *judge, int field, Oid type, int filter, const CheckLabel *label)
+judge_add_value(Judge *judge, const RowName *name, Oid type, int filter, const CheckLabel *label)
 {
 	const Binding *binding = judge->binding;
-	int position = place_field(judge, field);
-	Oid held = position < judge->ncolumns ? TupleDescAttr(binding->columns, position)->atttypid
-	                                      : TupleDescAttr(binding->fields, field)->atttypid;
+	int position = name->column >= 0 ? name->column : place_field(judge, name->field);
+	Oid held = name->column >= 0 ? TupleDescAttr(binding->columns, name->column)->atttypid
+	                             : TupleDescAttr(binding->fields, name->field)->atttypid;
 
 	if (!OidIsValid(type) || type == held)
 		return position;
 	return add_extra(judge,
 	                 (Extra){EXTRA_CONVERTED, type, -1, get_typcollation(type), position, filter,
-	                         converter_create(held, type, -1, binding_format(binding, field),
+	                         converter_create(held, type, -1, binding_format(binding, name->field),
 	                                          "the column that it refers to"),
 	                         .label = *label});
 }

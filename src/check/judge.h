@@ -9,6 +9,7 @@
 #define WINNOW_JUDGE_H
 
 #include "catalog/binding.h"
+#include "check/row_query.h"
 #include "ledger/finding.h"
 #include "pg/chunk.h"
 
@@ -29,7 +30,7 @@ typedef struct CheckLabel
 typedef struct SetCheckDef
 {
 	CheckLabel label;
-	List *fields;       /* of the push view */
+	List *names;        /* of RowName */
 	const char *filter; /* or NULL */
 	const char *search_path;
 	Oid parent; /* for references: the table, locked, and the names of its columns */
@@ -48,8 +49,9 @@ extern List *checks_names(const Target *target);
 
 extern List *judge_set_checks(const Judge *judge); /* of SetCheckDef */
 extern int judge_check_count(const Judge *judge);  /* derived and registered, set checks too */
-extern Bitmapset *
-judge_fields_used(const Judge *judge); /* by registered checks and their filters */
+
+/* By registered checks and their filters. */
+extern Bitmapset *judge_fields_used(const Judge *judge);
 
 /* NULL if no registered check can see a table; else why one might. */
 extern const char *judge_why_not_local(const Judge *judge);
@@ -64,13 +66,14 @@ extern bool judge_knows_column(const Judge *judge, int column);
  * Each of these returns the position in the typed row of one more value, reusing a column that
  * holds it already. They must be called before judge_output.
  *
- * A field: as the target's column holds it, or as it is if it fills none; then, given a type,
- * converted to that. A value that does not convert is NULL, and a finding under the label where the
- * filter (a position, or -1) is true.
+ * A name's value: as the target's column holds it, or as it is if it fills none; then, given a
+ * type, converted to that. A value that does not convert is NULL, and a finding under the label
+ * where the filter (a position, or -1) is true.
  */
-extern int judge_add_field(Judge *judge, int field, Oid type, int filter, const CheckLabel *label);
+extern int judge_add_value(Judge *judge, const RowName *name, Oid type, int filter,
+                           const CheckLabel *label);
 
-/* Whether a set check's filter is true. */
+/* Whether a set check's filter is true; -1 if it has none. */
 extern int judge_add_filter(Judge *judge, const SetCheckDef *check);
 
 /* An expression on known columns of the target. Where it throws (class 22): NULL, and a finding. */

@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "access/sysattr.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/datum.h"
@@ -13,6 +12,7 @@
 #include "check/judge_state.h"
 #include "ledger/place.h"
 #include "pg/compat.h"
+#include "pg/expression.h"
 #include "pg/relation.h"
 #include "pg/text.h"
 #include "value/guard.h"
@@ -34,17 +34,16 @@ Formula *
 formula_create(Judge *judge, Expr *expression, const char *name)
 {
 	Formula *formula = palloc0(sizeof(Formula));
-	Bitmapset *used = NULL;
 	List *names = NIL;
+	ListCell *cell;
 
-	pull_varattnos((Node *) expression, 1, &used);
-	for (int member = -1; (member = bms_next_member(used, member)) >= 0;)
+	formula->inputs = expression_columns((Node *) expression);
+	foreach (cell, formula->inputs)
 	{
-		int column = member + FirstLowInvalidHeapAttributeNumber - 1;
+		int column = lfirst_int(cell);
 
 		if (column < 0 || !judge->columns[column].is_known)
 			return NULL;
-		formula->inputs = lappend_int(formula->inputs, column);
 		names = lappend(names, pstrdup(desc_name(judge->binding->columns, column)));
 	}
 	formula->expression = IsA(expression, List) ? NULL : expression_planner(expression);

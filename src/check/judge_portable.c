@@ -62,8 +62,7 @@ registered_is_portable(const Registered *registered)
 	       (registered->expression == NULL || row_query_is_immutable(registered->expression));
 }
 
-/* Would another session, given the defaults, judge alike? Keys' expressions are always immutable.
- */
+/* Would another session, given the defaults, judge alike? A key's expression is immutable. */
 bool
 judge_is_portable(const Judge *judge, TupleDesc typed)
 {
@@ -75,8 +74,8 @@ judge_is_portable(const Judge *judge, TupleDesc typed)
 	foreach (cell, judge->constraints)
 		if (contain_mutable_functions((Node *) ((Formula *) lfirst(cell))->expression))
 			return false;
-	return judge->partitions == NULL && row_is_portable(judge->binding->fields) &&
-	       row_is_portable(typed);
+	return judge->partitions == NULL && judge->kept == NIL &&
+	       row_is_portable(judge->binding->fields) && row_is_portable(typed);
 }
 
 /* Appends the defaults' values. One such as now() has another in another session. */

@@ -6,7 +6,6 @@
 
 #include "check/criterion.h"
 #include "check/judge.h"
-#include "check/row_query.h"
 #include "value/convert.h"
 #include "value/reader.h"
 
@@ -26,6 +25,7 @@ typedef struct TargetColumn
 	CheckLabel label; /* of its conversion */
 	const char *holder;
 	bool is_known;
+	bool is_kept; /* by a merge; it becomes known if a check asks for it */
 	bool is_required;
 	Converter *converter; /* if a field fills it */
 	Formula *generation;
@@ -51,6 +51,7 @@ struct Judge
 	RowLayout layout;
 	List *constraints; /* of Formula */
 	Partition *partitions;
+	List *kept; /* the columns that are read from the target */
 	List *registered;
 	List *set_checks;
 	List *extras;
@@ -90,6 +91,11 @@ extern List *table_constraints(Judge *judge, Relation part, Relation root);
 extern NullableDatum table_default(Judge *judge, int column);
 extern void table_convert(Judge *judge);
 extern void table_check(Judge *judge);
+
+/* judge_kept.c */
+extern void kept_prepare(Judge *judge, Relation table);
+extern void kept_use(Judge *judge, int column);
+extern void kept_fill(Judge *judge);
 
 /* judge_partition.c */
 extern Partition *partitions_prepare(Judge *judge, Relation root);

@@ -218,6 +218,7 @@ table_prepare(Judge *judge)
 	}
 	if (!judge->binding->insert_decides)
 		prepare_constraints(judge, table);
+	kept_prepare(judge, table);
 	table_close(table, NoLock);
 }
 
@@ -276,6 +277,8 @@ table_convert(Judge *judge)
 {
 	for (int column = 0; column < judge->ncolumns; column++)
 		fill_column(judge, column);
+	if (judge->kept != NIL)
+		kept_fill(judge);
 	for (int column = 0; column < judge->ncolumns; column++)
 		if (judge->columns[column].generation != NULL)
 			formula_run(judge, judge->columns[column].generation, column);

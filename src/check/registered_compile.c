@@ -22,7 +22,7 @@ all_names(const Judge *judge)
 	return names;
 }
 
-/* Looks a name up, and notes the use of its field. NULL if there is none. */
+/* Looks a name up, and notes the use of its field or column. NULL if there is none. */
 static const RowName *
 find_name(Judge *judge, const char *wanted)
 {
@@ -36,6 +36,8 @@ find_name(Judge *judge, const char *wanted)
 			continue;
 		if (name->field >= 0)
 			judge->fields_used = bms_add_member(judge->fields_used, name->field);
+		else
+			kept_use(judge, name->column);
 		if (desc_find(judge->binding->columns, wanted) >= 0)
 			judge->columns_named = lappend(judge->columns_named, pstrdup(wanted));
 		return name;
@@ -52,7 +54,9 @@ refuse_column(const Judge *judge, const CheckDef *check, const char *name)
 	check_find_column(check, name, all_names(judge));
 	check_refuse(
 		check, ERRCODE_UNDEFINED_COLUMN,
-		psprintf("the column \"%s\", which no field of source \"%s\" fills", name, source->scope),
+		psprintf(
+			"the column \"%s\", which no field of source \"%s\" fills, and whose value is not known before the load",
+			name, source->scope),
 		"Give it a field with winnow.map, or drop the check.");
 }
 
@@ -111,9 +115,13 @@ add_criterion(Judge *judge, Registered *registered)
 {
 	const CheckDef *check = registered->check;
 	ColumnPath path = check_column_path(check, all_names(judge));
-	const RowName *subject = registered->subject = find_name(judge, path.column);
-	Oid type = subject ? type_of(judge, subject, false) : InvalidOid;
 	int column = desc_find(judge->binding->columns, path.column);
+	/* A merge brings nothing to such a column, and its old value is not the source's to answer for.
+	 */
+	bool is_idle = check->kind != CHECK_REQUIRED && gets_no_value(judge, path.column) &&
+	               judge->columns[column].is_kept;
+	const RowName *subject = registered->subject = is_idle ? NULL : find_name(judge, path.column);
+	Oid type = subject ? type_of(judge, subject, false) : InvalidOid;
 	const ValueFormat *format = binding_format(judge->binding, subject ? subject->field : -1);
 
 	if (path.inner == NULL && check->kind != CHECK_REQUIRED && subject != NULL &&
@@ -167,13 +175,13 @@ add_set(Judge *judge, Registered *registered)
 	{
 		const RowName *name = find_name(judge, lfirst(cell));
 
-		if (name != NULL && name->field >= 0)
-			set->fields = lappend_int(set->fields, name->field);
+		if (name != NULL)
+			set->names = lappend(set->names, unconstify(RowName *, name));
 		else if (!gets_no_value(judge, lfirst(cell)))
 			refuse_column(judge, check, lfirst(cell));
 	}
 	/* A key with a null in it passes. */
-	if (list_length(set->fields) < list_length(names))
+	if (list_length(set->names) < list_length(names))
 		return;
 	registered->set = set;
 	judge->set_checks = lappend(judge->set_checks, set);
@@ -253,6 +261,8 @@ judge_why_not_local(const Judge *judge)
 {
 	ListCell *cell;
 
+	if (judge->kept != NIL)
+		return "a check reads a column that the merge keeps";
 	foreach (cell, judge->registered)
 	{
 		const Registered *registered = lfirst(cell);

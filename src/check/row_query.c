@@ -210,7 +210,7 @@ refuse_condition(const RowQuery *query, ErrorData *error)
 		ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 		errmsg("%s has the column \"%s\", which no field fills", query->what, unseen),
 		errdetail(
-			"Its value is not known before the load: a merge keeps the old one, and a default may vary."),
+			"Its value is not known before the load: its default varies, or the key of a merge has no unique index."),
 		errhint(
 			"Give it a field with winnow.map, look it up in a subquery, or put a CHECK constraint on the table."));
 }

@@ -8,7 +8,6 @@
 #include "catalog/pg_inherits.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -50,18 +49,6 @@ knows_columns(const Judge *judge, const List *columns)
 		if (lfirst_int(cell) < 0 || !judge_knows_column(judge, lfirst_int(cell)))
 			return false;
 	return true;
-}
-
-/* The target's columns that expressions read. */
-static List *
-columns_read(const List *expressions)
-{
-	List *columns = NIL;
-	ListCell *cell;
-
-	foreach (cell, pull_var_clause((Node *) expressions, 0))
-		columns = list_append_unique_int(columns, lfirst_node(Var, cell)->varattno - 1);
-	return columns;
 }
 
 /* A key with no values yet. */
@@ -123,7 +110,7 @@ add_index(SetChecks *checks, Judge *judge, Relation index)
 	const Binding *binding = checks->binding;
 	List *expressions = index_expressions(binding, index);
 	List *predicate = RelationGetIndexPredicate(index);
-	List *read = columns_read(list_concat_copy(expressions, predicate));
+	List *read = expression_columns((Node *) list_concat_copy(expressions, predicate));
 	List *paths = NIL;
 	UniqueKey *key;
 	ListCell *cell;
@@ -287,13 +274,40 @@ try_query(void *sql)
 	return true;
 }
 
-/* Can a registered filter be asked of the target's own rows too? */
+/*
+ * Some columns of the target's rows within a registered filter, as a subquery. The filter may call
+ * the row by the target's name, and a column by that of its field.
+ */
+static char *
+rows_in_filter(const Binding *binding, const SetCheckDef *check, const List *columns)
+{
+	const char *alias = quote_identifier(binding->source->target->name);
+	List *renamed = NIL;
+	ListCell *cell;
+
+	foreach (cell, binding->supplied)
+	{
+		const char *column = desc_name(binding->columns, lfirst_int(cell));
+		const char *field = desc_name(binding->fields, binding->field_of[lfirst_int(cell)]);
+
+		if (strcmp(column, field) != 0)
+			renamed = lappend(
+				renamed, psprintf("%s AS %s", quote_identifier(column), quote_identifier(field)));
+	}
+	return psprintf(
+		"(SELECT %s FROM %s AS %s%s WHERE %s)",
+		strings_join(clause_columns(alias, binding->columns, columns), ", "),
+		relation_qualified(binding->relid), alias,
+		renamed ? psprintf(", LATERAL (SELECT %s) AS _fields", strings_join(renamed, ", ")) : "",
+		expression_enclose("filter", check->filter));
+}
+
+/* Can a key's filter be asked of the target's own rows too? */
 static bool
 filter_fits_target(const UniqueKey *key)
 {
 	Persona persona = persona_enter_path(key->search_path);
-	ErrorData *error = attempt(
-		try_query, psprintf("SELECT FROM %s AS t WHERE %s LIMIT 0", key->table, key->table_filter));
+	ErrorData *error = attempt(try_query, psprintf("SELECT FROM %s AS t LIMIT 0", key->table));
 
 	persona_leave(persona);
 	if (error != NULL &&
@@ -310,25 +324,26 @@ filter_fits_target(const UniqueKey *key)
 static void
 add_registered_unique(SetChecks *checks, Judge *judge, const SetCheckDef *check)
 {
+	const Binding *binding = checks->binding;
 	UniqueKey *key = add_unique(checks, check->label);
 	List *columns = NIL;
 	ListCell *cell;
 
 	key->search_path = check->search_path;
 	key->time_limit = check->time_limit;
-	if (check->filter != NULL)
+	key->filter = judge_add_filter(judge, check);
+	foreach (cell, check->names)
 	{
-		key->filter = judge_add_filter(judge, check);
-		key->table_filter = expression_enclose("filter", check->filter);
-	}
-	foreach (cell, check->fields)
-	{
-		key->values = lappend_int(key->values, judge_add_field(judge, lfirst_int(cell), InvalidOid,
+		key->values = lappend_int(key->values, judge_add_value(judge, lfirst(cell), InvalidOid,
 		                                                       key->filter, &key->label));
-		columns = lappend_int(columns, binding_column_of(checks->binding, lfirst_int(cell)));
+		columns = lappend_int(columns, ((const RowName *) lfirst(cell))->column);
 	}
-	if (!list_member_int(columns, -1) && (check->filter == NULL || filter_fits_target(key)))
-		key->in_table = clause_columns("t", checks->binding->columns, columns);
+	if (list_member_int(columns, -1))
+		return;
+	if (check->filter != NULL)
+		key->table = rows_in_filter(binding, check, list_union_int(columns, binding->key));
+	if (check->filter == NULL || filter_fits_target(key))
+		key->in_table = clause_columns("t", binding->columns, columns);
 }
 
 /* Adds a registered references check. Its values are converted to the parent's types. */
@@ -338,18 +353,17 @@ add_registered_reference(SetChecks *checks, Judge *judge, const SetCheckDef *che
 	Reference *reference = add_reference(checks, check->label, check->parent);
 
 	reference->time_limit = check->time_limit;
-	if (check->filter != NULL)
-		reference->filter = judge_add_filter(judge, check);
-	for (int i = 0; i < list_length(check->fields); i++)
+	reference->filter = judge_add_filter(judge, check);
+	for (int i = 0; i < list_length(check->names); i++)
 	{
 		int column = desc_find(reference->parent_desc, list_nth(check->parent_columns, i));
 		Oid type = getBaseType(TupleDescAttr(reference->parent_desc, column)->atttypid);
 
 		reference->parent_columns = lappend_int(reference->parent_columns, column);
 		reference->operators = lappend_oid(reference->operators, type_equality(type));
-		reference->values = lappend_int(reference->values,
-		                                judge_add_field(judge, list_nth_int(check->fields, i), type,
-		                                                reference->filter, &reference->label));
+		reference->values =
+			lappend_int(reference->values, judge_add_value(judge, list_nth(check->names, i), type,
+		                                                   reference->filter, &reference->label));
 	}
 	reference->to_itself =
 		check->parent == checks->binding->relid && knows_columns(judge, reference->parent_columns);
@@ -370,8 +384,11 @@ add_together(SetChecks *checks, Judge *judge)
 			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 			        errmsg("source \"%s\" has no field \"%s\" for reject_together", source->scope,
 			               (char *) lfirst(cell)));
-		checks->together =
-			lappend_int(checks->together, judge_add_field(judge, field, InvalidOid, -1, NULL));
+		checks->together = lappend_int(
+			checks->together,
+			judge_add_value(
+				judge, &(RowName){lfirst(cell), field, binding_column_of(checks->binding, field)},
+				InvalidOid, -1, NULL));
 		checks->fields_used = bms_add_member(checks->fields_used, field);
 	}
 }

@@ -1,10 +1,12 @@
 /* Users' SQL expressions, and the proof that one sees nothing but its row. */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "access/transam.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_language.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "parser/parser.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -141,4 +143,17 @@ expression_why_not_local(Node *expression)
 
 	find_unproven(expression, &why);
 	return why;
+}
+
+/* The columns that an expression on one table reads. */
+List *
+expression_columns(Node *expression)
+{
+	Bitmapset *used = NULL;
+	List *columns = NIL;
+
+	pull_varattnos(expression, 1, &used);
+	for (int member = -1; (member = bms_next_member(used, member)) >= 0;)
+		columns = lappend_int(columns, member + FirstLowInvalidHeapAttributeNumber - 1);
+	return columns;
 }

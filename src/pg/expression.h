@@ -10,4 +10,7 @@ extern char *expression_enclose(const char *what, const char *sql);
 /* NULL if a planned expression can read no table and has no effects; else why that is unproven. */
 extern const char *expression_why_not_local(Node *expression);
 
+/* Counted from 0. The whole row and the system columns are negative. */
+extern List *expression_columns(Node *expression);
+
 #endif

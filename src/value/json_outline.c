@@ -23,3 +23,18 @@ json_outline(Span text)
 	}
 	return outline;
 }
+
+/* Has a text's jsonb fewer members than the text? It keeps only the last value of a repeated key.
+ */
+bool
+json_lost_members(Jsonb *parsed, JsonOutline outline)
+{
+	JsonbIterator *each = JsonbIteratorInit(&parsed->root);
+	JsonbIteratorToken token;
+	JsonbValue value;
+	int count = 0;
+
+	while ((token = JsonbIteratorNext(&each, &value, false)) != WJB_DONE)
+		count += token == WJB_KEY;
+	return count != outline.members;
+}

@@ -2,6 +2,8 @@
 #ifndef WINNOW_JSON_OUTLINE_H
 #define WINNOW_JSON_OUTLINE_H
 
+#include "utils/jsonb.h"
+
 #include "value/span.h"
 
 /* The server's own limit is its stack, which differs from one to the next. */
@@ -14,5 +16,6 @@ typedef struct JsonOutline
 } JsonOutline;
 
 extern JsonOutline json_outline(Span text);
+extern bool json_lost_members(Jsonb *parsed, JsonOutline outline);
 
 #endif

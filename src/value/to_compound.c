@@ -16,6 +16,7 @@
 #include "pg/relation.h"
 #include "pg/text.h"
 #include "value/converter.h"
+#include "value/json_outline.h"
 
 /* Says which part of a value a refusal is about. */
 static const Refusal *
@@ -24,18 +25,21 @@ refuse_part(const Refusal *inner, const char *part)
 	return refusal(inner->kind, psprintf("%s: %s", part, inner->reason));
 }
 
-/* The elements of a JSON array, as a text[]. */
+/* The elements of a JSON array, as a text[]. Strings keep their quotes if they are to stay JSON. */
 static ArrayType *
-split_json_array(const char *text)
+split_json_array(const char *text, bool stays_json)
 {
 	Jsonb *json = DatumGetJsonbP(DirectFunctionCall1(jsonb_in, CStringGetDatum(text)));
 	ArrayBuildState *elements = initArrayResult(TEXTOID, CurrentMemoryContext, false);
 
+	if (json_lost_members(json, json_outline(span_of(text))))
+		ereport(ERROR, errcode(ERRCODE_DUPLICATE_JSON_OBJECT_KEY_VALUE),
+		        errmsg("it has a key twice in one object"));
 	for (uint32 i = 0; i < JB_ROOT_COUNT(json); i++)
 	{
 		JsonbValue *element = getIthJsonbValueFromContainer(&json->root, i);
 		Jsonb *alone = JsonbValueToJsonb(element);
-		char *string = element->type == jbvString
+		char *string = element->type == jbvString && !stays_json
 		                   ? pnstrdup(element->val.string.val, element->val.string.len)
 		                   : JsonbToCString(NULL, &alone->root, 0);
 
@@ -57,7 +61,7 @@ read_array(Converter *converter, Datum value)
 	text = span_trim(reader_text(&converter->from, value));
 	string = pnstrdup(text.data, text.length);
 	if (string[0] == '[' && string[text.length - 1] == ']')
-		return split_json_array(string);
+		return split_json_array(string, type_family(converter->input_parameter) == FAMILY_JSON);
 	return DatumGetArrayTypeP(OidInputFunctionCall(F_ARRAY_IN, string, TEXTOID, -1));
 }
 

@@ -136,6 +136,20 @@ has_fine_fraction(const char *text)
 	return false;
 }
 
+/*
+ * The modifier under which an interval's text is read. Its fields say what a bare number counts,
+ * and whether 1:30 is minutes and seconds; but they would also cut off what they do not hold.
+ */
+static int32
+reading_modifier(const char *text, int32 typmod)
+{
+	int minutes_and_seconds = INTERVAL_MASK(MINUTE) | INTERVAL_MASK(SECOND);
+
+	if (typmod >= 0 && INTERVAL_RANGE(typmod) == minutes_and_seconds)
+		return INTERVAL_TYPMOD(INTERVAL_FULL_PRECISION, minutes_and_seconds);
+	return strpbrk(text, ":abcdefghijklmnopqrstuvwxyz.") ? -1 : typmod;
+}
+
 /* Converts to interval. Only some server versions have infinite ones, so none is taken. */
 const Refusal *
 convert_to_interval(Converter *converter, Datum *value)
@@ -152,10 +166,8 @@ convert_to_interval(Converter *converter, Datum *value)
 			return refuse_value(converter, *value, "type", "is not a valid interval");
 		if (has_fine_fraction(string))
 			return refuse_fraction(converter, *value);
-		/* The modifier's fields say what a bare number counts. */
-		whole = InputFunctionCall(
-			&converter->input, pnstrdup(text.data, text.length), InvalidOid,
-			strpbrk(string, ":abcdefghijklmnopqrstuvwxyz.") ? -1 : converter->typmod);
+		whole = InputFunctionCall(&converter->input, pnstrdup(text.data, text.length), InvalidOid,
+		                          reading_modifier(string, converter->typmod));
 	}
 	kept = DirectFunctionCall2(interval_scale, whole, Int32GetDatum(converter->typmod));
 	if (!DatumGetBool(DirectFunctionCall2(interval_eq, whole, kept)))

@@ -151,23 +151,7 @@ convert_by_input(Converter *converter, Datum *value)
 	return NULL;
 }
 
-/* The number of members in all the objects of a jsonb container. */
-static int
-count_kept_members(JsonbContainer *container)
-{
-	JsonbIterator *each = JsonbIteratorInit(container);
-	JsonbIteratorToken token;
-	JsonbValue value;
-	int count = 0;
-
-	while ((token = JsonbIteratorNext(&each, &value, false)) != WJB_DONE)
-		count += token == WJB_KEY;
-	return count;
-}
-
-/*
- * Converts to json or jsonb. That would keep only the last value of a key that an object repeats.
- */
+/* Converts to json or jsonb. */
 const Refusal *
 convert_to_json(Converter *converter, Datum *value)
 {
@@ -179,8 +163,7 @@ convert_to_json(Converter *converter, Datum *value)
 		                    psprintf("is nested %d levels deep, and the limit is %d", outline.depth,
 		                             JSON_MAX_DEPTH));
 	convert_by_input(converter, &parsed);
-	if (converter->type == JSONBOID &&
-	    count_kept_members(&DatumGetJsonbP(parsed)->root) != outline.members)
+	if (converter->type == JSONBOID && json_lost_members(DatumGetJsonbP(parsed), outline))
 		return refuse_value(
 			converter, *value, "type",
 			"has a key twice in one object, and jsonb would keep only the last; remove one");

@@ -13,6 +13,7 @@ typedef struct Cast
 {
 	Converter *converter;
 	uint64 era;
+	pg_tz *session_zone;
 } Cast;
 
 static Jsonb *current_options = NULL;
@@ -72,8 +73,8 @@ SQL_FUNCTION(winnow_try_cast)
 	if (cast == NULL)
 		cast = fcinfo->flinfo->fn_extra =
 			MemoryContextAllocZero(fcinfo->flinfo->fn_mcxt, sizeof(Cast));
-	if (cast->era != current_era)
-		*cast = (Cast){converter_for(fcinfo->flinfo), current_era};
+	if (cast->era != current_era || cast->session_zone != session_timezone)
+		*cast = (Cast){converter_for(fcinfo->flinfo), current_era, session_timezone};
 	convert_value(cast->converter, &value, &isnull);
 	fcinfo->isnull = isnull;
 	return value;

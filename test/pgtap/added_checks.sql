@@ -59,9 +59,15 @@ SELECT matches(t.error(format($$SELECT winnow.add_check('guest', %s)$$, argument
     ($$'name', 'unique', filter => 'lvie'$$, 'lvie', 'and a filter that does not parse')
 ) AS cases (arguments, cause, claim);
 
-CALL t.feed('capped', 'id integer PRIMARY KEY, price numeric', mode => 'merge');
-ALTER TABLE capped ADD cap numeric DEFAULT 10;
-SELECT matches(t.error($$SELECT winnow.add_check('capped', 'price', 'expression', 'price <= cap', name => 'cap')$$),
-               'column "cap", which no field fills', 'a merge cannot check a column that it leaves as it is, and says so');
+CREATE TABLE member (id integer PRIMARY KEY, email text, is_live boolean, club integer DEFAULT 1, badge text);
+CREATE TABLE member_in AS SELECT * FROM (VALUES ('2', 'a', 'y', 'p'), ('3', 'b', 'y', 'q'), ('4', 'c', 'y', 'x'), ('5', 'd', 'y', 'y'))
+    AS v (id, email, "Is Live", badge);
+INSERT INTO member VALUES (0, 'a', true, 1, 'x'), (1, 'b', false, 2, 'y');
+CALL t.register('member');
+SELECT winnow.add_check('member', 'email', 'unique', filter => 'member.is_live', name => 'by_row'),
+       winnow.add_check('member', 'email', 'unique', filter => '"Is Live"', name => 'by_field'),
+       winnow.add_check('member', 'club, badge', 'unique'), t.run('member') \gset
+SELECT is(t.findings('member'), '1 unique, 1 unique, 3 unique',
+          'unique meets the table''s rows where its filter names the row or a field, and where its key has a default');
 
 SELECT * FROM finish();

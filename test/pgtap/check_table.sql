@@ -140,4 +140,9 @@ SET ROLE check_table_reader;
 SELECT is(counts('big', '[{"path": "v", "kind": "pattern", "value": "[^0]$"}]'), 'v pattern 2', 'row security holds');
 RESET ROLE;
 
+CREATE TABLE branch AS SELECT '120'::char(5) AS code;
+CREATE TABLE till AS SELECT unnest(ARRAY[120, 121]) AS branch;
+SELECT is(counts('till', '[{"path": "branch", "kind": "references", "value": "branch(code)"}]'), 'branch references 1',
+          'a number finds its parent in a char(n) column');
+
 SELECT finish();

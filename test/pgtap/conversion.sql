@@ -26,6 +26,9 @@ INSERT INTO example VALUES
     ('numeric', '1.50', '1.50'), ('numeric', 'NaN', NULL), ('numeric', 'Infinity', NULL), ('numeric', '1e200000', NULL),
     ('real', '0.1', '0.1'), ('real', '1e39', NULL), ('real', '1e-60', NULL), ('float8', 'nan', NULL),
     ('float8', '-inf', NULL), ('float8', '0x10', NULL), ('float8', '-1.25E2', '-125'),
+    ('interval minute to second', '1:30', '00:01:30'), ('interval hour to minute', '1:30', '01:30:00'),
+    ('interval minute to second(0)', '1:30.5', NULL),
+    ('jsonb[]', '["1", 1]', '{"\"1\"",1}'), ('jsonb[]', '[{"a": 1, "a": 2}]', NULL),
     ('money', '1.005', NULL), ('money', '7,25', NULL),
     ('boolean', ' Yes ', 'true'), ('boolean', '0', 'false'), ('boolean', 'o', NULL), ('boolean', '2', NULL),
     ('date', '2031-02-30', NULL), ('date', 'today', NULL), ('date', 'epoch', NULL), ('date', 'infinity', NULL),
@@ -85,5 +88,12 @@ SELECT is_empty($$SELECT input FROM example WHERE type ~ 'date|time' AND convert
                 'DateStyle changes no verdict');
 SELECT is(octet_length(winnow.try_cast('ä', NULL::char(3))), 4, 'char(n) is padded to its characters');
 SELECT is(winnow.try_cast('12.5', NULL::money)::numeric, 12.50, 'a number converts to money');
+
+CREATE FUNCTION noon_in(zone text) RETURNS timestamptz LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM set_config('TimeZone', zone, true);
+    RETURN winnow.try_cast('2031-01-01 12:00', NULL::timestamptz);
+END $$;
+SELECT is(noon_in('UTC') - noon_in('Asia/Tokyo'), '9 hours', 'a call that PL/pgSQL keeps follows the time zone');
 
 SELECT finish();

@@ -1,0 +1,139 @@
+/*
+ * The columns that a merge leaves as they are. A check that asks for one sees the row as it will
+ * be: with the value that the target has under the row's key or, if the key is new, the default.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteHandler.h"
+#include "utils/datum.h"
+
+#include "check/judge_state.h"
+#include "ledger/place.h"
+#include "pg/clause.h"
+#include "pg/expression.h"
+#include "pg/relation.h"
+#include "pg/sql.h"
+#include "pg/text.h"
+
+/* Has the key an index? Without one, each chunk would read the whole table. */
+static bool
+key_is_indexed(const Binding *binding, Relation table)
+{
+	List *key = binding_registered_key(binding->source->target, binding->columns);
+	ListCell *cell;
+
+	foreach (cell, binding_unique_keys(table))
+		if (list_difference_int(lfirst(cell), key ? key : binding->supplied) == NIL)
+			return true;
+	return false;
+}
+
+/* Could a column's value be known beforehand, given those of the others? */
+static bool
+can_be_kept(const Judge *judge, Relation table, int column)
+{
+	Form_pg_attribute attr = TupleDescAttr(judge->binding->columns, column);
+	Node *expression;
+	ListCell *cell;
+
+	if (judge->columns[column].is_known || attr->attisdropped || attr->attidentity != '\0' ||
+	    (attr->attgenerated != '\0' && judge->binding->insert_decides))
+		return false;
+	expression = build_column_default(table, column + 1);
+	foreach (cell, expression_columns(expression))
+		if (lfirst_int(cell) < 0 || !(judge->columns[lfirst_int(cell)].is_known ||
+		                              can_be_kept(judge, table, lfirst_int(cell))))
+			return false;
+	return !contain_volatile_functions(expression);
+}
+
+/* Marks the columns that checks may ask for. */
+void
+kept_prepare(Judge *judge, Relation table)
+{
+	if (judge->binding->source->target->mode != MODE_MERGE ||
+	    !key_is_indexed(judge->binding, table))
+		return;
+	for (int column = 0; column < judge->ncolumns; column++)
+		judge->columns[column].is_kept = can_be_kept(judge, table, column);
+}
+
+/* Makes a column known, if it is such a one. A generated one is worked out from its inputs. */
+void
+kept_use(Judge *judge, int column)
+{
+	TargetColumn *target = &judge->columns[column];
+	Relation table;
+	Node *expression;
+	ListCell *cell;
+
+	if (!target->is_kept || target->is_known)
+		return;
+	table = table_open(judge->binding->relid, NoLock);
+	expression = build_column_default(table, column + 1);
+	table_close(table, NoLock);
+	target->is_known = true;
+	if (TupleDescAttr(judge->binding->columns, column)->attgenerated == '\0')
+	{
+		target->default_expression = (Expr *) expression;
+		judge->kept = lappend_int(judge->kept, column);
+		return;
+	}
+	foreach (cell, expression_columns(expression))
+		kept_use(judge, lfirst_int(cell));
+	target->generation = formula_create(judge, (Expr *) expression, target->holder);
+}
+
+/* Takes a row's place in the chunk, and then the values that the target has for it. */
+static void
+take_values(TupleTableSlot *found, void *arg)
+{
+	Judge *judge = arg;
+	int row = DatumGetInt32(found->tts_values[0]);
+
+	for (int i = 1; i < found->tts_nvalid; i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(found->tts_tupleDescriptor, i);
+		int column = list_nth_int(judge->kept, i - 1);
+
+		chunk_nulls(judge->typed, row)[column] = found->tts_isnull[i];
+		if (!found->tts_isnull[i])
+			chunk_values(judge->typed, row)[column] =
+				datumCopy(found->tts_values[i], attr->attbyval, attr->attlen);
+	}
+}
+
+/* Puts the target's values in the place of the defaults, in the rows whose keys it has. */
+void
+kept_fill(Judge *judge)
+{
+	const Binding *binding = judge->binding;
+	Chunk *typed = judge->typed;
+	int nkeys = list_length(binding->key);
+	Datum *values = palloc(sizeof(Datum) * (nkeys + 1));
+	bool *nulls = palloc0(sizeof(bool) * (nkeys + 1));
+	Spool *keys = spool_create(
+		"winnow_keys", desc_append(desc_select(typed->desc, binding->key), "place", INT4OID));
+
+	place_enter("rule", "push");
+	for (int row = 0; row < typed->nrows; row++)
+	{
+		for (int i = 0; i < nkeys; i++)
+		{
+			values[i] = chunk_values(typed, row)[list_nth_int(binding->key, i)];
+			nulls[i] = chunk_nulls(typed, row)[list_nth_int(binding->key, i)];
+		}
+		values[nkeys] = Int32GetDatum(row);
+		spool_put(keys, values, nulls);
+	}
+	sql_each(psprintf("SELECT r.place, %s FROM winnow_keys AS r JOIN %s AS t ON %s",
+	                  strings_join(clause_columns("t", binding->columns, judge->kept), ", "),
+	                  binding->source->target->relation,
+	                  clause_equal(clause_columns("t", binding->columns, binding->key),
+	                               clause_columns("r", typed->desc, binding->key), binding->columns,
+	                               binding->key)),
+	         list_make1(keys), take_values, judge);
+	spool_free(keys);
+}
