@@ -3,8 +3,12 @@
 
 #include "access/genam.h"
 #include "access/relation.h"
+#include "access/table.h"
+#include "utils/builtins.h"
 #include "utils/formatting.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/typcache.h"
 
 #include "check/check.h"
 #include "pg/relation.h"
@@ -140,6 +144,16 @@ check_find_column(const CheckDef *check, const char *column, const List *names)
 	return position;
 }
 
+/* Refuses a check that would compare values which cannot be. */
+void
+check_require_equality(const CheckDef *check, Oid type)
+{
+	if (!OidIsValid(lookup_type_cache(getBaseType(type), TYPECACHE_EQ_OPR)->eq_opr))
+		check_refuse(check, ERRCODE_UNDEFINED_FUNCTION,
+		             psprintf("a column of type %s, which has no equality", format_type_be(type)),
+		             "Map a field of another type, such as text, and check that.");
+}
+
 /* The names of the columns of a table's primary key. */
 static List *
 primary_key_names(Oid relid)
@@ -176,25 +190,30 @@ check_parent(const CheckDef *check, int ncolumns, List **columns)
 {
 	const char *open = find_parenthesis(check->value);
 	Span rest = span_trim(span_of(open));
-	Span table = span_trim((Span){check->value, (int) (open - check->value)});
+	Span name = span_trim((Span){check->value, (int) (open - check->value)});
 	Oid parent;
 	List *names;
 	ListCell *cell;
 
-	if (table.length == 0 || (rest.length > 0 && rest.data[rest.length - 1] != ')'))
+	if (name.length == 0 || (rest.length > 0 && rest.data[rest.length - 1] != ')'))
 		check_refuse(check, ERRCODE_SYNTAX_ERROR, psprintf("a bad value, \"%s\"", check->value),
 		             "Write table(column), or table(a, b).");
-	parent = relation_require(pnstrdup(table.data, table.length), AccessShareLock,
+	parent = relation_require(pnstrdup(name.data, name.length), AccessShareLock,
 	                          psprintf("the parent table of %s", check->title));
+	/* This refuses an index or a type. */
+	table_close(table_open(parent, NoLock), NoLock);
 	names = desc_names(relation_columns(parent));
 	*columns = rest.length > 0 ? split_names(check, pnstrdup(open + 1, rest.length - 2), names)
 	                           : primary_key_names(parent);
 	foreach (cell, *columns)
+	{
 		if (strings_find(names, lfirst(cell)) < 0)
 			check_refuse(check, ERRCODE_UNDEFINED_COLUMN,
 			             psprintf("a parent column, \"%s\", that %s lacks", (char *) lfirst(cell),
 			                      relation_qualified(parent)),
 			             NULL);
+		check_require_equality(check, get_atttype(parent, get_attnum(parent, lfirst(cell))));
+	}
 	if (list_length(*columns) != ncolumns)
 		check_refuse(check, ERRCODE_INVALID_PARAMETER_VALUE,
 		             psprintf("%d columns in its path, but %d in its parent table", ncolumns,

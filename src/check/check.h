@@ -63,6 +63,8 @@ extern List *check_columns(const CheckDef *check, const List *names);
 /* The position of a check's column among the names. Refuses one that is not there. */
 extern int check_find_column(const CheckDef *check, const char *column, const List *names);
 
+extern void check_require_equality(const CheckDef *check, Oid type);
+
 /* The table of a references check, locked, and as many of its columns as the check has. */
 extern Oid check_parent(const CheckDef *check, int ncolumns, List **columns);
 

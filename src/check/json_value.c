@@ -5,14 +5,41 @@
 
 #include "check/compat.h"
 #include "check/json_value.h"
+#include "value/decimal.h"
 #include "value/json_outline.h"
 
-/* Is a text JSON, not too deep, and with no escape that jsonb would refuse? */
+/* No shorter text can have more digits than a numeric holds. */
+#define NUMBER_SAFE_BYTES 16000
+
+/* Does a numeric hold each number of a valid JSON text? */
+static bool
+numbers_fit(Span text)
+{
+	JsonLexContext *lexer = json_lexer(text.data, text.length);
+
+	while (json_lex(lexer) == JSON_SUCCESS && lexer->token_type != JSON_TOKEN_END)
+	{
+		Span token = {lexer->token_start, (int) (lexer->token_terminator - lexer->token_start)};
+		Decimal number;
+		Datum numeric;
+
+		if (lexer->token_type == JSON_TOKEN_NUMBER &&
+		    !(decimal_scan(token, NULL, &number) &&
+		      decimal_to_numeric(&number, number.scale, &numeric)))
+			return false;
+	}
+	return true;
+}
+
+/* Is a text JSON, not too deep, and with no escape or number that jsonb would refuse? */
 bool
 json_is_valid(Span text)
 {
-	return (text.length <= JSON_MAX_DEPTH || json_outline(text).depth <= JSON_MAX_DEPTH) &&
-	       pg_parse_json(json_lexer(text.data, text.length), &nullSemAction) == JSON_SUCCESS;
+	JsonOutline outline = json_outline(text);
+
+	return outline.depth <= JSON_MAX_DEPTH &&
+	       pg_parse_json(json_lexer(text.data, text.length), &nullSemAction) == JSON_SUCCESS &&
+	       ((!outline.has_exponent && text.length <= NUMBER_SAFE_BYTES) || numbers_fit(text));
 }
 
 /* Parses a text, which should be valid. */

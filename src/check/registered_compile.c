@@ -175,10 +175,13 @@ add_set(Judge *judge, Registered *registered)
 	{
 		const RowName *name = find_name(judge, lfirst(cell));
 
-		if (name != NULL)
-			set->names = lappend(set->names, unconstify(RowName *, name));
-		else if (!gets_no_value(judge, lfirst(cell)))
+		if (name == NULL && !gets_no_value(judge, lfirst(cell)))
 			refuse_column(judge, check, lfirst(cell));
+		if (name == NULL)
+			continue;
+		if (check->kind == CHECK_UNIQUE)
+			check_require_equality(check, type_of(judge, name, false));
+		set->names = lappend(set->names, unconstify(RowName *, name));
 	}
 	/* A key with a null in it passes. */
 	if (list_length(set->names) < list_length(names))

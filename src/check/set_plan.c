@@ -64,6 +64,15 @@ add_unique(SetChecks *checks, CheckLabel label)
 	return key;
 }
 
+/* Does a value's own collation tell equal values as its index's does? It may have none. */
+static bool
+collations_agree(Oid of_index, Oid own)
+{
+	return of_index == own || !OidIsValid(of_index) ||
+	       (OidIsValid(own) && get_collation_isdeterministic(of_index) &&
+	        get_collation_isdeterministic(own));
+}
+
 /* A unique index's values, as expressions on the table; NIL if it compares them in its own way. */
 static List *
 index_expressions(const Binding *binding, Relation index)
@@ -83,10 +92,7 @@ index_expressions(const Binding *binding, Relation index)
 		                                   index->rd_opcintype[i], BTEqualStrategyNumber);
 
 		if (equality != lookup_type_cache(getBaseType(exprType(value)), TYPECACHE_EQ_OPR)->eq_opr ||
-		    (index->rd_indcollation[i] != exprCollation(value) &&
-		     OidIsValid(index->rd_indcollation[i]) &&
-		     !(get_collation_isdeterministic(index->rd_indcollation[i]) &&
-		       get_collation_isdeterministic(exprCollation(value)))))
+		    !collations_agree(index->rd_indcollation[i], exprCollation(value)))
 			return NIL;
 		expressions = lappend(expressions, value);
 	}

@@ -3,11 +3,11 @@
 
 #include "value/json_outline.h"
 
-/* Counts the colons and brackets that are outside strings. */
+/* Reads the colons, brackets and exponents that are outside strings. */
 JsonOutline
 json_outline(Span text)
 {
-	JsonOutline outline = {0, 0};
+	JsonOutline outline = {0, 0, false};
 	int depth = 0;
 
 	for (int i = 0; i < text.length; i++)
@@ -18,6 +18,7 @@ json_outline(Span text)
 			for (i++; i < text.length && text.data[i] != '"'; i++)
 				i += text.data[i] == '\\';
 		outline.members += c == ':';
+		outline.has_exponent |= (c == 'e' || c == 'E') && i > 0 && is_digit(text.data[i - 1]);
 		depth += (c == '[' || c == '{') - (c == ']' || c == '}');
 		outline.depth = Max(outline.depth, depth);
 	}

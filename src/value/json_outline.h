@@ -13,6 +13,7 @@ typedef struct JsonOutline
 {
 	int members; /* of all its objects */
 	int depth;
+	bool has_exponent;
 } JsonOutline;
 
 extern JsonOutline json_outline(Span text);

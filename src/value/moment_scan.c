@@ -93,6 +93,27 @@ take_word(Scanner *scanner)
 	return word;
 }
 
+/* Is the text so far ahead of this shape, in which 9 stands for a digit, with no digit after it? */
+static bool
+has_shape(const Scanner *scanner, int ahead, const char *shape)
+{
+	for (; *shape != '\0'; shape++, ahead++)
+		if (*shape == '9' ? !is_digit(peek(scanner, ahead)) : peek(scanner, ahead) != *shape)
+			return false;
+	return !is_digit(peek(scanner, ahead));
+}
+
+/*
+ * Does what follows a whole date only end it, or join its time on? A hyphen before any other time
+ * could start an offset.
+ */
+static bool
+ends_date(const Scanner *scanner)
+{
+	return has_shape(scanner, 0, ".") || has_shape(scanner, 0, ":99:99") ||
+	       has_shape(scanner, 0, "-99.99.99");
+}
+
 /* Notes a part of the date, and steps over what parts it from the next. */
 static bool
 add_part(Scanner *scanner, Part part)
@@ -102,7 +123,8 @@ add_part(Scanner *scanner, Part part)
 	if (scanner->nparts == DATE_PARTS)
 		return false;
 	scanner->parts[scanner->nparts++] = part;
-	if (scanner->nparts < DATE_PARTS && (next == '-' || next == '/' || next == '.'))
+	if (scanner->nparts < DATE_PARTS ? next == '-' || next == '/' || next == '.'
+	                                 : ends_date(scanner))
 		scanner->at++;
 	return true;
 }
@@ -120,19 +142,20 @@ take_fraction(Scanner *scanner)
 	return fraction.value;
 }
 
-/* Reads a time of day: 8:30, 08:30:06.25 or, after a T, 083006. */
+/* Reads a time of day: 8:30, 08:30:06.25 or, after a date or a T, 083006 or 08.30.06. */
 static bool
 scan_time(Scanner *scanner)
 {
 	Moment *moment = scanner->moment;
 	int hour = take_number(scanner, 2).value;
-	bool colons = take(scanner, ':');
+	char mark = has_shape(scanner, 0, ".99.99") ? '.' : ':';
+	bool marked = take(scanner, mark);
 	int minute;
 	int second = 0;
 
 	if (moment->has_time || !take_sixtieths(scanner, &minute))
 		return false;
-	if (colons ? take(scanner, ':') : is_digit(peek(scanner, 0)))
+	if (marked ? take(scanner, mark) : is_digit(peek(scanner, 0)))
 	{
 		if (!take_sixtieths(scanner, &second))
 			return false;
@@ -185,8 +208,12 @@ scan_number(Scanner *scanner)
 
 	if (peek(scanner, 1) == ':' || (is_digit(peek(scanner, 1)) && peek(scanner, 2) == ':'))
 		return scan_time(scanner);
+	if (scanner->nparts == DATE_PARTS)
+		return (has_shape(scanner, 0, "999999") || has_shape(scanner, 0, "99.99.99") ||
+		        has_shape(scanner, 0, "9.99.99")) &&
+		       scan_time(scanner);
 	number = take_number(scanner, MAX_NUMBER_DIGITS);
-	if (is_digit(peek(scanner, 0)))
+	if (is_digit(peek(scanner, 0)) && !has_shape(scanner, 0, "999999"))
 		return false;
 	if (number.digits == MAX_NUMBER_DIGITS)
 		return scanner->nparts == 0 && add_part(scanner, (Part){number.value / 10000, 4}) &&
@@ -262,6 +289,9 @@ scan_word(Scanner *scanner)
 		take(scanner, '.');
 		return true;
 	}
+	if ((span_is_word(word, "A") || span_is_word(word, "P")) && take(scanner, '.'))
+		return span_is_word(take_word(scanner), "M") && take(scanner, '.') &&
+		       set_half_of_day(scanner->moment, span_is_word(word, "P"));
 	if (span_is_word(word, "AM") || span_is_word(word, "PM"))
 		return set_half_of_day(scanner->moment, span_is_word(word, "PM"));
 	if (span_is_word(word, "BC") || span_is_word(word, "AD"))

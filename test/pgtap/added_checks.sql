@@ -70,4 +70,9 @@ SELECT winnow.add_check('member', 'email', 'unique', filter => 'member.is_live',
 SELECT is(t.findings('member'), '1 unique, 1 unique, 3 unique',
           'unique meets the table''s rows where its filter names the row or a field, and where its key has a default');
 
+CALL t.feed('shape', 'id integer PRIMARY KEY, doc json');
+SELECT matches(t.error($$SELECT winnow.add_check('shape', 'doc', 'unique')$$), 'json, which has no equality', 'a key without equality is refused at once');
+SELECT matches(t.error($$SELECT winnow.add_check('shape', 'id', 'references', 'shape(doc)')$$), 'no equality', 'so is such a parent');
+SELECT matches(t.error($$SELECT winnow.add_check('shape', 'id', 'references', 'shape_pkey(id)')$$), 'index|shape_pkey', 'and one that is no table');
+
 SELECT * FROM finish();

@@ -145,4 +145,7 @@ CREATE TABLE till AS SELECT unnest(ARRAY[120, 121]) AS branch;
 SELECT is(counts('till', '[{"path": "branch", "kind": "references", "value": "branch(code)"}]'), 'branch references 1',
           'a number finds its parent in a char(n) column');
 
+CREATE TABLE huge AS SELECT unnest(ARRAY['{"a": 1e999999}', '{"a": 1e3}']) AS doc;
+SELECT is(counts('huge', '[{"path": "doc$.a", "kind": "required"}]'), 'doc$.a required 1', 'a number that jsonb cannot hold fails its row alone');
+
 SELECT finish();

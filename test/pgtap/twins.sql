@@ -22,6 +22,10 @@ CALL t.feed('crossed', 'sale integer, code text UNIQUE', $$('1', 'a'), ('2', 'a'
 SELECT winnow.alter_target('crossed', reject_together => '{sale}'), t.run('crossed') \gset
 SELECT is(t.rows('crossed'), '(1,a) (1,b)', 'of two groups that repeat each other, the first loads');
 
+CALL t.feed('joined', 'a text COLLATE "C", b text COLLATE "POSIX"', $$('a', 'b'), ('ab', '')$$);
+CREATE UNIQUE INDEX ON joined ((a || b) COLLATE "C");
+SELECT is(t.run('joined'), 'partial: read 2, rejected 1, loaded 1', 'an index judges an expression that has no collation of its own');
+
 -- Under a trigger only the table can judge the rows.
 CALL t.feed('couples', 'id integer PRIMARY KEY, spouse integer REFERENCES couples, boss integer REFERENCES couples, email text UNIQUE',
             $$('1', '2', '7', 'a'), ('2', '1', NULL, 'b'), ('3', '1', NULL, 'a'), ('4', '99', NULL, 'c'), ('1', '2', NULL, 'd'),
