@@ -12,7 +12,7 @@
 #include "parser/parsetree.h"
 #include "storage/bufmgr.h"
 #include "tcop/tcopprot.h"
-#include "utils/memutils.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
@@ -25,7 +25,8 @@
 
 #define KEY_JOB 1
 #define KEY_LIST 2
-#define KEY_SCAN 3
+#define KEY_TABLES 3
+#define KEY_SCANS 4
 
 /* One check of the job, in shared memory. */
 typedef struct SharedCount
@@ -36,7 +37,8 @@ typedef struct SharedCount
 
 typedef struct Job
 {
-	Oid relid;
+	int ntables;
+	Size scan_size; /* of each table's shared scan */
 	int nchecks;
 	SharedCount checks[FLEXIBLE_ARRAY_MEMBER];
 } Job;
@@ -109,77 +111,94 @@ flush(Batch *batch)
 }
 
 /* Compiles the job's checks for a table's columns. A dropped one has no name. */
-static Batch
-prepare_batch(const Job *job, Jsonb *list, TupleDesc desc)
+static void
+compile_checks(Batch *batch, const Job *job, Jsonb *list, TupleDesc desc)
 {
-	Batch batch = {.desc = desc, .rows = chunk_create(desc)};
 	Oid *types = palloc(sizeof(Oid) * desc->natts);
 	List *names = NIL;
 	List *checks = NIL;
 
-	batch.storage = palloc(sizeof(Storage) * desc->natts);
+	batch->rows = chunk_create(desc);
 	for (int i = 0; i < desc->natts; i++)
 	{
-		Form_pg_attribute attr = TupleDescAttr(desc, i);
+		Form_pg_attribute attr = TupleDescAttr(batch->rows->desc, i);
 
-		batch.storage[i] = (Storage){attr->attlen, attr->attalign, attr->attbyval};
 		types[i] = attr->atttypid;
 		names = lappend(names, attr->attisdropped ? "" : NameStr(attr->attname));
 	}
 	for (int i = 0; i < job->nchecks; i++)
 		checks = lappend(checks, check_from_json(list, job->checks[i].index));
-	batch.tally = tally_create(checks, names, types);
-	batch.needed = tally_columns_needed(batch.tally);
-	batch.counts = palloc0(sizeof(int64) * job->nchecks);
-	return batch;
+	batch->tally = tally_create(checks, names, types);
+	batch->needed = tally_columns_needed(batch->tally);
+	batch->storage = palloc(sizeof(Storage) * desc->natts);
+}
+
+/* Prepares for a table. Partitions mostly have the same columns, and then share compiled checks. */
+static void
+turn_to(Batch *batch, const Job *job, Jsonb *list, TupleDesc desc)
+{
+	if (batch->rows == NULL || !desc_matches(batch->rows->desc, desc))
+		compile_checks(batch, job, list, desc);
+	batch->desc = desc;
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(desc, i);
+
+		batch->storage[i] = (Storage){attr->attlen, attr->attalign, attr->attbyval};
+	}
 }
 
 /*
  * Counts the rows of a scan. One with a value out of line is judged at once, as that may be large.
  */
 static void
-count_rows(Job *job, Jsonb *list, TableScanDesc scan)
+count_rows(Batch *batch, TableScanDesc scan)
 {
-	Batch batch = prepare_batch(job, list, RelationGetDescr(scan->rs_rd));
-	Chunk *rows = batch.rows;
+	Chunk *rows = batch->rows;
 	HeapTuple tuple;
 
 	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
 	{
-		if (((HeapScanDesc) scan)->rs_cbuf != batch.page)
+		if (((HeapScanDesc) scan)->rs_cbuf != batch->page)
 		{
-			flush(&batch);
-			batch.page = ((HeapScanDesc) scan)->rs_cbuf;
-			IncrBufferRefCount(batch.page);
+			flush(batch);
+			batch->page = ((HeapScanDesc) scan)->rs_cbuf;
+			IncrBufferRefCount(batch->page);
 		}
-		deform(&batch, tuple, chunk_values(rows, rows->nrows), chunk_nulls(rows, rows->nrows));
+		deform(batch, tuple, chunk_values(rows, rows->nrows), chunk_nulls(rows, rows->nrows));
 		if (++rows->nrows == CHUNK_ROWS || HeapTupleHasExternal(tuple))
-			flush(&batch);
+			flush(batch);
 	}
-	flush(&batch);
+	flush(batch);
 	table_endscan(scan);
-	for (int i = 0; i < job->nchecks; i++)
-		pg_atomic_fetch_add_u64(&job->checks[i].failed, batch.counts[i]);
 }
 
-/* Takes part in a parallel scan. */
+/* The shared scan of one of a job's tables. */
+static ParallelTableScanDesc
+shared_scan(const Job *job, shm_toc *toc, int table)
+{
+	return (ParallelTableScanDesc) ((char *) shm_toc_lookup(toc, KEY_SCANS, false) +
+	                                job->scan_size * table);
+}
+
+/* Takes part in the scan of each table in turn. */
 void
 winnow_direct_scan_worker(dsm_segment *segment, shm_toc *toc)
 {
 	Job *job = shm_toc_lookup(toc, KEY_JOB, false);
-	Relation table = table_open(job->relid, AccessShareLock);
+	const Oid *tables = shm_toc_lookup(toc, KEY_TABLES, false);
+	Batch batch = {.counts = palloc0(sizeof(int64) * job->nchecks)};
 
-	count_rows(job, shm_toc_lookup(toc, KEY_LIST, false),
-	           table_beginscan_parallel(table, shm_toc_lookup(toc, KEY_SCAN, false)));
-	table_close(table, NoLock);
-}
+	for (int i = 0; i < job->ntables; i++)
+	{
+		Relation table = table_open(tables[i], AccessShareLock);
 
-/* Notes the counts of a job that is done. */
-static void
-collect(Job *job, int64 *failed)
-{
+		turn_to(&batch, job, shm_toc_lookup(toc, KEY_LIST, false), RelationGetDescr(table));
+		count_rows(&batch, table_beginscan_parallel(table, shared_scan(job, toc, i)));
+		table_close(table, NoLock);
+	}
 	for (int i = 0; i < job->nchecks; i++)
-		failed[job->checks[i].index] = (int64) pg_atomic_read_u64(&job->checks[i].failed);
+		pg_atomic_fetch_add_u64(&job->checks[i].failed, batch.counts[i]);
 }
 
 /* Makes room in shared memory. */
@@ -192,47 +211,82 @@ share(ParallelContext *parallel, uint64 key, Size size)
 	return space;
 }
 
-/* Runs a job with as many of these workers as can be had. */
-static void
-run_in_parallel(Relation table, const Job *job, Size job_size, Jsonb *list, int workers,
-                int64 *failed)
+/* Lays a job out in shared memory, and returns it. All heaps' scans are of one size. */
+static Job *
+share_job(ParallelContext *parallel, const List *tables, Jsonb *list, const List *indexes)
 {
-	Size scan_size = table_parallelscan_estimate(table, GetActiveSnapshot());
+	Size job_size = offsetof(Job, checks) + sizeof(SharedCount) * list_length(indexes);
+	Size scan_size = MAXALIGN(table_parallelscan_estimate(linitial(tables), GetActiveSnapshot()));
+	int ntables = list_length(tables);
+	Oid *relids;
+	Job *job;
+
+	shm_toc_estimate_chunk(&parallel->estimator, job_size);
+	shm_toc_estimate_chunk(&parallel->estimator, VARSIZE(list));
+	shm_toc_estimate_chunk(&parallel->estimator, sizeof(Oid) * ntables);
+	shm_toc_estimate_chunk(&parallel->estimator, scan_size * ntables);
+	shm_toc_estimate_keys(&parallel->estimator, 4);
+	InitializeParallelDSM(parallel);
+	job = share(parallel, KEY_JOB, job_size);
+	*job = (Job){ntables, scan_size, list_length(indexes)};
+	for (int i = 0; i < job->nchecks; i++)
+	{
+		job->checks[i].index = list_nth_int(indexes, i);
+		pg_atomic_init_u64(&job->checks[i].failed, 0);
+	}
+	memcpy(share(parallel, KEY_LIST, VARSIZE(list)), list, VARSIZE(list));
+	relids = share(parallel, KEY_TABLES, sizeof(Oid) * ntables);
+	share(parallel, KEY_SCANS, scan_size * ntables);
+	for (int i = 0; i < ntables; i++)
+	{
+		Relation table = list_nth(tables, i);
+
+		relids[i] = RelationGetRelid(table);
+		table_parallelscan_initialize(table, shared_scan(job, parallel->toc, i),
+		                              GetActiveSnapshot());
+	}
+	return job;
+}
+
+/* Counts some open tables' rows, with as many of these workers as can be had. */
+static void
+count_tables(const List *tables, Jsonb *list, const List *indexes, int workers, int64 *failed)
+{
 	ParallelContext *parallel;
-	Job *shared;
+	Job *job;
 
 	EnterParallelMode();
 	parallel = CreateParallelContext("$libdir/pg_winnow", "winnow_direct_scan_worker", workers);
-	shm_toc_estimate_chunk(&parallel->estimator, job_size);
-	shm_toc_estimate_chunk(&parallel->estimator, VARSIZE(list));
-	shm_toc_estimate_chunk(&parallel->estimator, scan_size);
-	shm_toc_estimate_keys(&parallel->estimator, 3);
-	InitializeParallelDSM(parallel);
-	shared = memcpy(share(parallel, KEY_JOB, job_size), job, job_size);
-	memcpy(share(parallel, KEY_LIST, VARSIZE(list)), list, VARSIZE(list));
-	table_parallelscan_initialize(table, share(parallel, KEY_SCAN, scan_size), GetActiveSnapshot());
+	job = share_job(parallel, tables, list, indexes);
 	LaunchParallelWorkers(parallel);
 	winnow_direct_scan_worker(parallel->seg, parallel->toc);
 	WaitForParallelWorkersToFinish(parallel);
-	collect(shared, failed);
+	for (int i = 0; i < job->nchecks; i++)
+		failed[job->checks[i].index] = (int64) pg_atomic_read_u64(&job->checks[i].failed);
 	DestroyParallelContext(parallel);
 	ExitParallelMode();
 }
 
-/* The workers that a plan has, if it counts all rows of this table and no more; else -1. */
-static int
-planned_workers(const PlannedStmt *statement, Oid relid)
+/* The tables of a plan that counts all their rows and does no more, else NIL; and its workers. */
+static List *
+planned_tables(const PlannedStmt *statement, int *workers)
 {
-	const Plan *plan = statement->planTree;
-	int workers = 0;
+	Plan *plan = statement->planTree;
+	List *relids = NIL;
+	ListCell *cell;
 
 	for (; IsA(plan, Agg) || IsA(plan, Gather); plan = plan->lefttree)
 		if (IsA(plan, Gather))
-			workers = ((const Gather *) plan)->num_workers;
-	if (!IsA(plan, SeqScan) || plan->qual != NIL ||
-	    rt_fetch(((const Scan *) plan)->scanrelid, statement->rtable)->relid != relid)
-		return -1;
-	return plan->parallel_aware ? workers : 0;
+			*workers = ((const Gather *) plan)->num_workers;
+	foreach (cell, IsA(plan, Append) ? ((Append *) plan)->appendplans : list_make1(plan))
+	{
+		const Scan *scan = lfirst(cell);
+
+		if (!IsA(scan, SeqScan) || scan->plan.qual != NIL)
+			return NIL;
+		relids = lappend_oid(relids, rt_fetch(scan->scanrelid, statement->rtable)->relid);
+	}
+	return relids;
 }
 
 /* Are a table's values all in its heap? */
@@ -263,28 +317,26 @@ plan_permitted(const char *query)
 	return plan;
 }
 
-/* Counts straight from the table, if that is all the query would do; see the header. */
+/* Counts straight from the pages, if that is all the query would do; see the header. */
 bool
 direct_scan(Oid relid, const char *query, Jsonb *list, const List *indexes, int64 *failed)
 {
-	Relation table = table_open(relid, AccessShareLock);
-	int workers = is_plain_heap(table) ? planned_workers(plan_permitted(query), relid) : -1;
-	Size size = offsetof(Job, checks) + sizeof(SharedCount) * list_length(indexes);
-	Job *job = palloc(size);
+	int workers = 0;
+	List *tables = NIL;
+	bool is_direct;
+	ListCell *cell;
 
-	*job = (Job){relid, list_length(indexes)};
-	for (int i = 0; i < job->nchecks; i++)
-	{
-		job->checks[i].index = list_nth_int(indexes, i);
-		pg_atomic_init_u64(&job->checks[i].failed, 0);
-	}
-	if (workers > 0)
-		run_in_parallel(table, job, size, list, workers, failed);
-	else if (workers == 0)
-	{
-		count_rows(job, list, table_beginscan(table, GetActiveSnapshot(), 0, NULL));
-		collect(job, failed);
-	}
-	table_close(table, NoLock);
-	return workers >= 0;
+	/* A view's columns need not be those of the table that it reads. */
+	if (get_rel_relkind(relid) == RELKIND_VIEW || citus_has_table(relid))
+		return false;
+	foreach (cell, planned_tables(plan_permitted(query), &workers))
+		tables = lappend(tables, table_open(lfirst_oid(cell), AccessShareLock));
+	is_direct = tables != NIL;
+	foreach (cell, tables)
+		is_direct = is_direct && is_plain_heap(lfirst(cell));
+	if (is_direct)
+		count_tables(tables, list, indexes, workers, failed);
+	foreach (cell, tables)
+		table_close(lfirst(cell), NoLock);
+	return is_direct;
 }

@@ -9,7 +9,7 @@
 
 /*
  * Plans a query that counts a relation's rows, with the list as its $1, and checks its privileges.
- * If that plan just reads all of a plain local table, sets the failures of the checks at these
+ * If that plan just reads all of some plain local tables, sets the failures of the checks at these
  * indexes of the list, and returns true.
  */
 extern bool direct_scan(Oid relid, const char *query, Jsonb *list, const List *indexes,

@@ -148,4 +148,17 @@ SELECT is(counts('till', '[{"path": "branch", "kind": "references", "value": "br
 CREATE TABLE huge AS SELECT unnest(ARRAY['{"a": 1e999999}', '{"a": 1e3}']) AS doc;
 SELECT is(counts('huge', '[{"path": "doc$.a", "kind": "required"}]'), 'doc$.a required 1', 'a number that jsonb cannot hold fails its row alone');
 
+CREATE TABLE split (n integer, v text) PARTITION BY RANGE (n);
+CREATE TABLE split_low PARTITION OF split FOR VALUES FROM (0) TO (10000);
+CREATE TABLE split_high (gone bigint, v text, n integer);
+ALTER TABLE split_high DROP gone;
+ALTER TABLE split ATTACH PARTITION split_high DEFAULT;
+INSERT INTO split SELECT n, nullif(n % 10, 0) FROM generate_series(1, 30000) AS n;
+CREATE TEMP TABLE elder AS SELECT 20001 AS n, '9' AS v;
+CREATE TEMP TABLE heir (more text) INHERITS (elder);
+INSERT INTO heir VALUES (20002, NULL, 'x');
+\set list '[{"path": "v", "kind": "required"}, {"path": "n", "kind": "maximum", "value": 20000}]'
+SELECT is(counts('split', :'list'), 'v required 3000; n maximum 10000', 'each partition is read by its own columns');
+SELECT is(counts('elder', :'list'), 'v required 1; n maximum 2', 'so is a table that inherits, be it temporary');
+
 SELECT finish();
