@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "access/heaptoast.h"
+#include "access/toast_compression.h"
 #include "access/xact.h"
 #include "pgstat.h"
 #include "storage/bufmgr.h"
@@ -72,6 +73,28 @@ stamp(const Pager *pager, HeapTupleHeader row)
 	HeapTupleHeaderSetXmax(row, InvalidTransactionId);
 }
 
+/* Toasts a row, with lz4 if the server has it: pglz would take as long as all the rest of a run. */
+static HeapTuple
+toast_quickly(Relation table, HeapTuple tuple)
+{
+	int method = default_toast_compression;
+	HeapTuple volatile toasted = NULL;
+
+#ifdef USE_LZ4
+	default_toast_compression = TOAST_LZ4_COMPRESSION;
+#endif
+	PG_TRY();
+	{
+		toasted = heap_toast_insert_or_update(table, tuple, NULL, 0);
+	}
+	PG_FINALLY();
+	{
+		default_toast_compression = method;
+	}
+	PG_END_TRY();
+	return toasted;
+}
+
 /* Adds a row. Toasting a long one allocates in the current memory context. */
 void
 pager_put(Pager *pager, HeapTuple tuple)
@@ -80,7 +103,7 @@ pager_put(Pager *pager, HeapTuple tuple)
 	OffsetNumber item;
 
 	if (HeapTupleHasExternal(tuple) || tuple->t_len > TOAST_TUPLE_THRESHOLD)
-		tuple = heap_toast_insert_or_update(pager->table, tuple, NULL, 0);
+		tuple = toast_quickly(pager->table, tuple);
 	if (MAXALIGN(tuple->t_len) > MaxHeapTupleSize)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 		        errmsg("a row of %u bytes does not fit a page of %s", tuple->t_len,
