@@ -14,6 +14,8 @@
 /* How much of a value a finding keeps. The reject has all of it. */
 #define FINDING_VALUE_BYTES 1000
 
+#define MAX_WAITING_FINDINGS (64 * CHUNK_ROWS)
+
 typedef enum ExtraKind
 {
 	EXTRA_FIELD,
@@ -241,11 +243,13 @@ judge_output(Judge *judge)
 	return desc_append(desc, ROW_NUMBER, INT8OID);
 }
 
-/* Notes a finding. */
+/* Notes a finding. Documents can have any number, so past a limit they do not wait their turn. */
 void
 judge_report(Judge *judge, int row, const CheckLabel *label, const char *value, const char *message)
 {
-	MemoryContext caller = MemoryContextSwitchTo(judge->typed->memory);
+	bool waits = judge->sink == NULL || list_length(judge->findings) < MAX_WAITING_FINDINGS;
+	MemoryContext caller =
+		MemoryContextSwitchTo(waits ? judge->typed->memory : CurrentMemoryContext);
 	Finding *finding = palloc(sizeof(Finding));
 
 	*finding = (Finding){.row_number = chunk_row_number(judge->pushed, row),
@@ -256,7 +260,10 @@ judge_report(Judge *judge, int row, const CheckLabel *label, const char *value, 
 	                     .code = label->code,
 	                     .value = value ? text_shorten(value, FINDING_VALUE_BYTES) : NULL,
 	                     .message = pstrdup(message)};
-	judge->findings = lappend(judge->findings, finding);
+	if (waits)
+		judge->findings = lappend(judge->findings, finding);
+	else
+		judge->sink->add(judge->sink, finding);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -399,7 +406,9 @@ judge_chunk(Judge *judge, const Chunk *pushed, Chunk *typed, FindingSink *sink)
 	MemoryContextSwitchTo(typed->memory);
 	table_convert(judge);
 	table_check(judge);
+	judge->sink = sink;
 	registered_check(judge);
+	judge->sink = NULL;
 	foreach (cell, judge->extras)
 		fill_extra(judge, lfirst(cell), judge->ncolumns + foreach_current_index(cell));
 	current_place = place;

@@ -63,6 +63,7 @@ struct Judge
 	const Chunk *pushed;
 	Chunk *typed;
 	List *findings;
+	FindingSink *sink; /* while no subtransaction of ours can be open */
 	Cells *cells;
 	const RowName *cells_of; /* if the cells are all of its values */
 	ExprContext *context;
