@@ -40,4 +40,26 @@ INSERT INTO long_ring_in SELECT n, n % 700 + 1, int4range(n, n + 1) FROM generat
 INSERT INTO long_ring_in VALUES ('350', '1', '[900,901)'), ('701', '1', '[5,6)');
 SELECT is(t.run('long_ring'), 'partial: read 702, rejected 2, loaded 700', 'so does a cycle that is longer than a chunk');
 
+-- The rejects of 40 random families that the table would still take, one by one.
+CREATE FUNCTION needless_rejects(name text, with_trigger boolean) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    reject jsonb;
+    taken bigint := 0;
+BEGIN
+    CALL t.feed(name, format('id integer PRIMARY KEY, parent integer REFERENCES %I, email integer UNIQUE', name));
+    IF with_trigger THEN
+        CALL t.trigger('BEFORE INSERT', name, 'RETURN NEW;');
+    END IF;
+    PERFORM setseed(0.25);
+    EXECUTE format('INSERT INTO %I SELECT f + floor(random() * 8), f + nullif(floor(random() * 9), 0) - 1, f + floor(random() * 8)
+                    FROM generate_series(10, 400, 10) AS f, generate_series(1, 8)', name || '_in');
+    ASSERT t.run(name) LIKE 'partial%loaded%';
+    FOR reject IN SELECT original FROM winnow.rejects WHERE target = name LOOP
+        taken := taken + (t.error(format('INSERT INTO %1$I SELECT * FROM jsonb_populate_record(NULL::%1$I, %2$L)', name, reject)) = 'no error')::integer;
+    END LOOP;
+    RETURN taken;
+END $$;
+SELECT is(needless_rejects('foreseen', false), 0::bigint, 'no reject of a random family could have loaded');
+SELECT is(needless_rejects('unforeseen', true), 0::bigint, 'nor where only the table can judge');
+
 SELECT * FROM finish();
