@@ -133,6 +133,8 @@ read_rows(const Auditing *auditing, const char *columns, Oid relid, SqlRowFuncti
 	Persona persona = persona_enter_path(auditing->audit->search_path);
 	double started = clock_seconds();
 
+	/* At the usual cost of handing a row over, a view that keeps a tenth is read on one core. */
+	setting_pin("parallel_tuple_cost", "0.01");
 	place_enter("audit", auditing->sample->audit.name);
 	sql_each(psprintf("SELECT %s FROM %s", columns, relation_qualified(relid)), NIL, function, arg);
 	place_leave();

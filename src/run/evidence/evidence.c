@@ -62,11 +62,11 @@ evidence_read(Input *input, const Chunk *chunk)
 
 /* Sees a chunk as it was pushed. */
 void
-evidence_pushed(Input *input, const Chunk *pushed)
+evidence_pushed(Input *input, const Sifted *rows)
 {
-	totals_pushed(input, pushed);
+	totals_pushed(input, rows);
 	if (input->unit->replay != NULL)
-		replay_pushed(input, pushed);
+		replay_pushed(input, rows->pushed);
 }
 
 /* Runs a barrier. */

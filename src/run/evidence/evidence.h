@@ -22,6 +22,14 @@ typedef struct Evidence
 	Observer *corrections; /* sees standing fixes and write-offs applied */
 } Evidence;
 
+/* A chunk's rows once they are pushed, judged and sifted. */
+typedef struct Sifted
+{
+	const Chunk *as_read; /* the same as they were just delivered, or NULL */
+	const Chunk *pushed;
+	bool waits[CHUNK_ROWS]; /* for the set checks; the others have their fates */
+} Sifted;
+
 extern void evidence_begin_unit(const Unit *unit);
 
 /* Before a load's first input, and after its target's rules. */
@@ -33,7 +41,7 @@ extern void evidence_begin(Input *input, const Workbench *bench, const RulePlan 
 
 /* With each chunk as it is read, and as it is pushed. */
 extern void evidence_read(Input *input, const Chunk *chunk);
-extern void evidence_pushed(Input *input, const Chunk *pushed);
+extern void evidence_pushed(Input *input, const Sifted *rows);
 
 /* Runs a barrier under the eyes of whatever observes or audits it. */
 extern void evidence_run_barrier(Input *input, PlannedRule *planned, Workbench *bench);
@@ -55,9 +63,13 @@ extern void audits_of_target(Unit *unit);
 /* totals.c */
 extern void totals_begin(Input *input);
 extern void totals_read(const Input *input, const Chunk *chunk);
-extern void totals_pushed(const Input *input, const Chunk *pushed);
+extern void totals_pushed(const Input *input, const Sifted *rows);
 extern void totals_read_pushed(const Input *input, const Chunk *pushed);
 extern void totals_end(const Input *input);
+
+/* totals_target.c */
+extern void totals_add_line(const Input *input, const char *name, const char *fate, Datum amount,
+                            int64 unreadable);
 extern void totals_of_target(Unit *unit);
 extern void totals_record(const Input *input);
 

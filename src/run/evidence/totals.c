@@ -5,12 +5,10 @@
 #include "postgres.h"
 
 #include "utils/builtins.h"
-#include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "catalog/mapping.h"
-#include "pg/census.h"
 #include "pg/compat.h"
 #include "pg/relation.h"
 #include "pg/text.h"
@@ -34,15 +32,6 @@ typedef enum Fate
 static const char *const fate_names[] = {"read",     "added",     "deleted", "moved",
                                          "rejected", "unchanged", "loaded"};
 
-/* A line of winnow._total. */
-typedef struct TotalLine
-{
-	const char *name;
-	const char *fate;
-	SqlArg amount;
-	int64 unreadable;
-} TotalLine;
-
 /* A pushed row's amount, until its fate is known. A large one is followed by its numeric. */
 typedef struct Pending
 {
@@ -65,6 +54,7 @@ typedef struct Total
 	int64 rows_rejected;
 	Spool *pending;
 	StringInfoData buffer;
+	Amount as_read[CHUNK_ROWS]; /* of the last chunk, so that the same value is not read twice */
 
 	/* How to get it from a stage row: a column, else an expression, else not at all. */
 	int column;
@@ -99,6 +89,7 @@ sum_row(void *arg, int row)
 	const bool *nulls = summing->first.nulls + (Size) row * summing->width;
 	bool isnull = total->column >= 0 && nulls[total->column];
 	Datum value = total->column >= 0 ? values[total->column] : 0;
+	Amount amount;
 
 	if (total->expression != NULL)
 	{
@@ -106,7 +97,10 @@ sum_row(void *arg, int row)
 		total->slot->tts_isnull = unconstify(bool *, nulls);
 		value = ExecEvalExpr(total->expression, total->context, &isnull);
 	}
-	sum_add(summing->sum, amount_read(&total->reader, value, isnull), total->memory);
+	amount = amount_read(&total->reader, value, isnull);
+	if (summing->sum == &total->sums[FATE_READ])
+		total->as_read[row] = amount;
+	sum_add(summing->sum, amount, total->memory);
 }
 
 /* A row that the rules have yet to clean may make the expression throw. It is unreadable. */
@@ -284,52 +278,92 @@ totals_read_pushed(const Input *input, const Chunk *pushed)
 	}
 }
 
-/* Keeps the amounts of a pushed chunk, as one value of the spool. */
+/* Adds a pushed row's amount to the sum of its fate. */
 static void
-keep_pending(Total *total, const Chunk *pushed)
+settle(Total *total, const Fates *fates, Pending pending)
+{
+	Fate fate = FATE_LOADED;
+
+	if (!fate_is_load(fates, pending.row))
+		fate = rowset_has(fates->rejected, pending.row) ? FATE_REJECTED : FATE_UNCHANGED;
+	total->rows_rejected += fate == FATE_REJECTED;
+	sum_add(&total->sums[fate], pending.amount, total->memory);
+}
+
+/* A pushed row's amount. Its place among the rows as read, if they are given, is not before found.
+ */
+static Amount
+pushed_amount(Total *total, const Chunk *pushed, int row, const Chunk *as_read, int *found)
+{
+	Datum value = chunk_values(pushed, row)[total->field];
+	bool isnull = chunk_nulls(pushed, row)[total->field];
+
+	if (as_read == NULL || total->column < 0 || isnull)
+		return amount_read(&total->reader, value, isnull);
+	while (chunk_row_number(as_read, *found) != chunk_row_number(pushed, row))
+		(*found)++;
+	if (total->as_read[*found].kind == AMOUNT_SMALL &&
+	    chunk_values(as_read, *found)[total->column] == value)
+		return total->as_read[*found];
+	return amount_read(&total->reader, value, false);
+}
+
+/* Appends an amount whose row's fate is open. */
+static void
+keep_pending(StringInfo buffer, Pending pending)
+{
+	const char *large = DatumGetPointer((Datum) pending.amount.units);
+
+	appendBinaryStringInfoNT(buffer, (const char *) &pending, sizeof(pending));
+	if (pending.amount.kind != AMOUNT_LARGE)
+		return;
+	appendBinaryStringInfoNT(buffer, large, (int) VARSIZE_ANY(large));
+	appendStringInfoSpaces(buffer, (int) INTALIGN(buffer->len) - buffer->len);
+}
+
+/* Sums a pushed chunk's amounts, but keeps those of the rows that wait, as one value of the spool.
+ */
+static void
+total_pushed(Total *total, const Fates *fates, const Sifted *rows)
 {
 	StringInfo buffer = &total->buffer;
 	MemoryContext caller = MemoryContextSwitchTo(total->scratch);
 
 	buffer->len = VARHDRSZ;
-	for (int row = 0; row < pushed->nrows; row++)
+	for (int row = 0, found = 0; row < rows->pushed->nrows; row++)
 	{
-		Pending pending = {chunk_row_number(pushed, row),
-		                   amount_read(&total->reader, chunk_values(pushed, row)[total->field],
-		                               chunk_nulls(pushed, row)[total->field])};
-		const char *large = DatumGetPointer((Datum) pending.amount.units);
+		Pending pending = {chunk_row_number(rows->pushed, row),
+		                   pushed_amount(total, rows->pushed, row, rows->as_read, &found)};
 
-		appendBinaryStringInfoNT(buffer, (const char *) &pending, sizeof(pending));
-		if (pending.amount.kind == AMOUNT_LARGE)
-		{
-			appendBinaryStringInfoNT(buffer, large, (int) VARSIZE_ANY(large));
-			appendStringInfoSpaces(buffer, (int) INTALIGN(buffer->len) - buffer->len);
-		}
+		if (rows->waits[row])
+			keep_pending(buffer, pending);
+		else
+			settle(total, fates, pending);
 	}
 	SET_VARSIZE(buffer->data, buffer->len);
-	spool_put(total->pending, (Datum[]){PointerGetDatum(buffer->data)}, (bool[]){false});
+	if (buffer->len > VARHDRSZ)
+		spool_put(total->pending, (Datum[]){PointerGetDatum(buffer->data)}, (bool[]){false});
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(total->scratch);
 }
 
-/* Keeps the amounts of a pushed chunk. */
+/* Takes the amounts of a pushed chunk. */
 void
-totals_pushed(const Input *input, const Chunk *pushed)
+totals_pushed(const Input *input, const Sifted *rows)
 {
 	ListCell *cell;
 
 	foreach (cell, input->evidence->totals)
-		keep_pending(lfirst(cell), pushed);
+		total_pushed(lfirst(cell), &input->fates, rows);
 }
 
-/* Sums one chunk's amounts by the fates of their rows. */
+/* Sums the amounts that one chunk has kept. */
 static void
 settle_chunk(Total *total, const Fates *fates, const bytea *amounts)
 {
 	for (const char *at = VARDATA(amounts); at < (const char *) amounts + VARSIZE(amounts);)
 	{
 		Pending pending;
-		Fate fate = FATE_LOADED;
 
 		memcpy(&pending, at, sizeof(pending));
 		at += sizeof(pending);
@@ -338,26 +372,8 @@ settle_chunk(Total *total, const Fates *fates, const bytea *amounts)
 			pending.amount.units = (int64) PointerGetDatum(at);
 			at += INTALIGN(VARSIZE_ANY(at));
 		}
-		if (!fate_is_load(fates, pending.row))
-			fate = rowset_has(fates->rejected, pending.row) ? FATE_REJECTED : FATE_UNCHANGED;
-		total->rows_rejected += fate == FATE_REJECTED;
-		sum_add(&total->sums[fate], pending.amount, total->memory);
+		settle(total, fates, pending);
 	}
-}
-
-/* Adds a line to an input's evidence, in the unit's memory. An amount of 0 is one not measured. */
-static void
-add_line(const Input *input, const char *name, const char *fate, Datum amount, int64 unreadable)
-{
-	MemoryContext caller = MemoryContextSwitchTo(input->unit->memory);
-	TotalLine *line = palloc(sizeof(TotalLine));
-
-	*line = (TotalLine){pstrdup(name),
-	                    fate,
-	                    {NUMERICOID, amount ? datumCopy(amount, false, -1) : 0, amount == 0},
-	                    unreadable};
-	input->evidence->total_lines = lappend(input->evidence->total_lines, line);
-	MemoryContextSwitchTo(caller);
 }
 
 /* Ends a total. A record that could not be made a row has an amount that cannot be read. */
@@ -377,7 +393,7 @@ total_end(Total *total, const Input *input)
 	total->sums[FATE_READ].unreadable += input->record.counts.read - total->rows_read;
 	total->sums[FATE_REJECTED].unreadable += input->fates.rejected->count - total->rows_rejected;
 	fixed = DirectFunctionCall2(numeric_sub, sum_value(&total->fixed), sum_value(&total->unfixed));
-	add_line(input, total->name, "fixed", sees_stage ? fixed : 0, 0);
+	totals_add_line(input, total->name, "fixed", sees_stage ? fixed : 0, 0);
 	adjusted = DirectFunctionCall1(numeric_uminus, fixed);
 	for (int fate = 0; fate < FATE_COUNT; fate++)
 	{
@@ -385,10 +401,10 @@ total_end(Total *total, const Input *input)
 
 		adjusted =
 			DirectFunctionCall2(fate <= FATE_ADDED ? numeric_sub : numeric_add, adjusted, amount);
-		add_line(input, total->name, fate_names[fate], sees_stage || fate > FATE_MOVED ? amount : 0,
-		         total->sums[fate].unreadable);
+		totals_add_line(input, total->name, fate_names[fate],
+		                sees_stage || fate > FATE_MOVED ? amount : 0, total->sums[fate].unreadable);
 	}
-	add_line(input, total->name, "adjusted", sees_stage ? adjusted : 0, 0);
+	totals_add_line(input, total->name, "adjusted", sees_stage ? adjusted : 0, 0);
 }
 
 /* Ends an input's totals. */
@@ -399,100 +415,4 @@ totals_end(const Input *input)
 
 	foreach (cell, input->evidence->totals)
 		total_end(lfirst(cell), input);
-}
-
-/* What a unit's inputs loaded of an amount. */
-static Datum
-sum_loaded(const Unit *unit, const char *name)
-{
-	Datum sum = sum_value(&(Sum){0});
-	ListCell *input;
-	ListCell *cell;
-
-	foreach (input, unit->inputs)
-		foreach (cell, ((Input *) lfirst(input))->evidence->total_lines)
-		{
-			const TotalLine *line = lfirst(cell);
-
-			if (strcmp(line->name, name) == 0 && strcmp(line->fate, fate_names[FATE_LOADED]) == 0)
-				sum = DirectFunctionCall2(numeric_add, sum, line->amount.value);
-		}
-	return sum;
-}
-
-/* The totals that are numbers in the target, which its owner may read. */
-static List *
-measurable_totals(const Target *target, Oid relid, StringInfo sums)
-{
-	TupleDesc columns = relation_columns(relid);
-	List *names = NIL;
-	ListCell *cell;
-
-	foreach (cell, table_shows_all_rows(relid, NIL) ? target->totals : NIL)
-	{
-		int column = desc_find(columns, lfirst(cell));
-		Family family = column < 0
-		                    ? FAMILY_OTHER
-		                    : type_family(getBaseType(TupleDescAttr(columns, column)->atttypid));
-
-		if (!family_is_number(family) || strings_find(names, lfirst(cell)) >= 0)
-			continue;
-		/* A float's own cast to numeric drops digits. */
-		appendStringInfo(sums, ", COALESCE(pg_catalog.sum(t.%s%s::numeric), 0) AS total%d",
-		                 quote_identifier(lfirst(cell)),
-		                 family == FAMILY_FLOAT ? "::pg_catalog.text" : "", list_length(names));
-		names = lappend(names, lfirst(cell));
-	}
-	return names;
-}
-
-/*
- * Sums the unit's rows in the target itself, where they can be told from others: by their keys, or
- * as all that it holds. What its rules, triggers and defaults did to an amount is the difference.
- */
-void
-totals_of_target(Unit *unit)
-{
-	Spool *loaded = unit->target_bench->loaded;
-	StringInfo sums = makeStringInfo();
-	List *names = NIL;
-	int64 rows = 0;
-	SqlResult *found;
-	ListCell *cell;
-
-	if (unit->target->totals != NIL && (loaded != NULL || unit->found_empty))
-		names = measurable_totals(unit->target, target_relation(unit->target, NoLock), sums);
-	if (names == NIL)
-		return;
-	found = sql_run_over(psprintf("SELECT pg_catalog.count(*)%s FROM %s AS t WHERE %s", sums->data,
-	                              unit->target->relation,
-	                              loaded ? workbench_loaded_clause(unit->target_bench) : "true"),
-	                     NULL, loaded ? list_make1(loaded) : NIL);
-	foreach (cell, unit->inputs)
-		rows += ((Input *) lfirst(cell))->record.counts.loaded;
-	foreach (cell, loaded != NULL || rows == sql_int(found, 0, "count") ? names : NIL)
-	{
-		bool isnull;
-		Datum held = sql_datum(found, 0, psprintf("total%d", foreach_current_index(cell)), &isnull);
-
-		add_line(llast(unit->inputs), lfirst(cell), "altered",
-		         DirectFunctionCall2(numeric_sub, held, sum_loaded(unit, lfirst(cell))), 0);
-		add_line(llast(unit->inputs), lfirst(cell), "in_target", held, 0);
-	}
-}
-
-/* Records an input's totals. */
-void
-totals_record(const Input *input)
-{
-	ListCell *cell;
-
-	foreach (cell, input->evidence->total_lines)
-	{
-		const TotalLine *line = lfirst(cell);
-
-		store_run("INSERT INTO winnow._total VALUES ($1, $2, $3, $4, $5)",
-		          ARGS(arg_int(input->record.id), arg_text(line->name), arg_text(line->fate),
-		               line->amount, arg_int(line->unreadable)));
-	}
 }

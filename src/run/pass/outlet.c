@@ -32,23 +32,33 @@ may_stream(const Input *input)
 	       set_checks_begin_sifting(input->checks, input->expected_rows);
 }
 
-/* Sends each typed row into the target, or to the spool, or nowhere if its fate is sealed. */
+/* Says of each typed row whether it must wait for the set checks. */
 static void
-send_on(Input *input, const Chunk *typed)
+sift(const Input *input, const Chunk *typed, bool *waits)
 {
 	MemoryContext caller = MemoryContextSwitchTo(typed->memory);
-	bool waits[CHUNK_ROWS];
 
-	input->unit->is_streaming = input->load.stream != NULL;
 	if (input->load.stream != NULL)
 		set_checks_sift(input->checks, typed, input->fates.rejected, waits);
+	else
+		memset(waits, true, typed->nrows);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Sends each typed row into the target, or to the spool, or nowhere if its fate is sealed. */
+static void
+send_on(Input *input, const Chunk *typed, const bool *waits)
+{
+	MemoryContext caller = MemoryContextSwitchTo(typed->memory);
+
+	input->unit->is_streaming = input->load.stream != NULL;
 	for (int row = 0; row < typed->nrows; row++)
 	{
 		const Datum *values = chunk_values(typed, row);
 		const bool *nulls = chunk_nulls(typed, row);
 		bool rejected = rowset_has(input->fates.rejected, chunk_row_number(typed, row));
 
-		if (input->load.stream == NULL || waits[row])
+		if (waits[row])
 		{
 			set_checks_note(input->checks, values, nulls);
 			spool_put(input->typed, values, nulls);
@@ -86,14 +96,16 @@ outlet_send(Outlet *outlet, const Chunk *as_read)
 {
 	Input *input = outlet->input;
 	const Chunk *pushed = outlet->pushed;
+	Sifted rows = {as_read, pushed, {0}};
 
 	place_enter("rule", "push");
 	if (outlet->last_row == 0 && may_stream(input))
 		load_stream_begin(&input->load);
 	outlet->last_row = chunk_row_number(pushed, pushed->nrows - 1);
 	recall_pushed(input->recall, pushed, as_read);
-	evidence_pushed(input, pushed);
-	send_on(input, outlet->typed);
+	sift(input, outlet->typed, rows.waits);
+	evidence_pushed(input, &rows);
+	send_on(input, outlet->typed, rows.waits);
 	place_leave();
 }
 

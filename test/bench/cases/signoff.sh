@@ -12,15 +12,21 @@ ANALYZE vm_zip;
 SQL
 }
 
+# Each run is its source's first, with no rejects to supersede.
+first_run() {
+    sql -c 'TRUNCATE winnow._reject'
+    customer_job timed "$1" "CALL winnow.run('customer')"
+}
+
 round() {
-    customer_job timed signoff_plain "CALL winnow.run('customer')"
+    first_run signoff_plain
 
     sql -o /dev/null -c "SELECT winnow.alter_target('customer', totals => '{credit}'), winnow.add_audit('customer', 'generous'),
                                 winnow.add_audit('customer.legacy', 'signs', rule => 'credit_sign')"
-    customer_job timed signoff_audits_and_totals "CALL winnow.run('customer')"
+    first_run signoff_audits_and_totals
     sql -o /dev/null -c "SELECT winnow.alter_target('customer', reset => '{totals}'), winnow.drop_audit('customer', 'generous'),
                                 winnow.drop_audit('customer.legacy', 'signs'), winnow.map('customer.legacy', 'zip', value_map => 'zip')"
-    customer_job timed signoff_value_map "CALL winnow.run('customer')"
+    first_run signoff_value_map
     sql -o /dev/null -c "SELECT winnow.drop_map('customer.legacy', 'zip')"
 }
 

@@ -1,0 +1,133 @@
+/* The lines of control totals, and holding them against the target itself. */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+
+#include "pg/census.h"
+#include "pg/relation.h"
+#include "pg/text.h"
+#include "report/amount.h"
+#include "run/evidence/evidence.h"
+
+/* A line of winnow._total. */
+typedef struct TotalLine
+{
+	const char *name;
+	const char *fate;
+	SqlArg amount;
+	int64 unreadable;
+} TotalLine;
+
+/* Adds a line to an input's evidence, in the unit's memory. An amount of 0 is one not measured. */
+void
+totals_add_line(const Input *input, const char *name, const char *fate, Datum amount,
+                int64 unreadable)
+{
+	MemoryContext caller = MemoryContextSwitchTo(input->unit->memory);
+	TotalLine *line = palloc(sizeof(TotalLine));
+
+	*line = (TotalLine){pstrdup(name),
+	                    fate,
+	                    {NUMERICOID, amount ? datumCopy(amount, false, -1) : 0, amount == 0},
+	                    unreadable};
+	input->evidence->total_lines = lappend(input->evidence->total_lines, line);
+	MemoryContextSwitchTo(caller);
+}
+
+/* What a unit's inputs loaded of an amount. */
+static Datum
+sum_loaded(const Unit *unit, const char *name)
+{
+	Datum sum = sum_value(&(Sum){0});
+	ListCell *input;
+	ListCell *cell;
+
+	foreach (input, unit->inputs)
+		foreach (cell, ((Input *) lfirst(input))->evidence->total_lines)
+		{
+			const TotalLine *line = lfirst(cell);
+
+			if (strcmp(line->name, name) == 0 && strcmp(line->fate, "loaded") == 0)
+				sum = DirectFunctionCall2(numeric_add, sum, line->amount.value);
+		}
+	return sum;
+}
+
+/* The totals that are numbers in the target, which its owner may read. */
+static List *
+measurable_totals(const Target *target, Oid relid, StringInfo sums)
+{
+	TupleDesc columns = relation_columns(relid);
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach (cell, table_shows_all_rows(relid, NIL) ? target->totals : NIL)
+	{
+		int column = desc_find(columns, lfirst(cell));
+		Family family = column < 0
+		                    ? FAMILY_OTHER
+		                    : type_family(getBaseType(TupleDescAttr(columns, column)->atttypid));
+
+		if (!family_is_number(family) || strings_find(names, lfirst(cell)) >= 0)
+			continue;
+		/* A float's own cast to numeric drops digits. */
+		appendStringInfo(sums, ", COALESCE(pg_catalog.sum(t.%s%s::numeric), 0) AS total%d",
+		                 quote_identifier(lfirst(cell)),
+		                 family == FAMILY_FLOAT ? "::pg_catalog.text" : "", list_length(names));
+		names = lappend(names, lfirst(cell));
+	}
+	return names;
+}
+
+/*
+ * Sums the unit's rows in the target itself, where they can be told from others: by their keys, or
+ * as all that it holds. What its rules, triggers and defaults did to an amount is the difference.
+ */
+void
+totals_of_target(Unit *unit)
+{
+	Spool *loaded = unit->target_bench->loaded;
+	StringInfo sums = makeStringInfo();
+	List *names = NIL;
+	int64 rows = 0;
+	SqlResult *found;
+	ListCell *cell;
+
+	if (unit->target->totals != NIL && (loaded != NULL || unit->found_empty))
+		names = measurable_totals(unit->target, target_relation(unit->target, NoLock), sums);
+	if (names == NIL)
+		return;
+	found = sql_run_over(psprintf("SELECT pg_catalog.count(*)%s FROM %s AS t WHERE %s", sums->data,
+	                              unit->target->relation,
+	                              loaded ? workbench_loaded_clause(unit->target_bench) : "true"),
+	                     NULL, loaded ? list_make1(loaded) : NIL);
+	foreach (cell, unit->inputs)
+		rows += ((Input *) lfirst(cell))->record.counts.loaded;
+	foreach (cell, loaded != NULL || rows == sql_int(found, 0, "count") ? names : NIL)
+	{
+		bool isnull;
+		Datum held = sql_datum(found, 0, psprintf("total%d", foreach_current_index(cell)), &isnull);
+
+		totals_add_line(llast(unit->inputs), lfirst(cell), "altered",
+		                DirectFunctionCall2(numeric_sub, held, sum_loaded(unit, lfirst(cell))), 0);
+		totals_add_line(llast(unit->inputs), lfirst(cell), "in_target", held, 0);
+	}
+}
+
+/* Records an input's totals. */
+void
+totals_record(const Input *input)
+{
+	ListCell *cell;
+
+	foreach (cell, input->evidence->total_lines)
+	{
+		const TotalLine *line = lfirst(cell);
+
+		store_run("INSERT INTO winnow._total VALUES ($1, $2, $3, $4, $5)",
+		          ARGS(arg_int(input->record.id), arg_text(line->name), arg_text(line->fate),
+		               line->amount, arg_int(line->unreadable)));
+	}
+}
