@@ -157,7 +157,8 @@ shows_place(const Rule *rule, TupleDesc columns)
 void
 autogen_view(const Rule *rule)
 {
-	Persona persona = persona_enter_path(rule->search_path);
+	Persona persona = persona_enter(
+		InvalidOid, &(Settings){rule->search_path, rule->date_style, rule->time_zone});
 	TupleDesc columns = rule->source
 	                        ? source_stage_columns(rule->source)
 	                        : relation_columns(target_relation(rule->target, AccessShareLock));

@@ -2,7 +2,6 @@
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "catalog/namespace.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -63,7 +62,7 @@ mappings_get(const Source *source)
 
 		*mapping = (Mapping){sql_text(rows, i, "field"), sql_text(rows, i, "expression"),
 		                     sql_text(rows, i, "value_map"), sql_text(rows, i, "comment"),
-		                     sql_text(rows, i, "search_path")};
+		                     settings_of(rows, i)};
 		mappings = lappend(mappings, mapping);
 	}
 	return mappings;
@@ -122,28 +121,39 @@ put_item(SelectList *select, const char *field, const char *value)
 	select->items = lappend(select->items, item);
 }
 
-/* A field's expression, as SQL that means under the current search path what it did under its own.
- */
+/* Are these the settings in force? */
+static bool
+settings_hold(const Settings *settings)
+{
+	Settings now = settings_current();
+
+	return strcmp(settings->search_path, now.search_path) == 0 &&
+	       strcmp(settings->date_style, now.date_style) == 0 &&
+	       strcmp(settings->time_zone, now.time_zone) == 0;
+}
+
+/* A field's expression, as SQL that means under the current settings what it did under its own. */
 static const char *
 mapped_expression(const Source *source, const Mapping *mapping)
 {
 	const char *value = expression_enclose("mapped field", mapping->expression);
-	const char *sql = psprintf("SELECT %s FROM %s", value, source->stage);
 	Oid stage = stage_relation(source, AccessShareLock);
 	Persona persona;
 	const Query *query;
 
-	if (strcmp(mapping->search_path, namespace_search_path) == 0)
+	if (settings_hold(&mapping->settings))
 		return value;
-	persona = persona_enter_path(mapping->search_path);
-	query = generated_query_analyze(sql);
+	persona = persona_enter(InvalidOid, &mapping->settings);
+	query = generated_query_analyze(psprintf("SELECT %s FROM %s", value, source->stage));
 	persona_leave(persona);
 	/* A window cannot be written apart from its query. */
 	if (query->hasWindowFuncs)
 		return value;
-	return psprintf(
-		"(%s)", deparse_expression((Node *) linitial_node(TargetEntry, query->targetList)->expr,
-	                               deparse_context_for(get_rel_name(stage), stage), false, false));
+	persona = persona_enter(InvalidOid, &(Settings){.date_style = "ISO"});
+	value = deparse_expression((Node *) linitial_node(TargetEntry, query->targetList)->expr,
+	                           deparse_context_for(get_rel_name(stage), stage), false, false);
+	persona_leave(persona);
+	return psprintf("(%s)", value);
 }
 
 /* Puts a mapped field in the push view. With no expression, a value map takes the stage column. */
@@ -177,8 +187,8 @@ push_view_build(const Source *source)
 	TupleDesc stage = source_stage_columns(source);
 	List *unused = mappings_unused_columns(mappings, stage);
 	SelectList select = {NIL, NIL};
-	Persona persona =
-		persona_enter_path(mappings ? ((Mapping *) linitial(mappings))->search_path : NULL);
+	Persona persona = persona_enter(
+		InvalidOid, mappings ? &((Mapping *) linitial(mappings))->settings : &source->settings);
 	ListCell *cell;
 
 	foreach (cell, lcons(ROW_NUMBER, list_delete_last(desc_names(stage))))
@@ -250,7 +260,7 @@ SQL_FUNCTION(winnow_map)
 {
 	Source *source = mapped_source(fcinfo);
 	Mapping mapping = {call_required_text(fcinfo, 1), call_text(fcinfo, 2), call_text(fcinfo, 3),
-	                   call_text(fcinfo, 4), settings_current().search_path};
+	                   call_text(fcinfo, 4), settings_current()};
 
 	require_field_name(&mapping);
 	if (!mapping_is_used(&mapping))
@@ -261,7 +271,9 @@ SQL_FUNCTION(winnow_map)
 	              {"field", arg_text(mapping.field)}, {"expression", arg_text(mapping.expression)},
 	              {"value_map", arg_text(mapping.value_map)},
 	              {"comment", arg_text(mapping.comment)},
-	              {"search_path", arg_text(mapping.search_path)}));
+	              {"search_path", arg_text(mapping.settings.search_path)},
+	              {"date_style", arg_text(mapping.settings.date_style)},
+	              {"time_zone", arg_text(mapping.settings.time_zone)}));
 	rebuild_as_owner(source);
 	PG_RETURN_VOID();
 }

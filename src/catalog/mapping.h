@@ -11,7 +11,7 @@ typedef struct Mapping
 	const char *expression;
 	const char *value_map;
 	const char *comment;
-	const char *search_path;
+	Settings settings;
 } Mapping;
 
 extern List *mappings_get(const Source *source);

@@ -9,6 +9,8 @@ CREATE TABLE winnow._mapping (
     comment     text,
     position    serial,
     search_path text NOT NULL,
+    date_style  text NOT NULL,
+    time_zone   text NOT NULL,
     PRIMARY KEY (target, source, field),
     FOREIGN KEY (target, source) REFERENCES winnow._source ON DELETE CASCADE
 );

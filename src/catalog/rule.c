@@ -41,6 +41,8 @@ rule_read(const Target *target, const Source *source, const SqlResult *rows, int
 	rule->description = sql_text(rows, row, "description");
 	rule->comment = sql_text(rows, row, "comment");
 	rule->search_path = sql_text(rows, row, "search_path");
+	rule->date_style = sql_text(rows, row, "date_style");
+	rule->time_zone = sql_text(rows, row, "time_zone");
 	return rule;
 }
 
@@ -299,10 +301,10 @@ static void
 require_naming_kept(const Rule *rule, const RuleShape *shape)
 {
 	List *naming =
-		rule->source ? shape->naming
+		rule->source ? NIL
 					 : list_concat_copy(rule_target_key(rule->target),
 	                                    binding_registered_key(rule->target, shape->table_columns));
-	List *both = list_intersection_int(shape->written, naming);
+	List *both = list_intersection_int(shape->written, list_concat_copy(naming, shape->naming));
 
 	if (both != NIL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),

@@ -47,6 +47,8 @@ typedef struct Rule
 	const char *description;
 	const char *comment;
 	const char *search_path;
+	const char *date_style; /* these two for the constants in assign and filter */
+	const char *time_zone;
 } Rule;
 
 /* Which of a view's columns do what to the table that its rule works on. Counted from 0. */

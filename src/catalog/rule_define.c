@@ -1,6 +1,7 @@
 /* Registering rules. */
 #include "postgres.h"
 
+#include "catalog/pg_inherits.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -68,6 +69,15 @@ require_coherent(const Rule *rule)
 		       rule->move_to ? "has a move_to, but its type is not 'move'" : "needs a move_to");
 }
 
+/* Is a table the one with this name, if there is any, or a child of it? */
+static bool
+is_part_of(Oid relid, const char *name)
+{
+	Oid whole = name ? relation_peek(name) : InvalidOid;
+
+	return OidIsValid(whole) && list_member_oid(find_all_inheritors(whole, NoLock, NULL), relid);
+}
+
 /*
  * The columns that move_to takes. Refuses a table that the run itself reads or writes, or that
  * would keep nothing.
@@ -81,9 +91,8 @@ columns_moved(const Rule *rule, TupleDesc rows)
 
 	if (!relation_is_table(relid))
 		refuse(rule, psprintf("cannot move rows to %s, which is not a table", rule->move_to));
-	if (strcmp(rule->move_to, rule_table(rule)) == 0 ||
-	    strcmp(rule->move_to, rule->target->relation) == 0 ||
-	    (rule->source && rule->source->origin && strcmp(rule->move_to, rule->source->origin) == 0))
+	if (is_part_of(relid, rule_table(rule)) || is_part_of(relid, rule->target->relation) ||
+	    (rule->source != NULL && is_part_of(relid, rule->source->origin)))
 		refuse(rule, "cannot move rows to its own origin, stage table or target");
 	foreach (cell, rule_move_columns(relid, rows))
 		if (lfirst_int(cell) >= 0)
@@ -246,10 +255,13 @@ Definition
 rule_register(Rule *rule)
 {
 	Rule *before = rule_find(rule->target, rule->source, rule->name);
+	Settings settings = settings_current();
 	Persona persona;
 
 	rule->autogen = rule->assign != NULL || rule->filter != NULL;
-	rule->search_path = settings_current().search_path;
+	rule->search_path = settings.search_path;
+	rule->date_style = settings.date_style;
+	rule->time_zone = settings.time_zone;
 	if (before == NULL)
 		require_room(rule);
 	require_coherent(rule);
@@ -273,7 +285,9 @@ rule_register(Rule *rule)
 	           {"time_limit", rule->time_limit > 0 ? arg_seconds(rule->time_limit)
 	                                               : (SqlArg){INTERVALOID, 0, true}},
 	           {"description", arg_text(rule->description)}, {"comment", arg_text(rule->comment)},
-	           {"search_path", arg_text(rule->search_path)}));
+	           {"search_path", arg_text(rule->search_path)},
+	           {"date_style", arg_text(rule->date_style)},
+	           {"time_zone", arg_text(rule->time_zone)}));
 }
 
 /* The type that a rule was given, else the one in its object's name, else update. */
@@ -376,14 +390,15 @@ SQL_FUNCTION(winnow_alter_rule)
 {
 	const Rule *named = named_rule(fcinfo, ARG_PRIORITY);
 	Rule *before = rule_get(named->target, named->source, named->name);
+	const Rule *after;
 
 	if (!before->autogen && !PG_ARGISNULL(ARG_NAME) && PG_ARGISNULL(ARG_VIEW))
 		reprioritize(before, PG_GETARG_INT32(ARG_NAME));
-	return redefine(
+	redefine(
 		fcinfo,
 		store_run(
 			"SELECT priority, type, assign, filter, move_to, status, time_limit, description, "
-			"comment, search_path, CASE WHEN NOT autogen THEN view END AS view, "
+			"comment, search_path, date_style, time_zone, CASE WHEN NOT autogen THEN view END AS view, "
 			"CASE WHEN NOT autogen AND to_regprocedure(procedure || '()') IS NOT NULL "
 			"     THEN procedure END AS procedure, "
 			"CASE WHEN type = coalesce($4, type) THEN recon END AS recon "
@@ -391,6 +406,11 @@ SQL_FUNCTION(winnow_alter_rule)
 			ARGS(arg_text(before->target->name), arg_rule_source(before->source),
 	             arg_text(before->name), arg_passed(fcinfo, ARG_TYPE, TEXTOID))),
 		rule_label(before), add_rule_by_name);
+	/* Its view would live on as a hand-written one, and go on doing what was reset. */
+	after = rule_get(named->target, named->source, named->name);
+	if (before->autogen && !after->autogen && after->type != RULE_MANUAL && PG_ARGISNULL(ARG_VIEW))
+		refuse(after, "needs an assign, a filter or a view");
+	PG_RETURN_VOID();
 }
 
 /* Removes a rule and what we generated for it. What the user wrote stays. */

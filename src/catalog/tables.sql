@@ -72,6 +72,8 @@ CREATE TABLE winnow._rule (
     description text,
     comment     text,
     search_path text NOT NULL,
+    date_style  text NOT NULL,
+    time_zone   text NOT NULL,
     PRIMARY KEY (target, source, name)
 );
 CREATE INDEX ON winnow._rule (view);

@@ -10,6 +10,7 @@
 
 #include "catalog/rule.h"
 #include "load/statement.h"
+#include "pg/census.h"
 #include "pg/citus.h"
 #include "pg/relation.h"
 
@@ -17,13 +18,13 @@
 typedef struct Extent
 {
 	int column;
-	int16 length;
+	int16 length; /* negative for a numeric, whose ends are looked up in the table */
 	Oid sequence;
 	int64 low;
 	int64 high;
 } Extent;
 
-/* The spans, as yet empty, of the supplied integer columns that have a sequence. */
+/* The spans, as yet empty, of the supplied integer and numeric columns that have a sequence. */
 List *
 sequences_find(const Binding *binding)
 {
@@ -36,7 +37,7 @@ sequences_find(const Binding *binding)
 		Oid type = getBaseType(attr->atttypid);
 		Extent *span;
 
-		if ((type != INT2OID && type != INT4OID && type != INT8OID) ||
+		if ((type != INT2OID && type != INT4OID && type != INT8OID && type != NUMERICOID) ||
 		    (!attr->atthasdef && attr->attidentity == '\0'))
 			continue;
 		span = palloc(sizeof(Extent));
@@ -61,7 +62,7 @@ sequences_note(const List *spans, const Datum *values, const bool *nulls)
 		Datum datum = values[span->column];
 		int64 value;
 
-		if (nulls[span->column])
+		if (nulls[span->column] || span->length < 0)
 			continue;
 		if (span->length == sizeof(int16))
 			value = DatumGetInt16(datum);
@@ -93,7 +94,7 @@ advance(const Binding *binding, const Extent *span, bool for_good)
 	                                   NULL),
 	                         0, "last_value"))));
 
-	if (behind->nrows == 0)
+	if (behind->nrows == 0 || span->low > span->high)
 		return;
 	if (TupleDescAttr(binding->columns, span->column)->attidentity == '\0' &&
 	    pg_class_aclmask(span->sequence, GetUserId(), ACL_USAGE | ACL_UPDATE, ACLMASK_ANY) == 0)
@@ -125,12 +126,40 @@ others_may_draw(const Binding *binding, int column)
 	return false;
 }
 
+/*
+ * Sets a span to the table's values, if those can be read. Citus gives each worker a range of a
+ * sequence, from 2^48 up; ours must stay below those.
+ */
+static void
+measure(const Binding *binding, Extent *span)
+{
+	SqlResult *ends;
+
+	if (!table_is_readable(binding->relid, list_make1_int(span->column)))
+		return;
+	ends = sql_run(
+		psprintf(
+			"SELECT pg_catalog.min(%1$s)::bigint AS low, pg_catalog.max(%1$s)::bigint AS high "
+			"FROM %2$s WHERE %1$s OPERATOR(pg_catalog.<=) $1 AND %1$s OPERATOR(pg_catalog.>=) $2",
+			quote_identifier(desc_name(binding->columns, span->column)),
+			relation_qualified(binding->relid)),
+		ARGS(arg_int(citus_has_table(binding->relid) ? (INT64CONST(1) << 48) - 1 : PG_INT64_MAX),
+	         arg_int(PG_INT64_MIN)));
+	if (sql_is_null(ends, 0, "low"))
+		return;
+	span->low = sql_int(ends, 0, "low");
+	span->high = sql_int(ends, 0, "high");
+}
+
 /* Moves a sequence past its span. A dry run does so only where its later rows could tell. */
 static void
-pass_span(const Binding *binding, const Extent *span, bool for_good)
+pass_span(const Binding *binding, Extent *span, bool for_good)
 {
-	if (span->low <= span->high && (for_good || others_may_draw(binding, span->column)))
-		advance(binding, span, for_good);
+	if (!for_good && !others_may_draw(binding, span->column))
+		return;
+	if (span->length < 0)
+		measure(binding, span);
+	advance(binding, span, for_good);
 }
 
 /* Moves the sequences past the streamed rows and the spooled ones. */
@@ -151,7 +180,7 @@ sequences_advance(Load *load)
 		pass_span(load->binding, lfirst(cell), load->moves_sequences);
 }
 
-/* Citus gives each worker a range of a sequence, from 2^48 up; ours must stay below those. */
+/* Moves the sequences past the table's values. */
 static void
 pass_table(const Binding *binding, bool for_good)
 {
@@ -159,24 +188,12 @@ pass_table(const Binding *binding, bool for_good)
 
 	foreach (cell, sequences_find(binding))
 	{
-		Extent *span = lfirst(cell);
-		const char *column = quote_identifier(desc_name(binding->columns, span->column));
-		const char *below = psprintf(" WHERE %s OPERATOR(pg_catalog.<) 281474976710656", column);
-		SqlResult *ends = sql_run(
-			psprintf(
-				"SELECT pg_catalog.min(%1$s) AS low, pg_catalog.max(%1$s) AS high FROM %2$s%3$s",
-				column, relation_qualified(binding->relid),
-				span->length == sizeof(int64) && citus_has_table(binding->relid) ? below : ""),
-			NULL);
-
-		span->low = sql_int(ends, 0, "low");
-		span->high = sql_int(ends, 0, "high");
-		if (!sql_is_null(ends, 0, "low"))
-			advance(binding, span, for_good);
+		measure(binding, lfirst(cell));
+		advance(binding, lfirst(cell), for_good);
 	}
 }
 
-/* Moves the sequences of the supplied columns past the table's values. */
+/* The same for good. */
 void
 sequences_pass_table(const Binding *binding)
 {

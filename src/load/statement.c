@@ -192,6 +192,7 @@ void
 statement_end(Statement *statement)
 {
 	Tally *tally = statement->tally;
+	int64 updated;
 
 	tally->inserted += writer_close(statement->writer);
 	if (statement->returned != NULL)
@@ -199,7 +200,12 @@ statement_end(Statement *statement)
 	if (statement->changed == NULL)
 		return;
 	foreign_require_addresses(statement->load->binding->relid);
-	tally->updated +=
-		sql_into(tally->keys, update_statement(statement), list_make1(statement->changed));
+	updated = sql_into(tally->keys, update_statement(statement), list_make1(statement->changed));
+	if (updated > statement->changed->count)
+		ereport(ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
+		        errmsg("several rows of %s have the key of one row that is to be merged",
+		               statement->load->binding->source->target->relation),
+		        errhint("Remove the repeats from the table, or register a key that is unique."));
+	tally->updated += updated;
 	spool_free(statement->changed);
 }

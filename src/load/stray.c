@@ -32,12 +32,27 @@ enum
 	PLACE_TID
 };
 
-/* Makes a spool for the places, if a trigger might change a key or a rule a row without one. */
+/* Might a target rule change a row's key, as it is not the one that rules keep, or a row with none?
+ */
+static bool
+rules_may_lose(const Load *load)
+{
+	const Binding *binding = load->binding;
+	ListCell *cell;
+
+	if (load->loaded == NULL)
+		return false;
+	foreach (cell, binding->key)
+		if (desc_find(load->loaded->desc, desc_name(binding->columns, lfirst_int(cell))) < 0)
+			return true;
+	return !binding->nulls_match && !key_is_required(binding->columns, binding->key);
+}
+
+/* Makes a spool for the places, if a trigger or a rule might make a stray. */
 Spool *
 places_create(const Load *load)
 {
 	const Binding *binding = load->binding;
-	bool may_lack_key = !binding->nulls_match && !key_is_required(binding->columns, binding->key);
 	Relation table = table_open(binding->relid, NoLock);
 	bool has_rules = table->rd_rules != NULL;
 	TupleDesc sent;
@@ -45,7 +60,7 @@ places_create(const Load *load)
 	table_close(table, NoLock);
 	/* A table's rule may forbid RETURNING. */
 	if (binding->key == NIL || binding->source->target->mode == MODE_APPEND || has_rules ||
-	    !((load->loaded != NULL && may_lack_key) || table_has_reactions(binding->relid)) ||
+	    !(rules_may_lose(load) || table_has_reactions(binding->relid)) ||
 	    !table_shows_places(binding->relid) || !table_shows_all_rows(binding->relid, NIL))
 		return NULL;
 	sent = desc_append(desc_select(load->rows->desc, binding->key), ROW_NUMBER, INT8OID);

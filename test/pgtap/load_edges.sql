@@ -55,4 +55,26 @@ SELECT winnow.alter_target('aisle', area => 'shop'), winnow.alter_target('zone',
        winnow.add_check('aisle', 'zone', 'references', 'zone(id)') \gset
 SELECT is(t.run('shop'), 'succeeded: read 2, loaded 2', 'in an area, the parent of a references check runs first');
 
+CREATE SEQUENCE numbers;
+CALL t.feed('ported', $$id numeric(38) PRIMARY KEY DEFAULT nextval('numbers')$$, '(7), (1e30)');
+CALL winnow.run('ported');
+SELECT is(nextval('numbers'), 8::bigint, 'the sequence of a numeric column is moved too');
+
+CALL t.feed('doubled', 'k integer, v integer', '(1, 5)');
+INSERT INTO doubled VALUES (1, 1), (1, 2);
+SELECT winnow.add_target('doubled', 'doubled', mode => 'merge', key => '{k}') \gset
+SELECT matches(t.failure('doubled'), '^failed.*several rows', 'a merge into a key that the table repeats says so');
+
+CALL t.feed('timed', 'a timestamptz, b date, c date, n integer', '(NULL, NULL, NULL, 1)');
+SET TimeZone = 'Asia/Tokyo';
+SET DateStyle = 'SQL, DMY';
+SELECT winnow.map('timed.src', 'a', $$timestamptz '2020-01-01 00:00'$$),
+       winnow.add_rule('timed.src', 10, 'c', assign => $$c = to_char(date '03/04/2020', 'YYYY-MM-DD')$$) \gset
+SET TimeZone = 'UTC';
+SET DateStyle = 'ISO, MDY';
+SELECT winnow.map('timed.src', 'b', $$date '03/04/2020'$$), winnow.alter_rule('timed.src', 'c', priority => 11) \gset
+ALTER TABLE timed_in ALTER n TYPE integer USING 1;
+CALL winnow.run('timed');
+SELECT is(t.rows('timed'), '("2019-12-31 15:00:00+00",2020-03-04,2020-04-03,1)', 'constants keep their meaning when views are written again');
+
 SELECT * FROM finish();

@@ -40,4 +40,9 @@ CALL t.refill('stub', $$('b')$$);
 CALL winnow.run('stub');
 SELECT is(t.rows('stub_id'), '(1) (2)', 'and by what the target made up, if move_to has nothing else');
 
+CREATE TABLE part_child () INHERITS (part);
+SELECT matches(t.error($$SELECT winnow.alter_rule('part.src', 'any', move_to => 'part_child')$$), 'its own', 'rows cannot be moved to a child of the target');
+SELECT matches(t.error($$SELECT winnow.alter_rule('part.src', 'any', reset => '{filter}')$$), 'needs an assign, a filter or a view',
+               'a filter that is reset does not live on in the view');
+
 SELECT * FROM finish();

@@ -100,4 +100,13 @@ CALL winnow.run('member');
 CALL t.refill('member', $$(7, 'a', 'y'), (2, 'b', 'y')$$);
 SELECT is(t.run('member') || t.rows('member'), 'partial: read 2, rejected 1, loaded 1(1,a,x) (2,b,y)', 'merge rejects another identity for a row');
 
+CREATE TABLE brand (id serial PRIMARY KEY, code text NOT NULL UNIQUE);
+CREATE TABLE brand_in AS SELECT 'x' AS code;
+CALL t.register('brand');
+SELECT winnow.add_rule('brand', 10, 'up', assign => 'code = upper(code)') \gset
+CALL winnow.run('brand');
+SELECT is(t.run('brand') || t.rows('brand'), 'succeeded: read 1, unchanged 1(1,X)', 'a target rule may change the key by which rows are matched');
+CREATE VIEW tr_brand_020_down_upd_sel AS SELECT code, lower(code) AS code_new FROM brand;
+SELECT matches(t.error($$SELECT winnow.add_rule('brand', 20, 'down')$$), 'cannot set "code"', 'but not the one by which it names them');
+
 SELECT * FROM finish();
