@@ -114,6 +114,7 @@ kept_fill(Judge *judge)
 	int nkeys = list_length(binding->key);
 	Datum *values = palloc(sizeof(Datum) * (nkeys + 1));
 	bool *nulls = palloc0(sizeof(bool) * (nkeys + 1));
+	bool has_null = false;
 	Spool *keys = spool_create(
 		"winnow_keys", desc_append(desc_select(typed->desc, binding->key), "place", INT4OID));
 
@@ -124,6 +125,7 @@ kept_fill(Judge *judge)
 		{
 			values[i] = chunk_values(typed, row)[list_nth_int(binding->key, i)];
 			nulls[i] = chunk_nulls(typed, row)[list_nth_int(binding->key, i)];
+			has_null |= nulls[i];
 		}
 		values[nkeys] = Int32GetDatum(row);
 		spool_put(keys, values, nulls);
@@ -131,9 +133,10 @@ kept_fill(Judge *judge)
 	sql_each(psprintf("SELECT r.place, %s FROM winnow_keys AS r JOIN %s AS t ON %s",
 	                  strings_join(clause_columns("t", binding->columns, judge->kept), ", "),
 	                  binding->source->target->relation,
-	                  clause_equal(clause_columns("t", binding->columns, binding->key),
-	                               clause_columns("r", typed->desc, binding->key), binding->columns,
-	                               binding->key)),
+	                  (binding->nulls_match && has_null ? clause_not_distinct : clause_equal)(
+						  clause_columns("t", binding->columns, binding->key),
+						  clause_columns("r", typed->desc, binding->key), binding->columns,
+						  binding->key)),
 	         list_make1(keys), take_values, judge);
 	spool_free(keys);
 }

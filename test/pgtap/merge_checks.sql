@@ -36,4 +36,11 @@ SELECT winnow.add_check('item', 'price', 'expression', 'price <= cap', name => '
 SELECT is(t.run('item'), 'partial: read 1000, rejected 490, loaded 510', 'each of many rows meets its own value');
 SELECT is(t.rows('SELECT min(cap), max(cap) FROM item WHERE price = 500'), '(500,1009)', 'which the merge leaves as it was');
 
+CREATE TABLE rate (region text UNIQUE NULLS NOT DISTINCT, price numeric, cap numeric DEFAULT 10);
+INSERT INTO rate VALUES (NULL, 1, 100);
+CREATE TABLE rate_in AS SELECT NULL AS region, '50' AS price;
+CALL t.register('rate', 'merge');
+SELECT winnow.add_check('rate', 'price', 'expression', 'price <= cap', name => 'it') \gset
+SELECT is(t.run('rate') || ' ' || t.rows('rate'), 'succeeded: read 1, loaded 1 (,50,100)', 'a null finds its row where the key takes nulls for equal');
+
 SELECT * FROM finish();
