@@ -7,10 +7,10 @@
 
 #include "check/set_depend.h"
 #include "ledger/place.h"
+#include "pg/citus.h"
 #include "pg/clause.h"
 #include "pg/deadline.h"
 #include "pg/text.h"
-#include "pg/citus.h"
 
 typedef struct ReferenceCall
 {

@@ -16,10 +16,10 @@
 #include "utils/snapmgr.h"
 
 #include "pg/census.h"
+#include "pg/citus.h"
+#include "pg/foreign.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
-#include "pg/foreign.h"
-#include "pg/citus.h"
 
 /* May the current user select these columns? */
 bool

@@ -16,9 +16,9 @@
 
 #include "pg/args.h"
 #include "pg/citus.h"
+#include "pg/query.h"
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "pg/query.h"
 
 #define MODIFY_MODE "citus.multi_shard_modify_mode"
 

@@ -7,9 +7,9 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "pg/citus.h"
 #include "pg/persona.h"
 #include "pg/text.h"
-#include "pg/citus.h"
 
 /* The names of the schemas that the search path means now, but for the temporary one. */
 List *

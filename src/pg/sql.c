@@ -8,10 +8,10 @@
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
+#include "pg/citus.h"
 #include "pg/compat.h"
 #include "pg/rescan.h"
 #include "pg/sql.h"
-#include "pg/citus.h"
 #include "pg/text.h"
 
 /* Hands a statement's rows to a function, or keeps them in a result or a spool. */
