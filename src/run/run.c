@@ -3,6 +3,7 @@
 
 #include "funcapi.h"
 #include "miscadmin.h"
+#include "postmaster/bgworker.h"
 #include "utils/timestamp.h"
 
 #include "ledger/progress.h"
@@ -127,7 +128,7 @@ retake_locks(Run *run)
 
 	record_run_hold(&run->record, true);
 	progress_resume();
-	if (IsBackgroundWorker && run->options.run_id != 0)
+	if (MyBgworkerEntry != NULL && run->options.run_id != 0)
 		beacon_claim(BEACON_JOB, run->record.id, true);
 	if (!run->locked || scope_try_lock(run->scope, true))
 		return error;
