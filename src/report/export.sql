@@ -18,10 +18,11 @@ CREATE FUNCTION winnow._exported(names text[], only_source text)
 RETURNS TABLE (kind text, scope text, definition jsonb) LANGUAGE sql STABLE AS $$
     WITH own AS (
         SELECT d.* FROM winnow._scope AS s, winnow._definitions(s.name, only_source) AS d
-        -- Another role's view is that role's to make.
+        -- Another role's view is that role's to make. A superuser counts as a member only for views under our naming.
         WHERE s.name = ANY (names) AND d.kind <> 'table' AND CASE d.kind WHEN 'view' THEN
-              (SELECT pg_has_role(relowner, s.owner, 'MEMBER') OR pg_has_role(s.owner, relowner, 'USAGE')
-               FROM pg_class WHERE oid = d.name::regclass) ELSE true END
+              (SELECT pg_has_role(s.owner, relowner, 'USAGE')
+                      OR pg_has_role(relowner, s.owner, 'MEMBER') AND (NOT rolsuper OR relname ~ '(_sel|_val|Val)$')
+               FROM pg_class AS c JOIN pg_roles AS r ON r.oid = relowner WHERE c.oid = d.name::regclass) ELSE true END
     ), owner AS (
         SELECT owner FROM winnow._scope WHERE name = ANY (names)
     ), item AS (

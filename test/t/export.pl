@@ -84,6 +84,23 @@ $node->safe_psql('first', "INSERT INTO vm_land VALUES ('Mars', 'MA'); CALL winno
 is($node->safe_psql('first', "SELECT count(*) FROM ($hash) AS h"), 2, 'a new entry in a value map changes the hash');
 unlike(export('first', 'sale.spare'), qr/sale[._]old|'line'/, 'a source is exported without the others');
 
+$node->safe_psql('second', <<'SQL');
+CREATE ROLE clerk;
+GRANT USAGE ON SCHEMA winnow TO clerk;
+GRANT CREATE ON SCHEMA public TO clerk;
+CREATE VIEW shared AS SELECT 1 AS id;
+GRANT SELECT ON shared TO clerk;
+SET ROLE clerk;
+CREATE TABLE desk (id text);
+CREATE VIEW tv_desk_all_sel AS TABLE shared;
+SELECT winnow.add_target('desk', 'desk'), winnow.add_source('desk', 'in', columns => '{id}'), winnow.add_audit('desk', 'all', 'tv_desk_all_sel'),
+       winnow.add_value_map('who', '{}'), winnow.map('desk.in', 'id', value_map => 'who');
+ALTER TABLE vm_who RENAME TO old_who;
+CREATE VIEW vm_who AS SELECT text 'reader' AS legacy, current_user::text AS target;
+SQL
+my $desk = export('second', 'desk');
+like($desk, qr/"reader": "clerk"/, 'a value map is read as its owner, whoever exports');
+like($desk, qr/\A(?!.*VIEW public\.shared).*VIEW public\.tv_desk_all_sel/s, 'the owner has its own views made, and no others');
 like($script, qr/hush/, 'a superuser gets the commands of plugins');
 
 # Decisions made in a rehearsal hold in production, which may have another encoding.
@@ -122,6 +139,10 @@ is($node->safe_psql('live', $file . <<'SQL') =~ s/^\d+\n//r, "4|3|1\n1|4|1\n3|1|
 SELECT rows_loaded, rows_deleted, rows_rejected FROM winnow.try_run('town');
 SELECT id, length(name), size FROM town ORDER BY id;
 SQL
+{
+	local $ENV{PGCLIENTENCODING} = 'SQL_ASCII';
+	like($node->safe_psql('live', 'SELECT winnow.report(1)'), qr/K&#246;ln/, 'a client that takes bytes as they are gets a page that is valid UTF-8');
+}
 my ($redacted) = run_command([ 'winnow', 'export', '-d', $node->connstr('test'), '--redact', 'town' ]);
 like($redacted, qr/\A(?!.*add_corrections).*are left out/s, 'a redacted script has no rows');
 like($node->safe_psql('first', "SELECT winnow.export('nightly', redact => true)"), qr/\A(?!.*hush).*plugin "ping"/s, 'and no command');

@@ -81,8 +81,10 @@ why_needs_ledger(const Source *source)
 	              names)
 	        ->nrows > 0)
 		return "the source has standing fixes or write-offs";
-	if (store_run("SELECT FROM winnow._altered WHERE target = $1 LIMIT 1", ARGS(names[0]))->nrows >
-	    0)
+	if (store_run("SELECT FROM winnow._altered WHERE target = $1 UNION ALL "
+	              "SELECT FROM winnow._stray WHERE target = $1 LIMIT 1",
+	              ARGS(names[0]))
+	        ->nrows > 0)
 		return "a target rule or a trigger has changed rows that were loaded";
 	return NULL;
 }
