@@ -27,6 +27,7 @@ typedef struct Sifted
 {
 	const Chunk *as_read; /* the same as they were just delivered, or NULL */
 	const Chunk *pushed;
+	const Chunk *typed;
 	bool waits[CHUNK_ROWS]; /* for the set checks; the others have their fates */
 } Sifted;
 
@@ -65,6 +66,9 @@ extern void totals_begin(Input *input);
 extern void totals_read(const Input *input, const Chunk *chunk);
 extern void totals_pushed(const Input *input, const Sifted *rows);
 extern void totals_read_pushed(const Input *input, const Chunk *pushed);
+
+/* The sum of a column over all that an input loaded, if every row was streamed; else 0. */
+extern Datum totals_streamed(const Input *input, const char *name);
 extern void totals_end(const Input *input);
 
 /* totals_target.c */

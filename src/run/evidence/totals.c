@@ -56,6 +56,12 @@ typedef struct Total
 	StringInfoData buffer;
 	Amount as_read[CHUNK_ROWS]; /* of the last chunk, so that the same value is not read twice */
 
+	/* The target's column of its name, if a field fills it, in the rows that were streamed. */
+	int stored_column;
+	Reader stored_reader;
+	Sum stored;
+	int64 rows_stored;
+
 	/* How to get it from a stage row: a column, else an expression, else not at all. */
 	int column;
 	ExprState *expression;
@@ -185,6 +191,21 @@ observe(Observer **observer, const Input *input, const Bitmapset *columns, Total
 	observer_add(observer, input->bench, columns, see_change, seen);
 }
 
+/* Finds the column that holds a total's amounts, if it holds them exactly. */
+static void
+prepare_stored(Total *total, const Binding *binding)
+{
+	int column = desc_find(binding->columns, total->name);
+
+	total->stored_column = -1;
+	if (column < 0 || binding->field_of[column] < 0)
+		return;
+	reader_init(&total->stored_reader, TupleDescAttr(binding->columns, column)->atttypid, NULL);
+	if (total->stored_reader.family == FAMILY_INTEGER ||
+	    total->stored_reader.family == FAMILY_NUMERIC)
+		total->stored_column = column;
+}
+
 /* Starts a total. */
 static Total *
 total_create(Input *input, const char *name, int field)
@@ -204,6 +225,7 @@ total_create(Input *input, const char *name, int field)
 	initStringInfo(&total->buffer);
 	reader_init(&total->reader, TupleDescAttr(input->binding->fields, field)->atttypid,
 	            binding_format(input->binding, field));
+	prepare_stored(total, input->binding);
 	columns = compile_total(total, input);
 	observe(&input->evidence->corrections, input, columns, total, FATE_DELETED);
 	observer_add(&input->evidence->corrections, input->bench, columns, see_fix, total);
@@ -278,8 +300,8 @@ totals_read_pushed(const Input *input, const Chunk *pushed)
 	}
 }
 
-/* Adds a pushed row's amount to the sum of its fate. */
-static void
+/* Adds a pushed row's amount to the sum of its fate, which it returns. */
+static Fate
 settle(Total *total, const Fates *fates, Pending pending)
 {
 	Fate fate = FATE_LOADED;
@@ -288,6 +310,7 @@ settle(Total *total, const Fates *fates, Pending pending)
 		fate = rowset_has(fates->rejected, pending.row) ? FATE_REJECTED : FATE_UNCHANGED;
 	total->rows_rejected += fate == FATE_REJECTED;
 	sum_add(&total->sums[fate], pending.amount, total->memory);
+	return fate;
 }
 
 /* A pushed row's amount. Its place among the rows as read, if they are given, is not before found.
@@ -321,6 +344,21 @@ keep_pending(StringInfo buffer, Pending pending)
 	appendStringInfoSpaces(buffer, (int) INTALIGN(buffer->len) - buffer->len);
 }
 
+/* Adds what a streamed row puts in the target. */
+static void
+sum_stored(Total *total, const Chunk *typed, int row)
+{
+	int column = total->stored_column;
+
+	if (column < 0)
+		return;
+	total->rows_stored++;
+	sum_add(&total->stored,
+	        amount_read(&total->stored_reader, chunk_values(typed, row)[column],
+	                    chunk_nulls(typed, row)[column]),
+	        total->memory);
+}
+
 /* Sums a pushed chunk's amounts, but keeps those of the rows that wait, as one value of the spool.
  */
 static void
@@ -337,8 +375,8 @@ total_pushed(Total *total, const Fates *fates, const Sifted *rows)
 
 		if (rows->waits[row])
 			keep_pending(buffer, pending);
-		else
-			settle(total, fates, pending);
+		else if (settle(total, fates, pending) == FATE_LOADED)
+			sum_stored(total, rows->typed, row);
 	}
 	SET_VARSIZE(buffer->data, buffer->len);
 	if (buffer->len > VARHDRSZ)
@@ -415,4 +453,21 @@ totals_end(const Input *input)
 
 	foreach (cell, input->evidence->totals)
 		total_end(lfirst(cell), input);
+}
+
+/* A total of the streamed rows; see the header. */
+Datum
+totals_streamed(const Input *input, const char *name)
+{
+	ListCell *cell;
+
+	foreach (cell, input->evidence->totals)
+	{
+		const Total *total = lfirst(cell);
+
+		if (strcmp(total->name, name) == 0 && total->rows_stored > 0 &&
+		    total->rows_stored == input->record.counts.loaded && total->stored.unreadable == 0)
+			return sum_value(&total->stored);
+	}
+	return 0;
 }

@@ -81,6 +81,47 @@ measurable_totals(const Target *target, Oid relid, StringInfo sums)
 	return names;
 }
 
+/* The sums of what was streamed, if that is all that the unit stored; else NIL. */
+static List *
+sums_as_stored(const Unit *unit, const List *names)
+{
+	List *held = NIL;
+	ListCell *cell;
+
+	foreach (cell, list_length(unit->inputs) == 1 ? names : NIL)
+	{
+		Datum sum = totals_streamed(linitial(unit->inputs), lfirst(cell));
+
+		if (sum == 0)
+			return NIL;
+		held = lappend(held, DatumGetPointer(sum));
+	}
+	return held;
+}
+
+/* The sums that the table gives for the unit's rows; NIL if another session has added some. */
+static List *
+sums_read_back(const Unit *unit, const char *sums, int count)
+{
+	Spool *loaded = unit->target_bench->loaded;
+	SqlResult *found = sql_run_over(
+		psprintf("SELECT pg_catalog.count(*)%s FROM %s AS t WHERE %s", sums, unit->target->relation,
+	             loaded ? workbench_loaded_clause(unit->target_bench) : "true"),
+		NULL, loaded ? list_make1(loaded) : NIL);
+	List *held = NIL;
+	int64 rows = 0;
+	bool isnull;
+	ListCell *cell;
+
+	foreach (cell, unit->inputs)
+		rows += ((Input *) lfirst(cell))->record.counts.loaded;
+	if (loaded == NULL && rows != sql_int(found, 0, "count"))
+		return NIL;
+	for (int i = 0; i < count; i++)
+		held = lappend(held, DatumGetPointer(sql_datum(found, 0, psprintf("total%d", i), &isnull)));
+	return held;
+}
+
 /*
  * Sums the unit's rows in the target itself, where they can be told from others: by their keys, or
  * as all that it holds. What its rules, triggers and defaults did to an amount is the difference.
@@ -88,31 +129,26 @@ measurable_totals(const Target *target, Oid relid, StringInfo sums)
 void
 totals_of_target(Unit *unit)
 {
-	Spool *loaded = unit->target_bench->loaded;
 	StringInfo sums = makeStringInfo();
 	List *names = NIL;
-	int64 rows = 0;
-	SqlResult *found;
+	List *held;
+	ListCell *name;
 	ListCell *cell;
 
-	if (unit->target->totals != NIL && (loaded != NULL || unit->found_empty))
+	if (unit->target->totals != NIL && (unit->target_bench->loaded != NULL || unit->found_empty))
 		names = measurable_totals(unit->target, target_relation(unit->target, NoLock), sums);
 	if (names == NIL)
 		return;
-	found = sql_run_over(psprintf("SELECT pg_catalog.count(*)%s FROM %s AS t WHERE %s", sums->data,
-	                              unit->target->relation,
-	                              loaded ? workbench_loaded_clause(unit->target_bench) : "true"),
-	                     NULL, loaded ? list_make1(loaded) : NIL);
-	foreach (cell, unit->inputs)
-		rows += ((Input *) lfirst(cell))->record.counts.loaded;
-	foreach (cell, loaded != NULL || rows == sql_int(found, 0, "count") ? names : NIL)
+	held = sums_as_stored(unit, names);
+	if (held == NIL)
+		held = sums_read_back(unit, sums->data, list_length(names));
+	forboth (name, names, cell, held)
 	{
-		bool isnull;
-		Datum held = sql_datum(found, 0, psprintf("total%d", foreach_current_index(cell)), &isnull);
+		Datum sum = PointerGetDatum(lfirst(cell));
 
-		totals_add_line(llast(unit->inputs), lfirst(cell), "altered",
-		                DirectFunctionCall2(numeric_sub, held, sum_loaded(unit, lfirst(cell))), 0);
-		totals_add_line(llast(unit->inputs), lfirst(cell), "in_target", held, 0);
+		totals_add_line(llast(unit->inputs), lfirst(name), "altered",
+		                DirectFunctionCall2(numeric_sub, sum, sum_loaded(unit, lfirst(name))), 0);
+		totals_add_line(llast(unit->inputs), lfirst(name), "in_target", sum, 0);
 	}
 }
 

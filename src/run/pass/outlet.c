@@ -96,7 +96,7 @@ outlet_send(Outlet *outlet, const Chunk *as_read)
 {
 	Input *input = outlet->input;
 	const Chunk *pushed = outlet->pushed;
-	Sifted rows = {as_read, pushed, {0}};
+	Sifted rows = {as_read, pushed, outlet->typed, {0}};
 
 	place_enter("rule", "push");
 	if (outlet->last_row == 0 && may_stream(input))
