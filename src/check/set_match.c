@@ -13,6 +13,12 @@
 
 #define FEW_ROWS 1000
 
+typedef struct Digesting
+{
+	Spool *digests;
+	const RowSet *left_out;
+} Digesting;
+
 /* The key by which rows are matched, as a check; NULL if they are not. */
 static UniqueKey *
 match_key(const SetChecks *checks)
@@ -53,22 +59,45 @@ same_values(const SetChecks *checks)
 	return same->data;
 }
 
+/* Spools a row of digests, unless it is to be left out. */
+static void
+keep_digests(TupleTableSlot *row, void *arg)
+{
+	const Digesting *digesting = arg;
+
+	if (digesting->left_out == NULL ||
+	    !rowset_has(digesting->left_out, DatumGetInt64(row->tts_values[0])))
+		spool_put(digesting->digests, row->tts_values, row->tts_isnull);
+}
+
 /* Each row whose key the target has, with equal values or with others, and its digests. */
 static Spool *
-spool_digests(const SetChecks *checks, bool equal)
+spool_digests(const SetChecks *checks, bool equal, const RowSet *left_out)
 {
 	const Binding *binding = checks->binding;
+	Digesting digesting = {
+		spool_create("winnow_digests", desc_of("_row", INT8OID, "key_digest", UUIDOID, "pushed",
+	                                           UUIDOID, "stored", UUIDOID, NULL)),
+		left_out};
 
-	return sql_spool(
-		"winnow_digests",
-		psprintf("SELECT r._row, %s AS key_digest, %s AS pushed, %s AS stored "
-	             "FROM winnow_rows AS r JOIN %s AS t ON %s WHERE %s (%s)",
+	sql_each(
+		psprintf("SELECT r._row, %s, %s, %s FROM winnow_rows AS r JOIN %s AS t ON %s WHERE %s (%s)",
 	             clause_digest(clause_columns("r", checks->typed, binding->key)),
 	             clause_digest(clause_columns("r", checks->typed, binding->supplied)),
 	             clause_digest(clause_columns("t", binding->columns, binding->supplied)),
 	             binding->source->target->relation, set_same_key(checks), equal ? "" : "NOT",
 	             same_values(checks)),
-		list_make1(checks->rows));
+		list_make1(checks->rows), keep_digests, &digesting);
+	return digesting.digests;
+}
+
+/* Is any row of the target remembered as altered? */
+static bool
+has_altered(const SetChecks *checks)
+{
+	return store_run("SELECT FROM winnow._altered WHERE target = $1 LIMIT 1",
+	                 ARGS(arg_text(checks->binding->source->target->name)))
+	           ->nrows > 0;
 }
 
 /* Collects the rows that a statement on winnow._altered and those digests returns. */
@@ -78,9 +107,9 @@ consult_altered(const SetChecks *checks, bool equal, const char *sql, RowSet *ro
 	const SqlArg *target = ARGS(arg_text(checks->binding->source->target->name));
 	Spool *digests;
 
-	if (store_run("SELECT FROM winnow._altered WHERE target = $1 LIMIT 1", target)->nrows == 0)
+	if (!has_altered(checks))
 		return;
-	digests = spool_digests(checks, equal);
+	digests = spool_digests(checks, equal, NULL);
 	store_each(sql, target, list_make1(digests), sql_collect_row_number, rows);
 	spool_free(digests);
 }
@@ -116,35 +145,44 @@ remember_untraceable(const SetChecks *checks)
 		          ARGS(arg_text(source->target->name), arg_text(source->name)));
 }
 
+/* Stores digests. ON CONFLICT would cost twice as much, and the target's lock keeps others out. */
+static void
+store_altered(const SetChecks *checks, Spool *digests)
+{
+	const SqlArg *target = ARGS(arg_text(checks->binding->source->target->name));
+	bool has_some = has_altered(checks);
+
+	if (has_some)
+		store_run_over(
+			"UPDATE winnow._altered AS a SET pushed = d.pushed, stored = d.stored "
+			"FROM winnow_digests AS d WHERE (a.target, a.key_digest) = ($1, d.key_digest) "
+			"AND (a.pushed, a.stored) <> (d.pushed, d.stored)",
+			target, list_make1(digests));
+	store_run_over(
+		psprintf("INSERT INTO winnow._altered SELECT DISTINCT ON (key_digest) $1, key_digest, "
+	             "pushed, stored FROM winnow_digests AS d %s ORDER BY key_digest",
+	             has_some ? "WHERE NOT EXISTS (SELECT FROM winnow._altered "
+	                        "WHERE (target, key_digest) = ($1, d.key_digest))"
+	                      : ""),
+		target, list_make1(digests));
+}
+
 /* Remembers the rows that are in the target, but no longer as they were pushed. */
 void
 set_remember_altered(SetChecks *checks, Spool *strays)
 {
 	const Binding *binding = checks->binding;
-	Spool *differing;
 	Spool *altered;
-	const TupleTableSlot *row;
 
 	if (match_key(checks) == NULL || !table_is_readable(binding->relid, binding->supplied))
 		return;
 	if (strays != NULL && strays->count > 0)
 		set_strays_remember(checks, strays);
 	remember_untraceable(checks);
-	differing = spool_digests(checks, false);
-	altered = spool_create("winnow_altered", differing->desc);
-	while ((row = spool_next(differing)) != NULL)
-		if (!rowset_has(checks->fates->rejected, DatumGetInt64(row->tts_values[0])))
-			spool_put(altered, row->tts_values, row->tts_isnull);
+	altered = spool_digests(checks, false, checks->fates->rejected);
 	if (altered->count > 0)
-		store_run_over(
-			"INSERT INTO winnow._altered AS a "
-			"SELECT DISTINCT ON (key_digest) $1, key_digest, pushed, stored FROM winnow_altered "
-			"ON CONFLICT (target, key_digest) DO UPDATE "
-			"SET pushed = excluded.pushed, stored = excluded.stored "
-			"WHERE (a.pushed, a.stored) <> (excluded.pushed, excluded.stored)",
-			ARGS(arg_text(binding->source->target->name)), list_make1(altered));
+		store_altered(checks, altered);
 	spool_free(altered);
-	spool_free(differing);
 }
 
 /* Forgets what became of earlier rows, now that the target has none. */

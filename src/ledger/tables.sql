@@ -185,7 +185,7 @@ CREATE TABLE winnow._moved (
 
 -- A row that a target rule or a trigger changed after its push: hashes of it as pushed and as left.
 CREATE TABLE winnow._altered (
-    target     text,
+    target     text COLLATE "C",
     key_digest uuid,
     pushed     uuid NOT NULL,
     stored     uuid NOT NULL,

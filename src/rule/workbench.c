@@ -133,18 +133,16 @@ workbench_copy(const Workbench *bench, ResourceOwner keeper)
 
 /* Keeps a row's number if it is a known one that no other row has. */
 static void
-judge_number(TupleTableSlot *row, void *arg)
+judge_number(Numbering *numbering, const Datum *values, const bool *nulls)
 {
-	Numbering *numbering = arg;
-	int64 number = row->tts_isnull[1] ? 0 : DatumGetInt64(row->tts_values[1]);
+	int64 number = nulls[1] ? 0 : DatumGetInt64(values[1]);
 
 	if (number > 0 &&
 	    (numbering->known ? rowset_has(numbering->known, number)
 	                      : number <= numbering->bench->last_row) &&
 	    rowset_add(numbering->seen, number))
 		return;
-	spool_put(numbering->fresh,
-	          (Datum[]){row->tts_values[0], Int64GetDatum(++numbering->bench->last_row)},
+	spool_put(numbering->fresh, (Datum[]){values[0], Int64GetDatum(++numbering->bench->last_row)},
 	          (bool[]){false, false});
 }
 
@@ -158,10 +156,17 @@ workbench_renumber(Workbench *bench, const RowSet *known)
 	Numbering numbering = {
 		bench, known, rowset_create(),
 		spool_create("winnow_fresh", desc_of("place", TIDOID, "number", INT8OID, NULL))};
+	Chunk *chunk = chunk_create(numbering.fresh->desc);
+	/* A stream is a plain scan, so of two rows with one number, the first in the heap keeps it. */
+	RowStream *scan =
+		query_stream(psprintf("SELECT ctid, _row FROM %s", bench->source->stage), NULL);
 	int64 rows;
 
-	sql_each(psprintf("SELECT ctid, _row FROM %s ORDER BY ctid", bench->source->stage), NIL,
-	         judge_number, &numbering);
+	while (scan->next(scan, chunk))
+		for (int i = 0; i < chunk->nrows; i++)
+			judge_number(&numbering, chunk_values(chunk, i), chunk_nulls(chunk, i));
+	scan->close(scan);
+	chunk_free(chunk);
 	if (numbering.fresh->count > 0)
 		sql_run_over(psprintf("UPDATE %s AS t SET _row = f.number FROM winnow_fresh AS f "
 		                      "WHERE t.ctid OPERATOR(pg_catalog.=) f.place",

@@ -211,7 +211,8 @@ finish_inputs(const Unit *unit, bool has_rules)
 
 		if (input->intake == NULL)
 			continue;
-		if (input->typed->count > 0 && (has_rules || table_has_reactions(input->binding->relid)))
+		if (input->typed->count > 0 && (has_rules || (sum_inputs(unit).loaded > 0 &&
+		                                              table_has_reactions(input->binding->relid))))
 		{
 			Persona persona = unit_enter_source(unit->target, input->source);
 			Spool *strays = load_strays(&input->load);
