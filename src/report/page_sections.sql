@@ -26,7 +26,8 @@ LANGUAGE sql STABLE AS $$
            array_remove(ARRAY[
                CASE WHEN unreadable > 0 THEN to_char(unreadable, 'FM999,999,999,999') || ' unreadable, and in no sum' END,
                CASE WHEN unreadable_as_read > unreadable
-                    THEN to_char(unreadable_as_read - unreadable, 'FM999,999,999,999') || ' made readable, and counted as changed' END,
+                    THEN to_char(unreadable_as_read - unreadable, 'FM999,999,999,999') || ' unreadable only as delivered'
+                         || CASE WHEN fixed <> 0 OR adjusted <> 0 THEN '; mended ones count as changed' ELSE '' END END,
                CASE WHEN read IS NULL THEN 'measured only after the rules' END], NULL),
            read + zero, nullif(fixed, 0) + zero, nullif(added, 0) + zero, nullif(adjusted, 0) + zero, zero - nullif(deleted, 0),
            zero - nullif(moved, 0), zero - nullif(rejected, 0), zero - nullif(unchanged, 0), nullif(altered, 0) + zero, loaded + zero,
