@@ -133,16 +133,20 @@ others_may_draw(const Binding *binding, int column)
 static void
 measure(const Binding *binding, Extent *span)
 {
+	const char *column = quote_identifier(desc_name(binding->columns, span->column));
+	const char *bounds = "";
 	SqlResult *ends;
 
 	if (!table_is_readable(binding->relid, list_make1_int(span->column)))
 		return;
+	/* Citus casts a bound to the distribution column's type, so a narrow one gets none. */
+	if (span->length < 0 || span->length == sizeof(int64))
+		bounds = psprintf(
+			" WHERE %1$s OPERATOR(pg_catalog.<=) $1 AND %1$s OPERATOR(pg_catalog.>=) $2", column);
 	ends = sql_run(
 		psprintf(
-			"SELECT pg_catalog.min(%1$s)::bigint AS low, pg_catalog.max(%1$s)::bigint AS high "
-			"FROM %2$s WHERE %1$s OPERATOR(pg_catalog.<=) $1 AND %1$s OPERATOR(pg_catalog.>=) $2",
-			quote_identifier(desc_name(binding->columns, span->column)),
-			relation_qualified(binding->relid)),
+			"SELECT pg_catalog.min(%1$s)::bigint AS low, pg_catalog.max(%1$s)::bigint AS high FROM %2$s%3$s",
+			column, relation_qualified(binding->relid), bounds),
 		ARGS(arg_int(citus_has_table(binding->relid) ? (INT64CONST(1) << 48) - 1 : PG_INT64_MAX),
 	         arg_int(PG_INT64_MIN)));
 	if (sql_is_null(ends, 0, "low"))
