@@ -9,7 +9,7 @@ COMMENT ON FUNCTION winnow.add_corrections IS
 -- One correction of such a list.
 CREATE TYPE winnow._exported_correction AS (
     "row" bigint, "column" text, value text, why text, first_made text, delivered jsonb, record text, added bigint,
-    paths text[], paths_suffice boolean, repeats text[]);
+    added_value text, paths text[], paths_suffice boolean, repeats text[]);
 
 -- A source's standing corrections. Values that are NULL are left out of the row as delivered.
 CREATE FUNCTION winnow._standing(of_target text, of_source text)
@@ -17,7 +17,8 @@ RETURNS TABLE (correction_id bigint, first_reject_id bigint, c winnow._exported_
     SELECT correction_id, first_reject_id,
            (row_number, column_name, new_value, why,
             coalesce(first_made, made_by || to_char(made_at AT TIME ZONE 'UTC', ', FMDD Mon YYYY, HH24:MI "UTC"')),
-            jsonb_strip_nulls(jsonb_object(columns, delivered)), record, added_digest, paths, paths_suffice, repeats
+            jsonb_strip_nulls(jsonb_object(columns, delivered)), record, added_digest,
+            CASE WHEN added_digest IS NOT NULL THEN old_value END, paths, paths_suffice, repeats
            )::winnow._exported_correction
     FROM winnow._correction
     WHERE (target, source, state) = (of_target, of_source, 'standing')
@@ -45,8 +46,8 @@ CREATE FUNCTION winnow._unfit_correction(corrections jsonb) RETURNS bigint LANGU
     HAVING count(DISTINCT coalesce((c).column, '')) < count(*) OR NOT bool_and(coalesce(
                (c).row > 0 AND btrim((c).why) <> '' AND jsonb_typeof(coalesce((c).delivered, '{}')) = 'object'
                AND array_position((c).paths || (c).repeats || '{}', NULL) IS NULL
-               AND CASE WHEN (c).added IS NULL THEN num_nonnulls((c).delivered, (c).record) > 0 ELSE (c).column IS NULL END, false))
-        OR bool_or((c).added IS NOT NULL) AND count(*) > 1
+               AND num_nonnulls((c).delivered, (c).record, (c).added) > 0, false))
+        OR count((c).added) NOT IN (0, count(*))
     ORDER BY line LIMIT 1
 $$;
 
@@ -82,7 +83,8 @@ LANGUAGE sql AS $$
         INSERT INTO winnow._correction (first_reject_id, row_number, owner, target, source, state, column_name, old_value, new_value,
             why, made_by, first_made, columns, column_forms, delivered, record, added_digest, paths, paths_suffice, repeats)
         SELECT first_reject_id, (c).row, (SELECT owner FROM winnow._scope WHERE name = of_target), of_target, of_source, 'standing',
-               (c).column, (c).delivered ->> (c).column, (c).value, (c).why, who, (c).first_made, d.names, repeat('s', cardinality(d.names)),
+               (c).column, coalesce((c).added_value, (c).delivered ->> (c).column), (c).value, (c).why, who, (c).first_made,
+               d.names, repeat('s', cardinality(d.names)),
                CASE WHEN (c).delivered IS NOT NULL THEN d.values END, (c).record, (c).added, (c).paths, (c).paths_suffice IS TRUE, (c).repeats
         FROM news, LATERAL (SELECT coalesce(array_agg(key), '{}') AS names, coalesce(array_agg(value), '{}') AS values
                             FROM jsonb_each_text((c).delivered)) AS d

@@ -113,12 +113,14 @@ SQL
 my $file = q{SELECT winnow.add_batch('town.file', 'a.csv', E'id,name,size\n7,G\n8,H,8\n');};
 $node->safe_psql('test', <<'SQL' . $file . <<'SQL');
 SELECT winnow.add_target('town', 'town'), winnow.add_source('town', 'old', 'old_town'), winnow.add_source('town', 'file', columns => '{id,name,size}');
-SELECT winnow.add_rule('town.old', 10, 'extra', 'insert', assign => $$id = 'none'$$);
+SELECT winnow.add_rule('town.old', 10, 'extra', 'insert', assign => $$id = 'none'$$),
+       winnow.add_rule('town.old', 20, 'spare', 'insert', assign => $$id = '9'$$);
 SQL
 CALL winnow.run('town', dry_run => true);
 SELECT winnow.fix('town.old', jsonb_build_object('name', 'K' || chr(246) || 'ln', 'size', NULL), 'it''s $$ on the map', 'row_number = 1');
 SELECT winnow.write_off('town.old', 'gone', 'row_number IN (2, 4, 6)');
 SELECT winnow.fix(reject_id, '{"id": "7", "name": "G"}', 'cut short') FROM winnow.rejects WHERE source = 'file';
+SELECT winnow.fix(reject_id, '{"name": "I"}', 'added bare') FROM winnow.rejects WHERE (source, row_number) = ('old', 7);
 SQL
 
 sub deploy
@@ -130,12 +132,12 @@ sub deploy
 
 deploy() for 1, 2;
 my $standing = "SELECT count(*), count(first_made) FROM winnow.corrections WHERE state = 'standing'";
-is($node->safe_psql('live', $standing), '7|7', 'each correction arrives once, with who first made it');
+is($node->safe_psql('live', $standing), '8|8', 'each correction arrives once, with who first made it');
 is(export('live', 'town'), export('test', 'town'), 'and is exported again as it came');
 $node->safe_psql('test', q{SELECT winnow.fix('town.old', '{"size": "1"}', 'counted', 'row_number = 1')});
 deploy();
-is($node->safe_psql('live', $standing), '7|7', 'a later fix replaces the earlier one there too');
-is($node->safe_psql('live', $file . <<'SQL') =~ s/^\d+\n//r, "4|3|1\n1|4|1\n3|1|3\n7|1|\n8|1|8", 'production loads as the rehearsal would');
+is($node->safe_psql('live', $standing), '8|8', 'a later fix replaces the earlier one there too');
+is($node->safe_psql('live', $file . <<'SQL') =~ s/^\d+\n//r, "5|3|1\n1|4|1\n3|1|3\n7|1|\n8|1|8\n9|1|", 'production loads as the rehearsal would');
 SELECT rows_loaded, rows_deleted, rows_rejected FROM winnow.try_run('town');
 SELECT id, length(name), size FROM town ORDER BY id;
 SQL
