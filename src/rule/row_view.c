@@ -207,17 +207,14 @@ skip_look_ups(Node *node, void *arg)
 	return skip_look_ups(lsecond(call->args), arg);
 }
 
-/* Compiles a view, or says why it is a barrier. */
-RowView *
-row_view_compile(const Workbench *bench, Oid view, const List *outputs)
+/* Compiles a view's query, or says why it is a barrier. */
+static RowView *
+compile(Reading reading, const List *outputs)
 {
 	RowView *compiled = palloc0(sizeof(RowView));
-	Reading reading = read_view(bench, view);
 	List *expressions = NIL;
 	Node *filter = NULL;
 
-	if (reading.barrier == NULL && !keeps_row_number(bench, &reading, view))
-		reading.barrier = "its view computes _row";
 	if (reading.barrier == NULL)
 		filter = localize(&reading, reading.query->jointree->quals);
 	for (int i = 0; i < list_length(outputs) && reading.barrier == NULL; i++)
@@ -244,6 +241,24 @@ row_view_compile(const Workbench *bench, Oid view, const List *outputs)
 			compiled->outputs[i] = ascii_quicken(ExecInitExpr((Expr *) expression, NULL));
 	}
 	return compiled;
+}
+
+/* Compiles a view that names the stage's rows by their numbers. */
+RowView *
+row_view_compile(const Workbench *bench, Oid view, const List *outputs)
+{
+	Reading reading = read_view(bench, view);
+
+	if (reading.barrier == NULL && !keeps_row_number(bench, &reading, view))
+		reading.barrier = "its view computes _row";
+	return compile(reading, outputs);
+}
+
+/* Compiles one that need not. */
+RowView *
+row_view_compile_unnumbered(const Workbench *bench, Oid view, const List *outputs)
+{
+	return compile(read_view(bench, view), outputs);
 }
 
 /*

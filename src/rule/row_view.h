@@ -19,6 +19,7 @@ typedef struct RowView
 
 /* The outputs are columns of the view, counted from 0. */
 extern RowView *row_view_compile(const Workbench *bench, Oid view, const List *outputs);
+extern RowView *row_view_compile_unnumbered(const Workbench *bench, Oid view, const List *outputs);
 
 /* The stage columns that some of a view's columns read, as positions in bench->columns. */
 extern Bitmapset *view_columns_read(const Workbench *bench, Oid view, const List *outputs);

@@ -38,6 +38,7 @@ typedef struct Unit
 	bool must_spool;   /* one was */
 	bool found_empty;  /* the target had no rows; known only where it has totals */
 	bool is_spread;    /* a stage table of it is on Citus's workers */
+	List *target_audits;
 	Workbench *target_bench;
 	MemoryContext memory; /* for what is to be recorded */
 	ResourceOwner keeper;

@@ -10,6 +10,7 @@
 #include "pg/text.h"
 #include "report/checksum.h"
 #include "run/evidence/evidence.h"
+#include "run/evidence/tap.h"
 
 #define NEW_SUFFIX "_new"
 
@@ -22,6 +23,7 @@ typedef struct Auditing
 	Sample *sample;
 	RowSet *chosen; /* the stage rows that its view named before its rule ran */
 	int64 last_row;
+	const Tap *tap; /* if its rows are taken as they are written */
 
 	/* While a relation is read. */
 	TupleDesc columns;
@@ -142,9 +144,12 @@ read_rows(const Auditing *auditing, const char *columns, Oid relid, SqlRowFuncti
 	persona_leave(persona);
 }
 
-/* Counts and samples a relation. One that previews an update is shown before and after. */
-static void
-audit_relation(Auditing *auditing, Oid relid, bool is_preview)
+/*
+ * Starts the sample of a relation, and returns what to select of it. One that previews an update is
+ * shown before and after.
+ */
+static List *
+begin_relation(Auditing *auditing, Oid relid, bool is_preview)
 {
 	TupleDesc columns = relation_columns(relid);
 	List *items = NIL;
@@ -168,6 +173,15 @@ audit_relation(Auditing *auditing, Oid relid, bool is_preview)
 			                   TEXTOID, -1, 0);
 	}
 	begin_sample(auditing, desc_select(columns, auditing->shown), list_length(auditing->shown));
+	return items;
+}
+
+/* Counts and samples a relation. */
+static void
+audit_relation(Auditing *auditing, Oid relid, bool is_preview)
+{
+	List *items = begin_relation(auditing, relid, is_preview);
+
 	read_rows(auditing, strings_join(items, ", "), relid, offer_row, auditing);
 	auditing->sample->taken_at = GetCurrentTimestamp();
 }
@@ -289,6 +303,101 @@ audits_after_rule(Input *input, const PlannedRule *planned, Workbench *bench)
 	}
 }
 
+/* Has an audit of a whole table take its rows from the pass, if they can be had there. */
+static bool
+try_tap(Auditing *auditing, Tap *(*tap_on)(const Input *input, Oid relid), Oid table)
+{
+	const Audit *audit = auditing->audit;
+	Persona persona;
+	Oid relid;
+
+	if (audit->rule != NULL)
+		return false;
+	relid = audit->view ? audit_view(audit) : table;
+	persona = persona_enter_path(audit->search_path);
+	auditing->tap = tap_on(auditing->input, relid);
+	persona_leave(persona);
+	if (auditing->tap != NULL)
+		begin_relation(auditing, relid, false);
+	return auditing->tap != NULL;
+}
+
+/* With an input's first pushed rows: taps the tables that the pass is writing. */
+static void
+begin_taps(Input *input, const Sifted *rows)
+{
+	Evidence *evidence = input->evidence;
+	ListCell *cell;
+
+	foreach (cell, rows->staged ? evidence->audits : NIL)
+		try_tap(lfirst(cell), tap_on_stage, input->bench->stage);
+	foreach (cell, input->load.stream ? input->unit->target_audits : NIL)
+	{
+		Auditing *auditing = palloc(sizeof(Auditing));
+
+		*auditing = (Auditing){.audit = lfirst(cell), .input = input};
+		if (try_tap(auditing, tap_on_target, input->binding->relid))
+			evidence->target_audits = lappend(evidence->target_audits, auditing);
+	}
+}
+
+/* Offers some of a chunk's rows, or all, to the audits that have a tap. */
+static void
+offer_tapped(const List *audits, const Chunk *chunk, const bool *chosen)
+{
+	ListCell *cell;
+
+	foreach (cell, audits)
+	{
+		Auditing *auditing = lfirst(cell);
+		double started = clock_seconds();
+
+		if (auditing->tap == NULL)
+			continue;
+		place_enter("audit", auditing->sample->audit.name);
+		for (int row = 0; row < chunk->nrows; row++)
+			if (chosen == NULL || chosen[row])
+				tap_row(auditing->tap, chunk, row, offer_row, auditing);
+		auditing->sample->seconds += clock_seconds() - started;
+	}
+}
+
+/* Sees rows that have gone to the stage table, and those that now go straight to the target. */
+void
+audits_pushed(Input *input, const Sifted *rows)
+{
+	Evidence *evidence = input->evidence;
+	Place place = current_place;
+	bool streams[CHUNK_ROWS];
+
+	if (!evidence->has_pushed)
+		begin_taps(input, rows);
+	evidence->has_pushed = true;
+	if (rows->staged != NULL)
+		offer_tapped(evidence->audits, rows->staged, NULL);
+	for (int row = 0; evidence->target_audits != NIL && row < rows->typed->nrows; row++)
+	{
+		streams[row] = !rows->waits[row] &&
+		               !rowset_has(input->fates.rejected, chunk_row_number(rows->typed, row));
+		evidence->streamed += streams[row];
+	}
+	offer_tapped(evidence->target_audits, rows->typed, streams);
+	current_place = place;
+}
+
+/* Completes an audit that had a tap. It is listed where a scan would have put it. */
+static void
+complete_tapped(const Auditing *auditing)
+{
+	Evidence *evidence = auditing->input->evidence;
+	MemoryContext caller = MemoryContextSwitchTo(auditing->input->unit->memory);
+
+	auditing->sample->taken_at = GetCurrentTimestamp();
+	evidence->samples =
+		lappend(list_delete_ptr(evidence->samples, auditing->sample), auditing->sample);
+	MemoryContextSwitchTo(caller);
+}
+
 /* Does a view read more than one table? Then its plan needs the stage's statistics. */
 static bool
 may_join(const Input *input, Oid view)
@@ -309,14 +418,30 @@ audits_end(Input *input)
 		const Audit *audit = auditing->audit;
 
 		if (audit->rule != NULL)
-		{
 			complete_observed(auditing);
-			continue;
+		else if (auditing->tap != NULL)
+			complete_tapped(auditing);
+		else
+		{
+			if (audit->view != NULL && may_join(input, audit_view(audit)))
+				workbench_analyze(input->bench);
+			audit_relation(auditing, audit->view ? audit_view(audit) : input->bench->stage, false);
 		}
-		if (audit->view != NULL && may_join(input, audit_view(audit)))
-			workbench_analyze(input->bench);
-		audit_relation(auditing, audit->view ? audit_view(audit) : input->bench->stage, false);
 	}
+}
+
+/* A target's audit, if its tap has seen every row that the target now has; else NULL. */
+static const Auditing *
+tapped_whole(const Input *input, const Audit *audit)
+{
+	const Evidence *evidence = input->evidence;
+	ListCell *cell;
+
+	foreach (cell,
+	         evidence->streamed == input->record.counts.loaded ? evidence->target_audits : NIL)
+		if (((Auditing *) lfirst(cell))->audit == audit)
+			return lfirst(cell);
+	return NULL;
 }
 
 /* Takes the audits of a target that has been loaded. */
@@ -325,11 +450,14 @@ audits_of_target(Unit *unit)
 {
 	ListCell *cell;
 
-	foreach (cell, audits_get(unit->target, NULL))
+	foreach (cell, unit->target_audits)
 	{
 		const Audit *audit = lfirst(cell);
+		const Auditing *tapped = tapped_whole(llast(unit->inputs), audit);
 
-		if (audit->rule == NULL)
+		if (tapped != NULL)
+			complete_tapped(tapped);
+		else if (audit->rule == NULL)
 			audit_relation(&(Auditing){.audit = audit, .input = llast(unit->inputs)},
 			               audit->view ? audit_view(audit)
 			                           : target_relation(unit->target, AccessShareLock),

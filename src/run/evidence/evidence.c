@@ -19,10 +19,11 @@ evidence_begin_unit(const Unit *unit)
 		run->definitions = definitions_gather(unit->target, run->memory);
 }
 
-/* Notes whether the target starts empty. */
+/* Notes the target's audits, and whether it starts empty. */
 void
 evidence_begin_load(Unit *unit)
 {
+	unit->target_audits = audits_get(unit->target, NULL);
 	unit->found_empty = unit->target->totals != NIL &&
 	                    table_is_empty(target_relation(unit->target, RowExclusiveLock));
 }
@@ -67,6 +68,8 @@ evidence_pushed(Input *input, const Sifted *rows)
 	totals_pushed(input, rows);
 	if (input->unit->replay != NULL)
 		replay_pushed(input, rows->pushed);
+	else
+		audits_pushed(input, rows);
 }
 
 /* Runs a barrier. */

@@ -18,6 +18,9 @@ typedef struct Evidence
 
 	/* These last only as long as the unit's try. */
 	List *audits;
+	List *target_audits; /* those that are taken as the rows are streamed */
+	bool has_pushed;
+	int64 streamed;
 	List *totals;
 	Observer *corrections; /* sees standing fixes and write-offs applied */
 } Evidence;
@@ -26,6 +29,7 @@ typedef struct Evidence
 typedef struct Sifted
 {
 	const Chunk *as_read; /* the same as they were just delivered, or NULL */
+	const Chunk *staged;  /* NULL unless the pass is writing them to the stage table */
 	const Chunk *pushed;
 	const Chunk *typed;
 	bool waits[CHUNK_ROWS]; /* for the set checks; the others have their fates */
@@ -58,6 +62,7 @@ extern void evidence_free(const Input *input);
 extern void audits_begin(Input *input, const Workbench *bench, const RulePlan *plan);
 extern void audits_before_rule(Input *input, PlannedRule *planned, Workbench *bench);
 extern void audits_after_rule(Input *input, const PlannedRule *planned, Workbench *bench);
+extern void audits_pushed(Input *input, const Sifted *rows);
 extern void audits_end(Input *input);
 extern void audits_of_target(Unit *unit);
 

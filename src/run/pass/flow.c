@@ -80,7 +80,7 @@ pass_chunk(Input *input, const Pass *pass, Writer *stage, Chunk *chunk, const Ch
 	if (pass->ahead == NULL || !pass->ahead->is_judged)
 		outlet_push(pass->outlet, chunk);
 	outlet_send(pass->outlet,
-	            pass->is_reading && !input->unit->run->options.reprocess ? as_read : NULL);
+	            pass->is_reading && !input->unit->run->options.reprocess ? as_read : NULL, chunk);
 }
 
 /* Runs a pass, which fills the emptied stage table. */

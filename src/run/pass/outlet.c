@@ -92,11 +92,11 @@ outlet_push(Outlet *outlet, const Chunk *staged)
 
 /* Takes the judged rows. */
 void
-outlet_send(Outlet *outlet, const Chunk *as_read)
+outlet_send(Outlet *outlet, const Chunk *as_read, const Chunk *staged)
 {
 	Input *input = outlet->input;
 	const Chunk *pushed = outlet->pushed;
-	Sifted rows = {as_read, pushed, outlet->typed, {0}};
+	Sifted rows = {as_read, staged, pushed, outlet->typed, {0}};
 
 	place_enter("rule", "push");
 	if (outlet->last_row == 0 && may_stream(input))
@@ -125,7 +125,7 @@ outlet_take(Outlet *outlet)
 				errmsg(
 					"the push view must return each row of the stage table once, with its _row"));
 	judge_pushed(outlet);
-	outlet_send(outlet, NULL);
+	outlet_send(outlet, NULL, NULL);
 }
 
 /* Writes the last streamed rows. */

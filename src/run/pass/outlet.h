@@ -18,9 +18,8 @@ extern Outlet outlet_open(Input *input);
 /* Pushes and judges some stage rows. A partner can do this much. */
 extern void outlet_push(Outlet *outlet, const Chunk *staged);
 
-/* Takes the rows that have been pushed and judged, with the same as delivered if that is at hand.
- */
-extern void outlet_send(Outlet *outlet, const Chunk *as_read);
+/* Takes the rows that have been pushed and judged, and their earlier forms where at hand. */
+extern void outlet_send(Outlet *outlet, const Chunk *as_read, const Chunk *staged);
 
 /* Judges and takes rows that the caller has put in outlet->pushed. */
 extern void outlet_take(Outlet *outlet);
