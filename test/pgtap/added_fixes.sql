@@ -15,6 +15,14 @@ SELECT is(t.rows($$SELECT transformed ->> 'qty', first_reject_id FROM winnow.rej
 SELECT winnow.fix(t.reject('fee', 3), '{"unit": "kg"}', 'as the others') \gset
 SELECT is(t.reprocess('fee') || t.rows('fee'), 'partial: read 2, rejected 1, loaded 1(1,1,kg) (2,2,kg) (10,5,kg)', 'fixed whole, it loads');
 SELECT is(t.run('fee'), 'partial: read 2, added 2, rejected 1, unchanged 3', 'and the fixes stand');
+SELECT is(t.rows($$SELECT fixed, adjusted FROM winnow.control_totals(t.last_run('fee'))$$), '(6,0)', 'the totals count them as fixes');
+SELECT is((SELECT string_agg(concat_ws(' ', name, old), '; ') FROM winnow.trace(t.last_run('fee'), 'fee', 3)),
+          'copy; fixes {"qty": "-1", "unit": null}; push; unchanged', 'and the trace shows them');
+SELECT winnow.write_off(t.reject('fee', 4), 'a trial') \gset
+SELECT run_id AS without FROM winnow.try_run('fee', dry_run => true) \gset
+SELECT is((SELECT name FROM winnow.trace(:without, 'fee', 4) WHERE step = 'fate'), 'deleted', 'an added row that is written off is not called loaded');
+SELECT is(t.rows(format('SELECT added, adjusted, deleted FROM winnow.control_totals(%s)', :without)), '(-3,0,-2)', 'and its amount is deleted');
+SELECT winnow.withdraw(max(correction_id), 'only a trial') FROM winnow.corrections \gset
 
 SELECT winnow.fix(t.reject('fee', 4), '{"qty": 6}', 'a guess'), winnow.fix(t.reject('fee', 4), '{"qty": 7}', 'another') \gset
 SELECT winnow.withdraw(max(correction_id), 'wrong') FROM winnow.corrections \gset

@@ -9,6 +9,8 @@
 
 #include "pg/compat.h"
 #include "run/correction/remembered.h"
+#include "run/evidence/evidence.h"
+#include "run/evidence/replay.h"
 
 /* The columns of a correction that has met its row. */
 enum
@@ -124,6 +126,12 @@ fix_row(const Remembered *remembered, const Restorer *restorer, TupleTableSlot *
 	TupleDesc fields = remembered->input->binding->fields;
 	Datum number = row->tts_values[fields->natts - 1];
 	const TupleTableSlot *fix = remembered->added_fixes->slot;
+	Size count = fields->natts;
+	Change change = {DatumGetInt64(number),
+	                 {memcpy(palloc(count * sizeof(Datum)), row->tts_values, count * sizeof(Datum)),
+	                  memcpy(palloc(count), row->tts_isnull, count)},
+	                 {row->tts_values, row->tts_isnull},
+	                 false};
 
 	remembered->fixes->rows++;
 	spool_put(remembered->input->rejects->carried,
@@ -142,6 +150,8 @@ fix_row(const Remembered *remembered, const Restorer *restorer, TupleTableSlot *
 				restore_value(restorer, field,
 			                  PointerGetDatum(PG_DETOAST_DATUM_COPY(fix->tts_values[MET_VALUE])));
 	}
+	totals_fixed(remembered->input, change.before, change.after);
+	replay_fixed(remembered->input, &change);
 }
 
 /* Fixes the pushed rows. They are no longer as their open rejects began, so it closes those itself.

@@ -74,6 +74,7 @@ extern void totals_read_pushed(const Input *input, const Chunk *pushed);
 
 /* The sum of a column over all that an input loaded, if every row was streamed; else 0. */
 extern Datum totals_streamed(const Input *input, const char *name);
+extern void totals_fixed(const Input *input, RowImage before, RowImage after);
 extern void totals_end(const Input *input);
 
 /* totals_target.c */

@@ -64,35 +64,48 @@ row_json(const Input *input, TupleDesc desc, RowImage image)
 
 /* Notes what a step did to the row: the columns that it changed, or all where it came or went. */
 static void
+note_step(const Input *input, const Step *step, TupleDesc desc, const Change *change)
+{
+	Replay *replay = input->unit->replay;
+	bool stays = change->before.values != NULL && change->after.values != NULL;
+	MemoryContext caller = MemoryContextSwitchTo(replay->memory);
+	Happening *event = palloc(sizeof(Happening));
+	List *columns = NIL;
+
+	for (int column = 0; column < desc->natts - 1; column++)
+		if (!stays || images_differ(desc, column, change->before, change->after))
+			columns = lappend_int(columns, column);
+	*event = (Happening){stays ? "fixes" : "write_offs", stays ? "fix" : "write_off",
+	                     replay_json(input, desc, columns, change->before),
+	                     replay_json(input, desc, columns, change->after)};
+	if (step != NULL)
+	{
+		event->name = pstrdup(step->name);
+		event->type = step->type;
+	}
+	replay->events = lappend(replay->events, event);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Sees what a step did to a stage row. */
+static void
 follow(const Change *change, void *arg)
 {
 	const Following *following = arg;
 	const Input *input = following->input;
-	Replay *replay = input->unit->replay;
-	TupleDesc desc = input->bench->columns;
-	bool stays = change->before.values != NULL && change->after.values != NULL;
-	List *columns = NIL;
-	MemoryContext caller;
-	Happening *event;
 
-	if (change->row != replay->row)
+	if (change->row != input->unit->replay->row)
 		return;
-	caller = MemoryContextSwitchTo(replay->memory);
-	for (int column = 0; column < desc->natts - 1; column++)
-		if (!stays || images_differ(desc, column, change->before, change->after))
-			columns = lappend_int(columns, column);
-	event = palloc(sizeof(Happening));
-	*event = (Happening){stays ? "fixes" : "write_offs", stays ? "fix" : "write_off",
-	                     replay_json(input, desc, columns, change->before),
-	                     replay_json(input, desc, columns, change->after)};
-	if (following->step != NULL)
-	{
-		event->name = pstrdup(following->step->name);
-		event->type = following->step->type;
-	}
-	replay->events = lappend(replay->events, event);
-	replay->staged = row_json(input, desc, change->after);
-	MemoryContextSwitchTo(caller);
+	note_step(input, following->step, input->bench->columns, change);
+	input->unit->replay->staged = row_json(input, input->bench->columns, change->after);
+}
+
+/* Sees a standing fix of a row that a rule added, which is made as it is pushed. */
+void
+replay_fixed(const Input *input, const Change *change)
+{
+	if (input->unit->replay != NULL && change->row == input->unit->replay->row)
+		note_step(input, NULL, input->binding->fields, change);
 }
 
 /* Follows the row through a step. */

@@ -4,6 +4,7 @@
 
 #include "pg/attempt.h"
 #include "report/sample.h"
+#include "run/evidence/observer.h"
 #include "run/unit.h"
 
 /*
@@ -73,6 +74,7 @@ extern Intake *intake_of_kept_row(const Source *source, int64 batch_id, int64 ro
 extern void replay_begin(Input *input);
 extern void replay_read(const Input *input, const Chunk *chunk);
 extern void replay_pushed(const Input *input, const Chunk *pushed);
+extern void replay_fixed(const Input *input, const Change *change);
 extern void replay_target_rules(const Input *input);
 
 /* Between the replay*.c files. */

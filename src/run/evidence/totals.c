@@ -300,6 +300,25 @@ totals_read_pushed(const Input *input, const Chunk *pushed)
 	}
 }
 
+/* Sums a row that a rule added, and that a standing fix changed as it was pushed. */
+void
+totals_fixed(const Input *input, RowImage before, RowImage after)
+{
+	ListCell *cell;
+
+	foreach (cell, input->evidence->totals)
+	{
+		Total *total = lfirst(cell);
+		int field = total->field;
+
+		sum_add(&total->unfixed,
+		        amount_read(&total->reader, before.values[field], before.nulls[field]),
+		        total->memory);
+		sum_add(&total->fixed, amount_read(&total->reader, after.values[field], after.nulls[field]),
+		        total->memory);
+	}
+}
+
 /* Adds a pushed row's amount to the sum of its fate, which it returns. */
 static Fate
 settle(Total *total, const Fates *fates, Pending pending)
