@@ -10,6 +10,7 @@
 #include "catalog/mapping.h"
 #include "catalog/speller.h"
 #include "pg/chunk.h"
+#include "pg/clause.h"
 #include "pg/relation.h"
 #include "pg/text.h"
 
@@ -303,6 +304,15 @@ binding_choose_key(Binding *binding)
 		           target->name, binding->source->scope),
 			errhint("Give the table a primary key, or name the columns with key => ARRAY[...]."));
 	table_close(table, NoLock);
+}
+
+/* The condition that a typed row, r, has the key of a row of the target, t. */
+char *
+binding_same_key(const Binding *binding, TupleDesc typed, bool with_nulls)
+{
+	return (with_nulls ? clause_not_distinct : clause_equal)(
+		clause_columns("t", binding->columns, binding->key),
+		clause_columns("r", typed, binding->key), binding->columns, binding->key);
 }
 
 /* The field that a name means. */

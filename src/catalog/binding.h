@@ -38,6 +38,9 @@ extern List *binding_unique_keys(Relation table);
 extern bool key_is_required(TupleDesc columns, const List *key);
 extern bool key_is_among(const List *key, const List *keys);
 
+/* SQL: a typed row, r, has the key of a row of the target, t. Matching nulls too is slower. */
+extern char *binding_same_key(const Binding *binding, TupleDesc typed, bool with_nulls);
+
 /* The field that a check's path means: a target column's, else a field's own name. -1 if none. */
 extern int binding_find_field(const Binding *binding, const char *name);
 

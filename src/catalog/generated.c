@@ -10,8 +10,8 @@
 
 #include "catalog/generated.h"
 #include "pg/attempt.h"
-#include "pg/sql.h"
 #include "pg/citus.h"
+#include "pg/sql.h"
 
 /* Refuses a schema that the user may not create in, as is so of public by default. */
 static char *

@@ -9,10 +9,10 @@
 #include "catalog/generated.h"
 #include "catalog/rule.h"
 #include "catalog/stage.h"
+#include "catalog/stage_spread.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
 #include "pg/text.h"
-#include "catalog/stage_spread.h"
 
 /* The qualified name of a source's stage table. */
 char *

@@ -43,9 +43,7 @@ set_same_key(const SetChecks *checks)
 {
 	const Binding *binding = checks->binding;
 
-	return (binding->nulls_match && checks->saw_null_key ? clause_not_distinct : clause_equal)(
-		clause_columns("t", binding->columns, binding->key),
-		clause_columns("r", checks->typed, binding->key), binding->columns, binding->key);
+	return binding_same_key(binding, checks->typed, binding->nulls_match && checks->saw_null_key);
 }
 
 /* Reports a finding. The message goes on from the path and the value. */

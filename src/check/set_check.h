@@ -100,9 +100,9 @@ extern bool set_checks_spread(SetChecks *checks);
 /*
  * After the target's rules and triggers: remembers the rows that they left other than as pushed.
  * The strays, if any, are those that their pushed key will not find: typed rows, as they are
- * stored.
+ * stored. They are all of those if every inserted row could be followed.
  */
-extern void set_remember_altered(SetChecks *checks, Spool *strays);
+extern void set_remember_altered(SetChecks *checks, Spool *strays, bool are_all);
 
 /* Between the set_*.c files. */
 extern void set_match(SetChecks *checks);

@@ -169,7 +169,7 @@ store_altered(const SetChecks *checks, Spool *digests)
 
 /* Remembers the rows that are in the target, but no longer as they were pushed. */
 void
-set_remember_altered(SetChecks *checks, Spool *strays)
+set_remember_altered(SetChecks *checks, Spool *strays, bool are_all)
 {
 	const Binding *binding = checks->binding;
 	Spool *altered;
@@ -178,7 +178,8 @@ set_remember_altered(SetChecks *checks, Spool *strays)
 		return;
 	if (strays != NULL && strays->count > 0)
 		set_strays_remember(checks, strays);
-	remember_untraceable(checks);
+	if (!are_all)
+		remember_untraceable(checks);
 	altered = spool_digests(checks, false, checks->fates->rejected);
 	if (altered->count > 0)
 		store_altered(checks, altered);

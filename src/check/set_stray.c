@@ -190,9 +190,7 @@ living_strays(const SetChecks *checks)
 		"SELECT *, pg_catalog.row_number() OVER (PARTITION BY digest ORDER BY %s) AS n "
 		"FROM (SELECT digest, %s FROM winnow_known) AS r WHERE EXISTS (SELECT FROM %s AS t WHERE %s)",
 		strings_join(names, ", "), strings_join(typed, ", "), binding->source->target->relation,
-		(binding->nulls_match ? clause_not_distinct
-	                          : clause_equal)(clause_columns("t", binding->columns, binding->key),
-	                                          key_of(checks, "r"), binding->columns, binding->key));
+		binding_same_key(binding, checks->typed, binding->nulls_match));
 }
 
 /* Gives the rows that were loaded under other keys those keys, where the target still has them. */

@@ -276,7 +276,8 @@ count_missing(const Load *load)
 		                  "(SELECT FROM %s AS t WHERE %s)",
 		                  load->rows->name,
 		                  clause_any_null(clause_columns("r", load->rows->desc, binding->key)),
-		                  binding->source->target->relation, statement_same_key(load, false)),
+		                  binding->source->target->relation,
+		                  binding_same_key(binding, load->rows->desc, false)),
 		         list_make1(load->rows), sql_collect_row_number, absent);
 	for (int64 row = 0; (row = rowset_next(absent, row)) > 0;)
 		count += fate_is_load(load->fates, row);
@@ -321,6 +322,7 @@ load_spooled(Load *load)
 	if (deferred != NULL)
 		sql_run(psprintf("SET CONSTRAINTS %s DEFERRED", deferred), NULL);
 
+	load->follows_all = load->places != NULL && load->places->count == sum.inserts;
 	load->sent += sum.inserts + sum.updates;
 	load->landed += count_landed(load, census, &sum);
 }

@@ -21,7 +21,8 @@ typedef struct Load
 	/* While it loads. */
 	List *spans;
 	struct Statement *stream;
-	Spool *places; /* of the inserted rows, where their keys may not find them; see stray.c */
+	Spool *places;    /* of the inserted rows, where their keys may not find them; see stray.c */
+	bool follows_all; /* it has the place of each */
 
 	int64 sent;   /* rows inserted or updated without an error */
 	int64 landed; /* those of them that the table shows */

@@ -4,7 +4,6 @@
 #include "utils/builtins.h"
 
 #include "load/statement.h"
-#include "pg/clause.h"
 #include "pg/relation.h"
 #include "pg/text.h"
 
@@ -140,7 +139,7 @@ refuse_new_identities(const Load *load)
 		                  quote_literal_cstr(name), desc_name(load->rows->desc, lfirst_int(cell)),
 		                  quote_identifier(name), load->rows->name,
 		                  binding->source->target->relation,
-		                  statement_same_key(load, binding->nulls_match)),
+		                  binding_same_key(binding, load->rows->desc, binding->nulls_match)),
 		         list_make1(load->rows), report_new_identity, unconstify(Load *, load));
 	}
 	return load->fates->rejected->count > before;

@@ -3,9 +3,9 @@
 
 #include "load/statement.h"
 #include "pg/clause.h"
+#include "pg/foreign.h"
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "pg/foreign.h"
 
 /* An empty spool like another, if there is one. */
 static Spool *
@@ -156,17 +156,6 @@ fixed_identities(const Binding *binding)
 	return fixed;
 }
 
-/* The condition that a typed row, r, has the key of a row of the target, t. */
-char *
-statement_same_key(const Load *load, bool with_nulls)
-{
-	const Binding *binding = load->binding;
-
-	return (with_nulls ? clause_not_distinct : clause_equal)(
-		clause_columns("t", binding->columns, binding->key),
-		clause_columns("r", load->rows->desc, binding->key), binding->columns, binding->key);
-}
-
 /* The UPDATE of the changed rows. */
 static char *
 update_statement(const Statement *statement)
@@ -183,7 +172,8 @@ update_statement(const Statement *statement)
 		binding->source->target->relation,
 		clause_assign(clause_columns(NULL, binding->columns, set),
 	                  clause_columns("r", statement->changed->desc, set)),
-		statement_same_key(statement->load, statement->changes_null_key), keys ? " RETURNING " : "",
+		binding_same_key(binding, statement->changed->desc, statement->changes_null_key),
+		keys ? " RETURNING " : "",
 		keys ? strings_join(clause_columns("t", keys->desc, desc_all(keys->desc)), ", ") : "");
 }
 

@@ -39,7 +39,6 @@ extern Statement statement_begin(const Load *load, Tally *tally);
 extern void statement_put(Statement *statement, const Datum *values, const bool *nulls);
 extern void statement_end(Statement *statement);
 
-extern char *statement_same_key(const Load *load, bool with_nulls);
 extern List *fixed_identities(const Binding *binding);
 
 extern void refusal_report(const Load *load, const ErrorData *error, int64 row);

@@ -9,14 +9,14 @@
 #include "utils/memutils.h"
 
 #include "ledger/place.h"
+#include "pg/citus.h"
 #include "pg/clause.h"
+#include "pg/foreign.h"
 #include "pg/query.h"
 #include "pg/relation.h"
 #include "pg/text.h"
 #include "rule/assignment.h"
 #include "rule/move.h"
-#include "pg/foreign.h"
-#include "pg/citus.h"
 
 typedef struct Application
 {

@@ -21,11 +21,11 @@
 
 #include "catalog/value_map.h"
 #include "pg/ascii.h"
+#include "pg/census.h"
+#include "pg/citus.h"
 #include "pg/expression.h"
 #include "pg/relation.h"
 #include "rule/row_view.h"
-#include "pg/census.h"
-#include "pg/citus.h"
 
 /* A view's query, and how its references to the stage become positions in a chunk. */
 typedef struct Reading

@@ -218,7 +218,7 @@ finish_inputs(const Unit *unit, bool has_rules)
 			Spool *strays = load_strays(&input->load);
 
 			citus_share_settings();
-			set_remember_altered(input->checks, strays);
+			set_remember_altered(input->checks, strays, input->load.follows_all);
 			spool_free(strays);
 			persona_leave(persona);
 			citus_share_settings();

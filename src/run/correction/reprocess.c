@@ -10,8 +10,8 @@
 #include "ledger/corrections.h"
 #include "pg/text.h"
 #include "run/correction/feeding.h"
-#include "run/pass/recall.h"
 #include "run/correction/reprocess.h"
+#include "run/pass/recall.h"
 
 /* The name of the check that keeps an old row from overwriting a newer one. */
 #define NEWER_CHECK "newer_delivery"
