@@ -1,6 +1,9 @@
 /* Rows as text: to keep, to show and to recognize again. */
 #include "postgres.h"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "common/hashfn.h"
 #include "common/jsonapi.h"
 #include "utils/array.h"
@@ -103,10 +106,9 @@ render_digest(const Renderer *renderer, const Datum *values, const bool *nulls, 
 		const text *value = nulls[i] ? NULL : render_value(renderer, i, values[i]);
 
 		if (value == NULL)
-			digest = hash_bytes_uint32_extended(i, ~digest);
+			digest = XXH3_64bits_withSeed("", 0, ~digest);
 		else
-			digest = hash_bytes_extended((const unsigned char *) VARDATA_ANY(value),
-			                             (int) VARSIZE_ANY_EXHDR(value), digest + 1);
+			digest = XXH3_64bits_withSeed(VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value), digest + 1);
 	}
 	return digest;
 }

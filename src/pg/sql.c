@@ -1,6 +1,7 @@
 /* Running SQL through SPI, with the result in the caller's memory. */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "access/heaptoast.h"
 #include "common/hashfn.h"
 #include "executor/spi.h"
@@ -13,6 +14,8 @@
 #include "pg/rescan.h"
 #include "pg/sql.h"
 #include "pg/text.h"
+
+#define LONG_ARRAY_BYTES 512
 
 /* Hands a statement's rows to a function, or keeps them in a result or a spool. */
 typedef struct Receiver
@@ -313,6 +316,20 @@ read_borrowed(const char *sql, const List **spools)
 	return sql;
 }
 
+/*
+ * Is a parameter a long array of ids? A plan that was kept while a table was small would scan the
+ * table, and all of the array for each of its rows.
+ */
+static bool
+has_long_array(const SqlArg *args)
+{
+	for (; args != NULL && OidIsValid(args->type); args++)
+		if (!args->isnull && args->type == INT8ARRAYOID &&
+		    toast_raw_datum_size(args->value) > LONG_ARRAY_BYTES)
+			return true;
+	return false;
+}
+
 /* Runs a statement as the owner of our tables. */
 static SqlResult *
 execute_in_store(const char *sql, const SqlArg *args, const List *spools, SqlRowFunction function,
@@ -320,7 +337,8 @@ execute_in_store(const char *sql, const SqlArg *args, const List *spools, SqlRow
 {
 	Persona persona = store_enter();
 	const char *text = read_borrowed(sql, &spools);
-	SqlResult *result = execute(text, args, spools, spools == NIL, function, arg);
+	SqlResult *result =
+		execute(text, args, spools, spools == NIL && !has_long_array(args), function, arg);
 
 	persona_leave(persona);
 	return result;

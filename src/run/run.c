@@ -1,6 +1,7 @@
 /* Runs: their start and end, their locks and their log. */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "postmaster/bgworker.h"
@@ -283,6 +284,7 @@ run_begin(const Scope *scope, const char *kind, const RunOptions *options, Run *
 	run->parent = parent;
 	run->enclosure = parent ? parent->enclosure : NULL;
 	run->memory = CurrentMemoryContext;
+	run->began_unwritten = !TransactionIdIsValid(GetTopTransactionIdIfAny());
 	if (options->run_id != 0)
 		count_earlier_tries(run);
 	record_run_start(&run->record, run_may_commit(run));

@@ -64,9 +64,11 @@ struct Run
 	Enclosure *enclosure;
 	MemoryContext memory;
 	bool locked;
-	bool worked;      /* some unit of it ended well */
-	bool flawed;      /* rows were rejected, or batches cancelled */
-	Counts committed; /* the counts at the last commit */
+	bool began_unwritten; /* its transaction had written nothing */
+	int nunits;           /* that have been created */
+	bool worked;          /* some unit of it ended well */
+	bool flawed;          /* rows were rejected, or batches cancelled */
+	Counts committed;     /* the counts at the last commit */
 	Halt halt;
 	List *retries;     /* see retry.c */
 	List *pending_log; /* lines not yet written */

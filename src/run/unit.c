@@ -27,6 +27,7 @@ unit_create(Run *run, const Target *target, List *intakes)
 
 	*unit = (Unit){
 		.run = run, .target = target, .intakes = intakes, .gates.memory = memory, .memory = memory};
+	run->nunits++;
 	return unit;
 }
 

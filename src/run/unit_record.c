@@ -124,6 +124,7 @@ units_copy_stages(const List *units, ResourceOwner keeper)
 		foreach (cell, unit->error == NULL ? unit->inputs : NIL)
 		{
 			Input *input = lfirst(cell);
+			Workbench *bench;
 			Persona persona;
 
 			if (input->intake == NULL || input->on_shards ||
@@ -131,8 +132,9 @@ units_copy_stages(const List *units, ResourceOwner keeper)
 				continue;
 			copied = lappend(copied, unconstify(char *, input->source->scope));
 			persona = unit_enter_source(unit->target, input->source);
-			input->stage_copy =
-				workbench_copy(workbench_for_source(input->source, ExclusiveLock), keeper);
+			bench = workbench_for_source(input->source, ExclusiveLock);
+			bench->in_order = true; /* any order will do */
+			input->stage_copy = workbench_copy(bench, keeper);
 			persona_leave(persona);
 		}
 	}

@@ -245,9 +245,10 @@ static bool
 is_pristine(const Unit *unit)
 {
 	const Run *run = unit->run;
+	bool is_first = run->parent == NULL && run->nunits == 1;
 
-	return run->options.may_commit &&
-	       (run->enclosure == NULL || (run->parent == NULL && run->enclosure->units == NIL)) &&
+	return (run_may_commit(run) ||
+	        (is_first && (run->options.may_commit || run->began_unwritten))) &&
 	       !TransactionIdIsValid(GetCurrentTransactionIdIfAny()) &&
 	       !(unit->empties && table_has_reactions(target_relation(unit->target, RowExclusiveLock)));
 }

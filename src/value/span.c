@@ -68,7 +68,8 @@ span_is_word(Span text, const char *word)
 char *
 span_shorten(Span text)
 {
-	int shown = pg_mbcliplen(text.data, text.length, QUOTED_BYTES);
+	int shown = text.length <= QUOTED_BYTES ? text.length
+	                                        : pg_mbcliplen(text.data, text.length, QUOTED_BYTES);
 	StringInfoData out = {palloc(2 * shown + 4), 0, 2 * shown + 4, 0};
 
 	out.data[0] = '\0';

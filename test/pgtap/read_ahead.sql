@@ -1,5 +1,5 @@
 -- A large input is read, and its first rules applied, by a second process. Nothing else differs.
-SELECT plan(12);
+SELECT plan(13);
 SET client_min_messages = error;
 SET min_parallel_table_scan_size = '1MB';
 
@@ -45,6 +45,9 @@ CALL winnow.run('helped');
 SELECT alike(t.steps('helped'), '%witness 1', 'a partner does take part');
 SELECT is((SELECT count(*) FROM winnow.rejects WHERE target = 'helped' AND state = 'open'), 1039::bigint,
           'earlier rejects are superseded');
+
+SELECT t.run('helped') \g /dev/null
+SELECT alike(t.steps('helped'), '%witness 1', 'also in a transaction that has written nothing');
 
 BEGIN;
 UPDATE landed SET qty = '13' WHERE id = '2';
