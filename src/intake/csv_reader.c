@@ -4,6 +4,7 @@
 #include "miscadmin.h"
 
 #include "intake/csv_layout.h"
+#include "intake/csv_title.h"
 #include "intake/fault.h"
 #include "pg/text.h"
 
@@ -50,32 +51,19 @@ describe_flaw(const CsvScanner *scanner)
 		scanner->nfields);
 }
 
-/* Has the record just scanned so many fields, and more in them than a title or a label and its
- * value? */
-static bool
-looks_like_row(const CsvScanner *scanner, int width)
-{
-	int filled = 0;
-
-	for (int i = 0; i < Min(scanner->nfields, CSV_MAX_FIELDS); i++)
-		filled += !csv_field_is_blank(&scanner->fields[i]);
-	return scanner->nfields == width && filled >= Min(width, 3);
-}
-
 /*
- * Passes the lines above the header, and notes those that have something on them. Returns how many
- * right above it look like rows.
+ * Passes the lines above the header, and notes those that have something on them. Returns the last
+ * line among them that looks like a row, or 0.
  */
-static int
+static int64
 skip_to_header(CsvReader *csv, int header)
 {
-	int width;
-	int rows = 0;
+	TitleTest *test;
+	int64 row_line = 0;
 
 	if (header <= 0)
 		return 0;
-	csv_scan(csv->scanner, csv->reader.window, header);
-	width = csv->scanner->nfields;
+	test = title_test_create(csv->scanner, csv->reader.window, header);
 	for (int offset = 0; offset < header; offset += csv->scanner->length)
 	{
 		csv_scan(csv->scanner, csv->reader.window, 0);
@@ -83,10 +71,11 @@ skip_to_header(CsvReader *csv, int header)
 			csv->reader.skipped = lappend(
 				csv->reader.skipped,
 				text_shorten(window_show(csv->reader.window, csv->scanner->raw), SHOWN_BYTES));
-		rows = looks_like_row(csv->scanner, width) ? rows + 1 : 0;
+		if (looks_like_row(test, csv->scanner, offset + csv->scanner->length == header))
+			row_line = csv->reader.window->line;
 		consume(csv);
 	}
-	return rows;
+	return row_line;
 }
 
 /* The names in the header, blank ones too. */
@@ -296,6 +285,7 @@ csv_reader_open(const FileRequest *request, Window *window)
 {
 	CsvReader *csv = palloc0(sizeof(CsvReader));
 	int header;
+	int64 row_line;
 
 	csv->reader = (FileReader){.next = csv_next, .window = window, .columns = request->columns};
 	csv->has_header = request->options->has_header;
@@ -306,9 +296,10 @@ csv_reader_open(const FileRequest *request, Window *window)
 		                        ? "the file ends before the line of its header"
 		                        : "the file is empty: it has not even a header",
 		                    NULL});
-	if (skip_to_header(csv, header) > 1 && request->options->header_line == 0)
+	row_line = skip_to_header(csv, header);
+	if (row_line > 0 && request->options->header_line == 0)
 		refuse_header(
-			csv, "has what look like rows above it, as if it had been sorted with them",
+			csv, psprintf("has what looks like a row above it, at line " INT64_FORMAT, row_line),
 			psprintf(
 				"Move it to the top or, to skip those lines, set the option header to " INT64_FORMAT
 				".",

@@ -5,6 +5,8 @@
  */
 #include "postgres.h"
 
+#include "mb/pg_wchar.h"
+
 #include "intake/fault.h"
 #include "intake/json_split.h"
 #include "pg/text.h"
@@ -63,6 +65,18 @@ expect_byte(Window *window, char wanted)
 		                                                : psprintf("\"%c\" is missing", wanted));
 }
 
+/*
+ * Does a character start here whose second byte is no character of its own? In SJIS, BIG5 and GBK
+ * that byte may be a backslash, though never a quote or a line end.
+ */
+static bool
+starts_pair(Window *window, int offset)
+{
+	return IS_HIGHBIT_SET(window->at[offset]) && PG_ENCODING_IS_CLIENT_ONLY(window->encoding) &&
+	       window_has(window, offset + 1) && (unsigned char) window->at[offset + 1] >= '0' &&
+	       pg_encoding_mblen(window->encoding, window->at + offset) > 1;
+}
+
 /* The offset of the quote that ends a string, or of whatever cuts it short. */
 static int
 string_end(Window *window, int offset)
@@ -73,8 +87,9 @@ string_end(Window *window, int offset)
 
 		if (c == '"' || c == '\n' || c == '\r')
 			break;
-		if (c == '\\' && window_has(window, offset + 1) &&
-		    (window->at[offset + 1] == '"' || window->at[offset + 1] == '\\'))
+		if (starts_pair(window, offset) ||
+		    (c == '\\' && window_has(window, offset + 1) &&
+		     (window->at[offset + 1] == '"' || window->at[offset + 1] == '\\')))
 			offset++;
 	}
 	return offset;
@@ -214,6 +229,11 @@ looks_like_lines(Window *window)
 		if (!isspace((unsigned char) window->at[offset]))
 			last = window->at[offset];
 		open_arrays += (window->at[offset] == '[') - (window->at[offset] == ']');
+		if (window->at[offset] == '"')
+		{
+			offset = string_end(window, offset + 1);
+			offset -= !window_has(window, offset) || window->at[offset] != '"';
+		}
 	}
 	if (offset < 2 || (open_arrays > 0 && (last == '[' || last == ',')))
 		return false;

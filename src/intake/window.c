@@ -80,18 +80,30 @@ window_rewind(Window *window)
 		                    "Leave out the option encoding."});
 }
 
+/*
+ * The encoding that a file's text is kept in. SQL_ASCII takes bytes as they are, but the server's
+ * parsers would misread those of an encoding like SJIS.
+ */
+static int
+kept_encoding(int encoding)
+{
+	if (GetDatabaseEncoding() != PG_SQL_ASCII)
+		return GetDatabaseEncoding();
+	return PG_ENCODING_IS_CLIENT_ONLY(encoding) ? PG_UTF8 : encoding;
+}
+
 /* Opens a window. */
 Window *
 window_open(Content content, int encoding)
 {
 	Window *window = palloc0(sizeof(Window));
-	int server = GetDatabaseEncoding();
+	int server = kept_encoding(encoding);
 
 	window->content = content;
 	window->encoding = encoding;
 	window->buffer = palloc(1);
 	window->capacity = 1;
-	if (encoding != server && server != PG_SQL_ASCII)
+	if (encoding != server)
 	{
 		window->conversion = FindDefaultConversionProc(encoding, server);
 		if (!OidIsValid(window->conversion))
@@ -135,10 +147,10 @@ convert(const Window *window, Span bytes, Span *text)
 {
 	int size = bytes.length * MAX_CONVERSION_GROWTH + 1;
 	char *converted = palloc(size);
-	int done =
-		pg_do_encoding_conversion_buf(window->conversion, window->encoding, GetDatabaseEncoding(),
-	                                  (unsigned char *) unconstify(char *, bytes.data),
-	                                  bytes.length, (unsigned char *) converted, size, true);
+	int done = pg_do_encoding_conversion_buf(window->conversion, window->encoding,
+	                                         kept_encoding(window->encoding),
+	                                         (unsigned char *) unconstify(char *, bytes.data),
+	                                         bytes.length, (unsigned char *) converted, size, true);
 
 	*text = span_of(converted);
 	converted[text->length] = '\n';

@@ -98,10 +98,26 @@ FROM (VALUES ('{"delimeter": ";"}', 'unknown option "delimeter" The options are:
              ('{"date_order": "ymd"}', 'unknown date_order%'), ('[]', 'options must be a JSON object')) AS bad (options, error);
 
 CALL t.inbox('sorted', 'name text, qty text', '{name,qty}') \g /dev/null
-SELECT alike(t.load('sorted', E'ale,1\nbock,2\nname,qty\npils,3\n'), 'bad_header: the header, at line 3, has what look like rows above it%',
+SELECT alike(t.load('sorted', E'ale,1\nbock,2\nname,qty\npils,3\n'), 'bad_header: the header, at line 3, has what looks like a row above it, at line 2%',
              'rows are not skipped as titles');
 SELECT is(t.load('sorted', E'ale,1\nbock,2\nname,qty\npils,3\n', '{"header": 3}'), '(pils,3)', 'unless the header''s line is given');
 SELECT is(t.load('sorted', E'Shop,north\nDay,Monday\n\nname,qty\npils,3\n'), '(pils,3)', 'labels that stand apart are skipped');
+
+CALL t.inbox('stray', 'id text, name text, day text', '{id,name,day}') \g /dev/null
+SELECT alike(t.load('stray', above || E'\nid,name,day\n2,Bob,2031-01-03\n'), 'bad_header: %looks like a row above it%', 'a row: ' || above)
+FROM unnest(ARRAY['1,Ann,2031-01-02', '1,,', 'x,Ann,2031-01-02', E'1,Ann,2031-01-02\n', E'Staff\n1,Ann Lee,', E'1,Ann,\nStaff',
+                  '"1","Lee, Ann",soon']) AS above;
+SELECT is(t.load('stray', above || E'\nid,name,day\n2,Bob,2031-01-03\n'), '(2,Bob,2031-01-03)', 'a title: ' || above)
+FROM unnest(ARRAY['Staff,,', ',Staff,', 'Staff,2031,Q1', 'Staff, north, 2031', 'Exported:,by Ann,2031-01-02', 'Exported,2031-01-02,',
+                  '2031', 'Who,,When']) AS above;
+SELECT alike(t.load('sorted', content), 'bad_header: %looks like a row above it, at line 1%', claim) FROM (VALUES
+    (E'ale,1\nname,qty\npils,3\n', 'one row of two columns is not skipped'),
+    (E'ale,few\nname,qty\npils,many\n', 'nor one of words alone'),
+    (E'ale,1\nname,qty\n', 'nor the only row')) AS files (content, claim);
+SELECT is(t.load('sorted', E'Stock, 2031\nname,qty\npils,3\n'), '(pils,3)', 'a title with a comma is');
+CALL t.inbox('lone', 'city text', '{city}') \g /dev/null
+SELECT alike(t.load('lone', E'Oslo\ncity\nRome\n'), 'bad_header: %looks like a row%', 'a lone column keeps its row');
+SELECT is(t.load('lone', E'Our offices\ncity\nRome\n'), '(Rome)', 'and loses its title');
 
 CALL t.feed('spelled', 'id integer, name text', $$('1', 'NULL'), ('NULL', 'b')$$);
 SELECT winnow.alter_source('spelled', 'src', options => '{"nulls": ["NULL"]}') \g /dev/null

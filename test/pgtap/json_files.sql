@@ -45,4 +45,10 @@ SELECT is(t.load('both_ways', '[{"id": 1, "a": 2}]'), '(1,"{""a"": 2, ""id"": 1}
 CALL t.inbox('marked', 'amount numeric, version text', options => '{"group_mark": "."}');
 SELECT is(t.load('marked', '[{"amount": 1.125, "version": 1.5}, {"amount": "1.125", "version": null}]'), '(1.125,1.5) (1125,)',
           'the source''s marks are for strings; a JSON number keeps its value');
+
+CALL t.inbox('kanji', 'a text, b text', '{a,b}');
+SELECT is(t.load('kanji', content, '{"encoding": "SJIS"}'), '(表,"ｱ""")', claim) FROM (VALUES
+    ('[{"a": "<95>\", "b": "<b1>\""}]', 'the second byte of a character is no backslash'),
+    (E'{"title": "<83>]", "records": [\n{"a": "<95>\\", "b": "<b1>\\""}]}', 'nor a bracket')) AS files (content, claim);
+SELECT is(t.load('kanji', E'{"title": "]", "records": [\n{"a": "x"}]}'), '(x,)', 'a bracket in a string does not make JSON Lines');
 SELECT * FROM finish();
