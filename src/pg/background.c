@@ -26,8 +26,17 @@ typedef struct Orders
 	uint64 token; /* names that file */
 } Orders;
 
+/* What one life of a worker leaves in that file for the next. */
+typedef struct Handover
+{
+	Oid login;
+	Oid refused; /* the login that could not connect, in whose place the first superuser does */
+} Handover;
+
 static char login_file[MAXPGPATH];
 static bool wants_restart;
+static Oid connecting_as;
+static Oid refused_login;
 
 /* Registers a worker. */
 bool
@@ -47,30 +56,44 @@ background_launch(const char *function, const char *title, Oid login)
 	return RegisterDynamicBackgroundWorker(&worker, NULL);
 }
 
-/* Only a status of 0 frees the slot: a worker that cannot connect must not come back for ever. */
+/* Writes the file for the next life. */
+static bool
+write_handover(Handover handover)
+{
+	FILE *file = fopen(login_file, PG_BINARY_W);
+	bool is_written = file != NULL && fwrite(&handover, sizeof(handover), 1, file) == 1;
+
+	return file != NULL && fclose(file) == 0 && is_written;
+}
+
+/*
+ * Only a status of 0 frees the slot. A worker that cannot connect comes back once, as the first
+ * superuser, since it could not record that.
+ */
 static void
 choose_exit_status(int code, Datum arg pg_attribute_unused())
 {
-	if (code != 0 && wants_restart)
+	if (code != 0 && (wants_restart || (OidIsValid(connecting_as) &&
+	                                    write_handover((Handover){InvalidOid, connecting_as}))))
 		return;
 	unlink(login_file);
 	if (code != 0)
 		proc_exit(0);
 }
 
-/* The role that an earlier life of this worker handed over to, or else the one given. */
-static Oid
-current_login(Oid login)
+/* What an earlier life of this worker handed over, or else the login given. */
+static Handover
+read_handover(Oid login)
 {
 	FILE *file = AllocateFile(login_file, PG_BINARY_R);
-	Oid handed;
+	Handover handed;
 
 	if (file == NULL)
-		return login;
-	if (fread(&handed, sizeof(handed), 1, file) == 1)
-		login = handed;
+		return (Handover){login, InvalidOid};
+	if (fread(&handed, sizeof(handed), 1, file) != 1)
+		handed = (Handover){login, InvalidOid};
 	FreeFile(file);
-	return login;
+	return handed;
 }
 
 /* The life of a worker. */
@@ -78,6 +101,7 @@ void
 background_main(void (*serve)(void))
 {
 	Orders orders;
+	Handover handed;
 
 	memcpy(&orders, MyBgworkerEntry->bgw_extra, sizeof(orders));
 	snprintf(login_file, sizeof(login_file), PG_STAT_TMP_DIR "/winnow_" UINT64_FORMAT,
@@ -85,7 +109,11 @@ background_main(void (*serve)(void))
 	on_proc_exit(choose_exit_status, 0);
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
-	BackgroundWorkerInitializeConnectionByOid(orders.database, current_login(orders.login), 0);
+	handed = read_handover(orders.login);
+	refused_login = handed.refused;
+	connecting_as = handed.login;
+	BackgroundWorkerInitializeConnectionByOid(orders.database, handed.login, 0);
+	connecting_as = InvalidOid;
 	SetConfigOption("default_transaction_isolation", "read committed", PGC_USERSET, PGC_S_OVERRIDE);
 
 	SetCurrentStatementStartTimestamp();
@@ -95,6 +123,13 @@ background_main(void (*serve)(void))
 	transactions_end();
 	CommitTransactionCommand();
 	pgstat_report_stat(true);
+}
+
+/* The login that the life before could not connect as. */
+Oid
+background_refused_login(void)
+{
+	return refused_login;
 }
 
 /* Says whether a death is to be followed by a restart. */
@@ -108,9 +143,7 @@ background_outlive_death(bool on)
 void
 background_hand_over(Oid login)
 {
-	FILE *file = AllocateFile(login_file, PG_BINARY_W);
-
-	if (file == NULL || fwrite(&login, sizeof(login), 1, file) != 1 || FreeFile(file) != 0)
+	if (!write_handover((Handover){login, InvalidOid}))
 		ereport(ERROR, errcode_for_file_access(),
 		        errmsg("could not write file \"%s\": %m", login_file));
 	transaction_commit();

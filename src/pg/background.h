@@ -11,6 +11,9 @@ extern bool background_launch(const char *function, const char *title, Oid login
 /* In a worker: connects, and calls serve as if between transactions_begin and transactions_end. */
 extern void background_main(void (*serve)(void));
 
+/* If the worker could not connect as its login, and is the first superuser instead: that login. */
+extern Oid background_refused_login(void);
+
 /* While this is on, the server starts the worker again if it dies. */
 extern void background_outlive_death(bool on);
 

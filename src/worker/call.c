@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "utils/memutils.h"
 
 #include "interface/interface.h"
@@ -33,6 +34,12 @@ SQL_FUNCTION(winnow_submit)
 SQL_FUNCTION(winnow_start_queued)
 {
 	PG_RETURN_INT32(queue_start_workers());
+}
+
+/* winnow._has_worker. A standby cannot see the primary's locks. */
+SQL_FUNCTION(winnow_has_worker)
+{
+	PG_RETURN_BOOL(RecoveryInProgress() || beacon_is_lit(BEACON_SERVING, 0));
 }
 
 /* The run that a function's first argument names, which the current user must be allowed to see. */

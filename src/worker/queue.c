@@ -207,6 +207,30 @@ begin_try(int64 run_id)
 	return job;
 }
 
+/* Notes that a login was refused. A job that could never have a worker is left to waiting_logins.
+ */
+void
+queue_note_refused(Oid login)
+{
+	SqlResult *jobs = oldest_jobs(login, 0);
+	const ErrorData *error = message_create(
+		ERRCODE_CONNECTION_FAILURE, "its worker could not connect; the server's log says why");
+
+	for (int i = 0; i < jobs->nrows; i++)
+	{
+		int64 run_id = sql_int(jobs, i, "run_id");
+		const Job *job;
+
+		if (!sql_bool(jobs, i, "can_connect") || !beacon_claim(BEACON_JOB, run_id, false))
+			continue;
+		job = begin_try(run_id);
+		if (job != NULL && job->tries + 1 >= MAX_TRIES)
+			queue_finish(run_id, error);
+		else if (job != NULL)
+			record_log(run_id, "warning", &(LogPlace){0}, error);
+	}
+}
+
 /* Takes a job. */
 Job *
 queue_take(int64 parent_id)

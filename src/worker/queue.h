@@ -4,6 +4,8 @@
 
 #include "run/run.h"
 
+#define MAX_TRIES 3
+
 typedef struct Job
 {
 	const char *scope;
@@ -38,6 +40,9 @@ extern Oid queue_next_login(void);
  * NULL if there is none. It commits, so that a death counts as a try.
  */
 extern Job *queue_take(int64 parent_id);
+
+/* Counts a try for the waiting jobs of a login that could not connect. The last one fails them. */
+extern void queue_note_refused(Oid login);
 
 /* Ends a job. Given an error, its run ends with that, unless it has ended by itself. */
 extern void queue_finish(int64 run_id, const ErrorData *error);

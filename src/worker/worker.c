@@ -18,7 +18,6 @@
 #include "pg/transaction.h"
 #include "worker/worker.h"
 
-#define MAX_TRIES 3
 #define FIRST_PAUSE_SECONDS 0.001
 #define LONGEST_PAUSE_SECONDS 0.025
 
@@ -150,9 +149,6 @@ serve_queue(void)
 		AllocSetContextCreate(CurrentMemoryContext, "winnow job", ALLOCSET_DEFAULT_SIZES);
 	double pause = FIRST_PAUSE_SECONDS;
 
-	/* The login's default must not strand a run that its submitter could write. */
-	SetConfigOption("default_transaction_read_only", "off", PGC_USERSET, PGC_S_OVERRIDE);
-	transaction_commit();
 	for (MemoryContextSwitchTo(memory);; MemoryContextReset(memory))
 	{
 		Job *job;
@@ -175,9 +171,36 @@ serve_queue(void)
 	}
 }
 
+/* Stands in for a worker that could not connect. It runs no job, having a superuser's rights. */
+static void
+stand_in(Oid refused)
+{
+	Oid login;
+
+	while (beacon_is_lit(BEACON_SUBMITTING, 0))
+		transaction_sleep(LONGEST_PAUSE_SECONDS, true);
+	queue_note_refused(refused);
+	login = queue_next_login();
+	if (OidIsValid(login))
+		background_hand_over(login);
+}
+
+/* A worker's work. */
+static void
+serve(void)
+{
+	/* The login's default must not strand a run that its submitter could write. */
+	SetConfigOption("default_transaction_read_only", "off", PGC_USERSET, PGC_S_OVERRIDE);
+	transaction_commit();
+	if (OidIsValid(background_refused_login()))
+		stand_in(background_refused_login());
+	else
+		serve_queue();
+}
+
 /* The entry point of a worker. */
 void
 winnow_worker_main(Datum arg pg_attribute_unused())
 {
-	background_main(serve_queue);
+	background_main(serve);
 }

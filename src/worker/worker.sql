@@ -36,6 +36,9 @@ CREATE FUNCTION winnow.unschedule(scope text)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'winnow_unschedule';
 COMMENT ON FUNCTION winnow.unschedule IS 'Removes the pg_cron job that schedule made.';
 
+-- Will some worker look at the queue again?
+CREATE FUNCTION winnow._has_worker() RETURNS boolean LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'winnow_has_worker';
+
 CREATE VIEW winnow.monitor WITH (security_barrier) AS
 WITH live AS (SELECT * FROM winnow._progress())
 SELECT run_id, parent_run_id, scope, 'running' AS status, pid, step, rows, rows_expected, round(rate) AS rate, time_left,
@@ -43,7 +46,9 @@ SELECT run_id, parent_run_id, scope, 'running' AS status, pid, step, rows, rows_
 FROM live
 UNION ALL
 SELECT run_id, parent_run_id, scope, status, NULL,
-       (SELECT 'review ' || event FROM winnow._event_run AS e WHERE e.run_id = r.run_id AND e.status = 'waiting' LIMIT 1),
+       CASE WHEN status = 'waiting'
+            THEN (SELECT 'review ' || event FROM winnow._event_run AS e WHERE e.run_id = r.run_id AND e.status = 'waiting' LIMIT 1)
+            WHEN NOT winnow._has_worker() THEN 'no worker; winnow.start_queued() starts one' END,
        NULL, NULL, NULL, NULL, started_at, clock_timestamp() - started_at
 FROM winnow._run AS r
 WHERE status IN ('queued', 'waiting') AND winnow._sees(owner) AND run_id NOT IN (SELECT run_id FROM live)

@@ -152,6 +152,38 @@ for (1 .. 3)
 }
 is(outcome($run), 'failed 0 its worker died 3 times', 'after three deaths the run fails');
 
+# A run that fails outside its own record, here as its worker has used up its tries.
+sql("SELECT winnow.add_interface('told', 'ops'), winnow.add_event('told', 1, 'one', 'call', 'SELECT 1')");
+for my $case ([ true => 0, 'a dry run that fails so tells no one' ], [ false => 1, 'though a real one does' ])
+{
+	$run = sql("BEGIN; SELECT winnow.submit('told', dry_run => $case->[0]); UPDATE winnow._job SET tries = 3; COMMIT");
+	is(outcome($run) . ' ' . sql("SELECT count(*) FROM winnow.notifications WHERE run_id = $run"),
+		"failed 0 its worker died 3 times $case->[1]", $case->[2]);
+}
+
+# Workers that cannot connect. Nothing here calls wait, which would find the run a worker.
+sql("DELETE FROM held; ALTER ROLE ann RESET ALL; INSERT INTO held VALUES ('anns')");
+$run = submit('anns', 'ann');
+$pid = held_pid('anns');
+sql("ALTER ROLE ann NOLOGIN; SELECT pg_terminate_backend($pid)");
+eventually("SELECT status, error FROM winnow.runs WHERE run_id = $run", 'failed|the role that submitted it can no longer connect',
+	'a run whose worker cannot come back says so');
+
+eventually($workers, 0, 'and no worker stays');
+sql('ALTER ROLE ann LOGIN');
+my $closed = session(<<"END");
+\\! psql -Xq -d "host=@{[ $node->host ]} port=@{[ $node->port ]} dbname=other" -c 'ALTER DATABASE postgres ALLOW_CONNECTIONS false'
+SELECT winnow.submit('two') AS run \\gset
+\\! psql -Xq -d "host=@{[ $node->host ]} port=@{[ $node->port ]} dbname=other" -c 'CREATE TABLE submitted ()'
+END
+$node->poll_query_until('other', "SELECT to_regclass('submitted') IS NOT NULL") or die 'not submitted';
+$node->wait_for_log(qr/not currently accepting connections.*not currently accepting connections/s);
+is($closed->('SELECT status, step FROM winnow.monitor WHERE run_id = :run;'), "queued|no worker; winnow.start_queued() starts one\n",
+	'where no worker can connect, the monitor says what to do');
+$node->safe_psql('other', 'ALTER DATABASE postgres ALLOW_CONNECTIONS true');
+sql('SELECT winnow.start_queued()');
+eventually("SELECT status FROM winnow.runs WHERE scope = 'two' ORDER BY run_id DESC LIMIT 1", 'succeeded', 'and that runs it');
+
 # An area.
 sql('DELETE FROM held');
 add_feed($_, area => 'sales') for qw(east west);
