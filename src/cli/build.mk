@@ -8,7 +8,7 @@ uninstall: uninstall-cli
 clean: clean-cli
 
 $(CLI): $(CLI_OBJS)
-	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(LDFLAGS_EX) -L$(libdir) -lpq -lz -o $@
+	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(LDFLAGS_EX) -L$(libdir) -lpq -lz -lm -o $@
 
 install-cli: $(CLI)
 	$(MKDIR_P) '$(DESTDIR)$(bindir)' '$(DESTDIR)$(mandir)/man1'

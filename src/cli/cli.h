@@ -74,6 +74,7 @@ extern void options_print(const Option *options);
 /* output.c */
 extern char *format(const char *pattern, ...) PRINTF_LIKE(1);
 extern void *allocate(size_t size);
+extern int utf8_length(const char *text);
 extern char *as_utf8(const char *text);
 extern char *json_string(const char *text);
 extern char *printable(const char *text);

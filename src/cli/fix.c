@@ -1,4 +1,5 @@
 /* winnow fix: reading the sheet of rejects back, corrected. */
+#include "cli/edit.h"
 #include "cli/input.h"
 #include "cli/outcome.h"
 #include "cli/progress.h"
@@ -12,20 +13,26 @@ typedef struct Tally
 {
 	long long fixed;
 	long long written_off;
+	long long left_out;
+	long long respelled;
+	int first_respelled;
+	const char *remarks;
 	const char **targets; /* those with fixes, ended by NULL */
 } Tally;
 
 static const char *why;
 static const char *no_reprocess;
+static const char *as_typed;
 
 static const Option fix_options[] = {
 	{"why", 0, "TEXT", "the reason to keep with each fix", &why, NULL},
 	{"no-reprocess", 0, NULL, "record the fixes, but load nothing yet", &no_reprocess, NULL},
+	{"as-typed", 0, NULL, "take a respelled number or date for a fix too", &as_typed, NULL},
 	OPTION_DELIMITER,
 	OPTION_ENCODING,
 	{0}};
 
-/* The lines of a sheet that say something. */
+/* The cells of a sheet that may say something. */
 static PGresult *
 read_corrections(Input *input, const char *scope)
 {
@@ -89,37 +96,77 @@ add_target(const char **targets, const char *target)
 	*targets = target;
 }
 
+/* Does what a line asks for, unless that would undo a later fix. */
+static void
+apply_line(const PGresult *lines, int i, const Edit *edit, const char *reason, Tally *tally)
+{
+	const char *id = result_text(lines, i, "reject_id");
+	const char *write_off = result_text(lines, i, "write_off");
+
+	if (id == NULL || write_off != NULL || edit->changes != NULL)
+		require_reject(lines, i);
+	if (edit->clash != NULL)
+	{
+		tell(
+			"warning",
+			format(
+				"line %s is left out: \"%s\" of reject %s has been changed since this file was exported",
+				result_text(lines, i, "line"), edit->clash, result_text(lines, i, "id")));
+		tally->left_out++;
+	}
+	else if (write_off != NULL)
+		tally->written_off += correct(
+			lines, i, "SELECT winnow.write_off($1::bigint, $2) AS changed", PARAMS(id, write_off));
+	else if (edit->changes != NULL)
+	{
+		tally->fixed += correct(lines, i, "SELECT winnow.fix($1::bigint, $2, $3) AS changed",
+		                        PARAMS(id, edit->changes, reason));
+		add_target(tally->targets, result_text(lines, i, "target"));
+	}
+}
+
+/* Says what a sheet has that was not taken. */
+static void
+tell_untaken(const PGresult *lines, const Tally *tally)
+{
+	int row = tally->first_respelled;
+
+	if (tally->left_out > 0)
+		tell("hint", "Export the rejects again, and correct those rows there.");
+	if (tally->remarks != NULL)
+		tell("notice", format("\"%s\" is no column of the rows, and is left out", tally->remarks));
+	if (tally->respelled == 0)
+		return;
+	tell(
+		"notice",
+		format(
+			"%lld cell%s only respelled, as a spreadsheet does, and not changed; line %s has \"%s\" for \"%s\"",
+			tally->respelled, tally->respelled == 1 ? " was" : "s were",
+			result_text(lines, row, "line"), PQgetvalue(lines, row, PQfnumber(lines, "value")),
+			PQgetvalue(lines, row, PQfnumber(lines, "exported"))));
+	tell("hint", "--as-typed takes such cells for fixes too.");
+}
+
 /* Makes all the corrections. */
 static Tally
 apply_corrections(const PGresult *lines, const char *reason)
 {
-	Tally tally = {0, 0, allocate(sizeof(char *) * (PQntuples(lines) + 1))};
-	bool has_remarks = false;
+	Tally tally = {.targets = allocate(sizeof(char *) * (PQntuples(lines) + 1))};
 
-	for (int i = 0; i < PQntuples(lines); i++)
+	for (int i = 0; i < PQntuples(lines);)
 	{
-		const char *id = result_text(lines, i, "reject_id");
-		const char *write_off = result_text(lines, i, "write_off");
-		const char *changes = result_text(lines, i, "changes");
-		const char *remarks = result_text(lines, i, "remarks");
+		Edit edit = edit_of_line(lines, i, as_typed != NULL);
 
-		require_reject(lines, i);
-		if (remarks != NULL && !has_remarks)
-			tell("notice", format("\"%s\" is no column of the rows, and is left out", remarks));
-		has_remarks = has_remarks || remarks != NULL;
-		progress_show("correcting", i, PQntuples(lines), "rows");
-		if (write_off != NULL)
-			tally.written_off +=
-				correct(lines, i, "SELECT winnow.write_off($1::bigint, $2) AS changed",
-			            PARAMS(id, write_off));
-		else if (changes != NULL)
-		{
-			tally.fixed += correct(lines, i, "SELECT winnow.fix($1::bigint, $2, $3) AS changed",
-			                       PARAMS(id, changes, reason));
-			add_target(tally.targets, result_text(lines, i, "target"));
-		}
+		progress_show("correcting", i, PQntuples(lines), "cells");
+		apply_line(lines, i, &edit, reason, &tally);
+		tally.remarks = tally.remarks ? tally.remarks : edit.remarks;
+		tally.first_respelled = tally.respelled ? tally.first_respelled : edit.first_respelled;
+		tally.respelled += edit.respelled;
+		free(edit.changes);
+		i += edit.rows;
 	}
 	progress_clear();
+	tell_untaken(lines, &tally);
 	return tally;
 }
 
@@ -164,9 +211,10 @@ fix(int count, char **arguments)
 	if (no_reprocess == NULL)
 		code = reprocess_targets(tally.targets, &runs);
 	if (common.json != NULL)
-		printf("{\"fixed\": %lld, \"written_off\": %lld, \"runs\": [%s]}\n", tally.fixed,
-		       tally.written_off, runs);
-	return code;
+		printf(
+			"{\"fixed\": %lld, \"written_off\": %lld, \"left_out\": %lld, \"respelled\": %lld, \"runs\": [%s]}\n",
+			tally.fixed, tally.written_off, tally.left_out, tally.respelled, runs);
+	return code == EXIT_CLEAN && tally.left_out > 0 ? EXIT_REJECTS : code;
 }
 
 const Verb fix_verb = {"fix",

@@ -38,26 +38,33 @@ format(const char *pattern, ...)
 	return text;
 }
 
+/* The bytes of a text's first character, or 0 if they are not UTF-8. */
+int
+utf8_length(const char *text)
+{
+	static bool has_locale;
+	wchar_t character;
+	int length;
+
+	if ((unsigned char) *text < 0x80)
+		return 1;
+	if (!has_locale)
+		setlocale(LC_CTYPE, "C.UTF-8");
+	has_locale = true;
+	mbtowc(NULL, NULL, 0);
+	length = mbtowc(&character, text, strnlen(text, MB_CUR_MAX));
+	return length > 0 && character <= LAST_CHARACTER ? length : 0;
+}
+
 /* A copy of some text with a question mark for each byte that is not UTF-8. NULL stays NULL. */
 char *
 as_utf8(const char *text)
 {
 	char *copy = text ? format("%s", text) : NULL;
 
-	setlocale(LC_CTYPE, "C.UTF-8");
-	for (char *at = copy; at != NULL && *at != '\0';)
-	{
-		wchar_t character;
-		int length = mbtowc(&character, at, strnlen(at, MB_CUR_MAX));
-
-		if (length > 0 && character <= LAST_CHARACTER)
-			at += length;
-		else
-		{
-			*at++ = '?';
-			mbtowc(NULL, NULL, 0);
-		}
-	}
+	for (char *at = copy; at != NULL && *at != '\0'; at += utf8_length(at))
+		if (utf8_length(at) == 0)
+			*at = '?';
 	return copy;
 }
 

@@ -22,10 +22,8 @@ static const Option export_options[] = {
 
 /* Prints a document. The file is opened only now, so an error leaves an earlier one as it was. */
 static ExitCode
-print_document(const char *sql, const char *argument)
+print_document(const char *document)
 {
-	const char *document = query_value(sql, PARAMS(argument));
-
 	output_to(output);
 	fputs(document, stdout);
 	return EXIT_CLEAN;
@@ -47,7 +45,8 @@ report(int count, char **arguments)
 	if (run_id == NULL)
 		fail(EXIT_FAILED, name ? format("you have no run of \"%s\"", name) : "you have no runs yet",
 		     NULL);
-	return print_document("SELECT winnow.report($1) || chr(10)", run_id);
+	return print_document(
+		as_utf8(query_value("SELECT winnow.report($1) || chr(10)", PARAMS(run_id))));
 }
 
 /* Prints a scope's definitions. */
@@ -55,9 +54,9 @@ static ExitCode
 export_scope(int count, char **arguments)
 {
 	server_connect();
-	return print_document(redact ? "SELECT winnow.export($1, redact => true)"
-	                             : "SELECT winnow.export($1)",
-	                      scope_resolve(arguments[0]));
+	return print_document(query_value(redact ? "SELECT winnow.export($1, redact => true)"
+	                                         : "SELECT winnow.export($1)",
+	                                  PARAMS(scope_resolve(arguments[0]))));
 }
 
 const Verb report_verb = {"report",

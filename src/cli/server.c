@@ -29,7 +29,10 @@ on_notice(void *arg, const PGresult *notice)
 		tell("notice", PQresultErrorField(notice, PG_DIAG_MESSAGE_PRIMARY));
 }
 
-/* Opens a connection. The encoding comes last, so that no connection string overrules it. */
+/*
+ * Opens a connection. The encoding comes last, so that no connection string overrules it. A
+ * SQL_ASCII database would refuse to send what is not UTF-8, so its bytes are taken as they are.
+ */
 static PGconn *
 open_connection(void)
 {
@@ -43,8 +46,12 @@ open_connection(void)
 	                      NULL};
 	const char *values[] = {common.host,   common.port, common.user, password,
 	                        common.dbname, "winnow",    "UTF8",      NULL};
+	PGconn *opened = PQconnectdbParams(keys, values, true);
+	const char *encoding = PQparameterStatus(opened, "server_encoding");
 
-	return PQconnectdbParams(keys, values, true);
+	if (encoding != NULL && strcmp(encoding, "SQL_ASCII") == 0)
+		PQsetClientEncoding(opened, encoding);
+	return opened;
 }
 
 /* Connects, and asks for a password if the server wants one. */

@@ -13,9 +13,12 @@
 extern void sheet_print(const char *scope, const char *run_id);
 
 /*
- * The lines of a sheet that say something, or that are not about a known reject. Each has line,
- * problem, has_ids, id, copies (of that id), target, reject_id (that it now goes by), changes,
- * remarks (the name of a column that is left out) and write_off.
+ * A row for each cell of a sheet that may say something, in the order of its lines; and one with no
+ * name for any other line that has a write-off or is about no known reject.
+ *
+ * Of the line: line, problem, has_ids, id, copies (of that id), target, reject_id (that it now goes
+ * by), is_open and write_off. Of the cell: name, value, is_guarded, is_remark, exported and whether
+ * that failed, present and whether that fails, and is_anothers if another role has fixed it.
  */
 extern PGresult *sheet_compare(const char *scope, const char *options, const char *bytes,
                                int length);

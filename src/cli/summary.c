@@ -66,14 +66,14 @@ outcome_code(const Outcome *outcome)
 char *
 outcome_json(const Outcome *outcome)
 {
-	return PQgetvalue(
+	return as_utf8(PQgetvalue(
 		ask(outcome,
 	        "SELECT to_jsonb(r) || jsonb_build_object('seconds', extract(epoch FROM duration), "
 	        "'reasons', (SELECT coalesce(jsonb_agg(x), '[]') FROM (" REASONS ") AS x), "
 	        "'log', (SELECT coalesce(jsonb_agg(x), '[]') FROM (" MESSAGES ") AS x), "
 	        "'batches', (SELECT coalesce(jsonb_agg(sent), '[]') FROM sent)) "
 	        "FROM winnow.runs AS r WHERE run_id = $1"),
-		0, 0);
+		0, 0));
 }
 
 /* Prints the log to the standard error. An area's run repeats its target's error. */

@@ -7,7 +7,7 @@
 static int
 width_of(const char *text)
 {
-	int encoding = PQclientEncoding(server_connection());
+	int encoding = pg_char_to_encoding("UTF8");
 	int width = 0;
 
 	for (; *text != '\0'; text += PQmblenBounded(text, encoding))
@@ -63,8 +63,11 @@ table_stream(const char *sql, Params params, const char *between, const char *af
 	PQsetSingleRowMode(server_connection());
 	for (bool is_first = true; (row = server_next_result(NULL)) != NULL; is_first = false)
 	{
-		if (PQntuples(result_require(row)) > 0)
-			printf("%s%s%s", is_first ? "" : between, PQgetvalue(row, 0, 0), after);
+		char *text = as_utf8(PQntuples(result_require(row)) > 0 ? PQgetvalue(row, 0, 0) : NULL);
+
+		if (text != NULL)
+			printf("%s%s%s", is_first ? "" : between, text, after);
+		free(text);
 		PQclear(row);
 		interrupt_check();
 	}
@@ -74,6 +77,6 @@ table_stream(const char *sql, Params params, const char *between, const char *af
 char *
 table_json(const char *sql, Params params)
 {
-	return query_value(format("SELECT coalesce(json_agg(listed), '[]') FROM (%s) AS listed", sql),
-	                   params);
+	return as_utf8(query_value(
+		format("SELECT coalesce(json_agg(listed), '[]') FROM (%s) AS listed", sql), params));
 }

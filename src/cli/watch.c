@@ -22,7 +22,12 @@ static void
 draw(const PGresult *runs)
 {
 	if (common.json != NULL)
-		puts(PQgetvalue(runs, 0, 0));
+	{
+		char *json = as_utf8(PQgetvalue(runs, 0, 0));
+
+		puts(json);
+		free(json);
+	}
 	else
 	{
 		fputs(isatty(STDOUT_FILENO) ? CLEAR_SCREEN : "\n", stdout);

@@ -40,7 +40,8 @@ SELECT reject_id, run_id, j.target, j.source, batch_id, row_number, state,
        winnow._row_json(columns, column_forms, coalesce(delivered, original)) AS delivered,
        coalesce(first_reject_id, reject_id) AS first_reject_id, provisional,
        (SELECT winnow._line(message) FROM unnest(findings) WHERE kind = 'malformed' LIMIT 1) AS line,
-       (SELECT CASE code WHEN 'bad_bytes' THEN decode(value, 'escape') ELSE convert_to(value, 'UTF8') END
+       (SELECT CASE code WHEN 'bad_bytes' THEN decode(value, 'escape')
+               ELSE convert_to(value, CASE getdatabaseencoding() WHEN 'SQL_ASCII' THEN 'SQL_ASCII' ELSE 'UTF8' END) END
         FROM unnest(findings) WHERE kind = 'malformed' LIMIT 1) AS raw,
        (SELECT "check" FROM unnest(findings) WHERE severity = 'error' LIMIT 1) AS first_check
 FROM winnow._reject AS j JOIN winnow._input USING (input_id) WHERE winnow._sees(j.owner);

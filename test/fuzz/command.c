@@ -8,6 +8,7 @@
 #include <unistd.h>
 #include <wordexp.h>
 
+#include "cli/edit.h"
 #include "cli/input.h"
 #include "cli/sheet.h"
 
@@ -203,9 +204,9 @@ fuzz_sheet(int variant, char *text, size_t size)
 	execute("UPDATE winnow._reject SET original[2] = '~' || original[2]", NO_PARAMS);
 	lines = sheet_compare("item", "{}", sheet, (int) length);
 	assert(PQntuples(lines) == 1);
-	assert(
-		strcmp(query_value("SELECT $1::jsonb ->> 'a b'", PARAMS(result_text(lines, 0, "changes"))),
-	           text) == 0);
+	assert(strcmp(query_value("SELECT $1::jsonb ->> 'a b'",
+	                          PARAMS(edit_of_line(lines, 0, true).changes)),
+	              text) == 0);
 	PQclear(lines);
 	execute("ROLLBACK", NO_PARAMS);
 }

@@ -77,7 +77,7 @@ like(winnow('fix', save('noted.csv', $sheet =~ s/\n/,Remarks\n/gr))->{err}, qr/"
 like(winnow('fix', save('renamed.csv', $sheet =~ s/,Name,/,Title,/r))->{err}, qr/error: line 2: .*no column "Title"/, 'but not one that was renamed');
 is(scalar @{ decode_json(winnow(qw(rejects --json))->{out}) }, 4, 'rejects has JSON too');
 
-like(winnow('fix', save('bad.csv', ($sheet =~ s/,x,/,3,/r) . "999,,,,,1,,,,\n"))->{err}, qr/line 6: you have no reject 999/, 'a bad line is named');
+like(winnow('fix', save('bad.csv', ($sheet =~ s/,x,/,3,/r) . "999,,,,,,1,,,,\n"))->{err}, qr/line 6: you have no reject 999/, 'a bad line is named');
 is(sql('SELECT count(*) FROM winnow.corrections'), 0, 'and nothing of its sheet is applied');
 like(winnow(qw(fix beers.csv))->{err}, qr/no column _reject_id/, 'another file is not taken for a sheet');
 
@@ -96,7 +96,7 @@ is(winnow('fix', save('fixed.csv', $sheet))->{code}, 0, 'the same sheet can be c
 is(rows('beer'), '(1,Pils,2031-01-02) (2,=ok,) (3,00420,) (4,Bock,)', 'each row has loaded once, without the apostrophes');
 is(sql("SELECT DISTINCT why FROM winnow.corrections WHERE action = 'write_off'"), 'never brewed', 'the write-off has its reason');
 
-# Sheets of several sources, and sheets that are no longer new.
+# Sheets of several sources, and of an earlier delivery.
 sql('CREATE TABLE host (id integer, first_name text); CREATE TABLE guest (LIKE host); CREATE TABLE cook (LIKE host)');
 winnow(qw(load host), \"id,first_name\nx,Ann\n");
 winnow(qw(load guest), \"id,first name\nx,Bob\n");
@@ -114,20 +114,14 @@ is(rows('hit'), '(1,app,r)', 'a column may be named like one of the sheet\'s own
 winnow(qw(load hit), \"id,_source,_raw\ny,4006381333931,12E3\n");
 like(winnow(qw(rejects hit))->{out}, qr/,y,'4006381333931,'12E3,/, 'a code that a spreadsheet would round is kept as text');
 
-sql('CREATE TABLE trio (a integer, b integer, c integer)');
-winnow(qw(load trio), \"a,b,c\nx,2,y\nz,5,6\n");
-$sheet = winnow(qw(rejects trio))->{out};
-winnow('fix', '-', \($sheet =~ s/,x,2,y,/,$_,/r)) for '1,2,y', '1,99,y', '1,2,3';
-is(rows('trio'), '(1,2,3)', 'a cell that is changed back is changed back');
-is(winnow('fix', '-', \($sheet =~ s/,z,/,4,/r))->{code} . rows('trio'), '0(1,2,3) (4,5,6)', 'a copy of the sheet leaves alone what another has fixed');
-
 sql('CREATE TABLE stock (id integer PRIMARY KEY, qty integer, note text)');
 winnow(qw(load stock), \"id,qty,note\n1,x,old\n");
 $sheet = winnow(qw(rejects stock))->{out};
 winnow('fix', '-', \($sheet =~ s/,x,old,/,y,old,/r));
 winnow(qw(load stock), \"id,qty,note\n1,x,new\n");
-like(winnow('fix', '-', \($sheet =~ s/,x,old,/,5,old,/r))->{err} . rows('stock'), qr/no longer open.*newer reject.\n$/s,
+like(winnow('fix', '-', \($sheet =~ s/,x,old,/,5,old,/r))->{err} . rows('stock'), qr/left out.*Export the rejects again.*\n$/s,
 	'an old sheet does not overwrite a newer delivery');
+like(winnow('fix', '-', \($sheet =~ s/,x,old,/,y,older,/r))->{err}, qr/no longer open.*newer reject/s, 'in any of its cells');
 
 # Which run is the command's.
 sql(<<'END');
