@@ -28,6 +28,7 @@ struct Partition
 	Oid *collations;
 	PartitionBoundInfo bounds; /* NULL if there is no partition */
 	Partition **children;
+	int nchildren;
 };
 
 typedef struct Routing
@@ -79,6 +80,7 @@ prepare_routing(Judge *judge, Partition *node, Relation table, Relation root)
 		node->collations[i] = key->partcollation[i];
 	}
 	node->bounds = parts->nparts > 0 ? partition_bounds_copy(parts->boundinfo, key) : NULL;
+	node->nchildren = parts->nparts;
 	node->children = palloc(sizeof(Partition *) * parts->nparts);
 	for (int i = 0; i < parts->nparts; i++)
 		children = lappend_oid(children, parts->oids[i]);
@@ -112,6 +114,18 @@ Partition *
 partitions_prepare(Judge *judge, Relation root)
 {
 	return prepare(judge, root, root);
+}
+
+/* The constraints of all the leaves under a table. */
+List *
+partitions_constraints(const Partition *node)
+{
+	List *constraints = list_copy(node->constraints);
+
+	check_stack_depth();
+	for (int i = 0; i < node->nchildren; i++)
+		constraints = list_concat(constraints, partitions_constraints(node->children[i]));
+	return constraints;
 }
 
 /* The number of the partition whose bounds hold a key, or -1. The default one is not considered. */

@@ -71,11 +71,12 @@ judge_is_portable(const Judge *judge, TupleDesc typed)
 	foreach (cell, judge->registered)
 		if (!registered_is_portable(lfirst(cell)))
 			return false;
-	foreach (cell, judge->constraints)
+	foreach (cell,
+	         list_concat_copy(judge->constraints,
+	                          judge->partitions ? partitions_constraints(judge->partitions) : NIL))
 		if (contain_mutable_functions((Node *) ((Formula *) lfirst(cell))->expression))
 			return false;
-	return judge->partitions == NULL && judge->kept == NIL &&
-	       row_is_portable(judge->binding->fields) && row_is_portable(typed);
+	return judge->kept == NIL && row_is_portable(judge->binding->fields) && row_is_portable(typed);
 }
 
 /* Appends the defaults' values. One such as now() has another in another session. */

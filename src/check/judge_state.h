@@ -100,6 +100,7 @@ extern void kept_fill(Judge *judge);
 
 /* judge_partition.c */
 extern Partition *partitions_prepare(Judge *judge, Relation root);
+extern List *partitions_constraints(const Partition *node);
 extern void partitions_check(Judge *judge);
 
 /* registered_compile.c and registered_run.c */

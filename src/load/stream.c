@@ -7,6 +7,7 @@
 
 #include "load/statement.h"
 #include "pg/census.h"
+#include "pg/writer_routes.h"
 
 /*
  * Is the table a plain one that the checks know all about, so that a refusal would be a surprise?
@@ -15,7 +16,7 @@ bool
 load_can_stream(const Binding *binding)
 {
 	Relation table = table_open(binding->relid, NoLock);
-	bool plain = table->rd_rel->relkind == RELKIND_RELATION &&
+	bool plain = (table->rd_rel->relkind == RELKIND_RELATION || table_takes_batches(table)) &&
 	             !(table->trigdesc != NULL && table->trigdesc->trig_insert_after_row);
 	ListCell *cell;
 

@@ -1,13 +1,12 @@
 /*
- * Inserting many rows as one statement. A plain local table is written in batches, as COPY does it;
- * anything else gets an INSERT.
+ * Inserting many rows as one statement. A plain local table, partitioned or not, is written in
+ * batches, as COPY does it; anything else gets an INSERT.
  */
 #include "postgres.h"
 
 #include "access/heapam.h"
 #include "access/xact.h"
 #include "access/xlog.h"
-#include "catalog/pg_am.h"
 #include "commands/trigger.h"
 #include "executor/nodeModifyTable.h"
 #include "miscadmin.h"
@@ -27,6 +26,7 @@
 #include "pg/text.h"
 #include "pg/writer.h"
 #include "pg/writer_keys.h"
+#include "pg/writer_routes.h"
 #include "pg/foreign.h"
 #include "pg/citus.h"
 
@@ -49,9 +49,10 @@ struct Writer
 
 	/* For batches. */
 	EState *estate;
-	ResultRelInfo *result;
-	BulkInsertState bulk;
-	List *known_keys;
+	Destination *whole;
+	Routes *routes;       /* if it is partitioned */
+	List *waiting;        /* the destinations that have rows in the batch */
+	BulkInsertState bulk; /* which serves only one table */
 	Pager *pager;         /* takes the rows in place of the batch, where it can */
 	int formed_width;     /* of a given row's first columns, where those are the table's; else -1 */
 	int *from;            /* for each of the table's columns, its position in a given row, or -1 */
@@ -91,15 +92,6 @@ insert_statement(const WriterPlan *plan)
 	                returning_clause(plan));
 }
 
-/* Are the table's triggers, if any, all of the kind that a batch can queue? */
-static bool
-triggers_allow_batches(const TriggerDesc *triggers)
-{
-	return triggers == NULL ||
-	       !(triggers->trig_insert_before_row || triggers->trig_insert_before_statement ||
-	         triggers->trig_insert_after_statement || triggers->trig_insert_new_table);
-}
-
 /* Would an INSERT do nothing but store, check and index each row, here? */
 static bool
 table_allows_batches(const Writer *writer)
@@ -107,9 +99,7 @@ table_allows_batches(const Writer *writer)
 	Relation table = writer->table;
 	Oid relid = RelationGetRelid(table);
 
-	if (writer->plan.returning != NULL || table->rd_rel->relkind != RELKIND_RELATION ||
-	    table->rd_rel->relam != HEAP_TABLE_AM_OID || table->rd_rel->relispartition ||
-	    table->rd_rules != NULL || !triggers_allow_batches(table->trigdesc) ||
+	if (writer->plan.returning != NULL || !table_takes_batches(table) ||
 	    check_enable_rls(relid, InvalidOid, false) == RLS_ENABLED ||
 	    pg_class_aclcheck(relid, GetUserId(), ACL_INSERT) != ACLCHECK_OK ||
 	    ExecutorCheckPerms_hook != NULL || citus_has_table(relid))
@@ -179,26 +169,39 @@ takes_first_columns(const Writer *writer)
 	return true;
 }
 
+/* Might a row queue a trigger? Writers that cannot may end in any order. */
+static bool
+may_queue_triggers(const Writer *writer)
+{
+	return writer->routes != NULL || writer->whole->result->ri_TrigDesc != NULL;
+}
+
 /* Sets up the executor's state for batches. */
 static void
 begin_batches(Writer *writer)
 {
+	ResultRelInfo *result = makeNode(ResultRelInfo);
+
 	PreventCommandIfReadOnly("INSERT");
 	CommandCounterIncrement();
 	writer->estate = CreateExecutorState();
 	writer->estate->es_output_cid = GetCurrentCommandId(true);
-	writer->result = makeNode(ResultRelInfo);
-	InitResultRelInfo(writer->result, writer->table, 0, NULL, 0);
-	ExecOpenIndices(writer->result, false);
-	writer->bulk = GetBulkInsertState();
-	writer->known_keys = known_keys_create(writer->result);
+	InitResultRelInfo(result, writer->table, 0, NULL, 0);
+	writer->whole = destination_create(result);
+	if (writer->table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
+		writer->routes = routes_create(result, writer->estate);
+	else
+	{
+		ExecOpenIndices(result, false);
+		writer->bulk = GetBulkInsertState();
+	}
 	writer->pager = writer->plan.in_order ? pager_open(writer->table) : NULL;
 	writer->formed_width =
 		takes_first_columns(writer) ? RelationGetNumberOfAttributes(writer->table) : -1;
 	writer->batch_memory = AllocSetContextCreate(writer->memory, "winnow batch", 0,
 	                                             (Size) 4 * BATCH_BYTES, (Size) 4 * BATCH_BYTES);
 	writer->row = MakeSingleTupleTableSlot(RelationGetDescr(writer->table), &TTSOpsVirtual);
-	if (writer->table->trigdesc != NULL)
+	if (may_queue_triggers(writer))
 		AfterTriggerBeginQuery();
 }
 
@@ -232,42 +235,57 @@ wake_wal_writer(Writer *writer)
 	XLogSetAsyncXactLSN(XactLastRecEnd);
 }
 
-/* Stores the batch, indexes it and queues its triggers. */
+/* Stores a destination's rows, indexes them and queues their triggers. */
 static void
-flush_batch(Writer *writer)
+flush_destination(const Writer *writer, Destination *destination)
 {
-	EState *estate = writer->estate;
-	ResultRelInfo *result = writer->result;
-	MemoryContext caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(estate));
+	ResultRelInfo *result = destination->result;
+	int count = list_length(destination->slots);
+	TupleTableSlot **slots = palloc(sizeof(TupleTableSlot *) * count);
 
-	if (writer->nrows > 0)
-		table_multi_insert(writer->table, writer->slots, writer->nrows, estate->es_output_cid,
-		                   writer->plan.in_order ? TABLE_INSERT_SKIP_FSM : 0, writer->bulk);
-	for (int i = 0; i < writer->nrows; i++)
+	for (int i = 0; i < count; i++)
+		slots[i] = list_nth(destination->slots, i);
+	table_multi_insert(result->ri_RelationDesc, slots, count, writer->estate->es_output_cid,
+	                   writer->plan.in_order ? TABLE_INSERT_SKIP_FSM : 0, writer->bulk);
+	for (int i = 0; i < count; i++)
 	{
 		List *recheck = NIL;
 
 		if (result->ri_NumIndices > 0)
-			recheck = insert_index_tuples(result, writer->slots[i], estate);
-		known_keys_apply(writer->known_keys, writer->slots[i]);
+			recheck = insert_index_tuples(result, slots[i], writer->estate);
+		known_keys_apply(destination->known_keys, slots[i]);
 		if (result->ri_TrigDesc != NULL)
-			ExecARInsertTriggers(estate, result, writer->slots[i], recheck, NULL);
-		ExecClearTuple(writer->slots[i]);
+			ExecARInsertTriggers(writer->estate, result, slots[i], recheck, NULL);
+		ExecClearTuple(slots[i]);
 	}
+	destination->slots = NIL;
+}
+
+/* Writes the batch. */
+static void
+flush_batch(Writer *writer)
+{
+	MemoryContext caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(writer->estate));
+	ListCell *cell;
+
+	foreach (cell, writer->waiting)
+		flush_destination(writer, lfirst(cell));
 	wake_wal_writer(writer);
 	MemoryContextSwitchTo(caller);
-	ResetPerTupleExprContext(estate);
+	ResetPerTupleExprContext(writer->estate);
 	MemoryContextReset(writer->batch_memory);
+	writer->waiting = NIL;
 	writer->nrows = 0;
 	writer->bytes = 0;
 }
 
-/* Completes a row with its defaults and generated columns, and checks it. */
-static void
+/* Completes a row with its defaults and generated columns, and checks it. Returns where it goes. */
+static Destination *
 complete_row(Writer *writer, const Datum *values, const bool *nulls)
 {
 	TupleTableSlot *row = writer->row;
-	const TupleConstr *constraints = row->tts_tupleDescriptor->constr;
+	Destination *destination;
+	const TupleConstr *constraints;
 
 	ExecClearTuple(row);
 	for (int i = 0; i < row->tts_tupleDescriptor->natts; i++)
@@ -282,16 +300,19 @@ complete_row(Writer *writer, const Datum *values, const bool *nulls)
 				writer->defaults[i], GetPerTupleExprContext(writer->estate), &row->tts_isnull[i]);
 	}
 	ExecStoreVirtualTuple(row);
-	row->tts_tableOid = writer->plan.relid;
+	destination = writer->routes ? routes_find(writer->routes, row) : writer->whole;
+	row->tts_tableOid = RelationGetRelid(destination->result->ri_RelationDesc);
+	constraints = RelationGetDescr(destination->result->ri_RelationDesc)->constr;
 	if (constraints != NULL && constraints->has_generated_stored)
-		ExecComputeStoredGenerated(writer->result, writer->estate, row, CMD_INSERT);
+		ExecComputeStoredGenerated(destination->result, writer->estate, row, CMD_INSERT);
 	if (constraints != NULL)
-		ExecConstraints(writer->result, row, writer->estate);
+		ExecConstraints(destination->result, row, writer->estate);
+	return destination;
 }
 
 /* Puts a tuple in the batch, as its slot's own, so that the heap does not copy it again. */
 static void
-keep_in_batch(Writer *writer, HeapTuple tuple)
+keep_in_batch(Writer *writer, Destination *destination, HeapTuple tuple)
 {
 	TupleDesc desc = writer->row->tts_tupleDescriptor;
 	MemoryContext caller = MemoryContextSwitchTo(writer->memory);
@@ -301,7 +322,10 @@ keep_in_batch(Writer *writer, HeapTuple tuple)
 			writer->nrows == 0 ? CreateTupleDescCopy(desc) : writer->slots[0]->tts_tupleDescriptor,
 			&TTSOpsHeapTuple);
 	MemoryContextSwitchTo(caller);
-	ExecStoreHeapTuple(tuple, writer->slots[writer->nrows++], true);
+	if (destination->slots == NIL)
+		writer->waiting = lappend(writer->waiting, destination);
+	destination->slots = lappend(destination->slots,
+	                             ExecStoreHeapTuple(tuple, writer->slots[writer->nrows++], true));
 }
 
 /* Adds a row to the batch. It may come with its tuple. */
@@ -310,16 +334,16 @@ add_to_batch(Writer *writer, const Datum *values, const bool *nulls, HeapTuple f
 {
 	const TupleTableSlot *row = writer->row;
 	MemoryContext caller = MemoryContextSwitchTo(writer->memory);
+	Destination *destination = complete_row(writer, values, nulls);
 	HeapTuple tuple = formed;
 
-	complete_row(writer, values, nulls);
 	MemoryContextSwitchTo(writer->batch_memory);
 	if (formed == NULL || memcmp(nulls, row->tts_isnull, writer->formed_width) != 0)
 		tuple = heap_form_tuple(row->tts_tupleDescriptor, row->tts_values, row->tts_isnull);
 	if (writer->pager != NULL)
 		pager_put(writer->pager, tuple);
 	else
-		keep_in_batch(writer, tuple == formed ? heap_copytuple(formed) : tuple);
+		keep_in_batch(writer, destination, tuple == formed ? heap_copytuple(formed) : tuple);
 	MemoryContextSwitchTo(caller);
 	writer->bytes += tuple->t_len;
 	if (writer->nrows == BATCH_ROWS || writer->bytes >= BATCH_BYTES)
@@ -381,13 +405,15 @@ end_batches(Writer *writer)
 	flush_batch(writer);
 	if (writer->pager != NULL)
 		pager_close(writer->pager);
-	FreeBulkInsertState(writer->bulk);
-	table_finish_bulk_insert(writer->table, 0);
-	if (writer->table->trigdesc != NULL)
+	if (writer->bulk != NULL)
+		FreeBulkInsertState(writer->bulk);
+	if (may_queue_triggers(writer))
 		AfterTriggerEndQuery(writer->estate);
 	ExecDropSingleTupleTableSlot(writer->row);
 	ExecResetTupleTable(writer->estate->es_tupleTable, false);
-	ExecCloseIndices(writer->result);
+	if (writer->routes != NULL)
+		routes_close(writer->routes);
+	ExecCloseIndices(writer->whole->result);
 	ExecCloseResultRelations(writer->estate);
 	FreeExecutorState(writer->estate);
 	CommandCounterIncrement();
