@@ -34,8 +34,8 @@ typedef struct UniqueKey
 	Oid *collations;
 	Tuplesortstate *hashes; /* of the spooled rows */
 	struct Met *met;        /* of the rows met so far, while rows go straight to the target */
-	bool met_again;
-	RowSet *taken; /* rows whose values the target already has */
+	RowSet *met_again;      /* the rows whose hashes it may have had already */
+	RowSet *taken;          /* rows whose values the target already has */
 } UniqueKey;
 
 /* Values that must be in a table. */

@@ -38,8 +38,12 @@ begin_keys(const SetChecks *checks, double expected_rows)
 	ListCell *cell;
 
 	foreach (cell, checks->uniques)
-		((UniqueKey *) lfirst(cell))->met =
-			met_create(expected_rows, bytes / list_length(checks->uniques), may_sieve);
+	{
+		UniqueKey *key = lfirst(cell);
+
+		key->met = met_create(expected_rows, bytes / list_length(checks->uniques), may_sieve);
+		key->met_again = rowset_create();
+	}
 }
 
 /* Starts sifting, if the target's rows, as the input fills it, will tell which rows are twins. */
@@ -67,7 +71,7 @@ set_checks_begin_sifting(SetChecks *checks, double expected_rows)
 
 /* Sifts a chunk by one key. A rejected row only asks whether it has a twin. */
 static void
-sift_by_key(UniqueKey *key, const Chunk *typed, const RowSet *rejected, bool *waits)
+sift_by_key(const UniqueKey *key, const Chunk *typed, const RowSet *rejected, bool *waits)
 {
 	uint64 hashes[CHUNK_ROWS] = {0};
 	int64 rows[CHUNK_ROWS] = {0};
@@ -87,8 +91,10 @@ sift_by_key(UniqueKey *key, const Chunk *typed, const RowSet *rejected, bool *wa
 	met_meet(key->met, count, hashes, rows, again);
 	for (int i = 0; i < count; i++)
 	{
-		key->met_again = key->met_again || again[i];
-		waits[places[i]] = waits[places[i]] || again[i];
+		if (!again[i])
+			continue;
+		rowset_add(key->met_again, chunk_row_number(typed, places[i]));
+		waits[places[i]] = true;
 	}
 	if (met_is_full(key->met))
 		memset(waits, true, typed->nrows);

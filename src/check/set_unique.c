@@ -113,16 +113,16 @@ report_taken(TupleTableSlot *row, void *arg)
 	const SetChecks *checks = call->checks;
 	int64 number = DatumGetInt64(row->tts_values[checks->typed->natts - 1]);
 	Datum value = row->tts_values[checks->typed->natts];
+	int64 first = checks->sifting ? set_first_met(call->key, row->tts_values, row->tts_isnull) : 0;
 
 	if (rowset_has(checks->fates->unchanged, number))
 		return;
+	/* A rejected row left its values to later ones, which may have been streamed since. */
+	if (checks->sifting && (!rowset_has(call->key->met_again, number) || first > number))
+		return;
 	rowset_add(call->key->taken, number);
 	if (checks->sifting)
-	{
-		int64 first = set_first_met(call->key, row->tts_values, row->tts_isnull);
-
 		set_report_repeat(checks, call->key, number, value, first < number ? first : 0);
-	}
 	else
 		set_report(checks, &call->key->label, number, TextDatumGetCString(value),
 		           "is already in %s", get_rel_name(checks->binding->relid));
@@ -137,7 +137,7 @@ set_unique_in_table(SetChecks *checks, UniqueKey *key)
 	StringInfo found = makeStringInfo();
 	Persona persona;
 
-	if (checks->sifting ? !key->met_again : key->is_match_key || key->in_table == NIL)
+	if (checks->sifting ? key->met_again->count == 0 : key->is_match_key || key->in_table == NIL)
 		return;
 	appendStringInfoString(found,
 	                       (key->nulls_match && key->saw_null ? clause_not_distinct : clause_equal)(
