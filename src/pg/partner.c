@@ -1,6 +1,8 @@
 /* A background worker that computes for one backend. */
 #include "postgres.h"
 
+#include <signal.h>
+
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "postmaster/bgworker.h"
@@ -40,13 +42,24 @@ struct Partner
 static Shared *shared_with_leader;
 static shm_mq_handle *outbox;
 static uint64 sent;
+static bool is_sending;
+
+/* Waits until a worker has gone. Our locks do not keep it out of a table that we go on to drop. */
+static void
+await_end(BackgroundWorkerHandle *worker)
+{
+	WaitForBackgroundWorkerShutdown(worker);
+	pfree(worker);
+}
 
 /* After an abort, the worker is not to go on. */
 static void
 on_detach(dsm_segment *segment pg_attribute_unused(), Datum handle)
 {
 	TerminateBackgroundWorker((BackgroundWorkerHandle *) DatumGetPointer(handle));
-	pfree(DatumGetPointer(handle));
+	HOLD_INTERRUPTS();
+	await_end((BackgroundWorkerHandle *) DatumGetPointer(handle));
+	RESUME_INTERRUPTS();
 }
 
 /* Asks for a worker. Its handle has to outlast an abort's clean-up of memory. */
@@ -119,21 +132,32 @@ partner_receive(Partner *partner)
 	                                                                                  : NULL;
 }
 
-/* Lets a partner go. It ends by itself when it finds the queue closed. */
+/*
+ * Lets a partner go. It ends when it finds the queue closed, but may be deep in a scan that has
+ * nothing to send. Unlike termination, a cancel gets it out of that with no line in the log.
+ */
 void
 partner_stop(Partner *partner)
 {
+	pid_t pid;
+
 	cancel_on_dsm_detach(partner->segment, on_detach, PointerGetDatum(partner->worker));
 	dsm_detach(partner->segment);
-	pfree(partner->worker);
+	if (GetBackgroundWorkerPid(partner->worker, &pid) == BGWH_STARTED)
+		kill(pid, SIGINT);
+	await_end(partner->worker);
 }
 
-/* Sends a message. */
+/* Sends a message. None can follow one that an error broke off: it would be taken for its rest. */
 void
 partner_send(const StringInfoData *message)
 {
+	if (is_sending)
+		proc_exit(0);
+	is_sending = true;
 	if (shm_mq_send(outbox, message->len, message->data, false, true) != SHM_MQ_SUCCESS)
 		proc_exit(0);
+	is_sending = false;
 	sent++;
 }
 
