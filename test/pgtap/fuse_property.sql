@@ -1,8 +1,10 @@
--- Seeded random loads. One pass and rule by rule must agree with each other, and with plain SQL.
+-- Seeded random loads. One pass, with or without a partner, must agree with rule by rule, and with plain SQL.
 -- SEEDS=2000 runs more of them. A failure prints the script that shows it.
-\set seeds 60
+\set seeds 45
 \getenv seeds SEEDS
 SELECT no_plan();
+SET client_min_messages = error;
+SET jit = off;
 
 CREATE FUNCTION pick(VARIADIC choices text[]) RETURNS text RETURN choices[1 + floor(random() * cardinality(choices))];
 CREATE FUNCTION maybe(chance float8, fragment text) RETURNS text RETURN CASE WHEN random() < chance THEN fragment ELSE '' END;
@@ -14,8 +16,15 @@ CREATE TABLE alias (old text, new text);
 INSERT INTO alias VALUES ('c', 'a'), ('zz', 'b'), ('zz', 'b'), ('b', NULL);
 CREATE DOMAIN small AS smallint CHECK (VALUE < 50);
 CREATE TABLE item_in (id text, name text, kind text, qty text, price text, day text, up text);
-CREATE TABLE aside (LIKE item_in);
-CREATE FUNCTION staged() RETURNS bigint STABLE LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT count(*) FROM st_item_src); END';
+CREATE TABLE item_aside (LIKE item_in);
+CREATE FUNCTION staged(stage regclass) RETURNS bigint STABLE LANGUAGE plpgsql AS $$
+DECLARE
+    result bigint;
+BEGIN
+    EXECUTE 'SELECT count(*) FROM ' || stage INTO result;
+    RETURN result;
+END $$;
+SELECT winnow.add_value_map('kinds', '{"a": "b", "b": "a", "A": "A", "c": null}') \g /dev/null
 
 CREATE FUNCTION random_rows(n integer) RETURNS text LANGUAGE sql AS $$
 SELECT 'INSERT INTO item_in VALUES ' || string_agg(format('(%L, %L, %L, %L, %L, %L, %L)',
@@ -29,10 +38,11 @@ SELECT 'INSERT INTO item_in VALUES ' || string_agg(format('(%L, %L, %L, %L, %L, 
 FROM generate_series(1, n) AS i
 $$;
 
-CREATE FUNCTION random_columns() RETURNS text
+-- Rows are streamed only into a table that refers to none.
+CREATE FUNCTION random_columns(refers boolean) RETURNS text
 RETURN concat('id integer PRIMARY KEY, name varchar(6)', maybe(0.5, ' NOT NULL'), maybe(0.3, ' UNIQUE'),
-              ', kind text', maybe(0.5, ' REFERENCES kind'), ', qty ', pick('small', 'integer', 'smallint CHECK (qty >= 0)'),
-              ', price numeric(5, 2), day date, up integer', maybe(0.3, ' REFERENCES SELF'),
+              ', kind text', maybe(0.5 * refers::integer, ' REFERENCES kind'), ', qty ', pick('small', 'integer', 'smallint CHECK (qty >= 0)'),
+              ', price numeric(5, 2), day date, up integer', maybe(0.3 * refers::integer, ' REFERENCES SELF'),
               maybe(0.3, ', CHECK (price / qty < 5)'), maybe(0.2, ', UNIQUE (kind, day, qty)'));
 
 CREATE FUNCTION random_filter() RETURNS text
@@ -46,7 +56,7 @@ RETURN pick('name = btrim(name)', 'name = upper(name)', 'name = left(name, 6)', 
             $$price = ltrim(price, '$')$$, $$qty = coalesce(qty, '1')$$, 'qty = length(name)', 'qty = up, up = qty',
             $$day = nullif(day, 'today'), name = name || kind$$, $$id = id || '0'$$, 'name = name', 'up = _row',
             'kind = (SELECT max(new) FROM alias WHERE old = kind)',
-            CASE WHEN throwing THEN pick('qty = qty::integer + 1', 'qty = staged()') ELSE 'up = NULL' END);
+            CASE WHEN throwing THEN pick('qty = qty::integer + 1', $$qty = staged('st_item_src')$$) ELSE 'up = NULL' END);
 
 -- A source rule, as it is registered and as the plain statement that it stands for.
 CREATE FUNCTION random_rule(priority integer, throwing boolean, OUT setup text, OUT plain text) LANGUAGE plpgsql AS $$
@@ -72,7 +82,7 @@ BEGIN
         arguments := format($q$type => 'delete', filter => %L$q$, filter);
         plain := 'DELETE FROM STAGE WHERE ' || filter;
     WHEN 'move' THEN
-        arguments := format($q$type => 'move', move_to => 'aside', filter => %L$q$, filter);
+        arguments := format($q$type => 'move', move_to => 'item_aside', filter => %L$q$, filter);
         plain := 'DELETE FROM STAGE WHERE ' || filter;
     WHEN 'insert' THEN
         setup := format('CREATE VIEW %sins_sel AS %s', stem, copies);
@@ -91,14 +101,17 @@ END $$;
 CREATE FUNCTION random_extras() RETURNS text RETURN concat(
     maybe(0.3, $$SELECT winnow.map('item.src', 'name', 'lower(name)');$$),
     maybe(0.3, format($$SELECT winnow.add_check('item', 'name', 'pattern', '^n', severity => %L);$$, pick('error', 'warning'))),
-    maybe(0.3, format($$SELECT winnow.add_check('item', 'qty', 'unique', severity => %L, filter => %L);$$,
+    maybe(0.2, format($$SELECT winnow.add_check('item', 'qty', 'unique', severity => %L, filter => %L);$$,
                       pick('error', 'warning'), $$kind = 'b'$$)),
+    maybe(0.2, $$SELECT winnow.map('item.src', 'kind', value_map => 'kinds');$$),
     maybe(0.3, $$SELECT winnow.add_check('item', 'price', 'minimum', '1.5');$$),
     maybe(0.2, $$SELECT winnow.add_rule('item', 10, 'later', assign => 'day = day + 1', filter => 'qty > 1');$$),
     maybe(0.2, $$SELECT winnow.add_rule('item', 20, 'unpriced', type => 'delete', filter => 'price IS NULL');$$));
 
-CREATE FUNCTION registration(columns text, mode text) RETURNS text
-RETURN format(E'CREATE TABLE item (%s);\nCALL t.register(''item'', %L);\n', replace(columns, 'SELF', 'item'), mode);
+CREATE FUNCTION registration(columns text, mode text, takes_files boolean = false) RETURNS text
+RETURN format(E'CREATE TABLE item (%s);\nSELECT winnow.add_target(''item'', ''item'', %L), winnow.add_source(''item'', ''src'', %s);\n',
+              replace(columns, 'SELF', 'item'), mode,
+              CASE WHEN takes_files THEN $$columns => '{id,name,kind,qty,price,day,up}'$$ ELSE $$origin => 'item_in'$$ END);
 
 -- Evaluates a query after a script, then undoes both. TRUNCATE keeps the origin's rows in the order of their insertion.
 CREATE FUNCTION after(script text, query text) RETURNS text LANGUAGE plpgsql AS $$
@@ -113,45 +126,92 @@ EXCEPTION WHEN SQLSTATE 'T0001' THEN
     RETURN result;
 END $$;
 
--- Runs the target, and gives all that a user can see of the result.
-CREATE FUNCTION visible_result() RETURNS text LANGUAGE plpgsql AS $$
-DECLARE
-    run record := winnow.try_run('item');
+CREATE FUNCTION random_evidence(nrules integer) RETURNS text RETURN concat(
+    maybe(0.7, $$SELECT winnow.alter_target('item', totals => '{price,qty}');$$),
+    maybe(0.3, $$SELECT winnow.map('item.src', 'price', 'ltrim(price, ''$'')');$$),
+    maybe(0.5, $$SELECT winnow.add_audit('item', 'whole'), winnow.add_audit('item.src', 'staged');$$),
+    maybe(0.4, $$CREATE VIEW tv_item_dear_sel AS SELECT id, price * 2 AS twice FROM item WHERE price > 2;
+                 CREATE VIEW sv_item_src_named_sel AS SELECT _row, name FROM st_item_src WHERE name LIKE 'n%';
+                 SELECT winnow.add_audit('item', 'dear'), winnow.add_audit('item.src', 'named');$$),
+    (SELECT string_agg(maybe(0.4, format($$SELECT winnow.add_audit('item.src', 'of_r%s', rule => 'r%1$s');$$, n)), '')
+     FROM generate_series(1, nrules) AS n));
+
+-- Sends a source the rows of <name>_in as a file, with one record that cannot be read.
+CREATE PROCEDURE send_file(name text, title text) LANGUAGE plpgsql AS $$
 BEGIN
-    RETURN concat_ws(E'\n', CASE WHEN run.status::text = 'failed' THEN 'failed' ELSE concat_ws(E'\n', t.outcome(run), t.steps('item'),
-                            t.findings('item'), t.rows('st_item_src')) END, t.rows('item'), t.rows('aside'),
-                     t.rows($q$SELECT row_number, state::text, original, transformed, reasons FROM winnow.rejects$q$));
+    EXECUTE format($q$SELECT winnow.add_batch(%L, %L, convert_to(E'id,name,kind,qty,price,day,up\n' ||
+                             string_agg(btrim(r::text, '()') || E'\n', '') || '1,2,3,4,5,6,7,8', 'UTF8')) FROM %I AS r$q$,
+                   name || '.src', title, name || '_in');
 END $$;
 
-CREATE FUNCTION second_result(change text) RETURNS text LANGUAGE plpgsql AS $$
+-- A job: what sets it up, and what changes before its second run.
+CREATE FUNCTION random_job(seed integer, OUT script text, OUT change text) LANGUAGE plpgsql AS $$
 DECLARE
-    first text := visible_result();
-BEGIN
-    EXECUTE change;
-    RETURN first || E'\nthen\n' || visible_result();
-END $$;
-
-CREATE FUNCTION fuse_case(seed integer, OUT script text, OUT fused text, OUT stepwise text) LANGUAGE plpgsql AS $$
-DECLARE
-    query text;
+    nrules integer;
 BEGIN
     PERFORM setseed(seed / 1e6);
-    -- Now and then the input is long enough to span the engine's batches of rows.
-    script := concat(random_rows(CASE WHEN seed % 30 = 0 THEN 2500 ELSE 1 + up_to(25) END), E';\n',
-                     registration(random_columns(), pick('insert', 'append', 'merge', 'replace')),
-                     (SELECT string_agg((random_rule(n, true)).setup || E';\n', '') FROM generate_series(1, up_to(7)) AS n),
-                     random_extras());
-    query := format('SELECT second_result(%L)', 'DELETE FROM item_in WHERE kind = ''b''; ' || random_rows(5));
-    fused := after('SET LOCAL winnow.fuse = on;' || script, query);
-    stepwise := after('SET LOCAL winnow.fuse = off;' || script, query);
-    script := script || E'\n' || query;
+    nrules := up_to(up_to(9));
+    -- Now and then the input is long enough to span the engine's chunks of rows.
+    script := concat(random_rows(CASE WHEN seed % 15 = 0 THEN 1500 ELSE 1 + up_to(25) END), E';\n',
+                     registration(random_columns(seed % 2 = 0), pick('insert', 'append', 'merge', 'replace'), seed % 4 = 3));
+    change := concat($q$DELETE FROM item_in WHERE kind = 'b';$q$, random_rows(5), E';\n');
+    IF seed % 4 = 3 THEN
+        script := script || $q$CALL send_file('item', 'first.csv');$q$;
+        change := change || $q$CALL send_file('item', 'second.csv');$q$;
+    END IF;
+    script := concat(script, (SELECT string_agg((random_rule(n, true)).setup || E';\n', '') FROM generate_series(1, nrules) AS n),
+                     random_extras(), random_evidence(nrules));
 END $$;
 
-CREATE TABLE fuse_result AS SELECT seed, c.* FROM generate_series(1, :seeds) AS seed, fuse_case(seed) AS c;
-SELECT ok(fused = stepwise, format('seed %s: winnow.fuse on and off give the same result', seed))
-       || CASE WHEN fused = stepwise THEN '' ELSE E'\n' || diag(script) END
-FROM fuse_result;
-SELECT cmp_ok(count(*) FILTER (WHERE fused ~ '^partial: .*loaded'), '>', count(*) / 2, 'most cases both load and reject rows') FROM fuse_result;
+-- All that a user can see of a target's last run, less its name, and which row a twin repeats: that is not always known.
+CREATE FUNCTION visible_result(item text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    last bigint := t.last_run(item);
+    of_run text := ' WHERE run_id = ' || last;
+    outcome text := (SELECT t.outcome(r) FROM winnow.runs AS r WHERE run_id = last);
+BEGIN
+    RETURN regexp_replace(replace(concat_ws(E'\n',
+        CASE WHEN outcome LIKE 'failed%' THEN 'failed' ELSE concat_ws(E'\n', outcome, t.steps(item), t.rows('st_' || item || '_src'),
+            t.rows('SELECT row_number, severity, path, kind, code, value, message FROM winnow.findings' || of_run),
+            t.rows('SELECT severity, path, kind, findings, rejects, example_rows FROM winnow.reasons' || of_run),
+            t.rows('SELECT name, fate, amount, unreadable FROM winnow.totals' || of_run),
+            t.rows('SELECT name, rows, sample_size, row_number, "row", before, after FROM winnow.audit_results' || of_run),
+            t.rows('SELECT e.checksum FROM winnow._evidence AS e JOIN winnow.inputs USING (input_id)' || of_run)) END,
+        t.rows(item), t.rows(item || '_aside'),
+        t.rows(format($q$SELECT run_id = %s, row_number, state::text, original, transformed,
+                                ARRAY(SELECT string_to_table(reasons, '; ') ORDER BY 1)
+                         FROM winnow.rejects WHERE target = %L$q$, last, item))), item, 'item'), 'also in row \d+', 'also in another row', 'g');
+END $$;
+
+-- Each job has three targets. The reference streams no rows either, as none is where max_rejects is set.
+CREATE TABLE job AS SELECT seed, j.* FROM generate_series(1, :seeds) AS seed, random_job(seed) AS j;
+CREATE TABLE way (way text, fuse boolean, workers integer, more text);
+INSERT INTO way VALUES ('stepwise', false, 0, $$SELECT winnow.alter_target('item', max_rejects => '100%');$$),
+                       ('fused', true, 0, ''), ('helped', true, 2, '');
+CREATE TABLE result (seed integer, way text, round integer, seen text);
+
+-- A partner works only under a top-level CALL, which raises if the run fails.
+SET min_parallel_table_scan_size = 0;
+\o /dev/null
+\set ON_ERROR_STOP off
+\set VERBOSITY sqlstate
+SELECT format('SET winnow.fuse = %L; SET max_parallel_workers_per_gather = %s', fuse, workers),
+       CASE round WHEN 1 THEN format('CREATE TABLE %1$s_in (LIKE item_in); CREATE TABLE %1$s_aside (LIKE item_in)', item) END,
+       replace(CASE round WHEN 1 THEN script || more ELSE change END, 'item', item),
+       format('CALL winnow.run(%L)', item),
+       format('INSERT INTO result VALUES (%s, %L, %s, visible_result(%L))', seed, way, round, item)
+FROM job, way, generate_series(1, 2) AS round, concat(way, seed) AS item ORDER BY seed, way, round \gexec
+\set ON_ERROR_STOP on
+\o
+RESET winnow.fuse;
+
+SELECT ok(agree, format('seed %s: a pass, with or without a partner, gives what the rules give one by one', seed))
+       || CASE WHEN agree THEN '' ELSE E'\n' || diag(script || E'\n-- then\n' || change) END
+FROM job, LATERAL (SELECT count(*) = 6 AND count(DISTINCT (round, seen)) = 2 AS agree FROM result WHERE result.seed = job.seed) AS r;
+SELECT cmp_ok(count(*) FILTER (WHERE seen ~ '^partial: [^\n]*loaded'), '>', count(*) / 2, 'most jobs both load and reject rows')
+FROM result WHERE round = 1;
+SELECT cmp_ok(count(*) FILTER (WHERE seen ~ 'superseded'), '>', count(*) / 2, 'and supersede rejects in their second run')
+FROM result WHERE round = 2;
 
 -- Runs the target, and names the first way in which it departs from plain SQL.
 CREATE FUNCTION departure() RETURNS text LANGUAGE plpgsql AS $$
@@ -169,13 +229,13 @@ BEGIN
     ELSIF t.rows(fields || 'st_item_src') <> t.rows(fields || 'plain_stage') THEN
         RETURN 'the rules as plain statements leave other rows';
     END IF;
-    problem := t.error(plain_insert || 'NOT IN (SELECT row_number FROM winnow.rejects)');
+    problem := t.error(plain_insert || 'NOT IN (SELECT row_number FROM winnow.rejects WHERE target = ''item'')');
     IF problem <> 'no error' OR t.rows('twin') <> t.rows('item') THEN
         RETURN 'a plain INSERT of the passed rows differs: ' || problem;
     END IF;
     -- A plain cast loses digits and guesses dates, so only the constraints can be held to it both ways.
     RETURN (SELECT 'a plain INSERT accepts the rejected row ' || min(row_number)
-            FROM (SELECT row_number FROM winnow.findings GROUP BY 1
+            FROM (SELECT row_number FROM winnow.findings WHERE run_id = run.run_id GROUP BY 1
                   HAVING bool_and(kind IN ('required', 'expression', 'unique', 'references'))) AS rejected
             WHERE t.error(plain_insert || '= ' || row_number) = 'no error');
 END $$;
@@ -186,7 +246,7 @@ DECLARE
     rule record;
 BEGIN
     PERFORM setseed(-seed / 1e6);
-    columns := random_columns();
+    columns := random_columns(true);
     script := concat(random_rows(1 + up_to(40)), E';\n', registration(columns, 'insert'),
                      format(E'CREATE TABLE twin (%s);\n', replace(columns, 'SELF', 'twin')),
                      E'CREATE SEQUENCE plain_row;\nCREATE TABLE plain_stage AS SELECT *, nextval(''plain_row'') AS _row FROM item_in;\n');
