@@ -9,6 +9,7 @@
 #include "common/hashfn.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "catalog/value_map.h"
 #include "pg/args.h"
@@ -56,7 +57,15 @@ struct Lookup
 	MemoryContext memory;
 	entries_hash *entries;
 	int fetches;
+	CommandId command; /* whose view of the table it holds */
 };
+
+/* How many of this transaction's commands the running statement sees. */
+static CommandId
+seen_command(void)
+{
+	return ActiveSnapshotSet() ? GetActiveSnapshot()->curcid : InvalidCommandId;
+}
 
 /* Makes a look-up that has read nothing yet. */
 Lookup *
@@ -65,6 +74,7 @@ lookup_create(Oid relid)
 	Lookup *lookup = palloc0(sizeof(Lookup));
 
 	lookup->relid = relid;
+	lookup->command = seen_command();
 	lookup->query = psprintf("SELECT legacy::pg_catalog.text, target::pg_catalog.text FROM %s",
 	                         relation_qualified(relid));
 	lookup->memory = CurrentMemoryContext;
@@ -121,10 +131,12 @@ lookup_find(Lookup *lookup, const text *legacy, const text **target)
 
 	if (entry == NULL && lookup->fetches <= SINGLE_FETCHES)
 	{
-		if (lookup->fetches++ < SINGLE_FETCHES)
+		if (lookup->fetches < SINGLE_FETCHES)
 			fetch_one(lookup, legacy);
 		else
 			sql_each(lookup->query, NIL, remember_row, lookup);
+		/* Only now: after an error that a caller catches, the table must not count as read. */
+		lookup->fetches++;
 		entry = entries_lookup(lookup->entries, legacy);
 	}
 	*target = NULL;
@@ -142,13 +154,16 @@ function_is_look_up(Oid function)
 	       get_func_namespace(function) == get_namespace_oid("winnow", false);
 }
 
-/* winnow.look_up. What it has read lasts as long as the expression that calls it. */
+/*
+ * winnow.look_up. What it has read lasts as long as the expression that calls it. PL/pgSQL keeps
+ * one for a whole transaction, whose later commands may edit the map.
+ */
 SQL_FUNCTION(winnow_look_up)
 {
 	Lookup *lookup = fcinfo->flinfo->fn_extra;
 	const text *target;
 
-	if (lookup == NULL || lookup->relid != PG_GETARG_OID(0))
+	if (lookup == NULL || lookup->relid != PG_GETARG_OID(0) || lookup->command != seen_command())
 	{
 		MemoryContext caller;
 

@@ -46,6 +46,8 @@ formula_create(Judge *judge, Expr *expression, const char *name)
 			return NULL;
 		names = lappend(names, pstrdup(desc_name(judge->binding->columns, column)));
 	}
+	judge->calls_user_code =
+		judge->calls_user_code || expression_calls_user_code((Node *) expression);
 	formula->expression = IsA(expression, List) ? NULL : expression_planner(expression);
 	formula->label = (CheckLabel){.name = pstrdup(name),
 	                              .path = names ? strings_join(names, ", ") : NULL,

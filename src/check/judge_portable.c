@@ -8,6 +8,7 @@
 
 #include "check/registered.h"
 #include "pg/compat.h"
+#include "pg/expression.h"
 
 /* Has a domain only constraints that always give the same? */
 static bool
@@ -18,9 +19,12 @@ domain_is_portable(Oid domain)
 
 	InitDomainConstraintRef(domain, reference, CurrentMemoryContext, false);
 	foreach (cell, reference->constraints)
-		if (contain_mutable_functions(
-				(Node *) lfirst_node(DomainConstraintState, cell)->check_expr))
+	{
+		Node *check = (Node *) lfirst_node(DomainConstraintState, cell)->check_expr;
+
+		if (contain_mutable_functions(check) || expression_calls_user_code(check))
 			return false;
+	}
 	return true;
 }
 
@@ -76,7 +80,8 @@ judge_is_portable(const Judge *judge, TupleDesc typed)
 	                          judge->partitions ? partitions_constraints(judge->partitions) : NIL))
 		if (contain_mutable_functions((Node *) ((Formula *) lfirst(cell))->expression))
 			return false;
-	return judge->kept == NIL && row_is_portable(judge->binding->fields) && row_is_portable(typed);
+	return !judge->calls_user_code && judge->kept == NIL &&
+	       row_is_portable(judge->binding->fields) && row_is_portable(typed);
 }
 
 /* Appends the defaults' values. One such as now() has another in another session. */

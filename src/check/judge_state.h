@@ -58,6 +58,7 @@ struct Judge
 	Bitmapset *fields_used;
 	List *columns_named; /* by registered checks */
 	int check_count;
+	bool calls_user_code; /* in any formula */
 
 	/* The chunk being judged. Its findings wait, as the sink is no place for a subtransaction. */
 	const Chunk *pushed;

@@ -46,6 +46,7 @@ struct RowQuery
 	Spool rows;      /* with no store, until a query starts */
 	PlannedStmt *plan;
 	const char *why_not_local;
+	bool calls_user_code;
 
 	MemoryContext memory;
 	Chunk *input;
@@ -154,6 +155,7 @@ plan(void *arg)
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("a check's expression or filter cannot read a table of Citus's"),
 			errhint("Use a references check, or look the value up in a field with winnow.map."));
+	query->calls_user_code = expression_calls_user_code((Node *) analyzed);
 	query->plan = pg_plan_query(analyzed, query->sql, 0, NULL);
 	query->plan->jitFlags = 0;
 	error_context_stack = context.previous;
@@ -297,7 +299,7 @@ row_query_why_not_local(const RowQuery *query)
 bool
 row_query_is_immutable(const RowQuery *query)
 {
-	return query->why_not_local == NULL &&
+	return query->why_not_local == NULL && !query->calls_user_code &&
 	       !contain_mutable_functions((Node *) planned_expression(query));
 }
 

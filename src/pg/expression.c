@@ -145,6 +145,42 @@ expression_why_not_local(Node *expression)
 	return why;
 }
 
+/* Is a function a user's own, in a language other than C? */
+static bool
+function_is_interpreted(Oid function, void *arg pg_attribute_unused())
+{
+	HeapTuple tuple;
+	Oid language;
+
+	if (function < FirstNormalObjectId)
+		return false;
+	tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for function %u", function);
+	language = ((Form_pg_proc) GETSTRUCT(tuple))->prolang;
+	ReleaseSysCache(tuple);
+	return language != ClanguageId && language != INTERNALlanguageId;
+}
+
+/* Finds the first call of such a function. */
+static bool
+find_interpreted(Node *node, void *arg)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, find_interpreted, arg, 0);
+	return check_functions_in_node(node, function_is_interpreted, arg) ||
+	       expression_tree_walker(node, find_interpreted, arg);
+}
+
+/* Does an expression or a query call a user's own function? */
+bool
+expression_calls_user_code(Node *expression)
+{
+	return find_interpreted(expression, NULL);
+}
+
 /* The columns that an expression on one table reads. */
 List *
 expression_columns(Node *expression)

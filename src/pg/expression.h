@@ -10,6 +10,12 @@ extern char *expression_enclose(const char *what, const char *sql);
 /* NULL if a planned expression can read no table and has no effects; else why that is unproven. */
 extern const char *expression_why_not_local(Node *expression);
 
+/*
+ * Does an expression or a query call a function in SQL or a procedural language? One that is called
+ * immutable may still read its session's settings. Ask before planning, which folds such calls.
+ */
+extern bool expression_calls_user_code(Node *expression);
+
 /* Counted from 0. The whole row and the system columns are negative. */
 extern List *expression_columns(Node *expression);
 

@@ -212,9 +212,10 @@ unpack_chunk(const char *bytes, const Section *section, Chunk *chunk)
 	Size cells = (Size) section->nrows * width;
 	const Datum *packed = section_values(section);
 	Datum *values = chunk->values;
-	Datum bases[MaxTupleAttributeNumber];
+	Datum *bases;
 
 	chunk_reset(chunk);
+	bases = MemoryContextAlloc(chunk->memory, sizeof(Datum) * width);
 	chunk->nrows = section->nrows;
 	chunk->formed_width = section->formed_width;
 	memcpy(chunk->nulls, packed + cells, cells * sizeof(bool));

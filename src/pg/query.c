@@ -5,9 +5,11 @@
 #include "access/xact.h"
 #include "optimizer/optimizer.h"
 #include "tcop/tcopprot.h"
+#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
 #include "pg/compat.h"
+#include "pg/expression.h"
 #include "pg/query.h"
 
 typedef struct QueryStream
@@ -182,4 +184,16 @@ query_relations(const char *sql)
 	extract_query_dependencies(linitial(query_analyze(sql, NULL, NULL)), &named, &others,
 	                           &has_policies);
 	return list_concat_unique_oid(named, query_plan(sql, NULL)->relationOids);
+}
+
+/* Is a query free of temporary tables, children too, and of users' functions? */
+bool
+query_suits_any_session(const char *sql)
+{
+	ListCell *cell;
+
+	foreach (cell, query_relations(sql))
+		if (get_rel_persistence(lfirst_oid(cell)) == RELPERSISTENCE_TEMP)
+			return false;
+	return !expression_calls_user_code((Node *) query_analyze(sql, NULL, NULL));
 }

@@ -224,8 +224,9 @@ compile(Reading reading, const List *outputs)
 	if (compiled->barrier != NULL)
 		return compiled;
 
-	compiled->is_portable = !contain_mutable_functions(
-		skip_look_ups((Node *) list_make2(filter, expressions), compiled));
+	compiled->is_portable = !contain_mutable_functions(skip_look_ups(
+								(Node *) list_make2(filter, expressions), compiled)) &&
+	                        !expression_calls_user_code((Node *) reading.query);
 	compiled->filter = ascii_quicken(ExecInitQual(
 		order_conditions(make_ands_implicit(canonicalize_qual((Expr *) filter, false))), NULL));
 	compiled->noutputs = list_length(outputs);

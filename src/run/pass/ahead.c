@@ -9,6 +9,7 @@
 #include "ledger/place.h"
 #include "pg/parcel.h"
 #include "pg/partner.h"
+#include "pg/query.h"
 #include "run/pass/ahead.h"
 #include "run/pass/news.h"
 #include "run/evidence/observer.h"
@@ -186,7 +187,9 @@ is_worth_a_partner(const Input *input)
 
 	return unit->is_pristine && input == linitial(unit->inputs) && !IsolationUsesXactSnapshot() &&
 	       max_parallel_workers_per_gather > 0 && input->intake->shared_bytes > 0 &&
-	       input->intake->shared_bytes >= (double) min_parallel_table_scan_size * BLCKSZ;
+	       input->intake->shared_bytes >= (double) min_parallel_table_scan_size * BLCKSZ &&
+	       (!input->intake->is_origin ||
+	        query_suits_any_session(psprintf("TABLE %s", input->source->origin)));
 }
 
 /* Can a rule run in another session? It must depend on its row alone. */

@@ -5,6 +5,7 @@
 
 #include "ledger/place.h"
 #include "ledger/progress.h"
+#include "pg/census.h"
 #include "pg/query.h"
 #include "pg/relation.h"
 #include "pg/text.h"
@@ -156,6 +157,14 @@ open_intake(Input *input, Pass *pass, bool may_read_ahead)
 	input->again = &pass->ahead->again;
 }
 
+/* Might the target's trigger truncate the origin? No snapshot but a partner's would still see its
+ * rows. */
+static bool
+origin_may_go(const Input *input)
+{
+	return input->intake->is_origin && table_has_reactions(input->binding->relid);
+}
+
 /* The first pass, which reads the intake. It may reject records that it cannot make rows of. */
 static void
 run_first_pass(Input *input, Remembered *remembered, const List *rules, Outlet *outlet)
@@ -168,7 +177,7 @@ run_first_pass(Input *input, Remembered *remembered, const List *rules, Outlet *
 	input_watch_begin(input);
 	open_intake(input, &pass, !keeps_all);
 	workbench_clear(bench);
-	if (keeps_all)
+	if (keeps_all || (pass.ahead == NULL && origin_may_go(input)))
 		forgo_again(input);
 	if (remembered != NULL)
 		pass.rows = read_corrected(input, pass.rows, remembered);

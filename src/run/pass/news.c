@@ -1,9 +1,15 @@
 /* Writing and reading the parts of a partner's news. */
 #include "postgres.h"
 
+#include "utils/guc.h"
+
 #include "pg/parcel.h"
 #include "pg/relation.h"
 #include "run/pass/news.h"
+
+/* Settings that no run pins, and that a conversion or a finding's message can depend on. */
+static const char *const session_settings[] = {"lc_messages", "lc_monetary",
+                                               "timezone_abbreviations", "xmloption"};
 
 /* Appends the names and types of some columns. */
 static void
@@ -20,6 +26,8 @@ news_signature(const Input *input, bool judges)
 {
 	StringInfo signature = makeStringInfo();
 
+	for (size_t i = 0; i < lengthof(session_settings); i++)
+		appendStringInfo(signature, "%s,", GetConfigOption(session_settings[i], false, false));
 	sign_columns(signature, input->bench->columns);
 	if (judges)
 	{

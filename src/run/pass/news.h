@@ -53,7 +53,8 @@ typedef struct Outcome
 	double seconds;
 } Outcome;
 
-/* The columns of an input's rows in each form, by which the two sides know that they agree. */
+/* Some settings, and the columns of the rows in each form, by which the two sides know that they
+ * agree. */
 extern char *news_signature(const Input *input, bool judges);
 
 extern void news_put_finding(StringInfo news, const Finding *finding);

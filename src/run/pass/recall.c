@@ -266,6 +266,7 @@ read_again(const Recall *recall, bool keeps, bool sights)
 	Chunk *chunk = chunk_create(input->record.columns);
 	Renderer *renderer = renderer_create(chunk->desc, chunk->width - 1);
 	RowStream *rows = input->again ? input->again : spool_stream(input->rejects->as_read);
+	int64 last_row = 0;
 
 	if (keeps)
 		spool_clear(input->rejects->as_read);
@@ -274,6 +275,7 @@ read_again(const Recall *recall, bool keeps, bool sights)
 		MemoryContext caller = MemoryContextSwitchTo(chunk->memory);
 		Persona persona = rendering_enter(recall->input->source);
 
+		last_row = chunk_row_number(chunk, chunk->nrows - 1);
 		if (keeps)
 			recall_read(recall, chunk);
 		for (int i = 0; sights && i < chunk->nrows; i++)
@@ -285,6 +287,13 @@ read_again(const Recall *recall, bool keeps, bool sights)
 		MemoryContextSwitchTo(caller);
 	}
 	chunk_free(chunk);
+	if (keeps && input->intake->is_origin && last_row != input->rejects->last_read)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+			errmsg("the origin of source \"%s\" was emptied or rewritten during the run",
+		           input->source->scope),
+			errhint(
+				"Its rejects could not be kept as they were read. Use DELETE in place of TRUNCATE."));
 }
 
 /* Completes the work, once the rows' fates are known. */
