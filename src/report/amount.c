@@ -7,6 +7,10 @@
 
 #include "report/amount.h"
 
+/* A numeric holds 131072 digits before its point. Any number of amounts with fewer can be summed.
+ */
+#define MOST_DIGITS 131000
+
 /* Reads an amount. */
 Amount
 amount_read(Reader *reader, Datum value, bool isnull)
@@ -23,7 +27,7 @@ amount_read(Reader *reader, Datum value, bool isnull)
 		                            : AMOUNT_UNREADABLE};
 	amount.scale = Max(Max(number.scale, decimal_places(&number)), 0);
 	if (amount.scale > AMOUNT_DIGITS || number.point > AMOUNT_DIGITS - amount.scale)
-		return decimal_to_numeric(&number, amount.scale, &large)
+		return number.point <= MOST_DIGITS && decimal_to_numeric(&number, amount.scale, &large)
 		           ? (Amount){AMOUNT_LARGE, 0, (int64) large}
 		           : (Amount){.kind = AMOUNT_UNREADABLE};
 	for (int i = 0; i < number.point + amount.scale; i++)

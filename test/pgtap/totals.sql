@@ -75,4 +75,8 @@ SELECT is(t.rows($$SELECT c.read, adjusted, loaded, unreadable_as_read
                    FROM winnow.reprocess('extra') AS r, winnow.control_totals(r.run_id) AS c$$), '(70,0,70,0)',
           'reprocessing reads the amount of a reject that a rule added');
 
+CALL t.feed('vast', 'price numeric(9, 2)', $$('9e131071'), ('9e131071'), ('2')$$);
+SELECT winnow.alter_target('vast', totals => '{price}') \gset
+SELECT is(t.run('vast'), 'partial: read 3, rejected 2, loaded 1', 'amounts too large to sum reject their rows, and fail no run');
+
 SELECT * FROM finish();
