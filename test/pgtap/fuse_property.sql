@@ -155,6 +155,13 @@ BEGIN
     script := concat(random_rows(CASE WHEN seed % 15 = 0 THEN 1500 ELSE 1 + up_to(25) END), E';\n',
                      registration(random_columns(seed % 2 = 0), pick('insert', 'append', 'merge', 'replace'), seed % 4 = 3));
     change := concat($q$DELETE FROM item_in WHERE kind = 'b';$q$, random_rows(5), E';\n');
+    IF seed % 6 = 1 THEN
+        script := regexp_replace(script, ', UNIQUE \(kind, day, qty\)| UNIQUE', '', 'g');
+        script := replace(script, E');\nSELECT winnow.add_target', $q$) PARTITION BY RANGE (id);
+            CREATE TABLE item_low PARTITION OF item FOR VALUES FROM (2) TO (10);
+            CREATE TABLE item_high PARTITION OF item FOR VALUES FROM (11) TO (MAXVALUE);
+            SELECT winnow.add_target$q$);
+    END IF;
     IF seed % 4 = 3 THEN
         script := script || $q$CALL send_file('item', 'first.csv');$q$;
         change := change || $q$CALL send_file('item', 'second.csv');$q$;
