@@ -30,6 +30,10 @@ typedef struct Loader
 	bool may_split;
 	Tally *sum;       /* of what has been written for good */
 	Spool *postponed; /* if given, takes the rows whose parent may be yet to come */
+
+	/* A group that falls by a row's own fault frees its values, so those faults are found first. */
+	RowSet *excused; /* if given, takes the rows that only clash with others, and are not rejected
+	                    yet */
 } Loader;
 
 /* Rows for one subtransaction: all of a spool's, or some of a chunk's. */
@@ -95,6 +99,15 @@ try_slice(const Loader *loader, Slice slice)
 	return error;
 }
 
+/* Might the table take a row that it refused, if other rows of the input fared otherwise? */
+static bool
+is_clash(const Loader *loader, const ErrorData *error)
+{
+	return error->sqlerrcode == ERRCODE_UNIQUE_VIOLATION ||
+	       error->sqlerrcode == ERRCODE_EXCLUSION_VIOLATION ||
+	       (error->sqlerrcode == ERRCODE_FOREIGN_KEY_VIOLATION && loader->refers_to_itself);
+}
+
 /* Writes a chunk's rows. A slice is halved after a refusal, and doubled after a success. */
 static void
 write_by_halves(const Loader *loader, const Chunk *chunk, int *size)
@@ -115,6 +128,8 @@ write_by_halves(const Loader *loader, const Chunk *chunk, int *size)
 		if (error != NULL && loader->postponed != NULL &&
 		    error->sqlerrcode == ERRCODE_FOREIGN_KEY_VIOLATION)
 			spool_put(loader->postponed, chunk_values(chunk, first), chunk_nulls(chunk, first));
+		else if (error != NULL && loader->excused != NULL && is_clash(loader, error))
+			rowset_add(loader->excused, chunk_row_number(chunk, first));
 		else if (error != NULL)
 			refusal_report(loader->load, error, chunk_row_number(chunk, first));
 		first += count;
@@ -214,9 +229,13 @@ write_carefully(void *arg)
 {
 	Loader *loader = arg;
 	const Load *load = loader->load;
+	bool is_settled;
 
 	write_in_rounds(loader);
-	if (!load->spread(load->spread_arg))
+	is_settled =
+		!load->spread(load->spread_arg) && (loader->excused == NULL || loader->excused->count == 0);
+	loader->excused = NULL;
+	if (is_settled)
 		return true;
 	loader->sum = NULL;
 	return false;
@@ -316,6 +335,8 @@ load_spooled(Load *load)
 	                   !(table->trigdesc && (table->trigdesc->trig_insert_before_statement ||
 	                                         table->trigdesc->trig_insert_after_statement));
 	table_close(table, NoLock);
+	if (load->binding->source->target->reject_together != NIL)
+		loader.excused = rowset_create();
 	if (deferred != NULL)
 		sql_run(psprintf("SET CONSTRAINTS %s IMMEDIATE", deferred), NULL);
 	write_all(&loader, &sum);

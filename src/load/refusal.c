@@ -86,6 +86,9 @@ refusal_report(const Load *load, const ErrorData *error, int64 row)
 	/* A key's detail names its values. The others would only repeat the row. */
 	if (error->detail != NULL && (strcmp(kind, "unique") == 0 || strcmp(kind, "references") == 0))
 		message = psprintf("%s: %s", message, error->detail);
+	if (strcmp(kind, "unique") == 0 && load->binding->source->target->reject_together != NIL)
+		message =
+			psprintf("%s (The other row may have been held back with its group since.)", message);
 	load->fates->sink->add(
 		load->fates->sink,
 		&(Finding){.row_number = row,

@@ -26,6 +26,11 @@ CALL t.feed('joined', 'a text COLLATE "C", b text COLLATE "POSIX"', $$('a', 'b')
 CREATE UNIQUE INDEX ON joined ((a || b) COLLATE "C");
 SELECT is(t.run('joined'), 'partial: read 2, rejected 1, loaded 1', 'an index judges an expression that has no collation of its own');
 
+CALL t.feed('tangle', format(:'family', 'tangle'), $$('5', '7', '0'), ('1', '7', '4'), ('7', '4', '5'), ('2', '6', '0'),
+            ('5', '7', '7'), ('4', '6', '7'), ('5', '2', '4'), ('6', '6', '0')$$);
+SELECT t.run('tangle'), winnow.reprocess('tangle') \gset
+SELECT is(t.rows('SELECT id FROM tangle'), '(1) (4) (6) (7)', 'reprocessing loads the row too many that a tangle rejects');
+
 -- Under a trigger only the table can judge the rows.
 CALL t.feed('couples', 'id integer PRIMARY KEY, spouse integer REFERENCES couples, boss integer REFERENCES couples, email text UNIQUE',
             $$('1', '2', '7', 'a'), ('2', '1', NULL, 'b'), ('3', '1', NULL, 'a'), ('4', '99', NULL, 'c'), ('1', '2', NULL, 'd'),
@@ -34,6 +39,12 @@ CALL t.trigger('BEFORE INSERT', 'couples', 'RETURN NEW;');
 SELECT is(t.run('couples'), 'partial: read 10, rejected 5, loaded 5', 'twins and orphans among cycles are rejected alone');
 SELECT is(t.rows('SELECT id FROM couples'), '(1) (2) (5) (6) (7)', 'each valid cycle loads, after those that it needs');
 SELECT is(t.findings('couples'), '3 unique, 4 references, 5 unique, 9 references, 10 unique', 'each reject has its own cause');
+
+CALL t.feed('sales', 'sale integer, code text UNIQUE, qty integer CHECK (qty > 0)', $$('1', 'a', '1'), ('2', 'a', '1'), ('1', 'b', '0'), ('3', 'a', '1')$$);
+CALL t.trigger('BEFORE INSERT', 'sales', 'RETURN NEW;');
+SELECT winnow.alter_target('sales', reject_together => '{sale}'), t.run('sales') \gset
+SELECT is(t.rows('sales'), '(2,a,1)', 'a group that the table refuses leaves its values to the next rows');
+SELECT is(t.findings('sales'), '1 reject_together, 3 expression, 4 unique', 'whose own twins are then found');
 
 CALL t.feed('long_ring', 'id integer PRIMARY KEY, next integer REFERENCES long_ring, during int4range, EXCLUDE USING gist (during WITH &&)');
 INSERT INTO long_ring_in SELECT n, n % 700 + 1, int4range(n, n + 1) FROM generate_series(1, 700) AS n;
