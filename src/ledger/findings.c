@@ -29,6 +29,7 @@ struct Findings
 	HTAB *reasons;
 	Tuplesortstate *sort;
 	TupleTableSlot *slot;
+	Spool *held; /* rows of the sort */
 	int64 count;
 	bool is_sorted;
 };
@@ -50,6 +51,7 @@ findings_create(ResourceOwner keeper)
 	findings->type = lookup_rowtype_tupdesc_copy(type, -1);
 	findings->reasons = reasons_create();
 	findings->slot = MakeSingleTupleTableSlot(sorted, &TTSOpsMinimalTuple);
+	findings->held = spool_create_for(keeper, "winnow_held", sorted);
 	findings->sort = tuplesort_begin_heap(sorted, 2, columns, operators, collations, nulls_first,
 	                                      work_mem, NULL, TUPLESORT_NONE);
 	return findings;
@@ -70,20 +72,28 @@ finding_value(const Findings *findings, const Finding *finding)
 	return HeapTupleGetDatum(heap_form_tuple(findings->type, values, nulls));
 }
 
-/* Takes a finding. The sort may spill now, and its file must be the keeper's. */
+/* Adds a row to the sort. It may spill now, and its file must be the keeper's. */
+static void
+sort_put(const Findings *findings, TupleTableSlot *slot)
+{
+	ResourceOwner owner = CurrentResourceOwner;
+
+	CurrentResourceOwner = findings->keeper;
+	tuplesort_puttupleslot(findings->sort, slot);
+	CurrentResourceOwner = owner;
+}
+
+/* Takes a finding. */
 void
 findings_add(Findings *findings, const Finding *finding)
 {
-	ResourceOwner owner = CurrentResourceOwner;
 	TupleTableSlot *slot = ExecClearTuple(findings->slot);
 
 	args_to_arrays(ARGS(arg_int(finding->row_number), arg_int(findings->count++),
 	                    arg_datum(INT8OID, PointerGetDatum(reason_of(findings->reasons, finding))),
 	                    arg_datum(RECORDOID, finding_value(findings, finding))),
 	               slot->tts_values, slot->tts_isnull);
-	CurrentResourceOwner = findings->keeper;
-	tuplesort_puttupleslot(findings->sort, ExecStoreVirtualTuple(slot));
-	CurrentResourceOwner = owner;
+	sort_put(findings, ExecStoreVirtualTuple(slot));
 }
 
 /* Moves to the next finding, and returns its row; 0 at the end. */
@@ -96,25 +106,48 @@ advance(Findings *findings)
 	return DatumGetInt64(findings->slot->tts_values[SORTED_ROW]);
 }
 
+/* Sorts the findings, with those that were put by unless more are to be held. */
+static void
+start_reading(Findings *findings, bool holds)
+{
+	while (!holds && spool_next(findings->held) != NULL)
+		sort_put(findings, findings->held->slot);
+	findings->is_sorted = true;
+	tuplesort_performsort(findings->sort);
+	advance(findings);
+}
+
+/* Moves on to a row that is not held, and returns it. At the end, makes room for more. */
+static int64
+next_row(Findings *findings, const RowSet *hold)
+{
+	const TupleTableSlot *slot = findings->slot;
+
+	if (!findings->is_sorted)
+		start_reading(findings, hold != NULL);
+	for (; !TTS_EMPTY(slot); advance(findings))
+	{
+		if (hold == NULL || !rowset_has(hold, DatumGetInt64(slot->tts_values[SORTED_ROW])))
+			return DatumGetInt64(slot->tts_values[SORTED_ROW]);
+		spool_put(findings->held, slot->tts_values, slot->tts_isnull);
+	}
+	tuplesort_reset(findings->sort);
+	findings->is_sorted = false;
+	return 0;
+}
+
 /* Takes all the findings of the next row, and counts them. */
 int64
-findings_next(Findings *findings, SqlArg *of_row)
+findings_next(Findings *findings, const RowSet *hold, SqlArg *of_row)
 {
 	const Datum *sorted = findings->slot->tts_values;
 	bool had_error = false;
 	List *values = NIL;
 	Datum *elements;
-	int64 row;
+	int64 row = next_row(findings, hold);
 
-	if (!findings->is_sorted)
-	{
-		findings->is_sorted = true;
-		tuplesort_performsort(findings->sort);
-		advance(findings);
-	}
-	if (TTS_EMPTY(findings->slot))
+	if (row == 0)
 		return 0;
-	row = DatumGetInt64(sorted[SORTED_ROW]);
 	do
 	{
 		Reason *reason = (Reason *) DatumGetPointer(sorted[SORTED_REASON]);
@@ -146,4 +179,5 @@ findings_free(Findings *findings)
 {
 	ExecClearTuple(findings->slot);
 	tuplesort_end(findings->sort);
+	spool_free(findings->held);
 }

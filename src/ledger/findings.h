@@ -16,10 +16,11 @@ extern Findings *findings_create(ResourceOwner keeper);
 extern void findings_add(Findings *findings, const Finding *finding);
 
 /*
- * Once all are there: the next row that has any, or 0 at the end. Its winnow._finding[] is in the
- * current memory context.
+ * The next row that has any, or 0 at the end. Its winnow._finding[] is in the current memory
+ * context. After the end more can be added. Those of the rows in a set to hold, which may yet get
+ * more, are put by until there is no such set.
  */
-extern int64 findings_next(Findings *findings, SqlArg *of_row);
+extern int64 findings_next(Findings *findings, const RowSet *hold, SqlArg *of_row);
 
 /* After the last row: writes their tally. The caller has entered the store. */
 extern void findings_write_reasons(const Findings *findings, int64 input_id);

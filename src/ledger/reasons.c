@@ -80,20 +80,34 @@ reason_severity(const Reason *reason)
 	return reason->first.severity;
 }
 
+/* Makes a finding an example, if it is among those of the first rows. */
+static void
+offer_example(Reason *reason, int64 row, Datum finding)
+{
+	int place = list_length(reason->examples);
+	MemoryContext caller;
+	Datum message;
+	bool isnull;
+
+	while (place > 0 && DatumGetInt64(reason->example_rows[place - 1]) > row)
+		place--;
+	if (place == EXAMPLES)
+		return;
+	message = GetAttributeByNum(DatumGetHeapTupleHeader(finding), FINDING_PARTS, &isnull);
+	memmove(&reason->example_rows[place + 1], &reason->example_rows[place],
+	        sizeof(Datum) * (EXAMPLES - 1 - place));
+	reason->example_rows[place] = Int64GetDatum(row);
+	caller = MemoryContextSwitchTo(reason->memory);
+	reason->examples = list_truncate(
+		list_insert_nth(reason->examples, place, TextDatumGetCString(message)), EXAMPLES);
+	MemoryContextSwitchTo(caller);
+}
+
 /* Counts a finding. */
 void
 reason_count(Reason *reason, int64 row, Datum finding, bool is_first_error)
 {
-	if (reason->findings < EXAMPLES)
-	{
-		bool isnull;
-		Datum message = GetAttributeByNum(DatumGetHeapTupleHeader(finding), FINDING_PARTS, &isnull);
-		MemoryContext caller = MemoryContextSwitchTo(reason->memory);
-
-		reason->example_rows[reason->findings] = Int64GetDatum(row);
-		reason->examples = lappend(reason->examples, TextDatumGetCString(message));
-		MemoryContextSwitchTo(caller);
-	}
+	offer_example(reason, row, finding);
 	reason->findings++;
 	reason->rejects += is_first_error;
 }

@@ -15,7 +15,7 @@ extern HTAB *reasons_create(void);
 extern Reason *reason_of(HTAB *reasons, const Finding *finding);
 extern Severity reason_severity(const Reason *reason);
 
-/* Counts a finding, given as a winnow._finding. The first few that are counted are its examples. */
+/* Counts a finding, given as a winnow._finding. Those of the first rows are its examples. */
 extern void reason_count(Reason *reason, int64 row, Datum finding, bool is_first_error);
 extern void reasons_write(HTAB *reasons, int64 input_id);
 

@@ -254,19 +254,27 @@ arg_forms(const InputRecord *input, TupleDesc desc)
 	return arg_text(desc && input->has_rejects ? render_forms(desc, desc->natts - 1) : NULL);
 }
 
-/* Records an input and its steps, and gives it its id. */
+/* Gives an input its id before it is recorded. */
+void
+record_input_reserve(InputRecord *input)
+{
+	input->id =
+		sql_int(store_run("SELECT nextval('winnow._input_input_id_seq') AS id", NULL), 0, "id");
+}
+
+/* Records an input and its steps, and gives it an id if it has none. */
 void
 record_input(const RunRecord *run, InputRecord *input)
 {
 	SqlResult *row = store_run(
 		"INSERT INTO winnow._input (" COUNT_COLUMNS ", run_id, target, source, batch_id, saved, "
-		"duration, checks, columns, column_forms, fields, field_forms) VALUES (" COUNT_PARAMETERS
-		", $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20) RETURNING input_id",
+		"duration, checks, columns, column_forms, fields, field_forms, input_id) VALUES (" COUNT_PARAMETERS
+		", $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, coalesce($21, nextval('winnow._input_input_id_seq'))) RETURNING input_id",
 		ARGS(COUNT_ARGS(input->counts), arg_int(run->id), arg_text(input->target),
 	         arg_text(input->source), arg_id(input->batch_id), arg_bool(input->saved),
 	         arg_seconds(input->seconds), arg_int(input->checks), arg_names(input, input->columns),
 	         arg_forms(input, input->columns), arg_names(input, input->fields),
-	         arg_forms(input, input->fields)));
+	         arg_forms(input, input->fields), arg_id(input->id)));
 
 	input->id = sql_int(row, 0, "input_id");
 	record_steps(input);

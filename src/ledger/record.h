@@ -132,6 +132,7 @@ extern bool record_run_is_alive(int64 run_id);
 extern const char *record_error_text(const ErrorData *error);
 
 extern Writer *ledger_writer(const char *table);
+extern void record_input_reserve(InputRecord *input);
 extern void record_input(const RunRecord *run, InputRecord *input);
 extern void record_gate(int64 run_id, const GateRecord *gate);
 extern void record_log(int64 run_id, const char *level, const LogPlace *place,

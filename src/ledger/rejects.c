@@ -31,6 +31,8 @@ typedef struct Assembly
 	SqlArg target;
 	SqlArg source;
 	SqlArg state;
+	bool is_provisional;
+	const RowSet *hold; /* the rows to leave for later, or NULL */
 	int64 next_id;
 	Renderer *renderer;
 	Writer *writer;
@@ -73,6 +75,8 @@ rejects_create(TupleDesc read, ResourceOwner keeper)
 
 	rejects->sink.add = add_finding;
 	rejects->rejected = rowset_create();
+	rejects->waiting = rowset_create();
+	rejects->written = rowset_create();
 	rejects->keeper = keeper;
 	rejects->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "winnow reject", ALLOCSET_DEFAULT_SIZES);
@@ -134,6 +138,7 @@ write_reject(Assembly *assembly, int64 row, SqlArg findings)
 	SqlArg digest = arg_column(pushed, PUSHED_DIGEST, INT8OID);
 	SqlArg original = {TEXTARRAYOID, 0, true};
 
+	rowset_add(rejects->written, row);
 	if (carried != NULL)
 	{
 		row = DatumGetInt64(carried->tts_values[CARRIED_ROW_NUMBER]);
@@ -156,7 +161,7 @@ write_reject(Assembly *assembly, int64 row, SqlArg findings)
 	                     assembly->source, assembly->state, original,
 	                     arg_column(pushed, PUSHED_VALUES, TEXTARRAYOID),
 	                     arg_column(pushed, PUSHED_AS_READ, BYTEAOID), findings,
-	                     arg_bool(!assembly->input->saved),
+	                     arg_bool(assembly->is_provisional),
 	                     arg_column(carried, CARRIED_DELIVERED, TEXTARRAYOID),
 	                     arg_column(carried, CARRIED_FIRST_REJECT, INT8OID),
 	                     arg_column(carried, CARRIED_DELIVERY, INT8OID)));
@@ -190,7 +195,7 @@ assemble(Assembly *assembly)
 	MemoryContext caller = MemoryContextSwitchTo(rejects->scratch);
 	SqlArg findings;
 
-	for (int64 row; (row = findings_next(rejects->findings, &findings)) > 0;
+	for (int64 row; (row = findings_next(rejects->findings, assembly->hold, &findings)) > 0;
 	     MemoryContextReset(rejects->scratch))
 		if (rowset_has(rejects->rejected, row))
 			write_reject(assembly, row, findings);
@@ -200,24 +205,31 @@ assemble(Assembly *assembly)
 	writer_close(warnings);
 }
 
-/*
- * Writes the rejects, the warnings and their tally. Types' output functions are never users' code.
- */
-void
-rejects_write(Rejects *rejects, const RunRecord *run, const InputRecord *input, const char *state)
+/* How many rejects an assembly will write. */
+static int64
+count_due(const Assembly *assembly)
 {
-	Assembly assembly = {rejects,
-	                     run,
-	                     input,
-	                     arg_text(input->target),
-	                     arg_text(input->source),
-	                     .state = arg_text(state)};
-	Persona persona;
+	const Rejects *rejects = assembly->rejects;
+	int64 due = rejects->rejected->count - rejects->written->count;
 
-	if (rejects->findings == NULL)
-		return;
-	persona = store_enter();
-	assembly.next_id = take_ids(rejects->rejected->count);
+	return assembly->hold ? due - rejects->nheld : due;
+}
+
+/* Writes rejects and warnings. Types' output functions are never users' code. */
+static void
+write_rows(Assembly assembly)
+{
+	Rejects *rejects = assembly.rejects;
+	int64 due = count_due(&assembly);
+	int64 written = rejects->written->count;
+	MemoryContext memory =
+		AllocSetContextCreate(CurrentMemoryContext, "winnow assembly", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+	Persona persona = store_enter();
+
+	assembly.target = arg_text(assembly.input->target);
+	assembly.source = arg_text(assembly.input->source);
+	assembly.next_id = take_ids(due);
 	assembly.renderer = renderer_create(rejects->as_read->desc, rejects->as_read->desc->natts - 1);
 	assembly.writer = ledger_writer("winnow._reject");
 	spool_rewind(rejects->as_read);
@@ -225,9 +237,41 @@ rejects_write(Rejects *rejects, const RunRecord *run, const InputRecord *input, 
 	spool_rewind(rejects->carried);
 	spool_rewind(rejects->malformed);
 	assemble(&assembly);
+	if (rejects->written->count != written + due)
+		elog(ERROR, "the rejects that were written are not those that were counted");
 	writer_close(assembly.writer);
-	findings_write_reasons(rejects->findings, input->id);
+	if (assembly.hold == NULL)
+		findings_write_reasons(rejects->findings, assembly.input->id);
 	persona_leave(persona);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(memory);
+}
+
+/* Writes all that is left, and the tally. */
+void
+rejects_write(Rejects *rejects, const RunRecord *run, const InputRecord *input, const char *state)
+{
+	if (rejects->findings != NULL)
+		write_rows((Assembly){rejects, run, input, .state = arg_text(state),
+		                      .is_provisional = !input->saved});
+}
+
+/* Notes a row that waits. */
+void
+rejects_note_waiting(Rejects *rejects, int64 row)
+{
+	rowset_add(rejects->waiting, row);
+	rejects->nheld += rowset_has(rejects->rejected, row);
+}
+
+/* Writes an instalment. */
+void
+rejects_write_settled(Rejects *rejects, const RunRecord *run, const InputRecord *input)
+{
+	write_rows(
+		(Assembly){rejects, run, input, .state = arg_text("open"), .hold = rejects->waiting});
+	spool_clear(rejects->as_read);
+	spool_clear(rejects->as_pushed);
 }
 
 /* Frees the files. */

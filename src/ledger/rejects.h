@@ -37,6 +37,9 @@ typedef struct Rejects
 {
 	FindingSink sink;
 	RowSet *rejected; /* the rows with an error finding */
+	RowSet *waiting;  /* those that may get more findings after the stream has passed them */
+	int64 nheld;      /* of those, how many were rejected by then */
+	RowSet *written;  /* the rejected ones that are in the ledger already */
 	int64 last_read;  /* rows with higher numbers were added by a rule */
 
 	/* Filled by the input, each in the order of its rows. */
@@ -62,6 +65,7 @@ finding_is_malformed(const Finding *finding)
 /* Its files belong to the keeper, and so outlast a unit that is rolled back. */
 extern Rejects *rejects_create(TupleDesc read, ResourceOwner keeper);
 extern void rejects_note_malformed(Rejects *rejects, int64 row, const char *record);
+extern void rejects_note_waiting(Rejects *rejects, int64 row);
 extern void rejects_add_pushed(Rejects *rejects, int64 row, PushedRow pushed);
 
 /*
@@ -69,6 +73,10 @@ extern void rejects_add_pushed(Rejects *rejects, int64 row, PushedRow pushed);
  */
 extern void rejects_write(Rejects *rejects, const RunRecord *run, const InputRecord *input,
                           const char *state);
+
+/* Writes those so far that do not wait, as open ones of an input that has an id, and forgets them.
+ */
+extern void rejects_write_settled(Rejects *rejects, const RunRecord *run, const InputRecord *input);
 extern void rejects_free(Rejects *rejects);
 
 #endif

@@ -176,17 +176,19 @@ supersede_seen(Spool *seen, const char *column, const RunRecord *run, const Inpu
 	ids = spool_create("winnow_ids", desc_of("reject_id", INT8OID, NULL));
 	store_each(
 		psprintf(
-			"SELECT reject_id FROM winnow._reject WHERE " OPEN_REJECTS " AND EXISTS ("
+			"SELECT reject_id FROM winnow._reject WHERE " OPEN_REJECTS
+			" AND input_id <> $4 AND EXISTS ("
 			"SELECT FROM winnow_seen WHERE digest = %s AND (source = $3 OR loaded)) ORDER BY reject_id + 0",
 			column),
-		ARGS(arg_text(input->target), arg_role(run->owner), arg_text(input->source)),
+		ARGS(arg_text(input->target), arg_role(run->owner), arg_text(input->source),
+	         arg_int(input->id)),
 		list_make1(seen), keep_id, ids);
 	supersede_ids(ids);
 	spool_free(ids);
 	spool_clear(seen);
 }
 
-/* Supersedes what was seen. This run's own rejects are written later. */
+/* Supersedes what was seen. Its own rejects are not among them. */
 void
 supersession_apply(Supersession *supersession, const RunRecord *run, const InputRecord *input)
 {
@@ -194,12 +196,16 @@ supersession_apply(Supersession *supersession, const RunRecord *run, const Input
 	supersede_seen(supersession->rows, "row_digest", run, input);
 }
 
-/* Has the input's source any open rejects left? */
+/* Has the input's source any earlier open rejects left? */
 bool
 supersession_remains(const RunRecord *run, const InputRecord *input)
 {
-	return store_run("SELECT FROM winnow._reject WHERE " OPEN_REJECTS " AND source = $3 LIMIT 1",
-	                 ARGS(arg_text(input->target), arg_role(run->owner), arg_text(input->source)))
+	/* A shard has no input_id, and has written none. */
+	return store_run(psprintf("SELECT FROM winnow._reject WHERE " OPEN_REJECTS
+	                          " AND source = $3 %s LIMIT 1",
+	                          input->id != 0 ? "AND input_id <> $4" : ""),
+	                 ARGS(arg_text(input->target), arg_role(run->owner), arg_text(input->source),
+	                      arg_int(input->id)))
 	           ->nrows > 0;
 }
 

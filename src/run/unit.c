@@ -143,6 +143,14 @@ unit_advice(const ErrorData *error)
 	return *advice != '\0' ? advice : NULL;
 }
 
+/* Did the table refuse a streamed row, or was the unit stopped with some of its rejects written? */
+static bool
+streaming_was_in_vain(const Unit *unit, const ErrorData *error)
+{
+	return (unit->is_streaming && refusal_is_about_row(error)) ||
+	       (unit->wrote_rejects && error->sqlerrcode == ERRCODE_RUN_STOPPED);
+}
+
 /* Tries the unit once. Returns whether it failed in a way that may pass. */
 static bool
 try_once(Unit *unit)
@@ -167,9 +175,8 @@ try_once(Unit *unit)
 	}
 	PG_END_TRY();
 	MemoryContextSwitchTo(unit->memory);
-	unit->must_spool =
-		unit->must_spool || (error != NULL && unit->is_streaming && refusal_is_about_row(error));
-	unit->is_streaming = false;
+	unit->must_spool = unit->must_spool || (error != NULL && streaming_was_in_vain(unit, error));
+	unit->is_streaming = unit->wrote_rejects = false;
 	if (error != NULL)
 		transient = take_error(unit, error);
 	current_place = outer_place;
@@ -198,7 +205,7 @@ unit_forget_try(Unit *unit)
 	unit->error = NULL;
 }
 
-/* Tries the unit, and at once again if the table refused a streamed row, which is then found. */
+/* Tries the unit, and at once again without streaming if that was in vain. */
 static bool
 try_unit(Unit *unit)
 {

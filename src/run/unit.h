@@ -33,11 +33,12 @@ typedef struct Unit
 
 	/* While it runs. */
 	struct Input *current;
-	bool is_pristine;  /* its transaction has written nothing that its first input could read */
-	bool is_streaming; /* it is writing rows that nothing stands ready to see refused */
-	bool must_spool;   /* one was */
-	bool found_empty;  /* the target had no rows; known only where it has totals */
-	bool is_spread;    /* a stage table of it is on Citus's workers */
+	bool is_pristine;   /* its transaction has written nothing that its first input could read */
+	bool is_streaming;  /* it is writing rows that nothing stands ready to see refused */
+	bool wrote_rejects; /* see early.h */
+	bool must_spool;    /* one was refused, or those rejects are to be kept */
+	bool found_empty;   /* the target had no rows; known only where it has totals */
+	bool is_spread;     /* a stage table of it is on Citus's workers */
 	List *target_audits;
 	Workbench *target_bench;
 	MemoryContext memory; /* for what is to be recorded */
@@ -69,6 +70,7 @@ typedef struct Input
 	SetChecks *checks;
 	Fates fates;
 	double expected_rows;
+	bool writes_late; /* its rejects, however many */
 	Load load;
 	struct Recall *recall;
 	RowStream *again; /* the rows as read, once more; without it, rejects->as_read keeps them all */

@@ -10,6 +10,7 @@
 #include "pg/relation.h"
 #include "pg/text.h"
 #include "run/pass/ahead.h"
+#include "run/pass/early.h"
 #include "run/pass/outlet.h"
 #include "run/pass/recall.h"
 #include "run/correction/remembered.h"
@@ -101,8 +102,10 @@ run_pass(Input *input, const Pass *pass)
 			note_read(input, as_read,
 			          pass->ahead ? pass->ahead->checksums : checksum_chunk(as_read));
 		pass_chunk(input, pass, stage, chunk, as_read);
-		if (pass->is_reading && pass->outlet != NULL && input->again != NULL)
-			recall_read(input->recall, as_read);
+		if (!pass->is_reading || pass->outlet == NULL || input->again == NULL)
+			continue;
+		recall_read(input->recall, as_read);
+		early_write_rejects(input);
 	}
 	if (pass->outlet != NULL)
 		outlet_end_stream(pass->outlet);

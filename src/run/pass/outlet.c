@@ -60,6 +60,7 @@ send_on(Input *input, const Chunk *typed, const bool *waits)
 
 		if (waits[row])
 		{
+			rejects_note_waiting(input->rejects, chunk_row_number(typed, row));
 			set_checks_note(input->checks, values, nulls);
 			spool_put(input->typed, values, nulls);
 		}

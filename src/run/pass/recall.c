@@ -150,6 +150,13 @@ render_pushed(const Recall *recall, RowImage pushed, RowImage read, PushedRow *k
 	kept->values = render_array(recall->fields, pushed.values, left_out);
 }
 
+/* Is a row rejected, and yet to be written? */
+static inline bool
+is_due(const Rejects *rejects, int64 row)
+{
+	return rowset_has(rejects->rejected, row) && !rowset_has(rejects->written, row);
+}
+
 /* Looks at one pushed row. One that a rule added was never read, so it is known as it is here. */
 static void
 recall_row(const Recall *recall, const Chunk *pushed, int i, RowImage read, bool sights)
@@ -162,7 +169,7 @@ recall_row(const Recall *recall, const Chunk *pushed, int i, RowImage read, bool
 	SqlArg key = recall_key_digest(recall, values, nulls);
 	uint64 digest = added ? render_digest(recall->fields, values, nulls, 0) : 0;
 
-	if (rowset_has(rejects->rejected, row))
+	if (is_due(rejects, row))
 	{
 		PushedRow kept = {key, digest, 0, 0};
 
@@ -188,7 +195,7 @@ recall_chunk(const Recall *recall, const Chunk *pushed, const Chunk *read, bool 
 	{
 		int64 row = chunk_row_number(pushed, i);
 
-		if (!sights && !rowset_has(recall->input->fates.rejected, row))
+		if (!sights && !is_due(recall->input->rejects, row))
 			continue;
 		while (read != NULL && chunk_row_number(read, found) != row)
 			found++;
@@ -215,7 +222,7 @@ recall_read(const Recall *recall, const Chunk *read)
 	Rejects *rejects = recall->input->rejects;
 
 	for (int i = 0; i < read->nrows; i++)
-		if (rowset_has(rejects->rejected, chunk_row_number(read, i)))
+		if (is_due(rejects, chunk_row_number(read, i)))
 			spool_put(rejects->as_read, chunk_values(read, i), chunk_nulls(read, i));
 }
 
@@ -252,6 +259,7 @@ supersede_by_key(const Recall *recall)
 		                  is_newest ? SIGHTING_KEY_LOADED : SIGHTING_KEY);
 	}
 	spool_free(recall->sighted);
+	spool_rewind(input->rejects->malformed);
 	while ((sighted = spool_next(input->rejects->malformed)) != NULL)
 		supersession_note(recall->supersession, DatumGetUInt64(sighted->tts_values[1]),
 		                  SIGHTING_ROW);
@@ -306,7 +314,8 @@ recall_end(Recall *recall)
 	bool keeps;
 	bool sights = false;
 
-	if (rejects->rejected->count > recall->rejected_in_pass)
+	if (rejects->rejected->count > recall->rejected_in_pass ||
+	    (rejects->written->count > 0 && rejects->nheld > 0))
 		push_again(recall);
 	keeps = input->again != NULL && rejects->as_read->count < rejects->as_pushed->count;
 	if (recall->supersession != NULL)
