@@ -60,7 +60,8 @@ SELECT is(t.rows($$SELECT original FROM winnow.rejects WHERE target = 'swept'$$)
           'a trigger may truncate the origin');
 TRUNCATE swept;
 CALL t.refill('swept', $$('2'), ('02')$$);
-SELECT t.run('swept') \g /dev/null
+SET max_parallel_workers_per_gather = 0;
+CALL winnow.run('swept');
 SELECT is((SELECT original ->> 'id' FROM winnow.rejects WHERE run_id = t.last_run('swept')), '02', 'also without a partner');
 
 CALL t.feed('moved', 'id integer PRIMARY KEY', $$('1'), ('01'), ('x')$$);

@@ -60,6 +60,16 @@ like(
 	qr/statement timeout.*partners: 0/s,
 	'and so does one that times out');
 
+sql("INSERT INTO held VALUES ('item')");
+sql("SELECT winnow.submit('item')");
+my $worker = held_pid('item');
+eventually("SELECT count(*) $partners", 1, 'a background run has a partner too');
+sql("SELECT pg_terminate_backend($worker)");
+eventually("SELECT count(*) FROM pg_stat_activity WHERE backend_type LIKE '%winnow%'", 0, 'and both go when it is terminated');
+sql('DELETE FROM held');
+my $run = sql("SELECT winnow.submit('item')");
+is(sql("SELECT status FROM winnow.wait($run, '1 min')"), 'partial', 'the next one sees its partner off, and ends');
+
 # With the constraint gone, the partner forms the target's tuples too.
 sql("ALTER TABLE item DROP CONSTRAINT held; CALL winnow.run('item');");
 my $contents = "SELECT count(*), sum(hashtext(note)) FROM";
