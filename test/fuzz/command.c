@@ -191,6 +191,7 @@ fuzz_sheet(int variant, char *text, size_t size)
 	if (!is_text(text))
 		return;
 	execute("BEGIN", NO_PARAMS);
+	execute("SET LOCAL jit = off", NO_PARAMS);
 	execute("INSERT INTO item_in VALUES ('x', $1)", PARAMS(text));
 	execute("SELECT winnow.try_run('item')", NO_PARAMS);
 	assert(freopen(SCRATCH_FILE, "w", stdout) != NULL);
