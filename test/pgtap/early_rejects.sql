@@ -1,5 +1,5 @@
 -- Many rejects are written while the rows stream. The ledger is the same as when they are written at the end.
-SELECT plan(14);
+SELECT plan(15);
 SET client_min_messages = error;
 SET min_parallel_table_scan_size = 0;
 
@@ -77,5 +77,11 @@ SELECT is(t.rows($$SELECT state, count(*) FROM winnow.rejects WHERE target = 're
           'as a dry run does');
 SELECT is((SELECT count(*) FROM winnow._reject WHERE input_id NOT IN (SELECT input_id FROM winnow._input)), 0::bigint,
           'every reject has its input');
+
+CREATE TABLE all_twins AS SELECT '1' AS id, CASE n WHEN 1 THEN '1' ELSE 'bad' END AS qty, 'fine' AS note FROM generate_series(1, 3000) AS n;
+CALL set_up('held', 'all_twins');
+CALL winnow.run('held');
+SELECT is((SELECT (count(original), count(transformed))::text FROM winnow.rejects WHERE target = 'held'), '(2999,2999)',
+          'rejects keep their rows where all of an instalment waits');
 
 SELECT * FROM finish();

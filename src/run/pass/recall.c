@@ -314,8 +314,9 @@ recall_end(Recall *recall)
 	bool keeps;
 	bool sights = false;
 
+	/* An instalment forgets the rows that it holds back, even if it writes none. */
 	if (rejects->rejected->count > recall->rejected_in_pass ||
-	    (rejects->written->count > 0 && rejects->nheld > 0))
+	    (input->unit->wrote_rejects && rejects->nheld > 0))
 		push_again(recall);
 	keeps = input->again != NULL && rejects->as_read->count < rejects->as_pushed->count;
 	if (recall->supersession != NULL)
