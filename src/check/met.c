@@ -7,14 +7,11 @@
 
 #include "check/met.h"
 #include "pg/compat.h"
+#include "pg/sieve.h"
 #include "pg/spool.h"
 
 /* Well short of the load at which a table would grow by itself. */
 #define FULL 0.75
-
-/* A hash sets a bit in each word of one block, so that it costs one line of the processor's cache.
- */
-#define BLOCK_WORDS 8
 
 typedef struct Entry
 {
@@ -42,8 +39,7 @@ struct Met
 	entries_hash *table; /* beside a sieve, only the hashes that seem to have come again */
 	uint32 most_entries;
 
-	uint64 *sieve;
-	uint32 blocks;
+	Sieve *sieve;
 	Spool *list; /* the sieve's entries, some in each row */
 	int nlisted;
 	struct
@@ -62,31 +58,6 @@ start_table(Met *met, double expected_keys, Size bytes)
 	met->most_entries = (uint32) (pg_prevpower2_32((uint32) slots) * FULL);
 	met->table =
 		entries_create(met->memory, (uint32) Min(expected_keys + 1, met->most_entries), NULL);
-}
-
-/* A hash's block of the sieve. */
-static inline uint64 *
-block_of(const Met *met, uint64 hash)
-{
-	return met->sieve + (Size) ((hash >> 32) * met->blocks >> 32) * BLOCK_WORDS;
-}
-
-/* Had the sieve all of a hash's bits? Given to add, it has them now. */
-static inline bool
-sieve_test(const Met *met, uint64 hash, bool add)
-{
-	uint64 *block = block_of(met, hash);
-	uint64 bits = hash * UINT64CONST(0x9E3779B97F4A7C15);
-	uint64 missing = 0;
-
-	for (int word = 0; word < BLOCK_WORDS; word++, bits <<= 6)
-	{
-		uint64 bit = UINT64CONST(1) << (bits >> 58);
-
-		missing |= ~block[word] & bit;
-		block[word] |= add ? bit : 0;
-	}
-	return missing == 0;
 }
 
 /* Writes out the entries that have gathered. */
@@ -126,7 +97,7 @@ read_list(Met *met, void (*function)(Met *met, Entry entry))
 static void
 sieve_entry(Met *met, Entry entry)
 {
-	sieve_test(met, entry.hash, true);
+	sieve_add(met->sieve, entry.hash);
 }
 
 /* Puts a sieve in the table's place. The entries go by way of the list, as both would not fit. */
@@ -142,9 +113,7 @@ start_sieve(Met *met)
 		list_entry(met, *entry);
 	entries_destroy(met->table);
 	start_table(met, 0, met->bytes / 4);
-	met->blocks = (uint32) (Min(met->bytes, MaxAllocSize / 2) / (sizeof(uint64) * BLOCK_WORDS));
-	met->sieve = (uint64 *) CACHELINEALIGN(
-		palloc0(sizeof(uint64) * BLOCK_WORDS * met->blocks + PG_CACHE_LINE_SIZE));
+	met->sieve = sieve_of_bytes(met->bytes);
 	read_list(met, sieve_entry);
 	MemoryContextSwitchTo(caller);
 }
@@ -198,7 +167,8 @@ table_meet(const Met *met, Entry met_now, bool add)
 static inline bool
 sieve_meet(Met *met, Entry met_now, bool add)
 {
-	bool again = sieve_test(met, met_now.hash, add);
+	bool again =
+		add ? sieve_add(met->sieve, met_now.hash) : sieve_may_have(met->sieve, met_now.hash);
 
 	if (add)
 		list_entry(met, met_now);
@@ -215,7 +185,7 @@ met_meet(Met *met, int count, const uint64 *hashes, const int64 *rows, bool *aga
 		start_sieve(met);
 	for (int i = 0; i < count; i++)
 		if (met->sieve != NULL)
-			__builtin_prefetch(block_of(met, hashes[i]));
+			__builtin_prefetch(sieve_block(met->sieve, hashes[i]));
 		else
 			__builtin_prefetch(&met->table->data[hashes[i] & met->table->sizemask]);
 	for (int i = 0; i < count; i++)

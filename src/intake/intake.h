@@ -28,6 +28,7 @@ struct Intake
 
 	/* And this to about the input's size, if any other session would read the same rows from it. */
 	double shared_bytes;
+	double expected_rows; /* if it has an estimate */
 };
 
 extern Intake *intake_of_origin(const Source *source);

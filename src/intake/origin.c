@@ -88,6 +88,7 @@ origin_open(Intake *intake, InputRecord *record, Rejects *rejects pg_attribute_u
 	List **nulls = read_options_nulls(read_options(intake->source->options),
 	                                  list_delete_last(desc_names(record->columns)));
 	RowStream *query;
+	double bytes;
 
 	for (int i = 0; i < record->columns->natts - 1; i++)
 	{
@@ -99,7 +100,8 @@ origin_open(Intake *intake, InputRecord *record, Rejects *rejects pg_attribute_u
 	query =
 		query_stream(psprintf("SELECT %s FROM %s", columns->data, intake->source->origin), NULL);
 	intake->again = numbered(query_stream_again(query), nulls);
-	intake->shared_bytes = intake->again ? query_stream_bytes(query) : 0;
+	intake->expected_rows = query_stream_rows(query, &bytes);
+	intake->shared_bytes = intake->again ? bytes : 0;
 	return numbered(query, nulls);
 }
 

@@ -110,20 +110,20 @@ run_scope_of(Try *try)
 	                      .skip_rules = event->skip_rules,
 	                      .continue_on_error =
 	                          event->continue_on_error && run->options.continue_on_error,
-	                      .skip_if_no_rules = event->skip_if_no_rules,
-	                      .digests = review_is_among(try->events)};
+	                      .skip_if_no_rules = event->skip_if_no_rules};
+	bool is_reviewed = review_is_among(try->events);
 	const Run *child;
 
-	if (options.digests && event->action == ACTION_VALIDATE)
+	if (is_reviewed && event->action == ACTION_VALIDATE)
 		entry->inputs = review_mark_batches(event);
 	child = run_scope(event_scope(event)->text, &options, run);
 	entry->child_id = child->record.id;
 	entry->status = child->record.status;
-	if (options.digests && event->action == ACTION_VALIDATE)
+	if (is_reviewed && event->action == ACTION_VALIDATE)
 		entry->inputs = list_concat(entry->inputs, review_mark_read(run));
 	if (child->record.error != NULL)
 		run_fail(run, &(LogPlace){0}, child->record.error);
-	else if (options.digests && !options.dry_run && !review_allows_read(run))
+	else if (is_reviewed && !options.dry_run && !review_allows_read(run))
 	{
 		try->result.input_changed = true;
 		ereport(ERROR, errcode(ERRCODE_RUN_STOPPED), errmsg("the input has changed"));

@@ -143,13 +143,14 @@ query_stream_again(const RowStream *stream)
 	return stream_of_plan(query->plannedstmt, query->sourceText, query->snapshot, NULL);
 }
 
-/* About how large a stream's rows are together. */
+/* The plan's estimate of a stream's rows, and of their bytes together. */
 double
-query_stream_bytes(const RowStream *stream)
+query_stream_rows(const RowStream *stream, double *bytes)
 {
 	const Plan *plan = ((const QueryStream *) stream)->query->plannedstmt->planTree;
 
-	return plan->plan_rows * plan->plan_width;
+	*bytes = plan->plan_rows * plan->plan_width;
+	return plan->plan_rows;
 }
 
 /* Analyzes one statement, and returns the queries that it is rewritten to. */

@@ -19,7 +19,7 @@ extern RowStream *query_stream(const char *sql, const RowSet *only);
 extern RowStream *query_stream_again(const RowStream *stream);
 
 /* The planner's estimate. */
-extern double query_stream_bytes(const RowStream *stream);
+extern double query_stream_rows(const RowStream *stream, double *bytes);
 
 extern List *query_analyze(const char *sql, ParamListInfo parameters,
                            QueryEnvironment *environment);

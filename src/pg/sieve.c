@@ -2,64 +2,61 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "port/pg_bitutils.h"
 #include "utils/memutils.h"
 
 #include "pg/sieve.h"
 
-/* With these, at most one digest in 400 passes by chance. */
+/* With these, about one digest in a thousand passes by chance. */
 #define BYTES_PER_DIGEST 2
-#define PROBES 4
 
 #define LEAST_BYTES 1024
+#define BLOCK_BYTES (sizeof(uint64) * SIEVE_BLOCK_WORDS)
 
-struct Sieve
-{
-	uint64 mask; /* of a bit's number */
-	uint8 bits[FLEXIBLE_ARRAY_MEMBER];
-};
-
-/* Makes an empty sieve. */
+/* Makes an empty sieve of a size. */
 Sieve *
-sieve_create(int64 count)
+sieve_of_bytes(Size bytes)
 {
-	uint64 most = pg_prevpower2_64(Min((uint64) work_mem * 1024, MaxAllocSize / 2));
-	uint64 bytes = Min(pg_nextpower2_64(Max(count * BYTES_PER_DIGEST, LEAST_BYTES)), most);
-	Sieve *sieve = palloc0(offsetof(Sieve, bits) + bytes);
+	Size blocks = Min(Max(bytes, LEAST_BYTES), MaxAllocSize / 2) / BLOCK_BYTES;
+	Sieve *sieve = palloc0(sizeof(Sieve) + (blocks + 1) * BLOCK_BYTES);
 
-	sieve->mask = bytes * BITS_PER_BYTE - 1;
+	*sieve = (Sieve){(uint64 *) TYPEALIGN(BLOCK_BYTES, sieve + 1), (uint32) blocks};
 	return sieve;
 }
 
-/* The bit of a digest's nth probe. Its two halves serve as two hashes. */
-static inline uint64
-probe(const Sieve *sieve, uint64 digest, int n)
+/* Makes one for so many digests. */
+Sieve *
+sieve_create(int64 count)
 {
-	return (digest + (uint64) n * (digest >> 32 | 1)) & sieve->mask;
+	return sieve_of_bytes(Min((Size) count * BYTES_PER_DIGEST, (Size) work_mem * 1024));
 }
 
-/* Adds a digest. */
-void
-sieve_add(Sieve *sieve, uint64 digest)
+/* A digest's bit in one word of its block. Its high half chose the block, so it is mixed first. */
+static inline uint64
+bit_in_word(uint64 digest, int word)
 {
-	for (int n = 0; n < PROBES; n++)
-	{
-		uint64 bit = probe(sieve, digest, n);
-
-		sieve->bits[bit / BITS_PER_BYTE] |= 1 << bit % BITS_PER_BYTE;
-	}
+	return UINT64CONST(1) << (digest * UINT64CONST(0x9E3779B97F4A7C15) << 6 * word >> 58);
 }
 
 /* Might a digest have been added? */
 bool
 sieve_may_have(const Sieve *sieve, uint64 digest)
 {
-	for (int n = 0; n < PROBES; n++)
-	{
-		uint64 bit = probe(sieve, digest, n);
+	const uint64 *block = sieve_block(sieve, digest);
+	uint64 missing = 0;
 
-		if ((sieve->bits[bit / BITS_PER_BYTE] & 1 << bit % BITS_PER_BYTE) == 0)
-			return false;
-	}
-	return true;
+	for (int word = 0; word < SIEVE_BLOCK_WORDS; word++)
+		missing |= ~block[word] & bit_in_word(digest, word);
+	return missing == 0;
+}
+
+/* Adds a digest. */
+bool
+sieve_add(Sieve *sieve, uint64 digest)
+{
+	uint64 *block = sieve_block(sieve, digest);
+	bool had = sieve_may_have(sieve, digest);
+
+	for (int word = 0; word < SIEVE_BLOCK_WORDS; word++)
+		block[word] |= bit_in_word(digest, word);
+	return had;
 }

@@ -23,7 +23,6 @@ typedef struct RunOptions
 	bool reprocess;              /* read the open rejects, in place of origins and batches */
 	bool may_commit;             /* the caller is between transactions_begin and transactions_end */
 	int64 run_id;                /* of a run that is already recorded, as a queued one is; else 0 */
-	bool digests;                /* hash each origin as it is read */
 	void (*run_area)(Run *area); /* in place of one target after another, where it may commit */
 } RunOptions;
 

@@ -124,8 +124,6 @@ extern void input_replay(Input *input);
 extern void input_flow(Input *input);
 extern void input_notice_unused(Input *input);
 extern RowStream *input_pushed_rows(const Input *input, const RowSet *only);
-extern void input_watch_begin(Input *input);
-extern void input_watch_end(Input *input);
 
 /*
  * Does it keep its sieves of rejects and corrections for the run's next batch? Only a unit's first

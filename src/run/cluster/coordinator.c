@@ -101,7 +101,7 @@ write_loan(const Input *input, const char *sizes)
 		JSONBOID,
 		sql_datum(
 			store_run(
-				"SELECT jsonb_build_object('scope', $1 || '.' || $2, 'skip', $3, 'sizes', $4::jsonb, 'digests', $5, "
+				"SELECT jsonb_build_object('scope', $1 || '.' || $2, 'skip', $3, 'sizes', $4::jsonb, "
 				"'_scope', ARRAY(SELECT t FROM winnow._scope AS t WHERE name = $1), "
 				"'_target', ARRAY(SELECT t FROM winnow._target AS t WHERE name = $1), "
 				"'_source', ARRAY(SELECT t FROM winnow._source AS t WHERE target = $1 AND name = $2), "
@@ -109,8 +109,7 @@ write_loan(const Input *input, const char *sizes)
 				"'_mapping', ARRAY(SELECT t FROM winnow._mapping AS t WHERE target = $1 AND source = $2), "
 				"'_check', ARRAY(SELECT t FROM winnow._check AS t WHERE target = $1)) AS loan",
 				ARGS(arg_text(input->record.target), arg_text(input->record.source),
-	                 arg_list(run->options.skip_rules), arg_text(sizes),
-	                 arg_bool(run->options.digests))),
+	                 arg_list(run->options.skip_rules), arg_text(sizes))),
 			0, "loan", &isnull));
 }
 
@@ -305,7 +304,7 @@ cluster_run(Input *input)
 	}
 	foreach (cell, input->plan->rules)
 		((PlannedRule *) lfirst(cell))->step->status = "succeeded";
-	input_watch_end(input);
+	input->digest_is_whole = true;
 	input->rejects->last_read = PG_INT64_MAX;
 	counts->rejected = input->fates.rejected->count;
 	if (counts_without_fate(counts) != 0)

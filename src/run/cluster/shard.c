@@ -83,7 +83,7 @@ static Unit *
 execute_shard(Shard *shard, SqlArg loan, Oid stage)
 {
 	SqlResult *request =
-		sql_run("SELECT $1 ->> 'scope' AS scope, $1 -> 'digests' = 'true' AS digests, "
+		sql_run("SELECT $1 ->> 'scope' AS scope, "
 	            "ARRAY(SELECT jsonb_array_elements_text(nullif($1 -> 'skip', 'null'))) AS skip",
 	            ARGS(loan));
 	Source *source =
@@ -105,9 +105,7 @@ execute_shard(Shard *shard, SqlArg loan, Oid stage)
 	                        .status = RUN_RUNNING,
 	                        .sightings = spool_create("winnow_sightings",
 	                                                  parcel_columns(PARCEL_SIGHTINGS, NULL))},
-	             .options = {.skip_rules = sql_list(request, 0, "skip"),
-	                         .continue_on_error = true,
-	                         .digests = sql_bool(request, 0, "digests")},
+	             .options = {.skip_rules = sql_list(request, 0, "skip"), .continue_on_error = true},
 	             .scope = source->target->scope,
 	             .enclosure = palloc0(sizeof(Enclosure)),
 	             .memory = CurrentMemoryContext,

@@ -169,6 +169,14 @@ apply_rules(Reader *reader, Chunk *chunk)
 	place_leave();
 }
 
+/* Is there time to do more with some rows, and room in a parcel, which has a limit? */
+static bool
+can_do_more(const Chunk *as_read)
+{
+	return (chunk_row_number(as_read, 0) <= CHUNK_ROWS || partner_lead() >= SAFE_LEAD) &&
+	       as_read->memory->mem_allocated < CHUNK_BYTES;
+}
+
 /*
  * Takes some rows as far as there is time for, and returns the number of their forms. One process
  * makes all the look-ups, so that a value map which is being edited gives one answer.
@@ -176,18 +184,13 @@ apply_rules(Reader *reader, Chunk *chunk)
 static int
 carry_on(Reader *reader, Chunk *const *forms)
 {
-	bool is_first = chunk_row_number(forms[ROWS_READ], 0) <= CHUNK_ROWS;
-	bool judges =
-		forms[ROWS_PUSHED] != NULL && forms[ROWS_STAGED]->nrows > 0 &&
-		(is_first || partner_lead() >= SAFE_LEAD || reader->input.plan->push_view->looks_up);
+	bool judges = forms[ROWS_PUSHED] != NULL && forms[ROWS_STAGED]->nrows > 0 &&
+	              (can_do_more(forms[ROWS_READ]) || reader->input.plan->push_view->looks_up);
 
 	if (judges)
 		outlet_push(&reader->outlet, forms[ROWS_STAGED]);
 	place_leave();
-
-	/* Long rows are left unformed, as a parcel has a limit. */
-	if ((is_first || partner_lead() >= SAFE_LEAD) &&
-	    forms[ROWS_READ]->memory->mem_allocated < CHUNK_BYTES)
+	if (can_do_more(forms[ROWS_READ]))
 	{
 		chunk_form(forms[ROWS_STAGED], forms[ROWS_STAGED]->desc);
 		if (judges)

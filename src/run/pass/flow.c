@@ -142,6 +142,18 @@ forgo_again(Input *input)
 	input->again = NULL;
 }
 
+/* The rows of the source's last input. A file is likely to have about as many. */
+static double
+rows_last_read(const Input *input)
+{
+	SqlResult *last =
+		store_run("SELECT rows_read FROM winnow._input WHERE target = $1 AND source = $2 "
+	              "ORDER BY input_id DESC LIMIT 1",
+	              ARGS(arg_text(input->record.target), arg_text(input->source->name)));
+
+	return last->nrows > 0 ? (double) sql_int(last, 0, "rows_read") : 0;
+}
+
 /* Opens the intake, or has a partner do so. */
 static void
 open_intake(Input *input, Pass *pass, bool may_read_ahead)
@@ -151,6 +163,8 @@ open_intake(Input *input, Pass *pass, bool may_read_ahead)
 	intake->again = NULL;
 	pass->rows = intake->open(intake, &input->record, input->rejects);
 	input->again = intake->again;
+	input->expected_rows = intake->is_origin ? intake->expected_rows : rows_last_read(input);
+	progress_step(input->expected_rows, "reading %s", input->source->scope);
 	pass->ahead = may_read_ahead ? ahead_start(input, pass->rules, pass->outlet) : NULL;
 	if (pass->ahead == NULL)
 		return;
@@ -177,7 +191,6 @@ run_first_pass(Input *input, Remembered *remembered, const List *rules, Outlet *
 	/* Corrections need all the rows at hand, and a procedure might empty the origin. */
 	bool keeps_all = remembered != NULL || input->plan->has_own_procedures;
 
-	input_watch_begin(input);
 	open_intake(input, &pass, !keeps_all);
 	workbench_clear(bench);
 	if (keeps_all || (pass.ahead == NULL && origin_may_go(input)))
@@ -185,7 +198,7 @@ run_first_pass(Input *input, Remembered *remembered, const List *rules, Outlet *
 	if (remembered != NULL)
 		pass.rows = read_corrected(input, pass.rows, remembered);
 	run_pass(input, &pass);
-	input_watch_end(input);
+	input->digest_is_whole = input->intake->is_origin;
 	for (int64 row = bench->last_row; (row = rowset_next(input->fates.rejected, row)) > 0;)
 		bench->last_row = row;
 	input->rejects->last_read = bench->last_row;
