@@ -37,6 +37,7 @@ sub browse
 	my $html = $node->safe_psql('postgres', "SELECT winnow.report($run)") =~ s/&/&amp;/gr =~ s/"/&quot;/gr;
 	append_to_file("$folder/$run.html", $probe =~ s/PAGE/$html/r);
 	local $ENV{HOME} = $folder;
+	delete local $ENV{LD_PRELOAD};    # the browser does not start under a sanitizer
 	my ($dom, $log) = run_command([
 		$chromium, qw(--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
 		  --disable-component-update --disable-sync --dump-dom), $> == 0 ? '--no-sandbox' : (),
