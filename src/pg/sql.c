@@ -3,6 +3,7 @@
 
 #include "access/detoast.h"
 #include "access/heaptoast.h"
+#include "access/xact.h"
 #include "common/hashfn.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
@@ -330,16 +331,20 @@ has_long_array(const SqlArg *args)
 	return false;
 }
 
-/* Runs a statement as the owner of our tables. */
+/* Runs a statement as the owner of our tables. Borrowed definitions give no right to write them. */
 static SqlResult *
 execute_in_store(const char *sql, const SqlArg *args, const List *spools, SqlRowFunction function,
                  void *arg)
 {
 	Persona persona = store_enter();
 	const char *text = read_borrowed(sql, &spools);
-	SqlResult *result =
-		execute(text, args, spools, spools == NIL && !has_long_array(args), function, arg);
+	bool was_read_only = XactReadOnly;
+	SqlResult *result;
 
+	/* An abort restores this too. */
+	XactReadOnly = was_read_only || borrowed != NIL;
+	result = execute(text, args, spools, spools == NIL && !has_long_array(args), function, arg);
+	XactReadOnly = was_read_only;
 	persona_leave(persona);
 	return result;
 }

@@ -77,7 +77,7 @@ extern Persona store_enter(void);
 
 /*
  * On a node that has no catalog of its own: has those statements read a spool in place of each
- * table of its name. They cannot write to it. Returns the spools that these replace, to be put
+ * table of its name. They can then write nothing. Returns the spools that these replace, to be put
  * back.
  */
 extern const List *store_borrow(const List *spools);

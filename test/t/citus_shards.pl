@@ -121,6 +121,53 @@ for my $add (sort keys %reason)
 	query("SET ROLE loader; SELECT winnow.$reason{$add}[1]");
 }
 
+query("INSERT INTO winnow._stray VALUES ('there', gen_random_uuid(), '{1}', gen_random_uuid())");
+is(placement(), 'coordinator: a target rule or a trigger has changed rows that were loaded', 'rows under keys that a trigger made keep a target off the workers');
+query('DELETE FROM winnow._stray');
+
+# Calls that no coordinator made: a copy of the caller's own definitions, under another name.
+query(<<'SQL');
+CREATE ROLE stranger LOGIN;
+CREATE SCHEMA mine AUTHORIZATION stranger;
+GRANT USAGE ON SCHEMA winnow TO stranger;
+SELECT citus_set_node_property(nodename, nodeport, 'shouldhaveshards', groupid = 0) FROM pg_dist_node;
+SET ROLE stranger;
+SET search_path = mine;
+CREATE TABLE item (id integer PRIMARY KEY);
+CREATE TABLE input (id integer);
+CREATE TABLE bin (id integer);
+SELECT create_distributed_table('item', 'id', shard_count => 1);
+SELECT create_distributed_table('input', 'id', colocate_with => 'item');
+INSERT INTO input VALUES (1);
+SELECT winnow.add_target('mine', 'item'), winnow.add_source('mine', 'old', origin => 'input');
+SQL
+is(call('mine'), 'succeeded 1 0 0 0 1', 'a shard may lie on the coordinator');
+query(<<'SQL');
+SELECT citus_set_node_property(nodename, nodeport, 'shouldhaveshards', groupid <> 0) FROM pg_dist_node;
+SET ROLE stranger;
+SET search_path = mine;
+SELECT winnow.add_rule('mine.old', 10, 'out', type => 'move', move_to => 'bin', filter => 'true');
+CREATE VIEW sr_there_old_push_sel AS TABLE sr_mine_old_push_sel;
+SQL
+my $loan = query(<<'SQL');
+SELECT jsonb_build_object('scope', 'mine.old', '_scope', ARRAY(SELECT t FROM winnow._scope AS t WHERE name = 'mine'),
+    '_target', ARRAY(SELECT t FROM winnow._target AS t WHERE name = 'mine'), '_source', ARRAY(SELECT t FROM winnow._source AS t WHERE target = 'mine'),
+    '_rule', ARRAY(SELECT t FROM winnow._rule AS t WHERE target = 'mine'))
+SQL
+my $stage = query("SELECT shard_name::regclass::oid FROM citus_shards WHERE table_name = 'mine.st_mine_old'::regclass");
+
+sub by_hand
+{
+	my ($name) = @_;
+	my $lent = $loan =~ s/"(scope|name|target)": "mine/"$1": "$name/gr;
+	$coordinator->psql('postgres', "SET ROLE stranger; SET citus.enable_manual_changes_to_shards = on; SELECT winnow._run_shard(\$loan\$$lent\$loan\$, NULL, NULL, $stage, 0)",
+		stdout => \my $reply, stderr => \my $error);
+	return $reply . $error;
+}
+like(by_hand('there'), qr/only a run calls this/, "a hand-made call cannot take the name of another role's target");
+like(by_hand('mine'), qr/read-only transaction/, 'and under any name it cannot write the ledger');
+is(query('SELECT count(*) FROM winnow._moved'), 0, 'which is as it was');
+
 in_each("SELECT winnow.add_rule('%.old', 30, 'shift', assign => 'id = id + 1000', filter => 'id = 999')");
 runs_alike('partial 1007 1 3 0 1003', 'a rule that sends a row to another shard');
 is(stage_is_spread(), 0, 'makes the stage table local again');

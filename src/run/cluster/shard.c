@@ -120,13 +120,15 @@ execute_shard(Shard *shard, SqlArg loan, Oid stage)
 static Unit *
 execute_on_loan(Shard *shard, FunctionCallInfo fcinfo)
 {
-	const List *loan = shard_borrow(fcinfo);
-	const List *outer = store_borrow(loan);
+	const List *outer = store_borrow(NIL);
+	const List *volatile loan = NIL;
 	Unit *volatile unit = NULL;
 	ListCell *cell;
 
 	PG_TRY();
 	{
+		loan = shard_borrow(fcinfo);
+		store_borrow(loan);
 		unit = execute_shard(shard, arg_passed(fcinfo, 0, JSONBOID), call_oid(fcinfo, 3));
 	}
 	PG_FINALLY();

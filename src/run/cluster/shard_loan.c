@@ -51,6 +51,18 @@ lent_rows(const char *table, SqlArg loan)
 	return rows;
 }
 
+/* Refuses a loan with a name that is another role's: in the loan, or in this node's own catalog. */
+static void
+require_own_scopes(SqlArg loan)
+{
+	shard_require(
+		store_run(
+			"SELECT FROM jsonb_populate_recordset(NULL::winnow._scope, $1 -> '_scope') AS lent "
+			"LEFT JOIN winnow._scope AS here USING (name) WHERE $2 <> lent.owner OR $2 <> here.owner",
+			ARGS(loan, arg_role(GetUserId())))
+			->nrows == 0);
+}
+
 /* The spools that stand in for our tables. Of the open rejects, only the digests are known. */
 List *
 shard_borrow(FunctionCallInfo fcinfo)
@@ -64,6 +76,7 @@ shard_borrow(FunctionCallInfo fcinfo)
 		ARGS(loan, arg_passed(fcinfo, 1, INT8ARRAYOID), arg_passed(fcinfo, 2, INT8ARRAYOID),
 	         arg_role(GetUserId()))));
 
+	require_own_scopes(loan);
 	for (size_t i = 0; i < lengthof(lent_tables); i++)
 		spools = lappend(spools, lent_rows(lent_tables[i], loan));
 	return spools;
