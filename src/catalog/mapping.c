@@ -18,6 +18,7 @@
 #include "pg/text.h"
 
 #define LEGACY_SUFFIX "_before_map"
+#define FIELD_ALIAS " AS \"Field\""
 
 /* The columns of a push view in the making. */
 typedef struct SelectList
@@ -132,6 +133,22 @@ settings_hold(const Settings *settings)
 	       strcmp(settings->time_zone, now.time_zone) == 0;
 }
 
+/* The one value that a query selects, as SQL. A window cannot be written apart from its query. */
+static char *
+deparse_field(Query *query, Oid stage)
+{
+	char *sql;
+	char *end = NULL;
+
+	if (!query->hasWindowFuncs)
+		return deparse_expression((Node *) linitial_node(TargetEntry, query->targetList)->expr,
+		                          deparse_context_for(get_rel_name(stage), stage), false, false);
+	sql = strstr(pg_get_querydef(query, false), "SELECT") + strlen("SELECT");
+	for (char *at = sql; (at = strstr(at, FIELD_ALIAS)) != NULL; at++)
+		end = at;
+	return pnstrdup(sql, end - sql);
+}
+
 /* A field's expression, as SQL that means under the current settings what it did under its own. */
 static const char *
 mapped_expression(const Source *source, const Mapping *mapping)
@@ -139,19 +156,16 @@ mapped_expression(const Source *source, const Mapping *mapping)
 	const char *value = expression_enclose("mapped field", mapping->expression);
 	Oid stage = stage_relation(source, AccessShareLock);
 	Persona persona;
-	const Query *query;
+	Query *query;
 
 	if (settings_hold(&mapping->settings))
 		return value;
 	persona = persona_enter(InvalidOid, &mapping->settings);
-	query = generated_query_analyze(psprintf("SELECT %s FROM %s", value, source->stage));
+	query =
+		generated_query_analyze(psprintf("SELECT %s" FIELD_ALIAS " FROM %s", value, source->stage));
 	persona_leave(persona);
-	/* A window cannot be written apart from its query. */
-	if (query->hasWindowFuncs)
-		return value;
 	persona = persona_enter(InvalidOid, &(Settings){.date_style = "ISO"});
-	value = deparse_expression((Node *) linitial_node(TargetEntry, query->targetList)->expr,
-	                           deparse_context_for(get_rel_name(stage), stage), false, false);
+	value = deparse_field(query, stage);
 	persona_leave(persona);
 	return psprintf("(%s)", value);
 }
@@ -202,6 +216,7 @@ push_view_build(const Source *source)
 		psprintf("SELECT %s FROM %s", strings_join(select.items, ", "), source->stage)));
 	persona_leave(persona);
 	require_row_for_row(source_push_view(source));
+	stage_require_aliases(source, source_push_view(source));
 }
 
 /* The source of a mapping, which must have columns to map from. */
@@ -261,7 +276,10 @@ SQL_FUNCTION(winnow_map)
 	Source *source = mapped_source(fcinfo);
 	Mapping mapping = {call_required_text(fcinfo, 1), call_text(fcinfo, 2), call_text(fcinfo, 3),
 	                   call_text(fcinfo, 4), settings_current()};
+	Persona persona = generated_enter(source->target);
 
+	stage_take_new_columns(source);
+	persona_leave(persona);
 	require_field_name(&mapping);
 	if (!mapping_is_used(&mapping))
 		confirm_not_used(source, mapping.field);

@@ -6,6 +6,7 @@
 #include "utils/builtins.h"
 
 #include "catalog/read_options.h"
+#include "catalog/stage.h"
 #include "pg/text.h"
 #include "value/format.h"
 
@@ -233,6 +234,8 @@ name_find_loosely(const List *names, const List *folded, const char *name)
 	int found = strings_find(names, name);
 	const char *wanted;
 
+	if (found < 0)
+		found = stage_find_alias(names, name);
 	if (found >= 0)
 		return found;
 	wanted = name_fold(name);

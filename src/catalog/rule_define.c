@@ -7,6 +7,7 @@
 
 #include "catalog/generated.h"
 #include "catalog/naming.h"
+#include "catalog/stage.h"
 #include "pg/args.h"
 #include "pg/relation.h"
 #include "pg/routine.h"
@@ -218,10 +219,14 @@ static void
 build_objects(const Rule *before, Rule *rule)
 {
 	rule->moved = NIL;
+	if (rule->source != NULL)
+		stage_take_new_columns(rule->source);
 	if (before != NULL)
 		retire(before, rule);
 	if (rule->autogen)
 		autogen_view(rule);
+	if (rule->source != NULL && rule->view != NULL)
+		stage_require_aliases(rule->source, rule->view);
 	if (rule->type != RULE_MANUAL && !OidIsValid(routine_find(rule->procedure)))
 		autogen_procedure(rule);
 	if (rule_has_generated_procedure(rule))

@@ -152,7 +152,8 @@ SQL_FUNCTION(winnow_add_source)
 
 	define("winnow._source", psprintf("source \"%s.%s\"", target->name, name), 2,
 	       FIELDS({"target", arg_text(target->name)}, {"name", arg_text(name)},
-	              {"origin", arg_text(origin)}, {"columns", arg_list(columns)},
+	              {"origin", arg_text(origin)},
+	              {"columns", arg_list(origin ? columns : stage_column_names(columns))},
 	              {"options", arg_passed(fcinfo, ARG_OPTIONS, JSONBOID)},
 	              {"priority", arg_passed(fcinfo, ARG_PRIORITY, INT4OID)},
 	              {"status",
@@ -171,6 +172,7 @@ SQL_FUNCTION(winnow_add_source)
 	if (source->stage != NULL)
 	{
 		build_as_owner(source);
+		stage_tell_aliases(source, columns);
 		read_options_nulls(options, list_delete_last(desc_names(source_stage_columns(source))));
 	}
 	else if (before != NULL && before->stage != NULL)
@@ -182,13 +184,14 @@ SQL_FUNCTION(winnow_add_source)
 void
 source_set_columns(Source *source, const List *columns)
 {
-	source->columns = list_copy(columns);
+	source->columns = stage_column_names(columns);
 	source->stage = stage_name(source->target, source->name);
 	require_own_stage(source->target, source->name, source->stage);
 	store_run("UPDATE winnow._source SET columns = $3, stage = $4 WHERE target = $1 AND name = $2",
-	          ARGS(arg_text(source->target->name), arg_text(source->name), arg_list(columns),
-	               arg_text(source->stage)));
+	          ARGS(arg_text(source->target->name), arg_text(source->name),
+	               arg_list(source->columns), arg_text(source->stage)));
 	build_as_owner(source);
+	stage_tell_aliases(source, columns);
 }
 
 /* winnow.alter_source */

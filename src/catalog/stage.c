@@ -1,6 +1,7 @@
 /* A source's stage table: its columns follow the origin's. */
 #include "postgres.h"
 
+#include "catalog/heap.h"
 #include "catalog/pg_class.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -110,11 +111,97 @@ origin_columns(const Source *source)
 		source->origin, AccessShareLock, psprintf("the origin of source \"%s\"", source->scope)));
 }
 
+/* Among some names, the longest that is this one with underscores after it, or -1. */
+int
+stage_find_alias(const List *names, const char *name)
+{
+	size_t length = strlen(name);
+	int found = -1;
+
+	for (int i = 0; i < list_length(names) && SystemAttributeByName(name) != NULL; i++)
+	{
+		const char *other = list_nth(names, i);
+
+		if (strncmp(other, name, length) == 0 &&
+		    other[length + strspn(other + length, "_")] == '\0' &&
+		    (found < 0 || strlen(other) > strlen(list_nth(names, found))))
+			found = i;
+	}
+	return found;
+}
+
+/* The stage's names for some columns. No table can have a system column's, so that gets a "_". */
+List *
+stage_column_names(const List *names)
+{
+	List *staged = NIL;
+	ListCell *cell;
+
+	foreach (cell, names)
+	{
+		int longest = stage_find_alias(names, lfirst(cell));
+
+		staged = lappend(staged, longest < 0 ? lfirst(cell)
+		                                     : psprintf("%s_", (char *) list_nth(names, longest)));
+	}
+	return staged;
+}
+
+/* The origin's name for a column of the stage. */
+const char *
+stage_origin_name(TupleDesc origin, const char *name)
+{
+	char *bare = pnstrdup(name, strcspn(name, "_"));
+
+	return desc_find(origin, name) < 0 &&
+	               stage_find_alias(list_make1(unconstify(char *, name)), bare) == 0
+	           ? bare
+	           : name;
+}
+
+/* Tells the user of the columns that have other names in the stage. */
+void
+stage_tell_aliases(const Source *source, const List *names)
+{
+	const List *given = names != NIL || source->origin == NULL
+	                        ? names
+	                        : desc_names(relation_columns(relation_peek(source->origin)));
+	const List *staged = stage_column_names(given);
+	ListCell *name;
+	ListCell *alias;
+
+	forboth (name, given, alias, staged)
+		if (strcmp(lfirst(name), lfirst(alias)) != 0)
+			ereport(NOTICE,
+			        errmsg("source \"%s\" has the column \"%s\" as \"%s\"", source->scope,
+			               (char *) lfirst(name), (char *) lfirst(alias)),
+			        errdetail("PostgreSQL keeps the first name for a system column."));
+}
+
+/* Refuses a view that reads a system column where it must mean the source's column of that name. */
+void
+stage_require_aliases(const Source *source, const char *view)
+{
+	SqlResult *meant = store_run(
+		"SELECT s.attname::text AS name, a.attname::text AS alias FROM pg_rewrite AS w "
+		"JOIN pg_depend ON (classid, objid) = ('pg_rewrite'::regclass, w.oid) AND refclassid = 'pg_class'::regclass "
+		"JOIN pg_attribute AS s ON (s.attrelid, s.attnum) = (refobjid, refobjsubid) AND s.attnum < 0 "
+		"JOIN pg_attribute AS a ON a.attrelid = s.attrelid AND a.attnum > 0 AND rtrim(a.attname, '_') = s.attname "
+		"WHERE ev_class = winnow._relation($1) AND refobjid = winnow._relation($2) ORDER BY length(a.attname) DESC",
+		ARGS(arg_text(view), arg_text(source->stage)));
+
+	if (meant->nrows > 0)
+		ereport(
+			ERROR, errcode(ERRCODE_AMBIGUOUS_COLUMN),
+			errmsg("\"%s\" is a system column of %s", sql_text(meant, 0, "name"), source->stage),
+			errhint("The source's column is named \"%s\".", sql_text(meant, 0, "alias")));
+}
+
 /* The column of the origin that a source reads under a name. */
 static Form_pg_attribute
 origin_column(const Source *source, TupleDesc origin, const char *name)
 {
-	int column = desc_find(origin, name);
+	int column = desc_find(origin, stage_origin_name(origin, name));
 
 	if (column < 0)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
@@ -129,7 +216,8 @@ static TupleDesc
 wanted_columns(const Source *source)
 {
 	TupleDesc origin = source->origin ? origin_columns(source) : NULL;
-	List *names = source->columns != NIL || origin == NULL ? source->columns : desc_names(origin);
+	List *names = stage_column_names(source->columns != NIL || origin == NULL ? source->columns
+	                                                                          : desc_names(origin));
 	TupleDesc wanted = CreateTemplateTupleDesc(list_length(names));
 
 	if (wanted->natts == 0 || wanted->natts > MAX_SOURCE_COLUMNS)
@@ -282,6 +370,35 @@ stage_follow_origin(const Source *source)
 		origin_column(source, origin, desc_name(present, i));
 	if (alter_stage(source, present, wanted_columns(source)))
 		push_view_build(source);
+}
+
+/* Lets a definition name the origin's new columns. Any other change waits for a run to meet it. */
+void
+stage_take_new_columns(const Source *source)
+{
+	Oid origin =
+		source->origin && source->columns == NIL ? relation_peek(source->origin) : InvalidOid;
+	TupleDesc present;
+	TupleDesc wanted;
+	List *fresh = NIL;
+	bool breaks;
+
+	if (!OidIsValid(origin) || !OidIsValid(relation_peek(source->stage)))
+		return;
+	present = source_stage_columns(source);
+	wanted = wanted_columns(source);
+	for (int i = 0; i < wanted->natts; i++)
+		if (desc_find(present, desc_name(wanted, i)) < 0)
+			fresh = lappend_int(fresh, i);
+	if (fresh == NIL)
+		return;
+	stage_gather(source, true);
+	sql_run(psprintf("ALTER TABLE %s %s", source->stage,
+	                 strings_join(stage_changes(desc_of(ROW_NUMBER, INT8OID, NULL),
+	                                            desc_select(wanted, fresh), &breaks),
+	                              ", ")),
+	        NULL);
+	push_view_build(source);
 }
 
 /* Drops the push view and the stage table. */

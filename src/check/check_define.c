@@ -7,6 +7,7 @@
 #include "utils/rel.h"
 
 #include "catalog/define.h"
+#include "catalog/stage.h"
 #include "check/judge_state.h"
 #include "pg/args.h"
 #include "pg/attempt.h"
@@ -109,10 +110,11 @@ try_on_source(void *arg)
 	const Trial *trial = arg;
 	const Source *source = trial->source;
 	Persona persona = persona_enter(source->target->scope->owner, &source->settings);
-	Binding *binding =
-		source->stage ? binding_create(source, AccessShareLock) : bind_to_itself(source);
-	Judge *judge = judge_create_bare(binding);
+	Judge *judge;
 
+	stage_take_new_columns(source);
+	judge = judge_create_bare(source->stage ? binding_create(source, AccessShareLock)
+	                                        : bind_to_itself(source));
 	registered_add(judge, trial->check);
 	trial->check->columns = judge->columns_named;
 	persona_leave(persona);

@@ -3,6 +3,7 @@
 
 #include "utils/builtins.h"
 
+#include "catalog/stage.h"
 #include "intake/file.h"
 #include "intake/intake.h"
 #include "pg/query.h"
@@ -87,13 +88,16 @@ origin_open(Intake *intake, InputRecord *record, Rejects *rejects pg_attribute_u
 	StringInfo columns = makeStringInfo();
 	List **nulls = read_options_nulls(read_options(intake->source->options),
 	                                  list_delete_last(desc_names(record->columns)));
+	TupleDesc origin =
+		relation_columns(relation_require(intake->source->origin, AccessShareLock, "the origin"));
 	RowStream *query;
 	double bytes;
 
 	for (int i = 0; i < record->columns->natts - 1; i++)
 	{
 		append_separator(columns, ", ");
-		appendStringInfo(columns, "%s::%s", quote_identifier(desc_name(record->columns, i)),
+		appendStringInfo(columns, "%s::%s",
+		                 quote_identifier(stage_origin_name(origin, desc_name(record->columns, i))),
 		                 format_type_extended(TupleDescAttr(record->columns, i)->atttypid, -1,
 		                                      FORMAT_TYPE_TYPEMOD_GIVEN));
 	}

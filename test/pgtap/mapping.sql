@@ -83,4 +83,12 @@ SELECT winnow.alter_source('rate', 'src', options => '{"group_mark": "."}'), win
 SELECT winnow.map('rate.src', 'code', value_map => 'rates'), t.run('rate') \g /dev/null
 SELECT is(t.rows('rate'), '(1.125,1250.5)', 'a value map''s numbers are not read with the source''s marks');
 
+CALL t.feed('visit', 'id integer PRIMARY KEY, note text, day text', $$(1, NULL, NULL)$$);
+SET DateStyle = 'ISO, MDY';
+SELECT winnow.map('visit.src', 'note', $$'first'$$) \gset
+SET DateStyle = 'ISO, DMY';
+SELECT winnow.map('visit.src', 'day', $$date '01/02/2024' + (row_number() OVER (ORDER BY id) + (SELECT count(*) FROM visit AS "Field" WHERE false))::integer$$) \gset
+RESET DateStyle;
+SELECT is(t.run('visit') || t.rows('visit'), 'succeeded: read 1, loaded 1(1,first,2024-02-02)', 'a field with a window keeps its own settings');
+
 SELECT * FROM finish();
