@@ -7,6 +7,9 @@
 
 #define OPEN_REJECTS "target = $1 AND owner = $2 AND state IN ('open', 'fixed') AND NOT provisional"
 
+/* A rehearsal's rejects too are watched for, so that two runs can be compared. */
+#define AWAITED_REJECTS "target = $1 AND owner = $2 AND state IN ('open', 'provisional', 'fixed')"
+
 #define IDS_AT_ONCE 20000
 
 /* Adds a reject's digests to those that are awaited. */
@@ -28,8 +31,8 @@ await_digests(TupleTableSlot *row, void *arg)
 static void
 await_all(Awaited *awaited, const SqlArg *args)
 {
-	int64 open = sql_int(store_run("SELECT count(*) FROM winnow._reject WHERE " OPEN_REJECTS, args),
-	                     0, "count");
+	int64 open = sql_int(
+		store_run("SELECT count(*) FROM winnow._reject WHERE " AWAITED_REJECTS, args), 0, "count");
 	MemoryContext caller;
 
 	if (open == 0)
@@ -38,8 +41,8 @@ await_all(Awaited *awaited, const SqlArg *args)
 	awaited->sieve = sieve_create(4 * open);
 	MemoryContextSwitchTo(caller);
 	awaited->room = 2 * open;
-	store_each("SELECT row_digest, key_digest FROM winnow._reject WHERE " OPEN_REJECTS, args, NIL,
-	           await_digests, awaited);
+	store_each("SELECT row_digest, key_digest FROM winnow._reject WHERE " AWAITED_REJECTS, args,
+	           NIL, await_digests, awaited);
 }
 
 /* Brings a kept sieve up to date. While a run has the target, only its own rejects can open. */
@@ -67,7 +70,7 @@ await_new(Awaited *awaited, const RunRecord *run, const char *target)
 	else
 		store_each(
 			"SELECT row_digest, key_digest FROM (SELECT * FROM winnow._reject WHERE reject_id > $3 OFFSET 0) AS new "
-			"WHERE " OPEN_REJECTS,
+			"WHERE " AWAITED_REJECTS,
 			ARGS(arg_text(target), arg_role(run->owner), arg_int(seen)), NIL, await_digests,
 			awaited);
 	awaited->last_reject_id = last;
@@ -196,12 +199,12 @@ supersession_apply(Supersession *supersession, const RunRecord *run, const Input
 	supersede_seen(supersession->rows, "row_digest", run, input);
 }
 
-/* Has the input's source any earlier open rejects left? */
+/* Has the input's source any earlier open or provisional rejects left? */
 bool
 supersession_remains(const RunRecord *run, const InputRecord *input)
 {
 	/* A shard has no input_id, and has written none. */
-	return store_run(psprintf("SELECT FROM winnow._reject WHERE " OPEN_REJECTS
+	return store_run(psprintf("SELECT FROM winnow._reject WHERE " AWAITED_REJECTS
 	                          " AND source = $3 %s LIMIT 1",
 	                          input->id != 0 ? "AND input_id <> $4" : ""),
 	                 ARGS(arg_text(input->target), arg_role(run->owner), arg_text(input->source),

@@ -31,7 +31,7 @@ typedef struct Supersession
 	Spool *outbox; /* takes the place of both in a shard's run */
 } Supersession;
 
-/* NULL if the target has no open rejects. With kept, it reads only those that are new since. */
+/* NULL if the target has no open or provisional rejects. With kept, it reads only the new ones. */
 extern Supersession *supersession_begin(const RunRecord *run, const char *target, Awaited *kept);
 extern void supersession_digests(const RunRecord *run, const InputRecord *input, SqlArg *rows,
                                  SqlArg *keys);
@@ -41,7 +41,7 @@ extern void supersession_apply(Supersession *supersession, const RunRecord *run,
                                const InputRecord *input);
 extern void supersession_end(Supersession *supersession);
 
-/* Has the input's source any open rejects left? */
+/* Has the input's source any open or provisional rejects left? */
 extern bool supersession_remains(const RunRecord *run, const InputRecord *input);
 
 /* A rehearsal's rejects give way to the next reading of their input, whatever it holds. */

@@ -4,7 +4,7 @@ RETURNS TABLE (target text, source text, subject text, name text, change text, b
                row_number bigint, reject_id bigint)
 LANGUAGE c AS 'MODULE_PATHNAME', 'winnow_compare';
 COMMENT ON FUNCTION winnow.compare IS
-    'Two runs side by side: their counts, the definitions that differ, and the rows that are new, fixed, written off or still failing.';
+    'Two runs side by side: their counts, the definitions that differ, and the rows that are new, fixed, left out or still failing.';
 
 -- The members of a definition that another, if there is one, does not have too.
 CREATE FUNCTION winnow._unshared(definition jsonb, other jsonb) RETURNS jsonb LANGUAGE sql IMMUTABLE
@@ -16,7 +16,7 @@ RETURNS TABLE (target text, source text, subject text, name text, change text, b
                row_number bigint, reject_id bigint)
 LANGUAGE sql STABLE AS $$
     WITH input AS (
-        SELECT side.is_later, i.*, e.definition, e.checksum, r.owner, r.started_at
+        SELECT side.is_later, i.*, e.definition, e.checksum, e.unpushed, r.owner, r.started_at
         FROM (VALUES (false, earlier), (true, later)) AS side (is_later, ids)
         JOIN winnow._input AS i ON i.input_id = ANY (side.ids) JOIN winnow._run AS r USING (run_id)
         LEFT JOIN winnow._evidence AS e USING (input_id)
@@ -45,16 +45,48 @@ LANGUAGE sql STABLE AS $$
     ), judged AS (
         -- A run that broke off keeps no rejects, which is not the same as having none.
         SELECT target, source, bool_and(saved) FILTER (WHERE is_later) AS later_saved,
-               min(input_id) FILTER (WHERE is_later) AS later_input
+               min(input_id) FILTER (WHERE is_later) AS later_input,
+               bool_and(unpushed IS NOT NULL) FILTER (WHERE is_later) AS later_followed,
+               sum(rows_deleted + rows_moved) FILTER (WHERE is_later) = 0 AS later_kept_all
         FROM input GROUP BY 1, 2
         HAVING count(DISTINCT is_later) = 2 AND bool_and(checksum IS NOT NULL AND (rows_rolled_back = 0 OR rows_rejected > 0))
+    ), sequel AS MATERIALIZED (
+        -- For each earlier input: whether its rejects still stood for the later run, and a later input with the very same rows.
+        SELECT e.input_id, e.input_id < later_input AND NOT EXISTS (
+                   SELECT FROM winnow._input AS n WHERE (n.target, n.source) = (e.target, e.source)
+                   AND n.input_id > e.input_id AND n.input_id < later_input AND n.run_id <> e.run_id) AS is_next,
+               same.input_id IS NOT NULL AS is_same, same.unpushed || '' AS unpushed
+        FROM input AS e JOIN judged USING (target, source)
+        LEFT JOIN (SELECT DISTINCT ON (target, source, checksum) * FROM input
+                   WHERE is_later AND (unpushed IS NOT NULL OR rows_deleted + rows_moved = 0)) AS same USING (target, source, checksum)
+        WHERE NOT e.is_later
+    ), unpushed_again AS MATERIALIZED (
+        -- In a loop of its own, so that no join copies the bits for each reject.
+        SELECT reject_id FROM sequel AS q,
+             LATERAL (SELECT reject_id, row_number FROM winnow._reject WHERE input_id = q.input_id OFFSET 0) AS j
+        WHERE CASE WHEN row_number < 8::bigint * length(unpushed) THEN get_bit(unpushed, row_number) = 1 END
+    ), sighted AS MATERIALIZED (
+        SELECT target, source, digest, bool_or(is_left_out) AS is_left_out
+        FROM input JOIN winnow._sighting USING (input_id), unnest(digests) AS digest WHERE is_later GROUP BY 1, 2, 3
     ), reject AS (
         SELECT is_later, j.target, j.source, j.reject_id, j.row_number, key_digest,
                coalesce(row_digest, hashtextextended(findings[1].value, 0), 0) AS row_digest,
                (SELECT string_agg(message, '; ') FROM unnest(findings) WHERE severity = 'error') AS reasons,
-               -- A saved run that had read the row would have superseded its reject.
-               later_saved AND input_id < later_input AND state IN ('open', 'fixed') AND NOT provisional AS passed_over
-        FROM input JOIN judged USING (target, source) JOIN winnow._reject AS j USING (input_id)
+               -- What became of the row, if the later run did not reject it.
+               CASE WHEN is_later THEN NULL
+                    WHEN is_same AND original IS NOT NULL THEN CASE WHEN u.reject_id IS NULL THEN 'fixed' ELSE 'left_out' END
+                    WHEN as_row.is_left_out THEN 'left_out'
+                    WHEN as_row.digest IS NOT NULL OR as_key.digest IS NOT NULL THEN 'fixed'
+                    -- A saved run that had read the row would have superseded its reject.
+                    WHEN later_saved AND j.input_id < later_input AND state IN ('open', 'fixed') AND NOT provisional THEN 'not_delivered'
+                    WHEN later_followed AND (is_next OR j.input_id < later_input AND state = 'open')
+                         AND (original IS NOT NULL OR key_digest IS NOT NULL) THEN 'not_delivered'
+                    WHEN is_next AND later_saved AND later_kept_all AND NOT later_followed AND NOT provisional THEN 'fixed'
+                    ELSE 'not_rejected' END AS fate
+        FROM input JOIN judged USING (target, source) JOIN winnow._reject AS j USING (input_id) LEFT JOIN sequel AS q USING (input_id)
+        LEFT JOIN unpushed_again AS u USING (reject_id)
+        LEFT JOIN sighted AS as_row ON (as_row.target, as_row.source, as_row.digest) = (j.target, j.source, row_digest)
+        LEFT JOIN sighted AS as_key ON (as_key.target, as_key.source, as_key.digest) = (j.target, j.source, key_digest)
         WHERE j.input_id = ANY (earlier || later)
     ), write_off AS (
         -- Those in force for the later run.
@@ -72,7 +104,7 @@ LANGUAGE sql STABLE AS $$
         SELECT target, source, max(reasons) FILTER (WHERE NOT is_later) AS before, max(reasons) FILTER (WHERE is_later) AS after,
                coalesce(max(row_number) FILTER (WHERE is_later), max(row_number)) AS row_number,
                coalesce(max(reject_id) FILTER (WHERE is_later), max(reject_id)) AS reject_id,
-               max(row_digest) AS row_digest, max(key_digest) AS key_digest, bool_or(passed_over) AS passed_over
+               max(row_digest) AS row_digest, max(key_digest) AS key_digest, max(fate) AS fate
         FROM (SELECT *, row_number() OVER (PARTITION BY target, source, settled, key_digest, is_later ORDER BY reject_id) AS nth_key
               FROM by_key) AS k
         GROUP BY target, source, settled, CASE WHEN settled THEN row_digest ELSE key_digest END,
@@ -80,7 +112,7 @@ LANGUAGE sql STABLE AS $$
     ), row_line AS (
         SELECT target, source, before, after, row_number, reject_id,
                CASE WHEN before IS NULL THEN 'new' WHEN after IS NOT NULL THEN 'still_failing'
-                    WHEN as_row OR as_key THEN 'written_off' WHEN passed_over THEN 'not_delivered' ELSE 'fixed' END AS change
+                    WHEN as_row OR as_key THEN 'written_off' ELSE fate END AS change
         FROM pair
         LEFT JOIN (SELECT DISTINCT target, source, row_digest, true AS as_row FROM write_off) AS r USING (target, source, row_digest)
         LEFT JOIN (SELECT DISTINCT target, source, key_digest, true AS as_key FROM write_off AS w

@@ -13,9 +13,18 @@ CREATE TABLE winnow._evidence (
     checksum   text,                    -- of the rows as read; null if it was not read to its end
     file_checksum text,                 -- its batch's, which may be given other bytes later
     emptied    boolean NOT NULL,        -- the target, just before it
-    unchanged  bytea                    -- a bit for each row number, where the counts alone do not tell
+    unchanged  bytea,                   -- a bit for each row number, where the counts alone do not tell
+    unpushed   bytea                    -- the same for the rows that did not reach the push; null if they were not followed
 );
 CREATE INDEX ON winnow._evidence (definition);
+
+-- Hashes of rows and keys that earlier rejects have, which an input read and did not reject.
+CREATE TABLE winnow._sighting (
+    input_id    bigint NOT NULL REFERENCES winnow._input ON DELETE CASCADE,
+    digests     bigint[] NOT NULL,
+    is_left_out boolean NOT NULL        -- a rule or a write-off removed those rows
+);
+CREATE INDEX ON winnow._sighting (input_id);
 
 -- An amount summed over the rows of one fate. A unit's last input also has what the target showed.
 CREATE TABLE winnow._total (

@@ -55,7 +55,7 @@ SELECT winnow.add_rule('car.src', 20, 'words', assign => $$doors = '4'$$, filter
 CALL t.refill('car', $$('5', '5'), ('4', 'z'), ('3', 'three'), ('2', 'x'), ('1', 'four'), ('k', '1')$$);
 SELECT run_id AS b FROM winnow.try_run('car', dry_run => true) \gset
 SELECT is(t.rows(format($$SELECT change, original ->> 'id' FROM winnow.compare(%s, %s) JOIN winnow.rejects USING (reject_id)$$, :a, :b)),
-          '(fixed,1) (fixed,k) (new,3) (still_failing,2) (still_failing,4) (still_failing,k)',
+          '(fixed,1) (new,3) (not_delivered,k) (still_failing,2) (still_failing,4) (still_failing,k)',
           'rejects are matched by row or by key, wherever they are in the input');
 SELECT is(t.rows(format($$SELECT name, change FROM winnow.compare(%s, %s) WHERE subject = 'rule'$$, :a, :b)), '(old,changed) (words,added)',
           'changed rules are named');
@@ -92,6 +92,24 @@ SELECT alike(changes(:a, :c), 'written_off fixed %', 'whichever of its rejects w
 SELECT is(t.rows(format('SELECT read, fixed, adjusted, loaded FROM winnow.control_totals(%s)', :c)), '(10,130,0.5,140.5)',
           'what fixes changed is apart from what rules did');
 SELECT matches(winnow.report(:c), 'Changed by fixes"><data value="130.0">.*Changed by rules"><data value="0.5">', 'on the page too');
+
+CALL t.feed('tram', 'id integer PRIMARY KEY, seats integer', $$(1, 'a'), (2, 'b'), (3, 'c'), (4, '4'), (4, '4')$$);
+SELECT run_id AS first FROM winnow.try_run('tram', dry_run => true) \gset
+CREATE VIEW sr_tram_src_030_twins_del_sel AS SELECT max(_row) AS _row FROM st_tram_src GROUP BY id HAVING count(*) > 1;
+SELECT winnow.add_rule('tram.src', 10, 'scrap', type => 'delete', filter => $$seats = 'a'$$),
+       winnow.add_rule('tram.src', 20, 'mend', assign => $$seats = '2'$$, filter => $$seats = 'b'$$),
+       winnow.add_rule('tram.src', 30, 'twins', type => 'delete') \gset
+CALL t.refill('tram', $$(4, '4'), (2, 'b'), (4, '4'), (1, 'a')$$);
+SELECT run_id AS second FROM winnow.try_run('tram', dry_run => true) \gset
+SELECT is(changes(:first, :second), 'left_out fixed not_delivered left_out', 'nor is one that a rule deletes, or that a rehearsal no longer reads');
+SELECT run_id AS third FROM winnow.try_run('tram') \gset
+SELECT is(changes(:first, :third), 'not_rejected not_rejected not_rejected not_rejected', 'nothing is claimed of rows that a run between has settled');
+CALL t.refill('tram', $$(1, 'a'), (2, 'b'), (3, 'c'), (4, '4'), (4, '4')$$);
+SELECT run_id AS fourth FROM winnow.try_run('tram') \gset
+SELECT is(changes(:first, :fourth), 'left_out fixed still_failing left_out', 'unless the input is the same');
+SELECT winnow.add_rule('tram.src', 40, 'park', type => 'delete', filter => $$seats = 'c'$$) \gset
+INSERT INTO tram_in VALUES (5, '5');
+SELECT is(changes(:fourth, (SELECT run_id FROM winnow.try_run('tram'))), 'left_out', 'a saved run tells a deleted row too');
 
 SELECT winnow.alter_target('van', mode => 'replace');
 CALL t.refill('van', $$('9', '90')$$);

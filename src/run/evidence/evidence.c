@@ -7,6 +7,7 @@
 #include "report/definitions.h"
 #include "run/evidence/evidence.h"
 #include "run/evidence/replay.h"
+#include "run/evidence/sighting.h"
 #include "run/cluster/cluster.h"
 
 /* Notes the definitions, once for a run. */
@@ -123,12 +124,16 @@ evidence_record(Input *input, bool undone)
 		return;
 	definitions_store(definitions);
 	store_run("INSERT INTO winnow._evidence VALUES ($1, $2, $3, "
-	          "(SELECT checksum FROM winnow._batch WHERE batch_id = $4), $5, $6)",
+	          "(SELECT checksum FROM winnow._batch WHERE batch_id = $4), $5, $6, $7)",
 	          ARGS(arg_int(input->record.id), arg_text(definitions->hash),
 	               arg_text(evidence->is_whole ? checksum_text(evidence->checksum) : NULL),
 	               arg_id(input->record.batch_id),
 	               arg_bool(input->unit->empties && input == linitial(input->unit->inputs)),
-	               {BYTEAOID, evidence->unchanged, evidence->unchanged == 0}));
+	               {BYTEAOID, evidence->unchanged, evidence->unchanged == 0},
+	               {BYTEAOID,
+	                evidence->unpushed ? rowset_bits(evidence->unpushed, CurrentMemoryContext) : 0,
+	                evidence->unpushed == NULL}));
+	sightings_record(input);
 	if (!undone && !input->unit->uncounted)
 		totals_record(input);
 	foreach (cell, evidence->samples)
@@ -141,6 +146,7 @@ evidence_free(const Input *input)
 {
 	ListCell *cell;
 
+	spool_free(input->evidence->sightings);
 	foreach (cell, input->evidence->samples)
 		sample_free(lfirst(cell));
 }

@@ -13,13 +13,16 @@ typedef struct Evidence
 	uint64 checksum;
 	bool is_whole; /* the input was read to its end */
 	List *total_lines;
-	List *samples;   /* of Sample */
-	Datum unchanged; /* the set of those rows, if some were loaded too */
+	List *samples;    /* of Sample */
+	Datum unchanged;  /* the set of those rows, if some were loaded too */
+	RowSet *unpushed; /* the rows that did not reach the push; NULL if that is not known */
+	Spool *sightings; /* see sighting.h */
 
 	/* These last only as long as the unit's try. */
 	List *audits;
 	List *target_audits; /* those that are taken as the rows are streamed */
 	bool has_pushed;
+	int64 last_pushed;
 	int64 streamed;
 	List *totals;
 	Observer *corrections; /* sees standing fixes and write-offs applied */

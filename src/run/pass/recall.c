@@ -8,6 +8,7 @@
 #include "ledger/supersede.h"
 #include "pg/relation.h"
 #include "pg/render.h"
+#include "run/evidence/sighting.h"
 #include "run/pass/recall.h"
 
 struct Recall
@@ -109,12 +110,13 @@ recall_begin(Input *input)
 
 	recall->input = input;
 	run->awaited.memory = run->memory;
-	if (!run->options.dry_run && !run->options.reprocess)
+	if (input->unit->replay == NULL && !run->options.reprocess)
 		recall->supersession = supersession_begin(
 			&run->record, input->record.target, input_shares_sieves(input) ? &run->awaited : NULL);
 	if (recall->supersession != NULL)
 		recall->sighted =
 			spool_create("winnow_sighted", desc_of("digest", INT8OID, "row", INT8OID, NULL));
+	sightings_begin(input, recall->supersession != NULL);
 	recall->fields = renderer_create(fields, fields->natts - 1);
 	pair_columns(recall);
 	prepare_key(recall);
@@ -157,6 +159,26 @@ is_due(const Rejects *rejects, int64 row)
 	return rowset_has(rejects->rejected, row) && !rowset_has(rejects->written, row);
 }
 
+/* Notes a row by the hash of all its values. */
+static void
+sight_row(const Recall *recall, uint64 digest, int64 row)
+{
+	if (!supersession_awaits(recall->supersession, digest))
+		return;
+	supersession_note(recall->supersession, digest, SIGHTING_ROW);
+	sightings_add(recall->input, digest, row);
+}
+
+/* Supersedes what has been seen, unless that would be taken back. */
+static void
+supersede(const Recall *recall)
+{
+	const Input *input = recall->input;
+
+	if (!input->unit->run->options.dry_run)
+		supersession_apply(recall->supersession, &input->unit->run->record, &input->record);
+}
+
 /* Looks at one pushed row. One that a rule added was never read, so it is known as it is here. */
 static void
 recall_row(const Recall *recall, const Chunk *pushed, int i, RowImage read, bool sights)
@@ -181,7 +203,7 @@ recall_row(const Recall *recall, const Chunk *pushed, int i, RowImage read, bool
 		spool_put(recall->sighted, (Datum[]){key.value, Int64GetDatum(row)},
 		          (bool[]){false, false});
 	if (sights && added)
-		supersession_note(recall->supersession, digest, SIGHTING_ROW);
+		sight_row(recall, digest, row);
 }
 
 /* Looks at a chunk's rejected rows, or at all its rows for the open rejects that they supersede. */
@@ -209,6 +231,7 @@ recall_chunk(const Recall *recall, const Chunk *pushed, const Chunk *read, bool 
 void
 recall_pushed(Recall *recall, const Chunk *pushed, const Chunk *read)
 {
+	sightings_pushed(recall->input, pushed);
 	if (recall->supersession != NULL ||
 	    recall->input->fates.rejected->count > recall->rejected_in_pass)
 		recall_chunk(recall, pushed, read, recall->supersession != NULL);
@@ -257,13 +280,14 @@ supersede_by_key(const Recall *recall)
 
 		supersession_note(recall->supersession, DatumGetUInt64(sighted->tts_values[0]),
 		                  is_newest ? SIGHTING_KEY_LOADED : SIGHTING_KEY);
+		sightings_add(input, DatumGetUInt64(sighted->tts_values[0]), row);
 	}
 	spool_free(recall->sighted);
 	spool_rewind(input->rejects->malformed);
 	while ((sighted = spool_next(input->rejects->malformed)) != NULL)
 		supersession_note(recall->supersession, DatumGetUInt64(sighted->tts_values[1]),
 		                  SIGHTING_ROW);
-	supersession_apply(recall->supersession, &input->unit->run->record, &input->record);
+	supersede(recall);
 }
 
 /* Goes through the rows as they were read, those that a rule removed too. */
@@ -287,10 +311,9 @@ read_again(const Recall *recall, bool keeps, bool sights)
 		if (keeps)
 			recall_read(recall, chunk);
 		for (int i = 0; sights && i < chunk->nrows; i++)
-			supersession_note(
-				recall->supersession,
-				render_digest(renderer, chunk_values(chunk, i), chunk_nulls(chunk, i), 0),
-				SIGHTING_ROW);
+			sight_row(recall,
+			          render_digest(renderer, chunk_values(chunk, i), chunk_nulls(chunk, i), 0),
+			          chunk_row_number(chunk, i));
 		persona_leave(persona);
 		MemoryContextSwitchTo(caller);
 	}
@@ -322,12 +345,13 @@ recall_end(Recall *recall)
 	if (recall->supersession != NULL)
 	{
 		supersede_by_key(recall);
-		sights = supersession_remains(run, &input->record);
+		sights = sightings_need_rows(input) || supersession_remains(run, &input->record);
 	}
 	if (keeps || sights)
 		read_again(recall, keeps, sights);
 	if (sights)
-		supersession_apply(recall->supersession, run, &input->record);
+		supersede(recall);
+	sightings_end(input);
 	if (recall->supersession != NULL)
 		supersession_end(recall->supersession);
 	if (input->again != NULL)

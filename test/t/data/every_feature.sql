@@ -51,3 +51,8 @@ CREATE TABLE tag_in (code, n) AS VALUES (NULL, '1');
 SELECT winnow.add_target('tag', 'tag'), winnow.add_source('tag', 'old', origin => 'tag_in'),
        winnow.add_rule('tag', 10, 'tens', assign => 'n = n * 10');
 CALL winnow.run('tag');
+
+INSERT INTO tag_in VALUES ('a', 'two');
+CALL winnow.run('tag', dry_run => true);
+UPDATE tag_in SET n = '2' WHERE code = 'a';
+CALL winnow.run('tag');

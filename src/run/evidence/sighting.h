@@ -1,0 +1,21 @@
+/* What an input shows of the rows that earlier ones rejected, for winnow.compare. */
+#ifndef WINNOW_SIGHTING_H
+#define WINNOW_SIGHTING_H
+
+#include "run/unit.h"
+
+/* Starts following an input. Only if there are rejects to watch for are any sightings added. */
+extern void sightings_begin(const Input *input, bool watches);
+
+/* With each chunk as it is pushed, and with the hash of a row or a key that a reject may have. */
+extern void sightings_pushed(const Input *input, const Chunk *pushed);
+extern void sightings_add(const Input *input, uint64 digest, int64 row);
+
+/* Must the rows as read be looked at, as some of them were never pushed? */
+extern bool sightings_need_rows(const Input *input);
+
+/* Once the rows have their fates, and once the input has been recorded. */
+extern void sightings_end(const Input *input);
+extern void sightings_record(const Input *input);
+
+#endif
