@@ -19,6 +19,8 @@ typedef struct Section
 
 static const Section sections[] = {
 	{"targets", "Table by table", "Those that need attention come first.", "winnow.runs"},
+	{"unreached", "Tables that were not reached",
+     "The run ended before it got to these, so they are in none of the counts.", "winnow.log"},
 	{"totals", "Control totals",
      "Amounts summed exactly, by what became of their rows. Each line adds up from left to right.",
      "winnow.control_totals"},

@@ -79,6 +79,7 @@ RETURNS TABLE (section text, count bigint, one text, many text) LANGUAGE sql STA
         ('cover', (SELECT count(*) FROM winnow._input JOIN winnow._evidence USING (input_id)
                    WHERE input_id = ANY (inputs) AND checksum IS NULL AND rows_rolled_back > 0 AND source <> ''),
          'input broke off, so the counts may not have all its rows', 'inputs broke off, so the counts may not have all their rows'),
+        ('unreached', (SELECT count(*) FROM winnow._page_unreached(run, inputs, runs)), 'table was not reached', 'tables were not reached'),
         ('reasons', (SELECT count(*) FROM winnow._reject WHERE input_id = ANY (inputs) AND state IN ('open', 'provisional')),
          'rejected row is still open', 'rejected rows are still open'),
         ('gates', (SELECT count(*) FROM winnow._page_gates(run, inputs, runs) WHERE _tone = 'bad'), 'validation failed', 'validations failed'),

@@ -17,6 +17,14 @@ LANGUAGE sql STABLE AS $$
     WHERE targets > 4 ORDER BY broke IS NULL, rejected DESC, first
 $$;
 
+CREATE FUNCTION winnow._page_unreached(run bigint, inputs bigint[], runs bigint[])
+RETURNS TABLE (_tone text, "Table" text) LANGUAGE sql STABLE AS $$
+    SELECT 'bad', target FROM winnow._log AS l
+    WHERE run_id IN (SELECT max(run_id) FROM winnow._run WHERE run_id = ANY (runs) GROUP BY scope)
+      AND message = 'the run ended before it reached this target'
+    GROUP BY target ORDER BY min(log_id)
+$$;
+
 CREATE FUNCTION winnow._page_totals(run bigint, inputs bigint[], runs bigint[])
 RETURNS TABLE (_tone text, "Amount" text, "+" text[], "Read" numeric, "Changed by fixes" numeric, "Added" numeric,
                "Changed by rules" numeric, "Left out" numeric, "Set aside" numeric, "Rejected" numeric, "There already" numeric,

@@ -71,6 +71,7 @@ struct Run
 	Halt halt;
 	List *retries;     /* see retry.c */
 	List *pending_log; /* lines not yet written */
+	List *reached;     /* the names of the targets that an area's run has got to */
 	List *noticed;     /* sources whose unused columns it has named */
 
 	/* Of its target, once a unit has begun. */
@@ -93,6 +94,7 @@ extern Run *run_repeat_idle(const Scope *scope, const RunOptions *options,
 extern Run *run_area_target(const Scope *target, const RunOptions *options, Run *area);
 
 /* Ends an area's run as one of its targets' did, and says which stay. */
+extern void area_reach(Run *area, const Target *target);
 extern void area_fail(Run *area, const char *target, const ErrorData *cause, const List *saved);
 
 /* Records a run and takes its scope's lock. If another has that, the run has already failed. */

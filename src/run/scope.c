@@ -42,6 +42,32 @@ load_work(Run *run)
 		target_work(run);
 }
 
+/* Notes that an area's run has got to a target, whether or not that has anything to read. */
+void
+area_reach(Run *area, const Target *target)
+{
+	MemoryContext caller = MemoryContextSwitchTo(area->memory);
+
+	area->reached = lappend(area->reached, pstrdup(target->name));
+	MemoryContextSwitchTo(caller);
+}
+
+/* Logs the targets that a failed area did not get to. The page lists them from there. */
+static void
+log_unreached(Run *area)
+{
+	ListCell *cell;
+
+	foreach (cell, area_targets(area->scope))
+	{
+		const Target *target = lfirst(cell);
+
+		if (status_runs(target->scope->status) && strings_find(area->reached, target->name) < 0)
+			run_log(area, "notice", &(LogPlace){.target = target->name},
+			        message_create(0, "the run ended before it reached this target"));
+	}
+}
+
 /*
  * Starts a run, does its work and ends it. A dry run is enclosed, so that later work sees earlier.
  */
@@ -55,6 +81,8 @@ run_with(const Scope *scope, const char *kind, const RunOptions *options, Run *p
 		run_enclosed(run, work);
 	else if (run_is_going(run))
 		work(run);
+	if (scope->kind == SCOPE_AREA && run->locked && run->record.error != NULL)
+		log_unreached(run);
 	run_end(run);
 	return run;
 }
@@ -96,6 +124,7 @@ run_targets(Run *area)
 		const Target *target = lfirst(cell);
 		const Run *run;
 
+		area_reach(area, target);
 		if (!has_input(target->name, &options))
 			continue;
 		run = run_area_target(target->scope, &options, area);
@@ -151,6 +180,28 @@ was_replaced(const Enclosure *enclosure, const Target *target)
 	return false;
 }
 
+/* Says why an emptied target did not load, and what to do about it. */
+static void
+explain_not_loaded(const Run *area, const Target *target, ErrorData *error)
+{
+	SqlResult *cancelled = store_run(
+		"SELECT batch_id, name, message FROM winnow._batch WHERE target = $1 AND state = 'cancelled' "
+		"AND run_id > $2 ORDER BY batch_id LIMIT 1",
+		ARGS(arg_text(target->name), arg_int(area->record.id)));
+
+	error->detail = "A validation considered it complete.";
+	error->hint = "Nothing was saved, and the batches still wait. winnow.gates has the cause.";
+	if (cancelled->nrows == 0)
+		return;
+	error->detail =
+		psprintf("Batch %s (\"%s\") cannot load: %s", sql_text(cancelled, 0, "batch_id"),
+	             sql_text(cancelled, 0, "name"), sql_text(cancelled, 0, "message"));
+	error->hint =
+		psprintf("Nothing was saved, and the batches still wait. Each run will stop here until "
+	             "you send a good file, or call winnow.discard_batch(%s, why).",
+	             sql_text(cancelled, 0, "batch_id"));
+}
+
 /* A validation or a cancelled batch may keep an emptied target from loading. It must not stay
  * empty. */
 static void
@@ -169,9 +220,7 @@ require_reloaded(Run *area, const List *emptied)
 			ERRCODE_RUN_STOPPED,
 			"target \"%s\" did not load, and the tables that it refers to cannot be replaced without it",
 			target->name);
-		error->detail = "A validation considered it complete, or its batches were cancelled.";
-		error->hint =
-			"Nothing was saved, and the batches still wait. winnow.log and winnow.gates have the cause.";
+		explain_not_loaded(area, target, error);
 		run_fail(area, &(LogPlace){.target = target->name}, error);
 		return;
 	}

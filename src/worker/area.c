@@ -29,6 +29,7 @@ queue_wave(Run *area, const List *wave)
 	{
 		const Target *target = lfirst(cell);
 
+		area_reach(area, target);
 		if (!target_has_work(target->name) ||
 		    store_run("SELECT FROM winnow._run WHERE parent_run_id = $1 AND scope = $2",
 		              ARGS(arg_int(area->record.id), arg_text(target->name)))

@@ -11,6 +11,12 @@ SELECT is(t.run('store'), 'succeeded: read 3, loaded 3', 'parent and child are r
 SELECT winnow.add_batch('bin', 'b.csv', E'di\n2') AS bad \gset
 SELECT alike(t.failure('store'), 'stopped: target "bin" did not load%', 'a child whose only file is cancelled stops the area');
 SELECT is(t.rows('bin'), '(1)', 'and keeps its rows');
+SELECT alike(t.error($$CALL winnow.run('store')$$), '%b.csv%winnow.discard_batch(' || :bad || ', why)%', 'each time, with the cure');
+BEGIN;
+SELECT winnow.add_batch('bin', 'good.csv', E'id\n2\n') \gset
+SELECT t.run('store') || t.rows('bin') AS cured \gset
+ROLLBACK;
+SELECT is(:'cured'::text, 'partial: read 3, loaded 3(2)', 'a good file ends that too');
 SELECT winnow.discard_batch(:bad, 'wrong header');
 
 SELECT winnow.add_batch('bin', 'c.csv', E'id\n2', mode => 'append') AS more \gset

@@ -76,4 +76,13 @@ SELECT ok(words(run_id) LIKE '%1 was loaded%' AND winnow.export('mug') LIKE '%ad
           'but a plain role has all of it for its own runs') FROM winnow.try_run('mug');
 RESET ROLE;
 
+CALL t.feed('line_a', 'id integer PRIMARY KEY', '(1)');
+CALL t.feed('line_b', 'id integer PRIMARY KEY', '(1)');
+CALL t.feed('line_c', 'id integer PRIMARY KEY', '(1)');
+SELECT count(winnow.alter_target('line_' || name, area => 'lines')::text) FROM unnest('{a,b,c}'::text[]) AS name \gset
+SELECT winnow.add_rule('line_b.src', 10, 'broken', assign => 'id = id::integer / 0') \gset
+SELECT is(ARRAY(SELECT (regexp_matches(substring(winnow.report(run_id) FROM 'id="unreached".*?</section>'), 'line_.', 'g'))[1]), '{line_c}',
+          'a failed area''s page lists the targets that it never reached')
+FROM (SELECT run_id FROM winnow.try_run('lines') UNION ALL SELECT run_id FROM winnow.try_run('lines', dry_run => true)) AS runs;
+
 SELECT * FROM finish();
