@@ -196,13 +196,14 @@ event_work(Run *run)
 	try->result.entry.status = happens ? RUN_SUCCEEDED : RUN_SKIPPED;
 	if (happens)
 		act(try);
-	if (!run_is_going(run) || try->result.input_changed)
+	if (!run_is_going(run))
 		return;
 	persona = owner_enter(event->interface, &event->settings);
-	if (happens && try->result.entry.status != RUN_WAITING)
+	if (happens && try->result.entry.status != RUN_WAITING && !try->result.input_changed)
 		pass_gates(try, TIMING_POST);
 	deferred_force(try->commits);
 	persona_leave(persona);
+	deferred_restore_for(event->interface);
 }
 
 /* A try of the interface's own validations. */
@@ -222,6 +223,7 @@ gates_work(Run *run)
 																			   : RUN_SKIPPED;
 	deferred_force(try->commits);
 	persona_leave(persona);
+	deferred_restore_for(run->scope);
 }
 
 /* Tells an error with the event and the validation that it came from. */

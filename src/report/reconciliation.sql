@@ -2,11 +2,14 @@
 -- The saved inputs of a run's targets, from the last run that replaced each one's rows until now.
 CREATE FUNCTION winnow._inputs_to_date(run_id bigint) RETURNS bigint[] LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
-    WITH saved AS (
+    WITH subject AS (
+        -- A name that is free again may be taken by another role.
+        SELECT DISTINCT n.target, r.owner FROM winnow.inputs AS n JOIN winnow.runs AS r USING (run_id)
+        WHERE n.input_id = ANY ((SELECT winnow._inputs_seen(_inputs_to_date.run_id))::bigint[])
+    ), saved AS (
         SELECT i.input_id, i.target FROM winnow.inputs AS i JOIN winnow.runs AS r USING (run_id)
-        WHERE i.saved AND r.kind <> 'rule' AND i.target = ANY (ARRAY(
-            SELECT n.target FROM winnow.inputs AS n
-            WHERE n.input_id = ANY ((SELECT winnow._inputs_seen(_inputs_to_date.run_id))::bigint[])))
+        WHERE i.saved AND r.kind <> 'rule' AND i.target = ANY (ARRAY(SELECT s.target FROM subject AS s))
+          AND (i.target, r.owner) IN (SELECT s.target, s.owner FROM subject AS s)
     ), emptied AS (
         SELECT c.target, max(c.input_id) AS first FROM winnow.checksums AS c
         WHERE c.input_id = ANY (ARRAY(SELECT s.input_id FROM saved AS s)) AND c.emptied GROUP BY 1)

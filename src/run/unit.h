@@ -106,8 +106,9 @@ extern const char *unit_why_stop(const Unit *unit, bool inputs_remain);
 /* Becomes a scope's owner, under some settings and those that hold for every run. */
 extern Persona owner_enter(const Scope *scope, const Settings *settings);
 
-/* Deferred constraints: before another role's work, and at the end of work that is to commit. */
+/* Deferred constraints: round another role's work, and at the end of work that is to commit. */
 extern void deferred_settle_for(const Scope *scope);
+extern void deferred_restore_for(const Scope *scope);
 extern void deferred_force(bool commits);
 
 /* Between the files of run/. */
