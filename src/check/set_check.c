@@ -98,6 +98,9 @@ set_checks_judge(SetChecks *checks, Spool *rows, Fates *fates)
 
 	checks->rows = rows;
 	checks->fates = fates;
+	checks->namesakes = rowset_create();
+	if (checks->sifting && checks->uniques != NIL)
+		set_match_forget(checks);
 	if (rows->count > 0)
 	{
 		foreach (cell, checks->references)

@@ -248,25 +248,65 @@ find_matches(SetChecks *checks)
 	persona_leave(persona);
 }
 
-/* Rejects a row whose key the target has with other values. */
+/* Rejects a row whose key the target has. */
 static void
-reject_changed(const SetChecks *checks, UniqueKey *key, const TupleTableSlot *row)
+reject_taken(const SetChecks *checks, UniqueKey *key, const TupleTableSlot *row, const char *how)
 {
-	int64 number = number_of(row);
+	MemoryContext caller = MemoryContextSwitchTo(checks->scratch);
 	List *values = NIL;
 	ListCell *cell;
 
-	if (!rowset_has(checks->fates->changed, number) || rowset_has(checks->fates->unchanged, number))
-		return;
 	foreach (cell, key->values)
 		if (!row->tts_isnull[lfirst_int(cell)])
 			values = lappend(
 				values, datum_to_text(row->tts_values[lfirst_int(cell)],
 			                          TupleDescAttr(checks->typed, lfirst_int(cell))->atttypid));
-	rowset_add(key->taken, number);
-	set_report(checks, &key->label, number, strings_join(values, ", "),
-	           "is already in %s, with other values; to update it, use the mode merge",
-	           get_rel_name(checks->binding->relid));
+	rowset_add(key->taken, number_of(row));
+	set_report(checks, &key->label, number_of(row), strings_join(values, ", "),
+	           "is already in %s, %s", get_rel_name(checks->binding->relid), how);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(checks->scratch);
+}
+
+/*
+ * The rows but for the namesakes, which are new. One may load only if a trigger can give it another
+ * key, and an index would refuse it otherwise.
+ */
+static Spool *
+set_aside_namesakes(const SetChecks *checks, UniqueKey *key)
+{
+	Spool *others = spool_create(checks->rows->name, checks->typed);
+	const TupleTableSlot *row;
+
+	for (spool_rewind(checks->rows); (row = spool_next(checks->rows)) != NULL;)
+		if (!rowset_has(checks->namesakes, number_of(row)))
+			spool_put(others, row->tts_values, row->tts_isnull);
+		else if (!checks->binding->insert_decides || !key->is_indexed)
+			reject_taken(checks, key, row,
+			             "as the key that a trigger or a rule gave another row; to change that "
+			             "row, send it with the key that it was loaded with");
+	return others;
+}
+
+/* Sorts the rows by what the target has under their keys. */
+static void
+match_rows(SetChecks *checks, UniqueKey *key)
+{
+	const Fates *fates = checks->fates;
+	bool merges = checks->binding->source->target->mode == MODE_MERGE;
+	const TupleTableSlot *row;
+
+	if (merges)
+		find_coincidences(checks);
+	find_matches(checks);
+	match_null_keys(checks, key);
+	if (fates->changed->count == 0)
+		return;
+	excuse_altered(checks);
+	for (spool_rewind(checks->rows); !merges && (row = spool_next(checks->rows)) != NULL;)
+		if (rowset_has(fates->changed, number_of(row)) &&
+		    !rowset_has(fates->unchanged, number_of(row)))
+			reject_taken(checks, key, row, "with other values; to update it, use the mode merge");
 }
 
 /*
@@ -278,7 +318,7 @@ set_match(SetChecks *checks)
 	const Binding *binding = checks->binding;
 	const Target *target = binding->source->target;
 	UniqueKey *key = match_key(checks);
-	MemoryContext caller;
+	Spool *all = checks->rows;
 
 	if (key == NULL)
 		return;
@@ -289,18 +329,10 @@ set_match(SetChecks *checks)
 	    !table_is_readable(binding->relid, binding->supplied))
 		return;
 	set_strays_rekey(checks);
-	if (target->mode == MODE_MERGE)
-		find_coincidences(checks);
-	find_matches(checks);
-	match_null_keys(checks, key);
-	if (checks->fates->changed->count == 0)
-		return;
-	excuse_altered(checks);
-	if (target->mode == MODE_MERGE)
-		return;
-	caller = MemoryContextSwitchTo(checks->scratch);
-	for (spool_rewind(checks->rows); spool_next(checks->rows) != NULL;
-	     MemoryContextReset(checks->scratch))
-		reject_changed(checks, key, checks->rows->slot);
-	MemoryContextSwitchTo(caller);
+	if (checks->namesakes->count > 0)
+		checks->rows = set_aside_namesakes(checks, key);
+	match_rows(checks, key);
+	if (checks->rows != all)
+		spool_free(checks->rows);
+	checks->rows = all;
 }

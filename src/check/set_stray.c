@@ -193,6 +193,37 @@ living_strays(const SetChecks *checks)
 		binding_same_key(binding, checks->typed, binding->nulls_match));
 }
 
+/*
+ * Finds the namesakes: rows that have not been given a key, and whose own is one that a stray has.
+ * Where the target has lost that stray, it is forgotten, as the key is about to mean another row.
+ */
+static void
+find_namesakes(SetChecks *checks, Spool *valid, Spool *rekeyed)
+{
+	const Binding *binding = checks->binding;
+	const SqlArg *target = ARGS(arg_text(binding->source->target->name));
+	List *theirs = clause_columns("t", binding->columns, binding->key);
+	Spool *keys = sql_spool(
+		"winnow_pushed_keys",
+		psprintf(
+			"SELECT r._row, %1$s AS stored, true AS is_held FROM winnow_valid AS r "
+			"JOIN %2$s AS t ON %3$s WHERE NOT EXISTS "
+			"(SELECT FROM winnow_keys AS k WHERE k._row OPERATOR(pg_catalog.=) r._row) UNION ALL "
+			"SELECT r._row, %4$s, false FROM winnow_valid AS r "
+			"WHERE NOT EXISTS (SELECT FROM %2$s AS t WHERE %3$s)",
+			clause_digest(theirs), binding->source->target->relation, set_same_key(checks),
+			clause_digest(key_of(checks, "r"))),
+		list_make2(valid, rekeyed));
+
+	store_run_over("DELETE FROM winnow._stray WHERE target = $1 AND stored_key IS NOT NULL "
+	               "AND stored IN (SELECT stored FROM winnow_pushed_keys WHERE NOT is_held)",
+	               target, list_make1(keys));
+	store_each("SELECT _row FROM winnow_pushed_keys JOIN winnow._stray USING (stored) "
+	           "WHERE target = $1 AND stored_key IS NOT NULL AND is_held",
+	           target, list_make1(keys), sql_collect_row_number, checks->namesakes);
+	spool_free(keys);
+}
+
 /* Gives the rows that were loaded under other keys those keys, where the target still has them. */
 void
 set_strays_rekey(SetChecks *checks)
@@ -224,6 +255,8 @@ set_strays_rekey(SetChecks *checks)
 			"AND o.n OPERATOR(pg_catalog.=) k.n ORDER BY _row",
 			strings_join(key_of(checks, "k"), ", "), living_strays(checks)),
 		list_make2(ours, known));
+	find_namesakes(checks, valid, keys);
+	spool_rewind(keys);
 	if (keys->count > 0)
 		replace_keys(checks, keys, true);
 	spool_free(keys);
@@ -237,22 +270,27 @@ void
 set_strays_remember(SetChecks *checks, Spool *strays)
 {
 	const char *has_key = psprintf("NOT %s", is_unkeyed(checks, "s"));
-	Spool *found =
-		sql_spool("winnow_found",
-	              psprintf("SELECT CASE WHEN %1$s THEN %2$s ELSE %3$s END AS digest, "
-	                       "CASE WHEN %1$s THEN ARRAY[%4$s] END AS stored_key, "
-	                       "CASE WHEN NOT %1$s THEN %5$s END AS stored FROM %6$s AS s "
-	                       "JOIN winnow_rows AS r ON r._row OPERATOR(pg_catalog.=) s._row",
-	                       has_key, identity_digest(checks), values_digest(checks, "r"),
-	                       clause_each(key_of(checks, "s"), "::pg_catalog.text", ", "),
-	                       values_digest(checks, "s"), strays->name),
-	              list_make2(strays, checks->rows));
+	Spool *found = sql_spool(
+		"winnow_found",
+		psprintf("SELECT CASE WHEN %1$s THEN %2$s ELSE %3$s END AS digest, "
+	             "CASE WHEN %1$s THEN ARRAY[%4$s] END AS stored_key, "
+	             "CASE WHEN %1$s THEN %7$s ELSE %5$s END AS stored FROM %6$s AS s "
+	             "JOIN winnow_rows AS r ON r._row OPERATOR(pg_catalog.=) s._row",
+	             has_key, identity_digest(checks), values_digest(checks, "r"),
+	             clause_each(key_of(checks, "s"), "::pg_catalog.text", ", "),
+	             values_digest(checks, "s"), strays->name, clause_digest(key_of(checks, "s"))),
+		list_make2(strays, checks->rows));
 	Spool *keys =
 		sql_spool("winnow_keys",
 	              psprintf("SELECT _row, %s FROM %s AS s WHERE %s ORDER BY _row",
 	                       strings_join(key_of(checks, "s"), ", "), strays->name, has_key),
 	              list_make1(strays));
 
+	/* Where a key is unique, an earlier stray that had it is gone. */
+	if (((const UniqueKey *) linitial(checks->uniques))->is_indexed)
+		store_run_over("DELETE FROM winnow._stray WHERE target = $1 AND stored_key IS NOT NULL "
+		               "AND stored IN (SELECT stored FROM winnow_found)",
+		               ARGS(arg_text(checks->binding->source->target->name)), list_make1(found));
 	store_run_over("INSERT INTO winnow._stray SELECT $1, * FROM winnow_found "
 	               "WHERE digest IS DISTINCT FROM stored",
 	               ARGS(arg_text(checks->binding->source->target->name)), list_make1(found));

@@ -163,7 +163,9 @@ judge_twin(SetChecks *checks, const List *all, int64 row)
 	{
 		Twins *twins = lfirst(cell);
 
+		/* A namesake's key is yet to be made by the trigger. */
 		if (twins_row(twins) == row &&
+		    !(twins->key->is_match_key && rowset_has(checks->namesakes, row)) &&
 		    rowset_add(twins->claimed, DatumGetInt64(twins->rows->slot->tts_values[1])))
 			rowset_add(twins->winners, row);
 	}

@@ -171,16 +171,26 @@ CREATE TABLE winnow._log (
 );
 CREATE INDEX ON winnow._log (run_id);
 
--- How many rows with these values a scope's move rules have put in a table.
+-- A table that a scope's rules have moved rows to, and the columns of those rows by which they are known again.
+CREATE TABLE winnow._move (
+    move_id  bigserial PRIMARY KEY,
+    scope    text NOT NULL,
+    move_to  text NOT NULL,
+    -- To follow a rename: the table's OID, and the cluster and database in which that means something.
+    relid    oid NOT NULL,
+    database text NOT NULL,
+    columns  text[] NOT NULL
+);
+
+-- How many rows with these values have been put there.
 CREATE TABLE winnow._moved (
-    move_to text,
-    scope   text,
+    move_id bigint,
     digest  uuid,
     rows    bigint NOT NULL,
     -- So that rules which share the table count on from each other: how many one reading has met.
     reading bigint NOT NULL,
     met     bigint NOT NULL,
-    PRIMARY KEY (move_to, scope, digest)
+    PRIMARY KEY (move_id, digest)
 );
 
 -- A row that a target rule or a trigger changed after its push: hashes of it as pushed and as left.
@@ -198,6 +208,7 @@ CREATE TABLE winnow._stray (
     target     text NOT NULL,
     digest     uuid NOT NULL,
     stored_key text[],
-    stored     uuid                     -- in place of a key with a null: a hash of the row as it was left
+    stored     uuid NOT NULL            -- a hash of that key or, if it has a null, of the row as it was left
 );
 CREATE INDEX ON winnow._stray (target, (stored_key IS NULL), digest);
+CREATE INDEX ON winnow._stray (stored) WHERE stored_key IS NOT NULL;

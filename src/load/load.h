@@ -3,6 +3,7 @@
 #define WINNOW_LOAD_H
 
 #include "catalog/binding.h"
+#include "catalog/sequence.h"
 #include "ledger/fates.h"
 #include "pg/spool.h"
 
@@ -48,10 +49,6 @@ extern void load_rows(Load *load);
  * they were pushed with, or under one with a null. They are typed rows, as stored. NULL for none.
  */
 extern Spool *load_strays(const Load *load);
-
-/* After others have loaded: moves the sequences past the values that the table has. */
-extern void sequences_pass_table(const Binding *binding);
-extern void sequences_pass_columns(Oid relid, const List *names, bool for_good);
 
 /* For the mode replace. It never cascades. */
 extern void load_empty(const Target *target);

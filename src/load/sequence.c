@@ -1,112 +1,8 @@
-/* Moving the target's sequences past the values that were loaded. */
+/* Moving the target's sequences after a load. */
 #include "postgres.h"
-
-#include "access/table.h"
-#include "miscadmin.h"
-#include "utils/acl.h"
-#include "utils/builtins.h"
-#include "utils/lsyscache.h"
-#include "utils/rel.h"
 
 #include "catalog/rule.h"
 #include "load/statement.h"
-#include "pg/census.h"
-#include "pg/citus.h"
-#include "pg/relation.h"
-
-/* The lowest and highest value that was loaded into a column. */
-typedef struct Extent
-{
-	int column;
-	int16 length; /* negative for a numeric, whose ends are looked up in the table */
-	Oid sequence;
-	int64 low;
-	int64 high;
-} Extent;
-
-/* The spans, as yet empty, of the supplied integer and numeric columns that have a sequence. */
-List *
-sequences_find(const Binding *binding)
-{
-	List *spans = NIL;
-	ListCell *cell;
-
-	foreach (cell, binding->supplied)
-	{
-		Form_pg_attribute attr = TupleDescAttr(binding->columns, lfirst_int(cell));
-		Oid type = getBaseType(attr->atttypid);
-		Extent *span;
-
-		if ((type != INT2OID && type != INT4OID && type != INT8OID && type != NUMERICOID) ||
-		    (!attr->atthasdef && attr->attidentity == '\0'))
-			continue;
-		span = palloc(sizeof(Extent));
-		*span = (Extent){lfirst_int(cell), attr->attlen,
-		                 column_sequence(binding->relid, NameStr(attr->attname)), PG_INT64_MAX,
-		                 PG_INT64_MIN};
-		if (OidIsValid(span->sequence))
-			spans = lappend(spans, span);
-	}
-	return spans;
-}
-
-/* Widens the spans to a loaded row's values. */
-void
-sequences_note(const List *spans, const Datum *values, const bool *nulls)
-{
-	ListCell *cell;
-
-	foreach (cell, spans)
-	{
-		Extent *span = lfirst(cell);
-		Datum datum = values[span->column];
-		int64 value;
-
-		if (nulls[span->column] || span->length < 0)
-			continue;
-		if (span->length == sizeof(int16))
-			value = DatumGetInt16(datum);
-		else
-			value = span->length == sizeof(int32) ? DatumGetInt32(datum) : DatumGetInt64(datum);
-		span->low = Min(span->low, value);
-		span->high = Max(span->high, value);
-	}
-}
-
-/*
- * Moves a sequence on, never back. Whoever may draw from it could get as far by drawing, so that
- * right is enough; an identity's comes with the right to insert.
- *
- * Unless that is for good, the sequence is first restarted, which ties all that follows to the
- * transaction. Only its owner can do so.
- */
-static void
-advance(const Binding *binding, const Extent *span, bool for_good)
-{
-	const SqlArg sequence = arg_datum(REGCLASSOID, ObjectIdGetDatum(span->sequence));
-	SqlResult *behind = store_run(
-		"SELECT value FROM pg_sequence, pg_sequence_last_value($1) AS last, LATERAL "
-		"(SELECT CASE WHEN seqincrement > 0 THEN least($3, seqmax) ELSE greatest($2, seqmin) END) AS v (value) "
-		"WHERE seqrelid = $1 AND (value::numeric - coalesce(last, $4::numeric - seqincrement)) * seqincrement > 0",
-		ARGS(sequence, arg_int(span->low), arg_int(span->high),
-	         arg_int(sql_int(store_run(psprintf("SELECT last_value FROM %s",
-	                                            relation_qualified(span->sequence)),
-	                                   NULL),
-	                         0, "last_value"))));
-
-	if (behind->nrows == 0 || span->low > span->high)
-		return;
-	if (TupleDescAttr(binding->columns, span->column)->attidentity == '\0' &&
-	    pg_class_aclmask(span->sequence, GetUserId(), ACL_USAGE | ACL_UPDATE, ACLMASK_ANY) == 0)
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-		        errmsg("permission denied to move sequence %s past the loaded values",
-		               relation_qualified(span->sequence)),
-		        errhint("Grant USAGE on it to the target's owner."));
-	if (!for_good && has_privs_of_role(GetUserId(), relation_owner(span->sequence)) &&
-	    !citus_has_table(binding->relid))
-		sql_run(psprintf("ALTER SEQUENCE %s RESTART", relation_qualified(span->sequence)), NULL);
-	store_run("SELECT setval($1, $2)", ARGS(sequence, arg_int(sql_int(behind, 0, "value"))));
-}
 
 /* Might another source, or a rule of the target, leave a column to its default? */
 static bool
@@ -126,47 +22,7 @@ others_may_draw(const Binding *binding, int column)
 	return false;
 }
 
-/*
- * Sets a span to the table's values, if those can be read. Citus gives each worker a range of a
- * sequence, from 2^48 up; ours must stay below those.
- */
-static void
-measure(const Binding *binding, Extent *span)
-{
-	const char *column = quote_identifier(desc_name(binding->columns, span->column));
-	const char *bounds = "";
-	SqlResult *ends;
-
-	if (!table_is_readable(binding->relid, list_make1_int(span->column)))
-		return;
-	/* Citus casts a bound to the distribution column's type, so a narrow one gets none. */
-	if (span->length < 0 || span->length == sizeof(int64))
-		bounds = psprintf(
-			" WHERE %1$s OPERATOR(pg_catalog.<=) $1 AND %1$s OPERATOR(pg_catalog.>=) $2", column);
-	ends = sql_run(
-		psprintf(
-			"SELECT pg_catalog.min(%1$s)::bigint AS low, pg_catalog.max(%1$s)::bigint AS high FROM %2$s%3$s",
-			column, relation_qualified(binding->relid), bounds),
-		ARGS(arg_int(citus_has_table(binding->relid) ? (INT64CONST(1) << 48) - 1 : PG_INT64_MAX),
-	         arg_int(PG_INT64_MIN)));
-	if (sql_is_null(ends, 0, "low"))
-		return;
-	span->low = sql_int(ends, 0, "low");
-	span->high = sql_int(ends, 0, "high");
-}
-
-/* Moves a sequence past its span. A dry run does so only where its later rows could tell. */
-static void
-pass_span(const Binding *binding, Extent *span, bool for_good)
-{
-	if (!for_good && !others_may_draw(binding, span->column))
-		return;
-	if (span->length < 0)
-		measure(binding, span);
-	advance(binding, span, for_good);
-}
-
-/* Moves the sequences past the streamed rows and the spooled ones. */
+/* Moves the sequences past all the rows. A dry run does so only where its later rows could tell. */
 void
 sequences_advance(Load *load)
 {
@@ -181,40 +37,7 @@ sequences_advance(Load *load)
 		if (fate_is_load(load->fates, DatumGetInt64(row->tts_values[row->tts_nvalid - 1])))
 			sequences_note(load->spans, row->tts_values, row->tts_isnull);
 	foreach (cell, load->spans)
-		pass_span(load->binding, lfirst(cell), load->moves_sequences);
-}
-
-/* Moves the sequences past the table's values. */
-static void
-pass_table(const Binding *binding, bool for_good)
-{
-	ListCell *cell;
-
-	foreach (cell, sequences_find(binding))
-	{
-		measure(binding, lfirst(cell));
-		advance(binding, lfirst(cell), for_good);
-	}
-}
-
-/* The same for good. */
-void
-sequences_pass_table(const Binding *binding)
-{
-	pass_table(binding, true);
-}
-
-/* The same for the columns that a rule has written. */
-void
-sequences_pass_columns(Oid relid, const List *names, bool for_good)
-{
-	Relation table = table_open(relid, NoLock);
-	Binding written = {.relid = relid,
-	                   .columns = CreateTupleDescCopyConstr(RelationGetDescr(table))};
-	ListCell *cell;
-
-	table_close(table, NoLock);
-	foreach (cell, names)
-		written.supplied = lappend_int(written.supplied, desc_find(written.columns, lfirst(cell)));
-	pass_table(&written, for_good);
+		if (load->moves_sequences ||
+		    others_may_draw(load->binding, ((Extent *) lfirst(cell))->column))
+			sequence_pass(load->binding, lfirst(cell), load->moves_sequences);
 }

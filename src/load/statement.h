@@ -51,8 +51,6 @@ extern bool refuse_new_identities(const Load *load);
 extern Spool *places_create(const Load *load);
 
 /* Moving the sequences of supplied columns past the values that were loaded. */
-extern List *sequences_find(const Binding *binding);
-extern void sequences_note(const List *spans, const Datum *values, const bool *nulls);
 extern void sequences_advance(Load *load);
 
 #endif

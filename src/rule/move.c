@@ -1,27 +1,27 @@
 /* Putting the rows that a move rule took into its table, once however often they are read. */
 #include "postgres.h"
 
-#include "common/pg_prng.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "catalog/sequence.h"
 #include "ledger/place.h"
 #include "pg/census.h"
-#include "pg/clause.h"
 #include "pg/relation.h"
 #include "pg/text.h"
 #include "rule/assignment.h"
 #include "rule/move.h"
+#include "rule/moved.h"
 
 struct Mover
 {
 	Workbench *bench;
 	const Rule *rule;
 	WriterPlan plan;
-	List *from;    /* for each column written, its position in a row that is put */
-	List *lasting; /* those of them by which a row is known again */
+	List *from; /* for each column written, its position in a row that is put */
 	Assignment *assignments;
-	Spool *rows; /* converted, then their ordinal */
+	Spool *rows;  /* converted */
+	Spool *taken; /* as they were put, then their ordinal; NULL unless they may have been before */
 	MemoryContext scratch;
 };
 
@@ -44,23 +44,6 @@ require_columns(const Mover *mover, TupleDesc rows)
 	if (mover->from == NIL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 		        errmsg("%s has no column for the rows to be moved", rule->move_to));
-}
-
-/* The columns by which a row is known again: not its number, nor what the target made up for it. */
-static List *
-lasting_columns(const Mover *mover, TupleDesc rows)
-{
-	List *columns = NIL;
-
-	for (int i = 0; i < list_length(mover->from); i++)
-	{
-		const char *name = desc_name(rows, list_nth_int(mover->from, i));
-
-		if (mover->rule->source ? strcmp(name, ROW_NUMBER) != 0
-		                        : strings_find(mover->bench->supplied, name) >= 0)
-			columns = lappend_int(columns, i);
-	}
-	return columns ? columns : desc_all(mover->plan.rows);
 }
 
 /* Prepares a move. The table takes its columns by name. */
@@ -91,11 +74,23 @@ mover_create(Workbench *bench, const Rule *rule, TupleDesc rows)
 	}
 	require_columns(mover, rows);
 	mover->plan = writer_plan_by_name(relid, desc_select(table, written));
-	mover->lasting = lasting_columns(mover, rows);
-	mover->rows = spool_create("winnow_moving", desc_append(mover->plan.rows, "winnow_n", INT8OID));
+	mover->rows = spool_create("winnow_moving", mover->plan.rows);
+	if (bench->rereads)
+		mover->taken = spool_create("winnow_taken", desc_append(rows, "winnow_n", INT8OID));
 	mover->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "winnow move", ALLOCSET_SMALL_SIZES);
 	return mover;
+}
+
+/* Keeps a row as it was put. */
+static void
+keep_taken(Spool *taken, const Datum *values, const bool *nulls)
+{
+	int count = taken->desc->natts - 1;
+	Datum *numbered = memcpy(palloc(sizeof(Datum) * (count + 1)), values, sizeof(Datum) * count);
+
+	numbered[count] = Int64GetDatum(taken->count);
+	spool_put(taken, numbered, memcpy(palloc0(count + 1), nulls, count));
 }
 
 /* Takes a row. */
@@ -104,8 +99,8 @@ mover_put(Mover *mover, const Datum *values, const bool *nulls)
 {
 	MemoryContext caller = MemoryContextSwitchTo(mover->scratch);
 	int count = list_length(mover->from);
-	Datum *converted = palloc(sizeof(Datum) * (count + 1));
-	bool *converted_nulls = palloc0(sizeof(bool) * (count + 1));
+	Datum *converted = palloc(sizeof(Datum) * count);
+	bool *converted_nulls = palloc(sizeof(bool) * count);
 
 	for (int i = 0; i < count; i++)
 	{
@@ -113,60 +108,11 @@ mover_put(Mover *mover, const Datum *values, const bool *nulls)
 		converted_nulls[i] = nulls[list_nth_int(mover->from, i)];
 		assignment_convert(&mover->assignments[i], &converted[i], &converted_nulls[i]);
 	}
-	converted[count] = Int64GetDatum(mover->rows->count);
+	if (mover->taken != NULL)
+		keep_taken(mover->taken, values, nulls);
 	spool_put(mover->rows, converted, converted_nulls);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(mover->scratch);
-}
-
-/* Of an entry, m: how many such rows came before the ones in hand. */
-#define EARLIER "CASE WHEN $4 THEN m.rows WHEN m.reading = $3 THEN m.met ELSE 0 END"
-
-/* Has the scope another rule that moves rows to the same table? */
-static bool
-shares_table(const Rule *rule)
-{
-	return store_run("SELECT FROM winnow._rule WHERE (target, source, move_to) = ($1, $2, $3) "
-	                 "AND name <> $4",
-	                 ARGS(arg_text(rule->target->name), arg_rule_source(rule->source),
-	                      arg_text(rule->move_to), arg_text(rule->name)))
-	           ->nrows > 0;
-}
-
-/*
- * Finds the rows that an earlier reading moved, by whichever rule, and remembers the others. Equal
- * rows count apart.
- */
-static void
-recall_moved(const Mover *mover, RowSet *moved)
-{
-	Workbench *bench = mover->bench;
-	Spool *digests =
-		sql_spool("winnow_digests",
-	              psprintf("SELECT winnow_n, %s AS digest FROM winnow_moving",
-	                       clause_digest(clause_columns(NULL, mover->plan.rows, mover->lasting))),
-	              list_make1(mover->rows));
-	int64 reading = bench->reading ? bench->reading : pg_prng_int64(&pg_global_prng_state);
-	const SqlArg *args = ARGS(arg_text(mover->rule->move_to), arg_text(rule_scope(mover->rule)),
-	                          arg_int(reading), arg_bool(bench->is_rest));
-
-	bench->reading = reading;
-	/* Whoever empties the table between rehearsals wants it filled again. */
-	if (table_is_empty(mover->plan.relid))
-		store_run("DELETE FROM winnow._moved WHERE move_to = $1", ARGS(args[0]));
-	store_each(
-		"SELECT winnow_n FROM (SELECT *, row_number() OVER (PARTITION BY digest ORDER BY winnow_n) "
-		"FROM winnow_digests) AS d JOIN winnow._moved AS m USING (digest) "
-		"WHERE (move_to, scope) = ($1, $2) AND row_number + " EARLIER " <= rows",
-		args, list_make1(digests), sql_collect_row_number, moved);
-	if (moved->count < digests->count || shares_table(mover->rule))
-		store_run_over(
-			"INSERT INTO winnow._moved AS m SELECT $1, $2, digest, count(*), $3, count(*) "
-			"FROM winnow_digests GROUP BY digest ON CONFLICT (move_to, scope, digest) DO UPDATE "
-			"SET (rows, reading, met) = (SELECT greatest(m.rows, n), $3, n "
-			"FROM (SELECT excluded.met + " EARLIER ") AS total (n))",
-			args, list_make1(digests));
-	spool_free(digests);
 }
 
 /* Inserts the rows but for some, and makes sure that they arrived. */
@@ -198,9 +144,14 @@ mover_finish(Mover *mover)
 	RowSet *moved = rowset_create();
 
 	current_place.row = 0;
-	if (mover->rows->count > 0 && mover->bench->rereads)
-		recall_moved(mover, moved);
+	if (mover->taken != NULL && mover->taken->count > 0)
+		moved_recall(&(Move){mover->bench, mover->rule, mover->plan.relid, mover->taken,
+		                     desc_names(desc_select(mover->taken->desc, mover->from))},
+		             moved);
 	if (mover->rows->count > moved->count)
 		insert_moved(mover, moved);
+	if (mover->rows->count > moved->count && !mover->bench->is_rehearsal)
+		sequences_pass_rows(mover->plan.relid, desc_names(mover->plan.rows), mover->rows);
+	spool_free(mover->taken);
 	spool_free(mover->rows);
 }

@@ -9,9 +9,10 @@
 
 typedef struct Workbench
 {
-	bool rereads;  /* its rows may have been read before, so a move must not repeat itself */
-	bool is_rest;  /* they are rejects, so the rest of a reading: a move has met none of them */
-	int64 reading; /* tells this reading from others, once a move has asked */
+	bool rereads;      /* its rows may have been read before, so a move must not repeat itself */
+	bool is_rest;      /* they are rejects, so the rest of a reading: a move has met none of them */
+	bool is_rehearsal; /* what it does will be taken back, so it must not move a sequence */
+	int64 reading;     /* tells this reading from others, once a move has asked */
 
 	/* For source rules. */
 	const Source *source;

@@ -97,6 +97,7 @@ compile(Input *input)
 		stage_follow_origin(source);
 	input->bench = workbench_for_source(source, ExclusiveLock);
 	input->bench->rereads = input->intake->is_origin;
+	input->bench->is_rehearsal = unit->target_bench->is_rehearsal;
 	input->bench->is_rest = unit->target_bench->is_rest = unit->run->options.reprocess;
 	input->plan = plan_rules(input->bench, rules, rules_to_skip(unit->run, rules), unit->memory);
 	input_compile_push(input, unit->run->options.skip_rules, unit->memory);

@@ -104,6 +104,7 @@ prepare_target_bench(Unit *unit, const List *rules)
 	ListCell *cell;
 
 	unit->target_bench = palloc0(sizeof(Workbench));
+	unit->target_bench->is_rehearsal = unit->run->options.dry_run || unit->replay != NULL;
 	foreach (cell, rules)
 		any_runs = any_runs || status_runs(((Rule *) lfirst(cell))->status);
 	if (target->totals != NIL && !unit->found_empty)
@@ -192,6 +193,7 @@ run_source_rule(Unit *unit)
 	input->record.steps = plan->steps;
 	planned->step->pass = 0;
 	bench->rereads = source->origin != NULL;
+	bench->is_rehearsal = unit->run->options.dry_run;
 	counts->read = workbench_survey(bench);
 	evidence_begin(input, bench, plan);
 	evidence_run_barrier(input, planned, bench);

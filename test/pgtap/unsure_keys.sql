@@ -109,4 +109,31 @@ SELECT is(t.run('brand') || t.rows('brand'), 'succeeded: read 1, unchanged 1(1,X
 CREATE VIEW tr_brand_020_down_upd_sel AS SELECT code, lower(code) AS code_new FROM brand;
 SELECT matches(t.error($$SELECT winnow.add_rule('brand', 20, 'down')$$), 'cannot set "code"', 'but not the one by which it names them');
 
+-- A new key that equals one which a trigger or a rule made
+CALL t.feed('bill', 'id integer PRIMARY KEY, v text', $$(1, 'one')$$, 'merge');
+CREATE SEQUENCE bills START 101;
+CALL t.trigger('BEFORE INSERT', 'bill', $$NEW.id := nextval('bills'); RETURN NEW;$$);
+CALL winnow.run('bill');
+CALL t.refill('bill', $$(101, 'other'), (1, 'one')$$);
+SELECT is(t.run('bill') || t.rows('bill'), 'succeeded: read 2, unchanged 1, loaded 1(101,one) (102,other)',
+          'a key that a trigger gave another row is a new one');
+CALL t.refill('bill', $$(101, 'changed'), (102, 'other')$$);
+SELECT is(t.run('bill') || t.rows('bill'), 'succeeded: read 2, loaded 2(101,one) (102,changed) (103,other)', 'and finds its own row from then on');
+
+CALL t.feed('slip', 'id integer PRIMARY KEY, v text', $$(NULL, 'one')$$, 'merge');
+CALL t.trigger('BEFORE INSERT', 'slip', $$NEW.id := coalesce(NEW.id, 7); RETURN NEW;$$);
+CALL winnow.run('slip');
+CALL t.refill('slip', $$(7, 'other'), (NULL, 'one')$$);
+SELECT is(t.run('slip') || t.rows('slip') || t.findings('slip'), 'partial: read 2, rejected 1, unchanged 1(7,one)1 unique',
+          'if the trigger leaves it, the row is rejected');
+INSERT INTO slip VALUES (8, 'stays');
+DELETE FROM slip WHERE id = 7;
+CALL t.refill('slip', $$(7, 'other')$$);
+CALL winnow.run('slip');
+SELECT is(t.run('slip') || t.rows('slip'), 'succeeded: read 1, unchanged 1(7,other) (8,stays)', 'until the other row is deleted');
+
+CALL t.refill('brand', $$('X')$$);
+SELECT is(t.run('brand'), 'partial: read 1, rejected 1', 'a key that a rule made is not taken for a new row''s');
+SELECT matches(reasons, 'a rule gave another row', 'and the reject says so') FROM winnow.rejects WHERE target = 'brand';
+
 SELECT * FROM finish();
