@@ -104,7 +104,7 @@ SELECT is(t.load('sorted', E'ale,1\nbock,2\nname,qty\npils,3\n', '{"header": 3}'
 SELECT is(t.load('sorted', E'Shop,north\nDay,Monday\n\nname,qty\npils,3\n'), '(pils,3)', 'labels that stand apart are skipped');
 
 CALL t.inbox('stray', 'id text, name text, day text', '{id,name,day}') \g /dev/null
-SELECT alike(t.load('stray', above || E'\nid,name,day\n2,Bob,2031-01-03\n'), 'bad_header: %looks like a row above it%', 'a row: ' || above)
+SELECT alike(t.load('stray', above || E'\nid,name,day\n2,Bob,2031-01-03\n'), 'bad_header: %looks like a row above it%', 'a row: ' || to_json(above))
 FROM unnest(ARRAY['1,Ann,2031-01-02', '1,,', 'x,Ann,2031-01-02', E'1,Ann,2031-01-02\n', E'Staff\n1,Ann Lee,', E'1,Ann,\nStaff',
                   '"1","Lee, Ann",soon']) AS above;
 SELECT is(t.load('stray', above || E'\nid,name,day\n2,Bob,2031-01-03\n'), '(2,Bob,2031-01-03)', 'a title: ' || above)

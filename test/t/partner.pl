@@ -61,14 +61,14 @@ like(
 	'and so does one that times out');
 
 sql("INSERT INTO held VALUES ('item')");
-sql("SELECT winnow.submit('item')");
+my $run = sql("SELECT winnow.submit('item')");
 my $worker = held_pid('item');
 eventually("SELECT count(*) $partners", 1, 'a background run has a partner too');
+my $partner = sql("SELECT pid $partners");
 sql("SELECT pg_terminate_backend($worker)");
-eventually("SELECT count(*) FROM pg_stat_activity WHERE backend_type LIKE '%winnow%'", 0, 'and both go when it is terminated');
+eventually("SELECT count(*) FROM pg_stat_activity WHERE pid IN ($worker, $partner)", 0, 'and both go when it is terminated');
 sql('DELETE FROM held');
-my $run = sql("SELECT winnow.submit('item')");
-is(sql("SELECT status FROM winnow.wait($run, '1 min')"), 'partial', 'the next one sees its partner off, and ends');
+is(sql("SELECT concat(status, error) FROM winnow.wait($run, '1 min')"), 'partial', 'its next try sees its partner off, and ends');
 
 # With the constraint gone, the partner forms the target's tuples too.
 sql("ALTER TABLE item DROP CONSTRAINT held; CALL winnow.run('item');");
