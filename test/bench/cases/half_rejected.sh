@@ -1,5 +1,6 @@
 # shellcheck shell=bash
-# The job with half of its rows rejected, beside the usual 1%. Each run is its source's first.
+# The job with half of its rows rejected, beside the usual 1%. Those runs are their source's first;
+# the one after them also supersedes the rejects.
 
 setup() {
     sql -c 'CALL add_job()' -c 'CREATE TABLE usual AS TABLE legacy_customer' \
@@ -18,6 +19,8 @@ first_run() {
 round() {
     first_run one_percent_rejected usual
     first_run half_rejected spoiled
+    sql -c 'TRUNCATE customer' -c CHECKPOINT
+    timed half_rejected_again "CALL winnow.run('customer')"
 }
 
 summary() {
