@@ -227,6 +227,20 @@ touch_scope(void *arg)
 	return true;
 }
 
+/* Tries for the scope's lock. An enclosure is recorded after its rollback, so that must not free
+ * it. */
+static bool
+try_lock(const Run *run)
+{
+	ResourceOwner owner = CurrentResourceOwner;
+	bool locked;
+
+	CurrentResourceOwner = run->enclosure ? run->enclosure->keeper : owner;
+	locked = scope_try_lock(run->scope, run_may_commit(run));
+	CurrentResourceOwner = owner;
+	return locked;
+}
+
 /* Takes the scope for this run alone, or fails the run. */
 static void
 claim_scope(Run *run)
@@ -235,7 +249,7 @@ claim_scope(Run *run)
 	const char *kind = scope_kind_names[scope->kind];
 	ErrorData *error = NULL;
 
-	run->locked = !unit_is_running(scope->name) && scope_try_lock(scope, run_may_commit(run));
+	run->locked = !unit_is_running(scope->name) && try_lock(run);
 	if (!run->locked)
 		error = scope_in_use(scope);
 	/* Now the run shows, and whatever came before the lock is in the next snapshot. */

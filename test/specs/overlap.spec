@@ -8,7 +8,7 @@ setup
     CREATE PROCEDURE tr_item_010_wait_man() LANGUAGE sql AS 'SELECT pg_advisory_xact_lock_shared(1)';
     DO $$
     BEGIN
-        PERFORM winnow.add_target('item', 'item');
+        PERFORM winnow.add_target('item', 'item', area => 'shop');
         PERFORM winnow.add_source('item', 'src', origin => 'item_in');
         PERFORM winnow.add_rule('item', 10, 'wait', type => 'manual', procedure => 'tr_item_010_wait_man');
     END $$;
@@ -27,6 +27,7 @@ step open   { DO $$BEGIN PERFORM pg_advisory_unlock(1); END$$; }
 
 session first
 step first_run      { SELECT status, rows_loaded, unexplained FROM winnow.try_run('item'); }
+step first_dry      { SELECT status FROM winnow.try_run('shop', dry_run => true); }
 step first_begin    { BEGIN; }
 step first_commit   { COMMIT; }
 
@@ -43,6 +44,9 @@ permutation close first_run second_call open second_run read
 
 # A run inside a transaction holds the target until that commits.
 permutation first_begin first_run second_call first_commit second_run read
+
+# So does a dry run of its area, whose record is written after its rollback.
+permutation first_begin first_dry second_call first_commit second_run read
 
 # A snapshot from before the first run cannot load the rows again.
 permutation old_snapshot first_run second_call second_end read
