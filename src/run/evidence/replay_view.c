@@ -12,6 +12,7 @@
 #include "utils/rel.h"
 #include "utils/ruleutils.h"
 
+#include "catalog/value_map.h"
 #include "pg/compat.h"
 #include "pg/relation.h"
 #include "pg/text.h"
@@ -49,7 +50,7 @@ function_is_open(Oid function, void *bounds)
 	if (function < FirstUnpinnedObjectId)
 		return choice_find(get_func_name(function), fickle_functions) >= 0;
 	return get_func_namespace(function) != get_namespace_oid("winnow", false) ||
-	       (strcmp(get_func_name(function), "look_up") == 0 && !((Bounds *) bounds)->allows_maps);
+	       (function_is_look_up(function) && !((Bounds *) bounds)->allows_maps);
 }
 
 /* Finds a part of a query that looks past its bounds. */
