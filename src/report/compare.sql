@@ -16,7 +16,7 @@ RETURNS TABLE (target text, source text, subject text, name text, change text, b
                row_number bigint, reject_id bigint)
 LANGUAGE sql STABLE AS $$
     WITH input AS (
-        SELECT side.is_later, i.*, e.definition, e.checksum, e.unpushed, r.owner, r.started_at
+        SELECT side.is_later, i.*, e.definition_id, e.checksum, e.unpushed, r.owner, r.started_at
         FROM (VALUES (false, earlier), (true, later)) AS side (is_later, ids)
         JOIN winnow._input AS i ON i.input_id = ANY (side.ids) JOIN winnow._run AS r USING (run_id)
         LEFT JOIN winnow._evidence AS e USING (input_id)
@@ -37,9 +37,9 @@ LANGUAGE sql STABLE AS $$
         FROM input JOIN winnow._total USING (input_id) WHERE fate IN ('read', 'rejected', 'loaded') GROUP BY 1, 2, 3, 7
     ), defined AS (
         SELECT is_later, target, split_part(coalesce(d.scope, ''), '.', 2) AS source, d.kind, d.name, d.definition
-        FROM (SELECT DISTINCT ON (is_later, target) is_later, target, definition FROM input
+        FROM (SELECT DISTINCT ON (is_later, target) is_later, target, definition_id FROM input
               ORDER BY is_later, target, input_id DESC) AS used
-        JOIN winnow._definition ON hash = used.definition,
+        JOIN winnow._definition USING (definition_id),
         jsonb_to_recordset(items) AS d (kind text, scope text, name text, definition jsonb)
         WHERE target IN (SELECT target FROM input GROUP BY 1 HAVING count(DISTINCT is_later) = 2)
     ), judged AS (

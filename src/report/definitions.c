@@ -8,6 +8,7 @@
 #include "utils/syscache.h"
 
 #include "catalog/value_map.h"
+#include "pg/attempt.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
 #include "pg/text.h"
@@ -15,6 +16,12 @@
 #include "report/definitions.h"
 
 #define MAX_KNOWN 256
+
+typedef struct Stored
+{
+	SqlArg hash;
+	int64 id; /* or 0 */
+} Stored;
 
 /* Reading definitions takes longer than a small run, so a session keeps them while nothing changes.
  */
@@ -190,14 +197,36 @@ definitions_gather(const Target *target, MemoryContext memory)
 	return definitions_copy(&now, memory);
 }
 
-/* Stores a run's definitions. The lock keeps a purge from taking them before the run commits. */
-void
+/* Locks the stored copy of some definitions, if there is one, against a purge. */
+static bool
+lock_stored(void *arg)
+{
+	Stored *stored = arg;
+	SqlResult *found = store_run("SELECT definition_id FROM winnow._definition WHERE hash = $1 "
+	                             "ORDER BY definition_id DESC LIMIT 1 FOR KEY SHARE",
+	                             ARGS(stored->hash));
+
+	stored->id = found->nrows > 0 ? sql_int(found, 0, "definition_id") : 0;
+	return true;
+}
+
+/* Stores a run's definitions. The copy that an old snapshot shows may have been purged since. */
+int64
 definitions_store(const Definitions *definitions)
 {
-	SqlArg hash = arg_text(definitions->hash);
+	Stored stored = {.hash = arg_text(definitions->hash)};
+	ErrorData *error = NULL;
 
-	if (store_run("SELECT FROM winnow._definition WHERE hash = $1 FOR KEY SHARE", ARGS(hash))
-	        ->nrows == 0)
-		store_run("INSERT INTO winnow._definition VALUES ($1, $2) ON CONFLICT DO NOTHING",
-		          ARGS(hash, arg_datum(JSONBOID, definitions->items)));
+	if (IsolationUsesXactSnapshot())
+		error = attempt(lock_stored, &stored);
+	else
+		lock_stored(&stored);
+	if (error != NULL && error->sqlerrcode != ERRCODE_T_R_SERIALIZATION_FAILURE)
+		ReThrowError(error);
+	if (stored.id != 0)
+		return stored.id;
+	return sql_int(store_run("INSERT INTO winnow._definition (hash, items) VALUES ($1, $2) "
+	                         "RETURNING definition_id",
+	                         ARGS(stored.hash, arg_datum(JSONBOID, definitions->items))),
+	               0, "definition_id");
 }

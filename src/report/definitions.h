@@ -13,8 +13,8 @@ typedef struct Definitions
 /* As they are now. Call it as the target's owner, who reads its value maps. */
 extern Definitions *definitions_gather(const Target *target, MemoryContext memory);
 
-/* Stores them, unless an earlier run has. */
-extern void definitions_store(const Definitions *definitions);
+/* Stores them, unless an earlier run has, and returns their id. */
+extern int64 definitions_store(const Definitions *definitions);
 
 /* Takes the settings under which the same definition always gives the same text. */
 extern Persona definitions_enter(void);

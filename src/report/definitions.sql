@@ -108,15 +108,16 @@ $$;
 CREATE VIEW winnow.run_definitions WITH (security_barrier) AS
 SELECT run_id, target, d.hash, item ->> 'kind' AS kind, item ->> 'scope' AS scope, item ->> 'name' AS name,
        item -> 'definition' AS definition
-FROM (SELECT DISTINCT run_id, target, definition AS hash
+FROM (SELECT DISTINCT run_id, target, definition_id
       FROM winnow._evidence JOIN winnow._input USING (input_id) JOIN winnow._run AS r USING (run_id)
       WHERE winnow._sees(r.owner)) AS used
-JOIN winnow._definition AS d USING (hash), jsonb_array_elements(d.items) AS item;
+JOIN winnow._definition AS d USING (definition_id), jsonb_array_elements(d.items) AS item;
 COMMENT ON VIEW winnow.run_definitions IS 'The definitions that each run of a target ran with, and the hash of them all.';
 
 CREATE VIEW winnow.checksums WITH (security_barrier) AS
 SELECT run_id, target, nullif(source, '') AS source, batch_id, e.checksum AS rows_checksum, e.file_checksum,
-       e.definition AS definitions_hash, e.emptied, input_id
-FROM winnow._evidence AS e JOIN winnow._input USING (input_id) JOIN winnow._run AS r USING (run_id)
+       d.hash AS definitions_hash, e.emptied, input_id
+FROM winnow._evidence AS e JOIN winnow._definition AS d USING (definition_id)
+JOIN winnow._input USING (input_id) JOIN winnow._run AS r USING (run_id)
 WHERE winnow._sees(r.owner);
 COMMENT ON VIEW winnow.checksums IS 'For each input of each run, checksums of its rows and its file, and the hash of its definitions.';

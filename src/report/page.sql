@@ -14,7 +14,7 @@ $$;
 -- The description that an input's target had.
 CREATE FUNCTION winnow._page_about(input bigint) RETURNS text LANGUAGE sql STABLE AS $$
     SELECT jsonb_path_query_first(items, '$[*] ? (@.kind == "target").definition.description') #>> '{}'
-    FROM winnow._evidence JOIN winnow._definition ON hash = definition WHERE input_id = input
+    FROM winnow._evidence JOIN winnow._definition USING (definition_id) WHERE input_id = input
 $$;
 
 -- The marks of some inputs' sampled rows. One with none takes the last that an earlier run's sample of the same values got.
@@ -51,7 +51,8 @@ LANGUAGE sql STABLE AS $$
                     (SELECT i.description FROM winnow._interface AS i JOIN winnow._scope AS s USING (name)
                      WHERE (name, s.owner) = (r.scope, r.owner))),
            (SELECT CASE count(*) WHEN 1 THEN min(hash) ELSE encode(sha256(string_agg(hash, '' ORDER BY hash COLLATE "C")::bytea), 'hex') END
-            FROM (SELECT DISTINCT definition AS hash FROM winnow._evidence WHERE input_id = ANY (inputs)) AS used),
+            FROM (SELECT DISTINCT hash FROM winnow._evidence JOIN winnow._definition USING (definition_id)
+                  WHERE input_id = ANY (inputs)) AS used),
            v.accepted, v.declined
     FROM winnow.runs AS r,
     LATERAL (SELECT bool_and(o.dry_run) AS rehearsed, count(DISTINCT target) AS targets, sum(i.rows_read)::bigint AS read,

@@ -239,6 +239,6 @@ RETURNS TABLE ("Input" text, "+" text, "Rows" bigint, "Checksum" text) LANGUAGE 
            'for ' || i.target, i.rows_read,
            coalesce('XXH3 ' || CASE WHEN b.name IS NULL OR r.kind = 'reprocess' THEN e.checksum END, 'SHA-256 ' || file_checksum, 'not read to its end')
     FROM winnow._input AS i JOIN winnow._run AS r USING (run_id) JOIN winnow._evidence AS e USING (input_id)
-    JOIN winnow._definition ON hash = e.definition LEFT JOIN winnow._batch AS b USING (batch_id)
+    JOIN winnow._definition USING (definition_id) LEFT JOIN winnow._batch AS b USING (batch_id)
     WHERE input_id = ANY (inputs) AND i.source <> '' AND r.kind <> 'rule' ORDER BY input_id LIMIT 1000
 $$;

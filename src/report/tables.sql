@@ -1,22 +1,25 @@
 
 -- The evidence for a sign-off. All of it belongs to an input, and is purged with it.
 
--- A target's definitions as some run met them; see winnow._definitions.
+-- A target's definitions as some run met them; see winnow._definitions. A hash is not unique, as a
+-- run's snapshot may show a row that is purged, or miss one that is there.
 CREATE TABLE winnow._definition (
-    hash  text PRIMARY KEY,
-    items jsonb NOT NULL
+    definition_id bigserial PRIMARY KEY,
+    hash          text NOT NULL,
+    items         jsonb NOT NULL
 );
+CREATE INDEX ON winnow._definition (hash);
 
 CREATE TABLE winnow._evidence (
     input_id   bigint PRIMARY KEY REFERENCES winnow._input ON DELETE CASCADE,
-    definition text NOT NULL,
+    definition_id bigint NOT NULL,
     checksum   text,                    -- of the rows as read; null if it was not read to its end
     file_checksum text,                 -- its batch's, which may be given other bytes later
     emptied    boolean NOT NULL,        -- the target, just before it
     unchanged  bytea,                   -- a bit for each row number, where the counts alone do not tell
     unpushed   bytea                    -- the same for the rows that did not reach the push; null if they were not followed
 );
-CREATE INDEX ON winnow._evidence (definition);
+CREATE INDEX ON winnow._evidence (definition_id);
 
 -- Hashes of rows and keys that earlier rejects have, which an input read and did not reject.
 CREATE TABLE winnow._sighting (

@@ -1,6 +1,7 @@
 /* winnow.purge: removing old history, but for whatever is still open. */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
@@ -35,7 +36,8 @@ static const char *const run_tables[] = {"_gate", "_log", "_run"};
 	"  AND " INPUT_IS_DELIVERY " GROUP BY target) "                                                       \
 	"UNION SELECT run_id FROM winnow._notification JOIN winnow._mailer ON state = 'pending'"
 
-#define DEFINITION_IS_UNUSED "NOT EXISTS (SELECT FROM winnow._evidence WHERE definition = d.hash)"
+#define DEFINITION_IS_UNUSED                                                                       \
+	"NOT EXISTS (SELECT FROM winnow._evidence WHERE definition_id = d.definition_id)"
 
 /* The ids of the caller's runs that can go. A run and those inside it go together or not at all. */
 static SqlArg
@@ -82,18 +84,23 @@ remove_runs(SqlArg ids)
 
 /*
  * Removes the definitions that no run has. A run locks the one that it is about to name, and may
- * commit at any time, so they are looked at again once they are locked.
+ * commit at any time, so they are looked at again once they are locked. A transaction's snapshot
+ * would not show that run even then, so under one they are left for another purge.
  */
 static void
 remove_definitions(void)
 {
-	SqlResult *unused = store_run(
-		"SELECT ARRAY(SELECT hash FROM winnow._definition AS d WHERE " DEFINITION_IS_UNUSED
-		" FOR UPDATE SKIP LOCKED) AS hashes",
-		NULL);
+	SqlResult *unused;
 
-	store_run("DELETE FROM winnow._definition AS d WHERE hash = ANY ($1) AND " DEFINITION_IS_UNUSED,
-	          ARGS(arg_stored(unused, "hashes")));
+	if (IsolationUsesXactSnapshot())
+		return;
+	unused = store_run(
+		"SELECT ARRAY(SELECT definition_id FROM winnow._definition AS d WHERE " DEFINITION_IS_UNUSED
+		" FOR UPDATE SKIP LOCKED) AS ids",
+		NULL);
+	store_run(
+		"DELETE FROM winnow._definition AS d WHERE definition_id = ANY ($1) AND " DEFINITION_IS_UNUSED,
+		ARGS(arg_stored(unused, "ids")));
 }
 
 /* Removes the corrections that no longer apply, and that no remaining reject has in its history. */

@@ -122,10 +122,9 @@ evidence_record(Input *input, bool undone)
 
 	if (definitions == NULL)
 		return;
-	definitions_store(definitions);
 	store_run("INSERT INTO winnow._evidence VALUES ($1, $2, $3, "
 	          "(SELECT checksum FROM winnow._batch WHERE batch_id = $4), $5, $6, $7)",
-	          ARGS(arg_int(input->record.id), arg_text(definitions->hash),
+	          ARGS(arg_int(input->record.id), arg_int(definitions_store(definitions)),
 	               arg_text(evidence->is_whole ? checksum_text(evidence->checksum) : NULL),
 	               arg_id(input->record.batch_id),
 	               arg_bool(input->unit->empties && input == linitial(input->unit->inputs)),

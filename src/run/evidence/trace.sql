@@ -34,7 +34,7 @@ LANGUAGE sql STABLE AS $$
                            WHERE (n.target, n.source, o.row_number) = (i.target, i.source, number) AND input_id < input
                              AND n.batch_id IS NOT DISTINCT FROM i.batch_id)
     FROM winnow._input AS i JOIN winnow._run AS r USING (run_id)
-    LEFT JOIN winnow._evidence AS e USING (input_id) LEFT JOIN winnow._definition AS d ON d.hash = e.definition
+    LEFT JOIN winnow._evidence AS e USING (input_id) LEFT JOIN winnow._definition AS d USING (definition_id)
     LEFT JOIN winnow._reject AS j ON (j.input_id, j.row_number) = (input, number),
     LATERAL (SELECT CASE WHEN EXISTS (SELECT FROM winnow._correction AS c WHERE c.reject_id = j.reject_id AND column_name IS NOT NULL)
                          THEN j.delivered ELSE j.original END AS kept) AS k,
