@@ -177,17 +177,53 @@ sieve_meet(Met *met, Entry met_now, bool add)
 	return again;
 }
 
-/* Meets some hashes. Each is a miss in the processor's caches, so they are fetched together. */
-void
-met_meet(Met *met, int count, const uint64 *hashes, const int64 *rows, bool *again)
+/* Each hash is a miss in the processor's caches, so some are fetched together. */
+static inline void
+prefetch(const Met *met, int count, const uint64 *hashes)
 {
-	if (met->sieve == NULL && met->may_sieve && met->table->members + count > met->most_entries)
-		start_sieve(met);
 	for (int i = 0; i < count; i++)
 		if (met->sieve != NULL)
 			__builtin_prefetch(sieve_block(met->sieve, hashes[i]));
 		else
 			__builtin_prefetch(&met->table->data[hashes[i] & met->table->sizemask]);
+}
+
+/* Prepares to add some hashes. */
+static void
+make_room(Met *met, int count, const uint64 *hashes)
+{
+	if (met->sieve == NULL && met->may_sieve && met->table->members + count > met->most_entries)
+		start_sieve(met);
+	prefetch(met, count, hashes);
+}
+
+/* Adds some hashes. */
+void
+met_add(Met *met, int count, const uint64 *hashes)
+{
+	make_room(met, count, hashes);
+	for (int i = 0; i < count; i++)
+		if (met->sieve != NULL)
+			sieve_add(met->sieve, hashes[i]);
+		else
+			table_meet(met, (Entry){.hash = hashes[i]}, !table_is_full(met));
+}
+
+/* Asks after some hashes. */
+void
+met_ask(const Met *met, int count, const uint64 *hashes, bool *found)
+{
+	prefetch(met, count, hashes);
+	for (int i = 0; i < count; i++)
+		found[i] = met->sieve != NULL ? sieve_may_have(met->sieve, hashes[i])
+		                              : entries_lookup(met->table, hashes[i]) != NULL;
+}
+
+/* Meets some hashes. */
+void
+met_meet(Met *met, int count, const uint64 *hashes, const int64 *rows, bool *again)
+{
+	make_room(met, count, hashes);
 	for (int i = 0; i < count; i++)
 	{
 		Entry entry = {.hash = hashes[i], .row = rows[i] <= PG_UINT32_MAX ? (uint32) rows[i] : 0};

@@ -19,6 +19,10 @@ extern Met *met_create(double expected_keys, Size bytes, bool may_sieve);
  */
 extern void met_meet(Met *met, int count, const uint64 *hashes, const int64 *rows, bool *again);
 
+/* In its place, for keys of no row. Between additions, a hash always gets the same answer. */
+extern void met_add(Met *met, int count, const uint64 *hashes);
+extern void met_ask(const Met *met, int count, const uint64 *hashes, bool *found);
+
 /* Is every key taken for an old one by now? */
 extern bool met_is_full(const Met *met);
 

@@ -87,6 +87,25 @@ set_query(SetChecks *checks, const char *sql, const List *spools, SqlRowFunction
 	         &(RowCall){checks, function, arg});
 }
 
+/* Holds the rows' keys against the target's. */
+static void
+compare_with_target(SetChecks *checks)
+{
+	ListCell *cell;
+
+	if (checks->had_rows)
+		set_had_match(checks);
+	else if (!checks->sifting && table_is_empty(checks->binding->relid))
+	{
+		set_match_forget(checks);
+		return;
+	}
+	else if (!checks->sifting)
+		set_match(checks);
+	foreach (cell, checks->uniques)
+		set_unique_in_table(checks, lfirst(cell));
+}
+
 /*
  * Settles the rows' fates. Twins among the rows come last, so that of equal keys the first row that
  * passes everything else is the one to load.
@@ -99,22 +118,15 @@ set_checks_judge(SetChecks *checks, Spool *rows, Fates *fates)
 	checks->rows = rows;
 	checks->fates = fates;
 	checks->namesakes = rowset_create();
-	if (checks->sifting && checks->uniques != NIL)
+	if (checks->sifting && !checks->had_rows && checks->uniques != NIL)
 		set_match_forget(checks);
 	if (rows->count > 0)
 	{
 		foreach (cell, checks->references)
 			set_reference_judge(checks, lfirst(cell));
 		place_leave();
-		if (checks->uniques != NIL && (checks->sifting || !table_is_empty(checks->binding->relid)))
-		{
-			if (!checks->sifting)
-				set_match(checks);
-			foreach (cell, checks->uniques)
-				set_unique_in_table(checks, lfirst(cell));
-		}
-		else if (checks->uniques != NIL)
-			set_match_forget(checks);
+		if (checks->uniques != NIL)
+			compare_with_target(checks);
 		place_leave();
 		set_together_prepare(checks);
 		set_checks_spread(checks);

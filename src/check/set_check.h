@@ -34,6 +34,7 @@ typedef struct UniqueKey
 	Oid *collations;
 	Tuplesortstate *hashes; /* of the spooled rows */
 	struct Met *met;        /* of the rows met so far, while rows go straight to the target */
+	struct Met *had;        /* of the rows that the target had before them, if any */
 	RowSet *met_again;      /* the rows whose hashes it may have had already */
 	RowSet *taken;          /* rows whose values the target already has */
 } UniqueKey;
@@ -63,7 +64,8 @@ typedef struct SetChecks
 	Bitmapset *fields_used;
 	bool saw_null_key;     /* in the key by which rows are matched */
 	bool table_may_refuse; /* a row that passes all these checks */
-	bool sifting;          /* the target was empty, and its rows are this input's own */
+	bool sifting;          /* rows go straight to the target */
+	bool had_rows;         /* and it had others before; see set_had.c */
 
 	Spool *rows;
 	Fates *fates;
@@ -73,6 +75,14 @@ typedef struct SetChecks
 	MemoryContext scratch;
 } SetChecks;
 
+/* What is known of an input when its first rows have been judged. */
+typedef struct Inflow
+{
+	const Chunk *first;
+	double expected_rows; /* 0 if that is not known */
+	double likely_rows;   /* by its size, for a file */
+} Inflow;
+
 /* Asks the judge for the values that it needs, then for its output. */
 extern SetChecks *set_checks_create(const Binding *binding, Judge *judge);
 
@@ -80,11 +90,11 @@ extern SetChecks *set_checks_create(const Binding *binding, Judge *judge);
 extern void set_checks_note(SetChecks *checks, const Datum *values, const bool *nulls);
 
 /*
- * Where only twins within the input could fail a set check, most rows need not wait for the others.
+ * Where only a key that repeats could fail a set check, most rows need not wait for the others.
  * If set_checks_begin_sifting agrees, set_checks_sift says of each row whether to spool it.
  * The others have passed, and must be in the target before set_checks_judge.
  */
-extern bool set_checks_begin_sifting(SetChecks *checks, double expected_rows);
+extern bool set_checks_begin_sifting(SetChecks *checks, const Inflow *input);
 extern void set_checks_sift(SetChecks *checks, const Chunk *typed, const RowSet *rejected,
                             bool *waits);
 extern void set_checks_end_sifting(const SetChecks *checks);
@@ -107,6 +117,8 @@ extern void set_remember_altered(SetChecks *checks, Spool *strays, bool are_all)
 
 /* Between the set_*.c files. */
 extern void set_match(SetChecks *checks);
+extern bool set_had_begin(const SetChecks *checks, const Inflow *input, Size bytes, bool may_sieve);
+extern void set_had_match(SetChecks *checks);
 extern void set_match_forget(const SetChecks *checks);
 extern void set_strays_rekey(SetChecks *checks);
 extern void set_strays_remember(SetChecks *checks, Spool *strays);

@@ -11,6 +11,15 @@
 #include "pg/census.h"
 #include "pg/relation.h"
 
+/* The rows of a chunk that a key judges. */
+typedef struct Hashed
+{
+	int count;
+	uint64 hashes[CHUNK_ROWS];
+	int64 rows[CHUNK_ROWS]; /* 0 for a rejected one */
+	int places[CHUNK_ROWS];
+} Hashed;
+
 /* Has the target a default, such as a serial number, that shows the order in which rows load? */
 static bool
 order_shows(const Binding *binding)
@@ -30,25 +39,31 @@ order_shows(const Binding *binding)
  * Starts each key's memory of what it has met. A new row that a sieve holds back loads after the
  * others, so there is none where that would show; its table may then be twice the size.
  */
-static void
-begin_keys(const SetChecks *checks, double expected_rows)
+static bool
+begin_keys(SetChecks *checks, const Inflow *input)
 {
 	bool may_sieve = !order_shows(checks->binding);
-	Size bytes = (Size) maintenance_work_mem * 1024 / (may_sieve ? 2 : 1);
+	bool has_rows = !table_is_empty(checks->binding->relid);
+	Size bytes = (Size) maintenance_work_mem * 1024 / (may_sieve ? 2 : 1) /
+	             (list_length(checks->uniques) + has_rows);
 	ListCell *cell;
 
+	if (has_rows && !set_had_begin(checks, input, bytes, may_sieve))
+		return false;
+	checks->had_rows = has_rows;
 	foreach (cell, checks->uniques)
 	{
 		UniqueKey *key = lfirst(cell);
 
-		key->met = met_create(expected_rows, bytes / list_length(checks->uniques), may_sieve);
+		key->met = met_create(input->expected_rows, bytes, may_sieve);
 		key->met_again = rowset_create();
 	}
+	return true;
 }
 
 /* Starts sifting, if the target's rows, as the input fills it, will tell which rows are twins. */
 bool
-set_checks_begin_sifting(SetChecks *checks, double expected_rows)
+set_checks_begin_sifting(SetChecks *checks, const Inflow *input)
 {
 	ListCell *cell;
 
@@ -62,39 +77,61 @@ set_checks_begin_sifting(SetChecks *checks, double expected_rows)
 		if (key->hashers == NULL || key->in_table == NIL || key->search_path != NULL)
 			return false;
 	}
-	if (checks->uniques != NIL && !table_is_empty(checks->binding->relid))
-		return false;
-	begin_keys(checks, expected_rows);
-	checks->sifting = true;
-	return true;
+	checks->sifting = checks->uniques == NIL || begin_keys(checks, input);
+	return checks->sifting;
 }
 
-/* Sifts a chunk by one key. A rejected row only asks whether it has a twin. */
+/* Hashes a chunk's keys. A rejected row will only ask whether it has a twin. */
 static void
-sift_by_key(const UniqueKey *key, const Chunk *typed, const RowSet *rejected, bool *waits)
+hash_keys(const UniqueKey *key, const Chunk *typed, const RowSet *rejected, Hashed *hashed)
 {
-	uint64 hashes[CHUNK_ROWS] = {0};
-	int64 rows[CHUNK_ROWS] = {0};
-	int places[CHUNK_ROWS];
-	bool again[CHUNK_ROWS];
-	int count = 0;
-
 	for (int i = 0; i < typed->nrows; i++)
 	{
 		int64 row = chunk_row_number(typed, i);
 
-		places[count] = i;
-		rows[count] = rowset_has(rejected, row) ? 0 : row;
-		count +=
-			set_unique_hash(key, chunk_values(typed, i), chunk_nulls(typed, i), &hashes[count]);
+		hashed->places[hashed->count] = i;
+		hashed->rows[hashed->count] = rowset_has(rejected, row) ? 0 : row;
+		hashed->count += set_unique_hash(key, chunk_values(typed, i), chunk_nulls(typed, i),
+		                                 &hashed->hashes[hashed->count]);
 	}
-	met_meet(key->met, count, hashes, rows, again);
-	for (int i = 0; i < count; i++)
+}
+
+/* Has the rows wait whose keys the target may have had, and takes them out. */
+static void
+hold_back_had(const UniqueKey *key, Hashed *hashed, bool *waits)
+{
+	bool had[CHUNK_ROWS];
+	int kept = 0;
+
+	met_ask(key->had, hashed->count, hashed->hashes, had);
+	for (int i = 0; i < hashed->count; i++)
+	{
+		waits[hashed->places[i]] |= had[i];
+		hashed->hashes[kept] = hashed->hashes[i];
+		hashed->rows[kept] = hashed->rows[i];
+		hashed->places[kept] = hashed->places[i];
+		kept += !had[i];
+	}
+	hashed->count = kept;
+}
+
+/* Sifts a chunk by one key. */
+static void
+sift_by_key(const UniqueKey *key, const Chunk *typed, const RowSet *rejected, bool *waits)
+{
+	Hashed hashed = {0};
+	bool again[CHUNK_ROWS];
+
+	hash_keys(key, typed, rejected, &hashed);
+	if (key->had != NULL)
+		hold_back_had(key, &hashed, waits);
+	met_meet(key->met, hashed.count, hashed.hashes, hashed.rows, again);
+	for (int i = 0; i < hashed.count; i++)
 	{
 		if (!again[i])
 			continue;
-		rowset_add(key->met_again, chunk_row_number(typed, places[i]));
-		waits[places[i]] = true;
+		rowset_add(key->met_again, chunk_row_number(typed, hashed.places[i]));
+		waits[hashed.places[i]] = true;
 	}
 	if (met_is_full(key->met))
 		memset(waits, true, typed->nrows);

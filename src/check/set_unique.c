@@ -145,7 +145,7 @@ set_unique_in_table(SetChecks *checks, UniqueKey *key)
 							   checks->typed, key->values));
 	if (key->table_filter != NULL)
 		appendStringInfo(found, " AND %s", key->table_filter);
-	if (first->is_match_key && checks->fates->changed->count > 0)
+	if (!checks->sifting && first->is_match_key && checks->fates->changed->count > 0)
 		appendStringInfo(found, " AND (%s) IS NOT TRUE", set_same_key(checks));
 
 	place_enter("check", key->label.name);

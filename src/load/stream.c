@@ -40,7 +40,7 @@ load_stream_begin(Load *load)
 	*load->stream = statement_begin(load, palloc0(sizeof(Tally)));
 }
 
-/* Writes a typed row. The target was empty or has no key, so it is a new one. */
+/* Writes a typed row. The target has no key, or lacks this one, so it is a new row. */
 void
 load_stream_put(Load *load, const Chunk *typed, int row)
 {

@@ -7,6 +7,9 @@
 #include "run/pass/unmapped.h"
 #include "run/evidence/evidence.h"
 
+/* A file's usual line. */
+#define LINE_BYTES 100
+
 /* Opens the outlet. */
 Outlet
 outlet_open(Input *input)
@@ -16,20 +19,22 @@ outlet_open(Input *input)
 }
 
 /*
- * Streams the rows if all that could hold one back later is a twin, and nothing needs them again. A
- * surprise from the table means doing the unit over, so it must have done nothing that lasts.
+ * Streams the rows if all that could hold one back later is its key, and nothing needs them again.
+ * A surprise from the table means doing the unit over, so it must have done nothing that lasts.
  */
 static bool
-may_stream(const Input *input)
+may_stream(const Input *input, const Chunk *first)
 {
 	const Unit *unit = input->unit;
+	const Intake *intake = input->intake;
+	Inflow inflow = {first, input->expected_rows,
+	                 intake->is_origin ? input->expected_rows : intake->shared_bytes / LINE_BYTES};
 
 	return !unit->must_spool && list_length(unit->intakes) == 1 &&
 	       !input->plan->has_own_procedures && !unit->run->options.reprocess &&
 	       unit->run->options.continue_on_error && unit->target->max_rejects == NULL &&
 	       input->load.loaded == NULL && judge_why_not_local(input->judge) == NULL &&
-	       load_can_stream(input->binding) &&
-	       set_checks_begin_sifting(input->checks, input->expected_rows);
+	       load_can_stream(input->binding) && set_checks_begin_sifting(input->checks, &inflow);
 }
 
 /* Says of each typed row whether it must wait for the set checks. */
@@ -100,7 +105,7 @@ outlet_send(Outlet *outlet, const Chunk *as_read, const Chunk *staged)
 	Sifted rows = {as_read, staged, pushed, outlet->typed, {0}};
 
 	place_enter("rule", "push");
-	if (outlet->last_row == 0 && may_stream(input))
+	if (outlet->last_row == 0 && may_stream(input, outlet->typed))
 		load_stream_begin(&input->load);
 	outlet->last_row = chunk_row_number(pushed, pushed->nrows - 1);
 	recall_pushed(input->recall, pushed, as_read);
