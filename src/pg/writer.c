@@ -56,6 +56,7 @@ struct Writer
 	Pager *pager;         /* takes the rows in place of the batch, where it can */
 	int formed_width;     /* of a given row's first columns, where those are the table's; else -1 */
 	int *from;            /* for each of the table's columns, its position in a given row, or -1 */
+	int *returned;        /* for each column that is returned, its position in the table */
 	ExprState **defaults; /* for each of those with none, its default, or NULL */
 	MemoryContext batch_memory;
 	TupleTableSlot *row;
@@ -99,8 +100,7 @@ table_allows_batches(const Writer *writer)
 	Relation table = writer->table;
 	Oid relid = RelationGetRelid(table);
 
-	if (writer->plan.returning != NULL || !table_takes_batches(table) ||
-	    check_enable_rls(relid, InvalidOid, false) == RLS_ENABLED ||
+	if (!table_takes_batches(table) || check_enable_rls(relid, InvalidOid, false) == RLS_ENABLED ||
 	    pg_class_aclcheck(relid, GetUserId(), ACL_INSERT) != ACLCHECK_OK ||
 	    ExecutorCheckPerms_hook != NULL || citus_has_table(relid))
 		return false;
@@ -154,6 +154,24 @@ plan_columns(Writer *writer)
 		writer->defaults[i] = ExecInitExpr(value, NULL);
 	}
 	return true;
+}
+
+/* Finds the columns to return. False if one is the system's, or may not be read. */
+static bool
+plan_returning(Writer *writer)
+{
+	const Spool *returning = writer->plan.returning;
+
+	if (returning == NULL)
+		return true;
+	writer->returned = palloc(sizeof(int) * returning->desc->natts);
+	for (int i = 0; i < returning->desc->natts; i++)
+	{
+		writer->returned[i] = get_attnum(writer->plan.relid, desc_name(returning->desc, i)) - 1;
+		if (writer->returned[i] < 0)
+			return false;
+	}
+	return pg_class_aclcheck(writer->plan.relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
 }
 
 /* Is the table's row just the first columns of a given one, but for those that stay NULL? */
@@ -218,7 +236,7 @@ writer_open(const WriterPlan *plan)
 	writer->memory = memory;
 	writer->table = table_open(plan->relid, RowExclusiveLock);
 	writer->spool = spool_create("winnow_written", plan->rows);
-	if (table_allows_batches(writer) && plan_columns(writer))
+	if (table_allows_batches(writer) && plan_returning(writer) && plan_columns(writer))
 		begin_batches(writer);
 	MemoryContextSwitchTo(caller);
 	return writer;
@@ -328,6 +346,22 @@ keep_in_batch(Writer *writer, Destination *destination, HeapTuple tuple)
 	                             ExecStoreHeapTuple(tuple, writer->slots[writer->nrows++], true));
 }
 
+/* Returns some columns of the completed row. */
+static void
+return_row(const Writer *writer)
+{
+	Spool *returning = writer->plan.returning;
+	Datum values[MaxTupleAttributeNumber];
+	bool nulls[MaxTupleAttributeNumber];
+
+	for (int i = 0; i < returning->desc->natts; i++)
+	{
+		values[i] = writer->row->tts_values[writer->returned[i]];
+		nulls[i] = writer->row->tts_isnull[writer->returned[i]];
+	}
+	spool_put(returning, values, nulls);
+}
+
 /* Adds a row to the batch. It may come with its tuple. */
 static void
 add_to_batch(Writer *writer, const Datum *values, const bool *nulls, HeapTuple formed)
@@ -337,6 +371,8 @@ add_to_batch(Writer *writer, const Datum *values, const bool *nulls, HeapTuple f
 	Destination *destination = complete_row(writer, values, nulls);
 	HeapTuple tuple = formed;
 
+	if (writer->returned != NULL)
+		return_row(writer);
 	MemoryContextSwitchTo(writer->batch_memory);
 	if (formed == NULL || memcmp(nulls, row->tts_isnull, writer->formed_width) != 0)
 		tuple = heap_form_tuple(row->tts_tupleDescriptor, row->tts_values, row->tts_isnull);

@@ -361,6 +361,25 @@ change_rows(const Application *application)
 	                                         : insert_into_target(application)};
 }
 
+/*
+ * The keys of the loaded rows, or only those among them that the view names, if it names few. The
+ * statement would hash them all.
+ */
+static Spool *
+loaded_to_match(const Application *application)
+{
+	const Workbench *bench = application->bench;
+
+	if (application->rule->type == RULE_INSERT || !bench->key_is_sure ||
+	    application->named->count == 0 || application->named->count > bench->loaded->count / 4)
+		return bench->loaded;
+	return sql_spool(bench->loaded->name,
+	                 psprintf("SELECT * FROM %s AS t WHERE EXISTS "
+	                          "(SELECT FROM winnow_named AS v WHERE %s)",
+	                          bench->loaded->name, equal_key(application, false)),
+	                 list_make2(application->named, bench->loaded));
+}
+
 /* Applies a rule's view to its table. */
 Effect
 rule_apply_view(Workbench *bench, const Rule *rule)
@@ -368,6 +387,7 @@ rule_apply_view(Workbench *bench, const Rule *rule)
 	const RuleShape *shape = rule_shape(rule);
 	Application application = {.bench = bench, .rule = rule, .shape = shape};
 	Effect effect = {0};
+	Spool *loaded;
 
 	if (rule->source == NULL && bench->loaded == NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -379,11 +399,14 @@ rule_apply_view(Workbench *bench, const Rule *rule)
 		rule->source == NULL &&
 		spool_has_null(application.named,
 	                   desc_names(desc_select(shape->table_columns, shape->naming)));
+	loaded = rule->source ? NULL : loaded_to_match(&application);
 	application.spools =
-		rule->source ? list_make1(application.named) : list_make2(application.named, bench->loaded);
+		loaded ? list_make2(application.named, loaded) : list_make1(application.named);
 	if (application.named->count > 0)
 		effect = change_rows(&application);
 	bench->in_order = bench->in_order && effect.changed == 0 && effect.appeared == 0;
+	if (loaded != bench->loaded)
+		spool_free(loaded);
 	spool_free(application.named);
 	return effect;
 }
