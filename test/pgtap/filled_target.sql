@@ -59,4 +59,12 @@ SELECT results_eq($$SELECT reasons FROM winnow.rejects WHERE target = 'known' OR
                   ARRAY['id: "5002" is already in known, with other values; to update it, use the mode merge',
                         'id: "7" is also in row 7', 'id: "5001" is also in row 2001'], 'each with its own reason');
 
+-- The second source finds the first one's rows.
+CALL t.feed('both_ways', 'id integer PRIMARY KEY, qty integer');
+INSERT INTO both_ways_in SELECT generate_series(1, 1500), 1;
+CREATE TABLE second_in AS SELECT n AS id, n % 2 AS qty FROM generate_series(3000, 1491, -1) AS n;
+ANALYZE both_ways_in, second_in;
+SELECT winnow.add_source('both_ways', 'two', origin => 'second_in', priority => 200) \gset
+SELECT is(t.run('both_ways'), 'partial: read 3010, rejected 5, unchanged 5, loaded 3000', 'a second source meets the rows of the first');
+
 SELECT * FROM finish();

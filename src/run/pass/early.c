@@ -7,12 +7,15 @@
 /* As many rejects as work_mem usually holds. */
 #define INSTALMENT 2000
 
-/* Is the unit's record sure to be that of a saved one, unless it fails or is stopped for no rows?
+/*
+ * Is the unit's record sure to be that of one saved input, unless it fails or is stopped for no
+ * rows? Several inputs take their ids in order, at the unit's end.
  */
 static bool
 will_be_saved(const Unit *unit)
 {
 	return unit->run->enclosure == NULL && !unit->run->options.dry_run &&
+	       list_length(unit->intakes) == 1 &&
 	       validations_get(unit->target->scope, TIMING_POST) == NIL;
 }
 

@@ -18,6 +18,18 @@ outlet_open(Input *input)
 	                chunk_create(input->checks->typed), 0};
 }
 
+/* Has any of a unit's inputs so far a procedure that a user wrote? */
+static bool
+has_own_procedures(const Unit *unit)
+{
+	ListCell *cell;
+
+	foreach (cell, unit->inputs)
+		if (((const Input *) lfirst(cell))->plan->has_own_procedures)
+			return true;
+	return false;
+}
+
 /*
  * Streams the rows if all that could hold one back later is its key, and nothing needs them again.
  * A surprise from the table means doing the unit over, so it must have done nothing that lasts.
@@ -30,8 +42,7 @@ may_stream(const Input *input, const Chunk *first)
 	Inflow inflow = {first, input->expected_rows,
 	                 intake->is_origin ? input->expected_rows : intake->shared_bytes / LINE_BYTES};
 
-	return !unit->must_spool && list_length(unit->intakes) == 1 &&
-	       !input->plan->has_own_procedures && !unit->run->options.reprocess &&
+	return !unit->must_spool && !has_own_procedures(unit) && !unit->run->options.reprocess &&
 	       unit->run->options.continue_on_error && unit->target->max_rejects == NULL &&
 	       input->load.loaded == NULL && judge_why_not_local(input->judge) == NULL &&
 	       load_can_stream(input->binding) && set_checks_begin_sifting(input->checks, &inflow);
