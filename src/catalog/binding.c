@@ -306,6 +306,27 @@ binding_choose_key(Binding *binding)
 	table_close(table, NoLock);
 }
 
+/* Binds the columns that a source has filled. */
+Binding *
+binding_as_fed(const Source *source)
+{
+	Binding *binding = palloc0(sizeof(Binding));
+	Relation table = table_open(target_relation(source->target, AccessShareLock), NoLock);
+
+	*binding = (Binding){.source = source,
+	                     .relid = RelationGetRelid(table),
+	                     .columns = CreateTupleDescCopyConstr(RelationGetDescr(table))};
+	for (int column = 0; column < binding->columns->natts; column++)
+		if (strings_find(source->fed_columns, desc_name(binding->columns, column)) >= 0)
+			binding->supplied = lappend_int(binding->supplied, column);
+	if (list_difference_int(binding_registered_key(source->target, binding->columns),
+	                        binding->supplied) == NIL)
+		binding->key = choose_key(binding, table);
+	binding->nulls_match = key_matches_nulls(table, binding->key);
+	table_close(table, NoLock);
+	return binding;
+}
+
 /* The condition that a typed row, r, has the key of a row of the target, t. */
 char *
 binding_same_key(const Binding *binding, TupleDesc typed, bool with_nulls)

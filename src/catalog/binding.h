@@ -29,6 +29,10 @@ typedef struct Binding
 extern Binding *binding_create(const Source *source, LOCKMODE lock);
 extern void binding_choose_key(Binding *binding);
 
+/* For a source that is not being run: only the columns that it has filled, and any key among them.
+ */
+extern Binding *binding_as_fed(const Source *source);
+
 /* How a field spells its values. A value map's, and SQL's, lack the source's marks. */
 extern const ValueFormat *binding_format(const Binding *binding, int field);
 
@@ -46,5 +50,14 @@ extern int binding_find_field(const Binding *binding, const char *name);
 
 /* The column that a field fills, or -1. */
 extern int binding_column_of(const Binding *binding, int field);
+
+static inline bool
+key_has_null(const List *key, const bool *nulls)
+{
+	for (int i = 0; i < list_length(key); i++)
+		if (nulls[list_nth_int(key, i)])
+			return true;
+	return false;
+}
 
 #endif

@@ -111,18 +111,27 @@ extern bool set_checks_spread(SetChecks *checks);
 /*
  * After the target's rules and triggers: remembers the rows that they left other than as pushed.
  * The strays, if any, are those that their pushed key will not find: typed rows, as they are
- * stored. They are all of those if every inserted row could be followed.
+ * stored.
  */
-extern void set_remember_altered(SetChecks *checks, Spool *strays, bool are_all);
+extern void set_remember_altered(SetChecks *checks, Spool *strays);
 
-/* Between the set_*.c files. */
+/*
+ * Where rows could not be followed: remembers those that are not to be found, so that they do not
+ * load again. Once a rule may have deleted some, only those with a null in their key are in doubt.
+ */
+extern void set_remember_lost(const SetChecks *checks, bool keyed_too);
+
+/* Between the files of check/. */
 extern void set_match(SetChecks *checks);
 extern bool set_had_begin(const SetChecks *checks, const Inflow *input, Size bytes, bool may_sieve);
 extern void set_had_match(SetChecks *checks);
 extern void set_match_forget(const SetChecks *checks);
 extern void set_strays_rekey(SetChecks *checks);
 extern void set_strays_remember(SetChecks *checks, Spool *strays);
-extern RowSet *set_find_unkeyed(const SetChecks *checks, RowSet *found);
+extern void set_strays_remember_lost(const SetChecks *checks, bool keyed_too);
+extern void set_find_unkeyed(const SetChecks *checks, RowSet *found);
+extern RowSet *set_find_lost(const SetChecks *checks);
+extern void set_store_altered(const Target *target, Spool *digests);
 extern char *set_unique_subject(const SetChecks *checks, const UniqueKey *key);
 extern void set_unique_prepare(const SetChecks *checks, UniqueKey *key);
 extern bool set_unique_hash(const UniqueKey *key, const Datum *values, const bool *nulls,
@@ -141,14 +150,5 @@ extern void set_report_repeat(const SetChecks *checks, const UniqueKey *key, int
                               int64 other);
 extern void set_query(SetChecks *checks, const char *sql, const List *spools,
                       SqlRowFunction function, void *arg);
-
-static inline bool
-key_has_null(const List *key, const bool *nulls)
-{
-	for (int i = 0; i < list_length(key); i++)
-		if (nulls[list_nth_int(key, i)])
-			return true;
-	return false;
-}
 
 #endif

@@ -75,6 +75,7 @@ static Spool *
 spool_digests(const SetChecks *checks, bool equal, const RowSet *left_out)
 {
 	const Binding *binding = checks->binding;
+	List *rest = list_difference_int(binding->supplied, binding->key);
 	Digesting digesting = {
 		spool_create("winnow_digests", desc_of("_row", INT8OID, "key_digest", UUIDOID, "pushed",
 	                                           UUIDOID, "stored", UUIDOID, NULL)),
@@ -83,8 +84,8 @@ spool_digests(const SetChecks *checks, bool equal, const RowSet *left_out)
 	sql_each(
 		psprintf("SELECT r._row, %s, %s, %s FROM winnow_rows AS r JOIN %s AS t ON %s WHERE %s (%s)",
 	             clause_digest(clause_columns("r", checks->typed, binding->key)),
-	             clause_digest(clause_columns("r", checks->typed, binding->supplied)),
-	             clause_digest(clause_columns("t", binding->columns, binding->supplied)),
+	             clause_digest(clause_columns("r", checks->typed, rest)),
+	             clause_digest(clause_columns("t", binding->columns, rest)),
 	             binding->source->target->relation, set_same_key(checks), equal ? "" : "NOT",
 	             same_values(checks)),
 		list_make1(checks->rows), keep_digests, &digesting);
@@ -93,10 +94,10 @@ spool_digests(const SetChecks *checks, bool equal, const RowSet *left_out)
 
 /* Is any row of the target remembered as altered? */
 static bool
-has_altered(const SetChecks *checks)
+has_altered(const Target *target)
 {
 	return store_run("SELECT FROM winnow._altered WHERE target = $1 LIMIT 1",
-	                 ARGS(arg_text(checks->binding->source->target->name)))
+	                 ARGS(arg_text(target->name)))
 	           ->nrows > 0;
 }
 
@@ -107,7 +108,7 @@ consult_altered(const SetChecks *checks, bool equal, const char *sql, RowSet *ro
 	const SqlArg *target = ARGS(arg_text(checks->binding->source->target->name));
 	Spool *digests;
 
-	if (!has_altered(checks))
+	if (!has_altered(checks->binding->source->target))
 		return;
 	digests = spool_digests(checks, equal, NULL);
 	store_each(sql, target, list_make1(digests), sql_collect_row_number, rows);
@@ -128,48 +129,38 @@ excuse_altered(const SetChecks *checks)
 static void
 find_coincidences(const SetChecks *checks)
 {
-	consult_altered(checks, true,
-	                "DELETE FROM winnow._altered AS a USING winnow_digests AS d WHERE target = $1 "
-	                "AND a.key_digest = d.key_digest AND a.stored = d.stored RETURNING _row",
-	                checks->fates->changed);
-}
-
-/* Notes that an origin has loaded rows that neither a key nor their values can find again. */
-static void
-remember_untraceable(const SetChecks *checks)
-{
-	const Source *source = checks->binding->source;
-
-	if (source->origin != NULL && set_find_unkeyed(checks, rowset_create())->count > 0)
-		store_run("UPDATE winnow._source SET has_loaded = true WHERE target = $1 AND name = $2",
-		          ARGS(arg_text(source->target->name), arg_text(source->name)));
+	consult_altered(
+		checks, true,
+		"DELETE FROM winnow._altered AS a USING winnow_digests AS d WHERE target = $1 "
+		"AND a.key_digest = d.key_digest AND a.stored = d.stored AND a.pushed <> d.pushed RETURNING _row",
+		checks->fates->changed);
 }
 
 /* Stores digests. ON CONFLICT would cost twice as much, and the target's lock keeps others out. */
-static void
-store_altered(const SetChecks *checks, Spool *digests)
+void
+set_store_altered(const Target *target, Spool *digests)
 {
-	const SqlArg *target = ARGS(arg_text(checks->binding->source->target->name));
-	bool has_some = has_altered(checks);
+	const SqlArg *args = ARGS(arg_text(target->name));
+	bool has_some = has_altered(target);
 
 	if (has_some)
 		store_run_over(
 			"UPDATE winnow._altered AS a SET pushed = d.pushed, stored = d.stored "
 			"FROM winnow_digests AS d WHERE (a.target, a.key_digest) = ($1, d.key_digest) "
 			"AND (a.pushed, a.stored) <> (d.pushed, d.stored)",
-			target, list_make1(digests));
+			args, list_make1(digests));
 	store_run_over(
 		psprintf("INSERT INTO winnow._altered SELECT DISTINCT ON (key_digest) $1, key_digest, "
 	             "pushed, stored FROM winnow_digests AS d %s ORDER BY key_digest",
 	             has_some ? "WHERE NOT EXISTS (SELECT FROM winnow._altered "
 	                        "WHERE (target, key_digest) = ($1, d.key_digest))"
 	                      : ""),
-		target, list_make1(digests));
+		args, list_make1(digests));
 }
 
 /* Remembers the rows that are in the target, but no longer as they were pushed. */
 void
-set_remember_altered(SetChecks *checks, Spool *strays, bool are_all)
+set_remember_altered(SetChecks *checks, Spool *strays)
 {
 	const Binding *binding = checks->binding;
 	Spool *altered;
@@ -178,12 +169,22 @@ set_remember_altered(SetChecks *checks, Spool *strays, bool are_all)
 		return;
 	if (strays != NULL && strays->count > 0)
 		set_strays_remember(checks, strays);
-	if (!are_all)
-		remember_untraceable(checks);
 	altered = spool_digests(checks, false, checks->fates->rejected);
 	if (altered->count > 0)
-		store_altered(checks, altered);
+		set_store_altered(binding->source->target, altered);
 	spool_free(altered);
+}
+
+/* Remembers the rows that are not to be found, though they have been loaded. */
+void
+set_remember_lost(const SetChecks *checks, bool keyed_too)
+{
+	const Binding *binding = checks->binding;
+
+	if (match_key(checks) != NULL &&
+	    (keyed_too || (checks->saw_null_key && !binding->nulls_match)) &&
+	    table_is_readable(binding->relid, binding->supplied) && !source_is_shard(binding->source))
+		set_strays_remember_lost(checks, keyed_too);
 }
 
 /* Forgets what became of earlier rows, now that the target has none. */
@@ -209,25 +210,18 @@ note_match(TupleTableSlot *row, void *arg)
 	rowset_add(same ? fates->unchanged : fates->changed, number);
 }
 
-/*
- * Sorts out the rows with a null in their key. Where one may be there in another form, none loads.
- */
+/* Rejects the rows that may be in the target in a form that could not be followed. */
 static void
-match_null_keys(SetChecks *checks, const UniqueKey *key)
+reject_lost(const SetChecks *checks, const UniqueKey *key)
 {
-	const Source *source = checks->binding->source;
-	RowSet *missing = set_find_unkeyed(checks, checks->fates->unchanged);
+	RowSet *lost = set_find_lost(checks);
 
-	if (missing->count == 0 || !table_has_reactions(checks->binding->relid) ||
-	    store_run("SELECT FROM winnow._source WHERE target = $1 AND name = $2 AND has_loaded",
-	              ARGS(arg_text(source->target->name), arg_text(source->name)))
-	            ->nrows == 0)
-		return;
-	for (int64 row = 0; (row = rowset_next(missing, row)) > 0;)
-		set_report(checks, &key->label, row, NULL,
-		           "no value, and a trigger changes such rows, so this one may be in %s already; "
-		           "give it a key, or use the mode append",
-		           get_rel_name(checks->binding->relid));
+	for (int64 row = 0; (row = rowset_next(lost, row)) > 0;)
+		if (!rowset_has(checks->fates->unchanged, row))
+			set_report(checks, &key->label, row, NULL,
+			           "this row was loaded before, but cannot be found in %s, as a trigger or a "
+			           "rule changed it or a policy hides it; to add it again, use the mode append",
+			           get_rel_name(checks->binding->relid));
 }
 
 /*
@@ -299,10 +293,12 @@ match_rows(SetChecks *checks, UniqueKey *key)
 	if (merges)
 		find_coincidences(checks);
 	find_matches(checks);
-	match_null_keys(checks, key);
+	set_find_unkeyed(checks, fates->unchanged);
+	if (fates->changed->count > 0)
+		excuse_altered(checks);
+	reject_lost(checks, key);
 	if (fates->changed->count == 0)
 		return;
-	excuse_altered(checks);
 	for (spool_rewind(checks->rows); !merges && (row = spool_next(checks->rows)) != NULL;)
 		if (rowset_has(fates->changed, number_of(row)) &&
 		    !rowset_has(fates->unchanged, number_of(row)))

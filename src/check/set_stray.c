@@ -1,7 +1,8 @@
 /*
  * Rows that their pushed key does not find in the target. One whose key a trigger changed is given
  * the stored key, and is then matched as any other. One with a null in its key is known by all its
- * values, and equal ones are counted.
+ * values, and equal ones are counted. One that could not be followed is lost: known only to have
+ * loaded.
  */
 #include "postgres.h"
 
@@ -10,6 +11,12 @@
 #include "check/set_check.h"
 #include "pg/clause.h"
 #include "pg/text.h"
+#include "pg/versions.h"
+
+/* The kinds of row in winnow._stray. */
+#define KEYED "(stored_key IS NULL) = false"
+#define UNKEYED "(stored_key IS NULL) = true AND stored IS NOT NULL"
+#define LOST "(stored_key IS NULL) = true AND stored IS NULL"
 
 /* The key of a typed row under an alias. */
 static List *
@@ -40,13 +47,12 @@ identity_digest(const SetChecks *checks)
 	                values_digest(checks, "r"), clause_digest(key_of(checks, "r")));
 }
 
-/* Is a stray of the target remembered, with a stored key or without? */
+/* Is a stray of the target remembered, of one kind? */
 static bool
-has_strays(const SetChecks *checks, bool keyed)
+has_strays(const SetChecks *checks, const char *kind)
 {
-	return store_run(
-			   "SELECT FROM winnow._stray WHERE target = $1 AND (stored_key IS NULL) = $2 LIMIT 1",
-			   ARGS(arg_text(checks->binding->source->target->name), arg_bool(!keyed)))
+	return store_run(psprintf("SELECT FROM winnow._stray WHERE target = $1 AND %s LIMIT 1", kind),
+	                 ARGS(arg_text(checks->binding->source->target->name)))
 	           ->nrows > 0;
 }
 
@@ -98,33 +104,81 @@ count_off(const SetChecks *checks, Spool *rows, RowSet *found)
 	spool_free(ours);
 }
 
-/*
- * Adds to a set the rows that the target has under a key with a null, which a trigger may have put
- * there. Returns the rows with such a key that it lacks.
- */
-RowSet *
+/* Adds to a set the rows that the target has under a key with a null, perhaps one that it made. */
+void
 set_find_unkeyed(const SetChecks *checks, RowSet *found)
 {
 	const Binding *binding = checks->binding;
-	bool any_row = binding->insert_decides && has_strays(checks, false);
-	RowSet *missing = rowset_create();
-	const TupleTableSlot *row;
+	bool any_row;
 	Spool *valid;
 
-	if (binding->nulls_match || !(checks->saw_null_key || any_row))
-		return missing;
+	if (binding->nulls_match ||
+	    (!checks->saw_null_key && key_is_required(binding->columns, binding->key)))
+		return;
+	any_row = has_strays(checks, UNKEYED);
+	if (!checks->saw_null_key && !any_row)
+		return;
 	valid = spool_valid(checks, any_row);
 	if (valid->count > 0)
 		count_off(checks, valid, found);
-	for (spool_rewind(valid); (row = spool_next(valid)) != NULL;)
-	{
-		int64 number = DatumGetInt64(row->tts_values[checks->typed->natts - 1]);
-
-		if (key_has_null(binding->key, row->tts_isnull) && !rowset_has(found, number))
-			rowset_add(missing, number);
-	}
 	spool_free(valid);
-	return missing;
+}
+
+/* The rows that are remembered as lost. Under a policy, only here is an emptied table noticed. */
+RowSet *
+set_find_lost(const SetChecks *checks)
+{
+	Oid relid = checks->binding->relid;
+	RowSet *lost = rowset_create();
+	Spool *ours;
+
+	if (!has_strays(checks, LOST))
+		return lost;
+	if (table_has_versions(relid) && table_has_no_rows(relid))
+	{
+		set_match_forget(checks);
+		return lost;
+	}
+	ours = sql_spool(
+		"winnow_ours",
+		psprintf("SELECT _row, %s AS digest FROM winnow_rows AS r", identity_digest(checks)),
+		list_make1(checks->rows));
+	store_each("SELECT _row FROM winnow_ours WHERE digest IN "
+	           "(SELECT digest FROM winnow._stray WHERE target = $1 AND " LOST ")",
+	           ARGS(arg_text(checks->binding->source->target->name)), list_make1(ours),
+	           sql_collect_row_number, lost);
+	spool_free(ours);
+	return lost;
+}
+
+/* Remembers as lost the rows that are not rejected, and that neither key nor values find. */
+void
+set_strays_remember_lost(const SetChecks *checks, bool keyed_too)
+{
+	const Target *target = checks->binding->source->target;
+	Spool *valid = spool_valid(checks, keyed_too);
+	RowSet *found = rowset_create();
+	Spool *keyless =
+		sql_spool("winnow_keyless",
+	              psprintf("SELECT _row, %s AS digest FROM winnow_valid AS r WHERE NOT EXISTS "
+	                       "(SELECT FROM %s AS t WHERE %s)",
+	                       identity_digest(checks), target->relation, set_same_key(checks)),
+	              list_make1(valid));
+	Spool *lost = spool_create("winnow_lost", keyless->desc);
+
+	if (keyless->count > 0)
+		set_find_unkeyed(checks, found);
+	while (spool_next(keyless) != NULL)
+		if (!rowset_has(found, DatumGetInt64(keyless->slot->tts_values[0])))
+			spool_put(lost, keyless->slot->tts_values, keyless->slot->tts_isnull);
+	if (lost->count > 0)
+		store_run_over("INSERT INTO winnow._stray SELECT DISTINCT $1, digest FROM winnow_lost AS l "
+		               "WHERE NOT EXISTS (SELECT FROM winnow._stray "
+		               "WHERE (target, digest) = ($1, l.digest) AND " LOST ")",
+		               ARGS(arg_text(target->name)), list_make1(lost));
+	spool_free(lost);
+	spool_free(keyless);
+	spool_free(valid);
 }
 
 /*
@@ -162,13 +216,6 @@ replace_keys(SetChecks *checks, Spool *keys, bool notes)
 	}
 	MemoryContextSwitchTo(caller);
 	spool_free(copy);
-}
-
-/* Keeps a row. */
-static void
-keep_row(TupleTableSlot *row, void *spool)
-{
-	spool_put(spool, row->tts_values, row->tts_isnull);
 }
 
 /* The query of the known strays that the target still has, with their keys typed and numbered. */
@@ -233,19 +280,17 @@ set_strays_rekey(SetChecks *checks)
 	Spool *known;
 	Spool *keys;
 
-	if (!has_strays(checks, true))
+	if (!has_strays(checks, KEYED))
 		return;
 	valid = spool_valid(checks, true);
 	ours = sql_spool("winnow_ours",
 	                 psprintf("SELECT _row, %s AS digest, %s AS is_unkeyed FROM winnow_valid AS r",
 	                          identity_digest(checks), is_unkeyed(checks, "r")),
 	                 list_make1(valid));
-	known =
-		spool_create("winnow_known", desc_of("digest", UUIDOID, "stored_key", TEXTARRAYOID, NULL));
-	store_each("SELECT DISTINCT digest, stored_key FROM winnow._stray WHERE target = $1 "
-	           "AND (stored_key IS NULL) = false AND digest IN (SELECT digest FROM winnow_ours)",
-	           ARGS(arg_text(checks->binding->source->target->name)), list_make1(ours), keep_row,
-	           known);
+	known = store_spool("winnow_known",
+	                    "SELECT DISTINCT digest, stored_key FROM winnow._stray WHERE target = $1 "
+	                    "AND " KEYED " AND digest IN (SELECT digest FROM winnow_ours)",
+	                    ARGS(arg_text(checks->binding->source->target->name)), list_make1(ours));
 	keys = sql_spool(
 		"winnow_keys",
 		psprintf(

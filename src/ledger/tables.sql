@@ -179,7 +179,8 @@ CREATE TABLE winnow._move (
     -- To follow a rename: the table's OID, and the cluster and database in which that means something.
     relid    oid NOT NULL,
     database text NOT NULL,
-    columns  text[] NOT NULL
+    columns  text[] NOT NULL,
+    types    text[] NOT NULL    -- those in which the table held them
 );
 
 -- How many rows with these values have been put there.
@@ -193,7 +194,7 @@ CREATE TABLE winnow._moved (
     PRIMARY KEY (move_id, digest)
 );
 
--- A row that a target rule or a trigger changed after its push: hashes of it as pushed and as left.
+-- A row that a target rule or a trigger changed after its push: hashes of its key, and of the rest as pushed and as left.
 CREATE TABLE winnow._altered (
     target     text COLLATE "C",
     key_digest uuid,
@@ -208,7 +209,7 @@ CREATE TABLE winnow._stray (
     target     text NOT NULL,
     digest     uuid NOT NULL,
     stored_key text[],
-    stored     uuid NOT NULL            -- a hash of that key or, if it has a null, of the row as it was left
+    stored     uuid     -- a hash of that key or, if it has a null, of the row as it was left; null if it could not be followed
 );
 CREATE INDEX ON winnow._stray (target, (stored_key IS NULL), digest);
 CREATE INDEX ON winnow._stray (stored) WHERE stored_key IS NOT NULL;

@@ -11,6 +11,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/rls.h"
 
 #include "ledger/progress.h"
 #include "load/cycle.h"
@@ -19,6 +20,7 @@
 #include "pg/census.h"
 #include "pg/citus.h"
 #include "pg/clause.h"
+#include "pg/muster.h"
 
 /* Foreign keys queue a trigger for each row, in memory, until their statement ends. */
 #define STATEMENT_ROWS 100000
@@ -84,6 +86,15 @@ write_slice(void *arg)
 	return true;
 }
 
+/* Might an error come from asking for the place of a row that a policy hides? */
+static bool
+may_be_hidden(const Load *load, const ErrorData *error)
+{
+	return load->places != NULL && !load->is_blind &&
+	       error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE &&
+	       check_enable_rls(load->binding->relid, InvalidOid, false) == RLS_ENABLED;
+}
+
 /* Tries to write a slice. Returns NULL, or the table's refusal of one of its rows. */
 static ErrorData *
 try_slice(const Loader *loader, Slice slice)
@@ -93,6 +104,13 @@ try_slice(const Loader *loader, Slice slice)
 	slice.loader = loader;
 	slice.tally = tally_begin(loader->load);
 	error = attempt(write_slice, &slice);
+	if (error != NULL && may_be_hidden(loader->load, error))
+	{
+		tally_end(&slice.tally, NULL);
+		loader->load->is_blind = true;
+		slice.tally = tally_begin(loader->load);
+		error = attempt(write_slice, &slice);
+	}
 	if (error != NULL && !refusal_is_about_row(error))
 		ReThrowError(error);
 	tally_end(&slice.tally, error ? NULL : loader->sum);
@@ -283,7 +301,7 @@ deferred_constraints(Relation table)
 
 /* Counts the written rows whose keys the table lacks, where that can be seen. */
 static int64
-count_missing(const Load *load)
+count_missing_keys(const Load *load)
 {
 	const Binding *binding = load->binding;
 	RowSet *absent = rowset_create();
@@ -304,20 +322,39 @@ count_missing(const Load *load)
 }
 
 /*
+ * Counts the rows that a table with children lacks, older ones too. Where no key tells the written
+ * rows from all others, they are counted off by what they have: a key that repeats, or all values.
+ */
+static int64
+count_missing(const Load *load, const Census *census)
+{
+	const Binding *binding = load->binding;
+	Muster *muster =
+		muster_begin(census, binding->columns, binding->key ? binding->key : binding->supplied);
+	const TupleTableSlot *row;
+
+	if (muster == NULL || (binding->key != NIL && binding->source->target->mode != MODE_APPEND))
+		return muster_end(muster) + count_missing_keys(load);
+	for (spool_rewind(load->rows); (row = spool_next(load->rows)) != NULL;)
+		if (is_wanted(load, row) && !key_has_null(binding->key, row->tts_isnull))
+			muster_expect(muster, row);
+	return muster_end(muster);
+}
+
+/*
  * Ends the census, and returns how many rows arrived. Those that a trigger lost are not made good
- * by others that it added; and if it seems to have sent some elsewhere, their keys must be there.
+ * by others that it added; and if it seems to have sent some elsewhere, they must be found there.
  */
 static int64
 count_landed(const Load *load, Census *census, const Tally *sum)
 {
 	bool were_diverted = sum->inserted != sum->inserts || census_removed(census) > 0;
+	int64 missing = were_diverted ? count_missing(load, census) : 0;
 	int64 growth = census_end_insert(census, sum->inserts, sum->inserted);
 
 	if (sum->updated < sum->updates)
 		return Min(growth, sum->inserts) + sum->updated;
-	if (growth == sum->inserts && were_diverted)
-		growth -= count_missing(load);
-	return growth + sum->updated;
+	return growth - (growth == sum->inserts ? missing : 0) + sum->updated;
 }
 
 /* Writes the spooled rows that have no other fate, and measures how many arrived. */
@@ -343,7 +380,8 @@ load_spooled(Load *load)
 	if (deferred != NULL)
 		sql_run(psprintf("SET CONSTRAINTS %s DEFERRED", deferred), NULL);
 
-	load->follows_all = load->places != NULL && load->places->count == sum.inserts;
+	load->unfollowed = sum.inserts - (load->places ? load->places->count : 0);
+	load->merged = sum.updates;
 	load->sent += sum.inserts + sum.updates;
 	load->landed += count_landed(load, census, &sum);
 }

@@ -23,9 +23,11 @@ typedef struct Load
 	List *spans;
 	struct Statement *stream;
 	Spool *places;    /* of the inserted rows, where their keys may not find them; see stray.c */
-	bool follows_all; /* it has the place of each */
+	bool is_blind;    /* a policy hides a row, so no more places are asked for */
+	int64 unfollowed; /* inserted rows that it has no place of */
 
 	int64 sent;   /* rows inserted or updated without an error */
+	int64 merged; /* those of them that were updated */
 	int64 landed; /* those of them that the table shows */
 } Load;
 

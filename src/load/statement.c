@@ -27,7 +27,8 @@ spool_drain(Spool *spool, Spool *into)
 Tally
 tally_begin(const Load *load)
 {
-	return (Tally){.keys = spool_like(load->loaded), .places = spool_like(load->places)};
+	return (Tally){.keys = spool_like(load->loaded),
+	               .places = load->is_blind ? NULL : spool_like(load->places)};
 }
 
 /* Ends a tally. */

@@ -3,7 +3,6 @@
 
 #include "access/table.h"
 #include "access/xact.h"
-#include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
@@ -20,6 +19,7 @@
 #include "pg/foreign.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
+#include "pg/versions.h"
 
 /* May the current user select these columns? */
 bool
@@ -48,19 +48,8 @@ table_shows_all_rows(Oid relid, const List *columns)
 bool
 table_shows_places(Oid relid)
 {
-	bool shows =
-		pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK && !citus_has_table(relid);
-	ListCell *cell;
-
-	foreach (cell, find_all_inheritors(relid, AccessShareLock, NULL))
-	{
-		Relation table = table_open(lfirst_oid(cell), NoLock);
-
-		shows = shows && (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE ||
-		                  table->rd_rel->relam == HEAP_TABLE_AM_OID);
-		table_close(table, NoLock);
-	}
-	return shows;
+	return pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) == ACLCHECK_OK &&
+	       table_has_versions(relid);
 }
 
 /* Is a table known to have no rows? */
@@ -105,6 +94,13 @@ statistic(Oid function, Oid relid)
 	return sum;
 }
 
+/* How many updates of a table's rows the transaction has tried; -1 if the server does not count. */
+int64
+table_updates(Oid relid)
+{
+	return pgstat_track_counts ? statistic(F_PG_STAT_GET_XACT_TUPLES_UPDATED, relid) : -1;
+}
+
 /* The rows that the transaction has deleted. Unlike that statistic, it forgets what was undone. */
 static int64
 lasting_deletes(Oid relid)
@@ -133,8 +129,8 @@ census_removed(const Census *census)
 }
 
 /* Has a table no child, to which a row that seems lost might have gone? */
-static bool
-is_childless(const Census *census)
+bool
+census_is_childless(const Census *census)
 {
 	return list_length(find_all_inheritors(census->relid, NoLock, NULL)) == 1;
 }
@@ -154,9 +150,8 @@ census_begin(Oid relid, bool count_now)
 		sql_run(psprintf("LOCK TABLE %s IN EXCLUSIVE MODE", relation_qualified(relid)), NULL);
 		count_now = true;
 	}
-	CommandCounterIncrement();
 	census->relid = relid;
-	census->snapshot = RegisterSnapshot(GetTransactionSnapshot());
+	census->snapshot = snapshot_take();
 	census->inserted = statistic(F_PG_STAT_GET_XACT_TUPLES_INSERTED, relid);
 	census->deleted = statistic(F_PG_STAT_GET_XACT_TUPLES_DELETED, relid);
 	census->removed = lasting_deletes(relid);
@@ -221,7 +216,7 @@ statistics_show(const Census *census, int64 inserted, int64 deleted)
 int64
 census_end_surplus(Census *census, int64 inserted, int64 deleted)
 {
-	int64 lost = is_childless(census) ? Max(census_removed(census) - deleted, 0) : 0;
+	int64 lost = census_is_childless(census) ? Max(census_removed(census) - deleted, 0) : 0;
 
 	if (lost == 0 && !statistics_show(census, inserted, deleted) && !is_uncountable(census) &&
 	    table_shows_all_rows(census->relid, NIL))
@@ -240,7 +235,7 @@ census_end_insert(Census *census, int64 sent, int64 reported)
 	Oid relid = census->relid;
 	bool doubtful =
 		table_has_reactions(relid) && (reported != sent || !statistics_show(census, sent, 0));
-	int64 kept = doubtful && is_childless(census) ? reported - census_removed(census) : sent;
+	int64 kept = doubtful && census_is_childless(census) ? reported - census_removed(census) : sent;
 
 	if (kept < sent)
 	{

@@ -20,6 +20,7 @@ typedef struct Census
 extern Census *census_begin(Oid relid, bool count_now);
 
 extern int64 census_removed(const Census *census);
+extern bool census_is_childless(const Census *census);
 
 /* Both end the census, and return the growth. The first is for work that has not reported any. */
 extern int64 census_end(Census *census);
@@ -33,5 +34,6 @@ extern bool table_shows_places(Oid relid);
 extern bool table_is_empty(Oid relid);
 extern bool table_has_reactions(Oid relid);
 extern bool table_has_constraints(Oid relid);
+extern int64 table_updates(Oid relid);
 
 #endif

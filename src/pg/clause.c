@@ -123,11 +123,11 @@ clause_assign(const List *columns, const List *values)
 	return psprintf("(%s) = ROW(%s)", strings_join(columns, ", "), strings_join(values, ", "));
 }
 
-/* A hash of some values. */
+/* A hash of some values; see digest.h. */
 char *
 clause_digest(const List *items)
 {
-	return psprintf("winnow._digest(ROW(%s)::pg_catalog.text)", strings_join(items, ", "));
+	return psprintf("winnow._digest(ROW(%s))", strings_join(items, ", "));
 }
 
 /* A table as its constraints see it: with its partitions, but without children that inherit. */

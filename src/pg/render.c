@@ -4,7 +4,6 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "common/hashfn.h"
 #include "common/jsonapi.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
@@ -12,7 +11,6 @@
 #include "utils/json.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
-#include "utils/uuid.h"
 
 #include "pg/args.h"
 #include "pg/compat.h"
@@ -171,20 +169,6 @@ SQL_FUNCTION(winnow_row_json)
 			append_json_value(json, TextDatumGetCString(values[i]), (Form) forms[i]);
 	}
 	return DirectFunctionCall1(jsonb_in, CStringGetDatum(psprintf("{%s}", json->data)));
-}
-
-/* winnow._digest(text): 128 bits of hash. */
-SQL_FUNCTION(winnow_digest)
-{
-	const text *row = PG_GETARG_TEXT_PP(0);
-	pg_uuid_t *digest = palloc(sizeof(pg_uuid_t));
-	uint64 halves[2];
-
-	for (int i = 0; i < 2; i++)
-		halves[i] = hash_bytes_extended((const unsigned char *) VARDATA_ANY(row),
-		                                (int) VARSIZE_ANY_EXHDR(row), i + 1);
-	memcpy(digest->data, halves, sizeof(halves));
-	PG_RETURN_UUID_P(digest);
 }
 
 /* winnow._same(a, b): the same bytes, or both null. It works for types that have no equality. */

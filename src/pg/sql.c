@@ -238,15 +238,22 @@ spool_row(TupleTableSlot *row, void *arg)
 	spool->count++;
 }
 
+/* Gives a spool that a query has filled that query's row type. */
+static Spool *
+shaped_as(Spool *spool, const SqlResult *result)
+{
+	spool->desc = result->desc;
+	spool->slot = MakeSingleTupleTableSlot(spool->desc, &TTSOpsMinimalTuple);
+	return spool;
+}
+
 /* A query's rows, kept. */
 Spool *
 sql_spool(const char *name, const char *sql, const List *spools)
 {
 	Spool *spool = spool_create(name, CreateTemplateTupleDesc(0));
 
-	spool->desc = execute(sql, NULL, spools, false, spool_row, spool)->desc;
-	spool->slot = MakeSingleTupleTableSlot(spool->desc, &TTSOpsMinimalTuple);
-	return spool;
+	return shaped_as(spool, execute(sql, NULL, spools, false, spool_row, spool));
 }
 
 /* Runs a statement, adds its rows to a spool if given one, and returns its count. */
@@ -369,6 +376,15 @@ store_each(const char *sql, const SqlArg *args, const List *spools, SqlRowFuncti
            void *arg)
 {
 	execute_in_store(sql, args, spools, function, arg);
+}
+
+/* The rows of a query on our tables, kept. */
+Spool *
+store_spool(const char *name, const char *sql, const SqlArg *args, const List *spools)
+{
+	Spool *spool = spool_create(name, CreateTemplateTupleDesc(0));
+
+	return shaped_as(spool, execute_in_store(sql, args, spools, spool_row, spool));
 }
 
 /* Adds a row's first column to a set. */

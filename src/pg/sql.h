@@ -73,6 +73,8 @@ extern SqlResult *store_run(const char *sql, const SqlArg *args);
 extern SqlResult *store_run_over(const char *sql, const SqlArg *args, const List *spools);
 extern void store_each(const char *sql, const SqlArg *args, const List *spools,
                        SqlRowFunction function, void *arg);
+extern Spool *store_spool(const char *name, const char *sql, const SqlArg *args,
+                          const List *spools);
 extern Persona store_enter(void);
 
 /*

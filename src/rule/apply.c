@@ -400,10 +400,13 @@ rule_apply_view(Workbench *bench, const Rule *rule)
 		spool_has_null(application.named,
 	                   desc_names(desc_select(shape->table_columns, shape->naming)));
 	loaded = rule->source ? NULL : loaded_to_match(&application);
-	application.spools =
-		loaded ? list_make2(application.named, loaded) : list_make1(application.named);
+	application.spools = list_make1(application.named);
+	if (loaded != NULL)
+		application.spools = list_concat(list_make2(application.named, loaded),
+		                                 list_delete_first(workbench_loaded_spools(bench)));
 	if (application.named->count > 0)
 		effect = change_rows(&application);
+	bench->updates += effect.changed;
 	bench->in_order = bench->in_order && effect.changed == 0 && effect.appeared == 0;
 	if (loaded != bench->loaded)
 		spool_free(loaded);

@@ -1,16 +1,77 @@
 /*
  * The rows that a run has loaded, for the target's rules. They are known by their keys. Where an
- * older row may have the same key, or a null in it too, they are also known by who wrote them.
+ * older row may have the same key, or a null in it too, they are also known by who wrote them,
+ * and by not being the newer version of an older row.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "utils/snapmgr.h"
 
 #include "pg/args.h"
 #include "pg/census.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
+#include "pg/versions.h"
 #include "rule/workbench.h"
+
+/* The older rows that a procedure or a trigger has updated. */
+typedef struct Touched
+{
+	Oid relid;
+	bool merges;
+	Snapshot start;
+	Snapshot after_load;
+	int64 unknown_updates; /* of the transaction, when the places were sought */
+	Spool *places;
+	Versions *versions;
+} Touched;
+
+/* Starts watching a target's older rows. */
+static Touched *
+touched_create(const Target *target, Oid relid)
+{
+	Touched *touched = palloc(sizeof(Touched));
+
+	*touched = (Touched){
+		.relid = relid,
+		.merges = target->mode == MODE_MERGE,
+		.start = snapshot_take(),
+		.unknown_updates = table_updates(relid),
+		.places = spool_create("winnow_touched", desc_of("part", OIDOID, "tid", TIDOID, NULL))};
+	return touched;
+}
+
+/* Notes where an older row is now, unless it may have been merged, which counts as loaded. */
+static void
+note_touched(const TupleTableSlot *was, void *arg)
+{
+	const Touched *touched = arg;
+	const TupleTableSlot *is = versions_newest(touched->versions, was->tts_tableOid, was->tts_tid);
+
+	if (is == NULL ||
+	    (touched->merges && (touched->after_load == NULL ||
+	                         !versions_stood(touched->versions, was, touched->after_load))))
+		return;
+	spool_put(touched->places,
+	          (Datum[]){ObjectIdGetDatum(is->tts_tableOid), PointerGetDatum(&is->tts_tid)},
+	          (bool[]){false, false});
+}
+
+/* Seeks those rows again, if the statistics show more updates than are known. */
+static void
+touched_refresh(Touched *touched, int64 known_updates)
+{
+	int64 updates = table_updates(touched->relid);
+
+	if (updates >= 0 && updates - known_updates == touched->unknown_updates)
+		return;
+	touched->unknown_updates = updates - known_updates;
+	spool_clear(touched->places);
+	touched->versions = versions_open(touched->relid, CreateTemplateTupleDesc(0), touched->start);
+	versions_each_ended(touched->versions, note_touched, touched);
+	versions_close(touched->versions);
+}
 
 /* Starts following the rows that are loaded into a target, if it has a key. */
 void
@@ -24,8 +85,30 @@ workbench_follow_loaded(Workbench *bench, const Target *target)
 	bench->loaded = spool_create("winnow_loaded",
 	                             desc_select(relation_columns(relid), rule_target_key(target)));
 	bench->key_is_sure = rule_target_key_is_sure(target);
-	if (!bench->key_is_sure && table_shows_places(relid))
-		bench->loaded_since = GetCurrentTransactionId();
+	if (bench->key_is_sure || !table_shows_places(relid))
+		return;
+	bench->loaded_since = GetCurrentTransactionId();
+	bench->touched = touched_create(target, relid);
+}
+
+/* Notes that the sources are done, so that no later update is a merge. */
+void
+workbench_end_load(Workbench *bench)
+{
+	if (bench->touched != NULL)
+		bench->touched->after_load = snapshot_take();
+}
+
+/* Stops following the rows. */
+void
+workbench_forget_loaded(Workbench *bench)
+{
+	spool_free(bench->loaded);
+	if (bench->touched == NULL)
+		return;
+	spool_free(bench->touched->places);
+	UnregisterSnapshot(bench->touched->after_load);
+	UnregisterSnapshot(bench->touched->start);
 }
 
 /* Has any row of a spool a null in one of the named columns? */
@@ -58,9 +141,24 @@ workbench_loaded_clause(const Workbench *bench)
 		(has_nulls ? clause_not_distinct : clause_equal)(
 			clause_columns("l", key, columns), clause_columns("t", key, columns), key, columns));
 
-	if (!TransactionIdIsValid(bench->loaded_since))
+	if (bench->touched == NULL)
 		return clause;
-	return psprintf("%s AND winnow._written_since(t.xmin, '%u')", clause, bench->loaded_since);
+	clause = psprintf("%s AND winnow._written_since(t.xmin, '%u')", clause, bench->loaded_since);
+	touched_refresh(bench->touched, bench->updates);
+	if (bench->touched->places->count == 0)
+		return clause;
+	return psprintf(
+		"%s AND NOT EXISTS (SELECT FROM winnow_touched AS o "
+		"WHERE o.part OPERATOR(pg_catalog.=) t.tableoid AND o.tid OPERATOR(pg_catalog.=) t.ctid)",
+		clause);
+}
+
+/* The spools that the condition reads. */
+List *
+workbench_loaded_spools(const Workbench *bench)
+{
+	return bench->touched ? list_make2(bench->loaded, bench->touched->places)
+	                      : list_make1(bench->loaded);
 }
 
 /* winnow._written_since(xmin, since): is it that subtransaction of ours, or a later one? */

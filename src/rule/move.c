@@ -1,12 +1,15 @@
 /* Putting the rows that a move rule took into its table, once however often they are read. */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 
+#include "catalog/binding.h"
 #include "catalog/sequence.h"
 #include "ledger/place.h"
-#include "pg/census.h"
+#include "pg/muster.h"
 #include "pg/relation.h"
 #include "pg/text.h"
 #include "rule/assignment.h"
@@ -21,7 +24,8 @@ struct Mover
 	List *from; /* for each column written, its position in a row that is put */
 	Assignment *assignments;
 	Spool *rows;  /* converted */
-	Spool *taken; /* as they were put, then their ordinal; NULL unless they may have been before */
+	Spool *taken; /* as they were put; NULL unless they may have been before */
+	const ValueFormat *format;
 	MemoryContext scratch;
 };
 
@@ -60,6 +64,7 @@ mover_create(Workbench *bench, const Rule *rule, TupleDesc rows)
 
 	mover->bench = bench;
 	mover->rule = rule;
+	mover->format = format;
 	mover->assignments = palloc(sizeof(Assignment) * table->natts);
 	for (int column = 0; column < table->natts; column++)
 	{
@@ -76,21 +81,10 @@ mover_create(Workbench *bench, const Rule *rule, TupleDesc rows)
 	mover->plan = writer_plan_by_name(relid, desc_select(table, written));
 	mover->rows = spool_create("winnow_moving", mover->plan.rows);
 	if (bench->rereads)
-		mover->taken = spool_create("winnow_taken", desc_append(rows, "winnow_n", INT8OID));
+		mover->taken = spool_create("winnow_taken", rows);
 	mover->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "winnow move", ALLOCSET_SMALL_SIZES);
 	return mover;
-}
-
-/* Keeps a row as it was put. */
-static void
-keep_taken(Spool *taken, const Datum *values, const bool *nulls)
-{
-	int count = taken->desc->natts - 1;
-	Datum *numbered = memcpy(palloc(sizeof(Datum) * (count + 1)), values, sizeof(Datum) * count);
-
-	numbered[count] = Int64GetDatum(taken->count);
-	spool_put(taken, numbered, memcpy(palloc0(count + 1), nulls, count));
 }
 
 /* Takes a row. */
@@ -109,10 +103,46 @@ mover_put(Mover *mover, const Datum *values, const bool *nulls)
 		assignment_convert(&mover->assignments[i], &converted[i], &converted_nulls[i]);
 	}
 	if (mover->taken != NULL)
-		keep_taken(mover->taken, values, nulls);
+		spool_put(mover->taken, values, nulls);
 	spool_put(mover->rows, converted, converted_nulls);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(mover->scratch);
+}
+
+/* The columns by which a moved row is known: those of a key of the table, or else all. */
+static List *
+identity_columns(const Mover *mover)
+{
+	Relation table = table_open(mover->plan.relid, NoLock);
+	List *identity = desc_all(mover->plan.rows);
+	ListCell *cell;
+
+	foreach (cell, binding_unique_keys(table))
+	{
+		List *key = NIL;
+		ListCell *column;
+
+		foreach (column, (List *) lfirst(cell))
+			key = lappend_int(key, desc_find(mover->plan.rows, desc_name(RelationGetDescr(table),
+			                                                             lfirst_int(column))));
+		if (!list_member_int(key, -1) && list_length(key) < list_length(identity))
+			identity = key;
+	}
+	table_close(table, NoLock);
+	return identity;
+}
+
+/* How many rows the table lacks, where a trigger seems to have sent some from child to child. */
+static int64
+count_missing(const Mover *mover, const RowSet *skipped, const Census *census)
+{
+	Muster *muster = muster_begin(census, mover->plan.rows, identity_columns(mover));
+
+	spool_rewind(mover->rows);
+	for (int64 n = 0; muster != NULL && spool_next(mover->rows) != NULL; n++)
+		if (!rowset_has(skipped, n))
+			muster_expect(muster, mover->rows->slot);
+	return muster_end(muster);
 }
 
 /* Inserts the rows but for some, and makes sure that they arrived. */
@@ -123,18 +153,27 @@ insert_moved(const Mover *mover, const RowSet *skipped)
 	Census *census = census_begin(mover->plan.relid, false);
 	Writer *writer = writer_open(&mover->plan);
 	const TupleTableSlot *row;
+	int64 reported;
+	int64 missing = 0;
 	int64 landed;
 
 	spool_rewind(mover->rows);
 	for (int64 n = 0; (row = spool_next(mover->rows)) != NULL; n++)
 		if (!rowset_has(skipped, n))
 			writer_put(writer, row->tts_values, row->tts_isnull);
-	landed = census_end_insert(census, sent, writer_close(writer));
+	reported = writer_close(writer);
+	if (reported != sent || census_removed(census) > 0)
+		missing = count_missing(mover, skipped, census);
+	landed = census_end_insert(census, sent, reported);
+	if (landed == sent)
+		landed -= missing;
 	if (landed != sent)
-		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
-		        errmsg(INT64_FORMAT " rows were moved, but %s gained " INT64_FORMAT, sent,
-		               mover->rule->move_to, landed),
-		        errhint("Look at the triggers on that table."));
+		ereport(
+			ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+			errmsg(INT64_FORMAT " rows were moved, but %s gained " INT64_FORMAT, sent,
+		           mover->rule->move_to, landed),
+			errhint(
+				"Look at the triggers on that table. One that changes rows as it sends them to a child must keep a unique key of theirs."));
 }
 
 /* Writes the rows to the table. */
@@ -146,7 +185,8 @@ mover_finish(Mover *mover)
 	current_place.row = 0;
 	if (mover->taken != NULL && mover->taken->count > 0)
 		moved_recall(&(Move){mover->bench, mover->rule, mover->plan.relid, mover->taken,
-		                     desc_names(desc_select(mover->taken->desc, mover->from))},
+		                     desc_names(desc_select(mover->taken->desc, mover->from)),
+		                     mover->plan.rows, mover->format},
 		             moved);
 	if (mover->rows->count > moved->count)
 		insert_moved(mover, moved);

@@ -1,7 +1,7 @@
 /*
- * Knowing the rows that have been moved before. A row is known by a hash of the columns that its
- * table took, as the rule found them, so the table's name, types and order of columns may change.
- * Equal rows count apart.
+ * Knowing the rows that have been moved before. A row is known by a hash of the values that its
+ * table took, in the types that it had then, so the table's name, types and order of columns may
+ * change. Equal rows count apart.
  */
 #include "postgres.h"
 
@@ -9,18 +9,43 @@
 #include "common/pg_prng.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #include "pg/census.h"
 #include "pg/clause.h"
+#include "pg/digest.h"
 #include "pg/relation.h"
 #include "pg/text.h"
 #include "rule/moved.h"
+#include "value/convert.h"
 
 /* Of an entry, m: how many such rows came before the ones in hand. */
 #define EARLIER "CASE WHEN $3 THEN m.rows WHEN m.reading = $2 THEN m.met ELSE 0 END"
 
 /* Is a row of winnow._move about the table with the name $1 and the OID $2, in the database $3? */
 #define IS_TABLE "(move_to = $1 OR (relid, database) = ($2, $3))"
+
+/* Turns rows into what a memory knows them by. */
+typedef struct Likeness
+{
+	List *from; /* for each of its columns, the position in a row; -1 for one that does not last */
+	Converter **converters;
+	Digester *digester;
+	Datum *values;
+	bool *nulls;
+} Likeness;
+
+/* The names of the types in which the table holds the rows. */
+static List *
+held_types(const Move *move)
+{
+	List *types = NIL;
+
+	for (int i = 0; i < move->held->natts; i++)
+		types = lappend(types, clause_type(getBaseType(TupleDescAttr(move->held, i)->atttypid)));
+	return types;
+}
 
 /*
  * The id under which the scope remembers rows by the move's columns, and then any others for its
@@ -32,7 +57,7 @@ find_memories(const Move *move)
 	const SqlArg *args =
 		ARGS(arg_text(move->rule->move_to), arg_datum(OIDOID, ObjectIdGetDatum(move->relid)),
 	         arg_text(psprintf(UINT64_FORMAT "/%u", GetSystemIdentifier(), MyDatabaseId)),
-	         arg_text(rule_scope(move->rule)), arg_list(move->columns));
+	         arg_text(rule_scope(move->rule)), arg_list(move->columns), arg_list(held_types(move)));
 
 	store_run("UPDATE winnow._move SET (move_to, relid, database) = ($1, $2, $3) WHERE scope = $4 "
 	          "AND (" IS_TABLE " OR database <> $3 AND winnow._relation(move_to) IS NULL) "
@@ -43,22 +68,25 @@ find_memories(const Move *move)
 		store_run("WITH gone AS (DELETE FROM winnow._move WHERE " IS_TABLE " RETURNING move_id) "
 		          "DELETE FROM winnow._moved WHERE move_id = ANY (ARRAY(TABLE gone))",
 		          args);
-	store_run("INSERT INTO winnow._move (move_to, relid, database, scope, columns) "
-	          "SELECT $1, $2, $3, $4, $5 WHERE NOT EXISTS "
-	          "(SELECT FROM winnow._move WHERE (move_to, scope, columns) = ($1, $4, $5))",
-	          args);
+	store_run(
+		"INSERT INTO winnow._move (move_to, relid, database, scope, columns, types) "
+		"SELECT $1, $2, $3, $4, $5, $6 WHERE NOT EXISTS "
+		"(SELECT FROM winnow._move WHERE (move_to, scope, columns, types) = ($1, $4, $5, $6))",
+		args);
 	return store_run(
-		"SELECT move_id, columns FROM winnow._move AS v WHERE (move_to, scope) = ($1, $4) "
-		"AND (columns = $5 OR EXISTS (SELECT FROM winnow._moved WHERE move_id = v.move_id)) "
-		"ORDER BY columns <> $5, move_id",
+		"SELECT move_id, columns, ARRAY(SELECT coalesce(to_regtype(type), 'text')::oid::text "
+		"  FROM unnest(types) AS type) AS types FROM winnow._move AS v WHERE (move_to, scope) = ($1, $4) "
+		"AND ((columns, types) = ($5, $6) OR EXISTS (SELECT FROM winnow._moved WHERE move_id = v.move_id)) "
+		"ORDER BY (columns, v.types) <> ($5, $6), move_id",
 		args);
 }
 
-/* What a row is known by among some columns: not its number, nor what the target made up for it. */
+/* Where a row has some columns. It is not known by its number, nor by what the target made up. */
 static List *
-lasting_values(const Move *move, const List *columns)
+lasting_positions(const Move *move, const List *columns)
 {
-	List *values = NIL;
+	List *all = NIL;
+	List *lasting = NIL;
 	bool any_lasts = false;
 	ListCell *cell;
 
@@ -67,30 +95,81 @@ lasting_values(const Move *move, const List *columns)
 		bool lasts = move->rule->source ? strcmp(lfirst(cell), ROW_NUMBER) != 0
 		                                : strings_find(move->bench->supplied, lfirst(cell)) >= 0;
 
-		values = lappend(values, pstrdup(lasts ? quote_identifier(lfirst(cell)) : "NULL"));
+		all = lappend_int(all, desc_find(move->taken->desc, lfirst(cell)));
+		lasting = lappend_int(lasting, lasts ? llast_int(all) : -1);
 		any_lasts = any_lasts || lasts;
 	}
-	return any_lasts ? values : list_make1(identifiers_join(columns));
+	return any_lasts ? lasting : all;
 }
 
-/* The ordinal of each row that is not in a set, and a hash of some of its columns. */
-static Spool *
-spool_digests(const Move *move, const List *columns, const RowSet *left_out)
+/* Prepares to know rows as one of the memories does. A type that is gone is taken for text. */
+static Likeness
+likeness_create(const Move *move, const SqlResult *memories, int memory)
 {
-	Spool *all = sql_spool("winnow_digests",
-	                       psprintf("SELECT winnow_n, %s AS digest FROM winnow_taken",
-	                                clause_digest(lasting_values(move, columns))),
-	                       list_make1(move->taken));
-	Spool *rest;
+	const List *types = sql_list(memories, memory, "types");
+	int count = list_length(types);
+	TupleDesc held = CreateTemplateTupleDesc(count);
+	Likeness likeness = {.from = lasting_positions(move, sql_list(memories, memory, "columns")),
+	                     .converters = palloc0(sizeof(Converter *) * count),
+	                     .values = palloc0(sizeof(Datum) * count),
+	                     .nulls = palloc(sizeof(bool) * count)};
 
-	if (left_out->count == 0)
-		return all;
-	rest = spool_create(all->name, all->desc);
-	while (spool_next(all) != NULL)
-		if (!rowset_has(left_out, DatumGetInt64(all->slot->tts_values[0])))
-			spool_put(rest, all->slot->tts_values, all->slot->tts_isnull);
-	spool_free(all);
-	return rest;
+	for (int i = 0; i < count; i++)
+	{
+		int from = list_nth_int(likeness.from, i);
+		Oid type = atooid(list_nth(types, i));
+
+		TupleDescInitEntry(held, (AttrNumber) (i + 1), NULL, type, -1, 0);
+		if (from >= 0 && TupleDescAttr(move->taken->desc, from)->atttypid != type)
+			likeness.converters[i] =
+				converter_create(TupleDescAttr(move->taken->desc, from)->atttypid, type, -1,
+			                     move->format, move->rule->move_to);
+	}
+	likeness.digester = digester_create(held, desc_all(held));
+	return likeness;
+}
+
+/* Converts a row. False if it does not fit those types, so it cannot have been moved in them. */
+static bool
+likeness_take(const Likeness *likeness, const TupleTableSlot *row)
+{
+	for (int i = 0; i < list_length(likeness->from); i++)
+	{
+		int from = list_nth_int(likeness->from, i);
+
+		likeness->nulls[i] = from < 0 || row->tts_isnull[from];
+		if (likeness->nulls[i])
+			continue;
+		likeness->values[i] = row->tts_values[from];
+		if (likeness->converters[i] != NULL &&
+		    convert_value(likeness->converters[i], &likeness->values[i], &likeness->nulls[i]) !=
+		        NULL)
+			return false;
+	}
+	return true;
+}
+
+/* The ordinal of each row that is not in a set, and the hash by which a memory would know it. */
+static Spool *
+spool_digests(const Move *move, const SqlResult *memories, int memory, const RowSet *left_out)
+{
+	Likeness likeness = likeness_create(move, memories, memory);
+	Spool *digests =
+		spool_create("winnow_digests", desc_of("winnow_n", INT8OID, "digest", UUIDOID, NULL));
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "winnow moved", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+
+	spool_rewind(move->taken);
+	for (int64 n = 0; spool_next(move->taken) != NULL; n++, MemoryContextReset(scratch))
+		if (!rowset_has(left_out, n) && likeness_take(&likeness, move->taken->slot))
+			spool_put(digests,
+			          (Datum[]){Int64GetDatum(n),
+			                    digest_row(likeness.digester, likeness.values, likeness.nulls)},
+			          (bool[]){false, false});
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+	return digests;
 }
 
 /* Refuses to go on where earlier rows are known by a column that these lack. */
@@ -109,14 +188,16 @@ require_known_columns(const Move *move, const List *columns)
 				errhint("Bring the column back, empty that table, or move the rows to another."));
 }
 
-/* Finds more rows among those that were moved while the table took other columns, and ends that. */
+/* Finds more rows among those that were moved while the table had other columns or types, and ends
+ * that. */
 static void
-carry_over(const Move *move, int64 id, const List *columns, RowSet *moved)
+carry_over(const Move *move, const SqlResult *memories, int memory, RowSet *moved)
 {
+	int64 id = sql_int(memories, memory, "move_id");
 	Spool *digests;
 
-	require_known_columns(move, columns);
-	digests = spool_digests(move, columns, moved);
+	require_known_columns(move, sql_list(memories, memory, "columns"));
+	digests = spool_digests(move, memories, memory, moved);
 	store_each(
 		"SELECT winnow_n FROM (SELECT *, row_number() OVER (PARTITION BY digest ORDER BY winnow_n) "
 		"FROM winnow_digests) AS d JOIN winnow._moved USING (digest) WHERE move_id = $1 AND row_number <= rows",
@@ -147,7 +228,7 @@ moved_recall(const Move *move, RowSet *moved)
 {
 	Workbench *bench = move->bench;
 	const SqlResult *memories = find_memories(move);
-	Spool *digests = spool_digests(move, move->columns, moved);
+	Spool *digests = spool_digests(move, memories, 0, moved);
 	int64 reading = bench->reading ? bench->reading : pg_prng_int64(&pg_global_prng_state);
 	const SqlArg *args =
 		ARGS(arg_stored(memories, "move_id"), arg_int(reading), arg_bool(bench->is_rest));
@@ -166,6 +247,6 @@ moved_recall(const Move *move, RowSet *moved)
 			"FROM (SELECT excluded.met + " EARLIER ") AS total (n))",
 			args, list_make1(digests));
 	for (int i = 1; i < memories->nrows && moved->count < digests->count && !bench->is_rest; i++)
-		carry_over(move, sql_int(memories, i, "move_id"), sql_list(memories, i, "columns"), moved);
+		carry_over(move, memories, i, moved);
 	spool_free(digests);
 }

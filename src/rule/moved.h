@@ -3,14 +3,17 @@
 #define WINNOW_MOVED_H
 
 #include "rule/workbench.h"
+#include "value/format.h"
 
 typedef struct Move
 {
 	Workbench *bench;
 	const Rule *rule;
-	Oid relid;     /* of move_to */
-	Spool *taken;  /* winnow_taken: the rows, each with its ordinal as winnow_n */
-	List *columns; /* the names of those that the table takes */
+	Oid relid;      /* of move_to */
+	Spool *taken;   /* the rows, as the rule found them */
+	List *columns;  /* the names of those that the table takes */
+	TupleDesc held; /* and its own column for each */
+	const ValueFormat *format;
 } Move;
 
 /* Adds to a set the rows that an earlier reading moved, by whichever rule. Remembers the others. */

@@ -4,8 +4,8 @@
 #include "catalog/stage.h"
 #include "catalog/stage_spread.h"
 #include "pg/args.h"
-#include "pg/census.h"
 #include "pg/clause.h"
+#include "pg/muster.h"
 #include "pg/relation.h"
 #include "pg/text.h"
 #include "rule/spelling.h"
@@ -49,7 +49,7 @@ call_procedure(Workbench *bench, const Rule *rule)
 static Spool *
 fingerprint_rows(const Workbench *bench, const Rule *rule, const char *name)
 {
-	const char *values = clause_digest(list_make1("t.*"));
+	const char *values = clause_digest(list_make1("ROW(t.*)::pg_catalog.text"));
 	List *key;
 
 	if (rule->source != NULL)
@@ -65,7 +65,7 @@ fingerprint_rows(const Workbench *bench, const Rule *rule, const char *name)
 	                 psprintf("SELECT %s AS id, %s AS digest FROM %s AS t WHERE %s",
 	                          clause_digest(key), values, rule_table(rule),
 	                          workbench_loaded_clause(bench)),
-	                 list_make1(bench->loaded));
+	                 workbench_loaded_spools(bench));
 }
 
 /* Compares the rows with their fingerprints from before the procedure, and frees those. */
@@ -140,8 +140,14 @@ apply_to_target(Workbench *bench, const Rule *rule)
 {
 	Census *census = census_begin(target_relation(rule->target, RowExclusiveLock), false);
 	Effect effect = rule_apply_view(bench, rule);
+	TupleDesc key = bench->loaded->desc;
+	int64 lost = census_removed(census) > effect.vanished
+	                 ? muster_end(muster_begin(census, key, desc_all(key))) - effect.vanished
+	                 : 0;
 
 	effect.in_triggers = census_end_surplus(census, effect.appeared, effect.vanished);
+	if (effect.in_triggers == 0 && lost > 0)
+		effect.in_triggers = -lost;
 	return effect;
 }
 

@@ -28,7 +28,9 @@ typedef struct Workbench
 	int64 nloaded;
 	bool key_is_sure;           /* it is unique, and never null */
 	TransactionId loaded_since; /* otherwise, if it can be asked: the first to write those rows */
-	List *supplied;             /* the names of the columns that sources filled */
+	struct Touched *touched;    /* and then the older rows that have been written since */
+	int64 updates;  /* the updates of the target's rows that we know to be of loaded ones */
+	List *supplied; /* the names of the columns that sources filled */
 } Workbench;
 
 /* Measured, whatever the rule's type says. */
@@ -59,9 +61,13 @@ extern Effect rule_run(Workbench *bench, const Rule *rule, bool generated);
 extern Effect rule_apply_view(Workbench *bench, const Rule *rule);
 
 extern void workbench_follow_loaded(Workbench *bench, const Target *target);
+extern void workbench_end_load(Workbench *bench);
+extern void workbench_forget_loaded(Workbench *bench);
 extern bool spool_has_null(Spool *spool, const List *names);
 
-/* The condition that a target row, t, is one that this run loaded. */
+/* The condition, for the next statement, that a target row, t, is one that this run loaded. */
 extern char *workbench_loaded_clause(const Workbench *bench);
+extern List *
+workbench_loaded_spools(const Workbench *bench); /* those that it reads, loaded first */
 
 #endif

@@ -1,12 +1,15 @@
 /* One input: read, taken through its rules, judged, loaded and accounted for. */
 #include "postgres.h"
 
+#include "catalog/pg_inherits.h"
+
 #include "catalog/mapping.h"
 #include "catalog/stage.h"
 #include "ledger/place.h"
 #include "ledger/progress.h"
 #include "load/load.h"
 #include "pg/census.h"
+#include "pg/foreign.h"
 #include "pg/relation.h"
 #include "run/fed.h"
 #include "run/pass/recall.h"
@@ -172,6 +175,7 @@ load_and_balance(Input *input)
 	counts->unchanged = count_unchanged(&input->fates);
 	progress_step((double) input->typed->count, "loading %s", input->source->scope);
 	try_cast_within(NULL, write_rows, &input->load);
+	target_bench->updates += load->merged;
 	target_bench->rereads = target_bench->rereads || input->intake->is_origin;
 	target_bench->supplied = list_concat(
 		target_bench->supplied, desc_names(desc_select(binding->columns, binding->supplied)));
@@ -179,16 +183,25 @@ load_and_balance(Input *input)
 	counts->loaded = load->landed;
 	counts->unexplained = counts_without_fate(counts);
 	if (load->landed != load->sent)
-		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
-		        errmsg("rows are unexplained: " INT64_FORMAT
-		               " were written, but %s shows " INT64_FORMAT,
-		               load->sent, input->unit->target->relation, load->landed),
-		        errhint("A trigger or a rule on the table discards or adds rows."));
+		ereport(
+			ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+			errmsg("rows are unexplained: " INT64_FORMAT
+		           " were written, but %s shows " INT64_FORMAT,
+		           load->sent, input->unit->target->relation, load->landed),
+			errhint("A trigger or a rule on the table discards or adds rows.%s",
+		            binding->key == NIL && has_subclass(binding->relid)
+		                ? " If it only changes rows as it sends them to a child, register a key "
+		                  "that it leaves alone; in the mode append, that may repeat."
+		                : ""));
 	if (counts->unexplained != 0)
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
 		        errmsg("rows are unexplained: the counts are off by " INT64_FORMAT,
 		               counts->unexplained),
 		        errhint("The push view must return each row of the stage table once."));
+	/* Another server's triggers cannot be seen from here. */
+	if (load->unfollowed > 0 &&
+	    (table_has_reactions(binding->relid) || foreign_parts(binding->relid) != NIL))
+		set_remember_lost(input->checks, true);
 	place_leave();
 }
 

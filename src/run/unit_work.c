@@ -5,16 +5,26 @@
 #include "commands/trigger.h"
 #include "miscadmin.h"
 
+#include "check/older.h"
 #include "ledger/place.h"
 #include "load/load.h"
 #include "pg/attempt.h"
 #include "pg/census.h"
 #include "pg/citus.h"
 #include "pg/relation.h"
+#include "pg/versions.h"
 #include "run/cluster/cluster.h"
 #include "run/correction/reprocess.h"
 #include "run/evidence/evidence.h"
 #include "run/evidence/replay.h"
+
+/* What a unit's rules and merges are known to have done to rows of the target. */
+typedef struct Updates
+{
+	int64 by_merges;
+	int64 by_rules;
+	bool ran_procedure; /* a user's, which may have done anything */
+} Updates;
 
 /*
  * Settings that could change a verdict or the order of rows, at the values that hold for every run.
@@ -154,7 +164,7 @@ pass_added_values(const Unit *unit, const PlannedRule *planned)
 
 /* Runs the target's rules. What they add is loaded, and what they remove no longer is. */
 static void
-run_target_rules(Unit *unit, const List *rules)
+run_target_rules(Unit *unit, const List *rules, Older *older)
 {
 	Input *input = input_create(unit, NULL, NULL);
 	Counts *counts = &input->record.counts;
@@ -162,6 +172,9 @@ run_target_rules(Unit *unit, const List *rules)
 		plan_rules(unit->target_bench, rules, rules_to_skip(unit->run, rules), unit->memory);
 	ListCell *cell;
 
+	older_before_rules(older);
+	workbench_end_load(unit->target_bench);
+	input->plan = plan;
 	input->record.steps = plan->steps;
 	evidence_begin(input, unit->target_bench, plan);
 	foreach (cell, plan->rules)
@@ -202,12 +215,56 @@ run_source_rule(Unit *unit)
 	persona_leave(persona);
 }
 
-/* Remembers the rows that triggers or target rules changed, and frees the inputs' rows. */
-static void
-finish_inputs(const Unit *unit, bool has_rules)
+/* Sums the updates of a unit's inputs. */
+static Updates
+sum_updates(const Unit *unit)
 {
+	Updates updates = {0};
+	ListCell *cell;
+	ListCell *rule;
+
+	foreach (cell, unit->inputs)
+	{
+		const Input *input = lfirst(cell);
+
+		updates.by_merges += input->load.merged;
+		updates.ran_procedure = updates.ran_procedure || input->plan->has_own_procedures;
+		foreach (rule, input->source ? NIL : input->plan->rules)
+		{
+			const PlannedRule *planned = lfirst(rule);
+
+			if (planned->generated && planned->rule->type == RULE_UPDATE)
+				updates.by_rules += planned->step->rows;
+		}
+	}
+	return updates;
+}
+
+/* Remembers the rows of an input that triggers or target rules changed. */
+static void
+remember_changed(const Input *input, bool rules_changed_rows)
+{
+	Persona persona = rendering_enter(input->source);
+	Spool *strays = load_strays(&input->load);
+
+	citus_share_settings();
+	set_remember_altered(input->checks, strays);
+	if (rules_changed_rows &&
+	    (input->load.unfollowed > 0 || !table_has_versions(input->binding->relid)))
+		set_remember_lost(input->checks, false);
+	spool_free(strays);
+	persona_leave(persona);
+	citus_share_settings();
+}
+
+/* Remembers the changed rows, the older ones first, and frees the inputs' rows. */
+static void
+finish_inputs(const Unit *unit, Older *older, bool has_rules)
+{
+	Updates updates = sum_updates(unit);
 	ListCell *cell;
 
+	older_end(older, updates.by_merges + updates.by_rules, updates.ran_procedure);
 	foreach (cell, unit->inputs)
 	{
 		const Input *input = lfirst(cell);
@@ -216,19 +273,22 @@ finish_inputs(const Unit *unit, bool has_rules)
 			continue;
 		if (input->typed->count > 0 && (has_rules || (sum_inputs(unit).loaded > 0 &&
 		                                              table_has_reactions(input->binding->relid))))
-		{
-			Persona persona = unit_enter_source(unit->target, input->source);
-			Spool *strays = load_strays(&input->load);
-
-			citus_share_settings();
-			set_remember_altered(input->checks, strays, input->load.follows_all);
-			spool_free(strays);
-			persona_leave(persona);
-			citus_share_settings();
-		}
+			remember_changed(input, updates.by_rules > 0 || updates.ran_procedure);
 		spool_free(input->load.places);
 		spool_free(input->typed);
 	}
+}
+
+/* Runs one of the target's rules, on the table as it stands. */
+static void
+run_target_rule(Unit *unit)
+{
+	List *rules = list_make1(unconstify(Rule *, unit->rule));
+	Older *older = older_begin(unit->target);
+
+	prepare_target_bench(unit, rules);
+	run_target_rules(unit, rules, older);
+	finish_inputs(unit, older, true);
 }
 
 /* Refuses to replace a target's rows with none. */
@@ -268,6 +328,7 @@ static void
 load_target(Unit *unit)
 {
 	List *rules = rules_get(unit->target, NULL);
+	Older *older;
 
 	unit->skipped = !pass_gates(unit, TIMING_PRE);
 	if (unit->skipped)
@@ -277,10 +338,11 @@ load_target(Unit *unit)
 		load_empty(unit->target);
 	evidence_begin_load(unit);
 	prepare_target_bench(unit, rules);
+	older = older_begin(unit->target);
 	run_inputs(unit);
 	if (rules != NIL)
-		run_target_rules(unit, rules);
-	finish_inputs(unit, rules != NIL);
+		run_target_rules(unit, rules, older);
+	finish_inputs(unit, older, rules != NIL);
 	evidence_end_load(unit);
 	if (unit->empties)
 		require_rows(unit);
@@ -391,14 +453,9 @@ unit_work(void *arg)
 	else if (unit->rule->source != NULL)
 		run_source_rule(unit);
 	else
-	{
-		List *rules = list_make1(unconstify(Rule *, unit->rule));
-
-		prepare_target_bench(unit, rules);
-		run_target_rules(unit, rules);
-	}
+		run_target_rule(unit);
 	if (unit->target_bench != NULL)
-		spool_free(unit->target_bench->loaded);
+		workbench_forget_loaded(unit->target_bench);
 	deferred_force(run_may_commit(unit->run));
 	persona_leave(persona);
 	deferred_restore_for(unit->target->scope);

@@ -96,4 +96,23 @@ CALL winnow.run('note.more');
 CALL winnow.run('note');
 SELECT is(t.rows('note_out'), '(x,y) (x,)', 'sources that fill different columns move their rows once each');
 
+-- Rows that are spelt otherwise when they come again
+CALL t.feed('bolt', 'id integer PRIMARY KEY, price numeric, seen timestamptz', $$('07', '1.0', '2031-03-25 12:00Z')$$);
+CREATE TABLE crate (LIKE bolt);
+SELECT winnow.add_rule('bolt.src', 10, 'out', type => 'move', move_to => 'crate', filter => 'true') \gset
+CALL winnow.run('bolt');
+CALL t.refill('bolt', $$('7', ' 1.00', '25 Mar 2031 13:00+01')$$);
+SELECT is(t.run('bolt') || t.rows('SELECT id, price FROM crate'), 'succeeded: read 1, moved 1(7,1.0)', 'a row is known by its values, not their spelling');
+SET TimeZone = 'Asia/Tokyo';
+SET DateStyle = 'German';
+CALL t.register('bolt');
+RESET TimeZone;
+RESET DateStyle;
+SELECT is(t.run('bolt') || t.rows('SELECT id FROM crate'), 'succeeded: read 1, moved 1(7)', 'under whichever settings the source is registered');
+ALTER TABLE crate ALTER id TYPE text;
+CALL t.refill('bolt', $$('007', '1', '2031-03-25 12:00Z'), ('x', '1', NULL)$$);
+SELECT is(t.run('bolt') || t.rows('SELECT id FROM crate'), 'succeeded: read 2, moved 2(7) (x)', 'and in the types that the table had then');
+CALL t.refill('bolt', $$('007', '1', '2031-03-25 12:00Z'), ('0007', '1', '2031-03-25 12:00Z')$$);
+SELECT is(t.run('bolt') || t.rows('SELECT id FROM crate'), 'succeeded: read 2, moved 2(0007) (7) (x)', 'in a text column, each spelling is a value');
+
 SELECT * FROM finish();

@@ -132,4 +132,20 @@ SQL
 like(call('split'), qr/^error failed/, 'a merge into a remote table that has partitions is refused');
 is(query("SELECT string_agg(name, ' ' ORDER BY id) FROM split"), 'one two', 'where postgres_fdw would change the wrong rows');
 
+$remote{west}->safe_psql('postgres', <<'SQL');
+CREATE TABLE ticket (id integer, name text);
+CREATE SEQUENCE tickets START 101;
+CREATE FUNCTION number() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN NEW.id := nextval('public.tickets'); RETURN NEW; END$$;
+CREATE TRIGGER number BEFORE INSERT ON ticket FOR EACH ROW WHEN (NEW.id = 1) EXECUTE FUNCTION number();
+SQL
+query(<<'SQL');
+CREATE FOREIGN TABLE ticket (id integer, name text) SERVER west;
+INSERT INTO news VALUES (2, 'dos'), (NULL, 'nada');
+SELECT winnow.add_target('ticket', 'ticket', key => '{id}'), winnow.add_source('ticket', 'news', origin => 'news');
+SELECT winnow.add_rule('ticket', 10, 'up', assign => 'name = upper(name)');
+SQL
+is(call('ticket'), 'ok succeeded 3 0 0 3 0', 'a remote trigger may rewrite a key, and a rule a row that has none');
+is(call('ticket'), 'ok partial 3 2 1 0 0', 'such rows are refused next time');
+is(query("SELECT string_agg(name, ' ' ORDER BY id) FROM ticket"), 'DOS UNO NADA', 'and are there once');
+
 done_testing();

@@ -107,7 +107,7 @@ sums_read_back(const Unit *unit, const char *sums, int count)
 	SqlResult *found = sql_run_over(
 		psprintf("SELECT pg_catalog.count(*)%s FROM %s AS t WHERE %s", sums, unit->target->relation,
 	             loaded ? workbench_loaded_clause(unit->target_bench) : "true"),
-		NULL, loaded ? list_make1(loaded) : NIL);
+		NULL, loaded ? workbench_loaded_spools(unit->target_bench) : NIL);
 	List *held = NIL;
 	int64 rows = 0;
 	bool isnull;

@@ -1,0 +1,40 @@
+/*
+ * The versions of a table's rows, read from its heaps and its children's, past any policy. A row
+ * that this transaction has updated leads on to its newer version until the transaction ends.
+ */
+#ifndef WINNOW_VERSIONS_H
+#define WINNOW_VERSIONS_H
+
+#include "executor/tuptable.h"
+#include "utils/snapshot.h"
+
+typedef struct Versions Versions;
+
+/* A row has the chosen columns, and its place in tts_tableOid and tts_tid. */
+typedef void (*VersionFunction)(const TupleTableSlot *row, void *arg);
+
+/* A registered snapshot that will not show our later changes, at any isolation level. */
+extern Snapshot snapshot_take(void);
+
+/* Are all of a table's rows in local heaps? Only then may the others be called. */
+extern bool table_has_versions(Oid relid);
+
+/* Some columns, by name. "Then" is a snapshot taken so, or NULL, and "now" is that with our changes
+ * since. */
+extern Versions *versions_open(Oid relid, TupleDesc columns, Snapshot then);
+extern void versions_close(Versions *versions);
+
+/* The present version of the row at a place, valid until the next call; NULL if it is gone. */
+extern const TupleTableSlot *versions_newest(Versions *versions, Oid part, ItemPointerData tid);
+
+/* Each version that was there then and is not now; and the other way round. They read every row. */
+extern void versions_each_ended(Versions *versions, VersionFunction function, void *arg);
+extern void versions_each_begun(Versions *versions, VersionFunction function, void *arg);
+
+/* Did a version that versions_each_ended is at still stand under a later snapshot? */
+extern bool versions_stood(Versions *versions, const TupleTableSlot *row, Snapshot snapshot);
+
+/* Has a table no row at all? */
+extern bool table_has_no_rows(Oid relid);
+
+#endif
