@@ -26,6 +26,17 @@ sub submit
 	return sql("SELECT winnow.submit('$scope')", $role);
 }
 
+# Gives both workers a run that is held. A slot comes free only some time after its last worker has left.
+sub fill_pool
+{
+	my @runs = map { submit($_) } qw(one two);
+	$node->poll_query_until('postgres',
+		"SELECT winnow.start_queued() >= 0 AND NOT EXISTS (SELECT FROM winnow.monitor WHERE status = 'queued')")
+	  or die 'the pool does not fill';
+	held_pid($_) for qw(one two);
+	return @runs;
+}
+
 is(outcome(submit('one')), 'succeeded 2', 'a submitted run loads');
 is(outcome(sql("SELECT winnow.submit('one', dry_run => true)")) . ' ' . sql('SELECT count(*) FROM one'),
 	'succeeded 2 2', 'a dry run saves nothing');
@@ -59,8 +70,7 @@ like(refusal("SET ROLE ann; SELECT winnow.submit('one')"), qr/permission denied/
 # A full pool.
 eventually($workers, 0, 'workers leave when the queue is empty');
 sql("TRUNCATE anns, three; INSERT INTO held VALUES ('one'), ('two')");
-my @running = map { submit($_) } qw(one two);
-held_pid($_) for qw(one two);
+my @running = fill_pool();
 my @queued = (submit('three'), submit('anns', 'ann'), submit('teams'));
 is(sql("SELECT string_agg(status, ' ' ORDER BY run_id) FROM winnow.monitor"), 'running running queued queued queued', 'runs queue when no worker is free');
 is(sql('SELECT scope FROM winnow.monitor', 'ann'), 'anns', 'each role sees its own');
@@ -247,8 +257,7 @@ is(sql("SELECT status FROM winnow.accept($run, 'fine', background => true)") . '
 
 # A stop of the server.
 sql("INSERT INTO held VALUES ('one'), ('two')");
-submit($_) for qw(one two);
-held_pid($_) for qw(one two);
+fill_pool();
 $run = submit('night');
 $node->restart;
 is(sql("SELECT status FROM winnow.runs WHERE run_id = $run; SELECT count(*) FROM winnow.monitor"), "interrupted\n0",
