@@ -44,7 +44,7 @@ report(int count, char **arguments)
 		run_id = query_value(LAST_RUN, PARAMS(scope_resolve(name)));
 	if (run_id == NULL)
 		fail(EXIT_FAILED, name ? format("you have no run of \"%s\"", name) : "you have no runs yet",
-		     NULL);
+		     "A page is about one run. \"winnow status\" shows each target's last.");
 	return print_document(
 		as_utf8(query_value("SELECT winnow.report($1) || chr(10)", PARAMS(run_id))));
 }

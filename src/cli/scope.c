@@ -21,7 +21,7 @@ look_up(const char *name)
 		"(SELECT relation::text FROM winnow.targets WHERE name = $1) AS named_table, "
 		"(SELECT min(name) FROM winnow.targets WHERE relation = t.tab) AS target, "
 		"(SELECT count(*) FROM winnow.targets WHERE relation = t.tab) AS targets, "
-		"EXISTS (SELECT FROM winnow.areas WHERE name = $1) AS is_area "
+		"$1 IN (SELECT name FROM winnow.areas UNION SELECT name FROM winnow.interfaces) AS is_group "
 		"FROM (SELECT " TABLE_OF_NAME " AS tab) AS t",
 		PARAMS(name));
 }
@@ -42,7 +42,7 @@ scope_find(const char *name)
 {
 	const PGresult *found = look_up(name);
 
-	if (result_text(found, 0, "named") != NULL || *result_text(found, 0, "is_area") == 't')
+	if (result_text(found, 0, "named") != NULL || *result_text(found, 0, "is_group") == 't')
 		return name;
 	return target_of_table(found);
 }

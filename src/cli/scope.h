@@ -4,10 +4,15 @@
 
 #include "cli/server.h"
 
-/* For a row with a target and a source: it is in the scope $1, or that is null. */
+/* The scope $1 and, if it is an interface, the scopes that its events run. */
+#define SCOPES                                                                                     \
+	"(SELECT $1 UNION SELECT argument FROM winnow.events "                                         \
+	"WHERE interface = $1 AND action IN ('run', 'validate'))"
+
+/* For a row with a target and a source: it is in one of those, or $1 is null. */
 #define IN_SCOPE                                                                                   \
-	"($1::text IS NULL OR $1 IN (target, target || '.' || source) "                                \
-	"OR target IN (SELECT name FROM winnow.targets WHERE area = $1))"
+	"($1::text IS NULL OR target IN " SCOPES " OR target || '.' || source IN " SCOPES              \
+	" OR target IN (SELECT name FROM winnow.targets WHERE area IN " SCOPES "))"
 
 typedef struct Destination
 {
@@ -20,7 +25,7 @@ typedef struct Destination
 /* A scope as it is, or the target of a table. NULL stays NULL. */
 extern const char *scope_resolve(const char *name);
 
-/* The same, but refuses what is no area, target or source. */
+/* The same, but refuses what is no area, target, source or interface. */
 extern const char *scope_require(const char *name);
 
 /* Where a table's files go, registered if need be. Call it inside a transaction. */

@@ -37,6 +37,8 @@ run_of(const Outcome *outcome)
 	return ask(outcome, "SELECT r.*, round(extract(epoch FROM duration), 1) AS seconds, "
 	                    "EXISTS (SELECT FROM winnow.log WHERE " IN_FAMILY " AND sqlstate = 'WN001' "
 	                    "AND batch_id IS NOT NULL) AS has_cancelled, "
+	                    "status = 'waiting' AND EXISTS (SELECT FROM winnow.runs WHERE " IN_FAMILY
+	                    " AND rows_rejected > 0) AS waits_on_rejects, "
 	                    "(SELECT count(*) FROM sent WHERE state = 'pending') AS pending "
 	                    "FROM winnow.runs AS r WHERE run_id = $1");
 }
@@ -52,7 +54,10 @@ code_of(const PGresult *run)
 		return EXIT_FAILED;
 	if (*result_text(run, 0, "has_cancelled") == 't' || result_number(run, 0, "pending") > 0)
 		return EXIT_FAILED;
-	return result_number(run, 0, "rows_rejected") > 0 ? EXIT_REJECTS : EXIT_CLEAN;
+	return result_number(run, 0, "rows_rejected") > 0 ||
+	               *result_text(run, 0, "waits_on_rejects") == 't'
+	           ? EXIT_REJECTS
+	           : EXIT_CLEAN;
 }
 
 /* The exit code. A file that did not load is a failure, whatever its source's policy. */
@@ -179,6 +184,9 @@ outcome_print(const Outcome *outcome)
 		return;
 	}
 	print_counts(run, *result_text(run, 0, "dry_run") == 't');
+	if (strcmp(result_text(run, 0, "status"), "waiting") == 0)
+		printf("It waits for a review, which winnow.accept(%s, why) or winnow.decline ends.\n",
+		       outcome->run_id);
 	if (!print_reasons(outcome))
 		return;
 	printf("Next: %s > %s\n      correct it, then: %s\n", command_line("rejects", scope), sheet,

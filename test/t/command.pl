@@ -166,6 +166,21 @@ sql('CREATE TABLE "Order Details" ("Qty" integer)');
 like(winnow('load', 'Order Details', 'beers.csv')->{err}, qr/columns were read as: /, 'a file that fits no column says what it has');
 is(winnow('load', 'Order Details', \"qty\n1\n")->{code}, 0, 'and is not in the way of the right one');
 
+# A nightly feed that pauses.
+sql(q{CREATE TABLE keg (id integer PRIMARY KEY); CREATE TABLE keg_in AS SELECT 'x' AS id;
+      SELECT winnow.add_target('keg', 'keg', area => 'cellar'), winnow.add_source('keg', 'src', 'keg_in'), winnow.add_interface('night');
+      SELECT winnow.add_event('night', 1, 'check', 'validate', 'cellar'), winnow.add_event('night', 2, 'look', 'review'),
+             winnow.add_event('night', 3, 'load', 'run', 'cellar')});
+my $paused = winnow(qw(run night));
+is($paused->{code}, 3, 'a run that waits on rejects is not clean');
+my ($waiting) = $paused->{out} =~ /winnow\.accept\((\d+), why\)/;
+like($paused->{out}, qr/Next: winnow rejects .*night/, 'it says how to see them');
+my $sheet = winnow(qw(rejects night))->{out};
+is($sheet =~ tr/\n//, 2, 'an interface has the rejects of its scopes alone');
+is(winnow(qw(fix night), save('night.csv', $sheet =~ s/,x,/,7,/r))->{code}, 0, 'they can be fixed');
+sql("SELECT winnow.accept($waiting, 'fixed')");
+is(rows('keg'), '(7)', 'and the run that it named then loads them');
+
 # Ctrl-C.
 sql("SELECT winnow.add_rule('order_details.file', 10, 'slow', assign => 'qty = qty || pg_sleep(600)::text')");
 my $slow = IPC::Run::start([ qw(winnow load -U clerk order_details), save('slow.csv', "qty\n2\n") ], \'', \my $out, \my $err);
