@@ -31,12 +31,29 @@ refusal(const char *kind, const char *reason)
 	return result;
 }
 
+/* Is a text one of those that exports write for a missing value? */
+static bool
+may_mean_null(Span text)
+{
+	static const char *const words[] = {
+		"null", "\\N", "N/A", "#N/A", "NA", "none", "-", "0000-00-00", "0000-00-00 00:00:00"};
+
+	for (size_t i = 0; i < lengthof(words); i++)
+		if (span_is_word(text, words[i]))
+			return true;
+	return false;
+}
+
 /* Makes a refusal whose reason is the quoted value and then its problem. */
 const Refusal *
 refuse_value(Converter *converter, Datum value, const char *kind, const char *problem)
 {
-	return refusal(kind,
-	               psprintf("%s %s", span_quote(reader_text(&converter->from, value)), problem));
+	Span text = reader_text(&converter->from, value);
+
+	if (converter->blank_is_null && strcmp(kind, "type") == 0 && may_mean_null(text))
+		problem = psprintf("%.*s; if it means no value, add it to the option nulls",
+		                   (int) strcspn(problem, ";"), problem);
+	return refusal(kind, psprintf("%s %s", span_quote(text), problem));
 }
 
 /* Can a string's bytes be kept as they are, however many they are? */
@@ -105,6 +122,8 @@ converter_create(Oid from, Oid to, int32 typmod, const ValueFormat *format, cons
 	converter->type = getBaseTypeAndTypmod(to, &converter->typmod);
 	converter->holder = pstrdup(holder);
 	converter->blank_is_null = converter->from.family == FAMILY_STRING && family != FAMILY_STRING;
+	converter->neighbours.watched =
+		converter->blank_is_null && family_is_number(family) && !format->has_marks;
 	getTypeInputInfo(converter->type, &input, &converter->input_parameter);
 	fmgr_info(input, &converter->input);
 	choose_function(converter, family);
@@ -294,15 +313,24 @@ convert_column(Converter *converter, const Chunk *from, int from_column, Chunk *
 	const bool *nulls = from->nulls + from_column;
 	int nrows = from->nrows;
 	int width = from->width;
+	int refused;
 
 	for (int row = 0; row < nrows; row++)
 	{
 		to_values[row * stride] = values[row * width];
 		to_nulls[row * stride] = nulls[row * width];
 	}
-	if (converter_can_refuse(converter))
-		return convert_batch(&(Batch){converter, to_values, to_nulls, stride, refusals, NIL, NULL},
-		                     nrows);
-	memset(refusals, 0, nrows * sizeof(Refusal *));
-	return 0;
+	if (!converter_can_refuse(converter))
+	{
+		memset(refusals, 0, nrows * sizeof(Refusal *));
+		return 0;
+	}
+	refused =
+		convert_batch(&(Batch){converter, to_values, to_nulls, stride, refusals, NIL, NULL}, nrows);
+	if (!converter->neighbours.watched || refused + converter->neighbours.commas == 0)
+		return refused;
+	refused += refuse_by_neighbours(converter, from, from_column, refusals);
+	for (int row = 0; row < nrows; row++)
+		to_nulls[row * stride] |= refusals[row] != NULL;
+	return refused;
 }

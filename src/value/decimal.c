@@ -204,6 +204,9 @@ spelling_problem(Span text)
 
 	for (int i = 0; i < text.length; i++)
 		has_digit |= is_digit(text.data[i]);
+	/* A spreadsheet's errors, like #DIV/0!, have no unit to remove. */
+	if (text.length > 1 && text.data[0] == '#' && is_letter(text.data[1]))
+		return "is not a number";
 	if (!has_digit)
 		return text.length >= 2 && memcmp(text.data, "\xEF\xBC", 2) == 0 &&
 		               GetDatabaseEncoding() == PG_UTF8
@@ -214,7 +217,7 @@ spelling_problem(Span text)
 		return "is not a number; if it is a negative one, put a minus in front in a rule";
 	/* Removing a percent sign may leave a number a hundred times too large. */
 	if (text.data[text.length - 1] == '%')
-		return "is not a number";
+		return "is not a number, but a percentage; remove the sign in a rule, and divide by 100 if the column holds fractions";
 	return "is not a number; remove any unit or currency sign in a rule";
 }
 

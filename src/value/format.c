@@ -39,6 +39,7 @@ option_string(Jsonb *options, const char *key)
 static void
 read_marks(ValueFormat *format, const char *decimal, const char *group)
 {
+	format->has_marks = decimal != NULL || group != NULL;
 	if (decimal == NULL)
 		decimal = group != NULL && strcmp(group, ".") == 0 ? "," : ".";
 	if (strcmp(decimal, ".") != 0 && strcmp(decimal, ",") != 0)

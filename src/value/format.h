@@ -18,6 +18,7 @@ typedef struct ValueFormat
 {
 	char decimal_mark;
 	const char *group_mark; /* or NULL */
+	bool has_marks;         /* the source names one or both */
 	DayOrder date_order;
 	pg_tz *time_zone;   /* of a timestamp that names none */
 	bool doubts_points; /* SQL may have spelt the text, so a number with one point is refused */

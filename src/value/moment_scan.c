@@ -198,6 +198,25 @@ scan_offset(Scanner *scanner)
 	                  sign * (hours.value * SECS_PER_HOUR + minutes * SECS_PER_MINUTE + seconds));
 }
 
+/* Reads an hour that stands alone before AM or PM, as in 9am, if that comes next. */
+static bool
+take_bare_hour(Scanner *scanner)
+{
+	Scanner ahead = *scanner;
+	int hour = take_number(&ahead, 2).value;
+	const char *after = ahead.at;
+	Span word;
+
+	take(&ahead, ' ');
+	word = take_word(&ahead);
+	if (scanner->moment->has_time || !(span_is_word(word, "AM") || span_is_word(word, "PM")))
+		return false;
+	scanner->at = after;
+	scanner->moment->has_time = true;
+	scanner->moment->time = hour * USECS_PER_HOUR;
+	return true;
+}
+
 /* Reads what starts with a digit: a time, a part of the date, or all of it as YYYYMMDD. */
 static bool
 scan_number(Scanner *scanner)
@@ -208,6 +227,8 @@ scan_number(Scanner *scanner)
 
 	if (peek(scanner, 1) == ':' || (is_digit(peek(scanner, 1)) && peek(scanner, 2) == ':'))
 		return scan_time(scanner);
+	if (scanner->nparts % DATE_PARTS == 0 && take_bare_hour(scanner))
+		return true;
 	if (scanner->nparts == DATE_PARTS)
 		return (has_shape(scanner, 0, "999999") || has_shape(scanner, 0, "99.99.99") ||
 		        has_shape(scanner, 0, "9.99.99")) &&
@@ -256,6 +277,11 @@ scan_zone(Scanner *scanner, Span word)
 {
 	if (!scanner->moment->has_time)
 		return false;
+	/* JavaScript and Java write GMT+0100 and GMT+01:00. In GMT+1, the sign may be POSIX's. */
+	if ((span_is_word(word, "GMT") || span_is_word(word, "UTC")) &&
+	    (peek(scanner, 0) == '+' || peek(scanner, 0) == '-') &&
+	    (has_shape(scanner, 1, "9999") || has_shape(scanner, 1, "99:99")))
+		return scan_offset(scanner);
 	if (peek(scanner, 0) == '/' && !scanner->moment->has_offset && scanner->zone == NULL)
 	{
 		for (; (int8) peek(scanner, 0) > ' '; scanner->at++)
@@ -269,6 +295,16 @@ scan_zone(Scanner *scanner, Span word)
 	if (word.length == 3 || word.length == 4)
 		scanner->problem =
 			"names a time zone that is unknown or ambiguous; write its offset instead";
+	return false;
+}
+
+/* Does a number of four digits come later? */
+static bool
+has_year_ahead(const Scanner *scanner)
+{
+	for (int ahead = 0; peek(scanner, ahead) != '\0'; ahead++)
+		if (has_shape(scanner, ahead, "9999"))
+			return true;
 	return false;
 }
 
@@ -299,7 +335,11 @@ scan_word(Scanner *scanner)
 		scanner->before_christ = span_is_word(word, "BC");
 		return scanner->nparts == DATE_PARTS;
 	}
-	return span_is_word(word, "at") || span_is_word(word, "of") || scan_zone(scanner, word);
+	if (span_is_word(word, "at") || span_is_word(word, "of"))
+		return true;
+	if (scanner->nparts == 1 && scanner->parts[0].digits > 0 && has_year_ahead(scanner))
+		scanner->problem = "has no month that is known by its English name; translate it in a rule";
+	return scan_zone(scanner, word);
 }
 
 /* Reads the next piece of the text. */

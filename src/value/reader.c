@@ -125,7 +125,25 @@ reader_number_problem(Reader *reader, Datum value)
 	return decimal_problem(reader_text(reader, value), reader->format);
 }
 
-/* Reads true or false, in the spellings that the server takes. */
+/* Reads what a spreadsheet in another language saves for TRUE and FALSE, or its yes and no. */
+static bool
+foreign_boolean(Span text, bool *result)
+{
+	static const char *const words[][2] = {
+		{"falsch", "wahr"},      {"faux", "vrai"},  {"falso", "verdadero"},
+		{"falso", "verdadeiro"}, {"falso", "vero"}, {"onwaar", "waar"},
+		{"nein", "ja"},          {"nee", "ja"},     {"non", "oui"}};
+
+	for (size_t i = 0; i < lengthof(words); i++)
+	{
+		*result = span_is_word(text, words[i][true]);
+		if (*result || span_is_word(text, words[i][false]))
+			return true;
+	}
+	return false;
+}
+
+/* Reads true or false, in the spellings that the server takes, and in those. */
 bool
 reader_boolean(Reader *reader, Datum value, bool *result)
 {
@@ -133,5 +151,5 @@ reader_boolean(Reader *reader, Datum value, bool *result)
 
 	/* The server's parser looks at the second letter of "on" and "off" whatever the length. */
 	return text.length > 0 && !span_is_word(text, "o") &&
-	       parse_bool_with_len(text.data, text.length, result);
+	       (parse_bool_with_len(text.data, text.length, result) || foreign_boolean(text, result));
 }

@@ -8,16 +8,26 @@
 
 #include "value/converter.h"
 
+#define LETTERS "abcdefghijklmnopqrstuvwxyz"
+
 /* Refuses a value that is not of this type at all. */
 static const Refusal *
 refuse_unreadable(Converter *converter, Datum value)
 {
 	Oid type = converter->type;
 	Decimal number;
+	int digits = type != TIMEOID && type != TIMETZOID &&
+	                     reader_number(&converter->from, value, &number) && number.sign > 0
+	                 ? number.point
+	                 : 0;
 
-	/* Five digits are the years 1927 to 2173. */
-	if (type != TIMEOID && type != TIMETZOID && reader_number(&converter->from, value, &number) &&
-	    number.sign > 0 && number.point == 5)
+	/* Ten digits of seconds, or thirteen of milliseconds, are the years 2001 to 2286. */
+	if (digits == 10 || digits == 13)
+		return refuse_value(converter, value, "type",
+		                    psprintf("may count %sseconds since 1970; use to_timestamp in a rule",
+		                             digits == 13 ? "milli" : ""));
+	/* Five digits of days are the years 1927 to 2173. */
+	if (digits == 5)
 		return refuse_value(
 			converter, value, "type",
 			"may be a spreadsheet's day number; save the column as dates, or add the number to date '1899-12-30' in a rule");
@@ -137,6 +147,36 @@ has_fine_fraction(const char *text)
 }
 
 /*
+ * Why the server would take an interval's text for another than its writer meant, or NULL. It parts
+ * numbers at a comma, and gives a unit of its own choice to one that has none.
+ */
+static const char *
+interval_doubt(const char *text)
+{
+	bool has_units = strpbrk(text, LETTERS) != NULL;
+
+	/* ISO 8601 is strict. */
+	if (text[strspn(text, " ")] == 'p')
+		return NULL;
+	for (const char *at = text; *at != '\0';)
+	{
+		size_t length = is_digit(*at) ? strspn(at, "0123456789.:-") : 0;
+		const char *next = at + length + strspn(at + length, " ");
+		const char *colon = memchr(at, ':', length);
+
+		if (length > 0 && at[length] == ',' && is_digit(at[length + 1]))
+			return "has a comma in a number; write it with a decimal point and no group mark";
+		if (colon != NULL && memchr(at, '.', colon - at) != NULL)
+			return "has a point before its time; write it like 1 day 02:03:04";
+		if (length > 0 && colon == NULL && has_units &&
+		    (!is_letter(*next) || memchr(at, '-', length) != NULL))
+			return "has a number with no unit of its own; write it like 1 hour 30 minutes";
+		at += Max(length, 1);
+	}
+	return NULL;
+}
+
+/*
  * The modifier under which an interval's text is read. Its fields say what a bare number counts,
  * and whether 1:30 is minutes and seconds; but they would also cut off what they do not hold.
  */
@@ -147,7 +187,7 @@ reading_modifier(const char *text, int32 typmod)
 
 	if (typmod >= 0 && INTERVAL_RANGE(typmod) == minutes_and_seconds)
 		return INTERVAL_TYPMOD(INTERVAL_FULL_PRECISION, minutes_and_seconds);
-	return strpbrk(text, ":abcdefghijklmnopqrstuvwxyz.") ? -1 : typmod;
+	return strpbrk(text, ":." LETTERS) ? -1 : typmod;
 }
 
 /* Converts to interval. Only some server versions have infinite ones, so none is taken. */
@@ -161,9 +201,12 @@ convert_to_interval(Converter *converter, Datum *value)
 	{
 		Span text = reader_text(&converter->from, *value);
 		char *string = asc_tolower(text.data, text.length);
+		const char *doubt = interval_doubt(string);
 
 		if (strstr(string, "infinity") != NULL)
 			return refuse_value(converter, *value, "type", "is not a valid interval");
+		if (doubt != NULL)
+			return refuse_value(converter, *value, "type", doubt);
 		if (has_fine_fraction(string))
 			return refuse_fraction(converter, *value);
 		whole = InputFunctionCall(&converter->input, pnstrdup(text.data, text.length), InvalidOid,

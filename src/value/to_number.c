@@ -8,6 +8,49 @@
 
 #include "value/converter.h"
 
+/* A spreadsheet's cell shows a number of twelve digits or more by its first six. */
+#define SHORTENED_DIGITS 12
+#define SHOWN_DIGITS 6
+
+/* The scale in a numeric's modifier, which has the precision above a signed scale of eleven bits.
+ */
+static inline int
+modifier_scale(int32 typmod)
+{
+	return (((typmod - VARHDRSZ) & 0x7FF) ^ 0x400) - 0x400;
+}
+
+/* Does a converter give integers, or numerics with no decimal places? */
+bool
+holds_whole_numbers(const Converter *converter)
+{
+	if (converter->type == NUMERICOID)
+		return converter->typmod >= VARHDRSZ && modifier_scale(converter->typmod) == 0;
+	return converter->function == convert_to_integer;
+}
+
+/* Is a number one like 4.00638E+12, which a spreadsheet saves in place of 4006381333931? */
+static inline bool
+is_shortened(Converter *converter, Datum value, const Decimal *number)
+{
+	Span text;
+
+	if (likely(number->point < SHORTENED_DIGITS) || number->ndigits > SHOWN_DIGITS ||
+	    converter->from.family != FAMILY_STRING || !holds_whole_numbers(converter))
+		return false;
+	text = reader_text(&converter->from, value);
+	return memmem(text.data, text.length, "E+", 2) != NULL;
+}
+
+/* Refuses such a number. */
+static const Refusal *
+refuse_shortened(Converter *converter, Datum value)
+{
+	return refuse_value(converter, value, "precision",
+	                    "is how a spreadsheet shortens a long number, so its last digits may be "
+	                    "lost; save the column as text");
+}
+
 /* Refuses a value that is no number. */
 static const Refusal *
 refuse_non_number(Converter *converter, Datum value)
@@ -28,13 +71,16 @@ refuse_range(Converter *converter, Datum value)
 static const Refusal *
 refuse_places(Converter *converter, Datum value, int places, int scale)
 {
+	const char *has = scale < 0
+	                      ? "would be rounded"
+	                      : psprintf("has %d decimal place%s", places, places == 1 ? "" : "s");
 	const char *holds = scale > 0    ? psprintf("at most %d", scale)
 	                    : scale == 0 ? "whole numbers"
 	                                 : psprintf("multiples of 1%0*d", -scale, 0);
 
 	return refuse_value(converter, value, "precision",
-	                    psprintf("has %d decimal place%s, but %s holds %s; round it in a rule",
-	                             Max(places, 0), places == 1 ? "" : "s", converter->holder, holds));
+	                    psprintf("%s, %s %s holds %s; round it in a rule", has,
+	                             scale < 0 ? "as" : "but", converter->holder, holds));
 }
 
 /* Converts to smallint, integer or bigint. */
@@ -50,6 +96,8 @@ convert_to_integer(Converter *converter, Datum *value)
 		return refuse_places(converter, *value, decimal_places(&number), 0);
 	if (!decimal_to_int(&number, &result))
 		return refuse_range(converter, *value);
+	if (converter->type == INT8OID && is_shortened(converter, *value, &number))
+		return refuse_shortened(converter, *value);
 	if (converter->type == INT8OID)
 		*value = Int64GetDatum(result);
 	else if (converter->type == INT4OID && result == (int32) result)
@@ -61,7 +109,7 @@ convert_to_integer(Converter *converter, Datum *value)
 	return NULL;
 }
 
-/* Converts to numeric. Its modifier has the precision above a signed scale of eleven bits. */
+/* Converts to numeric. */
 const Refusal *
 convert_to_numeric(Converter *converter, Datum *value)
 {
@@ -75,7 +123,9 @@ convert_to_numeric(Converter *converter, Datum *value)
 	{
 		int precision = ((converter->typmod - VARHDRSZ) >> 16) & 0xFFFF;
 
-		scale = (((converter->typmod - VARHDRSZ) & 0x7FF) ^ 0x400) - 0x400;
+		scale = modifier_scale(converter->typmod);
+		if (is_shortened(converter, *value, &number))
+			return refuse_shortened(converter, *value);
 		if (number.sign != 0 && decimal_places(&number) > scale)
 			return refuse_places(converter, *value, decimal_places(&number), scale);
 		if (number.sign != 0 && number.point > precision - scale)

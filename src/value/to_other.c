@@ -137,6 +137,17 @@ convert_to_enum(Converter *converter, Datum *value)
 	                             format_type_be(converter->type)));
 }
 
+/* Is a text bytes as other databases export them? The server would keep the characters of 0x1F. */
+static bool
+is_foreign_hex(Span text)
+{
+	int length = 2;
+
+	while (length < text.length && isxdigit((unsigned char) text.data[length]))
+		length++;
+	return length > 2 && length == text.length && memcmp(text.data, "0x", 2) == 0;
+}
+
 /* Converts by the type's input function, which may throw. Spaces count in strings and bytes. */
 const Refusal *
 convert_by_input(Converter *converter, Datum *value)
@@ -144,6 +155,11 @@ convert_by_input(Converter *converter, Datum *value)
 	Span text = reader_text(&converter->from, *value);
 	Oid type = converter->type;
 
+	if (type == BYTEAOID && is_foreign_hex(text))
+		return refuse_value(
+			converter, *value, "type",
+			"could be bytes in hexadecimal, or text; in a rule, write \\x for its 0x, "
+			"or use convert_to");
 	if (converter->blank_is_null && type != BYTEAOID && type != JSONOID && type != XMLOID)
 		text = span_trim(text);
 	*value = InputFunctionCall(&converter->input, pnstrdup(text.data, text.length),
