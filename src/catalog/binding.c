@@ -295,6 +295,7 @@ binding_choose_key(Binding *binding)
 		        errmsg("no field of source \"%s\" matches a column of %s", binding->source->scope,
 		               target->relation),
 		        errhint("Name the fields with winnow.map."));
+	view_require_format(binding->source, relation_find(source_push_view(binding->source), NoLock));
 	binding->key = choose_key(binding, table);
 	binding->nulls_match = key_matches_nulls(table, binding->key);
 	if (binding->key == NIL && target->mode == MODE_MERGE)

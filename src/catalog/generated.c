@@ -131,6 +131,10 @@ generated_view_create(ViewStmt *statement)
 		/* Citus will not have a view that its workers know come to read a local table. */
 		bool is_citus = error->sqlerrcode == ERRCODE_FEATURE_NOT_SUPPORTED && citus_is_present();
 
+		if (error->sqlerrcode == ERRCODE_UNDEFINED_FUNCTION &&
+		    strstr(error->message, "text") != NULL && strchr(error->message, '(') == NULL)
+			error->hint = pstrdup(
+				"To compute with text, convert it first, as in winnow.try_cast(x, NULL::numeric).");
 		if (!existed || (error->sqlerrcode != ERRCODE_INVALID_TABLE_DEFINITION && !is_citus))
 			ReThrowError(error);
 		sql_run(psprintf("DROP VIEW %s", name), NULL);

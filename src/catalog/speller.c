@@ -4,9 +4,12 @@
 #include "access/table.h"
 #include "access/transam.h"
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteHandler.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
 #include "catalog/speller.h"
@@ -24,6 +27,13 @@ typedef struct Search
 	bool dates_clash;
 	Speller found;
 } Search;
+
+typedef struct CastSearch
+{
+	Search search;
+	const Source *source;
+	const ValueFormat *format;
+} CastSearch;
 
 static bool search_node(Node *node, void *arg);
 
@@ -111,6 +121,11 @@ search_column(Search *search, const Var *column)
 
 	if (search->in_query || leaf_family(column->vartype) != FAMILY_STRING)
 		return;
+	if (column->varlevelsup > 0)
+	{
+		note(search, SPELLER_UNKNOWN);
+		return;
+	}
 	entry = rt_fetch(column->varno, search->query->rtable);
 	if (entry->rtekind == RTE_RELATION)
 		note_relation(search, entry);
@@ -176,9 +191,9 @@ is_bare_cast(const Search *search, const Node *expression)
 	       (family == FAMILY_MOMENT && search->dates_clash);
 }
 
-/* Who spelt a view's column. */
-Speller
-view_speller(const Source *source, Oid view, const char *column)
+/* Starts a search of one of a source's views. */
+static Search
+search_of(const Source *source, Oid view)
 {
 	Relation relation = table_open(view, AccessShareLock);
 	Search search = {.view = view,
@@ -186,6 +201,16 @@ view_speller(const Source *source, Oid view, const char *column)
 	                                                  : stage_relation(source, NoLock),
 	                 .query = copyObjectImpl(get_view_query(relation)),
 	                 .dates_clash = format_misreads_dates(value_format(source->options))};
+
+	table_close(relation, NoLock);
+	return search;
+}
+
+/* Who spelt a view's column. */
+Speller
+view_speller(const Source *source, Oid view, const char *column)
+{
+	Search search = search_of(source, view);
 	Node *expression =
 		(Node *) get_tle_by_resno(search.query->targetList, get_attnum(view, column))->expr;
 
@@ -195,6 +220,78 @@ view_speller(const Source *source, Oid view, const char *column)
 		search.found = SPELLER_MIXED;
 	else
 		search_node(expression, &search);
-	table_close(relation, NoLock);
 	return search.found;
+}
+
+/* Does the server read 03/04/2031 otherwise than a format does? */
+static bool
+server_swaps_dates(const ValueFormat *format)
+{
+	return format->date_order != DAY_ORDER_UNKNOWN &&
+	       DateOrder != (format->date_order == DAY_ORDER_DMY ? DATEORDER_DMY : DATEORDER_MDY);
+}
+
+/* The option that a cast of text goes against, or NULL. A date put together has an order of its
+ * own. */
+static const char *
+option_ignored(const CoerceViaIO *cast, const ValueFormat *format)
+{
+	Oid type = getBaseType(cast->resulttype);
+	int columns = list_length(pull_vars_of_level((Node *) cast->arg, 0));
+
+	if (columns == 0 || type_family(exprType((Node *) cast->arg)) != FAMILY_STRING)
+		return NULL;
+	if (type == NUMERICOID || type_family(type) == FAMILY_FLOAT)
+		return format_groups_by_points(format) ? "group_mark" : NULL;
+	if (type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID)
+		return columns == 1 && server_swaps_dates(format) ? "date_order" : NULL;
+	return NULL;
+}
+
+/* Refuses a cast that goes against the format, if the text is the source's alone. */
+static void
+judge_cast(const CastSearch *casts, const CoerceViaIO *cast)
+{
+	const char *option = option_ignored(cast, casts->format);
+	Search search = casts->search;
+	const char *type = format_type_be(cast->resulttype);
+
+	if (option == NULL)
+		return;
+	search_node((Node *) cast->arg, &search);
+	if (search.found == SPELLER_SOURCE)
+		ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+		        errmsg("view %s casts text of source \"%s\" to %s, which ignores the source's %s",
+		               get_rel_name(search.view), casts->source->scope, type, option),
+		        errhint("Write winnow.try_cast(x, NULL::%s) in place of x::%s.", type, type));
+}
+
+/* Judges each cast in a node. */
+static bool
+search_casts(Node *node, void *arg)
+{
+	CastSearch inner;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, CoerceViaIO))
+		judge_cast(arg, (CoerceViaIO *) node);
+	if (!IsA(node, Query))
+		return expression_tree_walker(node, search_casts, arg);
+	inner = *(CastSearch *) arg;
+	inner.search.query = (Query *) node;
+	return query_tree_walker((Query *) node, search_casts, &inner, 0);
+}
+
+/* Looks at a view's casts; see the header. */
+void
+view_require_format(const Source *source, Oid view)
+{
+	const ValueFormat *format = value_format(source->options);
+	CastSearch casts;
+
+	if (!format_groups_by_points(format) && !server_swaps_dates(format))
+		return;
+	casts = (CastSearch){search_of(source, view), source, format};
+	search_casts((Node *) casts.search.query, &casts);
 }

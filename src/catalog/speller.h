@@ -19,4 +19,8 @@ typedef enum Speller
 /* Who spelt a column of one of a source's views. */
 extern Speller view_speller(const Source *source, Oid view, const char *column);
 
+/* Refuses a view that gives the source's text to a cast of SQL's, which could read another value.
+ */
+extern void view_require_format(const Source *source, Oid view);
+
 #endif

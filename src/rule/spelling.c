@@ -155,6 +155,7 @@ watched_columns(const Workbench *bench, const Rule *rule, bool generated)
 const char *
 spelling_barrier(const Workbench *bench, const Rule *rule)
 {
+	view_require_format(rule->source, rule_view(rule));
 	if (format_misreads_dates(value_format(rule->source->options)))
 		return "DateStyle writes dates in another order than the source's date_order";
 	if (watched_columns(bench, rule, true) != NIL)
@@ -170,6 +171,8 @@ spelling_watch(const Workbench *bench, const Rule *rule, bool generated)
 	List *columns = watched_columns(bench, rule, generated);
 	SpellingWatch *watch;
 
+	if (generated)
+		view_require_format(rule->source, rule_view(rule));
 	if (format_misreads_dates(format))
 		setting_pin("DateStyle", "ISO");
 	if (columns == NIL)

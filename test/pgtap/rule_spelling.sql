@@ -88,6 +88,19 @@ SELECT alike((SELECT message FROM winnow.findings WHERE run_id = t.last_run(:'do
              'and is rejected, with the cause, where it has two');
 SELECT is(mapped(make($$('2.500', NULL)$$), '(SELECT 1.125::text)', 'note'), '(2500,1.125)', 'other fields are not in doubt for that');
 
+SELECT alike(assigned(make($$('2.500', NULL)$$), 'price = ' || expression), '%casts text of source%ignores the source''s group_mark%',
+             'SQL''s cast does not get the source''s number: ' || expression)
+FROM unnest(ARRAY['price::numeric * 2', $$replace(price, ' EUR', '')::float8$$, 'CASE WHEN price::numeric > 9 THEN 1 ELSE 0 END']) AS expression;
+SELECT alike(mapped(make($$('2.500', NULL)$$), 'price::numeric'), '%ignores the source''s group_mark%', 'nor does it in a mapping');
+SELECT is(assigned(make($$('2.500,5', NULL)$$), $$price = replace(replace(price, '.', ''), ',', '.')::numeric * 2$$), '(5001.0,)',
+          'but it gets text that the rule has respelt');
+SELECT alike(assigned(make($$('03/04/2031')$$, '{"date_order": "dmy"}', 'day date'), 'day = day::date + 1'), '%ignores the source''s date_order%',
+             'nor does it get a date whose day and month it would swap');
+SELECT is(assigned(make($$('03/04/2031')$$, '{"date_order": "mdy"}', 'day date'), 'day = day::date + 1'), '(2031-03-05)', 'only one that it reads alike');
+SELECT is(assigned(make($$('03/04/2031')$$, '{"date_order": "dmy"}', 'day date'), 'day = winnow.try_cast(day, NULL::date) + 1'), '(2031-04-04)',
+          'try_cast is the cure');
+SELECT alike(t.error($$SELECT assigned(make(NULL), 'price = price * 2')$$), '%text * integer%winnow.try_cast%', 'as it is for computing with text');
+
 CREATE TABLE padded (price numeric);
 CREATE TABLE padded_in AS SELECT '9'::char(8) AS price;
 CALL t.register('padded', 'replace');
