@@ -9,6 +9,7 @@
 #include "catalog/binding.h"
 #include "catalog/mapping.h"
 #include "catalog/speller.h"
+#include "catalog/stage.h"
 #include "pg/chunk.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
@@ -21,6 +22,14 @@ column_takes_values(TupleDesc columns, int column)
 	Form_pg_attribute attr = TupleDescAttr(columns, column);
 
 	return !attr->attisdropped && attr->attgenerated == '\0';
+}
+
+/* The field of a column's name. A column _row takes the source's own, if it has one. */
+static int
+field_by_name(const Binding *binding, const char *name)
+{
+	return strcmp(name, ROW_NUMBER) == 0 ? stage_find_alias(desc_names(binding->fields), name)
+	                                     : desc_find(binding->fields, name);
 }
 
 /* Matches by name, and then what is left on both sides loosely, where only one fits. */
@@ -37,7 +46,7 @@ match_fields(Binding *binding)
 		binding->field_of[column] = -1;
 		if (!column_takes_values(binding->columns, column))
 			continue;
-		binding->field_of[column] = desc_find(binding->fields, desc_name(binding->columns, column));
+		binding->field_of[column] = field_by_name(binding, desc_name(binding->columns, column));
 		if (binding->field_of[column] < 0)
 			free_columns = lappend_int(free_columns, column);
 	}

@@ -18,11 +18,13 @@ typedef enum OptionKey
 	KEY_HEADER,
 	KEY_RECORDS,
 	KEY_DOCUMENT,
-	KEY_NULLS
+	KEY_NULLS,
+	KEY_KEEP_TOTAL
 } OptionKey;
 
-static const char *const option_names[] = {"format",  "delimiter", "encoding", "header",
-                                           "records", "document",  "nulls",    NULL};
+static const char *const option_names[] = {"format", "delimiter",  "encoding",
+                                           "header", "records",    "document",
+                                           "nulls",  "keep_total", NULL};
 static const char *const format_names[] = {"csv", "tsv", "json", "jsonl", NULL};
 
 /* Refuses an option's value. */
@@ -167,6 +169,11 @@ read_option(ReadOptions *options, OptionKey key, const JsonbValue *value)
 			break;
 		case KEY_NULLS:
 			options->nulls = read_nulls(NULL, value);
+			break;
+		case KEY_KEEP_TOTAL:
+			if (value->type != jbvBool)
+				refuse_value(key, "true or false");
+			options->keep_total = value->val.boolean;
 			break;
 	}
 }

@@ -31,6 +31,7 @@ typedef struct ReadOptions
 	List *records;        /* the keys that lead to the array */
 	const char *document; /* the column that takes each JSON record whole */
 	List *nulls;          /* of NullWords */
+	bool keep_total;      /* a line of totals is a row like any other */
 	bool decimal_comma;
 } ReadOptions;
 

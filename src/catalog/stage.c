@@ -111,6 +111,13 @@ origin_columns(const Source *source)
 		source->origin, AccessShareLock, psprintf("the origin of source \"%s\"", source->scope)));
 }
 
+/* Can no column of the stage have a name? It is a system column's, or that of the row's number. */
+static bool
+is_reserved(const char *name)
+{
+	return SystemAttributeByName(name) != NULL || strcmp(name, ROW_NUMBER) == 0;
+}
+
 /* Among some names, the longest that is this one with underscores after it, or -1. */
 int
 stage_find_alias(const List *names, const char *name)
@@ -118,7 +125,7 @@ stage_find_alias(const List *names, const char *name)
 	size_t length = strlen(name);
 	int found = -1;
 
-	for (int i = 0; i < list_length(names) && SystemAttributeByName(name) != NULL; i++)
+	for (int i = 0; i < list_length(names) && is_reserved(name); i++)
 	{
 		const char *other = list_nth(names, i);
 
@@ -130,7 +137,7 @@ stage_find_alias(const List *names, const char *name)
 	return found;
 }
 
-/* The stage's names for some columns. No table can have a system column's, so that gets a "_". */
+/* The stage's names for some columns. A reserved one gets a "_". */
 List *
 stage_column_names(const List *names)
 {
@@ -151,7 +158,7 @@ stage_column_names(const List *names)
 const char *
 stage_origin_name(TupleDesc origin, const char *name)
 {
-	char *bare = pnstrdup(name, strcspn(name, "_"));
+	char *bare = pnstrdup(name, *name == '\0' ? 0 : 1 + strcspn(name + 1, "_"));
 
 	return desc_find(origin, name) < 0 &&
 	               stage_find_alias(list_make1(unconstify(char *, name)), bare) == 0
@@ -175,7 +182,7 @@ stage_tell_aliases(const Source *source, const List *names)
 			ereport(NOTICE,
 			        errmsg("source \"%s\" has the column \"%s\" as \"%s\"", source->scope,
 			               (char *) lfirst(name), (char *) lfirst(alias)),
-			        errdetail("PostgreSQL keeps the first name for a system column."));
+			        errdetail("The stage table has a column of its own by the first name."));
 }
 
 /* Refuses a view that reads a system column where it must mean the source's column of that name. */
@@ -229,12 +236,10 @@ wanted_columns(const Source *source)
 		const char *name = list_nth(names, i);
 		Form_pg_attribute from = origin ? origin_column(source, origin, name) : NULL;
 
-		if (*name == '\0' || strlen(name) >= NAMEDATALEN || strcmp(name, ROW_NUMBER) == 0 ||
-		    strings_find(names, name) != i)
+		if (*name == '\0' || strlen(name) >= NAMEDATALEN || strings_find(names, name) != i)
 			ereport(ERROR, errcode(ERRCODE_INVALID_COLUMN_DEFINITION),
 			        errmsg("source \"%s\" cannot have the column \"%s\"", source->scope, name),
-			        errdetail("Each column needs a name of its own, of 1 to %d bytes, other than "
-			                  "_row.",
+			        errdetail("Each column needs a name of its own, of 1 to %d bytes.",
 			                  NAMEDATALEN - 1));
 		TupleDescInitEntry(wanted, (AttrNumber) (i + 1), name,
 		                   from ? unconstrained_type(from->atttypid) : TEXTOID, -1, 0);

@@ -165,14 +165,14 @@ batch_next(RowStream *self, Chunk *chunk)
 	return chunk->nrows > 0;
 }
 
-/* Frees the window's bytes, which can be many. */
+/* Ends reading. */
 static void
 batch_close(RowStream *self)
 {
 	const FileReader *reader = ((BatchStream *) self)->reader;
 
 	if (reader != NULL)
-		pfree(reader->window->buffer);
+		window_close(reader->window);
 }
 
 /* The place of a source's column among the stage table's, which someone may have altered. */
@@ -221,6 +221,7 @@ batch_open(Intake *self, InputRecord *record, Rejects *rejects)
 	intake->skipped = NIL;
 	foreach (cell, reader->skipped)
 		intake->skipped = lappend(intake->skipped, pstrdup(lfirst(cell)));
+	intake->total = reader->total ? list_make1(pstrdup(reader->total)) : NIL;
 	MemoryContextSwitchTo(caller);
 	return &stream->stream;
 }

@@ -10,6 +10,7 @@ typedef struct BatchIntake
 	Intake intake;
 	const Batch *batch;
 	List *skipped; /* the lines above the header, once it has been opened */
+	List *total;   /* and the line of totals, if there is one */
 } BatchIntake;
 
 extern BatchIntake *intake_of_batch(const Source *source, const Batch *batch);

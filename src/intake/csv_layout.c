@@ -81,7 +81,7 @@ static int
 take_sample(const Search *search, CsvScanner *scanner, SampleRow *rows)
 {
 	int count = 0;
-	int line = 1;
+	int64 line = search->window->line;
 
 	for (int offset = 0; count < SAMPLE_ROWS && (count == 0 || offset < SAMPLE_BYTES) &&
 	                     offset < MAX_RECORD_BYTES && csv_scan(scanner, search->window, offset);
@@ -132,17 +132,24 @@ first_wide_row(const Layout *layout, const SampleRow *rows, int count)
 	return 0;
 }
 
-/* The header among some rows. Below the first wide row, a value may look like a name by chance. */
+/*
+ * The header among some rows. Below the first wide row, a value may look like a name by chance,
+ * unless its row is the fullest so far: a short statement has more lines of labels than of data.
+ */
 static SampleRow
 choose_header(const Layout *layout, const SampleRow *rows, int count)
 {
 	int wide = first_wide_row(layout, rows, count);
 	int best = wide;
+	int fullest = 0;
 
 	for (int i = 0; i < count; i++)
-		if ((i <= wide || 2 * rows[i].matches > rows[i].filled) &&
+	{
+		if ((i <= wide || 2 * rows[i].matches > rows[i].filled || rows[i].filled > fullest) &&
 		    rows[i].matches > rows[best].matches)
 			best = i;
+		fullest = Max(fullest, rows[i].filled);
+	}
 	return rows[best];
 }
 
@@ -192,25 +199,94 @@ is_padded(CsvScanner *scanner, Window *window, int header)
 	return scanner->nfields > 1 && scanner->fields[1].text.length > 0;
 }
 
-/* Finds the layout. Of delimiters that do equally well, the first wins. */
+/* Does a field of the record just scanned start with a space, as after the comma of Lee, Ann? */
+static bool
+has_spaced_field(const CsvScanner *scanner)
+{
+	for (int i = 1; i < scanner->nfields; i++)
+		if (!scanner->fields[i].quoted && !csv_field_is_blank(&scanner->fields[i]) &&
+		    scanner->fields[i].text.data[0] == ' ')
+			return true;
+	return false;
+}
+
+/*
+ * Counts the spare fields; see the header. In one row, or in some, an empty last field may have
+ * been pushed out by a separator in a value.
+ */
+int
+csv_spare_fields(CsvScanner *scanner, Window *window, int width)
+{
+	int wider = 0;
+	int rows = 0;
+	int spaced = 0;
+
+	for (int offset = 0;
+	     rows < SAMPLE_ROWS && offset < SAMPLE_BYTES && csv_scan(scanner, window, offset);
+	     offset += scanner->length)
+	{
+		if (scanner->nfields < width || scanner->flaw != CSV_SOUND || csv_is_empty(scanner))
+			continue;
+		wider = rows == 0 ? scanner->nfields : wider;
+		if (scanner->nfields == width)
+			return 0;
+		if (scanner->nfields != wider || !csv_is_blank_from(scanner, width))
+			continue;
+		rows++;
+		spaced += has_spaced_field(scanner);
+	}
+	return rows > 1 && spaced < rows ? wider - width : 0;
+}
+
+/* Moves past a first line like sep=; by which Excel is told the delimiter. Returns that, or zero.
+ */
+static char
+take_declaration(Window *window)
+{
+	CsvScanner *scanner;
+	int start = window_has(window, 0) && window->at[0] == '"';
+	int end = start + (int) strlen("sep=");
+	char delimiter;
+
+	if (!window_has(window, end) || pg_strncasecmp(window->at + start, "sep=", end - start) != 0)
+		return '\0';
+	delimiter = window->at[end++];
+	if (IS_HIGHBIT_SET(delimiter) || isalnum(delimiter) || strchr("\"\r\n", delimiter) != NULL)
+		return '\0';
+	scanner = csv_scanner_create(delimiter);
+	if (!csv_scan(scanner, window, 0) || scanner->fields[0].text.length > end - start ||
+	    !csv_is_blank_from(scanner, 1))
+		return '\0';
+	csv_consume(scanner, window);
+	return delimiter;
+}
+
+/*
+ * Finds the layout. Of delimiters that do equally well, the first wins. One that the file declares
+ * yields only to one that gives more of the names.
+ */
 CsvScanner *
 csv_find_layout(const FileRequest *request, Window *window, int *header)
 {
 	const ReadOptions *options = request->options;
 	const List *names = request->columns != NIL ? request->columns : request->likely;
 	Search search = {options, window, names, names_fold(names)};
+	char declared = take_declaration(window);
 	const char given[] = {options->delimiter, '\0'};
 	const char *delimiters = options->decimal_comma ? ";\t|," : ",;\t|";
 	Layout best;
 
 	if (options->delimiter != '\0')
 		delimiters = given;
+	else if (declared != '\0')
+		delimiters = psprintf("%c%s", declared, delimiters);
 	best = try_delimiter(&search, *delimiters);
 	while (*++delimiters != '\0' && !is_perfect(&search, best.header))
 	{
 		Layout other = try_delimiter(&search, *delimiters);
 
-		if (is_better(&search, &other, &best))
+		if (declared != '\0' ? other.header.matches > best.header.matches
+		                     : is_better(&search, &other, &best))
 			best = other;
 	}
 	*header = best.header.offset;

@@ -5,10 +5,13 @@
 
 #include "intake/csv_layout.h"
 #include "intake/csv_title.h"
+#include "intake/csv_total.h"
 #include "intake/fault.h"
+#include "pg/chunk.h"
 #include "pg/text.h"
 
 #define NO_COLUMN (-1)
+#define OUR_COLUMN (-2) /* the _row of a file that was copied from a stage table */
 #define SHOWN_BYTES 300
 
 typedef struct CsvReader
@@ -19,16 +22,14 @@ typedef struct CsvReader
 	int named_width; /* up to its last name */
 	int *column_of;  /* each field's; NO_COLUMN where it has no name */
 	bool has_header;
-	Span header; /* its bytes, if it has several names */
-} CsvReader;
+	int spare; /* empty fields that the rows have past the header's */
+	int64 total_line;
 
-/* Moves past the record just scanned. Its bytes stay until the next scan. */
-static void
-consume(const CsvReader *csv)
-{
-	csv->reader.window->at += csv->scanner->length;
-	csv->reader.window->line += csv->scanner->lines;
-}
+	/* To know the header again, if it has several names: those, and the bytes that they start with.
+	 */
+	List *names;
+	bool starts_name[256];
+} CsvReader;
 
 /* Refuses the header, which is the record just scanned. */
 static void
@@ -73,7 +74,7 @@ skip_to_header(CsvReader *csv, int header)
 				text_shorten(window_show(csv->reader.window, csv->scanner->raw), SHOWN_BYTES));
 		if (looks_like_row(test, csv->scanner, offset + csv->scanner->length == header))
 			row_line = csv->reader.window->line;
-		consume(csv);
+		csv_consume(csv->scanner, csv->reader.window);
 	}
 	return row_line;
 }
@@ -155,7 +156,9 @@ match_header(CsvReader *csv, const List *names)
 		int column = csv->column_of[i] = name_find_loosely(columns, folded, name);
 
 		csv->named_width = *name != '\0' ? i + 1 : csv->named_width;
-		if (column == NO_COLUMN && *name != '\0')
+		if (column == NO_COLUMN && strcmp(name, ROW_NUMBER) == 0)
+			csv->column_of[i] = OUR_COLUMN;
+		else if (column == NO_COLUMN && *name != '\0')
 			unknown = lappend(unknown, name);
 		else if (column != NO_COLUMN && found[column])
 			refuse_header(csv, psprintf("repeats the name \"%s\"", name), NULL);
@@ -176,21 +179,48 @@ match_header(CsvReader *csv, const List *names)
 		                       text_shorten(strings_join(columns, ", "), SHOWN_BYTES)));
 }
 
+/* Refuses what "winnow rejects" wrote, whose cells have apostrophes that only "winnow fix" removes.
+ */
+static void
+refuse_sheet(const CsvReader *csv, const List *names, const FileRequest *request)
+{
+	if (request->content.batch_id != 0 && strings_find(names, "_reject_id") >= 0 &&
+	    strings_find(names, "_write_off") >= 0 && strings_find(request->likely, "_reject_id") < 0 &&
+	    strings_find(request->columns, "_reject_id") < 0)
+		refuse_header(csv, "is that of a sheet of rejects", "Give the file to \"winnow fix\".");
+}
+
+/* Notes the header's names, to know them again. */
+static void
+remember_names(CsvReader *csv, List *names)
+{
+	ListCell *cell;
+
+	csv->names = names;
+	foreach (cell, names)
+	{
+		unsigned char first = *(const unsigned char *) lfirst(cell);
+
+		csv->starts_name[pg_ascii_toupper(first)] = csv->starts_name[pg_ascii_tolower(first)] =
+			true;
+	}
+}
+
 /* Reads the header. */
 static void
 read_header(CsvReader *csv, const FileRequest *request)
 {
 	List *names = header_names(csv);
 
+	refuse_sheet(csv, names, request);
 	csv->width = list_length(names);
 	csv->column_of = palloc(sizeof(int) * csv->width);
 	if (csv->reader.columns == NIL)
 		csv->reader.columns = columns_of_header(csv, names, request->likely);
 	match_header(csv, names);
 	if (list_length(csv->reader.columns) > 1)
-		csv->header = (Span){pnstrdup(csv->scanner->raw.data, csv->scanner->raw.length),
-		                     csv->scanner->raw.length};
-	consume(csv);
+		remember_names(csv, names);
+	csv_consume(csv->scanner, csv->reader.window);
 }
 
 /* With no header, the fields are the columns in their order. */
@@ -211,15 +241,95 @@ match_by_position(CsvReader *csv, const FileRequest *request, int first_width)
 		csv->column_of[i] = i;
 }
 
-/* Has the record the header's fields? It may leave out the empty ones that have no name. */
+/* Is a text one of the header's names, in any case? */
+static bool
+is_name(const CsvReader *csv, Span text)
+{
+	ListCell *cell;
+
+	if (!csv->starts_name[(unsigned char) text.data[0]])
+		return false;
+	foreach (cell, csv->names)
+		if (span_is_word(text, lfirst(cell)))
+			return true;
+	return false;
+}
+
+/* Has the record each of the header's names? A row of flags may have one of them many times. */
+static bool
+has_every_name(const CsvReader *csv)
+{
+	ListCell *cell;
+
+	foreach (cell, csv->names)
+	{
+		bool found = *(const char *) lfirst(cell) == '\0';
+
+		for (int i = 0; i < csv->scanner->nfields && !found; i++)
+			found = span_is_word(span_trim(csv->scanner->fields[i].text), lfirst(cell));
+		if (!found)
+			return false;
+	}
+	return true;
+}
+
+/* Is the record the header again, as in files that were joined? Its order must be the same. */
+static bool
+repeats_header(const CsvReader *csv)
+{
+	const CsvScanner *scanner = csv->scanner;
+	int64 line = csv->reader.record.line;
+	bool in_order = true;
+
+	if (csv->names == NIL || scanner->nfields < csv->named_width ||
+	    scanner->nfields > csv->width + csv->spare)
+		return false;
+	for (int i = 0; i < scanner->nfields; i++)
+	{
+		Span text = span_trim(csv_field_text(&scanner->fields[i]));
+
+		if (text.length > 0 && !is_name(csv, text))
+			return false;
+		in_order &= span_is_word(text, i < csv->width ? list_nth(csv->names, i) : "");
+	}
+	if (!in_order && has_every_name(csv))
+		fault_raise((Fault){CODE_BAD_HEADER, line,
+		                    psprintf("line " INT64_FORMAT
+		                             " is the header again, with its columns in another order",
+		                             line),
+		                    "Send each of the files that were joined on its own."});
+	return in_order;
+}
+
+/*
+ * Has the record the header's fields? It may leave out the empty ones that have no name, and must
+ * have the spare ones of the other rows unless it does.
+ */
 static bool
 has_right_width(const CsvReader *csv)
 {
 	const CsvScanner *scanner = csv->scanner;
 
-	return scanner->nfields == csv->width ||
+	return (scanner->nfields == csv->width + csv->spare &&
+	        csv_is_blank_from(scanner, csv->width)) ||
 	       (scanner->nfields == csv->named_width &&
 	        !csv_field_is_blank(&scanner->fields[scanner->nfields - 1]));
+}
+
+/* What is wrong with the number of the record's fields. */
+static const char *
+describe_width(const CsvReader *csv)
+{
+	int count = csv->scanner->nfields;
+	const char *whose = csv->has_header ? "header" : "source";
+
+	if (count == csv->width)
+		return psprintf("%d fields, but the rows above have %d", count, count + csv->spare);
+	return psprintf("%d field%s, but the %s has %d%s", count, count == 1 ? "" : "s", whose,
+	                csv->width,
+	                count > csv->width && csv_is_blank_from(csv->scanner, csv->width)
+	                    ? "; it ends in a separator, or a value with one lacks its quotes"
+	                    : "");
 }
 
 /* Sets the values from the fields. An empty field is NULL, unless it is in quotes. */
@@ -228,14 +338,14 @@ take_values(CsvReader *csv)
 {
 	Record *record = &csv->reader.record;
 
-	for (int i = 0; i < csv->scanner->nfields; i++)
+	for (int i = 0; i < Min(csv->scanner->nfields, csv->width); i++)
 	{
 		const CsvField *field = &csv->scanner->fields[i];
 
-		if (csv->column_of[i] != NO_COLUMN)
+		if (csv->column_of[i] >= 0)
 			record->values[csv->column_of[i]] =
 				field->text.length > 0 || field->quoted ? csv_field_text(field) : (Span){NULL, 0};
-		else if (!csv_field_is_blank(field))
+		else if (csv->column_of[i] == NO_COLUMN && !csv_field_is_blank(field))
 			fault_raise(
 				(Fault){CODE_BAD_HEADER, record->line,
 			            psprintf("the header has a blank name for column %d, but line " INT64_FORMAT
@@ -245,7 +355,7 @@ take_values(CsvReader *csv)
 	}
 }
 
-/* Reads the next record that is not empty. */
+/* Reads the next record that is not empty, the header again or the line of totals. */
 static bool
 csv_next(FileReader *reader)
 {
@@ -255,25 +365,21 @@ csv_next(FileReader *reader)
 
 	do
 	{
+		window_skip_mark(reader->window);
 		if (!csv_scan(scanner, reader->window, 0))
 			return false;
 		reader->record.line = reader->window->line;
-		consume(csv);
-	} while (csv_is_empty(scanner));
+		csv_consume(csv->scanner, csv->reader.window);
+		problem = csv_decode(scanner, reader->window);
+	} while (csv_is_empty(scanner) || reader->record.line == csv->total_line ||
+	         (problem == NULL && scanner->flaw == CSV_SOUND && repeats_header(csv)));
 
-	problem = csv_decode(scanner, reader->window);
 	if (problem != NULL)
 		file_reject(reader, scanner->raw, CODE_BAD_BYTES, problem);
 	else if (scanner->flaw != CSV_SOUND)
 		file_reject(reader, scanner->raw, CODE_BAD_RECORD, describe_flaw(scanner));
-	else if (scanner->raw.length == csv->header.length &&
-	         memcmp(scanner->raw.data, csv->header.data, csv->header.length) == 0)
-		file_reject(reader, scanner->raw, CODE_BAD_RECORD, "it repeats the header");
 	else if (!has_right_width(csv))
-		file_reject(reader, scanner->raw, CODE_BAD_RECORD,
-		            psprintf("%d field%s, but the %s has %d", scanner->nfields,
-		                     scanner->nfields == 1 ? "" : "s",
-		                     csv->has_header ? "header" : "source", csv->width));
+		file_reject(reader, scanner->raw, CODE_BAD_RECORD, describe_width(csv));
 	else
 		take_values(csv);
 	return true;
@@ -309,5 +415,10 @@ csv_reader_open(const FileRequest *request, Window *window)
 		read_header(csv, request);
 	else
 		match_by_position(csv, request, csv->scanner->nfields);
+	csv->spare = csv_spare_fields(csv->scanner, window, csv->width);
+	if (!request->options->keep_total)
+		csv->total_line =
+			csv_find_total(csv->scanner, window, csv->named_width, &csv->reader.total);
+	csv->reader.total = csv->total_line > 0 ? text_shorten(csv->reader.total, SHOWN_BYTES) : NULL;
 	return &csv->reader;
 }

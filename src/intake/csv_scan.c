@@ -162,14 +162,21 @@ csv_decode(CsvScanner *scanner, Window *window)
 	return NULL;
 }
 
+/* Looks at the record's last fields. Those past the limit are not known. */
+bool
+csv_is_blank_from(const CsvScanner *scanner, int first)
+{
+	for (int i = first; i < Min(scanner->nfields, CSV_MAX_FIELDS); i++)
+		if (!csv_field_is_blank(&scanner->fields[i]))
+			return false;
+	return scanner->nfields <= CSV_MAX_FIELDS;
+}
+
 /* Is the record an empty row? Empty quotes alone are a value, that of a file with one column. */
 bool
 csv_is_empty(const CsvScanner *scanner)
 {
-	for (int i = 0; i < Min(scanner->nfields, CSV_MAX_FIELDS); i++)
-		if (!csv_field_is_blank(&scanner->fields[i]))
-			return false;
-	return scanner->flaw == CSV_SOUND && scanner->nfields <= CSV_MAX_FIELDS &&
+	return csv_is_blank_from(scanner, 0) && scanner->flaw == CSV_SOUND &&
 	       (scanner->nfields > 1 || !scanner->fields[0].quoted);
 }
 

@@ -51,7 +51,18 @@ extern const char *csv_decode(CsvScanner *scanner, Window *window);
 /* Has the record nothing in it but delimiters, spaces and empty quotes? */
 extern bool csv_is_empty(const CsvScanner *scanner);
 
+/* Are its fields blank, from one on? */
+extern bool csv_is_blank_from(const CsvScanner *scanner, int first);
+
 extern Span csv_unescape(Span text);
+
+/* Moves past the record just scanned. Its bytes stay until the next scan. */
+static inline void
+csv_consume(const CsvScanner *scanner, Window *window)
+{
+	window->at += scanner->length;
+	window->line += scanner->lines;
+}
 
 static inline Span
 csv_field_text(const CsvField *field)

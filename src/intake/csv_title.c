@@ -111,7 +111,7 @@ looks_like_row(TitleTest *test, const CsvScanner *scanner, bool is_last)
 		scanner->nfields == test->width && filled >= Min(test->width, FULL_LINE_FIELDS);
 	if (scanner->nfields != test->width &&
 	    (scanner->nfields != test->data_width || scanner->nfields == 1))
-		return false;
+		return filled >= FULL_LINE_FIELDS && telling > 0 && 2 * fitting > filled;
 	return (is_last && follows_full && test->was_full) || (telling > 0 && 2 * fitting >= filled) ||
 	       2 * fitting > scanner->nfields;
 }

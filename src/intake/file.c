@@ -7,7 +7,6 @@
 
 #include "intake/fault.h"
 #include "intake/file.h"
-#include "pg/chunk.h"
 #include "pg/text.h"
 
 /* Files that are sent by mistake, by their first bytes. */
@@ -124,10 +123,9 @@ file_reject(FileReader *reader, Span raw, const char *code, const char *problem)
 void
 file_require_name(const char *name, int64 line)
 {
-	if (*name == '\0' || strlen(name) >= NAMEDATALEN || strcmp(name, ROW_NUMBER) == 0)
-		fault_raise((Fault){
-			CODE_BAD_HEADER, line,
-			psprintf("line " INT64_FORMAT " has the column name \"%s\"", line,
-		             text_shorten(name, 2 * NAMEDATALEN)),
-			psprintf("A column needs a name of 1 to %d bytes, other than _row.", NAMEDATALEN - 1)});
+	if (*name == '\0' || strlen(name) >= NAMEDATALEN)
+		fault_raise((Fault){CODE_BAD_HEADER, line,
+		                    psprintf("line " INT64_FORMAT " has the column name \"%s\"", line,
+		                             text_shorten(name, 2 * NAMEDATALEN)),
+		                    psprintf("A column needs a name of 1 to %d bytes.", NAMEDATALEN - 1)});
 }

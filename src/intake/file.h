@@ -37,6 +37,7 @@ struct FileReader
 	Window *window;
 	List *columns;
 	List *skipped; /* the lines above the header */
+	char *total;   /* the line of totals, which is skipped too; or NULL */
 	List **nulls;
 	Record record;
 };

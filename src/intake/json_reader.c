@@ -14,6 +14,10 @@
 
 #define NO_COLUMN (-1)
 
+/* How far a wrapper is searched for its records. */
+#define WRAPPER_DEPTH 3
+#define WRAPPER_KEYS 30
+
 /* A key of a record, with its value. */
 typedef struct Member
 {
@@ -269,6 +273,61 @@ add_keys(const JsonReader *json, List *keys, const List *members, const List *li
 	return keys;
 }
 
+/* How many of some members have keys among some names. */
+static int
+count_matches(const List *members, const List *names)
+{
+	const List *folded = names_fold(names);
+	int count = 0;
+	ListCell *cell;
+
+	foreach (cell, members)
+		count += name_find_loosely(names, folded, ((const Member *) lfirst(cell))->key) >= 0;
+	return count;
+}
+
+/* The path to an array, under keys that are no names, whose first object has more than so many. */
+static const char *
+find_array(const List *members, const List *names, int matches, int depth)
+{
+	for (int i = 0; i < Min(list_length(members), WRAPPER_KEYS); i++)
+	{
+		Member *member = list_nth(members, i);
+		bool is_array = member->json.data != NULL && member->json.data[0] == '[';
+		Span inside = is_array ? span_trim((Span){member->json.data + 1, member->json.length - 1})
+		                       : member->json;
+		const char *rest;
+		Parse parse;
+
+		if (inside.length == 0 || inside.data[0] != '{' ||
+		    count_matches(list_make1(member), names) > 0)
+			continue;
+		/* In an array the parser stops, with an error, after the first object. */
+		parse_text(&parse, inside);
+		if (is_array && count_matches(parse.members, names) > matches)
+			return member->key;
+		if (!is_array && depth > 1 && (rest = find_array(parse.members, names, matches, depth - 1)))
+			return psprintf("%s.%s", member->key, rest);
+	}
+	return NULL;
+}
+
+/* Refuses an object that only wraps the records, as an API's answer does. It would be one row. */
+static void
+refuse_wrapper(const JsonReader *json, const FileRequest *request, const List *members)
+{
+	/* A document may well have parts with one key, like id, that its table has too. */
+	int matches = Max(count_matches(members, request->likely), request->likely_json != NIL);
+	const char *path = find_array(members, request->likely, matches, WRAPPER_DEPTH);
+
+	if (path != NULL)
+		fault_raise((Fault){
+			CODE_BAD_HEADER, json->splitter.line,
+			psprintf("the records seem to be in the array \"%s\"; set the option records to that",
+		             text_shorten(path, 2 * NAMEDATALEN)),
+			"If the outer object is the record, put it in an array."});
+}
+
 /* The keys of all the records, or of the first. Reading then starts again. */
 static List *
 survey_keys(JsonReader *json, const FileRequest *request, FileFormat format, bool all)
@@ -281,8 +340,14 @@ survey_keys(JsonReader *json, const FileRequest *request, FileFormat format, boo
 	Span text;
 
 	for (; (all || keys == NIL) && json_split_next(&json->splitter); MemoryContextReset(scratch))
-		if (parse_record(json, &parse, &text))
-			keys = add_keys(json, keys, parse.members, request->likely);
+	{
+		if (!parse_record(json, &parse, &text))
+			continue;
+		if (all && keys == NIL && json->splitter.shape != SHAPE_ARRAY && format != FORMAT_JSONL &&
+		    request->options->document == NULL)
+			refuse_wrapper(json, request, parse.members);
+		keys = add_keys(json, keys, parse.members, request->likely);
+	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 	window_rewind(json->reader.window);

@@ -191,24 +191,32 @@ enter_array(JsonSplitter *splitter, const List *path)
 	foreach (cell, path)
 		if (!accept_byte(splitter->window, '{') || !seek_key(splitter, lfirst(cell)))
 			return false;
-	splitter->enclosing = list_length(path);
+	splitter->path = path;
+	splitter->started = false;
 	return accept_byte(splitter->window, '[');
 }
 
-/* Moves past whatever follows the array, which shows that the file is whole. */
+/*
+ * Moves past whatever follows the array, which shows that the file is whole, and into the next if
+ * pages of records were saved one after another.
+ */
 static void
 leave_array(JsonSplitter *splitter)
 {
-	for (; splitter->enclosing > 0; splitter->enclosing--)
+	for (int i = 0; i < list_length(splitter->path); i++)
 	{
 		accept_byte(splitter->window, ',');
 		seek_key(splitter, NULL);
 	}
-	if (peek(splitter->window) != END_OF_FILE)
+	if (peek(splitter->window) == END_OF_FILE)
+		splitter->shape = SHAPE_ENDED;
+	else if (splitter->path != NIL && !enter_array(splitter, splitter->path))
+		refuse_json(splitter->window, psprintf("more follows its end, with no array at \"%s\"",
+		                                       strings_join(splitter->path, ".")));
+	else if (splitter->path == NIL && !(splitter->has_objects && enter_array(splitter, NIL)))
 		refuse_json(
 			splitter->window,
 			"more follows its end; if each line is a record, set the option format to jsonl");
-	splitter->shape = SHAPE_ENDED;
 }
 
 /*
@@ -276,11 +284,12 @@ json_split_next(JsonSplitter *splitter)
 
 	if (splitter->shape == SHAPE_ARRAY && splitter->started && peek(window) != ']')
 		expect_byte(window, ',');
-	if (splitter->shape == SHAPE_ARRAY && accept_byte(window, ']'))
+	while (splitter->shape == SHAPE_ARRAY && accept_byte(window, ']'))
 		leave_array(splitter);
 	if (splitter->shape != SHAPE_ARRAY && peek(window) == END_OF_FILE)
 		return false;
 	take_value(splitter);
 	splitter->started = true;
+	splitter->has_objects = splitter->raw.data[0] == '{';
 	return true;
 }

@@ -19,8 +19,9 @@ typedef struct JsonSplitter
 {
 	Window *window;
 	JsonShape shape;
-	int enclosing; /* objects round the array */
+	const List *path; /* the keys of the objects round the array */
 	bool started;
+	bool has_objects;
 
 	/* The record last found. */
 	Span raw;

@@ -62,19 +62,53 @@ window_extend(Window *window)
 	return window_length(window) > held;
 }
 
+/* Goes to the start of a part. */
+static void
+seek_part(Window *window, int part)
+{
+	window->at = window->end = window->buffer;
+	window->is_last = false;
+	window->next_part = part;
+}
+
 /* Goes back to the first byte. */
 void
 window_rewind(Window *window)
 {
-	window->at = window->end = window->buffer;
+	seek_part(window, 0);
 	window->line = 1;
-	window->is_last = false;
-	window->next_part = 0;
+	window_skip_mark(window);
+}
+
+/* Goes to the file's end, with some bytes in hand. */
+void
+window_skip_to_tail(Window *window, int bytes)
+{
+	Content content = window->content;
+
+	seek_part(window, content.batch_id != 0
+	                      ? batch_tail_part(content.batch_id, bytes)
+	                      : Max(content.bytes.length - bytes, 0) / BATCH_PART_BYTES);
+	while (window_extend(window))
+		window->at = window->end - Min(window_length(window), bytes);
+}
+
+/* Frees the bytes, which can be many. */
+void
+window_close(Window *window)
+{
+	pfree(window->buffer);
+}
+
+/* Passes a mark, which must agree with the encoding. */
+void
+window_skip_mark(Window *window)
+{
 	if (!window_has(window, 2) || memcmp(window->at, UTF8_MARK, 3) != 0)
 		return;
 	window->at += 3;
 	if (window->encoding != PG_UTF8)
-		fault_raise((Fault){CODE_UNREADABLE, 1,
+		fault_raise((Fault){CODE_UNREADABLE, window->line,
 		                    psprintf("the file is marked as UTF-8, but its encoding is given as %s",
 		                             pg_encoding_to_char(window->encoding)),
 		                    "Leave out the option encoding."});

@@ -34,6 +34,13 @@ typedef struct Window
 /* Starts at the file's first byte, past any byte order mark. */
 extern Window *window_open(Content content, int encoding);
 extern void window_rewind(Window *window);
+extern void window_close(Window *window);
+
+/* Moves past a byte order mark, if one comes next. */
+extern void window_skip_mark(Window *window);
+
+/* Moves on to the file's last so many bytes. Lines are not counted on the way. */
+extern void window_skip_to_tail(Window *window, int bytes);
 
 /* Brings in more bytes, and may move those that are there. False at the end of the file. */
 extern bool window_extend(Window *window);

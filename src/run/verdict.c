@@ -64,23 +64,32 @@ record_end(const Run *run, const BatchIntake *intake, BatchState state, const Fa
 	store_run("UPDATE winnow._batch SET state = $2, run_id = $3, skipped_lines = $4, code = $5, "
 	          "line = $6, message = $7, changed_at = clock_timestamp() WHERE batch_id = $1",
 	          ARGS(arg_int(intake->batch->id), arg_text(batch_state_names[state]),
-	               arg_int(run->record.id), arg_list(intake->skipped), arg_text(fault->code),
-	               arg_id(fault->line), arg_text(fault->message)));
+	               arg_int(run->record.id),
+	               arg_list(list_concat_copy(intake->skipped, intake->total)),
+	               arg_text(fault->code), arg_id(fault->line), arg_text(fault->message)));
 }
 
-/* Shows the lines above a batch's header. */
+/* Shows some of a batch's lines that were no rows. */
 static void
-tell_skipped(Run *run, const BatchIntake *intake)
+tell_lines(Run *run, const BatchIntake *intake, const char *which, const List *lines)
 {
 	LogPlace place = place_of(intake->batch);
 	ErrorData *notice;
 
-	if (intake->skipped == NIL)
+	if (lines == NIL)
 		return;
-	notice = message_create(0, "%s: skipped above the header: \"%s\"", label_of(intake->batch),
-	                        strings_join(intake->skipped, "\", \""));
+	notice = message_create(0, "%s: skipped %s: \"%s\"", label_of(intake->batch), which,
+	                        strings_join(lines, "\", \""));
 	ereport(NOTICE, errmsg("%s", notice->message));
 	run_log(run, "notice", &place, notice);
+}
+
+/* Shows the lines above a batch's header, and its line of totals. */
+static void
+tell_skipped(Run *run, const BatchIntake *intake)
+{
+	tell_lines(run, intake, "above the header", intake->skipped);
+	tell_lines(run, intake, "as a line of totals", intake->total);
 }
 
 /* Records a batch as loaded, in the transaction that loaded it. */

@@ -43,7 +43,7 @@ SELECT is(t.rows($$SELECT row_number, line, convert_from(raw, 'UTF8'), original 
                    FROM winnow.rejects WHERE run_id = t.last_run('part')$$),
           '(1,2,1,t) (3,5,"3,c,x",t) (4,6,"4,""open",t) (6,8,"6,""f""g",t)', 'each keeps its line and raw text');
 SELECT is(t.findings('part'), '1 malformed, 3 malformed, 4 malformed, 6 malformed', 'as a finding of the kind malformed');
-SELECT is(t.load('part', E'id,name\n1,a\nid,name\n2,b\n'), '(1,a) (2,b) | line 3: it repeats the header', 'the header of a second file joined on is no row');
+SELECT is(t.load('part', E'id,name\n1,a\nid,name\n2,b\n'), '(1,a) (2,b)', 'the header of a second file joined on is no row');
 SELECT is(t.load('part', E'id,name\n1,"open to the end\n2,b'), '(2,b) | line 2: the quote that opens field 2 is never closed',
           'a quote left open at the end costs one line');
 SELECT is(t.load('part', E'id,name\n' || repeat(E'x\n', 1000) || '1,a') LIKE '(1,a) | line 2:%line 1001: 1 field, but the header has 2', true,

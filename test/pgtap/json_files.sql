@@ -27,7 +27,7 @@ SELECT alike(t.load('part', content, options::jsonb), fault, claim) FROM (VALUES
     ('{"records": [{"id": 1}], "more": ', NULL, 'unreadable: %the file ends too early', 'as does the object round it'),
     (E'\n', '{"format": "jsonl"}', 'unreadable: the file is empty', 'and an empty file, as a failed export leaves'),
     ('[{"id": 1} {"id": 2}]', NULL, 'unreadable: %"," is missing', 'and a missing comma'),
-    ('[{"id": 1}] [{"id": 2}]', NULL, 'unreadable: %more follows its end%', 'nothing after the array is lost unsaid'),
+    ('[{"id": 1}] {"id": 2}', NULL, 'unreadable: %more follows its end%', 'nothing after the array is lost unsaid'),
     ('{"a": []}', '{"records": "b"}', 'unreadable: the JSON has no array at "b"', 'a wrong path is named'),
     (E'[{"id": 1},\n{"id": 2, "nmae": "b"}]', NULL, 'bad_header: %line 2 has the key "nmae"%', 'a value with no column cancels the batch'))
     AS files (content, options, fault, claim);

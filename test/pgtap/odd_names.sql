@@ -36,7 +36,8 @@ SELECT winnow.add_rule('clash.src', 10, 'both', assign => 'v = v_new, v_new = v'
 CALL winnow.run('clash');
 SELECT is(t.rows('clash'), '(1,b,a,n,s,t,r,c)', 'a column whose name ends in _new is an ordinary one');
 CREATE TABLE numbered_in (_row text);
-SELECT matches(t.error($$SELECT winnow.add_source('clash', 'numbered', origin => 'numbered_in')$$), '_row', 'an origin column named _row is refused by name');
+SELECT winnow.add_source('clash', 'numbered', origin => 'numbered_in') \gset
+SELECT col_type_is('st_clash_numbered', '_row_', 'text', 'an origin column named _row gets another name');
 
 CALL t.feed('a_b', 'id integer');
 CREATE TABLE a (id integer);
