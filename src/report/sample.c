@@ -16,6 +16,9 @@
 #define MARGIN_DEVIATIONS 8
 #define MARGIN_ROWS 64
 
+/* Rows that share a key or a number share a ticket. */
+#define BY_TICKET "ticket, before COLLATE \"C\", after COLLATE \"C\""
+
 /* A copy of a string that may be missing. */
 static const char *
 copy_text(const char *text)
@@ -36,6 +39,7 @@ sample_create(const Audit *audit, TupleDesc desc, int ncolumns, MemoryContext me
 	                        .rule = copy_text(audit->rule),
 	                        .sample = pstrdup(audit->sample),
 	                        .description = copy_text(audit->description)};
+	sample->lowest_dropped = PG_INT64_MAX;
 	sample->size = sample_parse(audit->sample);
 	sample->seed = hash_bytes_extended((const unsigned char *) audit->name,
 	                                   (int) strlen(audit->name), (uint64) audit->seed);
@@ -52,7 +56,7 @@ sample_create(const Audit *audit, TupleDesc desc, int ncolumns, MemoryContext me
 
 /*
  * The share of rows that is sampled only falls as more come. So a ticket well above today's share
- * will not be among the lowest. Equal rows have equal tickets, and may all be needed to fill it.
+ * will not be among the lowest. That holds unless many rows are equal; see sample_is_sure.
  */
 bool
 sample_offer(Sample *sample, uint64 identity, int64 *ticket)
@@ -61,9 +65,31 @@ sample_offer(Sample *sample, uint64 identity, int64 *ticket)
 	double bound = (double) wanted + MARGIN_DEVIATIONS * sqrt((double) wanted) + MARGIN_ROWS;
 
 	*ticket = (int64) (checksum_number(identity, sample->seed) >> 1);
-	return wanted > 0 &&
-	       (sample->candidates->count < wanted ||
-	        (double) *ticket * (double) sample->rows <= bound * (double) PG_INT64_MAX);
+	if (wanted > 0 && (sample->keeps_all ||
+	                   (double) *ticket * (double) sample->rows <= bound * (double) PG_INT64_MAX))
+		return true;
+	sample->lowest_dropped = Min(sample->lowest_dropped, *ticket);
+	return false;
+}
+
+/* Do the candidates that beat every dropped row fill the sample? */
+bool
+sample_is_sure(const Sample *sample)
+{
+	int64 lower = 0;
+
+	for (spool_rewind(sample->candidates); spool_next(sample->candidates) != NULL;)
+		lower += DatumGetInt64(sample->candidates->slot->tts_values[0]) < sample->lowest_dropped;
+	return lower >= sample_rows(sample->size, sample->rows);
+}
+
+/* Starts again, and drops no row. */
+void
+sample_restart(Sample *sample)
+{
+	spool_clear(sample->candidates);
+	sample->rows = 0;
+	sample->keeps_all = true;
 }
 
 /* A row as text, if it is there. */
@@ -101,7 +127,8 @@ sample_record(Sample *sample, int64 input_id)
 		"  VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) RETURNING audit_id) "
 		"INSERT INTO winnow._sample (audit_id, row_number, before, after) "
 		"SELECT audit_id, row_number, before, after FROM audited, "
-		"(SELECT * FROM winnow_candidates ORDER BY ticket LIMIT $7) AS won ORDER BY row_number, ticket",
+		"(SELECT * FROM winnow_candidates ORDER BY " BY_TICKET
+		" LIMIT $7) AS won ORDER BY row_number, " BY_TICKET,
 		ARGS(arg_int(input_id), arg_text(audit->source ? audit->source->name : NULL),
 	         arg_text(audit->name), arg_text(audit->rule), arg_text(audit->description),
 	         arg_text(audit->sample), arg_int(sample_rows(sample->size, sample->rows)),

@@ -22,6 +22,8 @@ typedef struct Sample
 	TupleDesc columns;
 	Renderer *renderer;
 	Spool *candidates;
+	int64 lowest_dropped; /* of the tickets */
+	bool keeps_all;
 	MemoryContext scratch;
 } Sample;
 
@@ -32,6 +34,12 @@ extern Sample *sample_create(const Audit *audit, TupleDesc desc, int ncolumns, M
 /* Counts a row, known by a number or a hash. If it returns true, pass the ticket to sample_keep. */
 extern bool sample_offer(Sample *sample, uint64 identity, int64 *ticket);
 extern void sample_keep(Sample *sample, int64 ticket, int64 row, RowImage before, RowImage after);
+
+/* Where few rows differ, too many may have been dropped. Then restart it, and offer them all again.
+ */
+extern bool sample_is_sure(const Sample *sample);
+extern void sample_restart(Sample *sample);
+
 extern void sample_record(Sample *sample, int64 input_id);
 extern void sample_free(Sample *sample);
 

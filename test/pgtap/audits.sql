@@ -106,4 +106,22 @@ SELECT is((SELECT count(*) FROM winnow.audits WHERE name IN ('none', 'dropped'))
 SELECT FROM winnow.purge('0');
 SELECT is((SELECT count(*) FROM winnow._sample) + (SELECT count(*) FROM winnow._definition), 0::bigint, 'purge takes the evidence');
 
+-- Many rows, of which few differ
+CREATE FUNCTION sampled(direction text, columns text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    result text := '';
+BEGIN
+    DROP VIEW IF EXISTS tv_samey_few_sel;
+    EXECUTE format('CREATE VIEW tv_samey_few_sel AS SELECT %s FROM generate_series(1, 3000) AS n ORDER BY n %% 3 %2$s, n %2$s', columns, direction);
+    FOR seed IN 1..6 LOOP
+        PERFORM winnow.add_audit('samey', 'few', seed => seed), t.run('samey');
+        result := result || (SELECT count(*) || md5(string_agg("row"::text, '' ORDER BY sample_id)) FROM winnow.audit_results WHERE run_id = t.last_run('samey'));
+    END LOOP;
+    RETURN result;
+END $$;
+CALL t.feed('samey', 'id integer PRIMARY KEY', '(1)');
+SELECT is(sampled('ASC', 'n % 3 AS kind'), sampled('DESC', 'n % 3 AS kind'), 'a sample of rows that repeat does not depend on their order');
+SELECT is(sampled('ASC', 'n % 3 AS id, n'), sampled('DESC', 'n % 3 AS id, n'), 'nor does one of rows that share a key');
+SELECT is(count(*), 55::bigint, 'and it has its full size') FROM winnow.audit_results WHERE run_id = t.last_run('samey');
+
 SELECT * FROM finish();

@@ -26,6 +26,8 @@ typedef struct Auditing
 	const Tap *tap; /* if its rows are taken as they are written */
 
 	/* While a relation is read. */
+	Oid relid;
+	const char *items; /* what to select of it */
 	TupleDesc columns;
 	int number;     /* the position of _row, or -1 */
 	List *identity; /* without it, the columns that tell rows apart */
@@ -144,11 +146,8 @@ read_rows(const Auditing *auditing, const char *columns, Oid relid, SqlRowFuncti
 	persona_leave(persona);
 }
 
-/*
- * Starts the sample of a relation, and returns what to select of it. One that previews an update is
- * shown before and after.
- */
-static List *
+/* Starts the sample of a relation. One that previews an update is shown before and after. */
+static void
 begin_relation(Auditing *auditing, Oid relid, bool is_preview)
 {
 	TupleDesc columns = relation_columns(relid);
@@ -173,17 +172,29 @@ begin_relation(Auditing *auditing, Oid relid, bool is_preview)
 			                   TEXTOID, -1, 0);
 	}
 	begin_sample(auditing, desc_select(columns, auditing->shown), list_length(auditing->shown));
-	return items;
+	auditing->relid = relid;
+	auditing->items = strings_join(items, ", ");
+}
+
+/* Completes the sample of a relation whose rows have been offered. */
+static void
+end_relation(Auditing *auditing)
+{
+	if (!sample_is_sure(auditing->sample))
+	{
+		sample_restart(auditing->sample);
+		read_rows(auditing, auditing->items, auditing->relid, offer_row, auditing);
+	}
+	auditing->sample->taken_at = GetCurrentTimestamp();
 }
 
 /* Counts and samples a relation. */
 static void
 audit_relation(Auditing *auditing, Oid relid, bool is_preview)
 {
-	List *items = begin_relation(auditing, relid, is_preview);
-
-	read_rows(auditing, strings_join(items, ", "), relid, offer_row, auditing);
-	auditing->sample->taken_at = GetCurrentTimestamp();
+	begin_relation(auditing, relid, is_preview);
+	read_rows(auditing, auditing->items, relid, offer_row, auditing);
+	end_relation(auditing);
 }
 
 /* Offers a row that a rule changed, or else one that the audit's view chose. */
@@ -387,12 +398,13 @@ audits_pushed(Input *input, const Sifted *rows)
 
 /* Completes an audit that had a tap. It is listed where a scan would have put it. */
 static void
-complete_tapped(const Auditing *auditing)
+complete_tapped(Auditing *auditing)
 {
 	Evidence *evidence = auditing->input->evidence;
-	MemoryContext caller = MemoryContextSwitchTo(auditing->input->unit->memory);
+	MemoryContext caller;
 
-	auditing->sample->taken_at = GetCurrentTimestamp();
+	end_relation(auditing);
+	caller = MemoryContextSwitchTo(auditing->input->unit->memory);
 	evidence->samples =
 		lappend(list_delete_ptr(evidence->samples, auditing->sample), auditing->sample);
 	MemoryContextSwitchTo(caller);
@@ -431,7 +443,7 @@ audits_end(Input *input)
 }
 
 /* A target's audit, if its tap has seen every row that the target now has; else NULL. */
-static const Auditing *
+static Auditing *
 tapped_whole(const Input *input, const Audit *audit)
 {
 	const Evidence *evidence = input->evidence;
@@ -453,7 +465,7 @@ audits_of_target(Unit *unit)
 	foreach (cell, unit->target_audits)
 	{
 		const Audit *audit = lfirst(cell);
-		const Auditing *tapped = tapped_whole(llast(unit->inputs), audit);
+		Auditing *tapped = tapped_whole(llast(unit->inputs), audit);
 
 		if (tapped != NULL)
 			complete_tapped(tapped);
