@@ -13,6 +13,7 @@
 #include "pg/chunk.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
+#include "pg/sql.h"
 #include "pg/text.h"
 
 /* May a field fill this column? */
@@ -365,4 +366,49 @@ binding_column_of(const Binding *binding, int field)
 		if (binding->field_of[column] == field)
 			return column;
 	return -1;
+}
+
+/* The names of the supplied columns. */
+List *
+binding_column_names(const Binding *binding)
+{
+	return desc_names(desc_select(binding->columns, binding->supplied));
+}
+
+/* The name of the field that fills each. */
+List *
+binding_field_names(const Binding *binding)
+{
+	List *fields = NIL;
+	ListCell *cell;
+
+	foreach (cell, binding->supplied)
+		fields = lappend(fields,
+		                 pstrdup(desc_name(binding->fields, binding->field_of[lfirst_int(cell)])));
+	return fields;
+}
+
+/* Adds today's pairs of a field and a column to those that have nothing in common with them. */
+void
+binding_remember(const Source *source, const char *dropped_field)
+{
+	const Binding *binding = source->has_fed || !OidIsValid(target_find_relation(source->target))
+	                             ? NULL
+	                             : binding_create(source, AccessShareLock);
+	List *fields = binding ? binding_field_names(binding) : NIL;
+	List *columns = binding ? binding_column_names(binding) : NIL;
+	ListCell *field;
+	ListCell *column;
+
+	forboth (field, source->fed_fields, column, source->fed_columns)
+		if (strings_find(fields, lfirst(field)) < 0 && strings_find(columns, lfirst(column)) < 0 &&
+		    (dropped_field == NULL || strcmp(lfirst(field), dropped_field) != 0))
+		{
+			fields = lappend(fields, lfirst(field));
+			columns = lappend(columns, lfirst(column));
+		}
+	store_run(
+		"UPDATE winnow._source SET fed_fields = $3, fed_columns = $4 WHERE target = $1 AND name = $2",
+		ARGS(arg_text(source->target->name), arg_text(source->name), arg_list(fields),
+	         arg_list(columns)));
 }

@@ -33,6 +33,16 @@ extern void binding_choose_key(Binding *binding);
  */
 extern Binding *binding_as_fed(const Source *source);
 
+/* The names of the supplied columns, and of the field that fills each. */
+extern List *binding_column_names(const Binding *binding);
+extern List *binding_field_names(const Binding *binding);
+
+/*
+ * After a change to a source's fields: until it has loaded, remembers where they go, so that its
+ * first run notices a column that has been renamed since. A field that was dropped is forgotten.
+ */
+extern void binding_remember(const Source *source, const char *dropped_field);
+
 /* How a field spells its values. A value map's, and SQL's, lack the source's marks. */
 extern const ValueFormat *binding_format(const Binding *binding, int field);
 

@@ -7,6 +7,7 @@
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
+#include "catalog/binding.h"
 #include "catalog/define.h"
 #include "catalog/generated.h"
 #include "catalog/mapping.h"
@@ -234,11 +235,12 @@ mapped_source(FunctionCallInfo fcinfo)
 
 /* Writes the push view as its owner. */
 static void
-rebuild_as_owner(const Source *source)
+rebuild_as_owner(const Source *source, const char *dropped_field)
 {
 	Persona persona = generated_enter(source->target);
 
 	push_view_build(source);
+	binding_remember(source, dropped_field);
 	persona_leave(persona);
 }
 
@@ -292,7 +294,7 @@ SQL_FUNCTION(winnow_map)
 	              {"search_path", arg_text(mapping.settings.search_path)},
 	              {"date_style", arg_text(mapping.settings.date_style)},
 	              {"time_zone", arg_text(mapping.settings.time_zone)}));
-	rebuild_as_owner(source);
+	rebuild_as_owner(source, NULL);
 	PG_RETURN_VOID();
 }
 
@@ -306,7 +308,7 @@ SQL_FUNCTION(winnow_drop_map)
 	              ARGS(arg_text(source->target->name), arg_text(source->name), arg_text(field)));
 
 	if (dropped->processed > 0)
-		rebuild_as_owner(source);
+		rebuild_as_owner(source, field);
 	else
 		report_missing(psprintf("mapped field \"%s\" of source \"%s\"", field, source->scope),
 		               call_bool(fcinfo, 2, false));

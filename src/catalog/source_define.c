@@ -4,6 +4,7 @@
 #include "catalog/pg_class.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/binding.h"
 #include "catalog/define.h"
 #include "catalog/error_store.h"
 #include "catalog/generated.h"
@@ -101,6 +102,7 @@ build_as_owner(const Source *source)
 	Persona persona = generated_enter(source->target);
 
 	stage_build(source);
+	binding_remember(source, NULL);
 	persona_leave(persona);
 }
 

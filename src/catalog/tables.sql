@@ -45,8 +45,9 @@ CREATE TABLE winnow._source (
     description   text,
     stage         text UNIQUE,          -- null for a placeholder
     has_loaded    boolean NOT NULL DEFAULT false,   -- its origin, into a target with no key
-    fed_fields    text[],               -- the fields that it last loaded, and the column of each
+    fed_fields    text[],               -- the fields that it last loaded, or is to, and the column of each
     fed_columns   text[],
+    has_fed       boolean NOT NULL DEFAULT false,   -- a saved run has loaded those
     search_path   text NOT NULL,
     date_style    text NOT NULL,
     time_zone     text NOT NULL,

@@ -122,6 +122,7 @@ source_read(const Target *target, const SqlResult *rows, int row)
 	source->stage = sql_text(rows, row, "stage");
 	source->fed_fields = sql_list(rows, row, "fed_fields");
 	source->fed_columns = sql_list(rows, row, "fed_columns");
+	source->has_fed = sql_bool(rows, row, "has_fed");
 	source->settings = settings_of(rows, row);
 	return source;
 }

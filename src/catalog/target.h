@@ -55,8 +55,9 @@ typedef struct Source
 	int max_cancels;
 	const char *error_profile;
 	const char *stage; /* NULL for a placeholder */
-	List *fed_fields;  /* those that it last loaded, and the column of each */
+	List *fed_fields;  /* those that it last loaded, or is to, and the column of each */
 	List *fed_columns;
+	bool has_fed;
 	Settings settings;
 
 	/*

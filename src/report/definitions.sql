@@ -59,7 +59,7 @@ LANGUAGE sql STABLE AS $$
     UNION ALL
     SELECT 20, 2, 'target', t.name, t.name, to_jsonb(t) FROM winnow._target AS t WHERE t.name = of
     UNION ALL
-    SELECT 30, 0, 'source', target || '.' || s.name, s.name, to_jsonb(s) - '{stage,has_loaded,fed_fields,fed_columns,status}'::text[]
+    SELECT 30, 0, 'source', target || '.' || s.name, s.name, to_jsonb(s) - '{stage,has_loaded,fed_fields,fed_columns,has_fed,status}'::text[]
     FROM source AS s
     UNION ALL
     SELECT 40, m.position, 'mapping', target || '.' || source, field, to_jsonb(m) - '{target,source,position}'::text[]

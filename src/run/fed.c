@@ -1,6 +1,6 @@
 /*
- * The fields that a source has loaded. The target takes them by name, so one whose column is
- * renamed would be left behind from then on.
+ * The fields that a source has loaded. The target takes them by name, so one that is renamed, or
+ * whose column is, would be left behind from then on.
  */
 #include "postgres.h"
 
@@ -49,31 +49,81 @@ refuse_lost(const Input *input, const char *field, const char *column)
 	                      quote_literal_cstr(field)));
 }
 
-/* Fails if a field that has been loaded goes nowhere now, and remembers where they all go. */
+/* Has the target a column that could take a field, and that none fills? */
+static bool
+has_unfilled_column(const Binding *binding)
+{
+	ListCell *cell;
+
+	foreach (cell, list_difference_int(desc_all(binding->columns), binding->supplied))
+		if (TupleDescAttr(binding->columns, lfirst_int(cell))->attgenerated == '\0' &&
+		    TupleDescAttr(binding->columns, lfirst_int(cell))->attidentity == '\0')
+			return true;
+	return false;
+}
+
+/* Is a field that has lost its column left behind? Before any load, only if that may be a rename.
+ */
+static bool
+is_left_behind(const Input *input, const List *fields, const char *field)
+{
+	if (input->source->has_fed)
+		return !has_heir(input, fields, field);
+	return has_unfilled_column(input->binding) && strings_find(input_unused(input), field) >= 0;
+}
+
+/* Fails for a column that has lost its field, if another that nothing uses may be that one. */
+static void
+require_no_new_name(const Input *input, const char *field, const char *column)
+{
+	const char *scope = quote_literal_cstr(input->source->scope);
+	List *unused;
+
+	if (desc_find(input->binding->columns, column) < 0 ||
+	    desc_find(input->bench->columns, field) >= 0 ||
+	    mappings_find(input->mappings, field) != NULL ||
+	    mappings_find(input->mappings, column) != NULL)
+		return;
+	unused = input_unused(input);
+	if (unused != NIL)
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+			errmsg("source \"%s\" no longer fills the column \"%s\" of %s", input->source->scope,
+		           column, input->source->target->relation),
+			errdetail("It has lost \"%s\", and has columns that nothing uses: %s.", field,
+		              identifiers_join(unused)),
+			errhint("If one is its new name, call winnow.map(%1$s, %2$s, '<that name>'). To leave "
+		            "the column unfilled, call winnow.map(%1$s, %2$s).",
+		            scope, quote_literal_cstr(column)));
+}
+
+/* Fails if a field and its column have come apart, and remembers where they all go. */
 void
 fed_keep(const Input *input)
 {
 	const Source *source = input->source;
-	const Binding *binding = input->binding;
-	List *columns = desc_names(desc_select(binding->columns, binding->supplied));
-	List *fields = NIL;
+	List *columns = binding_column_names(input->binding);
+	List *fields = binding_field_names(input->binding);
 	ListCell *field;
 	ListCell *column;
 
-	foreach (column, binding->supplied)
-		fields = lappend(
-			fields, pstrdup(desc_name(binding->fields, binding->field_of[lfirst_int(column)])));
 	if (source_is_shard(source) ||
-	    strcmp(identifiers_join(list_concat_copy(fields, columns)),
-	           identifiers_join(list_concat_copy(source->fed_fields, source->fed_columns))) == 0)
+	    (source->has_fed &&
+	     strcmp(identifiers_join(list_concat_copy(fields, columns)),
+	            identifiers_join(list_concat_copy(source->fed_fields, source->fed_columns))) == 0))
 		return;
 	forboth (field, source->fed_fields, column, source->fed_columns)
-		if (desc_find(binding->fields, lfirst(field)) >= 0 &&
-		    strings_find(fields, lfirst(field)) < 0 && strings_find(columns, lfirst(column)) < 0 &&
-		    !has_heir(input, fields, lfirst(field)))
+	{
+		if (strings_find(fields, lfirst(field)) >= 0 || strings_find(columns, lfirst(column)) >= 0)
+			continue;
+		if (desc_find(input->binding->fields, lfirst(field)) < 0)
+			require_no_new_name(input, lfirst(field), lfirst(column));
+		else if (is_left_behind(input, fields, lfirst(field)))
 			refuse_lost(input, lfirst(field), lfirst(column));
-	store_run("UPDATE winnow._source SET fed_fields = $3, fed_columns = $4 WHERE target = $1 "
-	          "AND name = $2 AND (fed_fields, fed_columns) IS DISTINCT FROM ($3, $4)",
+	}
+	store_run("UPDATE winnow._source SET (fed_fields, fed_columns, has_fed) = ($3, $4, true) "
+	          "WHERE target = $1 AND name = $2 "
+	          "AND (fed_fields, fed_columns, has_fed) IS DISTINCT FROM ($3, $4, true)",
 	          ARGS(arg_text(source->target->name), arg_text(source->name), arg_list(fields),
 	               arg_list(columns)));
 }

@@ -4,7 +4,8 @@
 
 #include "run/unit.h"
 
-/* Once an input is compiled: fails if one of them has lost its column, and remembers today's. */
+/* Once an input is compiled: fails if one of them has lost its column or its name, and remembers
+ * today's. */
 extern void fed_keep(const Input *input);
 
 #endif

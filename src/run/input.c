@@ -177,8 +177,7 @@ load_and_balance(Input *input)
 	try_cast_within(NULL, write_rows, &input->load);
 	target_bench->updates += load->merged;
 	target_bench->rereads = target_bench->rereads || input->intake->is_origin;
-	target_bench->supplied = list_concat(
-		target_bench->supplied, desc_names(desc_select(binding->columns, binding->supplied)));
+	target_bench->supplied = list_concat(target_bench->supplied, binding_column_names(binding));
 	counts->rejected = input->fates.rejected->count;
 	counts->loaded = load->landed;
 	counts->unexplained = counts_without_fate(counts);

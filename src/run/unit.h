@@ -123,6 +123,7 @@ extern void input_compile_push(Input *input, const List *skip, MemoryContext ste
 extern void input_run(Input *input, bool inputs_remain);
 extern void input_replay(Input *input);
 extern void input_flow(Input *input);
+extern List *input_unused(const Input *input);
 extern void input_notice_unused(Input *input);
 extern RowStream *input_pushed_rows(const Input *input, const RowSet *only);
 

@@ -55,15 +55,12 @@ unused_by_push(const Input *input)
 	return unused;
 }
 
-/* Gives notice, once a run, of a source's columns that neither a field nor a rule's view uses. */
-void
-input_notice_unused(Input *input)
+/* The names of a source's columns that neither a field nor a rule's view uses. */
+List *
+input_unused(const Input *input)
 {
-	Run *run = input->unit->run;
 	const Source *source = input->source;
-	List *unused = strings_find(run->noticed, source->scope) < 0 ? unused_by_push(input) : NIL;
-	MemoryContext caller;
-	ErrorData *notice;
+	List *unused = unused_by_push(input);
 
 	if (unused != NIL)
 		unused = sql_list(
@@ -76,6 +73,19 @@ input_notice_unused(Input *input)
 				ARGS(arg_text(source->target->name), arg_text(source->name),
 		             arg_datum(OIDOID, ObjectIdGetDatum(input->bench->stage)), arg_list(unused))),
 			0, "names");
+	return unused;
+}
+
+/* Gives notice of those, once a run. */
+void
+input_notice_unused(Input *input)
+{
+	Run *run = input->unit->run;
+	const Source *source = input->source;
+	List *unused = strings_find(run->noticed, source->scope) < 0 ? input_unused(input) : NIL;
+	MemoryContext caller;
+	ErrorData *notice;
+
 	if (unused == NIL)
 		return;
 	notice = message_create(0, "nothing uses these columns of source \"%s\": %s", source->scope,

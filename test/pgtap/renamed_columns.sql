@@ -43,4 +43,34 @@ SELECT matches(t.error($$CALL winnow.run('stock')$$), 'attic no longer takes the
 SELECT winnow.alter_rule('stock.src', 'old') \gset
 SELECT is(t.run('stock') || t.rows('attic'), 'succeeded: read 1, moved 1(1,)', 'until the rule is registered again');
 
+-- Before the first run
+CALL t.feed('early', 'id integer PRIMARY KEY, email text', $$(1, 'a@x')$$);
+ALTER TABLE early_in RENAME email TO mail;
+CALL t.register('early');
+SELECT matches(t.error($$CALL winnow.run('early')$$), 'no longer fills the column "email".*nothing uses: mail.*winnow.map',
+               'a renamed column of the origin fails the run, though the source has been registered again');
+SELECT winnow.map('early.src', 'email', 'mail') \gset
+SELECT is(t.run('early') || t.rows('early'), 'succeeded: read 1, loaded 1(1,a@x)', 'until it is mapped');
+SELECT winnow.drop_map('early.src', 'email') \gset
+SELECT is(t.run('early'), 'succeeded: read 1, unchanged 1', 'dropping a map is asking for that');
+
+CALL t.feed('late', 'id integer PRIMARY KEY, email text, fax text', $$(1, 'a@x', '5')$$);
+CALL winnow.run('late');
+ALTER TABLE late_in DROP fax;
+CALL t.register('late');
+SELECT is(t.run('late'), 'succeeded: read 1, unchanged 1', 'a column that the origin has only lost needs no more than the registration');
+ALTER TABLE late_in RENAME email TO mail;
+CALL t.register('late');
+SELECT matches(t.failure('late'), 'no longer fills', 'a renamed one fails later runs too');
+SELECT winnow.map('late.src', 'email') \gset
+SELECT is(t.run('late'), 'succeeded: read 1, unchanged 1', 'until the column is declared not used');
+
+CALL t.feed('fresh', 'id integer PRIMARY KEY, email text, fax text', $$(1, 'a@x', '5')$$);
+ALTER TABLE fresh DROP fax;
+SELECT is((winnow.try_run('fresh', dry_run => true)).status, 'succeeded', 'a column may be dropped from the target before anything has loaded');
+ALTER TABLE fresh RENAME email TO mail;
+SELECT matches(t.failure('fresh'), 'field "email" .* no longer', 'but not renamed unnoticed');
+SELECT winnow.map('fresh.src', 'mail', 'email') \gset
+SELECT is(t.run('fresh') || t.rows('fresh'), 'succeeded: read 1, loaded 1(1,a@x)', 'the cure works');
+
 SELECT * FROM finish();
