@@ -177,8 +177,11 @@ sieve_meet(Met *met, Entry met_now, bool add)
 	return again;
 }
 
-/* Each hash is a miss in the processor's caches, so some are fetched together. */
-static inline void
+/*
+ * Each hash is a miss in the processor's caches, so some are fetched together. Unless this is
+ * inlined first, gcc takes it for a function that does nothing, and drops the call.
+ */
+static pg_attribute_always_inline void
 prefetch(const Met *met, int count, const uint64 *hashes)
 {
 	for (int i = 0; i < count; i++)
