@@ -11,27 +11,6 @@
 #include "pg/clause.h"
 #include "pg/text.h"
 
-/* An array that grows, with zeros. */
-typedef struct Numbers
-{
-	uint32 *items;
-	int64 size;
-} Numbers;
-
-typedef struct Dependency
-{
-	CheckLabel label;
-	bool needs_all;
-	int64 first_row;
-	Numbers supported;  /* by row, from the first: its group, or 0 */
-	Numbers supporters; /* by group: how many still stand */
-	Numbers ends;       /* by group: where its rows end in needing */
-	Numbers needing;
-	uint32 nneeding;
-	SqlRowFunction orphan;
-	void *arg;
-} Dependency;
-
 typedef struct Rehearsal
 {
 	FindingSink sink;
@@ -41,14 +20,14 @@ typedef struct Rehearsal
 } Rehearsal;
 
 /* An empty array in the current memory context. */
-static Numbers
+Numbers
 numbers_create(void)
 {
 	return (Numbers){palloc0(sizeof(uint32)), 1};
 }
 
 /* The place of an item. */
-static uint32 *
+uint32 *
 numbers_at(Numbers *numbers, int64 index)
 {
 	if (index >= numbers->size)
@@ -151,13 +130,21 @@ knock_down(const SetChecks *checks, const Dependency *dependency, int64 row, int
 	return !was_rejected && rowset_has(fates->rejected, row);
 }
 
+/* The group that a row supports, or 0. */
+uint32
+dependency_group(const Dependency *dependency, int64 row)
+{
+	int64 index = row - dependency->first_row;
+
+	return index >= 0 && index < dependency->supported.size ? dependency->supported.items[index]
+	                                                        : 0;
+}
+
 /* Takes a rejected row's support from its group, and stacks the rows that fall with that. */
 static void
 withdraw(const SetChecks *checks, Dependency *dependency, int64 row, Numbers *stack, int64 *depth)
 {
-	int64 index = row - dependency->first_row;
-	uint32 group =
-		index >= 0 && index < dependency->supported.size ? dependency->supported.items[index] : 0;
+	uint32 group = dependency_group(dependency, row);
 	uint32 *standing = numbers_at(&dependency->supporters, group);
 
 	if (group == 0 || *standing == 0)

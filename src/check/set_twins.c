@@ -26,6 +26,21 @@ typedef struct Twins
 	RowSet *winners;
 } Twins;
 
+/* The order in which twins are judged: in turns, and within each by their numbers. */
+typedef struct Order
+{
+	RowSet *losers;   /* if given, all the other rows can stand together, and come first */
+	RowSet *yielding; /* these come last */
+} Order;
+
+typedef enum Turn
+{
+	TURN_SETTLED,
+	TURN_BEATEN, /* by a settled row; what falls with them then claims nothing */
+	TURN_OPEN,
+	TURN_YIELDING
+} Turn;
+
 /* A sieve of the hashes that repeat, or NULL if none does. Ends the sort. */
 static bloom_filter *
 repeated_hashes(const SetChecks *checks, UniqueKey *key)
@@ -125,19 +140,25 @@ next_twin(const List *all)
 	return lowest;
 }
 
-/* Reports a row if another one that loads has its values. */
+/* Is a row at some twins, and has another one that loads its values? */
+static bool
+is_repeat(const SetChecks *checks, const Twins *twins, int64 row)
+{
+	if (twins_row(twins) != row || rowset_has(twins->key->taken, row) ||
+	    !rowset_has(twins->claimed, DatumGetInt64(twins->rows->slot->tts_values[1])))
+		return false;
+	/* If the table may yet refuse the first row, its index is the one to judge a second new one. */
+	return !(checks->table_may_refuse && twins->key->is_indexed &&
+	         fate_is_load(checks->fates, row) && !rowset_has(checks->fates->changed, row));
+}
+
+/* Reports such a row. */
 static void
 report_twin(const SetChecks *checks, const Twins *twins, int64 row)
 {
 	const Datum *values = twins->rows->slot->tts_values;
 	int64 first = DatumGetInt64(values[1]);
 
-	if (!rowset_has(twins->claimed, first) || rowset_has(twins->key->taken, row))
-		return;
-	/* If the table may yet refuse the first row, its index is the one to judge a second new one. */
-	if (checks->table_may_refuse && twins->key->is_indexed && fate_is_load(checks->fates, row) &&
-	    !rowset_has(checks->fates->changed, row))
-		return;
 	set_report_repeat(checks, twins->key, row, values[2],
 	                  rowset_has(twins->winners, first) ? first : 0);
 }
@@ -150,7 +171,7 @@ judge_twin(SetChecks *checks, const List *all, int64 row)
 	ListCell *cell;
 
 	foreach (cell, all)
-		if (twins_row(lfirst(cell)) == row)
+		if (is_repeat(checks, lfirst(cell), row))
 			report_twin(checks, lfirst(cell), row);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(checks->scratch);
@@ -171,9 +192,26 @@ judge_twin(SetChecks *checks, const List *all, int64 row)
 	}
 }
 
-/* Judges, in their order, the twins that are in a set, or those that are not. */
+/* Is it a row's turn, if it has not had one? */
+static bool
+has_turn(const SetChecks *checks, const List *all, Order order, Turn turn, int64 row)
+{
+	ListCell *cell;
+
+	if (turn == TURN_SETTLED)
+		return !rowset_has(order.losers, row);
+	if (turn != TURN_BEATEN)
+		return turn == TURN_YIELDING || !rowset_has(order.yielding, row);
+	foreach (cell, all)
+		if (((Twins *) lfirst(cell))->key->label.severity == SEVERITY_ERROR &&
+		    is_repeat(checks, lfirst(cell), row))
+			return true;
+	return false;
+}
+
+/* Judges the twins whose turn it is, and adds them to the judged ones. */
 static void
-judge_some(SetChecks *checks, const List *all, const RowSet *set, bool members)
+judge_some(SetChecks *checks, const List *all, Order order, Turn turn, RowSet *judged)
 {
 	ListCell *cell;
 
@@ -184,7 +222,7 @@ judge_some(SetChecks *checks, const List *all, const RowSet *set, bool members)
 	}
 	for (int64 row; (row = next_twin(all)) > 0;)
 	{
-		if (rowset_has(set, row) == members)
+		if (has_turn(checks, all, order, turn, row) && rowset_add(judged, row))
 			judge_twin(checks, all, row);
 		foreach (cell, all)
 			if (twins_row(lfirst(cell)) == row)
@@ -192,10 +230,12 @@ judge_some(SetChecks *checks, const List *all, const RowSet *set, bool members)
 	}
 }
 
-/* Judges all twins. Those that yield come after the others. */
+/* Judges all twins. */
 static void
-judge_all(SetChecks *checks, const List *all, const RowSet *yielding)
+judge_all(SetChecks *checks, const List *all, Order order)
 {
+	RowSet *judged = rowset_create();
+	Turn last = order.yielding->count > 0 ? TURN_YIELDING : TURN_OPEN;
 	ListCell *cell;
 
 	foreach (cell, all)
@@ -203,9 +243,8 @@ judge_all(SetChecks *checks, const List *all, const RowSet *yielding)
 		((Twins *) lfirst(cell))->claimed = rowset_create();
 		((Twins *) lfirst(cell))->winners = rowset_create();
 	}
-	judge_some(checks, all, yielding, false);
-	if (yielding->count > 0)
-		judge_some(checks, all, yielding, true);
+	for (Turn turn = order.losers ? TURN_SETTLED : TURN_OPEN; turn <= last; turn++)
+		judge_some(checks, all, order, turn, judged);
 }
 
 /* Adds the rows that claimed values and were then rejected to a set. Returns whether it grew. */
@@ -222,40 +261,93 @@ add_fallen_winners(const SetChecks *checks, const List *all, RowSet *fallen)
 	return fallen->count > before;
 }
 
-/*
- * The rows that should yield to their twins. One that claims a value may fall afterwards, with its
- * parent or its group, and would leave that value to nobody. So the judging is rehearsed, each time
- * with such rows last, and the rehearsal that rejects the fewest counts.
- */
-static RowSet *
-find_yielding(const SetChecks *checks, const List *all)
+/* Judges all twins on a copy of the checks, in some memory that is first emptied. */
+static SetChecks *
+rehearse(const SetChecks *checks, const List *all, Order order, MemoryContext memory)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext memory =
-		AllocSetContextCreate(caller, "winnow rehearsal", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+	SetChecks *rehearsal;
+
+	MemoryContextReset(memory);
+	rehearsal = set_checks_rehearsal(checks);
+	judge_all(rehearsal, all, order);
+	MemoryContextSwitchTo(caller);
+	return rehearsal;
+}
+
+/*
+ * Finds the rows that should yield to their twins. One that claims a value may fall afterwards,
+ * with its parent or its group, and would leave that value to nobody. So the judging is rehearsed,
+ * each time with such rows last, and the rehearsal that rejects the fewest counts. Returns whether
+ * any fell.
+ */
+static bool
+find_yielding(const SetChecks *checks, const List *all, RowSet *best, MemoryContext memory)
+{
 	RowSet *fallen = rowset_create();
-	RowSet *best = rowset_create();
 	int64 fewest = PG_INT64_MAX;
 	bool grew = true;
 
 	for (int i = 0; i < MAX_REHEARSALS && grew; i++)
 	{
-		SetChecks *rehearsal;
+		const SetChecks *rehearsal = rehearse(checks, all, (Order){.yielding = fallen}, memory);
 
-		MemoryContextSwitchTo(memory);
-		rehearsal = set_checks_rehearsal(checks);
-		judge_all(rehearsal, all, fallen);
-		MemoryContextSwitchTo(caller);
 		if (rehearsal->fates->rejected->count < fewest)
 		{
 			fewest = rehearsal->fates->rejected->count;
 			rowset_add_all(best, fallen);
 		}
 		grew = add_fallen_winners(rehearsal, all, fallen);
-		MemoryContextReset(memory);
+	}
+	return fallen->count > 0;
+}
+
+/* A rehearsal's losers, in the current memory context. */
+static RowSet *
+find_losers(const SetChecks *checks, const List *all, const SetChecks *rehearsal,
+            MemoryContext memory)
+{
+	RowSet *losers = rowset_create();
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+	List *spools = NIL;
+	const RowSet *found;
+	ListCell *cell;
+
+	foreach (cell, all)
+		if (((Twins *) lfirst(cell))->key->label.severity == SEVERITY_ERROR)
+			spools = lappend(spools, ((Twins *) lfirst(cell))->rows);
+	found = rehearsal_losers(checks, rehearsal, spools);
+	MemoryContextSwitchTo(caller);
+	rowset_add_all(losers, found);
+	return losers;
+}
+
+/*
+ * The order that rejects no row for nothing. The rows that stand in the best rehearsal are settled,
+ * with all that can join them. The others are rehearsed again, as a cycle among them can only stand
+ * whole.
+ */
+static Order
+find_order(const SetChecks *checks, const List *all)
+{
+	MemoryContext memory =
+		AllocSetContextCreate(CurrentMemoryContext, "winnow rehearsal", ALLOCSET_DEFAULT_SIZES);
+	Order order = {.yielding = rowset_create()};
+	bool moves = checks->dependencies != NIL && find_yielding(checks, all, order.yielding, memory);
+
+	for (int i = 0; i < MAX_REHEARSALS && moves; i++)
+	{
+		const SetChecks *rehearsal = rehearse(checks, all, order, memory);
+		int64 before = order.losers ? order.losers->count : PG_INT64_MAX;
+
+		if (!add_fallen_winners(rehearsal, all, rowset_create()))
+			break;
+		moves = add_fallen_winners(rehearsal, all, order.yielding);
+		order.losers = find_losers(checks, all, rehearsal, memory);
+		moves = moves || order.losers->count < before;
 	}
 	MemoryContextDelete(memory);
-	return best;
+	return order;
 }
 
 /* Of rows with equal values, lets the first valid one load. */
@@ -274,7 +366,7 @@ set_unique_in_input(SetChecks *checks)
 	}
 	if (all == NIL)
 		return;
-	judge_all(checks, all, checks->dependencies ? find_yielding(checks, all) : rowset_create());
+	judge_all(checks, all, find_order(checks, all));
 	foreach (cell, all)
 		spool_free(((Twins *) lfirst(cell))->rows);
 }

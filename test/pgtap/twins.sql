@@ -28,8 +28,8 @@ SELECT is(t.run('joined'), 'partial: read 2, rejected 1, loaded 1', 'an index ju
 
 CALL t.feed('tangle', format(:'family', 'tangle'), $$('5', '7', '0'), ('1', '7', '4'), ('7', '4', '5'), ('2', '6', '0'),
             ('5', '7', '7'), ('4', '6', '7'), ('5', '2', '4'), ('6', '6', '0')$$);
-SELECT t.run('tangle'), winnow.reprocess('tangle') \gset
-SELECT is(t.rows('SELECT id FROM tangle'), '(1) (4) (6) (7)', 'reprocessing loads the row too many that a tangle rejects');
+SELECT t.run('tangle') \gset
+SELECT is(t.rows('SELECT id FROM tangle'), '(1) (4) (6) (7)', 'a tangle rejects no row too many');
 
 -- Under a trigger only the table can judge the rows.
 CALL t.feed('couples', 'id integer PRIMARY KEY, spouse integer REFERENCES couples, boss integer REFERENCES couples, email text UNIQUE',
