@@ -9,6 +9,7 @@
 #include "utils/memutils.h"
 
 #include "check/set_check.h"
+#include "pg/citus.h"
 #include "pg/clause.h"
 #include "pg/text.h"
 #include "pg/versions.h"
@@ -162,7 +163,10 @@ set_strays_remember_lost(const SetChecks *checks, bool keyed_too)
 		sql_spool("winnow_keyless",
 	              psprintf("SELECT _row, %s AS digest FROM winnow_valid AS r WHERE NOT EXISTS "
 	                       "(SELECT FROM %s AS t WHERE %s)",
-	                       identity_digest(checks), target->relation, set_same_key(checks)),
+	                       identity_digest(checks),
+	                       citus_lookup(checks->binding->relid, target->relation, "t",
+	                                    "winnow_valid AS r", set_same_key(checks)),
+	                       set_same_key(checks)),
 	              list_make1(valid));
 	Spool *lost = spool_create("winnow_lost", keyless->desc);
 

@@ -165,4 +165,15 @@ SQL
 is(call('code') . ', ' . call('code'), 'partial 4 2 0 2, partial 4 2 2 0', 'a stage table in a distributed schema is refilled');
 is(query('SELECT string_agg(code, $$ $$ ORDER BY code COLLATE "C") FROM tenant.code'), 'IS fi', 'and its barriers run');
 
+query(<<'SQL');
+SET citus.enable_unsafe_triggers = on;
+CREATE TABLE public.shouted (id integer, code text);
+SELECT create_distributed_table('shouted', 'id');
+CREATE FUNCTION public.shout() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.code := upper(NEW.code); RETURN NEW; END';
+CREATE TRIGGER shout BEFORE INSERT ON shouted FOR EACH ROW EXECUTE FUNCTION shout();
+CREATE TABLE public.spoken (id, code) AS VALUES (1, 'a'), (2, 'B');
+SELECT winnow.add_target('shouted', 'shouted', key => '{id,code}'), winnow.add_source('shouted', 'old', origin => 'spoken');
+SQL
+is(call('shouted') . ', ' . call('shouted'), 'succeeded 2 0 0 2, partial 2 1 1 0', 'a row whose key a trigger rewrote is not loaded twice');
+
 done_testing();
