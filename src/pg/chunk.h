@@ -67,6 +67,15 @@ chunk_row_number(const Chunk *chunk, int row)
 	return DatumGetInt64(chunk_values(chunk, row)[chunk->width - 1]);
 }
 
+/* The place of the row with a number, which must be at some place or after it. */
+static inline int
+chunk_seek(const Chunk *chunk, int from, int64 number)
+{
+	while (chunk_row_number(chunk, from) != number)
+		from++;
+	return from;
+}
+
 static inline RowImage
 chunk_image(const Chunk *chunk, int row)
 {

@@ -176,11 +176,7 @@ pack_chunk(Packing *packing, const Packing *earlier)
 	values = memcpy(section_values(section_of(packing)), chunk->values, cells * sizeof(Datum));
 	memcpy(values + cells, chunk->nulls, cells * sizeof(bool));
 	for (int row = 0, found = 0; earlier != NULL && row < chunk->nrows; row++)
-	{
-		while (chunk_row_number(earlier->chunk, found) != chunk_row_number(chunk, row))
-			found++;
-		earlier_rows[row] = found;
-	}
+		earlier_rows[row] = found = chunk_seek(earlier->chunk, found, chunk_row_number(chunk, row));
 	for (int column = 0; column < chunk->width; column++)
 		if (!TupleDescAttr(chunk->desc, column)->attbyval)
 			pack_column(packing, column, earlier, earlier_rows);

@@ -111,13 +111,22 @@ extern void deferred_settle_for(const Scope *scope);
 extern void deferred_restore_for(const Scope *scope);
 extern void deferred_force(bool commits);
 
+/* The settings under which values are kept as text; see rendering.c. */
+typedef void (*ChunkFunction)(const Chunk *chunk, void *arg);
+extern Persona rendering_enter(const Source *source);
+extern void rendering_visit(const Source *source, const Chunk *chunk, ChunkFunction function,
+                            void *arg);
+extern void rendering_walk(const Source *source, RowStream *rows, TupleDesc desc,
+                           ChunkFunction function, void *arg);
+extern void rendering_walk_pushed(const Input *input, const RowSet *only, ChunkFunction function,
+                                  void *arg);
+
 /* Between the files of run/. */
 extern bool unit_work(void *arg);
 extern void unit_forget_try(Unit *unit);
 extern void unit_record(Unit *unit, bool taken_back);
 extern void units_copy_stages(const List *units, ResourceOwner keeper);
 extern Persona unit_enter_source(const Target *target, const Source *source);
-extern Persona rendering_enter(const Source *source);
 extern Input *input_create(Unit *unit, const Source *source, Intake *intake);
 extern void input_compile_push(Input *input, const List *skip, MemoryContext steps);
 extern void input_run(Input *input, bool inputs_remain);

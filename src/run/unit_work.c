@@ -57,19 +57,6 @@ unit_enter_source(const Target *target, const Source *source)
 	return owner_enter(target->scope, source ? &source->settings : &target->settings);
 }
 
-/* Takes the settings under which values are kept as text that reads back exactly. */
-Persona
-rendering_enter(const Source *source)
-{
-	const Input *input = unit_current() ? unit_current()->current : NULL;
-	bool has_settings = input != NULL && input->source == source;
-	Persona persona =
-		has_settings ? persona_enter_path(NULL) : unit_enter_source(source->target, source);
-
-	setting_pin("DateStyle", "ISO");
-	return persona;
-}
-
 /* The sums of the inputs so far. */
 static Counts
 sum_inputs(const Unit *unit)

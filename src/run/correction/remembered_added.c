@@ -29,37 +29,42 @@ typedef struct Meetings
 	Spool *fixes;
 } Meetings;
 
+typedef struct Added
+{
+	int64 last_read;
+	Renderer *renderer;
+	Spool *digests;
+} Added;
+
+/* Notes those of some pushed rows that a rule added. */
+static void
+note_added(const Chunk *chunk, void *arg)
+{
+	const Added *added = arg;
+
+	for (int i = 0; i < chunk->nrows; i++)
+	{
+		const Datum *values = chunk_values(chunk, i);
+		uint64 digest;
+
+		if (chunk_row_number(chunk, i) <= added->last_read)
+			continue;
+		digest = render_digest(added->renderer, values, chunk_nulls(chunk, i), 0);
+		spool_put(added->digests, (Datum[]){values[chunk->width - 1], UInt64GetDatum(digest)},
+		          (bool[]){false, false});
+	}
+}
+
 /* Each row that a rule has added, with the digest that a reject of it would have. */
 static Spool *
 spool_added(const Input *input)
 {
-	Spool *added = spool_create("winnow_added", desc_of("row", INT8OID, "digest", INT8OID, NULL));
-	Chunk *chunk = chunk_create(input->binding->fields);
-	Renderer *renderer = renderer_create(chunk->desc, chunk->width - 1);
-	RowStream *rows = input_pushed_rows(input, NULL);
+	TupleDesc fields = input->binding->fields;
+	Added added = {input->rejects->last_read, renderer_create(fields, fields->natts - 1),
+	               spool_create("winnow_added", desc_of("row", INT8OID, "digest", INT8OID, NULL))};
 
-	while (rows->next(rows, chunk))
-	{
-		MemoryContext caller = MemoryContextSwitchTo(chunk->memory);
-		Persona persona = rendering_enter(input->source);
-
-		for (int i = 0; i < chunk->nrows; i++)
-		{
-			const Datum *values = chunk_values(chunk, i);
-
-			if (chunk_row_number(chunk, i) > input->rejects->last_read)
-				spool_put(added,
-				          (Datum[]){values[chunk->width - 1],
-				                    UInt64GetDatum(
-										render_digest(renderer, values, chunk_nulls(chunk, i), 0))},
-				          (bool[]){false, false});
-		}
-		persona_leave(persona);
-		MemoryContextSwitchTo(caller);
-	}
-	rows->close(rows);
-	chunk_free(chunk);
-	return added;
+	rendering_walk_pushed(input, NULL, note_added, &added);
+	return added.digests;
 }
 
 /* Keeps a row to be removed, or a fix of one that stays. */

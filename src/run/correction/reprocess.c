@@ -16,6 +16,12 @@
 /* The name of the check that keeps an old row from overwriting a newer one. */
 #define NEWER_CHECK "newer_delivery"
 
+typedef struct Merging
+{
+	const Input *input;
+	Spool *spool;
+} Merging;
+
 /* The rules that a run skips. */
 List *
 rules_to_skip(const Run *run, const List *rules)
@@ -98,29 +104,27 @@ note_merging(const Input *input, const Chunk *pushed, int row, Spool *merging)
 	          (bool[]){false, false, false});
 }
 
-/* Each row that would change one of the target's. */
+/* Notes those of some pushed rows that would change one of the target's. */
+static void
+note_changing(const Chunk *chunk, void *arg)
+{
+	const Merging *merging = arg;
+	const Fates *fates = &merging->input->fates;
+
+	for (int row = 0; row < chunk->nrows; row++)
+		if (rowset_has(fates->changed, chunk_row_number(chunk, row)) &&
+		    !rowset_has(fates->unchanged, chunk_row_number(chunk, row)))
+			note_merging(merging->input, chunk, row, merging->spool);
+}
+
+/* Each such row. */
 static Spool *
 spool_merging(const Input *input)
 {
 	Spool *merging = spool_create(
 		"winnow_merging", desc_of("row", INT8OID, "key", TEXTOID, "key_now", INT8OID, NULL));
-	Chunk *chunk = chunk_create(input->binding->fields);
-	RowStream *rows = input_pushed_rows(input, input->fates.changed);
 
-	while (rows->next(rows, chunk))
-	{
-		Persona rendering = rendering_enter(input->source);
-		MemoryContext caller = MemoryContextSwitchTo(chunk->memory);
-
-		for (int row = 0; row < chunk->nrows; row++)
-			if (rowset_has(input->fates.changed, chunk_row_number(chunk, row)) &&
-			    !rowset_has(input->fates.unchanged, chunk_row_number(chunk, row)))
-				note_merging(input, chunk, row, merging);
-		MemoryContextSwitchTo(caller);
-		persona_leave(rendering);
-	}
-	rows->close(rows);
-	chunk_free(chunk);
+	rendering_walk_pushed(input, input->fates.changed, note_changing, &(Merging){input, merging});
 	return merging;
 }
 

@@ -342,8 +342,7 @@ pushed_amount(Total *total, const Chunk *pushed, int row, const Chunk *as_read, 
 
 	if (as_read == NULL || total->column < 0 || isnull)
 		return amount_read(&total->reader, value, isnull);
-	while (chunk_row_number(as_read, *found) != chunk_row_number(pushed, row))
-		(*found)++;
+	*found = chunk_seek(as_read, *found, chunk_row_number(pushed, row));
 	if (total->as_read[*found].kind == AMOUNT_SMALL &&
 	    chunk_values(as_read, *found)[total->column] == value)
 		return total->as_read[*found];

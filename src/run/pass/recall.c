@@ -27,6 +27,23 @@ struct Recall
 	Renderer *text_key;
 };
 
+/* A look at some pushed rows. */
+typedef struct Look
+{
+	const Recall *recall;
+	const Chunk *read; /* the same rows as they were read, or NULL */
+	bool sights;
+} Look;
+
+/* The second reading. */
+typedef struct Rereading
+{
+	const Recall *recall;
+	bool keeps;
+	Renderer *renderer; /* if it sights the rows */
+	int64 last_row;
+} Rereading;
+
 /* Prepares to hash the keys as the target would hold them, so that 7 and 07 are one. */
 static void
 prepare_key(Recall *recall)
@@ -208,33 +225,35 @@ recall_row(const Recall *recall, const Chunk *pushed, int i, RowImage read, bool
 
 /* Looks at a chunk's rejected rows, or at all its rows for the open rejects that they supersede. */
 static void
-recall_chunk(const Recall *recall, const Chunk *pushed, const Chunk *read, bool sights)
+recall_chunk(const Chunk *pushed, void *arg)
 {
-	MemoryContext caller = MemoryContextSwitchTo(pushed->memory);
-	Persona persona = rendering_enter(recall->input->source);
+	const Look *look = arg;
 
 	for (int i = 0, found = 0; i < pushed->nrows; i++)
 	{
 		int64 row = chunk_row_number(pushed, i);
+		RowImage read = {0};
 
-		if (!sights && !is_due(recall->input->rejects, row))
+		if (!look->sights && !is_due(look->recall->input->rejects, row))
 			continue;
-		while (read != NULL && chunk_row_number(read, found) != row)
-			found++;
-		recall_row(recall, pushed, i, read ? chunk_image(read, found) : (RowImage){0}, sights);
+		if (look->read != NULL)
+		{
+			found = chunk_seek(look->read, found, row);
+			read = chunk_image(look->read, found);
+		}
+		recall_row(look->recall, pushed, i, read, look->sights);
 	}
-	persona_leave(persona);
-	MemoryContextSwitchTo(caller);
 }
 
 /* Looks at rows that have just been judged. */
 void
 recall_pushed(Recall *recall, const Chunk *pushed, const Chunk *read)
 {
+	Look look = {recall, read, recall->supersession != NULL};
+
 	sightings_pushed(recall->input, pushed);
-	if (recall->supersession != NULL ||
-	    recall->input->fates.rejected->count > recall->rejected_in_pass)
-		recall_chunk(recall, pushed, read, recall->supersession != NULL);
+	if (look.sights || recall->input->fates.rejected->count > recall->rejected_in_pass)
+		rendering_visit(recall->input->source, pushed, recall_chunk, &look);
 	recall->rejected_in_pass = recall->input->fates.rejected->count;
 }
 
@@ -254,14 +273,9 @@ static void
 push_again(const Recall *recall)
 {
 	const Input *input = recall->input;
-	Chunk *chunk = chunk_create(input->binding->fields);
-	RowStream *rows = input_pushed_rows(input, input->fates.rejected);
 
 	spool_clear(input->rejects->as_pushed);
-	while (rows->next(rows, chunk))
-		recall_chunk(recall, chunk, NULL, false);
-	rows->close(rows);
-	chunk_free(chunk);
+	rendering_walk_pushed(input, input->fates.rejected, recall_chunk, &(Look){.recall = recall});
 }
 
 /* Supersedes by the keys that were pushed, whose fates are now known, and by malformed records. */
@@ -290,35 +304,36 @@ supersede_by_key(const Recall *recall)
 	supersede(recall);
 }
 
+/* Looks at some rows that have been read again. */
+static void
+reread_chunk(const Chunk *chunk, void *arg)
+{
+	Rereading *rereading = arg;
+
+	rereading->last_row = chunk_row_number(chunk, chunk->nrows - 1);
+	if (rereading->keeps)
+		recall_read(rereading->recall, chunk);
+	for (int i = 0; rereading->renderer != NULL && i < chunk->nrows; i++)
+		sight_row(
+			rereading->recall,
+			render_digest(rereading->renderer, chunk_values(chunk, i), chunk_nulls(chunk, i), 0),
+			chunk_row_number(chunk, i));
+}
+
 /* Goes through the rows as they were read, those that a rule removed too. */
 static void
 read_again(const Recall *recall, bool keeps, bool sights)
 {
 	const Input *input = recall->input;
-	Chunk *chunk = chunk_create(input->record.columns);
-	Renderer *renderer = renderer_create(chunk->desc, chunk->width - 1);
+	TupleDesc columns = input->record.columns;
+	Rereading rereading = {recall, keeps,
+	                       sights ? renderer_create(columns, columns->natts - 1) : NULL, 0};
 	RowStream *rows = input->again ? input->again : spool_stream(input->rejects->as_read);
-	int64 last_row = 0;
 
 	if (keeps)
 		spool_clear(input->rejects->as_read);
-	while (rows->next(rows, chunk))
-	{
-		MemoryContext caller = MemoryContextSwitchTo(chunk->memory);
-		Persona persona = rendering_enter(recall->input->source);
-
-		last_row = chunk_row_number(chunk, chunk->nrows - 1);
-		if (keeps)
-			recall_read(recall, chunk);
-		for (int i = 0; sights && i < chunk->nrows; i++)
-			sight_row(recall,
-			          render_digest(renderer, chunk_values(chunk, i), chunk_nulls(chunk, i), 0),
-			          chunk_row_number(chunk, i));
-		persona_leave(persona);
-		MemoryContextSwitchTo(caller);
-	}
-	chunk_free(chunk);
-	if (keeps && input->intake->is_origin && last_row != input->rejects->last_read)
+	rendering_walk(input->source, rows, columns, reread_chunk, &rereading);
+	if (keeps && input->intake->is_origin && rereading.last_row != input->rejects->last_read)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 			errmsg("the origin of source \"%s\" was emptied or rewritten during the run",

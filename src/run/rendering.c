@@ -1,0 +1,51 @@
+/* Looking at rows under the settings in which their values are kept as text. */
+#include "postgres.h"
+
+#include "run/unit.h"
+
+/* Takes the settings under which values are kept as text that reads back exactly. */
+Persona
+rendering_enter(const Source *source)
+{
+	const Input *input = unit_current() ? unit_current()->current : NULL;
+	bool has_settings = input != NULL && input->source == source;
+	Persona persona =
+		has_settings ? persona_enter_path(NULL) : unit_enter_source(source->target, source);
+
+	setting_pin("DateStyle", "ISO");
+	return persona;
+}
+
+/* Calls a function on a chunk, under those settings and in the chunk's memory. */
+void
+rendering_visit(const Source *source, const Chunk *chunk, ChunkFunction function, void *arg)
+{
+	MemoryContext caller = MemoryContextSwitchTo(chunk->memory);
+	Persona persona = rendering_enter(source);
+
+	function(chunk, arg);
+	persona_leave(persona);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Does so for each chunk of a stream, which is read under the run's own settings. */
+void
+rendering_walk(const Source *source, RowStream *rows, TupleDesc desc, ChunkFunction function,
+               void *arg)
+{
+	Chunk *chunk = chunk_create(desc);
+
+	while (rows->next(rows, chunk))
+		rendering_visit(source, chunk, function, arg);
+	chunk_free(chunk);
+}
+
+/* Walks an input's pushed rows; given a set, at least those in it. */
+void
+rendering_walk_pushed(const Input *input, const RowSet *only, ChunkFunction function, void *arg)
+{
+	RowStream *rows = input_pushed_rows(input, only);
+
+	rendering_walk(input->source, rows, input->binding->fields, function, arg);
+	rows->close(rows);
+}
