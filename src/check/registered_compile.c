@@ -57,7 +57,7 @@ refuse_column(const Judge *judge, const CheckDef *check, const char *name)
 		psprintf(
 			"the column \"%s\", which no field of source \"%s\" fills, and whose value is not known before the load",
 			name, source->scope),
-		"Give it a field with winnow.map, whose expression may be the default's, or put a constraint on the table.");
+		"Give it a field with winnow.map, or put a constraint on the table instead.");
 }
 
 /* Is it a column to which the source's rows bring nothing, not even a default? */
