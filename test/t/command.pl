@@ -175,9 +175,9 @@ my $paused = winnow(qw(run night));
 is($paused->{code}, 3, 'a run that waits on rejects is not clean');
 my ($waiting) = $paused->{out} =~ /winnow\.accept\((\d+), why\)/;
 like($paused->{out}, qr/Next: winnow rejects .*night/, 'it says how to see them');
-my $sheet = winnow(qw(rejects night))->{out};
-is($sheet =~ tr/\n//, 2, 'an interface has the rejects of its scopes alone');
-is(winnow(qw(fix night), save('night.csv', $sheet =~ s/,x,/,7,/r))->{code}, 0, 'they can be fixed');
+my $night_sheet = winnow(qw(rejects night))->{out};
+is($night_sheet =~ tr/\n//, 2, 'an interface has the rejects of its scopes alone');
+is(winnow(qw(fix night), save('night.csv', $night_sheet =~ s/,x,/,7,/r))->{code}, 0, 'they can be fixed');
 sql("SELECT winnow.accept($waiting, 'fixed')");
 is(rows('keg'), '(7)', 'and the run that it named then loads them');
 
