@@ -111,9 +111,9 @@ extern bool set_checks_spread(SetChecks *checks);
 /*
  * After the target's rules and triggers: remembers the rows that they left other than as pushed.
  * The strays, if any, are those that their pushed key will not find: typed rows, as they are
- * stored.
+ * stored. If the keys of the updated rows are given, no other row has changed.
  */
-extern void set_remember_altered(SetChecks *checks, Spool *strays);
+extern void set_remember_altered(SetChecks *checks, Spool *strays, Spool *updated);
 
 /*
  * Where rows could not be followed: remembers those that are not to be found, so that they do not

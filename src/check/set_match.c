@@ -158,18 +158,40 @@ set_store_altered(const Target *target, Spool *digests)
 		args, list_make1(digests));
 }
 
+/* The rows that have one of a few keys; all, if those are many or of other columns. */
+static Spool *
+rows_with_keys(const SetChecks *checks, Spool *keys)
+{
+	const Binding *binding = checks->binding;
+
+	if (keys == NULL || keys->count > checks->rows->count / 4 ||
+	    !desc_matches(keys->desc, desc_select(binding->columns, binding->key)))
+		return checks->rows;
+	return sql_spool(
+		checks->rows->name,
+		psprintf("SELECT * FROM winnow_rows AS r WHERE EXISTS (SELECT FROM %s AS t WHERE %s)",
+	             keys->name, set_same_key(checks)),
+		list_make2(checks->rows, keys));
+}
+
 /* Remembers the rows that are in the target, but no longer as they were pushed. */
 void
-set_remember_altered(SetChecks *checks, Spool *strays)
+set_remember_altered(SetChecks *checks, Spool *strays, Spool *updated)
 {
 	const Binding *binding = checks->binding;
 	Spool *altered;
+	Spool *all;
 
 	if (match_key(checks) == NULL || !table_is_readable(binding->relid, binding->supplied))
 		return;
 	if (strays != NULL && strays->count > 0)
 		set_strays_remember(checks, strays);
+	all = checks->rows;
+	checks->rows = rows_with_keys(checks, updated);
 	altered = spool_digests(checks, false, checks->fates->rejected);
+	if (checks->rows != all)
+		spool_free(checks->rows);
+	checks->rows = all;
 	if (altered->count > 0)
 		set_store_altered(binding->source->target, altered);
 	spool_free(altered);

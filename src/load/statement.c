@@ -169,13 +169,12 @@ update_statement(const Statement *statement)
 	if (set == NIL)
 		set = binding->key;
 	return psprintf(
-		"UPDATE %s AS t SET %s FROM winnow_changed AS r WHERE %s%s%s",
+		"UPDATE %s AS t SET %s FROM winnow_changed AS r WHERE %s%s",
 		binding->source->target->relation,
 		clause_assign(clause_columns(NULL, binding->columns, set),
 	                  clause_columns("r", statement->changed->desc, set)),
 		binding_same_key(binding, statement->changed->desc, statement->changes_null_key),
-		keys ? " RETURNING " : "",
-		keys ? strings_join(clause_columns("t", keys->desc, desc_all(keys->desc)), ", ") : "");
+		clause_returning("t", keys ? keys->desc : NULL));
 }
 
 /* Writes the rows. */

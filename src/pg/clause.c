@@ -137,3 +137,13 @@ clause_constrained_table(Oid relid)
 	return psprintf("%s%s", get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE ? "" : "ONLY ",
 	                relation_qualified(relid));
 }
+
+/* A RETURNING clause, after a space, for all of some columns; nothing for NULL. */
+const char *
+clause_returning(const char *alias, TupleDesc columns)
+{
+	if (columns == NULL)
+		return "";
+	return psprintf(" RETURNING %s",
+	                strings_join(clause_columns(alias, columns, desc_all(columns)), ", "));
+}

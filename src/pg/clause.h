@@ -18,6 +18,7 @@ extern char *clause_assign(const List *columns, const List *values);
 extern char *clause_same(const List *left, const List *right);
 extern char *clause_digest(const List *items);
 extern char *clause_constrained_table(Oid relid);
+extern const char *clause_returning(const char *alias, TupleDesc columns);
 extern char *clause_type(Oid type);
 
 /* The default equality of a type; it must have one. */

@@ -18,6 +18,7 @@
 #include "utils/memutils.h"
 #include "utils/rls.h"
 
+#include "pg/clause.h"
 #include "pg/compat.h"
 #include "pg/pager.h"
 #include "pg/query.h"
@@ -79,7 +80,7 @@ static const char *
 returning_clause(const WriterPlan *plan)
 {
 	if (plan->returning != NULL)
-		return psprintf(" RETURNING %s", identifiers_join(desc_names(plan->returning->desc)));
+		return clause_returning(NULL, plan->returning->desc);
 	return citus_has_table(plan->relid) ? " RETURNING true" : "";
 }
 

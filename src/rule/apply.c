@@ -236,13 +236,15 @@ update_rows(const Application *application)
 {
 	const List *written = application->shape->written;
 	const List *values = table_columns(application, "v", written);
+	Spool *keys = application->bench->updated;
 
-	return sql_into(NULL,
-	                psprintf("UPDATE %s AS t SET %s FROM winnow_named AS v WHERE %s AND NOT %s",
+	return sql_into(keys,
+	                psprintf("UPDATE %s AS t SET %s FROM winnow_named AS v WHERE %s AND NOT %s%s",
 	                         rule_table(application->rule),
 	                         clause_assign(table_columns(application, NULL, written), values),
 	                         is_named(application),
-	                         clause_same(table_columns(application, "t", written), values)),
+	                         clause_same(table_columns(application, "t", written), values),
+	                         clause_returning("t", keys ? keys->desc : NULL)),
 	                application->spools);
 }
 
@@ -371,6 +373,7 @@ loaded_to_match(const Application *application)
 	const Workbench *bench = application->bench;
 
 	if (application->rule->type == RULE_INSERT || !bench->key_is_sure ||
+	    !equal(application->shape->naming, rule_target_key(application->rule->target)) ||
 	    application->named->count == 0 || application->named->count > bench->loaded->count / 4)
 		return bench->loaded;
 	return sql_spool(bench->loaded->name,

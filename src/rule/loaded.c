@@ -85,6 +85,9 @@ workbench_follow_loaded(Workbench *bench, const Target *target)
 	bench->loaded = spool_create("winnow_loaded",
 	                             desc_select(relation_columns(relid), rule_target_key(target)));
 	bench->key_is_sure = rule_target_key_is_sure(target);
+	if (bench->key_is_sure && table_has_versions(relid) && !table_has_reactions(relid) &&
+	    !table_references(relid, relid))
+		bench->updated = spool_create("winnow_updated", bench->loaded->desc);
 	if (bench->key_is_sure || !table_shows_places(relid))
 		return;
 	bench->loaded_since = GetCurrentTransactionId();
@@ -104,6 +107,7 @@ void
 workbench_forget_loaded(Workbench *bench)
 {
 	spool_free(bench->loaded);
+	spool_free(bench->updated);
 	if (bench->touched == NULL)
 		return;
 	spool_free(bench->touched->places);

@@ -24,7 +24,8 @@ typedef struct Workbench
 	bool analyzed;
 
 	/* For target rules. */
-	Spool *loaded; /* the keys of the rows that this run loaded; NULL if the table has none */
+	Spool *loaded;  /* the keys of the rows that this run loaded; NULL if the table has none */
+	Spool *updated; /* of those that generated rules updated, where that changes no other row */
 	int64 nloaded;
 	bool key_is_sure;           /* it is unique, and never null */
 	TransactionId loaded_since; /* otherwise, if it can be asked: the first to write those rows */

@@ -229,14 +229,15 @@ sum_updates(const Unit *unit)
 
 /* Remembers the rows of an input that triggers or target rules changed. */
 static void
-remember_changed(const Input *input, bool rules_changed_rows)
+remember_changed(const Input *input, const Updates *updates)
 {
 	Persona persona = rendering_enter(input->source);
 	Spool *strays = load_strays(&input->load);
 
 	citus_share_settings();
-	set_remember_altered(input->checks, strays);
-	if (rules_changed_rows &&
+	set_remember_altered(input->checks, strays,
+	                     updates->ran_procedure ? NULL : input->unit->target_bench->updated);
+	if ((updates->by_rules > 0 || updates->ran_procedure) &&
 	    (input->load.unfollowed > 0 || !table_has_versions(input->binding->relid)))
 		set_remember_lost(input->checks, false);
 	spool_free(strays);
@@ -260,7 +261,7 @@ finish_inputs(const Unit *unit, Older *older, bool has_rules)
 			continue;
 		if (input->typed->count > 0 && (has_rules || (sum_inputs(unit).loaded > 0 &&
 		                                              table_has_reactions(input->binding->relid))))
-			remember_changed(input, updates.by_rules > 0 || updates.ran_procedure);
+			remember_changed(input, &updates);
 		spool_free(input->load.places);
 		spool_free(input->typed);
 	}

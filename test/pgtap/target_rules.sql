@@ -75,4 +75,16 @@ CALL t.feed('keyless', 'v text', $$('a')$$);
 SELECT matches(t.error($$SELECT winnow.add_rule('keyless', 10, 'x', assign => 'v = upper(v)')$$), 'key',
                'a target without a key takes no generated rule');
 
+-- Rules that name few of the loaded rows, by either key.
+CALL t.feed('few', 'id integer PRIMARY KEY, code text NOT NULL UNIQUE, v integer');
+INSERT INTO few VALUES (0, 'c0', 3);
+INSERT INTO few_in SELECT n, 'c' || n, n FROM generate_series(1, 40) AS n;
+CREATE VIEW tr_few_020_by_code_upd_sel AS SELECT code, -v AS v_new FROM few WHERE v IN (3, 5);
+SELECT winnow.add_rule('few', 10, 'by_id', assign => 'v = v + 100', filter => 'v IN (2, 4) OR id = 0'),
+       winnow.add_rule('few', 20, 'by_code', view => 'tr_few_020_by_code_upd_sel'),
+       winnow.add_rule('few', 30, 'drop', type => 'delete', filter => 'id IN (0, 40)') \gset
+SELECT is(t.run('few'), 'succeeded: read 40, deleted 1, loaded 39', 'rules may name few of many rows');
+SELECT is(t.rows('SELECT id, v FROM few WHERE v <> id'), '(0,3) (2,102) (3,-3) (4,104) (5,-5)', 'they change those that were loaded');
+SELECT is(t.run('few'), 'succeeded: read 40, deleted 1, unchanged 39', 'which are known again');
+
 SELECT * FROM finish();
