@@ -111,9 +111,10 @@ extern bool set_checks_spread(SetChecks *checks);
 /*
  * After the target's rules and triggers: remembers the rows that they left other than as pushed.
  * The strays, if any, are those that their pushed key will not find: typed rows, as they are
- * stored. If the keys of the updated rows are given, no other row has changed.
+ * stored. The digests of the altered rows are sought in the table, unless they are given. If the
+ * keys of the updated rows are given, no other row has changed.
  */
-extern void set_remember_altered(SetChecks *checks, Spool *strays, Spool *updated);
+extern void set_remember_altered(SetChecks *checks, Spool *strays, Spool *altered, Spool *updated);
 
 /*
  * Where rows could not be followed: remembers those that are not to be found, so that they do not

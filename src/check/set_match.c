@@ -10,6 +10,7 @@
 #include "pg/clause.h"
 #include "pg/relation.h"
 #include "pg/text.h"
+#include "pg/writer.h"
 
 #define FEW_ROWS 1000
 
@@ -136,6 +137,22 @@ find_coincidences(const SetChecks *checks)
 		checks->fates->changed);
 }
 
+/* Adds some rows to winnow._altered in batches, and frees them. */
+static void
+insert_altered(Spool *rows)
+{
+	Persona persona = store_enter();
+	WriterPlan plan =
+		writer_plan_by_name(relation_find("winnow._altered", RowExclusiveLock), rows->desc);
+	Writer *writer = writer_open(&plan);
+
+	while (spool_next(rows) != NULL)
+		writer_put(writer, rows->slot->tts_values, rows->slot->tts_isnull);
+	writer_close(writer);
+	persona_leave(persona);
+	spool_free(rows);
+}
+
 /* Stores digests. ON CONFLICT would cost twice as much, and the target's lock keeps others out. */
 void
 set_store_altered(const Target *target, Spool *digests)
@@ -149,13 +166,14 @@ set_store_altered(const Target *target, Spool *digests)
 			"FROM winnow_digests AS d WHERE (a.target, a.key_digest) = ($1, d.key_digest) "
 			"AND (a.pushed, a.stored) <> (d.pushed, d.stored)",
 			args, list_make1(digests));
-	store_run_over(
-		psprintf("INSERT INTO winnow._altered SELECT DISTINCT ON (key_digest) $1, key_digest, "
-	             "pushed, stored FROM winnow_digests AS d %s ORDER BY key_digest",
-	             has_some ? "WHERE NOT EXISTS (SELECT FROM winnow._altered "
-	                        "WHERE (target, key_digest) = ($1, d.key_digest))"
-	                      : ""),
-		args, list_make1(digests));
+	insert_altered(
+		store_spool("winnow_fresh",
+	                psprintf("SELECT DISTINCT ON (key_digest) $1 AS target, key_digest, "
+	                         "pushed, stored FROM winnow_digests AS d %s ORDER BY key_digest",
+	                         has_some ? "WHERE NOT EXISTS (SELECT FROM winnow._altered "
+	                                    "WHERE (target, key_digest) = ($1, d.key_digest))"
+	                                  : ""),
+	                args, list_make1(digests)));
 }
 
 /* The rows that have one of a few keys; all, if those are many or of other columns. */
@@ -174,24 +192,33 @@ rows_with_keys(const SetChecks *checks, Spool *keys)
 		list_make2(checks->rows, keys));
 }
 
+/* The digests of the rows that differ from the target's, among those with some keys. */
+static Spool *
+seek_altered(SetChecks *checks, Spool *keys)
+{
+	Spool *all = checks->rows;
+	Spool *altered;
+
+	checks->rows = rows_with_keys(checks, keys);
+	altered = spool_digests(checks, false, checks->fates->rejected);
+	if (checks->rows != all)
+		spool_free(checks->rows);
+	checks->rows = all;
+	return altered;
+}
+
 /* Remembers the rows that are in the target, but no longer as they were pushed. */
 void
-set_remember_altered(SetChecks *checks, Spool *strays, Spool *updated)
+set_remember_altered(SetChecks *checks, Spool *strays, Spool *altered, Spool *updated)
 {
 	const Binding *binding = checks->binding;
-	Spool *altered;
-	Spool *all;
 
 	if (match_key(checks) == NULL || !table_is_readable(binding->relid, binding->supplied))
 		return;
 	if (strays != NULL && strays->count > 0)
 		set_strays_remember(checks, strays);
-	all = checks->rows;
-	checks->rows = rows_with_keys(checks, updated);
-	altered = spool_digests(checks, false, checks->fates->rejected);
-	if (checks->rows != all)
-		spool_free(checks->rows);
-	checks->rows = all;
+	if (altered == NULL)
+		altered = seek_altered(checks, updated);
 	if (altered->count > 0)
 		set_store_altered(binding->source->target, altered);
 	spool_free(altered);

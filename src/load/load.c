@@ -395,6 +395,9 @@ load_rows(Load *load)
 	if (load->rows->count > load->fates->unchanged->count)
 	{
 		load->places = places_create(load);
+		if (load->places != NULL)
+			load->of_rest = digester_create(
+				load->rows->desc, list_difference_int(load->binding->supplied, load->binding->key));
 		load_spooled(load);
 	}
 	if (load->sent > 0)

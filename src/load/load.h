@@ -5,6 +5,7 @@
 #include "catalog/binding.h"
 #include "catalog/sequence.h"
 #include "ledger/fates.h"
+#include "pg/digest.h"
 #include "pg/spool.h"
 
 typedef struct Load
@@ -22,9 +23,10 @@ typedef struct Load
 	/* While it loads. */
 	List *spans;
 	struct Statement *stream;
-	Spool *places;    /* of the inserted rows, where their keys may not find them; see stray.c */
-	bool is_blind;    /* a policy hides a row, so no more places are asked for */
-	int64 unfollowed; /* inserted rows that it has no place of */
+	Spool *places;     /* of the inserted rows, where their keys may not find them; see stray.c */
+	Digester *of_rest; /* for the places */
+	bool is_blind;     /* a policy hides a row, so no more places are asked for */
+	int64 unfollowed;  /* inserted rows that it has no place of */
 
 	int64 sent;   /* rows inserted or updated without an error */
 	int64 merged; /* those of them that were updated */
@@ -46,11 +48,18 @@ extern bool refusal_is_about_row(const ErrorData *error);
 /* Loads the spooled rows, after any stream has ended. */
 extern void load_rows(Load *load);
 
-/*
- * After the target's triggers and rules: the inserted rows that are stored under another key than
- * they were pushed with, or under one with a null. They are typed rows, as stored. NULL for none.
- */
-extern Spool *load_strays(const Load *load);
+/* What the target's triggers and rules made of the inserted rows. */
+typedef struct Followed
+{
+	/* Those under another key than they were pushed with, or one with a null: typed, as stored. */
+	Spool *strays;
+
+	/* The digests of those with other values. NULL unless that covers every row that is in the
+	 * target. */
+	Spool *altered;
+} Followed;
+
+extern Followed load_follow(const Load *load);
 
 /* For the mode replace. It never cascades. */
 extern void load_empty(const Target *target);

@@ -62,8 +62,10 @@ statement_begin(const Load *load, Tally *tally)
 	{
 		TupleDesc keys = tally->keys ? tally->keys->desc : CreateTemplateTupleDesc(0);
 
-		statement.sent = spool_create(
-			"winnow_sent", desc_append(desc_select(plan.rows, binding->key), ROW_NUMBER, INT8OID));
+		statement.sent =
+			spool_create("winnow_sent", desc_select(tally->places->desc,
+		                                            list_truncate(desc_all(tally->places->desc),
+		                                                          tally->places->desc->natts - 2)));
 		plan.returning = statement.returned = spool_create(
 			"winnow_returned", desc_append(desc_append(keys, "tableoid", OIDOID), "ctid", TIDOID));
 	}
@@ -71,7 +73,7 @@ statement_begin(const Load *load, Tally *tally)
 	return statement;
 }
 
-/* Notes an inserted row's key and number. */
+/* Notes an inserted row's key, number and other values. */
 static void
 note_sent(const Statement *statement, const Datum *values, const bool *nulls)
 {
@@ -86,6 +88,8 @@ note_sent(const Statement *statement, const Datum *values, const bool *nulls)
 		sent->tts_values[i] = values[from];
 		sent->tts_isnull[i] = nulls[from];
 	}
+	sent->tts_values[list_length(key) + 1] = digest_row(statement->load->of_rest, values, nulls);
+	sent->tts_isnull[list_length(key) + 1] = false;
 	spool_put(statement->sent, sent->tts_values, sent->tts_isnull);
 }
 

@@ -23,7 +23,7 @@ typedef struct Statement
 	const Load *load;
 	Tally *tally;
 	Writer *writer;
-	Spool *sent;     /* if the tally takes places: each inserted row's key and number */
+	Spool *sent;     /* if the tally takes places: each inserted row's key, number and digest */
 	Spool *returned; /* and then the tally's keys, if any, and the row's place */
 	Spool *changed;
 	bool changes_null_key;

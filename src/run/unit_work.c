@@ -232,15 +232,16 @@ static void
 remember_changed(const Input *input, const Updates *updates)
 {
 	Persona persona = rendering_enter(input->source);
-	Spool *strays = load_strays(&input->load);
+	Followed followed = load_follow(&input->load);
 
 	citus_share_settings();
-	set_remember_altered(input->checks, strays,
+	set_remember_altered(input->checks, followed.strays, followed.altered,
 	                     updates->ran_procedure ? NULL : input->unit->target_bench->updated);
 	if ((updates->by_rules > 0 || updates->ran_procedure) &&
 	    (input->load.unfollowed > 0 || !table_has_versions(input->binding->relid)))
 		set_remember_lost(input->checks, false);
-	spool_free(strays);
+	spool_free(followed.altered);
+	spool_free(followed.strays);
 	persona_leave(persona);
 	citus_share_settings();
 }

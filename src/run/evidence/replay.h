@@ -72,6 +72,7 @@ extern Intake *intake_of_kept_row(const Source *source, int64 batch_id, int64 ro
 
 /* Called by the engine. */
 extern void replay_begin(Input *input);
+extern bool replay_wants(const Replay *replay, const Chunk *chunk);
 extern void replay_read(const Input *input, const Chunk *chunk);
 extern void replay_pushed(const Input *input, const Chunk *pushed);
 extern void replay_fixed(const Input *input, const Change *change);

@@ -16,6 +16,7 @@
 #include "run/correction/remembered.h"
 #include "run/correction/reprocess.h"
 #include "run/evidence/evidence.h"
+#include "run/evidence/replay.h"
 
 /* Some neighbouring row-local rules, and the rows that go through them. */
 typedef struct Pass
@@ -44,16 +45,18 @@ note_read(Input *input, const Chunk *chunk, Checksums checksums)
 
 /* Takes a chunk through a rule of the pass. */
 static void
-apply_rule(const Input *input, PlannedRule *planned, Chunk *chunk)
+apply_rule(const Input *input, PlannedRule *planned, Chunk *chunk, bool is_wanted)
 {
+	Observer *observer = is_wanted ? planned->observer : NULL;
+
 	place_enter("rule", planned->step->name);
-	if (planned->observer != NULL)
-		observer_chunk_begin(planned->observer, chunk);
+	if (observer != NULL)
+		observer_chunk_begin(observer, chunk);
 	deadline_start(&planned->deadline);
 	row_rule_apply(planned->local, input->bench, chunk);
 	deadline_stop(&planned->deadline);
-	if (planned->observer != NULL)
-		observer_chunk_end(planned->observer, chunk);
+	if (observer != NULL)
+		observer_chunk_end(observer, chunk);
 }
 
 /* Ends a rule of the pass. */
@@ -71,13 +74,17 @@ finish_rule(Input *input, PlannedRule *planned)
 static void
 pass_chunk(Input *input, const Pass *pass, Writer *stage, Chunk *chunk, const Chunk *as_read)
 {
+	const Replay *replay = input->unit->replay;
+	bool is_wanted = replay == NULL || replay_wants(replay, chunk);
 	ListCell *cell;
 
 	for_each_from (cell, pass->rules, pass->ahead ? pass->ahead->nrules : 0)
-		apply_rule(input, lfirst(cell), chunk);
+		apply_rule(input, lfirst(cell), chunk, is_wanted);
 	place_enter("rule", "push");
-	writer_put_chunk(stage, chunk);
-	if (pass->outlet == NULL || chunk->nrows == 0)
+	/* After a replay's last pass, only a target rule could read the stage. */
+	if (replay == NULL || pass->outlet == NULL || replay->sequel.rules != NIL)
+		writer_put_chunk(stage, chunk);
+	if (pass->outlet == NULL || chunk->nrows == 0 || !is_wanted)
 		return;
 	if (pass->ahead == NULL || !pass->ahead->is_judged)
 		outlet_push(pass->outlet, chunk);
