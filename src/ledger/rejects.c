@@ -11,6 +11,7 @@
 #include "ledger/rejects.h"
 #include "pg/relation.h"
 #include "pg/render.h"
+#include "value/marking.h"
 
 /* The columns of as_pushed. */
 enum
@@ -59,6 +60,8 @@ add_finding(FindingSink *sink, const Finding *finding)
 		rejects->findings = findings_create(rejects->keeper);
 	if (finding->severity == SEVERITY_ERROR)
 		rowset_add(rejects->rejected, finding->row_number);
+	if (finding->value != NULL && marking_of(span_of(finding->value)) >= MARKING_COMMA)
+		rejects->saw_other_marks = true;
 	if (finding_is_malformed(finding))
 		rejects_note_malformed(rejects, finding->row_number, finding->value);
 	MemoryContextSwitchTo(rejects->scratch);

@@ -36,11 +36,13 @@ typedef struct PushedRow
 typedef struct Rejects
 {
 	FindingSink sink;
-	RowSet *rejected; /* the rows with an error finding */
-	RowSet *waiting;  /* those that may get more findings after the stream has passed them */
-	int64 nheld;      /* of those, how many were rejected by then */
-	RowSet *written;  /* the rejected ones that are in the ledger already */
-	int64 last_read;  /* rows with higher numbers were added by a rule */
+	RowSet *rejected;     /* the rows with an error finding */
+	RowSet *waiting;      /* those that may get more findings after the stream has passed them */
+	int64 nheld;          /* of those, how many were rejected by then */
+	RowSet *written;      /* the rejected ones that are in the ledger already */
+	bool saw_other_marks; /* a failed value may be a number with a decimal comma or grouping points
+	                       */
+	int64 last_read;      /* rows with higher numbers were added by a rule */
 
 	/* Filled by the input, each in the order of its rows. */
 	Spool *as_read;   /* at least the rejected rows */

@@ -12,6 +12,7 @@
 #include "pg/foreign.h"
 #include "pg/relation.h"
 #include "run/fed.h"
+#include "run/pass/marks.h"
 #include "run/pass/recall.h"
 #include "run/correction/reprocess.h"
 #include "run/unit.h"
@@ -218,6 +219,7 @@ run_here(void *arg)
 	input_flow(input);
 	progress_step(0, "checking %s", input->source->scope);
 	judge_finish(input->judge);
+	marks_judge(input);
 	set_checks_judge(input->checks, input->typed, &input->fates);
 	if (input->unit->run->options.reprocess)
 		reprocess_protect_newer(input);

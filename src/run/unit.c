@@ -151,6 +151,14 @@ streaming_was_in_vain(const Unit *unit, const ErrorData *error)
 	       (unit->wrote_rejects && error->sqlerrcode == ERRCODE_RUN_STOPPED);
 }
 
+/* Ends a try that has streamed rows which should not have loaded. The next one spools them. */
+void
+unit_give_up_streaming(Unit *unit)
+{
+	unit->must_spool = true;
+	elog(ERROR, "rows were loaded before their column had been judged");
+}
+
 /* Tries the unit once. Returns whether it failed in a way that may pass. */
 static bool
 try_once(Unit *unit)

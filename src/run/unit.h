@@ -123,6 +123,7 @@ extern void rendering_walk_pushed(const Input *input, const RowSet *only, ChunkF
 
 /* Between the files of run/. */
 extern bool unit_work(void *arg);
+extern void unit_give_up_streaming(Unit *unit);
 extern void unit_forget_try(Unit *unit);
 extern void unit_record(Unit *unit, bool taken_back);
 extern void units_copy_stages(const List *units, ResourceOwner keeper);

@@ -122,8 +122,6 @@ converter_create(Oid from, Oid to, int32 typmod, const ValueFormat *format, cons
 	converter->type = getBaseTypeAndTypmod(to, &converter->typmod);
 	converter->holder = pstrdup(holder);
 	converter->blank_is_null = converter->from.family == FAMILY_STRING && family != FAMILY_STRING;
-	converter->neighbours.watched =
-		converter->blank_is_null && family_is_number(family) && !format->has_marks;
 	getTypeInputInfo(converter->type, &input, &converter->input_parameter);
 	fmgr_info(input, &converter->input);
 	choose_function(converter, family);
@@ -313,24 +311,15 @@ convert_column(Converter *converter, const Chunk *from, int from_column, Chunk *
 	const bool *nulls = from->nulls + from_column;
 	int nrows = from->nrows;
 	int width = from->width;
-	int refused;
 
 	for (int row = 0; row < nrows; row++)
 	{
 		to_values[row * stride] = values[row * width];
 		to_nulls[row * stride] = nulls[row * width];
 	}
-	if (!converter_can_refuse(converter))
-	{
-		memset(refusals, 0, nrows * sizeof(Refusal *));
-		return 0;
-	}
-	refused =
-		convert_batch(&(Batch){converter, to_values, to_nulls, stride, refusals, NIL, NULL}, nrows);
-	if (!converter->neighbours.watched || refused + converter->neighbours.commas == 0)
-		return refused;
-	refused += refuse_by_neighbours(converter, from, from_column, refusals);
-	for (int row = 0; row < nrows; row++)
-		to_nulls[row * stride] |= refusals[row] != NULL;
-	return refused;
+	if (converter_can_refuse(converter))
+		return convert_batch(&(Batch){converter, to_values, to_nulls, stride, refusals, NIL, NULL},
+		                     nrows);
+	memset(refusals, 0, nrows * sizeof(Refusal *));
+	return 0;
 }

@@ -30,6 +30,9 @@ extern Converter *converter_create(Oid from, Oid to, int32 typmod, const ValueFo
  */
 extern void converter_spell_in_format(Converter *converter);
 
+/* Of a type that is no domain. */
+extern bool type_is_whole(Oid type, int32 typmod);
+
 /* Is there any value that it would refuse? */
 extern bool converter_can_refuse(const Converter *converter);
 

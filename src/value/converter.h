@@ -10,14 +10,6 @@
 /* Converts a value that is not null, in place. */
 typedef const Refusal *(*ConvertFunction)(Converter *converter, Datum *value);
 
-/* What a column's texts have shown of their decimal mark, where the source names none. */
-typedef struct Neighbours
-{
-	bool watched; /* until one has a point that can only be a decimal one */
-	int64 commas;
-	int64 unsure;
-} Neighbours;
-
 struct Converter
 {
 	Reader from;
@@ -27,7 +19,6 @@ struct Converter
 	ConvertFunction function; /* NULL if every value is right as it is */
 	bool blank_is_null;
 	bool may_throw;
-	Neighbours neighbours;
 
 	FmgrInfo input;
 	Oid input_parameter;
@@ -52,15 +43,6 @@ extern const Refusal *convert_to_boolean(Converter *converter, Datum *value);
 extern const Refusal *convert_to_enum(Converter *converter, Datum *value);
 extern const Refusal *convert_to_json(Converter *converter, Datum *value);
 extern const Refusal *convert_by_input(Converter *converter, Datum *value);
-
-extern bool holds_whole_numbers(const Converter *converter);
-
-/*
- * Refuses a column's numbers like 2.500, if others in it have a decimal comma and none has a
- * decimal point. Returns how many more rows have a refusal.
- */
-extern int refuse_by_neighbours(Converter *converter, const Chunk *from, int column,
-                                const Refusal **refusals);
 
 /* Sets up a converter to an array, range or row type; false for any other. */
 extern bool compound_prepare(Converter *converter);

@@ -20,13 +20,13 @@ modifier_scale(int32 typmod)
 	return (((typmod - VARHDRSZ) & 0x7FF) ^ 0x400) - 0x400;
 }
 
-/* Does a converter give integers, or numerics with no decimal places? */
+/* Is a type an integer, or a numeric with no decimal places? */
 bool
-holds_whole_numbers(const Converter *converter)
+type_is_whole(Oid type, int32 typmod)
 {
-	if (converter->type == NUMERICOID)
-		return converter->typmod >= VARHDRSZ && modifier_scale(converter->typmod) == 0;
-	return converter->function == convert_to_integer;
+	if (type == NUMERICOID)
+		return typmod >= VARHDRSZ && modifier_scale(typmod) == 0;
+	return type_family(type) == FAMILY_INTEGER;
 }
 
 /* Is a number one like 4.00638E+12, which a spreadsheet saves in place of 4006381333931? */
@@ -36,7 +36,8 @@ is_shortened(Converter *converter, Datum value, const Decimal *number)
 	Span text;
 
 	if (likely(number->point < SHORTENED_DIGITS) || number->ndigits > SHOWN_DIGITS ||
-	    converter->from.family != FAMILY_STRING || !holds_whole_numbers(converter))
+	    converter->from.family != FAMILY_STRING ||
+	    !type_is_whole(converter->type, converter->typmod))
 		return false;
 	text = reader_text(&converter->from, value);
 	return memmem(text.data, text.length, "E+", 2) != NULL;

@@ -78,9 +78,15 @@ SELECT is(t.rows($$SELECT * FROM sale WHERE name < 'd'$$), '(a,2500.00) (b,-4.50
 SELECT winnow.alter_source('sale', 'file', reset => '{options}') \g /dev/null
 SELECT alike(t.load('sale', E'name;amount\na;2.500\nb;-4,50\nc;0.75\n'), '(a,2.50) (c,0.75) | %', 'beside a decimal point it is');
 SELECT alike(t.load('sale', E'name;amount\na;2.500\nb;-4,50\n', '{"decimal_mark": "."}'), '(a,2.50) | %', 'and where the source says so');
-SELECT alike(t.load('sale', E'name;amount\n' || repeat(E'a;2.500\n', 5) || 'b;4,5'), repeat('(a,2.50) ', 5) || '| %', 'and where the comma is a stray one');
-SELECT t.load('sale', E'name;amount\nb;4,5\n' || repeat(E'c;1\n', 600) || 'a;2.500') \g /dev/null
-SELECT is(t.rows('SELECT DISTINCT * FROM sale'), '(c,1.00)', 'a comma is remembered for later rows');
+SELECT alike(t.load('sale', E'name;amount\na;2.500\nb;4,5\nc;0.75\nd;1,5'), '(c,0.75) | %', 'but not where the point is the stray one');
+SELECT t.load('sale', E'name;amount\n' || repeat(E'a;2.500\n', 9) || repeat(E'c;1\n', 600) || 'b;4,5') \g /dev/null
+SELECT is(t.rows('SELECT DISTINCT * FROM sale'), '(c,1.00)', 'a comma in the last row tells of the first');
+
+CALL t.feed('fee', 'id integer PRIMARY KEY, amount numeric', $$('1', '2.500'), ('2', '7,25'), ('3', '4'), ('4', '1.200')$$);
+SELECT is(t.run('fee'), 'partial: read 4, rejected 3, loaded 1', 'an origin is judged so too');
+SELECT winnow.fix(t.reject('fee', 2), '{"amount": "7.25"}', 'a comma'), winnow.fix(t.reject('fee', 4), '{"amount": "1200"}', 'a point') \g /dev/null
+SELECT is(t.reprocess('fee') || t.rows('fee'), 'partial: read 3, rejected 1, loaded 2(2,7.25) (3,4) (4,1200)', 'fixing its neighbours does not load 2.500');
+SELECT is(t.run('fee'), 'partial: read 4, rejected 1, unchanged 3', 'nor does reading the origin under those fixes');
 CALL t.feed('stock', 'qty integer', $$('1.000'), ('250'), ('2.500')$$);
 SELECT is(t.run('stock') || t.rows('stock'), 'partial: read 3, rejected 2, loaded 1(250)', 'among whole numbers, 1.000 beside 2.500 is not one');
 

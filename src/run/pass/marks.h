@@ -1,0 +1,13 @@
+/*
+ * Where a source names no marks, 2.500 is two and a half; but not among 7,25 and 1.100,00, which
+ * are rejected, and would leave it in the table a thousand times too small.
+ */
+#ifndef WINNOW_MARKS_H
+#define WINNOW_MARKS_H
+
+#include "run/unit.h"
+
+/* After the judge: rejects the numbers that the rest of their column puts in doubt. */
+extern void marks_judge(Input *input);
+
+#endif
