@@ -213,3 +213,11 @@ CREATE TABLE winnow._stray (
 );
 CREATE INDEX ON winnow._stray (target, (stored_key IS NULL), digest);
 CREATE INDEX ON winnow._stray (stored) WHERE stored_key IS NOT NULL;
+
+-- A row that a target's insert rule added, by a hash of its own key or else its values, with the key that the table gave it.
+CREATE TABLE winnow._added (
+    target     text,
+    digest     uuid,
+    stored_key text[] NOT NULL,
+    PRIMARY KEY (target, digest)
+);

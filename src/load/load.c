@@ -21,6 +21,7 @@
 #include "pg/citus.h"
 #include "pg/clause.h"
 #include "pg/muster.h"
+#include "pg/versions.h"
 
 /* Foreign keys queue a trigger for each row, in memory, until their statement ends. */
 #define STATEMENT_ROWS 100000
@@ -382,6 +383,9 @@ load_spooled(Load *load)
 
 	load->unfollowed = sum.inserts - (load->places ? load->places->count : 0);
 	load->merged = sum.updates;
+	/* The INSERT does not return a row that a trigger sends to a child. */
+	if (load->loaded != NULL && sum.inserted < sum.inserts && table_has_versions(relid))
+		table_spool_inserted(relid, census->snapshot, load->loaded);
 	load->sent += sum.inserts + sum.updates;
 	load->landed += count_landed(load, census, &sum);
 }

@@ -12,6 +12,7 @@
 
 #include "pg/citus.h"
 #include "pg/relation.h"
+#include "pg/sql.h"
 #include "pg/versions.h"
 
 /* The table, or a child of it, open for reading. */
@@ -33,6 +34,13 @@ struct Versions
 	TupleTableSlot *scanned; /* with the chosen columns */
 	TupleTableSlot *fetched;
 };
+
+/* The places of some versions, each as a part and a tid. */
+typedef struct Places
+{
+	Versions *versions;
+	Spool *spool;
+} Places;
 
 /* A registered copy of a snapshot, with all our changes so far. */
 static Snapshot
@@ -225,6 +233,49 @@ versions_stood(Versions *versions, const TupleTableSlot *row, Snapshot snapshot)
 	const Part *part = find_part(versions, row->tts_tableOid);
 
 	return table_tuple_satisfies_snapshot(part->places->rs_rd, part->scanned, snapshot);
+}
+
+/* Notes the present place of a row, if it has one. */
+static void
+note_place(const TupleTableSlot *version, void *arg)
+{
+	const Places *places = arg;
+	const TupleTableSlot *row =
+		versions_newest(places->versions, version->tts_tableOid, version->tts_tid);
+
+	if (row != NULL)
+		spool_put(places->spool,
+		          (Datum[]){ObjectIdGetDatum(row->tts_tableOid), PointerGetDatum(&row->tts_tid)},
+		          (bool[]){false, false});
+}
+
+/* The rows that we have written, but for the newer versions of older ones. */
+void
+table_spool_inserted(Oid relid, Snapshot then, Spool *into)
+{
+	Versions *versions = versions_open(relid, into->desc, then);
+	TupleDesc place = desc_of("part", OIDOID, "tid", TIDOID, NULL);
+	Places written = {versions, spool_create("winnow_written", place)};
+	Places updated = {versions, spool_create("winnow_updated", place)};
+	Spool *inserted;
+
+	versions_each_begun(versions, note_place, &written);
+	versions_each_ended(versions, note_place, &updated);
+	inserted = store_spool("winnow_inserted",
+	                       "TABLE winnow_written EXCEPT TABLE winnow_updated ORDER BY 1, 2", NULL,
+	                       list_make2(written.spool, updated.spool));
+	while (spool_next(inserted) != NULL)
+	{
+		const Datum *values = inserted->slot->tts_values;
+		const TupleTableSlot *row = versions_newest(versions, DatumGetObjectId(values[0]),
+		                                            *(ItemPointer) DatumGetPointer(values[1]));
+
+		spool_put(into, row->tts_values, row->tts_isnull);
+	}
+	spool_free(inserted);
+	spool_free(updated.spool);
+	spool_free(written.spool);
+	versions_close(versions);
 }
 
 /* Has a table no row, whatever its policies show? */

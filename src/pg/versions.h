@@ -8,6 +8,8 @@
 #include "executor/tuptable.h"
 #include "utils/snapshot.h"
 
+#include "pg/spool.h"
+
 typedef struct Versions Versions;
 
 /* A row has the chosen columns, and its place in tts_tableOid and tts_tid. */
@@ -30,6 +32,10 @@ extern const TupleTableSlot *versions_newest(Versions *versions, Oid part, ItemP
 /* Each version that was there then and is not now; and the other way round. They read every row. */
 extern void versions_each_ended(Versions *versions, VersionFunction function, void *arg);
 extern void versions_each_begun(Versions *versions, VersionFunction function, void *arg);
+
+/* Adds to a spool its columns of each row that we have inserted since a snapshot. It reads every
+ * row. */
+extern void table_spool_inserted(Oid relid, Snapshot then, Spool *into);
 
 /* Did a version that versions_each_ended is at still stand under a later snapshot? */
 extern bool versions_stood(Versions *versions, const TupleTableSlot *row, Snapshot snapshot);

@@ -9,12 +9,14 @@
 #include "utils/memutils.h"
 
 #include "ledger/place.h"
+#include "pg/census.h"
 #include "pg/citus.h"
 #include "pg/clause.h"
 #include "pg/foreign.h"
 #include "pg/query.h"
 #include "pg/relation.h"
 #include "pg/text.h"
+#include "rule/added.h"
 #include "rule/assignment.h"
 #include "rule/move.h"
 
@@ -310,12 +312,9 @@ is_absent(const Rule *rule, const char *present)
 	                present);
 }
 
-/*
- * Adds the view's rows to the target, but for those that an earlier run added. Without a whole key,
- * those are known by their values.
- */
-static int64
-insert_into_target(const Application *application)
+/* The view's rows that the target lacks, after FROM. Without a whole key, their values tell. */
+static char *
+absent_rows(const Application *application)
 {
 	const Rule *rule = application->rule;
 	const RuleShape *shape = application->shape;
@@ -332,14 +331,49 @@ insert_into_target(const Application *application)
 	}
 	if (rule->target->mode != MODE_APPEND && (shape->naming == NIL || application->names_nulls))
 		conditions = lappend(conditions, is_absent(rule, same));
-	return sql_into(application->bench->loaded,
-	                psprintf("INSERT INTO %1$s (%2$s) OVERRIDING SYSTEM VALUE SELECT %2$s "
-	                         "FROM winnow_named AS v WHERE %3$s RETURNING %4$s",
-	                         rule_table(rule),
-	                         identifiers_join(desc_names(application->named->desc)),
-	                         strings_join(conditions, " AND "),
-	                         identifiers_join(desc_names(application->bench->loaded->desc))),
-	                list_make1(application->named));
+	return psprintf("winnow_named AS v WHERE %s", strings_join(conditions, " AND "));
+}
+
+/* Inserts some rows into the target, and adds their keys to a spool. */
+static int64
+insert_from(const Application *application, const char *from, Spool *rows, Spool *keys)
+{
+	return sql_into(
+		keys,
+		psprintf(
+			"INSERT INTO %1$s (%2$s) OVERRIDING SYSTEM VALUE SELECT %2$s FROM %3$s RETURNING %4$s",
+			rule_table(application->rule), identifiers_join(desc_names(rows->desc)), from,
+			identifiers_join(desc_names(keys->desc))),
+		list_make1(rows));
+}
+
+/* Adds the view's rows to the target, but for those that an earlier run added. */
+static int64
+insert_into_target(const Application *application)
+{
+	const Rule *rule = application->rule;
+	Oid relid = target_find_relation(rule->target);
+	Spool *loaded = application->bench->loaded;
+	Spool *rows;
+	Spool *keys;
+	int64 count;
+
+	/* Citus returns the keys in no order. */
+	if (rule->target->mode == MODE_APPEND || citus_has_table(relid) ||
+	    (application->shape->naming != NIL && !application->names_nulls &&
+	     !table_has_reactions(relid)))
+		return insert_from(application, absent_rows(application), application->named, loaded);
+	rows = sql_spool("winnow_absent", psprintf("SELECT * FROM %s", absent_rows(application)),
+	                 list_make1(application->named));
+	rows = added_leave_out(rule, rows, loaded->desc);
+	keys = spool_create("winnow_keys", loaded->desc);
+	count = insert_from(application, rows->name, rows, keys);
+	added_remember(rule, rows, keys);
+	for (spool_rewind(keys); spool_next(keys) != NULL;)
+		spool_put(loaded, keys->slot->tts_values, keys->slot->tts_isnull);
+	spool_free(keys);
+	spool_free(rows);
+	return count;
 }
 
 /* Runs the statement of the rule's type. */

@@ -13,6 +13,7 @@
 #include "pg/clause.h"
 #include "pg/relation.h"
 #include "pg/versions.h"
+#include "rule/added.h"
 #include "rule/workbench.h"
 
 /* The older rows that a procedure or a trigger has updated. */
@@ -82,6 +83,7 @@ workbench_follow_loaded(Workbench *bench, const Target *target)
 	if (!rule_target_has_key(target))
 		return;
 	relid = target_relation(target, RowExclusiveLock);
+	added_forget_if_empty(target, relid);
 	bench->loaded = spool_create("winnow_loaded",
 	                             desc_select(relation_columns(relid), rule_target_key(target)));
 	bench->key_is_sure = rule_target_key_is_sure(target);

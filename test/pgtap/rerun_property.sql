@@ -31,6 +31,10 @@ BEGIN
         PERFORM winnow.add_rule(name, 10, 'set', assign => rule, filter => 'v <> 3'),
                 winnow.add_rule(name, 20, 'drop', type => 'delete', filter => 'v = 3 AND b = 2');
     END IF;
+    IF random() < 0.3 THEN
+        PERFORM winnow.add_rule(name, 5, 'more', type => 'insert',
+                                assign => 'b = 9, v = 5, a = ' || CASE WHEN key ~ 'PRIMARY' THEN '50' ELSE pick('50', 'NULL') END);
+    END IF;
     first := t.run(name);
     before := t.rows(name);
     second := t.run(name);

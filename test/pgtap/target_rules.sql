@@ -87,4 +87,46 @@ SELECT is(t.run('few'), 'succeeded: read 40, deleted 1, loaded 39', 'rules may n
 SELECT is(t.rows('SELECT id, v FROM few WHERE v <> id'), '(0,3) (2,102) (3,-3) (4,104) (5,-5)', 'they change those that were loaded');
 SELECT is(t.run('few'), 'succeeded: read 40, deleted 1, unchanged 39', 'which are known again');
 
+-- Added rows that are changed afterwards
+CREATE TABLE dimension (id serial PRIMARY KEY, name text);
+CREATE TABLE dimension_in AS SELECT 'Red' AS name;
+CALL t.register('dimension');
+SELECT winnow.add_rule('dimension', 10, 'unknown', type => 'insert', assign => $$name = 'Unknown'$$),
+       winnow.add_rule('dimension', 20, 'up', assign => 'name = upper(name)') \gset
+CALL winnow.run('dimension');
+SELECT winnow.add_source('dimension', 'files'), winnow.set_status('dimension.src', 'inactive'),
+       winnow.add_batch('dimension.files', 'a.csv', E'name\nBlue\n') \gset
+SELECT is(t.run('dimension') || t.rows('dimension'), 'succeeded: read 1, loaded 1(1,RED) (2,UNKNOWN) (3,BLUE)',
+          'a row that the table gave its key is added once, though a later rule changes it');
+DELETE FROM dimension WHERE id = 2;
+SELECT winnow.add_batch('dimension.files', 'b.csv', E'name\nPink\n') \gset
+SELECT is(t.run('dimension'), 'succeeded: read 1, added 1, loaded 2', 'and again once it has been deleted');
+TRUNCATE dimension RESTART IDENTITY;
+SELECT winnow.add_batch('dimension.files', 'c.csv', E'name\na\nb\nc\nd\ne\n') \gset
+SELECT is(t.run('dimension'), 'succeeded: read 5, added 1, loaded 6', 'or the table emptied, though another row then gets its key');
+
+CALL t.feed('numbered', 'id integer PRIMARY KEY, v text', $$(1, 'a')$$);
+CREATE SEQUENCE numbers START 101;
+CALL t.trigger('BEFORE INSERT', 'numbered', $$NEW.id := nextval('numbers'); RETURN NEW;$$);
+SELECT winnow.add_rule('numbered', 10, 'extra', type => 'insert', assign => $$id = 0, v = 'extra'$$) \gset
+CALL winnow.run('numbered');
+SELECT is(t.run('numbered') || t.rows('numbered'), 'succeeded: read 1, unchanged 1(101,a) (102,extra)', 'so is one whose key a trigger rewrites');
+SELECT winnow.alter_rule('numbered', 'extra', assign => $$id = 0, v = 'other'$$) \gset
+SELECT is(t.run('numbered'), 'succeeded: read 1, unchanged 1', 'which goes on being known by the key that the view gives');
+
+CALL t.feed('blank', 'code text UNIQUE, n integer', $$('a', 1)$$);
+SELECT winnow.add_rule('blank', 10, 'extra', type => 'insert', assign => 'code = NULL, n = 2'),
+       winnow.add_rule('blank', 20, 'tens', assign => 'n = n * 10') \gset
+CALL winnow.run('blank');
+SELECT is(t.run('blank') || t.rows('blank'), 'succeeded: read 1, unchanged 1(a,10) (,20)', 'and one whose key is null');
+
+CALL t.feed('sent_on', 'id integer PRIMARY KEY, n integer', '(1, 1), (2, 2)');
+CREATE TABLE sent_on_child () INHERITS (sent_on);
+INSERT INTO sent_on VALUES (9, 9);
+CALL t.trigger('BEFORE INSERT', 'sent_on', 'IF NEW.id = 1 THEN RETURN NEW; END IF;
+               INSERT INTO sent_on_child VALUES (NEW.*); UPDATE sent_on SET n = 8 WHERE id = 9; RETURN NULL;');
+SELECT winnow.add_rule('sent_on', 10, 'tens', assign => 'n = n * 10'), winnow.alter_target('sent_on', totals => '{n}') \gset
+SELECT is(t.run('sent_on') || t.rows('sent_on'), 'succeeded: read 2, loaded 2(1,10) (2,20) (9,8)', 'a rule reaches the rows that a trigger sent to a child');
+SELECT is(in_target, 30::numeric, 'and so does a total') FROM winnow.control_totals(t.last_run('sent_on'));
+
 SELECT * FROM finish();

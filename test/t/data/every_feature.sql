@@ -56,3 +56,6 @@ INSERT INTO tag_in VALUES ('a', 'two');
 CALL winnow.run('tag', dry_run => true);
 UPDATE tag_in SET n = '2' WHERE code = 'a';
 CALL winnow.run('tag');
+
+SELECT winnow.add_rule('tag', 5, 'none', type => 'insert', assign => 'code = NULL, n = 7');
+CALL winnow.run('tag');
