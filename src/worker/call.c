@@ -83,7 +83,7 @@ refuse_wait(int64 run_id, const char *why)
 {
 	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 	        errmsg("cannot wait for run " INT64_FORMAT " %s", run_id, why),
-	        errhint("Commit first, and wait in a transaction of its own."));
+	        errhint("Commit first, and wait in a transaction of its own, at READ COMMITTED."));
 }
 
 /* Refuses to wait where the run's end could not be seen. */
