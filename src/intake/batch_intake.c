@@ -17,7 +17,7 @@
 typedef struct BatchStream
 {
 	RowStream stream;
-	const BatchIntake *intake;
+	BatchIntake *intake;
 	MemoryContext memory;
 	FileReader *reader; /* NULL until the first row is asked for */
 	int *places;        /* of each of the file's columns in a row */
@@ -161,6 +161,8 @@ batch_next(RowStream *self, Chunk *chunk)
 		if (chunk->nrows == 0)
 			chunk_reset(chunk);
 	}
+	if (stream->rejects != NULL)
+		stream->intake->intake.headers = stream->reader->headers;
 	MemoryContextSwitchTo(caller);
 	return chunk->nrows > 0;
 }

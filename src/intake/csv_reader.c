@@ -14,6 +14,14 @@
 #define OUR_COLUMN (-2) /* the _row of a file that was copied from a stage table */
 #define SHOWN_BYTES 300
 
+/* Whether a record is the header again. */
+typedef enum Repeat
+{
+	REPEAT_NONE,
+	REPEAT_BUT_CASE, /* which may be a row, as key,Value is in a list of labels */
+	REPEAT_SURE
+} Repeat;
+
 typedef struct CsvReader
 {
 	FileReader reader;
@@ -23,7 +31,7 @@ typedef struct CsvReader
 	int *column_of;  /* each field's; NO_COLUMN where it has no name */
 	bool has_header;
 	int spare; /* empty fields that the rows have past the header's */
-	int64 total_line;
+	TotalLine total;
 
 	/* To know the header again, if it has several names: those, and the bytes that they start with.
 	 */
@@ -274,23 +282,26 @@ has_every_name(const CsvReader *csv)
 }
 
 /* Is the record the header again, as in files that were joined? Its order must be the same. */
-static bool
+static Repeat
 repeats_header(const CsvReader *csv)
 {
 	const CsvScanner *scanner = csv->scanner;
 	int64 line = csv->reader.record.line;
 	bool in_order = true;
+	bool in_case = true;
 
 	if (csv->names == NIL || scanner->nfields < csv->named_width ||
 	    scanner->nfields > csv->width + csv->spare)
-		return false;
+		return REPEAT_NONE;
 	for (int i = 0; i < scanner->nfields; i++)
 	{
 		Span text = span_trim(csv_field_text(&scanner->fields[i]));
+		const char *name = i < csv->width ? list_nth(csv->names, i) : "";
 
 		if (text.length > 0 && !is_name(csv, text))
-			return false;
-		in_order &= span_is_word(text, i < csv->width ? list_nth(csv->names, i) : "");
+			return REPEAT_NONE;
+		in_order &= span_is_word(text, name);
+		in_case &= strncmp(name, text.data, text.length) == 0;
 	}
 	if (!in_order && has_every_name(csv))
 		fault_raise((Fault){CODE_BAD_HEADER, line,
@@ -298,7 +309,9 @@ repeats_header(const CsvReader *csv)
 		                             " is the header again, with its columns in another order",
 		                             line),
 		                    "Send each of the files that were joined on its own."});
-	return in_order;
+	if (!in_order)
+		return REPEAT_NONE;
+	return in_case ? REPEAT_SURE : REPEAT_BUT_CASE;
 }
 
 /*
@@ -362,6 +375,7 @@ csv_next(FileReader *reader)
 	CsvReader *csv = (CsvReader *) reader;
 	CsvScanner *scanner = csv->scanner;
 	const char *problem;
+	Repeat repeat;
 
 	do
 	{
@@ -371,13 +385,22 @@ csv_next(FileReader *reader)
 		reader->record.line = reader->window->line;
 		csv_consume(csv->scanner, csv->reader.window);
 		problem = csv_decode(scanner, reader->window);
-	} while (csv_is_empty(scanner) || reader->record.line == csv->total_line ||
-	         (problem == NULL && scanner->flaw == CSV_SOUND && repeats_header(csv)));
+		repeat = problem == NULL && scanner->flaw == CSV_SOUND ? repeats_header(csv) : REPEAT_NONE;
+		reader->headers += repeat == REPEAT_SURE;
+	} while (csv_is_empty(scanner) || repeat == REPEAT_SURE ||
+	         (csv->total.is_sure && reader->record.line == csv->total.line));
 
 	if (problem != NULL)
 		file_reject(reader, scanner->raw, CODE_BAD_BYTES, problem);
 	else if (scanner->flaw != CSV_SOUND)
 		file_reject(reader, scanner->raw, CODE_BAD_RECORD, describe_flaw(scanner));
+	else if (repeat == REPEAT_BUT_CASE)
+		file_reject(reader, scanner->raw, CODE_BAD_RECORD,
+		            "it may be the header again; write it off or, if it is a row, fix it");
+	else if (reader->record.line == csv->total.line)
+		file_reject(reader, scanner->raw, CODE_BAD_RECORD,
+		            "it may be a line of totals; write it off or, if it is a row, send the file "
+		            "with the option keep_total");
 	else if (!has_right_width(csv))
 		file_reject(reader, scanner->raw, CODE_BAD_RECORD, describe_width(csv));
 	else
@@ -417,8 +440,7 @@ csv_reader_open(const FileRequest *request, Window *window)
 		match_by_position(csv, request, csv->scanner->nfields);
 	csv->spare = csv_spare_fields(csv->scanner, window, csv->width);
 	if (!request->options->keep_total)
-		csv->total_line =
-			csv_find_total(csv->scanner, window, csv->named_width, &csv->reader.total);
-	csv->reader.total = csv->total_line > 0 ? text_shorten(csv->reader.total, SHOWN_BYTES) : NULL;
+		csv->total = csv_find_total(csv->scanner, window, csv->named_width);
+	csv->reader.total = csv->total.is_sure ? text_shorten(csv->total.shown, SHOWN_BYTES) : NULL;
 	return &csv->reader;
 }

@@ -1,6 +1,6 @@
 /*
  * A line of totals starts with a word for it, and has the sum of a column above it. The word alone
- * could be a name. Only a file with such a word near its end is summed.
+ * could be a name, and the sum chance. Only a file with such a word near its end is summed.
  */
 #include "postgres.h"
 
@@ -21,6 +21,21 @@ typedef struct Amount
 	double by_point;
 	double by_comma;
 } Amount;
+
+/* A column's sum so far. */
+typedef struct Sum
+{
+	Amount amount;
+	int64 terms; /* those that were not zero */
+} Sum;
+
+/* How a record compares with the sums above it. */
+typedef struct Likeness
+{
+	int filled; /* with more than a zero */
+	int sums;
+	bool sums_several; /* one of those is more than a single value again */
+} Likeness;
 
 /* Is the first field that the record just scanned fills a word for a total? */
 static bool
@@ -45,7 +60,7 @@ has_label(const CsvScanner *scanner)
 	return false;
 }
 
-/* The number in a text, whatever signs, units and group marks go with it. */
+/* The number in a text, whatever signs, units and group marks go with it. A date has none. */
 static double
 amount_by(Span text, char decimal_mark)
 {
@@ -58,6 +73,9 @@ amount_by(Span text, char decimal_mark)
 	{
 		char c = text.data[i];
 
+		if (digits > 0 && (c == '-' || c == '/' || c == ':') && i + 1 < text.length &&
+		    is_digit(text.data[i + 1]))
+			return 0;
 		negative |= c == '-' || c == '(';
 		in_fraction |= c == decimal_mark;
 		if (!is_digit(c))
@@ -68,6 +86,16 @@ amount_by(Span text, char decimal_mark)
 	return (negative ? -digits : digits) / unit;
 }
 
+/* Is a text blank or a zero? */
+static bool
+is_nought(Span text)
+{
+	for (int i = 0; i < text.length; i++)
+		if (strchr("0.,- ", text.data[i]) == NULL)
+			return false;
+	return true;
+}
+
 /* Is an amount a sum that says something? */
 static bool
 is_sum(double amount, double sum)
@@ -75,23 +103,28 @@ is_sum(double amount, double sum)
 	return amount != 0 && isfinite(amount) && fabs(amount - sum) <= fabs(amount) * TOLERANCE;
 }
 
-/* Adds the record just scanned to the columns' sums. Did it have one of them as they were? */
-static bool
-add_record(const CsvScanner *scanner, Amount *sums, int width)
+/* Compares the record just scanned with the columns' sums, and adds it to them. */
+static Likeness
+add_record(const CsvScanner *scanner, Sum *sums, int width)
 {
-	bool has_sum = false;
+	Likeness likeness = {0};
 
 	for (int i = 0; i < Min(scanner->nfields, width); i++)
 	{
 		Amount amount = {amount_by(scanner->fields[i].text, '.'),
 		                 amount_by(scanner->fields[i].text, ',')};
+		Amount *sum = &sums[i].amount;
+		bool matches =
+			is_sum(amount.by_point, sum->by_point) || is_sum(amount.by_comma, sum->by_comma);
 
-		has_sum |=
-			is_sum(amount.by_point, sums[i].by_point) || is_sum(amount.by_comma, sums[i].by_comma);
-		sums[i].by_point += amount.by_point;
-		sums[i].by_comma += amount.by_comma;
+		likeness.filled += !is_nought(scanner->fields[i].text);
+		likeness.sums += matches;
+		likeness.sums_several |= matches && sums[i].terms > 1;
+		sum->by_point += amount.by_point;
+		sum->by_comma += amount.by_comma;
+		sums[i].terms += amount.by_point != 0;
 	}
-	return has_sum;
+	return likeness;
 }
 
 /* Does a line near the file's end have a label? */
@@ -110,33 +143,43 @@ tail_has_label(CsvScanner *scanner, const Window *file)
 	return found;
 }
 
-/* Finds the line; see the header. Where several have a label, they are a table's own rows. */
-int64
-csv_find_total(CsvScanner *scanner, const Window *window, int width, char **shown)
+/*
+ * Finds the line. Where several have a label, they are a table's own rows. It is sure if it is the
+ * last, and has nothing but sums of several values. One value again, with rows below, is a row.
+ */
+TotalLine
+csv_find_total(CsvScanner *scanner, const Window *window, int width)
 {
-	Window *file;
-	Amount *sums;
-	int64 found = 0;
+	TotalLine total = {0};
+	Likeness found = {0};
+	bool is_last = true;
 	int labelled = 0;
+	Window *file;
+	Sum *sums;
 
 	if (width < 2 || !tail_has_label(scanner, window))
-		return 0;
+		return total;
 	file = window_open(window->content, window->encoding);
-	sums = palloc0(sizeof(Amount) * width);
+	sums = palloc0(sizeof(Sum) * width);
 	for (; labelled < 2 && csv_scan(scanner, file, 0); csv_consume(scanner, file))
 	{
 		bool is_labelled = has_label(scanner);
+		Likeness likeness;
 
 		CHECK_FOR_INTERRUPTS();
 		if (file->line < window->line || (scanner->nfields < width && !is_labelled))
 			continue;
-		labelled += is_labelled;
-		if (add_record(scanner, sums, width) && is_labelled)
-		{
-			found = file->line;
-			*shown = window_show(file, scanner->raw);
-		}
+		likeness = add_record(scanner, sums, width);
+		is_last = is_labelled || (is_last && likeness.filled < 2);
+		if (!is_labelled)
+			continue;
+		labelled++;
+		found = likeness;
+		total = (TotalLine){file->line, false, window_show(file, scanner->raw)};
 	}
 	window_close(file);
-	return labelled == 1 ? found : 0;
+	if (labelled != 1 || found.sums == 0 || !(is_last || found.sums_several))
+		return (TotalLine){0};
+	total.is_sure = is_last && found.sums_several && found.sums + 1 == found.filled;
+	return total;
 }

@@ -4,10 +4,14 @@
 
 #include "intake/csv_scan.h"
 
-/*
- * The number of that line, or 0, for a window that is at the first row and stays there. The rows
- * have at least so many fields.
- */
-extern int64 csv_find_total(CsvScanner *scanner, const Window *window, int width, char **shown);
+typedef struct TotalLine
+{
+	int64 line;   /* 0 if there is none */
+	bool is_sure; /* if not, it may as well be a row */
+	char *shown;
+} TotalLine;
+
+/* For a window that is at the first row and stays there. The rows have at least so many fields. */
+extern TotalLine csv_find_total(CsvScanner *scanner, const Window *window, int width);
 
 #endif

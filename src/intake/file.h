@@ -38,6 +38,7 @@ struct FileReader
 	List *columns;
 	List *skipped; /* the lines above the header */
 	char *total;   /* the line of totals, which is skipped too; or NULL */
+	int headers;   /* how often the header has come again so far, and been skipped */
 	List **nulls;
 	Record record;
 };

@@ -29,6 +29,9 @@ struct Intake
 	/* And this to about the input's size, if any other session would read the same rows from it. */
 	double shared_bytes;
 	double expected_rows; /* if it has an estimate */
+
+	/* Once the stream has ended: how often it skipped a file's header that came again. */
+	int headers;
 };
 
 extern Intake *intake_of_origin(const Source *source);

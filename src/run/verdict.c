@@ -69,27 +69,33 @@ record_end(const Run *run, const BatchIntake *intake, BatchState state, const Fa
 	               arg_text(fault->code), arg_id(fault->line), arg_text(fault->message)));
 }
 
-/* Shows some of a batch's lines that were no rows. */
+/* Says which of a batch's lines were no rows. */
 static void
-tell_lines(Run *run, const BatchIntake *intake, const char *which, const List *lines)
+tell_lines(Run *run, const BatchIntake *intake, const char *which)
 {
 	LogPlace place = place_of(intake->batch);
-	ErrorData *notice;
+	ErrorData *notice = message_create(0, "%s: skipped %s", label_of(intake->batch), which);
 
-	if (lines == NIL)
-		return;
-	notice = message_create(0, "%s: skipped %s: \"%s\"", label_of(intake->batch), which,
-	                        strings_join(lines, "\", \""));
 	ereport(NOTICE, errmsg("%s", notice->message));
 	run_log(run, "notice", &place, notice);
 }
 
-/* Shows the lines above a batch's header, and its line of totals. */
+/* Shows the lines above a batch's header, the header's repeats, and its line of totals. */
 static void
 tell_skipped(Run *run, const BatchIntake *intake)
 {
-	tell_lines(run, intake, "above the header", intake->skipped);
-	tell_lines(run, intake, "as a line of totals", intake->total);
+	int headers = intake->intake.headers;
+
+	if (intake->skipped != NIL)
+		tell_lines(run, intake,
+		           psprintf("above the header: \"%s\"", strings_join(intake->skipped, "\", \"")));
+	if (headers > 0)
+		tell_lines(run, intake,
+		           psprintf("%d %s the header", headers,
+		                    headers == 1 ? "line that repeats" : "lines that repeat"));
+	if (intake->total != NIL)
+		tell_lines(run, intake,
+		           psprintf("as a line of totals: \"%s\"", (char *) linitial(intake->total)));
 }
 
 /* Records a batch as loaded, in the transaction that loaded it. */

@@ -9,7 +9,7 @@ SELECT is(t.load('sale', content), :'clean', claim) FROM (VALUES
     (E'<ef><bb><bf>"SEP=~"\r\nname~amount\r\na~5\r\nb~6.5\r\n', 'also in quotes'),
     (E'sep=;;\nname,amount\na,5\nb,6.5\n', 'one that is out of date yields to the names'),
     (E'name,amount\na,5,\nb,6.5,\n', 'every row may end in a separator that the header lacks'),
-    (E'name,amount\na,5\n<ef><bb><bf>"Name","AMOUNT"\nb,6.5\n', 'a joined file''s header is skipped, however it is marked and quoted'),
+    (E'name,amount\na,5\n<ef><bb><bf>"name","amount"\nb,6.5\n', 'a joined file''s header is skipped, however it is marked and quoted'),
     (E'_row,name,amount\n7,a,5\n8,b,6.5\n', 'a copy of the stage table loads into its source'),
     (E'name,amount\na,5\nb,6.5\nTotal,11.5\n', 'a line of totals is no row'),
     (E'name;amount\ra;5\rb;6.5\r;\r"GRAND TOTAL:";"$11.50"\r\r', 'however it is dressed'),
@@ -17,11 +17,28 @@ SELECT is(t.load('sale', content), :'clean', claim) FROM (VALUES
 SELECT is(t.rows($$SELECT skipped_lines FROM winnow.batches WHERE skipped_lines[1] ~ '^(sep|Total)'$$), '("{""Total,11.5""}")',
           'the totals are kept with the batch, and a sep= line is not');
 SELECT is(count(*), 1::bigint, 'and shown in the log') FROM winnow.log WHERE message LIKE '%skipped as a line of totals: "Total,11.5"';
+SELECT is(count(*), 1::bigint, 'as is a joined header') FROM winnow.log WHERE message LIKE '%skipped 1 line that repeats the header';
+SET min_parallel_table_scan_size = 0;
+SELECT t.send('sale', repeat(E'name,amount\na,5\n', 3)) \g /dev/null
+CALL winnow.run('sale');
+RESET min_parallel_table_scan_size;
+SELECT is(count(*), 1::bigint, 'whichever process reads') FROM winnow.log WHERE message LIKE '%skipped 2 lines that repeat the header';
+SELECT alike(t.load('sale', E'name,amount\na,5\nName,AMOUNT\n'), '(a,5.00) | line 3: it may be the header again%', 'in another case it could be a row');
 SELECT is(t.load('sale', E'name;amount\na;1.000,50\nb;-0,25\nSumme;1.000,25\n', '{"group_mark": "."}'), '(a,1000.50) (b,-0.25)',
           'totals may have a decimal comma');
 SELECT is(t.load('sale', E'name,amount\na,5\nb,6.5\nTotal,9\n'), '(Total,9.00) ' || :'clean', 'Total with no sum is a name');
 SELECT is(t.load('sale', E'name,amount\na,5\nb,6.5\n,11.5\n'), :'clean' || ' (,11.50)', 'a sum with no label is a row');
 SELECT is(t.load('sale', E'name,amount\na,5\nTotal,5\n', '{"keep_total": true}'), '(Total,5.00) (a,5.00)', 'keep_total keeps it');
+
+-- A firm may be called Total.
+CALL t.inbox('firm', 'name text, city text, staff text', '{name,city,staff}');
+SELECT is(regexp_replace(t.load('firm', E'name,city,staff\n' || replace(lines, ' ', E'\n')), ';.*', ''), expected, claim) FROM (VALUES
+    ('A,,5 Total,,5 B,,7', '(A,,5) (B,,7) (Total,,5)', 'one value again, with rows below, is a row'),
+    ('A,x,2031-01-02 Total,y,2031-01-03', '(A,x,2031-01-02) (Total,y,2031-01-03)', 'dates are not summed'),
+    ('A,,5 Total,,5', '(A,,5) | line 3: it may be a line of totals', 'one value again, at the end, is in doubt'),
+    ('A,,1 B,,2 Total,,3 C,,4', '(A,,1) (B,,2) (C,,4) | line 4: it may be a line of totals', 'so is a sum with rows below'),
+    ('A,x,1 B,y,2 Total,Paris,3', '(A,x,1) (B,y,2) | line 4: it may be a line of totals', 'or beside another value'),
+    ('A,0,1 B,0,2 Total,0.00,3', '(A,0,1) (B,0,2)', 'but not beside a zero')) AS files (lines, expected, claim);
 
 SELECT winnow.begin_batch('sale.file', 'parts') AS batch \gset
 SELECT winnow.append_batch(:batch, t.bytes(part))

@@ -79,6 +79,7 @@ take_outcomes(const Ahead *ahead, const News *news)
 	const Outcome *outcomes = (const Outcome *) (news + 1);
 
 	ahead->input->record.counts.read += news->number;
+	ahead->input->intake->headers = news->code;
 	for (int i = 0; i < ahead->nrules; i++)
 	{
 		PlannedRule *planned = list_nth(ahead->rules, i);

@@ -217,7 +217,8 @@ send_end(const Reader *reader, RowStream *rows)
 {
 	rows->close(rows);
 	send_gathered(NEWS_FINDINGS, reader->findings);
-	begin_news((News){NEWS_END, .number = reader->input.record.counts.read});
+	begin_news((News){NEWS_END, .code = reader->input.intake->headers,
+	                  .number = reader->input.record.counts.read});
 	appendBinaryStringInfo(&message, (const char *) reader->outcomes,
 	                       (int) sizeof(Outcome) * list_length(reader->rules));
 	partner_send(&message);

@@ -23,7 +23,7 @@ typedef enum NewsKind
 typedef struct News
 {
 	NewsKind kind;
-	int code; /* an error's SQLSTATE */
+	int code; /* an error's SQLSTATE; at the end, the intake's headers */
 
 	/* An error's row or line; the bytes that follow; at the end, the records that were no rows. */
 	int64 number;
