@@ -69,6 +69,10 @@ remove_runs(SqlArg ids)
 {
 	uint64 removed = 0;
 
+	/* Two purges meet here in one order, so that they cannot deadlock over the rows below. */
+	store_run(
+		"SELECT count(*) FROM (SELECT FROM winnow._run WHERE run_id = ANY ($1) ORDER BY run_id FOR UPDATE) AS locked",
+		ARGS(ids));
 	for (size_t i = 0; i < lengthof(input_tables); i++)
 		store_run(psprintf("DELETE FROM winnow.%s WHERE input_id = ANY (ARRAY("
 		                   "SELECT input_id FROM winnow._input WHERE run_id = ANY ($1)))",

@@ -257,6 +257,7 @@ claim_scope(Run *run)
 		transaction_commit();
 	if (error == NULL)
 		error = attempt(touch_scope, run);
+	run->claimed = error == NULL;
 	if (error != NULL && error->sqlerrcode == ERRCODE_T_R_SERIALIZATION_FAILURE)
 	{
 		error =
@@ -361,6 +362,8 @@ record_enclosed(Run *inner, const Run *outer)
 {
 	inner->enclosure = NULL;
 	inner->options.may_commit = false;
+	if (inner->claimed)
+		touch_scope(inner);
 	if (!run_is_going(outer) && !inner->options.dry_run && inner->worked &&
 	    inner->record.error == NULL)
 		run_fail(inner, &(LogPlace){0},

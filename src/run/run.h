@@ -63,6 +63,7 @@ struct Run
 	Enclosure *enclosure;
 	MemoryContext memory;
 	bool locked;
+	bool claimed;         /* it is its scope's last run */
 	bool began_unwritten; /* its transaction had written nothing */
 	int nunits;           /* that have been created */
 	bool worked;          /* some unit of it ended well */

@@ -28,6 +28,7 @@ step open   { DO $$BEGIN PERFORM pg_advisory_unlock(1); END$$; }
 session first
 step first_run      { SELECT status, rows_loaded, unexplained FROM winnow.try_run('item'); }
 step first_dry      { SELECT status FROM winnow.try_run('shop', dry_run => true); }
+step spoil          { INSERT INTO item_in VALUES (NULL); }
 step first_begin    { BEGIN; }
 step first_commit   { COMMIT; }
 
@@ -36,6 +37,7 @@ step second_call    { CALL winnow.run('item'); }
 step second_run     { SELECT status, rows_unchanged, rows_loaded FROM winnow.try_run('item'); }
 step old_snapshot   { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM item; }
 step second_end     { ROLLBACK; }
+step last_run       { SELECT last_status FROM winnow.targets; }
 step write          { INSERT INTO item VALUES (50), (51); DELETE FROM item WHERE id = 51; }
 step read           { SELECT array_agg(id ORDER BY id) FROM item; }
 
@@ -50,6 +52,9 @@ permutation first_begin first_dry second_call first_commit second_run read
 
 # A snapshot from before the first run cannot load the rows again.
 permutation old_snapshot first_run second_call second_end read
+
+# Nor is it left to trip over the rejects that an area's dry run has superseded since.
+permutation spoil first_dry old_snapshot first_dry second_call second_end last_run
 
 # Readers and writers of the target neither wait nor change the counts.
 permutation close first_run write read open read
