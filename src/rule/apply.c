@@ -444,6 +444,7 @@ rule_apply_view(Workbench *bench, const Rule *rule)
 	if (application.named->count > 0)
 		effect = change_rows(&application);
 	bench->updates += effect.changed;
+	bench->has_added = bench->has_added || effect.appeared > 0;
 	bench->in_order = bench->in_order && effect.changed == 0 && effect.appeared == 0;
 	if (loaded != bench->loaded)
 		spool_free(loaded);

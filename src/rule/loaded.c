@@ -87,8 +87,8 @@ workbench_follow_loaded(Workbench *bench, const Target *target)
 	bench->loaded = spool_create("winnow_loaded",
 	                             desc_select(relation_columns(relid), rule_target_key(target)));
 	bench->key_is_sure = rule_target_key_is_sure(target);
-	if (bench->key_is_sure && table_has_versions(relid) && !table_has_reactions(relid) &&
-	    !table_references(relid, relid))
+	bench->updates_before = table_updates(relid);
+	if (bench->key_is_sure && table_has_versions(relid) && !table_has_reactions(relid))
 		bench->updated = spool_create("winnow_updated", bench->loaded->desc);
 	if (bench->key_is_sure || !table_shows_places(relid))
 		return;
@@ -102,6 +102,16 @@ workbench_end_load(Workbench *bench)
 {
 	if (bench->touched != NULL)
 		bench->touched->after_load = snapshot_take();
+}
+
+/* A cascade, or a trigger on another table, may have updated others; the statistics show that. */
+Spool *
+workbench_all_updated(const Workbench *bench, Oid relid)
+{
+	if (bench->has_added || bench->updates_before < 0 ||
+	    table_updates(relid) != bench->updates_before + bench->updates)
+		return NULL;
+	return bench->updated;
 }
 
 /* Stops following the rows. */

@@ -25,7 +25,9 @@ typedef struct Workbench
 
 	/* For target rules. */
 	Spool *loaded;  /* the keys of the rows that this run loaded; NULL if the table has none */
-	Spool *updated; /* of those that generated rules updated, where that changes no other row */
+	Spool *updated; /* of those that generated rules updated, where no trigger changes the rest */
+	bool has_added; /* a generated rule has added a row, perhaps in place of a loaded one */
+	int64 updates_before; /* the transaction's statistic */
 	int64 nloaded;
 	bool key_is_sure;           /* it is unique, and never null */
 	TransactionId loaded_since; /* otherwise, if it can be asked: the first to write those rows */
@@ -64,6 +66,10 @@ extern Effect rule_apply_view(Workbench *bench, const Rule *rule);
 extern void workbench_follow_loaded(Workbench *bench, const Target *target);
 extern void workbench_end_load(Workbench *bench);
 extern void workbench_forget_loaded(Workbench *bench);
+
+/* After generated rules: the keys of all rows that may have changed, or NULL if any may have. */
+extern Spool *workbench_all_updated(const Workbench *bench, Oid relid);
+
 extern bool spool_has_null(Spool *spool, const List *names);
 
 /* The condition, for the next statement, that a target row, t, is one that this run loaded. */

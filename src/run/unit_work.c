@@ -233,10 +233,11 @@ remember_changed(const Input *input, const Updates *updates)
 {
 	Persona persona = rendering_enter(input->source);
 	Followed followed = load_follow(&input->load);
+	Spool *updated = workbench_all_updated(input->unit->target_bench, input->binding->relid);
 
 	citus_share_settings();
 	set_remember_altered(input->checks, followed.strays, followed.altered,
-	                     updates->ran_procedure ? NULL : input->unit->target_bench->updated);
+	                     updates->ran_procedure ? NULL : updated);
 	if ((updates->by_rules > 0 || updates->ran_procedure) &&
 	    (input->load.unfollowed > 0 || !table_has_versions(input->binding->relid)))
 		set_remember_lost(input->checks, false);
