@@ -29,8 +29,7 @@ typedef struct Binding
 extern Binding *binding_create(const Source *source, LOCKMODE lock);
 extern void binding_choose_key(Binding *binding);
 
-/* For a source that is not being run: only the columns that it has filled, and any key among them.
- */
+/* For a source that is not being run: the columns that it has filled, and any key among them. */
 extern Binding *binding_as_fed(const Source *source);
 
 /* The names of the supplied columns, and of the field that fills each. */

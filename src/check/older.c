@@ -42,8 +42,7 @@ struct Older
 	MemoryContext scratch;
 };
 
-/* The columns of winnow_changes: the digests of a row as it was, then as it is, then its new key.
- */
+/* The columns of winnow_changes: the digests of a row as it was and as it is, and its new key. */
 enum
 {
 	DIGEST_KEY, /* null for a key that matches nothing */
@@ -211,8 +210,7 @@ follow(const TupleTableSlot *was, void *arg)
 	MemoryContextReset(older->scratch);
 }
 
-/* Remembers the rows that have no key, or a new one. One that was a stray keeps its pushed digest.
- */
+/* Remembers the rows that have no key, or a new one. A stray keeps its pushed digest. */
 static void
 remember_strays(const Older *older)
 {

@@ -15,8 +15,7 @@ extern Older *older_begin(const Target *target);
 /* Before the target's rules. From here on no change is a merge's. */
 extern void older_before_rules(Older *older);
 
-/* Takes the rows that merges and generated rules updated, and whether a user's procedure has run.
- */
+/* Give it the rows that merges and generated rules updated, and whether a procedure ran. */
 extern void older_end(Older *older, int64 known_updates, bool ran_procedure);
 
 #endif

@@ -120,8 +120,7 @@ enqueue(Regaining *regaining, uint32 row)
 	*numbers_at(&regaining->queue, regaining->nqueued++) = leader;
 }
 
-/* Has a row take its free values and support its children, or undoes that. Were all of them free?
- */
+/* Has a row take its free values and support its children, or undoes that. Were all free? */
 static bool
 enter(const Regaining *regaining, uint32 row, bool enters)
 {

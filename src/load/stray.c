@@ -1,5 +1,4 @@
-/* Following inserted rows by their places in the heap, to find those that their keys will not find.
- */
+/* Following inserted rows by their places in the heap, to see what became of them. */
 #include "postgres.h"
 
 #include "access/table.h"

@@ -27,7 +27,7 @@ extern Versions *versions_open(Oid relid, TupleDesc columns, Snapshot then);
 extern void versions_close(Versions *versions);
 
 /* The present version of the row at a place, valid until the next call; NULL if it is gone. */
-extern const TupleTableSlot *versions_newest(Versions *versions, Oid part, ItemPointerData tid);
+extern const TupleTableSlot *versions_newest(Versions *versions, Oid relid, ItemPointerData tid);
 
 /* Each version that was there then and is not now; and the other way round. They read every row. */
 extern void versions_each_ended(Versions *versions, VersionFunction function, void *arg);

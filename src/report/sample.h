@@ -35,8 +35,7 @@ extern Sample *sample_create(const Audit *audit, TupleDesc desc, int ncolumns, M
 extern bool sample_offer(Sample *sample, uint64 identity, int64 *ticket);
 extern void sample_keep(Sample *sample, int64 ticket, int64 row, RowImage before, RowImage after);
 
-/* Where few rows differ, too many may have been dropped. Then restart it, and offer them all again.
- */
+/* Where few rows differ, too many may have been dropped. Then restart, and offer all again. */
 extern bool sample_is_sure(const Sample *sample);
 extern void sample_restart(Sample *sample);
 

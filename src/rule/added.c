@@ -52,8 +52,7 @@ own_key(const RuleShape *shape, TupleDesc rows)
 	return key;
 }
 
-/* The hash by which a row, v, is known: that of its own key or, without a whole one, of its values.
- */
+/* The hash by which a row, v, is known: of its own key or, without a whole one, its values. */
 static char *
 identity_digest(const Rule *rule, TupleDesc rows)
 {

@@ -62,8 +62,7 @@ has_unfilled_column(const Binding *binding)
 	return false;
 }
 
-/* Is a field that has lost its column left behind? Before any load, only if that may be a rename.
- */
+/* Is a field without its column left behind? Before any load, only if that may be a rename. */
 static bool
 is_left_behind(const Input *input, const List *fields, const char *field)
 {
