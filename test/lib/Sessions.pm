@@ -9,7 +9,7 @@ use IPC::Run;
 use Test::More;
 use Time::HiRes 'sleep';
 
-our @EXPORT_OK = qw(use_server sql refusal eventually held_pid session add_feed);
+our @EXPORT_OK = qw(use_server sql refusal eventually held_pid session timed_out add_feed);
 
 my $node;
 
@@ -23,9 +23,11 @@ GRANT USAGE ON SCHEMA winnow TO PUBLIC;
 GRANT CREATE ON SCHEMA public TO PUBLIC;
 CREATE TABLE held (name text);
 GRANT SELECT ON held TO PUBLIC;
+CREATE SEQUENCE naps;
+GRANT USAGE ON naps TO PUBLIC;
 CREATE FUNCTION hold(what text) RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
-    WHILE EXISTS (SELECT FROM held WHERE name = what) LOOP PERFORM pg_sleep(0.01); END LOOP;
+    WHILE EXISTS (SELECT FROM held WHERE name = what) LOOP PERFORM nextval('naps'), pg_sleep(0.01); END LOOP;
     RETURN true;
 END $$;
 END
@@ -90,6 +92,19 @@ sub session
 		$psql->finish;
 		return $output;
 	};
+}
+
+# The output of a statement that statement_timeout ends in hold(), and of those after it. A limit that comes sooner is doubled.
+sub timed_out
+{
+	my ($statement, $after) = (@_, '');
+	my $naps = sql("SELECT nextval('naps')");
+	for (my $limit = 300; $limit < 60_000; $limit *= 2)
+	{
+		my $output = session("SET statement_timeout = $limit;\n$statement;")->("RESET statement_timeout;\n$after");
+		return $output if sql('SELECT last_value FROM naps') > $naps;
+	}
+	croak "$statement is never held";
 }
 
 # A target in append mode, whose two rows record who loaded them, behind a rule that can be held.

@@ -39,8 +39,8 @@ BEGIN
     END LOOP;
 END $$;
 
--- Waits for a kind of process, then for its end or the delay. Gives the wait, and its pid if it is still there.
-CREATE FUNCTION aim(kind text, delay float8, OUT seconds float8, OUT victim integer) LANGUAGE plpgsql AS $$
+-- Waits for a kind of process while a client works, then for its end or the delay. Gives the wait, and its pid if it is still there.
+CREATE FUNCTION aim(kind text, client integer, delay float8, OUT seconds float8, OUT victim integer) LANGUAGE plpgsql AS $$
 DECLARE
     met timestamptz;
 BEGIN
@@ -48,7 +48,8 @@ BEGIN
     LOOP
         PERFORM pg_sleep(0.0005), pg_stat_clear_snapshot();
         victim := (SELECT max(pid) FROM pg_stat_activity WHERE backend_type = kind);
-        met := coalesce(met, CASE WHEN victim IS NOT NULL OR clock_timestamp() > now() + '2 s' THEN clock_timestamp() END);
+        met := coalesce(met, CASE WHEN victim IS NOT NULL OR NOT EXISTS (SELECT FROM pg_stat_activity WHERE pid = client AND query !~ 'ended')
+                                  THEN clock_timestamp() END);
         seconds := extract(epoch FROM clock_timestamp() - met);
         EXIT WHEN seconds >= delay OR met IS NOT NULL AND victim IS NULL;
     END LOOP;
@@ -75,7 +76,7 @@ sub work
 {
 	my ($work, $blow, $delay) = @_;
 	my $when_aimed = $work->{victim} ? 'CALL await_aim();' : '';
-	my ($in, $out, $err) = ("SELECT pg_backend_pid();\n$when_aimed $work->{sql}\n\\echo ended\n", '', '');
+	my ($in, $out, $err) = ("SELECT pg_backend_pid();\n$when_aimed $work->{sql}\nSELECT 'ended';\n", '', '');
 
 	sql("TRUNCATE line, sent, item, item_in, scrap, trail; UPDATE mark SET run_id = (SELECT coalesce(max(run_id), 0) FROM winnow.runs);"
 		  . 'CALL deliver(4000); CALL send(1500); CALL send(1500);' . ($work->{before} // ''));
@@ -85,7 +86,7 @@ sub work
 	$psql->pump until $out =~ /\n/;
 	my ($pid) = $out =~ /^(\d+)/;
 	my ($start, $lifetime) = (time);
-	if ($work->{victim}) { ($lifetime, $pid) = split /\|/, sql("SELECT * FROM aim('$work->{victim}', $delay)"); }
+	if ($work->{victim}) { ($lifetime, $pid) = split /\|/, sql("SELECT * FROM aim('$work->{victim}', $pid, $delay)"); }
 	elsif ($blow) { sleep($delay); }
 	if (!$blow)
 	{
@@ -97,20 +98,18 @@ sub work
 	my $dealt = $pid && $out !~ /ended/ && ($blow eq 'stop' ? $node->stop('immediate') : kill($blow, $pid));
 	$psql->finish;
 	$node->start if $dealt && $blow eq 'stop';
-	$node->wait_for_log(qr/ready to accept connections/, $log_size) if $dealt && $blow eq 'KILL' && crashed($log_size);
+	$node->wait_for_log(qr/ready to accept connections/, $log_size) if $dealt && $blow eq 'KILL' && crashed($pid, $log_size);
 	return $dealt;
 }
 
-# A process that was already leaving may be gone before the signal comes.
+# A process that was already leaving may be gone before the signal comes. The server logs a death before it answers again.
 sub crashed
 {
-	my ($log_size) = @_;
-	for (1 .. 100)
-	{
-		return 1 if slurp_file($node->logfile, $log_size) =~ /terminated by signal 9/;
-		sleep(0.02);
-	}
-	return 0;
+	my ($pid, $log_size) = @_;
+
+	sleep(0.01) while kill 0, $pid;
+	$node->psql('postgres', 'SELECT');
+	return slurp_file($node->logfile, $log_size) =~ /terminated by signal 9/;
 }
 
 # What is wrong now, and what is wrong after the ordinary next steps.

@@ -33,25 +33,22 @@ my $outcome = <<'SQL';
 SELECT concat_ws(' ', status, rows_loaded, rows_rejected, nullif(unexplained, 0), error) FROM winnow.runs ORDER BY run_id DESC LIMIT 1;
 SQL
 
-# Starts a session, which ends when it has done the SQL that is added to {in}, and finish is called.
+my $sessions = 0;
+
+# Starts a session, and waits until it has done all of some SQL, or waits for a lock. It ends when finish is called.
 sub session
 {
-	my ($name, $sql) = @_;
-	my $session = { in => "SET application_name = $name;\n$sql;\n", out => '', err => '' };
+	my ($sql) = @_;
+	my $name = 'session_' . ++$sessions;
+	my $session = { in => "SET application_name = $name;\n$sql;\nSET application_name = ${name}_done;\n", out => '', err => '' };
 
 	$session->{psql} = IPC::Run::start([ 'psql', '-XAtq', '-d', $node->connstr('postgres') ],
 		\$session->{in}, \$session->{out}, \$session->{err});
 	$session->{psql}->pump while length $session->{in};
+	$node->poll_query_until('postgres', "SELECT count(*) = 1 FROM pg_stat_activity "
+		  . "WHERE application_name = '${name}_done' OR application_name = '$name' AND wait_event_type = 'Lock'")
+	  or die "$sql does not settle";
 	return $session;
-}
-
-# Waits until a session has done all that it was given, or waits for a lock.
-sub settle
-{
-	my ($name) = @_;
-	$node->poll_query_until('postgres', "SELECT wait_event_type = 'Lock' OR state ~ '^idle' AND query !~ '^SET' "
-		  . "FROM pg_stat_activity WHERE application_name = '$name'") or die "session $name does not settle";
-	return;
 }
 
 # Makes a change during a run. Returns the outcome, and the other session's error.
@@ -60,12 +57,9 @@ sub during_run
 	my ($change) = @_;
 
 	sql($set_up);
-	my $gate = session('gate', 'SELECT pg_advisory_lock(1)');
-	settle('gate');
-	my $run = session('run', "CALL winnow.run('item')");
-	settle('run');
-	my $other = session('other', $change);
-	settle('other');
+	my $gate = session('SELECT pg_advisory_lock(1)');
+	my $run = session("CALL winnow.run('item')");
+	my $other = session($change);
 	$_->{psql}->finish for $gate, $run, $other;
 	return (sql($outcome), $other->{err});
 }
@@ -111,8 +105,7 @@ is(sql("SELECT count(*) FROM winnow.log WHERE sqlstate = '40P01'"), 1, 'and logs
 for my $table ('item', 'item_in', 'kind', 'st_item_old', 'winnow._reject')
 {
 	sql($set_up);
-	my $other = session('other', "BEGIN; LOCK $table");
-	settle('other');
+	my $other = session("BEGIN; LOCK $table");
 	(undef, undef, $error) = $node->psql('postgres', "SET lock_timeout = 10; CALL winnow.run('item')");
 	$other->{psql}->finish;
 	like($error, qr/lock timeout/, "with $table locked, lock_timeout ends the run");

@@ -3,7 +3,7 @@ use strict;
 use warnings;
 use Test::More;
 use PostgreSQL::Test::Cluster;
-use Sessions qw(use_server sql eventually held_pid session);
+use Sessions qw(use_server sql eventually held_pid session timed_out);
 
 my $node = PostgreSQL::Test::Cluster->new('partner');
 $node->init(extra => [ '--encoding=UTF8', '--data-checksums' ], allows_streaming => 1);
@@ -34,9 +34,9 @@ my $outcome = 'SELECT status, rows_loaded, rows_rejected FROM winnow.runs ORDER 
 # Deals a blow to a held run or its partner. Returns what its session says, and how many partners it then sees.
 sub disturbed
 {
-	my ($blow, $settings) = @_;
+	my ($blow) = @_;
 	sql("INSERT INTO held VALUES ('item')");
-	my $finish = session(($settings // '') . "CALL winnow.run('item');");
+	my $finish = session("CALL winnow.run('item');");
 	my $pid = held_pid('item');
 	eventually("SELECT wait_event $partners", 'MessageQueueSend', 'the partner waits in the middle of a message');
 	$blow->($pid);
@@ -55,12 +55,12 @@ like(
 	disturbed(sub { sql("SELECT pg_cancel_backend($_[0])") }),
 	qr/canceling statement.*partners: 0/s,
 	'a cancelled run takes its partner with it');
+sql("INSERT INTO held VALUES ('item')");
 like(
-	disturbed(sub { eventually("SELECT count(*) $partners", 0, 'it goes') }, "SET statement_timeout = '3s';"),
+	timed_out("CALL winnow.run('item')", "SELECT 'partners: ' || count(*) $partners;"),
 	qr/statement timeout.*partners: 0/s,
 	'and so does one that times out');
 
-sql("INSERT INTO held VALUES ('item')");
 my $run = sql("SELECT winnow.submit('item')");
 my $worker = held_pid('item');
 eventually("SELECT count(*) $partners", 1, 'a background run has a partner too');

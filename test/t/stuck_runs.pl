@@ -4,7 +4,7 @@ use warnings;
 use IPC::Run;
 use POSIX ();
 use Test::More;
-use Sessions qw(use_server sql refusal eventually held_pid session add_feed);
+use Sessions qw(use_server sql refusal eventually held_pid session timed_out add_feed);
 use Winnow qw(start_server);
 
 my $node = start_server('stuck', 'shared_buffers = 16MB');
@@ -38,7 +38,7 @@ for my $way (
 }
 
 sql("INSERT INTO held VALUES ('item')");
-like(refusal("SET statement_timeout = 300; CALL winnow.run('item')"), qr/statement timeout/, 'statement_timeout is an error');
+like(timed_out("CALL winnow.run('item')"), qr/statement timeout/, 'statement_timeout is an error');
 is(sql($last_status), 'cancelled', 'and cancels the run');
 next_run_works('statement_timeout');
 
@@ -100,12 +100,15 @@ ok(eof $alive, 'a cancel kills a plugin\'s children');
 close $alive;
 is(sql("SELECT status FROM winnow.wait($outside)"), 'cancelled', 'and cancels its run');
 
-# Large inputs.
+# Large inputs, which are held part of the way through.
 sql(<<'END');
+INSERT INTO held VALUES ('large');
 CREATE TABLE strict (a integer, b date, c varchar(1));
-CREATE VIEW strict_in AS SELECT 'x' || n AS a, text 'y' AS b, text 'zz' AS c FROM (SELECT generate_series(1, 2000000)) AS s (n);
+CREATE VIEW strict_in AS
+SELECT CASE WHEN n <> 1100000 OR hold('large') THEN 'x' || n END AS a, text 'y' AS b, text 'zz' AS c FROM (SELECT generate_series(1, 2000000)) AS s (n);
 CREATE TABLE wide (id integer, body varchar(10));
-CREATE VIEW wide_in AS SELECT n::text AS id, repeat(md5(n::text), 32768) AS body FROM generate_series(1, 2000) AS n;
+CREATE VIEW wide_in AS
+SELECT CASE WHEN n <> 800 OR hold('large') THEN n::text END AS id, repeat(md5(n::text), 32768) AS body FROM generate_series(1, 2000) AS n;
 SELECT winnow.add_target(name, name::regclass, 'append'), winnow.add_source(name, 'src', (name || '_in')::regclass)
 FROM unnest('{strict,wide}'::text[]) AS name;
 END

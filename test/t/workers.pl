@@ -1,12 +1,14 @@
 # Runs in background workers: the queue, rights, deaths, and an area's targets side by side.
 use strict;
 use warnings;
+use PostgreSQL::Test::Utils 'slurp_file';
 use Test::More;
+use Time::HiRes 'sleep';
 use Sessions qw(use_server sql refusal eventually held_pid session add_feed);
 use Winnow qw(start_server);
 
 my $node = start_server('workers', 'max_worker_processes = 2', 'max_logical_replication_workers = 0',
-	'restart_after_crash = on');
+	'restart_after_crash = on', 'log_min_messages = debug1');
 use_server($node);
 sql('CREATE ROLE ann LOGIN; CREATE ROLE team');
 add_feed($_) for qw(one two three);
@@ -26,13 +28,27 @@ sub submit
 	return sql("SELECT winnow.submit('$scope')", $role);
 }
 
-# Gives both workers a run that is held. A slot comes free only some time after its last worker has left.
+# The slots of the pool that are taken. One comes free some time after its worker has left, which only the log shows.
+sub slots_taken
+{
+	my $taken = 0;
+	$taken += $_ ? -1 : 1 for slurp_file($node->logfile) =~ /DEBUG: +(un|)registering background worker/g;
+	return $taken;
+}
+
+# A test that all slots come free.
+sub pool_empties
+{
+	my ($claim) = @_;
+	my $deadline = time + 60;
+	sleep 0.02 while slots_taken() > 0 && time < $deadline;
+	return is(slots_taken(), 0, $claim);
+}
+
+# Gives both workers of an empty pool a run that is held.
 sub fill_pool
 {
 	my @runs = map { submit($_) } qw(one two);
-	$node->poll_query_until('postgres',
-		"SELECT winnow.start_queued() >= 0 AND NOT EXISTS (SELECT FROM winnow.monitor WHERE status = 'queued')")
-	  or die 'the pool does not fill';
 	held_pid($_) for qw(one two);
 	return @runs;
 }
@@ -68,7 +84,7 @@ is(sql("SELECT started_by FROM winnow.runs WHERE scope = 'teams'"), 'team', 'the
 like(refusal("SET ROLE ann; SELECT winnow.submit('one')"), qr/permission denied/, 'no one submits another\'s scope');
 
 # A full pool.
-eventually($workers, 0, 'workers leave when the queue is empty');
+pool_empties('workers leave when the queue is empty');
 sql("TRUNCATE anns, three; INSERT INTO held VALUES ('one'), ('two')");
 my @running = fill_pool();
 my @queued = (submit('three'), submit('anns', 'ann'), submit('teams'));
@@ -103,7 +119,7 @@ sub hold_slot
 	eventually("$workers AND datname = 'other'", $before + 1, 'another database takes a worker');
 	return $holder;
 }
-eventually($workers, 0, 'the pool empties');
+pool_empties('the pool empties');
 my @holders = (hold_slot(), hold_slot());
 like(refusal("SELECT winnow.submit('two')"), qr/other work has all of the server's workers/, 'a run that nothing would start is refused');
 is(sql('SELECT count(*) FROM winnow.monitor'), 0, 'and is not queued');
@@ -126,7 +142,7 @@ CREATE PROCEDURE litter() LANGUAGE plpgsql AS $$ BEGIN CREATE TEMP TABLE scratch
 SELECT winnow.add_interface('messy'), winnow.add_event('messy', 1, 'litter', 'call', 'CALL litter()');
 SELECT winnow.add_interface('messy2'), winnow.add_event('messy2', 1, 'litter', 'call', 'CALL litter()');
 END
-eventually($workers, 0, 'and empties again');
+pool_empties('and empties again');
 my $holder = hold_slot();
 is(join(', ', map { outcome($_) } split /\n/, sql("SELECT winnow.submit(name) FROM unnest('{messy,messy2}'::text[]) AS name")),
 	'succeeded 0, succeeded 0', 'a worker\'s next job finds nothing of the last');
@@ -137,7 +153,7 @@ is(outcome(sql("SET default_transaction_read_only = off; SELECT winnow.submit('a
 	'a login that is read-only by default has its run made');
 
 # Deaths.
-eventually($workers, 0, 'no worker is left');
+pool_empties('no worker is left');
 sql('TRUNCATE three');
 $late = session("BEGIN; SELECT winnow.submit('three');");
 eventually("$workers AND wait_event = 'Extension'", 1, 'a worker waits for its submitter');
@@ -179,7 +195,7 @@ sql("ALTER ROLE ann NOLOGIN; SELECT pg_terminate_backend($pid)");
 eventually("SELECT status, error FROM winnow.runs WHERE run_id = $run", 'failed|the role that submitted it can no longer connect',
 	'a run whose worker cannot come back says so');
 
-eventually($workers, 0, 'and no worker stays');
+pool_empties('and no worker stays');
 sql('ALTER ROLE ann LOGIN');
 my $closed = session(<<"END");
 \\! psql -Xq -d "host=@{[ $node->host ]} port=@{[ $node->port ]} dbname=other" -c 'ALTER DATABASE postgres ALLOW_CONNECTIONS false'
@@ -204,7 +220,7 @@ CREATE VIEW totals_in AS SELECT sold() AS n;
 SELECT winnow.add_target('totals', 'totals', 'append', 'sales'), winnow.add_source('totals', 'src', 'totals_in');
 INSERT INTO held VALUES ('east'), ('west');
 END
-eventually($workers, 0, 'the pool is free');
+pool_empties('the pool is free');
 $run = submit('sales');
 isnt(held_pid('east'), held_pid('west'), 'independent targets run side by side');
 sql('DELETE FROM held');
@@ -229,15 +245,15 @@ END
 is(outcome(submit('money')) . ' ' . sql('TABLE b_prices'), 'succeeded 2 7', 'so does one that reads what another\'s trigger writes');
 is(outcome(submit('parts')) . ' ' . sql('TABLE b_copy'), 'succeeded 2 8', 'or a partition of another\'s table');
 
-eventually($workers, 0, 'its workers leave');
+pool_empties('its workers leave');
 sql("TRUNCATE east, west, totals; INSERT INTO held VALUES ('east')");
 $run = submit('sales');
 $pid = held_pid('east');
-eventually('SELECT count(*) FROM west', 2, 'a target commits on its own');
+eventually("SELECT count(*), (SELECT count(*) FROM winnow.monitor WHERE scope = 'west') FROM west", '2|0', 'a target commits on its own');
 sql("SELECT pg_terminate_backend(pid) FROM winnow.monitor WHERE scope = 'sales'; DELETE FROM held");
 is(outcome($run) . ' ' . sql('SELECT count(*) FROM west'), 'succeeded 5 2', 'and is not repeated when the area\'s worker dies');
 
-eventually($workers, 0, 'the pool is free again');
+pool_empties('the pool is free again');
 sql("INSERT INTO held VALUES ('east'), ('west')");
 $run = submit('sales');
 held_pid($_) for qw(east west);
@@ -256,6 +272,7 @@ is(outcome($run), 'waiting 0', 'wait returns when a run pauses');
 is(sql("SELECT status FROM winnow.accept($run, 'fine', background => true)") . ' ' . outcome($run), 'queued succeeded 2', 'and a worker goes on with it');
 
 # A stop of the server.
+pool_empties('the last worker leaves');
 sql("INSERT INTO held VALUES ('one'), ('two')");
 fill_pool();
 $run = submit('night');
