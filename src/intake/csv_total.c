@@ -144,8 +144,8 @@ tail_has_label(CsvScanner *scanner, const Window *file)
 }
 
 /*
- * Finds the line. Where several have a label, they are a table's own rows. It is sure if it is the
- * last, and has nothing but sums of several values. One value again, with rows below, is a row.
+ * Judges the last line with a label. It is sure if no row follows, and it has nothing but sums of
+ * several values. One value again, with rows below, is a row.
  */
 TotalLine
 csv_find_total(CsvScanner *scanner, const Window *window, int width)
@@ -153,7 +153,6 @@ csv_find_total(CsvScanner *scanner, const Window *window, int width)
 	TotalLine total = {0};
 	Likeness found = {0};
 	bool is_last = true;
-	int labelled = 0;
 	Window *file;
 	Sum *sums;
 
@@ -161,7 +160,7 @@ csv_find_total(CsvScanner *scanner, const Window *window, int width)
 		return total;
 	file = window_open(window->content, window->encoding);
 	sums = palloc0(sizeof(Sum) * width);
-	for (; labelled < 2 && csv_scan(scanner, file, 0); csv_consume(scanner, file))
+	for (; csv_scan(scanner, file, 0); csv_consume(scanner, file))
 	{
 		bool is_labelled = has_label(scanner);
 		Likeness likeness;
@@ -173,12 +172,12 @@ csv_find_total(CsvScanner *scanner, const Window *window, int width)
 		is_last = is_labelled || (is_last && likeness.filled < 2);
 		if (!is_labelled)
 			continue;
-		labelled++;
 		found = likeness;
-		total = (TotalLine){file->line, false, window_show(file, scanner->raw)};
+		total.line = file->line;
+		total.shown = found.sums_several ? window_show(file, scanner->raw) : NULL;
 	}
 	window_close(file);
-	if (labelled != 1 || found.sums == 0 || !(is_last || found.sums_several))
+	if (found.sums == 0 || !(is_last || found.sums_several))
 		return (TotalLine){0};
 	total.is_sure = is_last && found.sums_several && found.sums + 1 == found.filled;
 	return total;

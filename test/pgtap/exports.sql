@@ -38,6 +38,7 @@ SELECT is(regexp_replace(t.load('firm', E'name,city,staff\n' || replace(lines, '
     ('A,,5 Total,,5', '(A,,5) | line 3: it may be a line of totals', 'one value again, at the end, is in doubt'),
     ('A,,1 B,,2 Total,,3 C,,4', '(A,,1) (B,,2) (C,,4) | line 4: it may be a line of totals', 'so is a sum with rows below'),
     ('A,x,1 B,y,2 Total,Paris,3', '(A,x,1) (B,y,2) | line 4: it may be a line of totals', 'or beside another value'),
+    ('Total,x,1 B,y,2 Total,,3', '(B,y,2) (Total,x,1)', 'such a firm does not hide the totals'),
     ('A,0,1 B,0,2 Total,0.00,3', '(A,0,1) (B,0,2)', 'but not beside a zero')) AS files (lines, expected, claim);
 
 SELECT winnow.begin_batch('sale.file', 'parts') AS batch \gset
