@@ -199,13 +199,40 @@ is_padded(CsvScanner *scanner, Window *window, int header)
 	return scanner->nfields > 1 && scanner->fields[1].text.length > 0;
 }
 
-/* Does a field of the record just scanned start with a space, as after the comma of Lee, Ann? */
+/* How many digits a text starts with. */
+static int
+count_digits(Span text)
+{
+	int count = 0;
+
+	while (count < text.length && is_digit(text.data[count]))
+		count++;
+	return count;
+}
+
+/* Might a field be the rest of the one before it, as in Lee, Ann or 2,50 or 1,250.00? */
 static bool
-has_spaced_field(const CsvScanner *scanner)
+may_continue(const CsvScanner *scanner, const CsvField *field)
+{
+	Span before = field[-1].text;
+	int digits = count_digits(field->text);
+
+	if (field->quoted || csv_field_is_blank(field))
+		return false;
+	if (field->text.data[0] == ' ')
+		return true;
+	return scanner->delimiter == ',' && !field[-1].quoted && before.length > 0 &&
+	       is_digit(before.data[before.length - 1]) &&
+	       (digits == field->text.length ? digits == 2 || digits == 3
+	                                     : digits == 3 && field->text.data[digits] == '.');
+}
+
+/* Might a separator have split a value of the record just scanned? */
+static bool
+may_be_split(const CsvScanner *scanner)
 {
 	for (int i = 1; i < scanner->nfields; i++)
-		if (!scanner->fields[i].quoted && !csv_field_is_blank(&scanner->fields[i]) &&
-		    scanner->fields[i].text.data[0] == ' ')
+		if (may_continue(scanner, &scanner->fields[i]))
 			return true;
 	return false;
 }
@@ -219,7 +246,7 @@ csv_spare_fields(CsvScanner *scanner, Window *window, int width)
 {
 	int wider = 0;
 	int rows = 0;
-	int spaced = 0;
+	int split = 0;
 
 	for (int offset = 0;
 	     rows < SAMPLE_ROWS && offset < SAMPLE_BYTES && csv_scan(scanner, window, offset);
@@ -233,9 +260,9 @@ csv_spare_fields(CsvScanner *scanner, Window *window, int width)
 		if (scanner->nfields != wider || !csv_is_blank_from(scanner, width))
 			continue;
 		rows++;
-		spaced += has_spaced_field(scanner);
+		split += may_be_split(scanner);
 	}
-	return rows > 1 && spaced < rows ? wider - width : 0;
+	return rows > 1 && split < rows ? wider - width : 0;
 }
 
 /* Moves past a first line like sep=; by which Excel is told the delimiter. Returns that, or zero.

@@ -9,7 +9,7 @@ use IPC::Run;
 use Test::More;
 use Time::HiRes 'sleep';
 
-our @EXPORT_OK = qw(use_server sql refusal eventually held_pid session timed_out add_feed);
+our @EXPORT_OK = qw(ask use_server sql refusal eventually held_pid session timed_out add_feed);
 
 my $node;
 
@@ -48,6 +48,15 @@ sub refusal
 	return $status ? $error : 'no error';
 }
 
+# A query's result, which is empty while the server refuses. A psql that is refused may be gone before its input is written.
+sub ask
+{
+	my ($server, $query) = @_;
+	IPC::Run::run([ 'psql', '-XAtq', '-d', $server->connstr('postgres'), '-c', $query ], '>', \my $result, '2>', \my $error);
+	chomp $result;
+	return $result;
+}
+
 # Repeats a query until its result will do, or for a minute, and returns the last result.
 sub poll
 {
@@ -55,7 +64,7 @@ sub poll
 	my ($deadline, $result) = (time + 60);
 	while (time < $deadline)
 	{
-		(undef, $result) = $node->psql('postgres', $query);
+		$result = ask($node, $query);
 		last if $will_do->($result);
 		sleep 0.02;
 	}

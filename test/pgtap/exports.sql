@@ -86,6 +86,9 @@ SELECT alike(t.load('user_list', '{"data": [{"id": 1}]} {"error": "rate limit"}'
 CALL t.inbox('paper', 'id integer, body jsonb');
 SELECT is(t.load('paper', '{"lines": [{"id": 4}]}'), '(,"{""lines"": [{""id"": 4}]}")', 'a document with parts stays whole');
 
+SELECT is((SELECT count(problem) FROM winnow.read_file(convert_to(content, 'UTF8'))), 2::bigint, 'an amount that a comma splits in every row is no spare field')
+FROM unnest(ARRAY[E'name,amount,note\na,2,50,\nb,13,99,\n', E'name,amount,note\na,1,250.00,\nb,12,000,\n']) AS content;
+
 -- Numbers among their neighbours.
 SELECT alike(t.load('sale', E'name;amount\na;2.500\nb;-4,50\nc;12\n'),
              '(c,12.00) | amount: "2.500" has a point that may group thousands%set group_mark "." on the source | amount: "-4,50"%',

@@ -6,7 +6,7 @@ use IPC::Run;
 use JSON::PP qw(decode_json);
 use PostgreSQL::Test::Utils;
 use Test::More;
-use Winnow qw(start_server);
+use Winnow qw(start_server run_winnow);
 
 my $node = start_server('command');
 my $folder = PostgreSQL::Test::Utils::tempdir;
@@ -29,10 +29,8 @@ sub winnow
 {
 	my @arguments = @_;
 	my ($input) = grep { ref } @arguments;
-	my ($out, $err);
 
-	IPC::Run::run([ 'winnow', '-U', 'clerk', grep { !ref } @arguments ], $input // \'', \$out, \$err);
-	return { code => $? >> 8, out => $out, err => $err };
+	return run_winnow($input ? $$input : '', '-U', 'clerk', grep { !ref } @arguments);
 }
 
 $node->safe_psql('postgres', 'CREATE ROLE clerk LOGIN; GRANT CREATE ON SCHEMA public TO clerk');

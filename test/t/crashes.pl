@@ -6,6 +6,7 @@ use IPC::Run;
 use PostgreSQL::Test::Utils;
 use Test::More;
 use Time::HiRes qw(sleep time);
+use Sessions 'ask';
 use Winnow 'start_server';
 
 my $points = $ENV{CRASH_POINTS} // 14;
@@ -108,7 +109,7 @@ sub crashed
 	my ($pid, $log_size) = @_;
 
 	sleep(0.01) while kill 0, $pid;
-	$node->psql('postgres', 'SELECT');
+	ask($node, 'SELECT');
 	return slurp_file($node->logfile, $log_size) =~ /terminated by signal 9/;
 }
 

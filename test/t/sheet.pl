@@ -1,12 +1,11 @@
 # The sheet of rejects after a spreadsheet has saved it, after others' fixes, and in a SQL_ASCII database.
 use strict;
 use warnings;
-use IPC::Run;
 use JSON::PP qw(decode_json);
 use MIME::QuotedPrint qw(decode_qp);
 use PostgreSQL::Test::Utils;
 use Test::More;
-use Winnow qw(start_server);
+use Winnow qw(start_server run_winnow);
 
 my $node = start_server('sheet');
 local @ENV{qw(PGHOST PGPORT PGDATABASE)} = ($node->host, $node->port, 'postgres');
@@ -14,15 +13,7 @@ local @ENV{qw(PGHOST PGPORT PGDATABASE)} = ($node->host, $node->port, 'postgres'
 sub sql { return $node->safe_psql($ENV{PGDATABASE}, $_[0]); }
 sub rows { return sql("SELECT string_agg(r::text, ' ' ORDER BY r) FROM $_[0] AS r"); }
 
-# Runs the command on some input. Gives its output, its messages and its exit status.
-sub winnow
-{
-	my ($input, @arguments) = @_;
-
-	IPC::Run::run([ 'winnow', @arguments ], \$input, \my $out, \my $err);
-	return { code => $? >> 8, out => $out, err => $err };
-}
-sub fix { my ($sheet, @options) = @_; return winnow($sheet, qw(fix -), @options); }
+sub fix { my ($sheet, @options) = @_; return run_winnow($sheet, qw(fix -), @options); }
 
 # Makes a table, loads a file into it, and gives the sheet of its rejects.
 sub sheet_of
@@ -30,8 +21,8 @@ sub sheet_of
 	my ($table, $columns, $file) = @_;
 
 	sql("CREATE TABLE $table ($columns)");
-	winnow($file, 'load', $table);
-	return winnow('', 'rejects', $table)->{out};
+	run_winnow($file, 'load', $table);
+	return run_winnow('', 'rejects', $table)->{out};
 }
 
 # Loads a row for each pair, with a bad id. Its sheet gets a good one, and the pair's second text in the other cell.
@@ -94,7 +85,7 @@ trio('w,99,y');
 is(trio('1,99,y')->{out} =~ s/\n.*//sr, '1 fixed, 0 written off', 'a fix that failed can be replaced from the same sheet');
 is(fix($sheet =~ s/,x,2,y,/,1,2,3,/r =~ s/,z,/,4,/r)->{code} . rows('own'), '3(4,5,6)',
 	'under one role, a cell may be stale or changed back, so its line alone is left out');
-$sheet = winnow('', qw(rejects own))->{out};
+$sheet = run_winnow('', qw(rejects own))->{out};
 fix($sheet =~ s/,1,99,y,/,1,98,y,/r, qw(-U colleague));
 is(fix($sheet =~ s/,1,99,y,/,8,99,3,/r)->{code} . rows('own'), '0(4,5,6) (8,98,3)', 'a new sheet changes the fixes that it has, and undoes none');
 
@@ -108,15 +99,15 @@ sql("CREATE DATABASE bytes TEMPLATE template0 ENCODING 'SQL_ASCII' LOCALE 'C'");
 local $ENV{PGDATABASE} = 'bytes';
 sql('CREATE TABLE cafe (id integer, name text)');
 my @load = qw(load cafe --encoding LATIN1);
-like(winnow("id,name\n\xe9,caf\xe9\n", @load)->{out}, qr/1 rejected.*id: "\?" is not/s, 'text that is not UTF-8 is shown');
-like(decode_json(winnow("id,name\n\xe8,b\n\xe8\n", @load, '--json')->{out})->{reasons}[0]{example}, qr/"\?"/, 'in JSON too');
-winnow("id,n\xe9\n", @load);
-like(decode_json(winnow('', qw(status --json))->{out})->{batches}[0]{message}, qr/"n\?"/, 'by status');
-is(decode_json(winnow('', qw(rejects --json))->{out})->[0]{original}{name}, 'caf?', 'and by rejects');
-is(winnow('', @$_)->{code}, 0, "@$_ works") for ['status'], [qw(report 1)];
-fix(winnow('', 'rejects')->{out} =~ s/,\?,caf/,1,caf/r);
+like(run_winnow("id,name\n\xe9,caf\xe9\n", @load)->{out}, qr/1 rejected.*id: "\?" is not/s, 'text that is not UTF-8 is shown');
+like(decode_json(run_winnow("id,name\n\xe8,b\n\xe8\n", @load, '--json')->{out})->{reasons}[0]{example}, qr/"\?"/, 'in JSON too');
+run_winnow("id,n\xe9\n", @load);
+like(decode_json(run_winnow('', qw(status --json))->{out})->{batches}[0]{message}, qr/"n\?"/, 'by status');
+is(decode_json(run_winnow('', qw(rejects --json))->{out})->[0]{original}{name}, 'caf?', 'and by rejects');
+is(run_winnow('', @$_)->{code}, 0, "@$_ works") for ['status'], [qw(report 1)];
+fix(run_winnow('', 'rejects')->{out} =~ s/,\?,caf/,1,caf/r);
 is(sql("SELECT id, encode(name::bytea, 'hex') FROM cafe"), '1|636166e9', 'a sheet leaves such bytes as they are');
-like(winnow('', qw(export cafe))->{out}, qr/caf\xe9/, 'and so does an export');
+like(run_winnow('', qw(export cafe))->{out}, qr/caf\xe9/, 'and so does an export');
 is(sql(q{SELECT record ->> 'a' FROM winnow.read_file('[{"a": "\225\134"}]', '{"encoding": "SJIS"}')}), "\xe8\xa1\xa8", 'SJIS is kept as UTF-8');
 
 my $mailbox = PostgreSQL::Test::Utils::tempdir . '/mail';
