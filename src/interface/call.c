@@ -26,5 +26,5 @@ SQL_FUNCTION(winnow_try_run)
 {
 	RunOptions options = request_options(fcinfo);
 
-	return run_row(run_any(call_required_text(fcinfo, 0), &options)->record.id);
+	return run_result(run_any(call_required_text(fcinfo, 0), &options));
 }

@@ -398,18 +398,35 @@ run_enclosed(Run *run, void (*work)(Run *run))
 		record_enclosed(lfirst(cell), run);
 }
 
-/* A run's row of winnow.runs, as the current user sees it. */
+/* A run's row of winnow.runs, as the current user sees it; 0 if there is none. */
+Datum
+run_find_row(int64 run_id)
+{
+	SqlResult *row =
+		sql_run_kept("SELECT r FROM winnow.runs AS r WHERE run_id OPERATOR(pg_catalog.=) $1",
+	                 ARGS(arg_int(run_id)));
+	bool isnull;
+
+	return row->nrows > 0 ? PointerGetDatum(PG_DETOAST_DATUM(sql_datum(row, 0, "r", &isnull))) : 0;
+}
+
+/* The row of a run that must be there. */
 Datum
 run_row(int64 run_id)
 {
-	SqlResult *row;
-	bool isnull;
+	Datum row;
 
 	record_run_require(run_id);
-	row = sql_run_kept("SELECT r FROM winnow.runs AS r WHERE run_id OPERATOR(pg_catalog.=) $1",
-	                   ARGS(arg_int(run_id)));
-	if (row->nrows == 0)
+	row = run_find_row(run_id);
+	if (row == 0)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 		        errmsg("run " INT64_FORMAT " has just been purged", run_id));
-	return PointerGetDatum(PG_DETOAST_DATUM(sql_datum(row, 0, "r", &isnull)));
+	return row;
+}
+
+/* The row of a run that has just ended in this transaction, or that a poll repeats. */
+Datum
+run_result(const Run *run)
+{
+	return run->repeated_row != 0 ? run->repeated_row : run_row(run->record.id);
 }

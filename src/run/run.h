@@ -62,6 +62,7 @@ struct Run
 	Run *parent;
 	Enclosure *enclosure;
 	MemoryContext memory;
+	Datum repeated_row; /* of winnow.runs, for an earlier run that a purge may take at any time */
 	bool locked;
 	bool claimed;         /* it is its scope's last run */
 	bool began_unwritten; /* its transaction had written nothing */
@@ -132,6 +133,8 @@ extern void run_raise(const Run *run);
 
 /* The run's row of winnow.runs. */
 extern Datum run_row(int64 run_id);
+extern Datum run_find_row(int64 run_id);
+extern Datum run_result(const Run *run);
 
 static inline bool
 run_is_going(const Run *run)

@@ -311,7 +311,10 @@ run_repeat_idle(const Scope *scope, const RunOptions *options,
 	run->scope = scope;
 	run->record =
 		(RunRecord){.id = sql_int(last, 0, "run_id"), .scope = scope->text, .status = RUN_SKIPPED};
-	return run;
+	if (options->may_commit)
+		return run;
+	run->repeated_row = run_find_row(run->record.id);
+	return run->repeated_row != 0 ? run : NULL;
 }
 
 /* Runs a scope. */

@@ -21,12 +21,14 @@ session runner
 step run          { BEGIN; SELECT status FROM winnow.try_run('item'); }
 step run_snapshot { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM item; }
 step run_in_it    { SELECT status FROM winnow.try_run('item'); }
+step poll         { SELECT status FROM winnow.reprocess('item'); }
 step commit       { COMMIT; }
 step look         { SELECT kind, name FROM winnow.run_definitions WHERE kind = 'source' AND run_id = (SELECT max(run_id) FROM winnow.runs); }
 
 session purger
 step purge          { SELECT winnow.purge('0'); }
 step purge_snapshot { BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM item; }
+step hold_up        { BEGIN; LOCK winnow._reject; }
 step purge_commit   { COMMIT; }
 
 # The run has yet to commit.
@@ -37,3 +39,6 @@ permutation run_snapshot purge run_in_it look commit look
 
 # The purge's snapshot does not show the run.
 permutation purge_snapshot run commit purge purge_commit look
+
+# A poll has found the idle run that it would repeat.
+permutation poll hold_up poll purge purge_commit

@@ -193,5 +193,5 @@ SQL_FUNCTION(winnow_reprocess)
 	RunOptions options = {
 		.dry_run = call_bool(fcinfo, 1, false), .continue_on_error = true, .reprocess = true};
 
-	return run_row(run_scope(call_required_text(fcinfo, 0), &options, NULL)->record.id);
+	return run_result(run_scope(call_required_text(fcinfo, 0), &options, NULL));
 }
