@@ -5,11 +5,8 @@
 #ifndef WINNOW_UNIT_H
 #define WINNOW_UNIT_H
 
-#include "check/set_check.h"
-#include "intake/intake.h"
-#include "load/load.h"
 #include "run/gate.h"
-#include "run/plan.h"
+#include "run/input.h"
 
 typedef struct Unit
 {
@@ -45,38 +42,6 @@ typedef struct Unit
 	ResourceOwner keeper;
 	struct Unit *outer;
 } Unit;
-
-/* One intake on its way through a unit, or the target's rules. */
-typedef struct Input
-{
-	Unit *unit;
-	Intake *intake; /* NULL for rules alone */
-	const Source *source;
-	InputRecord record;
-	Rejects *rejects;
-	Spool *stage_copy;
-	bool on_shards; /* Citus's workers run it */
-	uint64 digest;  /* of the rows as read, whatever their order */
-	bool digest_is_whole;
-	struct Evidence *evidence;
-
-	/* These last only as long as the unit's try. */
-	Workbench *bench;
-	RulePlan *plan;
-	Binding *binding;
-	List *mappings;
-	List *value_maps; /* see unmapped.h */
-	Judge *judge;
-	SetChecks *checks;
-	Fates fates;
-	double expected_rows;
-	bool writes_late; /* its rejects, however many */
-	Load load;
-	struct Recall *recall;
-	RowStream *again; /* the rows as read, once more; without it, rejects->as_read keeps them all */
-	Spool *typed;     /* the rows that are not streamed into the target */
-	Spool *pushed;    /* the push view's rows, where reading it again would not give the same */
-} Input;
 
 /*
  * Create a unit, set what differs from the defaults, execute it, look at its outcome, then end it.
@@ -128,14 +93,6 @@ extern void unit_forget_try(Unit *unit);
 extern void unit_record(Unit *unit, bool taken_back);
 extern void units_copy_stages(const List *units, ResourceOwner keeper);
 extern Persona unit_enter_source(const Target *target, const Source *source);
-extern Input *input_create(Unit *unit, const Source *source, Intake *intake);
-extern void input_compile_push(Input *input, const List *skip, MemoryContext steps);
-extern void input_run(Input *input, bool inputs_remain);
-extern void input_replay(Input *input);
-extern void input_flow(Input *input);
-extern List *input_unused(const Input *input);
-extern void input_notice_unused(Input *input);
-extern RowStream *input_pushed_rows(const Input *input, const RowSet *only);
 
 /*
  * Does it keep its sieves of rejects and corrections for the run's next batch? Only a unit's first

@@ -1,0 +1,105 @@
+/* The end of an input's way: its rows are compared with each other, and written to the target. */
+#include "postgres.h"
+
+#include "catalog/pg_inherits.h"
+
+#include "ledger/place.h"
+#include "ledger/progress.h"
+#include "pg/census.h"
+#include "pg/foreign.h"
+#include "pg/relation.h"
+#include "run/correction/reprocess.h"
+#include "run/input_load.h"
+#include "run/unit.h"
+#include "value/try_cast.h"
+
+/* The set checks' answer to the table's refusals. */
+static bool
+spread_rejects(void *checks)
+{
+	return set_checks_spread(checks);
+}
+
+void
+input_load_begin(Input *input)
+{
+	input->load = (Load){.binding = input->binding,
+	                     .rows = input->typed,
+	                     .fates = &input->fates,
+	                     .loaded = input->unit->target_bench->loaded,
+	                     .moves_sequences = !input->unit->run->options.dry_run,
+	                     .spread = spread_rejects,
+	                     .spread_arg = input->checks};
+}
+
+/* Counts the rows that are in the target already, and that no check rejected. */
+static int64
+count_unchanged(const Fates *fates)
+{
+	int64 count = 0;
+
+	for (int64 row = 0; (row = rowset_next(fates->unchanged, row)) > 0;)
+		count += !rowset_has(fates->rejected, row);
+	return count;
+}
+
+/* Writes the rows. The target's triggers know nothing of the source's format. */
+static void
+write_rows(void *load)
+{
+	load_rows(load);
+}
+
+/* Writes the rows to the target, and makes sure that every row that came in has a fate. */
+static void
+load_and_balance(Input *input)
+{
+	const Binding *binding = input->binding;
+	Workbench *target_bench = input->unit->target_bench;
+	Counts *counts = &input->record.counts;
+	const Load *load = &input->load;
+
+	place_enter("rule", "push");
+	counts->unchanged = count_unchanged(&input->fates);
+	progress_step((double) input->typed->count, "loading %s", input->source->scope);
+	try_cast_within(NULL, write_rows, &input->load);
+	target_bench->updates += load->merged;
+	target_bench->rereads = target_bench->rereads || input->intake->is_origin;
+	target_bench->supplied = list_concat(target_bench->supplied, binding_column_names(binding));
+	counts->rejected = input->fates.rejected->count;
+	counts->loaded = load->landed;
+	counts->unexplained = counts_without_fate(counts);
+	if (load->landed != load->sent)
+		ereport(
+			ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+			errmsg("rows are unexplained: " INT64_FORMAT
+		           " were written, but %s shows " INT64_FORMAT,
+		           load->sent, input->unit->target->relation, load->landed),
+			errhint("A trigger or a rule on the table discards or adds rows.%s",
+		            binding->key == NIL && has_subclass(binding->relid)
+		                ? " If it only changes rows as it sends them to a child, register a key "
+		                  "that it leaves alone; in the mode append, that may repeat."
+		                : ""));
+	if (counts->unexplained != 0)
+		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+		        errmsg("rows are unexplained: the counts are off by " INT64_FORMAT,
+		               counts->unexplained),
+		        errhint("The push view must return each row of the stage table once."));
+	/* Another server's triggers cannot be seen from here. */
+	if (load->unfollowed > 0 &&
+	    (table_has_reactions(binding->relid) || foreign_parts(binding->relid) != NIL))
+		set_remember_lost(input->checks, true);
+	place_leave();
+}
+
+/* If the rejects will stop the unit anyway, no row is written. */
+void
+input_load_finish(Input *input, bool inputs_remain)
+{
+	set_checks_judge(input->checks, input->typed, &input->fates);
+	if (input->unit->run->options.reprocess)
+		reprocess_protect_newer(input);
+	input->record.counts.rejected = input->fates.rejected->count;
+	if (unit_why_stop(input->unit, inputs_remain) == NULL)
+		load_and_balance(input);
+}
