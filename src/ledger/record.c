@@ -17,18 +17,25 @@
 
 #define COUNT_COLUMNS                                                                               \
 	"rows_read, rows_added, rows_deleted, rows_moved, rows_rejected, rows_unchanged, rows_loaded, " \
-	"unexplained, rows_rolled_back"
-#define COUNT_PARAMETERS "$1, $2, $3, $4, $5, $6, $7, $8, $9"
+	"unexplained, rows_rolled_back, rows_merged, rows_inserted, rows_updated, rows_removed"
+#define COUNT_PARAMETERS "$1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13"
 #define COUNT_ARGS(c)                                                                              \
 	arg_int((c).read), arg_int((c).added), arg_int((c).deleted), arg_int((c).moved),               \
 		arg_int((c).rejected), arg_int((c).unchanged), arg_int((c).loaded),                        \
-		arg_int((c).unexplained), arg_int((c).rolled_back)
+		arg_int((c).unexplained), arg_int((c).rolled_back), arg_int((c).merged),                   \
+		arg_measured(&(c), (c).inserted), arg_measured(&(c), (c).updated),                         \
+		arg_measured(&(c), (c).removed)
 
 const char *const run_status_names[] = {"queued",    "running",     "skipped", "succeeded",
                                         "partial",   "waiting",     "stopped", "failed",
                                         "cancelled", "interrupted", NULL};
 
-/* Adds counts to a sum. */
+static SqlArg
+arg_measured(const Counts *counts, int64 count)
+{
+	return (SqlArg){INT8OID, Int64GetDatum(count), counts->table_unmeasured};
+}
+
 void
 counts_add(Counts *sum, const Counts *counts)
 {
@@ -41,31 +48,46 @@ counts_add(Counts *sum, const Counts *counts)
 	sum->loaded += counts->loaded;
 	sum->unexplained += counts->unexplained;
 	sum->rolled_back += counts->rolled_back;
+	sum->merged += counts->merged;
+	sum->inserted += counts->inserted;
+	sum->updated += counts->updated;
+	sum->removed += counts->removed;
+	sum->table_unmeasured |= counts->table_unmeasured;
 }
 
 /* The rows that came in and have no fate yet. */
 int64
 counts_without_fate(const Counts *counts)
 {
-	return counts->read + counts->added - counts->deleted - counts->moved - counts->rejected -
-	       counts->unchanged - counts->loaded - counts->unexplained - counts->rolled_back;
+	return counts->read + counts->added - counts->deleted - counts->moved - counts->merged -
+	       counts->rejected - counts->unchanged - counts->loaded - counts->unexplained -
+	       counts->rolled_back;
 }
 
 /* Sums the counts of rows of the ledger. */
 Counts
 counts_stored(const char *from, int64 run_id)
 {
-	SqlResult *rows =
-		store_run(psprintf("SELECT " COUNT_COLUMNS " FROM %s", from), ARGS(arg_int(run_id)));
+	SqlResult *rows = store_run(
+		psprintf("SELECT " COUNT_COLUMNS ", rows_inserted IS NULL AS unmeasured FROM %s", from),
+		ARGS(arg_int(run_id)));
 	Counts sum = {0};
 
 	for (int i = 0; i < rows->nrows; i++)
-		counts_add(&sum,
-		           &(Counts){sql_int(rows, i, "rows_read"), sql_int(rows, i, "rows_added"),
-		                     sql_int(rows, i, "rows_deleted"), sql_int(rows, i, "rows_moved"),
-		                     sql_int(rows, i, "rows_rejected"), sql_int(rows, i, "rows_unchanged"),
-		                     sql_int(rows, i, "rows_loaded"), sql_int(rows, i, "unexplained"),
-		                     sql_int(rows, i, "rows_rolled_back")});
+		counts_add(&sum, &(Counts){.read = sql_int(rows, i, "rows_read"),
+		                           .added = sql_int(rows, i, "rows_added"),
+		                           .deleted = sql_int(rows, i, "rows_deleted"),
+		                           .moved = sql_int(rows, i, "rows_moved"),
+		                           .merged = sql_int(rows, i, "rows_merged"),
+		                           .rejected = sql_int(rows, i, "rows_rejected"),
+		                           .unchanged = sql_int(rows, i, "rows_unchanged"),
+		                           .loaded = sql_int(rows, i, "rows_loaded"),
+		                           .unexplained = sql_int(rows, i, "unexplained"),
+		                           .rolled_back = sql_int(rows, i, "rows_rolled_back"),
+		                           .inserted = sql_int(rows, i, "rows_inserted"),
+		                           .updated = sql_int(rows, i, "rows_updated"),
+		                           .removed = sql_int(rows, i, "rows_removed"),
+		                           .table_unmeasured = sql_bool(rows, i, "unmeasured")});
 	return sum;
 }
 
@@ -104,10 +126,10 @@ record_run_save(RunRecord *run)
 		"INSERT INTO winnow._run AS r (" COUNT_COLUMNS
 		", status, started_at, duration, error, sqlstate, "
 		"run_id, parent_run_id, scope, kind, owner, started_by, dry_run) VALUES (" COUNT_PARAMETERS
-		", $10, $11, $12::timestamptz - $11, $13, $14, coalesce($15, nextval('winnow._run_run_id_seq')), "
-		"$16, $17, $18, $19, $20, $21) ON CONFLICT (run_id) DO UPDATE SET (" COUNT_COLUMNS
+		", $14, $15, $16::timestamptz - $15, $17, $18, coalesce($19, nextval('winnow._run_run_id_seq')), "
+		"$20, $21, $22, $23, $24, $25) ON CONFLICT (run_id) DO UPDATE SET (" COUNT_COLUMNS
 		", status, started_at, duration, error, sqlstate) = (" COUNT_PARAMETERS
-		", $10, $11, $12 - $11, $13, $14) RETURNING run_id",
+		", $14, $15, $16 - $15, $17, $18) RETURNING run_id",
 		ARGS(COUNT_ARGS(run->counts), arg_text(run_status_names[run->status]),
 	         arg_datum(TIMESTAMPTZOID, TimestampTzGetDatum(run->started_at)),
 	         {TIMESTAMPTZOID, TimestampTzGetDatum(run->ended_at), live},
@@ -269,7 +291,7 @@ record_input(const RunRecord *run, InputRecord *input)
 	SqlResult *row = store_run(
 		"INSERT INTO winnow._input (" COUNT_COLUMNS ", run_id, target, source, batch_id, saved, "
 		"duration, checks, columns, column_forms, fields, field_forms, input_id) VALUES (" COUNT_PARAMETERS
-		", $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, coalesce($21, nextval('winnow._input_input_id_seq'))) RETURNING input_id",
+		", $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, coalesce($25, nextval('winnow._input_input_id_seq'))) RETURNING input_id",
 		ARGS(COUNT_ARGS(input->counts), arg_int(run->id), arg_text(input->target),
 	         arg_text(input->source), arg_id(input->batch_id), arg_bool(input->saved),
 	         arg_seconds(input->seconds), arg_int(input->checks), arg_names(input, input->columns),

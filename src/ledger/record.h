@@ -8,18 +8,25 @@
 
 #include "pg/writer.h"
 
-/* read + added = deleted + moved + rejected + unchanged + loaded + unexplained + rolled_back */
 typedef struct Counts
 {
+	/* The input's side: read + added is the sum of the others, which are the rows' fates. */
 	int64 read;
 	int64 added;
 	int64 deleted;
 	int64 moved;
+	int64 merged; /* folded into another row */
 	int64 rejected;
 	int64 unchanged;
 	int64 loaded;
 	int64 unexplained;
 	int64 rolled_back; /* would have had another fate, had their unit been saved */
+
+	/* The table's side: what was done to its rows, by whatever step. */
+	int64 inserted;
+	int64 updated;
+	int64 removed;
+	bool table_unmeasured; /* so those three are stored as nulls */
 } Counts;
 
 typedef enum RunStatus

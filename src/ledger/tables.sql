@@ -35,7 +35,12 @@ CREATE TABLE winnow._run (
     rows_rolled_back bigint NOT NULL DEFAULT 0,
     error            text,
     sqlstate         text,
-    server_life      timestamptz NOT NULL DEFAULT pg_postmaster_start_time() -- the queue does not outlast it
+    server_life      timestamptz NOT NULL DEFAULT pg_postmaster_start_time(), -- the queue does not outlast it
+    rows_merged      bigint NOT NULL DEFAULT 0,
+    -- What it did to the table. These are null where that was not measured.
+    rows_inserted    bigint,
+    rows_updated     bigint,
+    rows_removed     bigint
 );
 CREATE INDEX ON winnow._run (parent_run_id) WHERE parent_run_id IS NOT NULL;
 CREATE INDEX ON winnow._run (scope, run_id);
@@ -63,7 +68,12 @@ CREATE TABLE winnow._input (
     columns          text[],
     column_forms     text,
     fields           text[],
-    field_forms      text
+    field_forms      text,
+    rows_merged      bigint NOT NULL DEFAULT 0,
+    -- What it did to the table. These are null where that was not measured.
+    rows_inserted    bigint,
+    rows_updated     bigint,
+    rows_removed     bigint
 );
 CREATE INDEX ON winnow._input (run_id);
 CREATE INDEX ON winnow._input (target, source, input_id);

@@ -6,14 +6,15 @@ CREATE VIEW winnow.runs WITH (security_barrier) AS
 SELECT run_id, parent_run_id, scope,
        CASE WHEN status IN ('queued', 'running') AND winnow._interrupted(run_id) THEN 'interrupted' ELSE status END AS status,
        started_at, duration, rows_read, rows_added, rows_deleted, rows_moved, rows_rejected, rows_unchanged,
-       rows_loaded, unexplained, rows_rolled_back, error, sqlstate, kind, dry_run, owner, started_by
+       rows_loaded, unexplained, rows_rolled_back, error, sqlstate, kind, dry_run, owner, started_by,
+       rows_merged, rows_inserted, rows_updated, rows_removed
 FROM winnow._run WHERE winnow._sees(owner);
 COMMENT ON VIEW winnow.runs IS 'Every run of yours, with its status and counts. An area''s run sums its targets'' runs.';
 
 CREATE VIEW winnow.inputs WITH (security_barrier) AS
 SELECT input_id, run_id, target, nullif(source, '') AS source, batch_id, saved, i.duration, checks, i.rows_read,
        i.rows_added, i.rows_deleted, i.rows_moved, i.rows_rejected, i.rows_unchanged, i.rows_loaded, i.unexplained,
-       i.rows_rolled_back
+       i.rows_rolled_back, i.rows_merged, i.rows_inserted, i.rows_updated, i.rows_removed
 FROM winnow._input AS i JOIN winnow._run AS r USING (run_id) WHERE winnow._sees(r.owner);
 COMMENT ON VIEW winnow.inputs IS 'The counts of each origin or batch that a run read. Target rules have a row with no source.';
 

@@ -62,6 +62,7 @@ run_announce(const Run *run)
 	append_count(summary, counts->added, "added");
 	append_count(summary, counts->deleted, "deleted");
 	append_count(summary, counts->moved, "moved");
+	append_count(summary, counts->merged, "merged");
 	append_count(summary, counts->rejected, "rejected");
 	append_count(summary, counts->unchanged, "unchanged");
 	appendStringInfo(summary, ", " INT64_FORMAT " %s", counts->loaded,
