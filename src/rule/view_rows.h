@@ -1,0 +1,14 @@
+/* Reading a rule's view once, so that every later step sees the same rows. */
+#ifndef WINNOW_VIEW_ROWS_H
+#define WINNOW_VIEW_ROWS_H
+
+#include "catalog/rule.h"
+#include "pg/spool.h"
+
+/*
+ * Returns a spool, winnow_named, of the columns that name the rows and then the written ones, in
+ * the table's types. An update's rows are in the order of their names, and each comes once.
+ */
+extern Spool *view_rows_read(const Rule *rule, const RuleShape *shape);
+
+#endif
