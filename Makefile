@@ -1,22 +1,27 @@
 EXTENSION = pg_winnow
-EXTVERSION = 0.1.0
+EXTVERSION = 0.2.0
+LAST_RELEASE = 0.1.0
 MODULE_big = pg_winnow
 
 # Bottom layer first. The install script takes each folder's tables.sql, then its other SQL by name.
-LAYERS = pg value ledger catalog report intake rule check load run interface worker
+LAYERS = pg value ledger catalog report intake rule check load inspect run interface worker
 layer_sql = $(wildcard src/$(1)/tables.sql) $(filter-out %/tables.sql,$(sort $(wildcard src/$(1)/*.sql src/$(1)/*/*.sql)))
-INSTALL_SQL = src/preamble.sql $(foreach layer,$(LAYERS),$(call layer_sql,$(layer))) src/privileges.sql
+OBJECTS_SQL = $(foreach layer,$(LAYERS),$(call layer_sql,$(layer)))
+UPDATE_SQL = $(sort $(wildcard src/update/*.sql))
+CREATION_SCRIPT = $(EXTENSION)--$(EXTVERSION).sql
+UPDATE_SCRIPT = $(EXTENSION)--$(LAST_RELEASE)--$(EXTVERSION).sql
 
 OBJS = $(patsubst %.c,%.o,$(wildcard src/*.c $(LAYERS:%=src/%/*.c) $(LAYERS:%=src/%/*/*.c)))
 ALL_OBJS = $(patsubst %.c,%.o,$(wildcard src/*.c src/*/*.c src/*/*/*.c))
-DATA_built = $(EXTENSION)--$(EXTVERSION).sql
+DATA = $(wildcard released/*.sql)
+DATA_built = $(CREATION_SCRIPT) $(UPDATE_SCRIPT)
 SHLIB_LINK = -lpcre2-8
 SHLIB_EXPORTS = src/exports.txt
 EXTRA_CLEAN = $(ALL_OBJS) $(ALL_OBJS:.o=.d) src/exports.list .built-for test/output
 
 # Warnings are for our code, not the server's headers. The server fixes the parameters of
 # SQL-callable functions and callbacks, so many go unused.
-PG_CPPFLAGS = -Isrc -isystem $(includedir_server) -isystem $(includedir) -idirafter src/pg/fallback
+PG_CPPFLAGS = -DEXTENSION_VERSION=$(EXTVERSION) -Isrc -isystem $(includedir_server) -isystem $(includedir) -idirafter src/pg/fallback
 PG_CFLAGS = -MMD -MP -fno-semantic-interposition -Wall -Wextra -Wno-unused-parameter
 
 # For "make installcheck", against a server that has the extension installed.
@@ -49,13 +54,20 @@ AWK = awk
 endif
 override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 
-$(DATA_built): $(INSTALL_SQL)
+$(CREATION_SCRIPT): src/preamble.sql $(OBJECTS_SQL) src/privileges.sql
 	cat $^ >$@
 
-# Objects made for one server must not be linked for another.
+# The changes to tables are written by hand. Functions and views are replaced in place, so that users'
+# views and grants on them stay.
+$(UPDATE_SCRIPT): scripts/replace-objects.awk src/before_update.sql $(UPDATE_SQL) $(OBJECTS_SQL) src/after_update.sql src/privileges.sql
+	cat src/before_update.sql $(UPDATE_SQL) >$@
+	$(AWK) -f $< $(OBJECTS_SQL) >>$@
+	cat src/after_update.sql src/privileges.sql >>$@
+
+# Objects made for one server or version must not be linked for another.
 $(ALL_OBJS): .built-for
 .built-for: FORCE
-	@echo '$(PGXS)' | cmp -s - $@ || echo '$(PGXS)' >$@
+	@echo '$(PGXS) $(EXTVERSION)' | cmp -s - $@ || echo '$(PGXS) $(EXTVERSION)' >$@
 
 -include $(ALL_OBJS:.o=.d)
 

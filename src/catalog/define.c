@@ -84,8 +84,9 @@ redefine(FunctionCallInfo call, const SqlResult *stored, const char *label, PGFu
 	/* A copy, as the executor sets a call's constant arguments only once for all its rows. */
 	Size size = SizeForFunctionCallInfo(call->nargs);
 	FunctionCallInfo fcinfo = memcpy(palloc(size), call, size);
-	List *reset = call_list(fcinfo, PG_NARGS() - 1);
-	List *names = NIL;
+	List *names = call_declared_names(call);
+	int reset_at = strings_find(names, "reset");
+	List *reset = call_list(call, reset_at);
 	Oid *types;
 	int nargs;
 	Persona persona;
@@ -95,11 +96,15 @@ redefine(FunctionCallInfo call, const SqlResult *stored, const char *label, PGFu
 	if (stored->nrows == 0)
 		report_missing(label, false);
 	get_func_signature(fcinfo->flinfo->fn_oid, &types, &nargs);
-	for (int n = 0; n < nargs - 1; n++)
+	names = list_delete_nth_cell(names, reset_at);
+	fcinfo->nargs--;
+	for (int n = 0; n < fcinfo->nargs; n++)
 	{
-		names = lappend(names, call_argument_name(fcinfo, n));
-		if (PG_ARGISNULL(n) && strings_find(reset, llast(names)) < 0)
-			fill_argument(fcinfo, n, types[n], stored, llast(names));
+		int declared_at = n < reset_at ? n : n + 1;
+
+		fcinfo->args[n] = call->args[declared_at];
+		if (PG_ARGISNULL(n) && strings_find(reset, list_nth(names, n)) < 0)
+			fill_argument(fcinfo, n, types[declared_at], stored, list_nth(names, n));
 	}
 	foreach (cell, reset)
 		if (strings_find(names, lfirst(cell)) < 0)

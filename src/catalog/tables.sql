@@ -27,7 +27,8 @@ CREATE TABLE winnow._target (
     schema_name     text NOT NULL,
     search_path     text NOT NULL,
     date_style      text NOT NULL,
-    time_zone       text NOT NULL
+    time_zone       text NOT NULL,
+    exclusive       boolean NOT NULL DEFAULT false
 );
 CREATE INDEX ON winnow._target (area);
 

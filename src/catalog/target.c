@@ -59,6 +59,7 @@ target_read(const Scope *scope)
 	target->key = sql_list(row, 0, "key");
 	target->max_rejects = sql_text(row, 0, "max_rejects");
 	target->allow_empty = sql_bool(row, 0, "allow_empty");
+	target->exclusive = sql_bool(row, 0, "exclusive");
 	target->totals = sql_list(row, 0, "totals");
 	target->reject_together = sql_list(row, 0, "reject_together");
 	target->settings = settings_of(row, 0);

@@ -37,6 +37,7 @@ typedef struct Target
 	List *key;
 	const char *max_rejects;
 	bool allow_empty;
+	bool exclusive; /* a run may lock readers out */
 	List *totals;
 	List *reject_together;
 	Settings settings;

@@ -26,7 +26,8 @@ enum
 	ARG_ALLOW_EMPTY,
 	ARG_TOTALS,
 	ARG_REJECT_TOGETHER,
-	ARG_DESCRIPTION
+	ARG_DESCRIPTION,
+	ARG_EXCLUSIVE
 };
 
 /* A limit on rejects without its spaces; it must be a whole number or a percentage. */
@@ -105,6 +106,7 @@ SQL_FUNCTION(winnow_add_target)
 	              {"totals", arg_list(call_list(fcinfo, ARG_TOTALS))},
 	              {"reject_together", arg_list(call_list(fcinfo, ARG_REJECT_TOGETHER))},
 	              {"description", arg_passed(fcinfo, ARG_DESCRIPTION, TEXTOID)},
+	              {"exclusive", arg_bool(call_bool(fcinfo, ARG_EXCLUSIVE, false))},
 	              {"schema_name", arg_text(schema_for(scope->name))},
 	              {"search_path", arg_text(settings.search_path)},
 	              {"date_style", arg_text(settings.date_style)},

@@ -8,20 +8,34 @@
 #include "pg/args.h"
 #include "pg/text.h"
 
-/* The name that SQL declares for an argument. */
-char *
-call_argument_name(FunctionCallInfo fcinfo, int n)
+/* The names that SQL declares for the arguments. */
+List *
+call_declared_names(FunctionCallInfo fcinfo)
 {
 	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(fcinfo->flinfo->fn_oid));
+	List *declared = NIL;
 	Oid *types;
 	char **names;
 	char *modes;
+	int count;
 
 	if (!HeapTupleIsValid(tuple))
 		elog(ERROR, "cache lookup failed for function %u", fcinfo->flinfo->fn_oid);
-	get_func_arg_info(tuple, &types, &names, &modes);
+	count = get_func_arg_info(tuple, &types, &names, &modes);
 	ReleaseSysCache(tuple);
-	return names ? names[n] : psprintf("$%d", n + 1);
+	for (int n = 0; n < count; n++)
+		declared = lappend(declared, names ? names[n] : psprintf("$%d", n + 1));
+	return declared;
+}
+
+/* An alter_* function hands its arguments on without "reset", so that one is not counted. */
+char *
+call_argument_name(FunctionCallInfo fcinfo, int n)
+{
+	List *names = call_declared_names(fcinfo);
+	int reset = strings_find(names, "reset");
+
+	return list_nth(names, reset >= 0 && n >= reset ? n + 1 : n);
 }
 
 /* Refuses a NULL argument. */

@@ -5,12 +5,23 @@
 #include "fmgr.h"
 #include "nodes/pg_list.h"
 
+#include "pg/extension.h"
 #include "pg/sql.h"
 
-/* Declares a function that SQL calls. */
+/*
+ * Declares a function that SQL calls. Its body does not run on a database that awaits the
+ * extension's update, where it might be declared with other arguments.
+ */
 #define SQL_FUNCTION(name)                                                                         \
 	PG_FUNCTION_INFO_V1(name);                                                                     \
-	Datum name(PG_FUNCTION_ARGS)
+	static Datum name##_body(PG_FUNCTION_ARGS);                                                    \
+	Datum name(PG_FUNCTION_ARGS)                                                                   \
+	{                                                                                              \
+		if (unlikely(!extension_known_current))                                                    \
+			extension_admit_call(#name);                                                           \
+		return name##_body(fcinfo);                                                                \
+	}                                                                                              \
+	static Datum name##_body(PG_FUNCTION_ARGS)
 
 extern void call_require(FunctionCallInfo fcinfo, int n);
 extern char *call_text(FunctionCallInfo fcinfo, int n);
@@ -21,6 +32,7 @@ extern Oid call_oid(FunctionCallInfo fcinfo, int n);
 extern double call_seconds(FunctionCallInfo fcinfo, int n);
 extern int call_choice(FunctionCallInfo fcinfo, int n, const char *const *names, int otherwise);
 extern void call_swap(FunctionCallInfo fcinfo, int a, int b);
+extern List *call_declared_names(FunctionCallInfo fcinfo);
 extern char *call_argument_name(FunctionCallInfo fcinfo, int n);
 
 /* Adds a row to the result of a function that has called InitMaterializedSRF. */

@@ -12,6 +12,7 @@
 
 #include "pg/citus.h"
 #include "pg/compat.h"
+#include "pg/extension.h"
 #include "pg/rescan.h"
 #include "pg/sql.h"
 #include "pg/text.h"
@@ -289,8 +290,10 @@ store_owner(void)
 Persona
 store_enter(void)
 {
-	Persona persona = persona_enter_path("pg_catalog, pg_temp");
+	Persona persona;
 
+	extension_require_current();
+	persona = persona_enter_path("pg_catalog, pg_temp");
 	SetUserIdAndSecContext(store_owner(), persona.security_context | SECURITY_LOCAL_USERID_CHANGE);
 	return persona;
 }

@@ -1,24 +1,16 @@
-# The promise of every version: a database that an installable version filled, once updated, and once
-# dumped and restored, has the schema of a fresh install and all its rows, and goes on working.
+# A database that uses every feature, dumped and restored, has all its rows and goes on working.
 use strict;
 use warnings;
 use PostgreSQL::Test::Utils;
 use Test::More;
 use Winnow 'start_server';
+use Winnow::Schema 'schema_difference';
 
 # With no workers, nothing changes behind the test's back. _job holds only what a worker is yet to end.
 my $node = start_server('promise', 'max_worker_processes = 0');
 my $folder = PostgreSQL::Test::Utils::tempdir();
 append_to_file("$folder/a.csv", "id,item\n10,1\n");
 utime time - 60, time - 60, "$folder/a.csv";
-
-# Everything in the schema winnow, as pg_dump writes it for pg_upgrade, less its OIDs and counters.
-sub schema_of
-{
-	my ($database) = @_;
-	my ($dump) = run_command([ 'pg_dump', '--binary-upgrade', '--schema-only', '--extension=pg_winnow', '--schema=winnow', '-d', $node->connstr($database) ]);
-	return [ grep { !/^(--|\\|$)|binary_upgrade_|\.setval\(|relfrozenxid|^WHERE oid = / } split /\n/, $dump ];
-}
 
 # For each table and sequence of the extension, a query for its rows in the columns that it has now.
 sub row_queries
@@ -39,32 +31,20 @@ sub rows_of
 	return { map { $tables[$_] => $rows[$_] } 0 .. $#tables };
 }
 
-$node->safe_psql('postgres', 'CREATE EXTENSION pg_winnow');
-my $fresh = schema_of('postgres');
-ok((grep { /^CREATE PROCEDURE winnow\.run\(/ } @$fresh), 'the fresh schema is read');
+$node->safe_psql('postgres', 'CREATE EXTENSION pg_winnow; CREATE DATABASE filled; CREATE DATABASE restored');
+$node->safe_psql('filled', "CREATE EXTENSION pg_winnow;\n\\set folder '$folder'\n" . slurp_file('test/t/data/every_feature.sql'));
+my %queries = row_queries('filled');
+my $rows = rows_of('filled', %queries);
+is(join(' ', grep { $rows->{$_} eq '' && $_ ne '_job' } sort keys %$rows), '', 'test/t/data/every_feature.sql leaves no table empty');
 
-for my $version (split /\n/, $node->safe_psql('postgres', "SELECT version FROM pg_available_extension_versions WHERE name = 'pg_winnow'"))
-{
-	$node->safe_psql('postgres', 'DROP DATABASE IF EXISTS updated; DROP DATABASE IF EXISTS restored; CREATE DATABASE updated; CREATE DATABASE restored');
-	$node->safe_psql('updated', "CREATE EXTENSION pg_winnow VERSION '$version';\n\\set folder '$folder'\n" . slurp_file('test/t/data/every_feature.sql'));
-	my %queries = row_queries('updated');
-	my $rows = rows_of('updated', %queries);
-	is(join(' ', grep { $rows->{$_} eq '' && $_ ne '_job' } sort keys %$rows), '', "$version: test/t/data/every_feature.sql leaves no table empty");
-
-	$node->safe_psql('updated', 'ALTER EXTENSION pg_winnow UPDATE');
-	$node->command_ok([ 'pg_dump', '-Fc', '-f', "$folder/dump", 'updated' ], "$version: it is dumped");
-	$node->command_ok([ 'pg_restore', '--exit-on-error', '-j2', '-d', 'restored', "$folder/dump" ], "$version: and restored");
-
-	for my $database ('updated', 'restored')
-	{
-		is_deeply(schema_of($database), $fresh, "$version, $database: the schema is that of a fresh install");
-		is_deeply(rows_of($database, %queries), $rows, "$version, $database: every row is kept");
-		is( $node->safe_psql($database, <<'SQL'), "accepted\n{1,10,20}\n1|3|0", "$version, $database: the waiting review, pending batch and standing fixes work");
+$node->command_ok([ 'pg_dump', '-Fc', '-f', "$folder/dump", 'filled' ], 'it is dumped');
+$node->command_ok([ 'pg_restore', '--exit-on-error', '-j2', '-d', 'restored', "$folder/dump" ], 'and restored');
+is(schema_difference($node, 'restored', 'postgres'), '', 'the schema is that of a fresh install');
+is_deeply(rows_of('restored', %queries), $rows, 'every row is kept');
+is($node->safe_psql('restored', <<'SQL'), "accepted\n{1,10,20}\n1|3|0", 'the waiting review, pending batch and standing fixes work');
 SELECT 'accepted' FROM winnow.reviews, winnow.accept(run_id, 'fine');
 SELECT array_agg(id ORDER BY id) FROM sale;
 SELECT rows_rejected, rows_unchanged, rows_loaded FROM winnow.try_run('item');
 SQL
-	}
-}
 
 done_testing();

@@ -1,0 +1,3 @@
+ALTER TABLE winnow._target ADD exclusive boolean NOT NULL DEFAULT false;
+DROP FUNCTION winnow.add_target, winnow.alter_target;
+
