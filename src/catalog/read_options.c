@@ -19,12 +19,13 @@ typedef enum OptionKey
 	KEY_RECORDS,
 	KEY_DOCUMENT,
 	KEY_NULLS,
-	KEY_KEEP_TOTAL
+	KEY_KEEP_TOTAL,
+	KEY_PARTS
 } OptionKey;
 
-static const char *const option_names[] = {"format", "delimiter",  "encoding",
-                                           "header", "records",    "document",
-                                           "nulls",  "keep_total", NULL};
+static const char *const option_names[] = {"format",  "delimiter", "encoding", "header",
+                                           "records", "document",  "nulls",    "keep_total",
+                                           "parts",   NULL};
 static const char *const format_names[] = {"csv", "tsv", "json", "jsonl", NULL};
 
 /* Refuses an option's value. */
@@ -174,6 +175,11 @@ read_option(ReadOptions *options, OptionKey key, const JsonbValue *value)
 			if (value->type != jbvBool)
 				refuse_value(key, "true or false");
 			options->keep_total = value->val.boolean;
+			break;
+		case KEY_PARTS:
+			if (value->type != jbvBool)
+				refuse_value(key, "true or false");
+			options->parts = value->val.boolean ? PARTS_TRUE : PARTS_FALSE;
 			break;
 	}
 }

@@ -14,6 +14,14 @@ typedef enum FileFormat
 	FORMAT_UNKNOWN
 } FileFormat;
 
+/* What several pending files are to a target that takes snapshots. */
+typedef enum Parts
+{
+	PARTS_UNSET,
+	PARTS_TRUE, /* one snapshot together */
+	PARTS_FALSE /* one snapshot each */
+} Parts;
+
 /* The words that mean NULL in one column, or in all of them. */
 typedef struct NullWords
 {
@@ -33,6 +41,7 @@ typedef struct ReadOptions
 	List *nulls;          /* of NullWords */
 	bool keep_total;      /* a line of totals is a row like any other */
 	bool decimal_comma;
+	Parts parts;
 } ReadOptions;
 
 /* Refuses an unknown key, and a bad value of any key. NULL gives the defaults. */
