@@ -88,6 +88,8 @@ typedef struct InputRecord
 	double seconds;
 	int checks;
 	Counts counts;
+	const char *strategy; /* how the rows went, in words; NULL if it got no further */
+	int workers;          /* the worker processes that took part */
 	List *steps;
 	TupleDesc columns; /* as read, with _row last; NULL if it got no further */
 	TupleDesc fields;  /* as pushed */

@@ -73,7 +73,9 @@ CREATE TABLE winnow._input (
     -- What it did to the table. These are null where that was not measured.
     rows_inserted    bigint,
     rows_updated     bigint,
-    rows_removed     bigint
+    rows_removed     bigint,
+    strategy         text,              -- how the rows went, in words
+    workers          integer
 );
 CREATE INDEX ON winnow._input (run_id);
 CREATE INDEX ON winnow._input (target, source, input_id);
