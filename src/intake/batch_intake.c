@@ -91,6 +91,16 @@ open_file(const Source *source, const Batch *batch)
 	return file_open(&request);
 }
 
+FileReader *
+batch_reader_open(const Batch *batch, Jsonb **options)
+{
+	const Source *source =
+		source_for(target_source(target_get(batch->target), batch->source), batch);
+
+	*options = source->options;
+	return open_file(source, batch);
+}
+
 /* Adds the current record to a chunk. Short values get the short header that a table gives them. */
 static void
 add_row(const BatchStream *stream, Chunk *chunk)

@@ -2,6 +2,7 @@
 #ifndef WINNOW_BATCH_INTAKE_H
 #define WINNOW_BATCH_INTAKE_H
 
+#include "intake/file.h"
 #include "intake/intake.h"
 #include "ledger/batch.h"
 
@@ -14,6 +15,9 @@ typedef struct BatchIntake
 } BatchIntake;
 
 extern BatchIntake *intake_of_batch(const Source *source, const Batch *batch);
+
+/* Opens a batch's file as a run does, and gives the options in force. End with file_close. */
+extern FileReader *batch_reader_open(const Batch *batch, Jsonb **options);
 
 /* A source as it is for one of its batches, with that one's options and mode. Id 0 is none. */
 extern const Source *batch_source(const Source *source, int64 batch_id);

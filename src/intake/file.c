@@ -110,6 +110,12 @@ file_next(FileReader *reader)
 	return true;
 }
 
+void
+file_close(FileReader *reader)
+{
+	window_close(reader->window);
+}
+
 /* Marks the current record as one that cannot be read. */
 void
 file_reject(FileReader *reader, Span raw, const char *code, const char *problem)

@@ -48,6 +48,7 @@ extern FileReader *file_open(const FileRequest *request);
 
 /* Reads the next record. It lasts until the next call, or until the current memory is reset. */
 extern bool file_next(FileReader *reader);
+extern void file_close(FileReader *reader);
 
 /* For the readers. */
 extern FileReader *csv_reader_open(const FileRequest *request, Window *window);

@@ -164,6 +164,55 @@ name_fold(const char *name)
 	return folded;
 }
 
+/* A name in lower case, without some bytes. */
+static char *
+name_without(const char *name, const char *dropped)
+{
+	char *kept = str_tolower(name, strlen(name), DEFAULT_COLLATION_OID);
+	char *end = kept;
+
+	for (const char *c = kept; *c != '\0'; c++)
+		if (strchr(dropped, *c) == NULL)
+			*end++ = *c;
+	*end = '\0';
+	return kept;
+}
+
+/* How far apart two names are that fold alike, from 0 to 2. */
+static int
+name_distance(const char *a, const char *b)
+{
+	if (strcmp(name_without(a, ""), name_without(b, "")) == 0)
+		return 0;
+	return strcmp(name_without(a, " _-"), name_without(b, " _-")) == 0 ? 1 : 2;
+}
+
+int
+name_find_closest(const List *names, const char *name, bool *tied)
+{
+	int found = strings_find(names, name);
+	const char *folded = found < 0 ? name_fold(name) : "";
+	int least = PG_INT32_MAX;
+	bool is_tie = false;
+
+	for (int i = 0; i < list_length(names) && *folded != '\0'; i++)
+	{
+		int distance;
+
+		if (strcmp(name_fold(list_nth(names, i)), folded) != 0)
+			continue;
+		distance = name_distance(list_nth(names, i), name);
+		if (distance > least)
+			continue;
+		is_tie = distance == least;
+		least = distance;
+		found = i;
+	}
+	if (tied != NULL)
+		*tied = is_tie;
+	return is_tie ? -1 : found;
+}
+
 /* A string with each occurrence of another replaced. */
 const char *
 text_replace(const char *value, const char *from, const char *to)

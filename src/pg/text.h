@@ -19,4 +19,11 @@ extern char *text_shorten(const char *value, int max_bytes);
 extern const char *text_replace(const char *value, const char *from, const char *to);
 extern char *name_fold(const char *name);
 
+/*
+ * The position of the name that is spelt most like one: the same, or differing only in case, or in
+ * spaces, underscores and hyphens too, or in any punctuation. -1 for none and for a tie, which sets
+ * *tied unless that is NULL.
+ */
+extern int name_find_closest(const List *names, const char *name, bool *tied);
+
 #endif

@@ -31,8 +31,7 @@ refusal(const char *kind, const char *reason)
 	return result;
 }
 
-/* Is a text one of those that exports write for a missing value? */
-static bool
+bool
 may_mean_null(Span text)
 {
 	static const char *const words[] = {
@@ -94,6 +93,7 @@ choose_function(Converter *converter, Family family)
 	converter->may_throw = converter->function == NULL || family == FAMILY_MONEY;
 	if (converter->function == NULL && !compound_prepare(converter))
 		converter->function = type == INTERVALOID     ? convert_to_interval
+		                      : type == BYTEAOID      ? convert_to_bytes
 		                      : family == FAMILY_JSON ? convert_to_json
 		                                              : convert_by_input;
 }

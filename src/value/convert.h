@@ -30,6 +30,9 @@ extern Converter *converter_create(Oid from, Oid to, int32 typmod, const ValueFo
  */
 extern void converter_spell_in_format(Converter *converter);
 
+/* Is a text one of those that exports write for a missing value? */
+extern bool may_mean_null(Span text);
+
 /* Of a type that is no domain. */
 extern bool type_is_whole(Oid type, int32 typmod);
 

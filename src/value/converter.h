@@ -41,6 +41,7 @@ extern const Refusal *convert_to_moment(Converter *converter, Datum *value);
 extern const Refusal *convert_to_interval(Converter *converter, Datum *value);
 extern const Refusal *convert_to_boolean(Converter *converter, Datum *value);
 extern const Refusal *convert_to_enum(Converter *converter, Datum *value);
+extern const Refusal *convert_to_bytes(Converter *converter, Datum *value);
 extern const Refusal *convert_to_json(Converter *converter, Datum *value);
 extern const Refusal *convert_by_input(Converter *converter, Datum *value);
 

@@ -1,8 +1,6 @@
 /* Exact numbers. */
 #include "postgres.h"
 
-#include "lib/stringinfo.h"
-
 #include "value/decimal.h"
 
 /*
@@ -121,9 +119,8 @@ scan_exponent(const char *at, const char *end, int *exponent)
 	return at == end;
 }
 
-/* Is a text a number with a decimal point, as SQL writes one? */
-static pg_noinline bool
-has_decimal_point(Span text)
+pg_noinline bool
+decimal_has_point(Span text)
 {
 	Decimal number;
 
@@ -153,7 +150,7 @@ scan(Span text, const ValueFormat *format, Decimal *number)
 	whole = scan_digits(at, end, number->digits);
 	at += whole;
 	if (unlikely(format != NULL && format->group_mark != NULL))
-		at = format->doubts_points && has_decimal_point(text)
+		at = format->doubts_points && decimal_has_point(text)
 		         ? NULL
 		         : scan_groups(at, end, format->group_mark, number->digits, &whole);
 	if (at == NULL)
@@ -170,11 +167,58 @@ scan(Span text, const ValueFormat *format, Decimal *number)
 	return true;
 }
 
+/* Takes a word off a text's start, or else off its end, with any space beside it. */
+static bool
+strip_word(Span *text, const char *word, bool at_start)
+{
+	int length = (int) strlen(word);
+
+	if (text->length <= length ||
+	    memcmp(text->data + (at_start ? 0 : text->length - length), word, length) != 0)
+		return false;
+	*text = span_trim((Span){text->data + (at_start ? length : 0), text->length - length});
+	return true;
+}
+
+static bool
+strip_currency(Span *text, const char *currency)
+{
+	return currency != NULL &&
+	       (strip_word(text, currency, true) || strip_word(text, currency, false));
+}
+
+/* Takes off a minus on either side, or an accountant's brackets. */
+static bool
+strip_minus(Span *text)
+{
+	if (text->length > 2 && text->data[0] == '(' && text->data[text->length - 1] == ')')
+		return strip_word(text, "(", true) && strip_word(text, ")", false);
+	return strip_word(text, "-", true) || strip_word(text, "-", false) ||
+	       (has_minus_sign(*text) && strip_word(text, MINUS_SIGN, true));
+}
+
+/* Reads an amount like (12.50), 12.50-, -$12.50 or $(12.50). */
+static pg_noinline bool
+scan_amount(Span text, const ValueFormat *format, Decimal *number)
+{
+	Span rest = span_trim(text);
+	bool has_currency = strip_currency(&rest, format->currency);
+	bool negative = strip_minus(&rest);
+
+	has_currency = has_currency || strip_currency(&rest, format->currency);
+	if (!(has_currency || negative) || rest.length == 0 ||
+	    (negative && !is_digit(rest.data[0]) && rest.data[0] != format->decimal_mark) ||
+	    !scan(rest, format, number))
+		return false;
+	number->sign = negative ? -number->sign : number->sign;
+	return true;
+}
+
 /* Reads a number. */
 bool
 decimal_scan(Span text, const ValueFormat *format, Decimal *number)
 {
-	return scan(text, format, number);
+	return scan(text, format, number) || (format != NULL && scan_amount(text, format, number));
 }
 
 /* Reads many, and notes which are numbers. */
@@ -183,7 +227,8 @@ decimal_scan_many(const Span *texts, int count, const ValueFormat *format, Decim
                   bool *valid)
 {
 	for (int i = 0; i < count; i++)
-		valid[i] = scan(texts[i], format, &numbers[i]);
+		valid[i] = scan(texts[i], format, &numbers[i]) ||
+		           (format != NULL && scan_amount(texts[i], format, &numbers[i]));
 }
 
 /* Is a text one number to SQL, and another in a format? */
@@ -192,69 +237,8 @@ decimal_has_two_readings(Span text, const ValueFormat *format)
 {
 	Decimal number;
 
-	return format_groups_by_points(format) && has_decimal_point(text) &&
+	return format_groups_by_points(format) && decimal_has_point(text) &&
 	       decimal_scan(text, format, &number);
-}
-
-/* Why a text is no number in any format: it may be one with a unit, or an accountant's negative. */
-static const char *
-spelling_problem(Span text)
-{
-	bool has_digit = false;
-
-	for (int i = 0; i < text.length; i++)
-		has_digit |= is_digit(text.data[i]);
-	/* A spreadsheet's errors, like #DIV/0!, have no unit to remove. */
-	if (text.length > 1 && text.data[0] == '#' && is_letter(text.data[1]))
-		return "is not a number";
-	if (!has_digit)
-		return text.length >= 2 && memcmp(text.data, "\xEF\xBC", 2) == 0 &&
-		               GetDatabaseEncoding() == PG_UTF8
-		           ? "is not a number in the digits 0 to 9; use normalize(..., NFKC) in a rule"
-		           : "is not a number";
-	if ((text.data[0] == '(' && text.data[text.length - 1] == ')') ||
-	    text.data[text.length - 1] == '-')
-		return "is not a number; if it is a negative one, put a minus in front in a rule";
-	/* Removing a percent sign may leave a number a hundred times too large. */
-	if (text.data[text.length - 1] == '%')
-		return "is not a number, but a percentage; remove the sign in a rule, and divide by 100 if the column holds fractions";
-	return "is not a number; remove any unit or currency sign in a rule";
-}
-
-/* Why a text is no number: it may be one in another format. */
-const char *
-decimal_problem(Span text, const ValueFormat *format)
-{
-	static const char *const groups[] = {NULL, ",", ".", " ", "'"};
-	StringInfo cures = makeStringInfo();
-
-	if (format != NULL && format->doubts_points && has_decimal_point(text))
-		return "has a point that its mapping may have written, while the source has decimal commas; "
-			   "map a number and not text";
-	for (const char *mark = ".,"; *mark != '\0'; mark++)
-	{
-		for (size_t i = 0; i < lengthof(groups); i++)
-		{
-			ValueFormat other = {.decimal_mark = *mark, .group_mark = groups[i]};
-			bool same_mark = *mark == (format ? format->decimal_mark : '.');
-			Decimal number;
-
-			if ((groups[i] != NULL && groups[i][0] == *mark) ||
-			    (!same_mark && memchr(text.data, *mark, text.length) == NULL) ||
-			    !decimal_scan(text, &other, &number))
-				continue;
-			appendStringInfoString(cures, cures->len > 0 ? ", or " : "");
-			if (!same_mark)
-				appendStringInfo(cures, "decimal_mark \"%c\"%s", *mark, groups[i] ? " and " : "");
-			if (groups[i] != NULL)
-				appendStringInfo(cures, "group_mark \"%s\"", groups[i]);
-			break;
-		}
-	}
-	if (cures->len == 0)
-		return spelling_problem(span_trim(text));
-	return psprintf("is not a number as this source writes them; set %s on the source",
-	                cures->data);
 }
 
 /* A 16-bit word of a numeric, which need not be aligned. */

@@ -27,11 +27,11 @@ extern void decimal_from_int(int64 value, Decimal *number);
 extern void decimal_scan_many(const Span *texts, int count, const ValueFormat *format,
                               Decimal *numbers, bool *valid);
 
+/* Is a text a number with a decimal point, as SQL writes one? */
+extern bool decimal_has_point(Span text);
+
 /* Is a text one number to SQL, and another in the format, as 1.125 is where points group digits? */
 extern bool decimal_has_two_readings(Span text, const ValueFormat *format);
-
-/* Why decimal_scan failed, to follow the quoted text. */
-extern const char *decimal_problem(Span text, const ValueFormat *format);
 
 extern bool decimal_to_int(const Decimal *number, int64 *value);
 extern bool decimal_to_numeric(const Decimal *number, int scale, Datum *numeric);

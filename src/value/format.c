@@ -2,15 +2,21 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/fmgrprotos.h"
 
 #include "pg/text.h"
 #include "value/format.h"
 #include "value/span.h"
 
-const char *const value_format_options[] = {"decimal_mark", "group_mark", "date_order", "time_zone",
-                                            NULL};
+const char *const value_format_options[] = {"decimal_mark", "group_mark", "date_order",
+                                            "time_zone",    "formats",    "first_year",
+                                            "currency",     "binary",     NULL};
 
 static const char *const date_order_names[] = {"dmy", "mdy", NULL};
+static const char *const binary_names[] = {"hex", "base64", "escape", NULL};
+
+#define MIN_FIRST_YEAR 100
+#define MAX_FIRST_YEAR 9900
 
 /* Refuses an option. */
 static void
@@ -20,19 +26,91 @@ refuse_option(const char *key, const char *demand)
 	        errmsg("option \"%s\" must be %s", key, demand));
 }
 
-/* An option's string, or NULL if it is not set. */
+/* An option's value, or NULL if it is not set. */
+static JsonbValue *
+option_value(Jsonb *options, const char *key)
+{
+	JsonbValue *value =
+		options != NULL && JB_ROOT_IS_OBJECT(options)
+			? getKeyJsonValueFromContainer(&options->root, key, (int) strlen(key), NULL)
+			: NULL;
+
+	return value != NULL && value->type != jbvNull ? value : NULL;
+}
+
 static char *
 option_string(Jsonb *options, const char *key)
 {
-	JsonbValue value;
+	const JsonbValue *value = option_value(options, key);
 
-	if (options == NULL || !JB_ROOT_IS_OBJECT(options) ||
-	    !getKeyJsonValueFromContainer(&options->root, key, (int) strlen(key), &value) ||
-	    value.type == jbvNull)
-		return NULL;
-	if (value.type != jbvString)
+	if (value != NULL && value->type != jbvString)
 		refuse_option(key, "a string");
-	return pnstrdup(value.val.string.val, value.val.string.len);
+	return value ? pnstrdup(value->val.string.val, value->val.string.len) : NULL;
+}
+
+static int
+read_first_year(const JsonbValue *value)
+{
+	int year =
+		value->type == jbvNumeric
+			? DatumGetInt32(DirectFunctionCall1(numeric_int4, NumericGetDatum(value->val.numeric)))
+			: 0;
+
+	if (year < MIN_FIRST_YEAR || year > MAX_FIRST_YEAR)
+		refuse_option("first_year", "a year, like 1950");
+	return year;
+}
+
+static const char *
+read_currency(const char *sign)
+{
+	if (*sign == '\0' || strpbrk(sign, "0123456789+-()") != NULL ||
+	    strspn(sign, " .,") == strlen(sign))
+		refuse_option("currency", "a sign or code, like \"$\" or \"EUR\"");
+	return sign;
+}
+
+/* The option formats, as a list of columns and one of their patterns. */
+static void
+read_patterns(Jsonb *options, List **columns, List **patterns)
+{
+	const char *demand =
+		"an object with a pattern for each column, like {\"hired\": \"DD-MON-YY\"}";
+	const JsonbValue *value = option_value(options, "formats");
+	JsonbIterator *items;
+	JsonbIteratorToken token;
+	JsonbValue item;
+
+	*columns = *patterns = NIL;
+	if (value == NULL)
+		return;
+	if (value->type != jbvBinary || !JsonContainerIsObject(value->val.binary.data))
+		refuse_option("formats", demand);
+	items = JsonbIteratorInit(value->val.binary.data);
+	while ((token = JsonbIteratorNext(&items, &item, true)) != WJB_DONE)
+	{
+		char *text;
+
+		if (token != WJB_KEY && token != WJB_VALUE)
+			continue;
+		if (item.type != jbvString)
+			refuse_option("formats", demand);
+		text = pnstrdup(item.val.string.val, item.val.string.len);
+		if (token == WJB_KEY)
+			*columns = lappend(*columns, text);
+		else
+			*patterns = lappend(*patterns, unconstify(DatePattern *, date_pattern_compile(text)));
+	}
+}
+
+List *
+value_format_columns(Jsonb *options)
+{
+	List *columns;
+	List *patterns;
+
+	read_patterns(options, &columns, &patterns);
+	return columns;
 }
 
 /* Sets the two marks. Where points group the digits, only a comma is left for the decimals. */
@@ -73,6 +151,9 @@ value_format(Jsonb *options)
 	ValueFormat *format = palloc0(sizeof(ValueFormat));
 	const char *order = option_string(options, "date_order");
 	const char *zone = option_string(options, "time_zone");
+	const char *currency = option_string(options, "currency");
+	const char *binary = option_string(options, "binary");
+	const JsonbValue *first_year = option_value(options, "first_year");
 
 	read_marks(format, option_string(options, "decimal_mark"),
 	           option_string(options, "group_mark"));
@@ -83,6 +164,45 @@ value_format(Jsonb *options)
 		refuse_option("time_zone",
 		              psprintf("a zone's name, like \"Europe/Berlin\" or \"UTC\", not %s",
 		                       span_quote(span_of(zone))));
+	format->currency = currency ? read_currency(currency) : NULL;
+	format->first_year = first_year ? read_first_year(first_year) : 0;
+	format->binary = binary ? BINARY_HEX + choice_of("binary", binary, binary_names) : BINARY_UNSET;
+	format->has_patterns = value_format_columns(options) != NIL;
+	return format;
+}
+
+/* The one of some columns that stands between the brackets and commas of an expression; or -1. */
+static int
+find_mentioned(const List *columns, const char *expression)
+{
+	int found = -1;
+	char *rest;
+
+	for (char *piece = strtok_r(pstrdup(expression), "(),:|", &rest); piece != NULL;
+	     piece = strtok_r(NULL, "(),:|", &rest))
+	{
+		int column = name_find_closest(columns, piece, NULL);
+
+		if (column >= 0 && found >= 0 && column != found)
+			return -1;
+		found = Max(found, column);
+	}
+	return found;
+}
+
+const ValueFormat *
+value_format_of_column(Jsonb *options, const char *column)
+{
+	ValueFormat *format = unconstify(ValueFormat *, value_format(options));
+	List *columns;
+	List *patterns;
+	int found;
+
+	read_patterns(options, &columns, &patterns);
+	found = name_find_closest(columns, column, NULL);
+	if (found < 0)
+		found = find_mentioned(columns, column);
+	format->pattern = found >= 0 ? list_nth(patterns, found) : NULL;
 	return format;
 }
 
@@ -96,12 +216,13 @@ server_day_order(void)
 	                                                                   : DAY_ORDER_MDY;
 }
 
-/* Do the format and the server each have an order, and not the same one? */
+/* Do the format and the server each have an order, and perhaps not the same one? */
 bool
 format_misreads_dates(const ValueFormat *format)
 {
-	return format->date_order != DAY_ORDER_UNKNOWN && server_day_order() != DAY_ORDER_UNKNOWN &&
-	       format->date_order != server_day_order();
+	return server_day_order() != DAY_ORDER_UNKNOWN &&
+	       (format->has_patterns ||
+	        (format->date_order != DAY_ORDER_UNKNOWN && format->date_order != server_day_order()));
 }
 
 /* A JSON number always has a decimal point, whatever the source's strings have. */

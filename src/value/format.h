@@ -2,9 +2,11 @@
 #ifndef WINNOW_FORMAT_H
 #define WINNOW_FORMAT_H
 
+#include "nodes/pg_list.h"
 #include "pgtime.h"
 #include "utils/jsonb.h"
 
+#include "value/date_pattern.h"
 #include "value/span.h"
 
 typedef enum DayOrder
@@ -14,14 +16,28 @@ typedef enum DayOrder
 	DAY_ORDER_UNKNOWN
 } DayOrder;
 
+/* How bytes are spelt. Under each, the server's own \x1f is understood. */
+typedef enum BinaryForm
+{
+	BINARY_UNSET,
+	BINARY_HEX,
+	BINARY_BASE64,
+	BINARY_ESCAPE
+} BinaryForm;
+
 typedef struct ValueFormat
 {
 	char decimal_mark;
 	const char *group_mark; /* or NULL */
 	bool has_marks;         /* the source names one or both */
 	DayOrder date_order;
-	pg_tz *time_zone;   /* of a timestamp that names none */
-	bool doubts_points; /* SQL may have spelt the text, so a number with one point is refused */
+	pg_tz *time_zone;     /* of a timestamp that names none */
+	bool doubts_points;   /* SQL may have spelt the text, so a number with one point is refused */
+	const char *currency; /* or NULL */
+	int first_year;       /* that two digits can mean; or 0 */
+	BinaryForm binary;
+	bool has_patterns;          /* the source has the option formats */
+	const DatePattern *pattern; /* of one column's dates, or NULL */
 } ValueFormat;
 
 /* The keys of a source's options that make its format, ended by NULL. */
@@ -32,6 +48,12 @@ extern const char *const value_format_options[];
  * gives the defaults. The default time zone is the session's.
  */
 extern const ValueFormat *value_format(Jsonb *options);
+
+/* The same with the pattern of a column, or of the one column that an expression names. */
+extern const ValueFormat *value_format_of_column(Jsonb *options, const char *column);
+
+/* The columns that the option formats names. */
+extern List *value_format_columns(Jsonb *options);
 
 /* The order in which the server now writes a date with its year last; unknown if it does not. */
 extern DayOrder server_day_order(void);

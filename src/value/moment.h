@@ -25,6 +25,7 @@ extern const char moment_unreadable[];
 
 /* These return NULL, or the problem, to follow the quoted text. */
 extern const char *moment_scan(Span text, DayOrder order, Moment *moment);
+extern const char *moment_scan_in(Span text, const ValueFormat *format, Moment *moment);
 
 /* Gives a moment the offset that a zone had then. It is set even if there is a problem. */
 extern const char *moment_place(Moment *moment, pg_tz *zone);

@@ -386,9 +386,22 @@ order_day_and_month(Part *day, Part *month, DayOrder order)
 	return NULL;
 }
 
+/* Gives a year of two digits its century. Numbers like 25-03-20 may also start with the year. */
+static const char *
+give_century(Part *year, Part day, Part month, const ValueFormat *format)
+{
+	if (format->first_year == 0)
+		return "has a year of two digits; set first_year 1950 on the source to read those as 1950 to 2049";
+	if (format->date_order == DAY_ORDER_UNKNOWN && day.digits == 2 && month.digits > 0 &&
+	    day_exists(2000, month.value, year->value))
+		return "could have its year first or last; set date_order or formats on the source";
+	year->value = format->first_year + (year->value - format->first_year % 100 + 100) % 100;
+	return NULL;
+}
+
 /* Makes the date from its three parts. */
 static const char *
-settle_date(Scanner *scanner, DayOrder order)
+settle_date(Scanner *scanner, const ValueFormat *format)
 {
 	bool year_first = scanner->parts[0].digits >= 4;
 	Part year = scanner->parts[year_first ? 0 : 2];
@@ -400,9 +413,9 @@ settle_date(Scanner *scanner, DayOrder order)
 	if (day.digits > 2 || month.digits > 2 || day.digits + month.digits == 0 ||
 	    (year_first ? day.digits == 0 : year.digits != 2 && year.digits != 4))
 		return moment_unreadable;
-	if (year.digits == 2)
-		return "has a year of two digits; write all four, or give it a century in a rule";
-	if (!year_first && (problem = order_day_and_month(&day, &month, order)) != NULL)
+	if (year.digits == 2 && (problem = give_century(&year, day, month, format)) != NULL)
+		return problem;
+	if (!year_first && (problem = order_day_and_month(&day, &month, format->date_order)) != NULL)
 		return problem;
 	if (year.value == 0)
 		return "is not a day of the calendar";
@@ -423,7 +436,7 @@ settle_date(Scanner *scanner, DayOrder order)
 
 /* Reads any spelling. */
 static pg_noinline const char *
-scan_freely(Span text, DayOrder order, Moment *moment)
+scan_freely(Span text, const ValueFormat *format, Moment *moment)
 {
 	Scanner scanner = {.at = text.data, .end = text.data + text.length, .moment = moment};
 	const char *problem = NULL;
@@ -432,7 +445,7 @@ scan_freely(Span text, DayOrder order, Moment *moment)
 		if (!scan_piece(&scanner))
 			return scanner.problem ? scanner.problem : moment_unreadable;
 	if (scanner.nparts == DATE_PARTS)
-		problem = settle_date(&scanner, order);
+		problem = settle_date(&scanner, format);
 	else if (scanner.nparts > 0 || scanner.weekday != 0 || !moment->has_time)
 		problem = moment_unreadable;
 	return problem == NULL && scanner.zone != NULL ? moment_place(moment, scanner.zone) : problem;
@@ -454,15 +467,30 @@ iso_time_at(const char *at, Moment *moment)
 	return true;
 }
 
+/* A column with a pattern also takes ISO dates, which rules, fixes and workbooks give. */
+static pg_noinline const char *
+scan_by_pattern(Span text, const ValueFormat *format, Moment *moment)
+{
+	const char *respelt = date_pattern_respell(format->pattern, text);
+	Scanner start = {.at = text.data, .end = text.data + text.length};
+
+	if (respelt == NULL && !has_shape(&start, 0, "9999-99-99") && !has_shape(&start, 0, "99:99:99"))
+		return psprintf("does not fit %s, its pattern in the option formats",
+		                date_pattern_text(format->pattern));
+	return scan_freely(respelt ? span_of(respelt) : text, format, moment);
+}
+
 /* Reads a date, a time or both. The two commonest spellings go first. */
 const char *
-moment_scan(Span text, DayOrder order, Moment *moment)
+moment_scan_in(Span text, const ValueFormat *format, Moment *moment)
 {
 	int year;
 	int month;
 	int day;
 
 	*moment = (Moment){0};
+	if (unlikely(format->pattern != NULL))
+		return scan_by_pattern(text, format, moment);
 	if ((text.length == 10 || text.length == 19) && iso_date_at(text.data, &year, &month, &day) &&
 	    year > 0 && (text.length == 10 || iso_time_at(text.data + 10, moment)))
 	{
@@ -470,5 +498,11 @@ moment_scan(Span text, DayOrder order, Moment *moment)
 		moment->date = date2j(year, month, day) - POSTGRES_EPOCH_JDATE;
 		return NULL;
 	}
-	return scan_freely(text, order, moment);
+	return scan_freely(text, format, moment);
+}
+
+const char *
+moment_scan(Span text, DayOrder order, Moment *moment)
+{
+	return moment_scan_in(text, &(ValueFormat){.date_order = order}, moment);
 }

@@ -6,6 +6,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "value/number_problem.h"
 #include "value/reader.h"
 
 /* The family of a type, or of a domain's base type. */
@@ -122,34 +123,27 @@ reader_number_problem(Reader *reader, Datum value)
 {
 	if (reader->family != FAMILY_STRING)
 		return "is not a number";
-	return decimal_problem(reader_text(reader, value), reader->format);
+	return number_problem(reader_text(reader, value), reader->format);
 }
 
-/* Reads what a spreadsheet in another language saves for TRUE and FALSE, or its yes and no. */
-static bool
-foreign_boolean(Span text, bool *result)
-{
-	static const char *const words[][2] = {
-		{"falsch", "wahr"},      {"faux", "vrai"},  {"falso", "verdadero"},
-		{"falso", "verdadeiro"}, {"falso", "vero"}, {"onwaar", "waar"},
-		{"nein", "ja"},          {"nee", "ja"},     {"non", "oui"}};
-
-	for (size_t i = 0; i < lengthof(words); i++)
-	{
-		*result = span_is_word(text, words[i][true]);
-		if (*result || span_is_word(text, words[i][false]))
-			return true;
-	}
-	return false;
-}
-
-/* Reads true or false, in the spellings that the server takes, and in those. */
+/* Reads the server's words in full, and what spreadsheets in other languages save. */
 bool
 reader_boolean(Reader *reader, Datum value, bool *result)
 {
+	static const char *const words[][2] = {
+		{"false", "true"},       {"f", "t"},         {"0", "1"},
+		{"no", "yes"},           {"n", "y"},         {"off", "on"},
+		{"falsch", "wahr"},      {"faux", "vrai"},   {"falso", "verdadero"},
+		{"falso", "vero"},       {"onwaar", "waar"}, {"nein", "ja"},
+		{"falso", "verdadeiro"}, {"nee", "ja"},      {"non", "oui"}};
 	Span text = span_trim(reader_text(reader, value));
+	char first = (char) (text.length > 0 ? text.data[0] | ('a' - 'A') : '\0');
 
-	/* The server's parser looks at the second letter of "on" and "off" whatever the length. */
-	return text.length > 0 && !span_is_word(text, "o") &&
-	       (parse_bool_with_len(text.data, text.length, result) || foreign_boolean(text, result));
+	for (size_t i = 0; i < lengthof(words); i++)
+	{
+		*result = *words[i][true] == first && span_is_word(text, words[i][true]);
+		if (*result || (*words[i][false] == first && span_is_word(text, words[i][false])))
+			return true;
+	}
+	return false;
 }

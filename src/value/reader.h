@@ -65,7 +65,7 @@ reader_moment(Reader *reader, Datum value, Moment *moment)
 {
 	if (reader->family == FAMILY_MOMENT && moment_from_datum(value, reader->type, moment))
 		return NULL;
-	return moment_scan(reader_text(reader, value), reader->format->date_order, moment);
+	return moment_scan_in(reader_text(reader, value), reader->format, moment);
 }
 
 #endif

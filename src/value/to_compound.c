@@ -224,6 +224,7 @@ add_part(Converter *converter, Oid from, Oid to, int32 typmod)
 	*format = *converter->from.format;
 	format->decimal_mark = '.';
 	format->group_mark = NULL;
+	format->has_marks = true;
 	format->doubts_points = false;
 	check_stack_depth();
 	converter->parts =
@@ -248,6 +249,22 @@ prepare_row(Converter *converter)
 	converter->function = convert_to_row;
 }
 
+/* Arrays of boxes, and of some extensions' types, are not parted by commas as text[] is. */
+static char
+array_delimiter(Oid array)
+{
+	int16 length;
+	bool by_value;
+	char align;
+	char delimiter;
+	Oid parameter;
+	Oid function;
+
+	get_type_io_data(get_element_type(array), IOFunc_input, &length, &by_value, &align, &delimiter,
+	                 &parameter, &function);
+	return delimiter;
+}
+
 /* Sets up a converter to an array, range or row type. */
 bool
 compound_prepare(Converter *converter)
@@ -256,8 +273,7 @@ compound_prepare(Converter *converter)
 	Oid range = type_is_multirange(type) ? get_multirange_range(type) : type;
 	bool from_array = converter->from.family == FAMILY_ARRAY;
 
-	/* Boxes are the one built-in type whose arrays are not parted by commas. */
-	if (type_family(type) == FAMILY_ARRAY && type != BOXARRAYOID)
+	if (type_family(type) == FAMILY_ARRAY && array_delimiter(type) == ',')
 	{
 		add_part(converter, from_array ? get_element_type(converter->from.type) : TEXTOID,
 		         get_element_type(type), converter->typmod);

@@ -7,6 +7,7 @@
 #include "utils/builtins.h"
 
 #include "value/converter.h"
+#include "value/marking.h"
 
 /* A spreadsheet's cell shows a number of twelve digits or more by its first six. */
 #define SHORTENED_DIGITS 12
@@ -52,6 +53,24 @@ refuse_shortened(Converter *converter, Datum value)
 	                    "lost; save the column as text");
 }
 
+/* Is a number one like 25.000, in a whole column of a source that has not named its marks? */
+static inline bool
+may_be_grouped(Converter *converter, Datum value, const Decimal *number)
+{
+	return unlikely(number->scale == 3) && converter->from.family == FAMILY_STRING &&
+	       !converter->from.format->has_marks &&
+	       type_is_whole(converter->type, converter->typmod) &&
+	       marking_of(reader_text(&converter->from, value)) == MARKING_UNSURE;
+}
+
+static const Refusal *
+refuse_grouped(Converter *converter, Datum value)
+{
+	return refuse_value(converter, value, "type",
+	                    "has a point that may group thousands; set group_mark \".\" on the source "
+	                    "or, if it is a decimal point, decimal_mark \".\"");
+}
+
 /* Refuses a value that is no number. */
 static const Refusal *
 refuse_non_number(Converter *converter, Datum value)
@@ -93,6 +112,8 @@ convert_to_integer(Converter *converter, Datum *value)
 
 	if (!reader_number(&converter->from, *value, &number))
 		return refuse_non_number(converter, *value);
+	if (may_be_grouped(converter, *value, &number))
+		return refuse_grouped(converter, *value);
 	if (decimal_places(&number) > 0)
 		return refuse_places(converter, *value, decimal_places(&number), 0);
 	if (!decimal_to_int(&number, &result))
@@ -127,6 +148,8 @@ convert_to_numeric(Converter *converter, Datum *value)
 		scale = modifier_scale(converter->typmod);
 		if (is_shortened(converter, *value, &number))
 			return refuse_shortened(converter, *value);
+		if (may_be_grouped(converter, *value, &number))
+			return refuse_grouped(converter, *value);
 		if (number.sign != 0 && decimal_places(&number) > scale)
 			return refuse_places(converter, *value, decimal_places(&number), scale);
 		if (number.sign != 0 && number.point > precision - scale)

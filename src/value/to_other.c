@@ -137,17 +137,6 @@ convert_to_enum(Converter *converter, Datum *value)
 	                             format_type_be(converter->type)));
 }
 
-/* Is a text bytes as other databases export them? The server would keep the characters of 0x1F. */
-static bool
-is_foreign_hex(Span text)
-{
-	int length = 2;
-
-	while (length < text.length && isxdigit((unsigned char) text.data[length]))
-		length++;
-	return length > 2 && length == text.length && memcmp(text.data, "0x", 2) == 0;
-}
-
 /* Converts by the type's input function, which may throw. Spaces count in strings and bytes. */
 const Refusal *
 convert_by_input(Converter *converter, Datum *value)
@@ -155,15 +144,36 @@ convert_by_input(Converter *converter, Datum *value)
 	Span text = reader_text(&converter->from, *value);
 	Oid type = converter->type;
 
-	if (type == BYTEAOID && is_foreign_hex(text))
-		return refuse_value(
-			converter, *value, "type",
-			"could be bytes in hexadecimal, or text; in a rule, write \\x for its 0x, "
-			"or use convert_to");
 	if (converter->blank_is_null && type != BYTEAOID && type != JSONOID && type != XMLOID)
 		text = span_trim(text);
 	*value = InputFunctionCall(&converter->input, pnstrdup(text.data, text.length),
 	                           converter->input_parameter, converter->typmod);
+	return NULL;
+}
+
+/*
+ * Converts to bytea. ABBA could be two bytes, three or four, so only the server's own \x is read
+ * without the option binary.
+ */
+const Refusal *
+convert_to_bytes(Converter *converter, Datum *value)
+{
+	Span text = span_trim(reader_text(&converter->from, *value));
+	BinaryForm form = converter->from.format->binary;
+	bool is_prefixed = text.length >= 2 && pg_ascii_tolower(text.data[1]) == 'x';
+
+	if (form == BINARY_ESCAPE || (is_prefixed && text.data[0] == '\\'))
+		return convert_by_input(converter, value);
+	if (form == BINARY_UNSET)
+		return refuse_value(
+			converter, *value, "type",
+			"could be bytes in several spellings; set binary on the source, to hex, "
+			"base64 or, for text as it stands, escape");
+	if (form == BINARY_HEX && is_prefixed && text.data[0] == '0')
+		text = (Span){text.data + 2, text.length - 2};
+	*value = DirectFunctionCall2(binary_decode,
+	                             PointerGetDatum(cstring_to_text_with_len(text.data, text.length)),
+	                             CStringGetTextDatum(form == BINARY_HEX ? "hex" : "base64"));
 	return NULL;
 }
 

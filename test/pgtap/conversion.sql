@@ -45,7 +45,7 @@ INSERT INTO example VALUES
     ('bigint', '4.00638E+12', NULL), ('numeric(20)', '4.0064E+15', NULL), ('bigint', '4.006381333931E+12', '4006381333931'),
     ('bigint', '1e+15', '1000000000000000'), ('integer', '1.5E+06', '1500000'), ('numeric', '5.972E+12', '5972000000000'),
     ('boolean', 'WAHR', 'true'), ('boolean', 'Faux', 'false'), ('boolean', 'falso', 'false'), ('boolean', 'ja', 'true'),
-    ('boolean', 'nein', 'false'), ('boolean', 'x', NULL), ('bytea', '0x1F', NULL), ('bytea', '\x1F', '\x1f'), ('bytea', '0x', '\x3078'),
+    ('boolean', 'nein', 'false'), ('boolean', 'x', NULL), ('bytea', '0x1F', NULL), ('bytea', '\x1F', '\x1f'), ('bytea', '0x', NULL),
     ('money', '1.005', NULL), ('money', '7,25', NULL),
     ('boolean', ' Yes ', 'true'), ('boolean', '0', 'false'), ('boolean', 'o', NULL), ('boolean', '2', NULL),
     ('date', '2031-02-30', NULL), ('date', 'today', NULL), ('date', 'epoch', NULL), ('date', 'infinity', NULL),

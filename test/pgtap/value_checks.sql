@@ -27,8 +27,8 @@ SELECT is(messages('cut'), ARRAY[
 SELECT is(t.findings('cut'), '1 max_length, 2 precision, 3 precision, 4 type, 5 type, 6 type, 7 type, 8 type, 9 type', 'and its kind');
 SELECT is(t.rows('cut'), '("",1.50,12,2031-03-25,)', 'what loses nothing loads');
 
-CALL t.feed('sheet', 'n numeric, day date', $$('(3.10)', NULL), ('3.10-', NULL), ('€5', NULL), ('１２', NULL), (NULL, '47932')$$);
-SELECT matches(array_to_string(messages('sheet'), ' | '), 'negative.* \| .*negative.* \| .*currency.* \| .*NFKC.* \| .*day number',
+CALL t.feed('sheet', 'n numeric, day date', $$('€5', NULL), ('１２', NULL), (NULL, '47932')$$);
+SELECT matches(array_to_string(messages('sheet'), ' | '), 'currency.* \| .*NFKC.* \| .*day number',
                'what spreadsheets write for numbers and dates is told with its cause');
 
 CALL t.feed('code', 'v text', $$('00420'), ('1e3'), ('+5')$$);
