@@ -9,8 +9,10 @@
 #include "utils/memutils.h"
 
 #include "ledger/rejects.h"
+#include "ledger/supersession.h"
 #include "pg/relation.h"
 #include "pg/render.h"
+#include "pg/text.h"
 #include "value/marking.h"
 
 /* The columns of as_pushed. */
@@ -49,6 +51,21 @@ rejects_note_malformed(Rejects *rejects, int64 row, const char *record)
 	          (bool[]){false, false});
 }
 
+/* Is a path, such as "order_id, line", made of the key's names? */
+static bool
+is_about_key(const char *path, const List *key_names)
+{
+	const char *end;
+
+	if (path == NULL || key_names == NIL)
+		return false;
+	for (; strings_find(key_names, path) < 0; path = end + 2)
+		if ((end = strstr(path, ", ")) == NULL ||
+		    strings_find(key_names, pnstrdup(path, end - path)) < 0)
+			return false;
+	return true;
+}
+
 /* Takes a finding. */
 static void
 add_finding(FindingSink *sink, const Finding *finding)
@@ -65,6 +82,8 @@ add_finding(FindingSink *sink, const Finding *finding)
 	if (finding_is_malformed(finding))
 		rejects_note_malformed(rejects, finding->row_number, finding->value);
 	MemoryContextSwitchTo(rejects->scratch);
+	if (finding->severity == SEVERITY_ERROR && is_about_key(finding->path, rejects->key_names))
+		rowset_add(rejects->faulty_key, finding->row_number);
 	findings_add(rejects->findings, finding);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(rejects->scratch);
@@ -80,6 +99,9 @@ rejects_create(TupleDesc read, ResourceOwner keeper)
 	rejects->rejected = rowset_create();
 	rejects->waiting = rowset_create();
 	rejects->written = rowset_create();
+	rejects->faulty_key = rowset_create();
+	rejects->key_digests =
+		spool_create_for(keeper, "winnow_keys", desc_of("digest", INT8OID, NULL));
 	rejects->keeper = keeper;
 	rejects->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "winnow reject", ALLOCSET_DEFAULT_SIZES);
@@ -139,6 +161,7 @@ write_reject(Assembly *assembly, int64 row, SqlArg findings)
 	const TupleTableSlot *carried = seek_row(rejects->carried, CARRIED_ROW, row);
 	const TupleTableSlot *malformed = seek_row(rejects->malformed, 0, row);
 	SqlArg digest = arg_column(pushed, PUSHED_DIGEST, INT8OID);
+	SqlArg key = arg_column(pushed, PUSHED_KEY_DIGEST, INT8OID);
 	SqlArg original = {TEXTARRAYOID, 0, true};
 
 	rowset_add(rejects->written, row);
@@ -157,17 +180,18 @@ write_reject(Assembly *assembly, int64 row, SqlArg findings)
 	}
 	if (malformed != NULL)
 		digest = arg_column(malformed, 1, INT8OID);
+	if (!key.isnull && !assembly->is_provisional)
+		spool_put(rejects->key_digests, &key.value, &key.isnull);
 	writer_put_args(assembly->writer,
 	                ARGS(arg_int(assembly->next_id++), arg_int(assembly->input->id), arg_int(row),
-	                     arg_role(assembly->run->owner), digest,
-	                     arg_column(pushed, PUSHED_KEY_DIGEST, INT8OID), assembly->target,
+	                     arg_role(assembly->run->owner), digest, key, assembly->target,
 	                     assembly->source, assembly->state, original,
 	                     arg_column(pushed, PUSHED_VALUES, TEXTARRAYOID),
 	                     arg_column(pushed, PUSHED_AS_READ, BYTEAOID), findings,
 	                     arg_bool(assembly->is_provisional),
 	                     arg_column(carried, CARRIED_DELIVERED, TEXTARRAYOID),
 	                     arg_column(carried, CARRIED_FIRST_REJECT, INT8OID),
-	                     arg_column(carried, CARRIED_DELIVERY, INT8OID)));
+	                     arg_column(carried, CARRIED_DELIVERY, INT8OID), arg_bool(false)));
 }
 
 /* Takes so many ids in a row, and returns the first. The lock keeps another run's out from between.
@@ -257,6 +281,8 @@ rejects_write(Rejects *rejects, const RunRecord *run, const InputRecord *input, 
 	if (rejects->findings != NULL)
 		write_rows((Assembly){rejects, run, input, .state = arg_text(state),
 		                      .is_provisional = !input->saved});
+	if (rejects->key_digests->count > 1)
+		supersession_flag_shared_keys(input, rejects->key_digests);
 }
 
 /* Notes a row that waits. */
@@ -287,4 +313,5 @@ rejects_free(Rejects *rejects)
 	spool_free(rejects->as_pushed);
 	spool_free(rejects->carried);
 	spool_free(rejects->malformed);
+	spool_free(rejects->key_digests);
 }

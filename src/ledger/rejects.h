@@ -44,6 +44,13 @@ typedef struct Rejects
 	                       */
 	int64 last_read;      /* rows with higher numbers were added by a rule */
 
+	/*
+	 * A finding is about the key if each name in its path is one of these. While they are set, the
+	 * rows with such an error are noted.
+	 */
+	const List *key_names;
+	RowSet *faulty_key;
+
 	/* Filled by the input, each in the order of its rows. */
 	Spool *as_read;   /* at least the rejected rows */
 	Spool *as_pushed; /* each rejected row's number and its PushedRow */
@@ -54,6 +61,7 @@ typedef struct Rejects
 
 	ResourceOwner keeper;
 	MemoryContext scratch;
+	Spool *key_digests; /* of the rejects that have been written as open ones */
 	Findings *findings; /* NULL until the first */
 } Rejects;
 

@@ -120,12 +120,14 @@ CREATE TABLE winnow._reject (
     -- input that read it from its source.
     delivered       text[],
     first_reject_id bigint,
-    delivery_id     bigint
+    delivery_id     bigint,
+    shares_key      boolean NOT NULL DEFAULT false -- with another reject of its input
 );
 CREATE INDEX ON winnow._reject (input_id);
 CREATE INDEX ON winnow._reject (first_reject_id) WHERE first_reject_id IS NOT NULL;
 CREATE INDEX ON winnow._reject (target, source) WHERE provisional AND state <> 'superseded';
-CREATE INDEX ON winnow._reject (target text_pattern_ops) WHERE state IN ('open', 'provisional', 'fixed');
+CREATE INDEX _reject_open_key ON winnow._reject (target text_pattern_ops, key_digest) WHERE state IN ('open', 'provisional', 'fixed');
+CREATE INDEX _reject_open_row ON winnow._reject (row_digest) WHERE state IN ('open', 'provisional', 'fixed');
 
 -- The findings of a row that was not rejected.
 CREATE TABLE winnow._warning (

@@ -6,7 +6,6 @@
 
 #include "catalog/target.h"
 #include "ledger/record.h"
-#include "ledger/supersede.h"
 
 /* A limit, a validation or a policy ended the work; nothing is broken. */
 #define ERRCODE_RUN_STOPPED MAKE_SQLSTATE('W', 'N', '0', '0', '1')
@@ -51,7 +50,8 @@ typedef struct Enclosure
 {
 	ResourceOwner keeper;
 	List *units;
-	List *runs; /* that ended inside it */
+	List *runs;    /* that ended inside it */
+	List *emptied; /* of Emptied: the targets that were emptied ahead of their units */
 } Enclosure;
 
 struct Run
@@ -78,7 +78,6 @@ struct Run
 
 	/* Of its target, once a unit has begun. */
 	struct Definitions *definitions;
-	Awaited awaited;
 	List *standing; /* see remembered.h; one for each source that has had a batch */
 };
 

@@ -4,7 +4,7 @@
 #include "utils/memutils.h"
 
 #include "catalog/stage.h"
-#include "ledger/supersede.h"
+#include "ledger/supersession.h"
 #include "pg/attempt.h"
 #include "pg/relation.h"
 #include "pg/text.h"
@@ -87,6 +87,8 @@ write_unit(void *arg)
 	foreach (cell, unit->inputs)
 		record_one(lfirst(cell), unit->error != NULL || recording->taken_back,
 		           unit->error == NULL || stopped);
+	if (unit->empties && unit->inputs != NIL && ((Input *) linitial(unit->inputs))->record.saved)
+		supersede_by_snapshot(&unit->run->record, &((Input *) linitial(unit->inputs))->record);
 	gates_record(&unit->gates, unit->run);
 	if (recording->taken_back && unit->blocking != NULL)
 		verdict_block_again(unit->run, unit->blocking);

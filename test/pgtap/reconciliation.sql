@@ -113,10 +113,7 @@ SELECT is(changes(:fourth, (SELECT run_id FROM winnow.try_run('tram'))), 'left_o
 
 SELECT winnow.alter_target('van', mode => 'replace');
 CALL t.refill('van', $$('9', '90')$$);
-SELECT FROM winnow.try_run('van');
-SELECT winnow.fix('van', '{"price": "60"}', 'list', $$row_number = 3$$);
-SELECT matches(lines(run_id, true), '^read 1 = 1, rejected before 2 = 3, .*rejected price.type -1 = 2, loaded -2 = 0$',
-               'rejects from before a replacement join the count when they are reprocessed') FROM winnow.reprocess('van');
+SELECT matches(lines(run_id, true), '^read 1 = 1, .*loaded -1 = 0', 'the count starts again at a replacement') FROM winnow.try_run('van');
 
 -- An interface that has only validated.
 CALL t.feed('bus', 'id integer PRIMARY KEY, seats integer', $$('1', '40'), ('x', '9')$$);

@@ -48,7 +48,10 @@ SELECT is(t.run('price') || ', ' || t.findings('price'), 'partial: read 4, rejec
 CALL t.refill('price', $$('a', NULL, 5), ('a', NULL, 6), ('a', 1, 2), ('b', NULL, 3), ('c', NULL, 7)$$);
 SELECT is(t.run('price'), 'partial: read 5, rejected 1, unchanged 2, loaded 2', 'merge changes the row that has them');
 SELECT is(t.rows('price'), '(a,1,2) (a,,5) (b,,3) (c,,7)', 'by the first of equal keys');
-SELECT is(t.reprocess('price') || t.rows('SELECT sum(v) FROM price'), 'partial: read 1, rejected 1(17)', 'which a reprocessed repeat does not overwrite');
+SELECT is(t.reprocess('price') || t.rows('SELECT sum(v) FROM price'), 'partial: read 2, rejected 2(17)', 'which a reprocessed repeat does not overwrite');
+SELECT winnow.write_off('price', 'repeats', 'true') \gset
+CALL t.refill('price', $$('a', NULL, 'x')$$);
+CALL winnow.run('price');
 CALL t.refill('price', $$('a', NULL, 8)$$);
 SELECT is(t.run('price') || t.open_rejects('price'), 'succeeded: read 1, loaded 1', 'such a key supersedes its reject');
 SELECT winnow.alter_target('price', mode => 'insert') \gset

@@ -1,14 +1,3 @@
-/*
- * Writing an input's rejects in instalments while its rows stream, so that they need no temporary
- * files. This is the one part of a record that is written inside its unit. If the unit fails they
- * go with it, as they should; if it is stopped, which would keep them, it is done again without.
- */
-#ifndef WINNOW_EARLY_H
-#define WINNOW_EARLY_H
-
-#include "run/unit.h"
-
-/* After a chunk has been read, streamed and recalled. */
-extern void early_write_rejects(Input *input);
-
-#endif
+/* The name that the flow still uses. */
+#include "run/capture/instalment.h"
+#define early_write_rejects instalment_write

@@ -2,7 +2,7 @@
 #include "postgres.h"
 
 #include "catalog/validation.h"
-#include "run/pass/early.h"
+#include "run/capture/instalment.h"
 
 /* As many rejects as work_mem usually holds. */
 #define INSTALMENT 2000
@@ -21,7 +21,7 @@ will_be_saved(const Unit *unit)
 
 /* Writes the rejects that have gathered, if they are enough. */
 void
-early_write_rejects(Input *input)
+instalment_write(Input *input)
 {
 	Unit *unit = input->unit;
 	Rejects *rejects = input->rejects;
