@@ -42,25 +42,6 @@ typedef struct Places
 	Spool *spool;
 } Places;
 
-/* A registered copy of a snapshot, with all our changes so far. */
-static Snapshot
-snapshot_advance(Snapshot snapshot)
-{
-	CommandCounterIncrement();
-	PushCopiedSnapshot(snapshot);
-	UpdateActiveSnapshotCommandId();
-	snapshot = RegisterSnapshot(GetActiveSnapshot());
-	PopActiveSnapshot();
-	return snapshot;
-}
-
-/* It must be a copy: under REPEATABLE READ, the transaction's own moves on with each command. */
-Snapshot
-snapshot_take(void)
-{
-	return snapshot_advance(GetTransactionSnapshot());
-}
-
 /* Are all of a table's rows in local heaps? */
 bool
 table_has_versions(Oid relid)

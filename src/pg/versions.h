@@ -6,17 +6,14 @@
 #define WINNOW_VERSIONS_H
 
 #include "executor/tuptable.h"
-#include "utils/snapshot.h"
 
+#include "pg/snapshot.h"
 #include "pg/spool.h"
 
 typedef struct Versions Versions;
 
 /* A row has the chosen columns, and its place in tts_tableOid and tts_tid. */
 typedef void (*VersionFunction)(const TupleTableSlot *row, void *arg);
-
-/* A registered snapshot that will not show our later changes, at any isolation level. */
-extern Snapshot snapshot_take(void);
 
 /* Are all of a table's rows in local heaps? Only then may the others be called. */
 extern bool table_has_versions(Oid relid);

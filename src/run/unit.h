@@ -5,6 +5,8 @@
 #ifndef WINNOW_UNIT_H
 #define WINNOW_UNIT_H
 
+#include "catalog/owner.h"
+#include "run/deferred.h"
 #include "run/gate.h"
 #include "run/input.h"
 
@@ -67,14 +69,6 @@ extern bool unit_is_running(const char *target);
  * judged.
  */
 extern const char *unit_why_stop(const Unit *unit, bool inputs_remain);
-
-/* Becomes a scope's owner, under some settings and those that hold for every run. */
-extern Persona owner_enter(const Scope *scope, const Settings *settings);
-
-/* Deferred constraints: round another role's work, and at the end of work that is to commit. */
-extern void deferred_settle_for(const Scope *scope);
-extern void deferred_restore_for(const Scope *scope);
-extern void deferred_force(bool commits);
 
 /* The settings under which values are kept as text; see rendering.c. */
 typedef void (*ChunkFunction)(const Chunk *chunk, void *arg);

@@ -2,13 +2,11 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "commands/trigger.h"
-#include "miscadmin.h"
+#include "utils/snapmgr.h"
 
 #include "check/older.h"
 #include "ledger/place.h"
 #include "load/load.h"
-#include "pg/attempt.h"
 #include "pg/census.h"
 #include "pg/citus.h"
 #include "pg/relation.h"
@@ -25,30 +23,6 @@ typedef struct Updates
 	int64 by_rules;
 	bool ran_procedure; /* a user's, which may have done anything */
 } Updates;
-
-/*
- * Settings that could change a verdict or the order of rows, at the values that hold for every run.
- */
-static const char *const pinned_settings[][2] = {{"IntervalStyle", "postgres"},
-                                                 {"extra_float_digits", "1"},
-                                                 {"bytea_output", "hex"},
-                                                 {"row_security", "on"},
-                                                 {"array_nulls", "on"},
-                                                 {"standard_conforming_strings", "on"},
-                                                 {"transform_null_equals", "off"},
-                                                 {"synchronize_seqscans", "off"},
-                                                 {"jit", "off"}};
-
-/* Becomes a scope's owner. */
-Persona
-owner_enter(const Scope *scope, const Settings *settings)
-{
-	Persona persona = persona_enter(scope->owner, settings);
-
-	for (size_t i = 0; i < lengthof(pinned_settings); i++)
-		setting_pin(pinned_settings[i][0], pinned_settings[i][1]);
-	return persona;
-}
 
 /* Becomes the owner, under the settings of a source or, with none, of the target. */
 Persona
@@ -124,6 +98,7 @@ run_inputs(Unit *unit)
 		const char *why;
 
 		citus_share_settings();
+		snapshot_refresh();
 		input_run(input_create(unit, intake->source, intake), inputs_remain);
 		persona_leave(persona);
 		citus_share_settings();
@@ -166,6 +141,7 @@ run_target_rules(Unit *unit, const List *rules, Older *older)
 	evidence_begin(input, unit->target_bench, plan);
 	foreach (cell, plan->rules)
 	{
+		snapshot_refresh();
 		unit->target_bench->nloaded = sum_inputs(unit).loaded;
 		evidence_run_barrier(input, lfirst(cell), unit->target_bench);
 		pass_added_values(unit, lfirst(cell));
@@ -353,74 +329,6 @@ replay_intake(Unit *unit)
 	replay_target_rules(input);
 }
 
-/* Checks the deferred constraints now. As an attempt, it leaves them to be checked again. */
-static bool
-rehearse_commit(void *arg pg_attribute_unused())
-{
-	sql_run_kept("SET CONSTRAINTS ALL IMMEDIATE", NULL);
-	return false;
-}
-
-/*
- * Meets now what would otherwise fail at the commit. A caller's transaction keeps its own timing.
- */
-void
-deferred_force(bool commits)
-{
-	ErrorData *error = NULL;
-
-	if (commits)
-		rehearse_commit(NULL);
-	else
-		error = attempt(rehearse_commit, NULL);
-	if (error != NULL)
-		ReThrowError(error);
-}
-
-/* Refuses to fire a trigger of the caller's early, since the commit would fire it again. */
-static void
-require_no_pending_triggers(const Scope *scope)
-{
-	SqlResult *tables =
-		store_run("SELECT DISTINCT tgrelid::bigint, tgrelid::regclass::text AS name "
-	              "FROM pg_trigger WHERE tgdeferrable AND NOT tgisinternal",
-	              NULL);
-
-	for (int i = 0; i < tables->nrows; i++)
-		if (AfterTriggerPendingOnRel((Oid) sql_int(tables, i, "tgrelid")))
-			ereport(
-				ERROR, errcode(ERRCODE_OBJECT_IN_USE),
-				errmsg(
-					"\"%s\" runs as another role, and this transaction has triggers pending on %s",
-					scope->name, sql_text(tables, i, "name")),
-				errhint("Commit first, or SET CONSTRAINTS ALL IMMEDIATE."));
-}
-
-/* Another role's code may leave nothing to be run later as the caller, nor run what that has left.
- */
-void
-deferred_settle_for(const Scope *scope)
-{
-	if (scope->owner == GetUserId())
-		return;
-	require_no_pending_triggers(scope);
-	rehearse_commit(NULL);
-}
-
-/*
- * Gives the caller its constraints' timing back. Nothing can read that, but the server has saved it
- * for an abort of this subtransaction, so its triggers alone are taken through one. That also drops
- * the events of the subtransaction, which have just been fired, and has earlier ones checked again.
- */
-void
-deferred_restore_for(const Scope *scope)
-{
-	if (scope->owner == GetUserId() || !IsSubTransaction())
-		return;
-	rehearse_commit(NULL);
-	AfterTriggerEndSubXact(false);
-}
-
 /* The whole of a try, inside its subtransaction. */
 bool
 unit_work(void *arg)
@@ -432,6 +340,7 @@ unit_work(void *arg)
 	persona = unit_enter_source(unit->target, NULL);
 	cluster_enter(unit);
 	unit->target_bench = NULL;
+	snapshot_push();
 	if (unit->replay != NULL)
 	{
 		replay_intake(unit);
@@ -446,6 +355,7 @@ unit_work(void *arg)
 		run_target_rule(unit);
 	if (unit->target_bench != NULL)
 		workbench_forget_loaded(unit->target_bench);
+	PopActiveSnapshot();
 	deferred_force(run_may_commit(unit->run));
 	persona_leave(persona);
 	deferred_restore_for(unit->target->scope);
