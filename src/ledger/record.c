@@ -290,14 +290,14 @@ record_input(const RunRecord *run, InputRecord *input)
 {
 	SqlResult *row = store_run(
 		"INSERT INTO winnow._input (" COUNT_COLUMNS ", run_id, target, source, batch_id, saved, "
-		"duration, checks, columns, column_forms, fields, field_forms, input_id, strategy, workers) VALUES (" COUNT_PARAMETERS
-		", $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, coalesce($25, nextval('winnow._input_input_id_seq')), $26, $27) RETURNING input_id",
+		"duration, checks, columns, column_forms, fields, field_forms, input_id, strategy, workers, found_empty) VALUES (" COUNT_PARAMETERS
+		", $14, $15, $16, $17, $18, $19, $20, $21, $22, $23, $24, coalesce($25, nextval('winnow._input_input_id_seq')), $26, $27, $28) RETURNING input_id",
 		ARGS(COUNT_ARGS(input->counts), arg_int(run->id), arg_text(input->target),
 	         arg_text(input->source), arg_id(input->batch_id), arg_bool(input->saved),
 	         arg_seconds(input->seconds), arg_int(input->checks), arg_names(input, input->columns),
 	         arg_forms(input, input->columns), arg_names(input, input->fields),
 	         arg_forms(input, input->fields), arg_id(input->id), arg_text(input->strategy),
-	         arg_int(input->workers)));
+	         arg_int(input->workers), arg_bool(input->found_empty)));
 
 	input->id = sql_int(row, 0, "input_id");
 	record_steps(input);

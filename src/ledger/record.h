@@ -8,6 +8,9 @@
 
 #include "pg/writer.h"
 
+/* A limit, a validation or a policy ended the work; nothing is broken. */
+#define ERRCODE_RUN_STOPPED MAKE_SQLSTATE('W', 'N', '0', '0', '1')
+
 typedef struct Counts
 {
 	/* The input's side: read + added is the sum of the others, which are the rows' fates. */
@@ -85,6 +88,8 @@ typedef struct InputRecord
 	int64 batch_id;
 	bool saved;
 	bool has_rejects;
+	bool found_empty;  /* the table had no rows just before it */
+	bool is_blameless; /* it stopped its unit, but there is nothing wrong with its batch */
 	double seconds;
 	int checks;
 	Counts counts;

@@ -80,7 +80,10 @@ add_finding(FindingSink *sink, const Finding *finding)
 	if (finding->value != NULL && marking_of(span_of(finding->value)) >= MARKING_COMMA)
 		rejects->saw_other_marks = true;
 	if (finding_is_malformed(finding))
+	{
+		rowset_add(rejects->unreadable, finding->row_number);
 		rejects_note_malformed(rejects, finding->row_number, finding->value);
+	}
 	MemoryContextSwitchTo(rejects->scratch);
 	if (finding->severity == SEVERITY_ERROR && is_about_key(finding->path, rejects->key_names))
 		rowset_add(rejects->faulty_key, finding->row_number);
@@ -99,6 +102,8 @@ rejects_create(TupleDesc read, ResourceOwner keeper)
 	rejects->rejected = rowset_create();
 	rejects->waiting = rowset_create();
 	rejects->written = rowset_create();
+	rejects->kept = rowset_create();
+	rejects->unreadable = rowset_create();
 	rejects->faulty_key = rowset_create();
 	rejects->key_digests =
 		spool_create_for(keeper, "winnow_keys", desc_of("digest", INT8OID, NULL));
@@ -297,9 +302,16 @@ rejects_note_waiting(Rejects *rejects, int64 row)
 void
 rejects_write_settled(Rejects *rejects, const RunRecord *run, const InputRecord *input)
 {
+	MemoryContext caller;
+
 	write_rows(
 		(Assembly){rejects, run, input, .state = arg_text("open"), .hold = rejects->waiting});
 	spool_clear(rejects->as_read);
+	pfree(rejects->kept->words);
+	pfree(rejects->kept);
+	caller = MemoryContextSwitchTo(GetMemoryChunkContext(rejects));
+	rejects->kept = rowset_create();
+	MemoryContextSwitchTo(caller);
 	spool_clear(rejects->as_pushed);
 }
 

@@ -40,6 +40,8 @@ typedef struct Rejects
 	RowSet *waiting;      /* those that may get more findings after the stream has passed them */
 	int64 nheld;          /* of those, how many were rejected by then */
 	RowSet *written;      /* the rejected ones that are in the ledger already */
+	RowSet *kept;         /* the rejected ones that have been put in as_read */
+	RowSet *unreadable;   /* the malformed records */
 	bool saw_other_marks; /* a failed value may be a number with a decimal comma or grouping points
 	                       */
 	int64 last_read;      /* rows with higher numbers were added by a rule */

@@ -75,7 +75,8 @@ CREATE TABLE winnow._input (
     rows_updated     bigint,
     rows_removed     bigint,
     strategy         text,              -- how the rows went, in words
-    workers          integer
+    workers          integer,
+    found_empty      boolean NOT NULL DEFAULT false -- the table had no rows just before it
 );
 CREATE INDEX ON winnow._input (run_id);
 CREATE INDEX ON winnow._input (target, source, input_id);

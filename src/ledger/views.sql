@@ -14,7 +14,7 @@ COMMENT ON VIEW winnow.runs IS 'Every run of yours, with its status and counts. 
 CREATE VIEW winnow.inputs WITH (security_barrier) AS
 SELECT input_id, run_id, target, nullif(source, '') AS source, batch_id, saved, i.duration, checks, i.rows_read,
        i.rows_added, i.rows_deleted, i.rows_moved, i.rows_rejected, i.rows_unchanged, i.rows_loaded, i.unexplained,
-       i.rows_rolled_back, i.rows_merged, i.rows_inserted, i.rows_updated, i.rows_removed, strategy, workers
+       i.rows_rolled_back, i.rows_merged, i.rows_inserted, i.rows_updated, i.rows_removed, strategy, workers, found_empty
 FROM winnow._input AS i JOIN winnow._run AS r USING (run_id) WHERE winnow._sees(r.owner);
 COMMENT ON VIEW winnow.inputs IS 'The counts of each origin or batch that a run read. Target rules have a row with no source.';
 

@@ -42,7 +42,8 @@ CREATE FUNCTION winnow._page_run(run bigint, inputs bigint[], runs bigint[])
 RETURNS TABLE (run_id bigint, scope text, status text, error text, started text, duration interval, started_by text,
                database text, rehearsal boolean, targets bigint, read bigint, added bigint, deleted bigint, moved bigint,
                rejected bigint, unchanged bigint, loaded bigint, saved bigint, unsaved bigint, unexplained bigint,
-               files_lost bigint, description text, definitions text, accepted text, declined text)
+               files_lost bigint, description text, definitions text, accepted text, declined text, merged bigint,
+               removed bigint)
 LANGUAGE sql STABLE AS $$
     SELECT r.run_id, r.scope, r.status, r.error, winnow._page_time(r.started_at), r.duration, r.started_by, current_database(),
            r.dry_run OR n.rehearsed IS TRUE, n.targets, n.read, n.added, n.deleted, n.moved, n.rejected, n.unchanged, n.loaded,
@@ -53,13 +54,14 @@ LANGUAGE sql STABLE AS $$
            (SELECT CASE count(*) WHEN 1 THEN min(hash) ELSE encode(sha256(string_agg(hash, '' ORDER BY hash COLLATE "C")::bytea), 'hex') END
             FROM (SELECT DISTINCT hash FROM winnow._evidence JOIN winnow._definition USING (definition_id)
                   WHERE input_id = ANY (inputs)) AS used),
-           v.accepted, v.declined
+           v.accepted, v.declined, n.merged, n.removed
     FROM winnow.runs AS r,
     LATERAL (SELECT bool_and(o.dry_run) AS rehearsed, count(DISTINCT target) AS targets, sum(i.rows_read)::bigint AS read,
                     sum(i.rows_added)::bigint AS added, sum(i.rows_deleted)::bigint AS deleted, sum(i.rows_moved)::bigint AS moved,
                     sum(i.rows_rejected)::bigint AS rejected, sum(i.rows_unchanged)::bigint AS unchanged,
                     sum(i.rows_loaded)::bigint AS loaded, (sum(i.rows_loaded) FILTER (WHERE i.saved))::bigint AS saved,
-                    sum(i.rows_rolled_back)::bigint AS unsaved, sum(abs(i.unexplained))::bigint AS unexplained
+                    sum(i.rows_rolled_back)::bigint AS unsaved, sum(abs(i.unexplained))::bigint AS unexplained,
+                    sum(i.rows_merged)::bigint AS merged, sum(i.rows_removed)::bigint AS removed
              FROM winnow._input AS i JOIN winnow._run AS o USING (run_id) WHERE input_id = ANY (inputs)) AS n,
     LATERAL (SELECT string_agg(words, '; ' ORDER BY review_id) FILTER (WHERE decision LIKE 'accept%') AS accepted,
                     string_agg(words, '; ' ORDER BY review_id) FILTER (WHERE decision LIKE 'decline%') AS declined
@@ -103,14 +105,14 @@ RETURNS TABLE (chart text, about text, fate text, label text, remark text, rows 
         SELECT coalesce(target, '') AS chart, CASE WHEN target IS NULL THEN 0 ELSE min(input_id) END AS first,
                sum(rows_read) AS read, sum(rows_added) AS added, sum(rows_deleted) AS deleted, sum(rows_moved) AS moved,
                sum(rows_rejected) AS rejected, sum(rows_unchanged) AS unchanged, sum(rows_loaded) AS loaded,
-               sum(unexplained) AS unexplained, sum(rows_rolled_back) AS rolled_back,
+               sum(rows_merged) AS merged, sum(unexplained) AS unexplained, sum(rows_rolled_back) AS rolled_back,
                bool_and(NOT saved AND rows_rolled_back = 0) AND sum(rows_loaded) > 0 AS rehearsed
         FROM winnow._input WHERE input_id = ANY (inputs) GROUP BY ROLLUP (target)
     ), line AS (
         SELECT chart, part, 0 AS place, fate, label, NULL AS remark, rows FROM sums, LATERAL (VALUES
             (1, 'read', 'Read', read), (2, 'added', 'Added by rules', added), (3, 'removed', 'Left out on purpose', -deleted),
             (4, 'removed', 'Set aside', -moved), (6, 'rejected', 'Rejected', -rejected),
-            (7, 'unchanged', 'There already', -unchanged), (8, 'lost', 'Unexplained', -unexplained),
+            (7, 'unchanged', 'Merged into another row', -merged), (7, 'unchanged', 'There already', -unchanged), (8, 'lost', 'Unexplained', -unexplained),
             (9, 'lost', 'Not saved', -rolled_back), (10, 'loaded', CASE WHEN rehearsed THEN 'Would load' ELSE 'Loaded' END, -loaded)
         ) AS f (part, fate, label, rows)
         WHERE (rows <> 0 OR part IN (1, 10)) AND (chart = '' OR part NOT BETWEEN 2 AND 4)
@@ -121,5 +123,5 @@ RETURNS TABLE (chart text, about text, fate text, label text, remark text, rows 
                CASE WHEN type <> 'write_off' THEN name END, change
         FROM winnow._rule_lines(inputs) WHERE change <> 0)
     SELECT chart, CASE part WHEN 1 THEN winnow._page_about(first) END, fate, label, remark, rows::bigint
-    FROM line JOIN sums USING (chart) ORDER BY first, part, place, remark
+    FROM line JOIN sums USING (chart) ORDER BY first, part, place, remark, label
 $$;

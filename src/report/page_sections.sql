@@ -4,17 +4,27 @@
 
 CREATE FUNCTION winnow._page_targets(run bigint, inputs bigint[], runs bigint[])
 RETURNS TABLE (_tone text, "Table" text, "!" text, "+" text, "Read" numeric, "Added" numeric, "Left out" numeric, "Set aside" numeric,
-               "Rejected" numeric, "There already" numeric, "Not saved" numeric, "Loaded" numeric, "%" float8)
+               "Merged" numeric, "Rejected" numeric, "There already" numeric, "Not saved" numeric, "Loaded" numeric, "%" float8)
 LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN broke IS NOT NULL THEN 'bad' ELSE 'good' END, target, broke, winnow._page_about(first),
-           read, nullif(added, 0), nullif(deleted, 0),           nullif(moved, 0), rejected, nullif(unchanged, 0), nullif(lost, 0), loaded,
+           read, nullif(added, 0), nullif(deleted, 0), nullif(moved, 0), nullif(merged, 0), rejected, nullif(unchanged, 0), nullif(lost, 0), loaded,
            least(loaded / nullif(read + added, 0), 1)
     FROM (SELECT target, min(input_id) AS first, min(r.status) FILTER (WHERE r.error IS NOT NULL) AS broke,
                  sum(i.rows_read) AS read, sum(i.rows_added) AS added, sum(i.rows_deleted) AS deleted, sum(i.rows_moved) AS moved,
                  sum(i.rows_rejected) AS rejected, sum(i.rows_unchanged) AS unchanged, sum(i.rows_loaded) AS loaded,
-                 sum(i.rows_rolled_back + i.unexplained) AS lost, count(*) OVER () AS targets
+                 sum(i.rows_merged) AS merged, sum(i.rows_rolled_back + i.unexplained) AS lost, count(*) OVER () AS targets
           FROM winnow._input AS i JOIN winnow._run AS r USING (run_id) WHERE input_id = ANY (inputs) GROUP BY target) AS t
     WHERE targets > 4 ORDER BY broke IS NULL, rejected DESC, first
+$$;
+
+-- A target is left out if any of its inputs was not measured.
+CREATE FUNCTION winnow._page_changes(run bigint, inputs bigint[], runs bigint[])
+RETURNS TABLE ("Table" text, "+" text, "Inserted" numeric, "Updated" numeric, "Removed" numeric) LANGUAGE sql STABLE AS $$
+    SELECT target, CASE WHEN bool_or(emptied AND rows_removed > 0) THEN 'its rows were replaced' END,
+           sum(rows_inserted), sum(rows_updated), sum(rows_removed)
+    FROM winnow._input LEFT JOIN winnow._evidence USING (input_id) WHERE input_id = ANY (inputs) GROUP BY target
+    HAVING bool_and(rows_inserted IS NOT NULL) AND sum(rows_inserted + rows_updated + rows_removed) > 0
+    ORDER BY sum(rows_removed) DESC, min(input_id)
 $$;
 
 CREATE FUNCTION winnow._page_unreached(run bigint, inputs bigint[], runs bigint[])

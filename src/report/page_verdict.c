@@ -12,9 +12,13 @@ typedef struct Telling
 	const char *words;
 } Telling;
 
-static const Telling fates[] = {
-	{"loaded", "loaded"},   {"unchanged", "there already"}, {"deleted", "left out on purpose"},
-	{"moved", "set aside"}, {"rejected", "rejected"},       {"unsaved", "not saved"}};
+static const Telling fates[] = {{"loaded", "loaded"},
+                                {"unchanged", "there already"},
+                                {"deleted", "left out on purpose"},
+                                {"moved", "set aside"},
+                                {"merged", "merged into other rows"},
+                                {"rejected", "rejected"},
+                                {"unsaved", "not saved"}};
 
 /* The fates that any rows had, like "5 were loaded, 2 set aside and 1 rejected". */
 static char *
@@ -107,6 +111,13 @@ write_sentence(const Report *page)
 		tone, label,
 		sql_bool(page->run, 0, "rehearsal") ? " &middot; a rehearsal: nothing was saved" : "",
 		sentence);
+	if (page_count(page, "removed") > 0)
+		appendStringInfo(page->out, "<p><a href=\"#changes\">%s removed or replaced.</a></p>",
+		                 sql_bool(page->run, 0, "rehearsal")
+		                     ? html_counted(page_count(page, "removed"), "existing row would be",
+		                                    "existing rows would be")
+		                     : html_counted(page_count(page, "removed"), "existing row was",
+		                                    "existing rows were"));
 	if (!sql_is_null(page->run, 0, "error"))
 		appendStringInfo(page->out, "<p class=\"cause\"><b>Cause:</b> %s</p>",
 		                 html_text(sql_text(page->run, 0, "error")));

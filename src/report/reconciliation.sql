@@ -1,5 +1,5 @@
 
--- The saved inputs of a run's targets, from the last run that replaced each one's rows until now.
+-- The saved inputs of a run's targets until now, but for those whose rows were replaced, or were gone when a later one began.
 CREATE FUNCTION winnow._inputs_to_date(run_id bigint) RETURNS bigint[] LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
     WITH subject AS (
@@ -7,14 +7,23 @@ BEGIN ATOMIC
         SELECT DISTINCT n.target, r.owner FROM winnow.inputs AS n JOIN winnow.runs AS r USING (run_id)
         WHERE n.input_id = ANY ((SELECT winnow._inputs_seen(_inputs_to_date.run_id))::bigint[])
     ), saved AS (
-        SELECT i.input_id, i.target FROM winnow.inputs AS i JOIN winnow.runs AS r USING (run_id)
+        SELECT i.input_id, i.target, i.found_empty, i.rows_loaded
+        FROM winnow.inputs AS i JOIN winnow.runs AS r USING (run_id)
         WHERE i.saved AND r.kind <> 'rule' AND i.target = ANY (ARRAY(SELECT s.target FROM subject AS s))
           AND (i.target, r.owner) IN (SELECT s.target, s.owner FROM subject AS s)
     ), emptied AS (
         SELECT c.target, max(c.input_id) AS first FROM winnow.checksums AS c
-        WHERE c.input_id = ANY (ARRAY(SELECT s.input_id FROM saved AS s)) AND c.emptied GROUP BY 1)
-    SELECT coalesce(array_agg(s.input_id), '{}') FROM saved AS s LEFT JOIN emptied AS e USING (target)
-    WHERE s.input_id >= coalesce(e.first, 0);
+        WHERE c.input_id = ANY (ARRAY(SELECT s.input_id FROM saved AS s)) AND c.emptied GROUP BY 1
+    ), gone AS (
+        SELECT s.target, max(s.input_id) AS last FROM saved AS s
+        JOIN (SELECT saved.target, max(saved.input_id) AS input_id FROM saved WHERE saved.found_empty GROUP BY 1) AS e USING (target)
+        WHERE s.input_id < e.input_id AND s.rows_loaded > 0 GROUP BY 1
+    ), restart AS (
+        SELECT s.target, min(s.input_id) AS first FROM saved AS s JOIN gone AS g USING (target)
+        WHERE s.found_empty AND s.input_id > g.last GROUP BY 1)
+    SELECT coalesce(array_agg(s.input_id), '{}')
+    FROM saved AS s LEFT JOIN emptied AS e USING (target) LEFT JOIN restart AS a USING (target)
+    WHERE s.input_id >= greatest(e.first, a.first, 0);
 END;
 
 -- Each rule of some inputs, with what it did in all of them, and as it was defined for the last.
@@ -58,6 +67,7 @@ BEGIN ATOMIC
         SELECT i.target, i.source, min(i.input_id) AS first, sum(i.rows_read) AS read,
                sum(CASE WHEN cumulative AND r.kind = 'reprocess' THEN i.rows_read ELSE 0 END) AS read_again,
                sum(i.rows_rejected) AS rejected, sum(i.rows_unchanged) AS unchanged, sum(i.rows_loaded) AS loaded,
+               sum(i.rows_merged) AS merged,
                sum(i.unexplained) AS unexplained, sum(i.rows_rolled_back) AS rolled_back
         FROM winnow.inputs AS i JOIN winnow.runs AS r USING (run_id)
         WHERE i.input_id = ANY (inputs) GROUP BY 1, 2
@@ -76,12 +86,19 @@ BEGIN ATOMIC
                                              WHERE c.action = 'write_off' AND c.target IN (SELECT feed.target FROM feed)))
                 AND j.input_id = ANY (inputs) AND j.state = 'written_off') AS t
         GROUP BY 1, 2, 3, 4 HAVING sum(t.rows) <> 0
+    ), table_side AS (
+        -- It is told only where it is more than the loaded rows.
+        SELECT i.target, sum(i.rows_inserted) AS inserted, sum(i.rows_updated) AS updated, sum(i.rows_removed) AS removed
+        FROM winnow.inputs AS i WHERE NOT cumulative AND i.input_id = ANY (inputs) GROUP BY 1
+        HAVING bool_and(i.rows_inserted IS NOT NULL)
+           AND (sum(i.rows_removed) > 0 OR sum(i.rows_inserted + i.rows_updated) <> sum(i.rows_loaded))
     ), line AS (
         SELECT f.target, f.source, l.part, 0::numeric AS place, l.step, l.recon, l.rows, NULL AS reason, NULL AS flag
         FROM feed AS f,
              LATERAL (SELECT coalesce(sum(j.rows), 0) AS told, bool_or(NOT j.written_off) IS TRUE AS any_rejected
                       FROM reject AS j WHERE (j.target, j.source) = (f.target, f.source)) AS r,
              LATERAL (VALUES (1, 'read', 'adds', f.read - f.read_again), (3, 'rejected', 'deletes', 0),
+                             (6, 'merged', 'deletes', -f.merged),
                              (1, 'rejected before', 'adds', greatest(r.told + f.read_again - f.rejected, 0)),
                              (5, 'delivered again', 'deletes', least(r.told + f.read_again - f.rejected, 0)),
                              (6, 'unchanged', 'deletes', -f.unchanged), (7, 'loaded', 'deletes', -f.loaded),
@@ -95,10 +112,16 @@ BEGIN ATOMIC
         SELECT j.target, j.source, 3 + j.written_off::integer, -j.rows,
                CASE WHEN j.written_off THEN 'written off' ELSE 'rejected' END, 'deletes', -j.rows, j.reason, NULL
         FROM reject AS j
+        UNION ALL
+        SELECT t.target, NULL, 10, l.place, l.step, 'table', l.rows, NULL, NULL
+        FROM table_side AS t,
+             LATERAL (VALUES (1, 'changed in the table', t.inserted + t.updated + t.removed), (2, 'inserted', -t.inserted),
+                             (3, 'updated', -t.updated), (4, 'removed', -t.removed)) AS l (place, step, rows)
+        WHERE l.rows <> 0
     ), numbered AS (
         SELECT l.*, row_number() OVER (ORDER BY o.first, l.source IS NULL, f.first, l.part, l.place, l.step COLLATE "C",
                                                 l.reason COLLATE "C") AS number
-        FROM line AS l JOIN feed AS f ON (f.target, coalesce(f.source, '')) = (l.target, coalesce(l.source, ''))
+        FROM line AS l LEFT JOIN feed AS f ON (f.target, coalesce(f.source, '')) = (l.target, coalesce(l.source, ''))
         JOIN (SELECT feed.target, min(first) AS first FROM feed GROUP BY 1) AS o ON o.target = l.target)
     SELECT n.target, n.source, n.step, n.recon, n.rows::bigint,
            (sum(n.rows) OVER (PARTITION BY n.target, n.source ORDER BY n.number))::bigint, n.reason, n.flag

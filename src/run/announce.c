@@ -24,6 +24,18 @@ append_count(StringInfo summary, int64 count, const char *fate)
 		appendStringInfo(summary, ", " INT64_FORMAT " %s", count, fate);
 }
 
+/* Adds what was done to the table, unless that is only to insert the loaded rows. */
+static void
+append_table_side(StringInfo summary, const Counts *counts)
+{
+	if (counts->table_unmeasured || (counts->updated + counts->removed == 0 &&
+	                                 (counts->inserted == 0 || counts->inserted == counts->loaded)))
+		return;
+	appendStringInfo(summary, "; the table: " INT64_FORMAT " inserted", counts->inserted);
+	append_count(summary, counts->updated, "updated");
+	append_count(summary, counts->removed, "removed");
+}
+
 /* Prints a run's summary, as a warning if it needs someone's attention, or raises its error. */
 void
 run_announce(const Run *run)
@@ -67,6 +79,7 @@ run_announce(const Run *run)
 	append_count(summary, counts->unchanged, "unchanged");
 	appendStringInfo(summary, ", " INT64_FORMAT " %s", counts->loaded,
 	                 record->dry_run ? "would load" : "loaded");
+	append_table_side(summary, counts);
 	ereport(record->status == RUN_SUCCEEDED ? NOTICE : WARNING, errmsg("%s", summary->data),
 	        counts->rejected > 0
 	            ? errhint("winnow.rejects has the rejected rows, with their reasons.")

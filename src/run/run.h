@@ -7,9 +7,6 @@
 #include "catalog/target.h"
 #include "ledger/record.h"
 
-/* A limit, a validation or a policy ended the work; nothing is broken. */
-#define ERRCODE_RUN_STOPPED MAKE_SQLSTATE('W', 'N', '0', '0', '1')
-
 typedef struct Run Run;
 
 typedef struct RunOptions

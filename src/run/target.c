@@ -3,6 +3,7 @@
 
 #include "utils/memutils.h"
 
+#include "catalog/read_options.h"
 #include "run/target.h"
 #include "run/verdict.h"
 
@@ -258,6 +259,94 @@ run_together(Run *run, Agenda *agenda, const List *origins, const List *batches)
 		MemoryContextDelete(memory);
 }
 
+static Parts
+parts_of(const Agenda *agenda, const Batch *batch)
+{
+	return read_options(batch_source(source_of(agenda->sources, batch), batch->id)->options)->parts;
+}
+
+/* A source's batches among some, in lists that are one snapshot each. */
+static List *
+snapshots_of(const Agenda *agenda, const Source *source, const List *batches)
+{
+	List *snapshots = NIL;
+	bool last_was_whole = true;
+	ListCell *cell;
+
+	foreach (cell, batches)
+	{
+		Batch *batch = lfirst(cell);
+		bool is_whole;
+
+		if (strcmp(batch->source, source->name) != 0)
+			continue;
+		is_whole = parts_of(agenda, batch) == PARTS_FALSE;
+		if (is_whole || last_was_whole)
+			snapshots = lappend(snapshots, NIL);
+		llast(snapshots) = lappend(llast(snapshots), batch);
+		last_was_whole = is_whole;
+	}
+	return snapshots;
+}
+
+static int
+compare_arrival(const ListCell *a, const ListCell *b)
+{
+	int64 first = ((const Batch *) lfirst(a))->id;
+	int64 second = ((const Batch *) lfirst(b))->id;
+
+	return (first > second) - (first < second);
+}
+
+static void
+refuse_uneven(Run *run, const Target *target)
+{
+	ErrorData *error = message_create(
+		ERRCODE_RUN_STOPPED,
+		"the sources of target \"%s\" have different numbers of snapshots waiting", target->name);
+
+	error->detail =
+		"With the option \"parts\" false each file is a snapshot, and a replacement takes one from every source.";
+	error->hint = "Send the missing files, or discard the older ones with winnow.discard_batch.";
+	run_fail(run, &(LogPlace){.target = target->name}, error);
+}
+
+/*
+ * Replaces the target's rows once for each waiting snapshot, the oldest first. A snapshot has the
+ * origins and the next files of every source, so the sources must have as many as each other.
+ */
+static void
+run_snapshots(Run *run, Agenda *agenda, const List *origins, const List *batches)
+{
+	List *by_source = NIL;
+	int count = 1;
+	ListCell *cell;
+
+	foreach (cell, agenda->sources)
+	{
+		List *snapshots = snapshots_of(agenda, lfirst(cell), batches);
+
+		if (snapshots == NIL)
+			continue;
+		if (by_source != NIL && list_length(snapshots) != count)
+		{
+			refuse_uneven(run, agenda->target);
+			return;
+		}
+		count = list_length(snapshots);
+		by_source = lappend(by_source, snapshots);
+	}
+	for (int i = 0; i < count && run_is_going(run); i++)
+	{
+		List *together = NIL;
+
+		foreach (cell, by_source)
+			together = list_concat(together, list_nth(lfirst(cell), i));
+		list_sort(together, compare_arrival);
+		run_together(run, agenda, origins, together);
+	}
+}
+
 /*
  * Replaces the target's rows by all that is to do so, and leaves the other batches on the agenda.
  */
@@ -280,15 +369,17 @@ replace_target(Run *run, Agenda *agenda)
 	if (agenda->blocked != NULL)
 		verdict_still_blocked(run, agenda->blocked);
 	else if (run->scope->part == NULL || !refuse_alone(run, agenda->target, run->scope->part))
-		run_together(run, agenda, agenda->origins, replacing);
+		run_snapshots(run, agenda, agenda->origins, replacing);
 }
 
-/* Were two batches sent in one transaction, to replace the target's rows together? */
+/* Are two batches that ask to replace the target's rows declared parts, or were they sent as one?
+ */
 static bool
-replace_as_one(const Target *target, const Batch *first, const Batch *other)
+replace_as_one(const Agenda *agenda, const Batch *first, const Batch *other)
 {
-	return replaces(target, first) && replaces(target, other) &&
-	       first->received_at == other->received_at;
+	return replaces(agenda->target, first) && replaces(agenda->target, other) &&
+	       (first->received_at == other->received_at ||
+	        (parts_of(agenda, first) == PARTS_TRUE && parts_of(agenda, other) == PARTS_TRUE));
 }
 
 /* Runs each batch in its turn. */
@@ -301,10 +392,12 @@ run_batches(Run *run, Agenda *agenda)
 		List *group = list_make1(first);
 
 		while (next < list_length(agenda->batches) &&
-		       replace_as_one(agenda->target, first, list_nth(agenda->batches, next)))
+		       replace_as_one(agenda, first, list_nth(agenda->batches, next)))
 			group = lappend(group, list_nth(agenda->batches, next++));
-		if (!replaces(agenda->target, first) || !refuse_alone(run, agenda->target, first->source))
+		if (!replaces(agenda->target, first))
 			run_together(run, agenda, NIL, group);
+		else if (!refuse_alone(run, agenda->target, first->source))
+			run_snapshots(run, agenda, NIL, group);
 		list_free(group);
 	}
 }

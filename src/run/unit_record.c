@@ -50,6 +50,7 @@ record_one(Input *input, bool undone, bool keeps_rejects)
 	const Run *run = input->unit->run;
 
 	input->record.saved = !undone && !run->options.dry_run;
+	input->record.found_empty = input->unit->found_empty && input == linitial(input->unit->inputs);
 	if (input->rejects != NULL)
 		input->record.counts.rejected = input->rejects->rejected->count;
 	if (undone)

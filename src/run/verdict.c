@@ -23,7 +23,7 @@ code_of_stop(const Unit *unit)
 	if (unit->inputs == NIL || (rejected > 0 && !unit->run->options.continue_on_error))
 		return NULL;
 	if (unit->current != NULL)
-		return CODE_TOO_MANY_REJECTS;
+		return unit->current->record.is_blameless ? NULL : CODE_TOO_MANY_REJECTS;
 	return unit->place.step != NULL ? CODE_FAILED_VALIDATION : CODE_EMPTY_REPLACEMENT;
 }
 

@@ -4,10 +4,12 @@
  */
 #include "postgres.h"
 
+#include "catalog/read_options.h"
 #include "pg/relation.h"
 #include "pg/render.h"
 #include "run/evidence/sighting.h"
 #include "run/capture/capture.h"
+#include "run/capture/parts.h"
 #include "run/capture/redelivered.h"
 #include "run/unit.h"
 
@@ -17,6 +19,7 @@ struct Recall
 	KeyDigester *keys;
 	Redelivered *watch; /* NULL if there are no earlier rejects to supersede */
 	bool supersedes;    /* them; otherwise it only watches, so that runs can be compared */
+	PartKeys *parts;    /* if its batch is one of several that may not belong together */
 	Renderer *fields;
 	int *read_as; /* for each field, the column of its name and type in a row as read, or -1 */
 	int64 rejected_in_pass; /* how many rows had been rejected when the last one was judged */
@@ -27,7 +30,7 @@ typedef struct Look
 {
 	const Capture *capture;
 	const Chunk *read; /* the same rows as they were read, or NULL */
-	bool watches;
+	bool is_first;
 } Look;
 
 /* The second reading. */
@@ -63,6 +66,65 @@ pair_columns(Capture *capture)
 	}
 }
 
+/* Is an intake a file of this source that does not say whether it is a part of a snapshot? */
+static bool
+is_doubtful_part(const Intake *intake, const Source *source)
+{
+	return intake->batch_id != 0 && strcmp(intake->source->name, source->name) == 0 &&
+	       read_options(intake->source->options)->parts == PARTS_UNSET;
+}
+
+/* Is any such file still to come, after the unit's current input? */
+static bool
+has_more_doubtful_parts(const Unit *unit, const Source *source)
+{
+	for (int i = list_length(unit->inputs); i < list_length(unit->intakes); i++)
+		if (is_doubtful_part(list_nth(unit->intakes, i), source))
+			return true;
+	return false;
+}
+
+/* The keys of the source's files in a unit that replaces its target, if they have to be compared.
+ */
+static PartKeys *
+find_part_keys(const Unit *unit, Input *input)
+{
+	if (!unit->empties || !is_doubtful_part(input->intake, input->source))
+		return NULL;
+	for (int i = list_length(unit->inputs) - 2; i >= 0; i--)
+	{
+		const Input *earlier = list_nth(unit->inputs, i);
+
+		if (is_doubtful_part(earlier->intake, input->source))
+			return earlier->recall->parts;
+	}
+	if (!has_more_doubtful_parts(unit, input->source))
+		return NULL;
+	input->record.is_blameless = input->binding->key == NIL;
+	if (input->record.is_blameless)
+		parts_refuse(input->source, "The target has no key to tell by.");
+	return part_keys_create();
+}
+
+/* Compares the files' keys after the last, or before the rejects that an overlap causes cancel one.
+ */
+static void
+check_parts(const Unit *unit, Input *input, PartKeys *keys)
+{
+	bool inputs_remain = list_length(unit->inputs) < list_length(unit->intakes);
+	int64 first;
+	int64 second;
+
+	part_keys_end_file(keys, &input->fates, input->record.batch_id);
+	if (has_more_doubtful_parts(unit, input->source) && unit_why_stop(unit, inputs_remain) == NULL)
+		return;
+	input->record.is_blameless = part_keys_overlap(keys, &first, &second);
+	if (input->record.is_blameless)
+		parts_refuse(input->source,
+		             psprintf("Batches " INT64_FORMAT " and " INT64_FORMAT " have a key in common.",
+		                      first, second));
+}
+
 Capture *
 capture_begin(Input *input)
 {
@@ -78,6 +140,7 @@ capture_begin(Input *input)
 	/* A snapshot closes all the earlier rejects at once, when it is recorded. */
 	capture->supersedes =
 		!run->options.dry_run && !unit->empties && !source_is_shard(input->source);
+	capture->parts = find_part_keys(unit, input);
 	sightings_begin(input, capture->watch != NULL);
 	capture->fields = renderer_create(fields, fields->natts - 1);
 	pair_columns(capture);
@@ -147,8 +210,10 @@ look_at_pushed(const Chunk *pushed, void *arg)
 {
 	const Look *look = arg;
 
-	if (look->watches)
+	if (look->is_first && look->capture->watch != NULL)
 		redelivered_pushed(look->capture->watch, pushed);
+	if (look->is_first && look->capture->parts != NULL)
+		part_keys_add(look->capture->parts, look->capture->keys, pushed);
 	for (int i = 0, found = 0; i < pushed->nrows; i++)
 	{
 		int64 row = chunk_row_number(pushed, i);
@@ -169,12 +234,12 @@ void
 capture_pushed(Capture *capture, const Chunk *pushed, const Chunk *read)
 {
 	const Input *input = capture->input;
-	Look look = {capture, read, capture->watch != NULL};
+	Look look = {capture, read, true};
 
 	sightings_pushed(input, pushed);
 	/* Findings may come ahead of their rows, so their count does not tell whether these have any.
 	 */
-	if (look.watches || any_is_due(input->rejects, pushed))
+	if (capture->watch != NULL || capture->parts != NULL || any_is_due(input->rejects, pushed))
 		rendering_visit(input->source, pushed, look_at_pushed, &look);
 	capture->rejected_in_pass = input->fates.rejected->count;
 }
@@ -184,7 +249,10 @@ keep_read(Rejects *rejects, const Chunk *read)
 {
 	for (int i = 0; i < read->nrows; i++)
 		if (is_due(rejects, chunk_row_number(read, i)))
+		{
+			rowset_add(rejects->kept, chunk_row_number(read, i));
 			spool_put(rejects->as_read, chunk_values(read, i), chunk_nulls(read, i));
+		}
 }
 
 static void
@@ -245,6 +313,18 @@ read_again(const Capture *capture, bool keeps)
 				"Its rejects could not be kept as they were read. Use DELETE in place of TRUNCATE."));
 }
 
+/* Was any row rejected only after it had gone by as read? */
+static bool
+lacks_rows_as_read(const Rejects *rejects)
+{
+	for (int64 row = 0;
+	     (row = rowset_next(rejects->rejected, row)) > 0 && row <= rejects->last_read;)
+		if (!rowset_has(rejects->written, row) && !rowset_has(rejects->kept, row) &&
+		    !rowset_has(rejects->unreadable, row))
+			return true;
+	return false;
+}
+
 void
 capture_end(Capture *capture)
 {
@@ -256,7 +336,7 @@ capture_end(Capture *capture)
 	if (rejects->rejected->count > capture->rejected_in_pass ||
 	    (input->unit->wrote_rejects && rejects->nheld > 0))
 		push_again(capture);
-	keeps = input->again != NULL && rejects->as_read->count < rejects->as_pushed->count;
+	keeps = input->again != NULL && lacks_rows_as_read(rejects);
 	if (keeps || (capture->watch != NULL && redelivered_lacks_rows(capture->watch)))
 		read_again(capture, keeps);
 	if (capture->watch != NULL)
@@ -264,4 +344,6 @@ capture_end(Capture *capture)
 	sightings_end(input);
 	if (input->again != NULL)
 		input->again->close(input->again);
+	if (capture->parts != NULL)
+		check_parts(input->unit, capture->input, capture->parts);
 }
