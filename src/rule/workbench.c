@@ -3,6 +3,7 @@
 
 #include "access/table.h"
 #include "storage/bufmgr.h"
+#include "storage/lmgr.h"
 #include "utils/rel.h"
 
 #include "catalog/stage.h"
@@ -60,14 +61,15 @@ count_pages(Oid relid)
 	return pages;
 }
 
-/* Empties the stage table. */
+/* TRUNCATE would wait for any reader, such as pg_dump, so then the rows are deleted. */
 void
 workbench_clear(Workbench *bench)
 {
 	BlockNumber pages = count_pages(bench->stage);
 	bool is_remote = citus_has_table(bench->stage);
 
-	if (pages >= TRUNCATE_PAGES || is_remote)
+	if (is_remote ||
+	    (pages >= TRUNCATE_PAGES && ConditionalLockRelationOid(bench->stage, AccessExclusiveLock)))
 		sql_run(psprintf("TRUNCATE %s", bench->source->stage), NULL);
 	else if (pages > 0)
 		sql_run(psprintf("DELETE FROM %s", bench->source->stage), NULL);
@@ -85,17 +87,25 @@ workbench_writer(const Workbench *bench)
 	return writer_open(&plan);
 }
 
-/* Replaces the stage's rows. */
 void
-workbench_refill(Workbench *bench, Spool *rows)
+workbench_refill_from(Workbench *bench, RowStream *rows)
 {
+	Chunk *chunk = chunk_create(bench->columns);
 	Writer *writer;
 
 	workbench_clear(bench);
 	writer = workbench_writer(bench);
-	for (spool_rewind(rows); spool_next(rows) != NULL;)
-		writer_put(writer, rows->slot->tts_values, rows->slot->tts_isnull);
+	while (rows->next(rows, chunk))
+		writer_put_chunk(writer, chunk);
 	writer_close(writer);
+	rows->close(rows);
+	chunk_free(chunk);
+}
+
+void
+workbench_refill(Workbench *bench, Spool *rows)
+{
+	workbench_refill_from(bench, spool_stream(rows));
 }
 
 /* Gives the planner statistics, as autovacuum cannot inside a run. A small sample is enough. */
@@ -113,16 +123,22 @@ workbench_analyze(Workbench *bench)
 	bench->analyzed = true;
 }
 
+RowStream *
+workbench_rows(const Workbench *bench)
+{
+	return query_stream(psprintf("SELECT %s FROM %s%s",
+	                             identifiers_join(desc_names(bench->columns)), bench->source->stage,
+	                             bench->in_order ? "" : " ORDER BY _row"),
+	                    NULL);
+}
+
 /* The stage's rows by number, in a spool that outlasts emptying the table. */
 Spool *
 workbench_copy(const Workbench *bench, ResourceOwner keeper)
 {
 	Spool *copy = spool_create_for(keeper, "winnow_stage", bench->columns);
 	Chunk *chunk = chunk_create(bench->columns);
-	RowStream *rows =
-		query_stream(psprintf("SELECT %s FROM %s%s", identifiers_join(desc_names(bench->columns)),
-	                          bench->source->stage, bench->in_order ? "" : " ORDER BY _row"),
-	                 NULL);
+	RowStream *rows = workbench_rows(bench);
 
 	while (rows->next(rows, chunk))
 		spool_put_chunk(copy, chunk);

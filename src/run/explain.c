@@ -2,10 +2,12 @@
 #include "postgres.h"
 
 #include "funcapi.h"
+#include "optimizer/cost.h"
 
 #include "catalog/interface.h"
 #include "pg/args.h"
 #include "pg/text.h"
+#include "pipeline/strategy.h"
 #include "run/cluster/cluster.h"
 #include "run/request.h"
 #include "run/unit.h"
@@ -13,7 +15,7 @@
 /* Returns a step of the plan. */
 static void
 explain_step(FunctionCallInfo fcinfo, const Target *target, const Source *source,
-             const PlannedRule *planned)
+             const PlannedRule *planned, const char *strategy)
 {
 	const Step *step = planned->step;
 
@@ -22,7 +24,7 @@ explain_step(FunctionCallInfo fcinfo, const Target *target, const Source *source
 	                             arg_text(step->name), arg_text(step->type),
 	                             {INT4OID, Int32GetDatum(step->pass), step->pass == 0},
 	                             arg_text(planned->barrier ? "barrier" : "pass"),
-	                             arg_text(planned->barrier)));
+	                             arg_text(planned->barrier), arg_text(strategy)));
 }
 
 /* On Citus, returns a row that says where the steps after it run. */
@@ -35,7 +37,7 @@ explain_placement(FunctionCallInfo fcinfo, const Target *target, const Source *s
 		call_return_row(fcinfo, ARGS(arg_text(target->name), arg_text(source ? source->name : NULL),
 		                             {INT4OID, 0, true}, arg_text(NULL), arg_text("placement"),
 		                             {INT4OID, 0, true}, arg_text(placement.runs_on),
-		                             arg_text(placement.reason)));
+		                             arg_text(placement.reason), arg_text(NULL)));
 }
 
 /* Explains a source's rules and its push or, with no source, the target's rules. */
@@ -45,20 +47,21 @@ explain_rules(FunctionCallInfo fcinfo, const Target *target, const Source *sourc
 	Persona persona = unit_enter_source(target, source);
 	Workbench *bench = source ? workbench_for_source(source, AccessShareLock) : NULL;
 	RulePlan *plan = plan_rules(bench, rules_get(target, source), NIL, CurrentMemoryContext);
+	Push *push =
+		source ? push_create(plan, bench, NIL, AccessShareLock, CurrentMemoryContext) : NULL;
+	const List *strategies = plan_strategies(
+		plan, push, max_parallel_workers_per_gather > 0 && !plan->has_own_procedures);
 	ListCell *cell;
 
 	if (source != NULL || plan->rules != NIL)
 		explain_placement(fcinfo, target, source);
 	foreach (cell, plan->rules)
-		explain_step(fcinfo, target, source, lfirst(cell));
-	if (source != NULL)
+		explain_step(fcinfo, target, source, lfirst(cell),
+		             strategy_names[list_nth_int(strategies, foreach_current_index(cell))]);
+	if (push != NULL)
 	{
-		Binding *binding = binding_create(source, AccessShareLock);
-		Judge *judge = judge_create(binding, NIL);
-
-		plan_push(plan, bench, binding->fields, judge_why_not_local(judge), CurrentMemoryContext);
-		explain_step(fcinfo, target, source, &plan->push);
-		judge_finish(judge);
+		explain_step(fcinfo, target, source, &plan->push, strategy_names[llast_int(strategies)]);
+		judge_finish(push->judge);
 	}
 	persona_leave(persona);
 }

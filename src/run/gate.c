@@ -12,7 +12,7 @@
 #include "pg/text.h"
 #include "run/external.h"
 #include "run/gate.h"
-#include "run/plan.h"
+#include "pipeline/plan.h"
 
 #define SAMPLE_ROWS "10"
 #define SHOWN_VALUE_BYTES 500

@@ -1,17 +1,20 @@
 /* One input: read, taken through its rules, judged, loaded and accounted for. */
 #include "postgres.h"
 
-#include "catalog/mapping.h"
+#include "access/xact.h"
+#include "optimizer/cost.h"
+
 #include "catalog/stage.h"
 #include "ledger/progress.h"
 #include "pg/census.h"
+#include "pipeline/strategy.h"
 #include "run/fed.h"
 #include "run/input_load.h"
 #include "run/pass/marks.h"
-#include "run/pass/recall.h"
+#include "run/capture/capture.h"
+#include "run/correction/whole_delivery.h"
 #include "run/correction/reprocess.h"
 #include "run/unit.h"
-#include "run/pass/unmapped.h"
 #include "run/evidence/evidence.h"
 #include "run/cluster/cluster.h"
 #include "catalog/stage_spread.h"
@@ -35,6 +38,7 @@ input_create(Unit *unit, const Source *source, Intake *intake)
 	input->intake = intake;
 	input->evidence = palloc0(sizeof(Evidence));
 	input->source = source;
+	input->is_of_rejects = intake != NULL && unit->run->options.reprocess;
 	input->record.target = unit->target->name;
 	input->record.source = source ? source->name : "";
 	input->record.batch_id = intake ? intake->batch_id : 0;
@@ -67,23 +71,6 @@ require_safe_rerun(const Input *input)
 	          ARGS(arg_text(target->name), arg_text(input->source->name)));
 }
 
-/* Compiles the push and the checks, but for those named. It writes nothing, as a partner may not.
- */
-void
-input_compile_push(Input *input, const List *skip, MemoryContext steps)
-{
-	const Source *source = input->source;
-
-	input->binding = binding_create(source, RowExclusiveLock);
-	binding_choose_key(input->binding);
-	input->mappings = mappings_get(source);
-	input->value_maps = unmapped_prepare(input->binding, input->mappings);
-	input->judge = judge_create(input->binding, skip);
-	input->checks = set_checks_create(input->binding, input->judge);
-	plan_push(input->plan, input->bench, input->binding->fields, judge_why_not_local(input->judge),
-	          steps);
-}
-
 /* Compiles the rules and the checks from the objects as they are now, under lock. */
 static void
 compile(Input *input)
@@ -99,9 +86,41 @@ compile(Input *input)
 	input->bench->is_rehearsal = unit->target_bench->is_rehearsal;
 	input->bench->is_rest = unit->target_bench->is_rest = unit->run->options.reprocess;
 	input->plan = plan_rules(input->bench, rules, rules_to_skip(unit->run, rules), unit->memory);
-	input_compile_push(input, unit->run->options.skip_rules, unit->memory);
+	input->push = push_create(input->plan, input->bench, unit->run->options.skip_rules,
+	                          RowExclusiveLock, unit->memory);
+	input->binding = input->push->binding;
+	input->mappings = input->push->mappings;
+	input->value_maps = input->push->value_maps;
+	input->judge = input->push->judge;
+	input->checks = input->push->checks;
 	input->typed = spool_create("winnow_rows", input->checks->typed);
 	evidence_begin(input, input->bench, input->plan);
+}
+
+/* Has a procedure that a user wrote been planned in a unit? It may have changed any definition. */
+static bool
+has_own_procedures(const Unit *unit)
+{
+	ListCell *cell;
+
+	foreach (cell, unit->inputs)
+		if (((const Input *) lfirst(cell))->plan->has_own_procedures)
+			return true;
+	return false;
+}
+
+/*
+ * How many workers an input may have. They see only what is committed, and the predicate locks of a
+ * serializable transaction would not cover what they read.
+ */
+static int
+workers_allowed(const Input *input)
+{
+	const Unit *unit = input->unit;
+
+	return unit->is_pristine && !has_own_procedures(unit) && !IsolationIsSerializable()
+	           ? max_parallel_workers_per_gather
+	           : 0;
 }
 
 /* Starts the input's record, in memory that outlasts the unit's try. */
@@ -120,22 +139,35 @@ begin_record(Input *input)
 		(Fates){&input->rejects->sink, input->rejects->rejected, rowset_create(), rowset_create()};
 }
 
-/* Takes the rows through this process. */
+/* Settles how the rows will go, and records that. */
+static void
+choose_strategy(Input *input)
+{
+	input->max_workers = workers_allowed(input);
+	input->record.strategy = MemoryContextStrdup(
+		input->unit->memory,
+		strategies_describe(plan_strategies(input->plan, input->push, input->max_workers > 0)));
+}
+
+/* Takes the rows through this server. */
 static void
 run_here(void *arg)
 {
 	Input *input = ((Turn *) arg)->input;
 	bool inputs_remain = ((Turn *) arg)->inputs_remain;
 
+	choose_strategy(input);
+	if (input->is_of_rejects)
+		input->whole = whole_delivery_read(input);
 	input_load_begin(input);
-	input->recall = recall_begin(input);
+	input->recall = capture_begin(input);
 	input_flow(input);
 	progress_step(0, "checking %s", input->source->scope);
 	judge_finish(input->judge);
 	marks_judge(input);
 	input_load_finish(input, inputs_remain);
-	recall_end(input->recall);
-	if (input->unit->run->options.reprocess)
+	capture_end(input->recall);
+	if (input->is_of_rejects)
 		reprocess_settle(input);
 	spool_free(input->pushed);
 }
@@ -168,7 +200,7 @@ input_run(Input *input, bool inputs_remain)
 	foreach (cell, input->record.steps)
 		if (lfirst(cell) != push)
 			push->seconds -= ((Step *) lfirst(cell))->seconds;
-	push->seconds = Max(push->seconds, 0); /* a partner's rules ran at the same time */
+	push->seconds = Max(push->seconds, 0); /* workers' rules ran at the same time */
 }
 
 /* Takes the rows through the rules and the judge. */
@@ -187,6 +219,6 @@ input_replay(Input *input)
 	compile(input);
 	begin_record(input);
 	input_load_begin(input);
-	input->recall = recall_begin(input);
+	input->recall = capture_begin(input);
 	try_cast_within(input->source->options, flow_to_judge, input);
 }

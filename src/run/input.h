@@ -5,7 +5,7 @@
 #include "check/set_check.h"
 #include "intake/intake.h"
 #include "load/load.h"
-#include "run/plan.h"
+#include "pipeline/transform.h"
 
 struct Unit;
 
@@ -18,14 +18,16 @@ typedef struct Input
 	InputRecord record;
 	Rejects *rejects;
 	Spool *stage_copy;
-	bool on_shards; /* Citus's workers run it */
-	uint64 digest;  /* of the rows as read, whatever their order */
+	bool is_of_rejects; /* it reprocesses them, and reads no delivery */
+	bool on_shards;     /* Citus's workers run it */
+	uint64 digest;      /* of the rows as read, whatever their order */
 	bool digest_is_whole;
 	struct Evidence *evidence;
 
 	/* These last only as long as the unit's try. */
 	Workbench *bench;
 	RulePlan *plan;
+	Push *push;
 	Binding *binding;
 	List *mappings;
 	List *value_maps; /* see unmapped.h */
@@ -33,19 +35,26 @@ typedef struct Input
 	SetChecks *checks;
 	Fates fates;
 	double expected_rows;
+	int max_workers;
 	bool writes_late; /* its rejects, however many */
 	Load load;
 	struct Recall *recall;
-	RowStream *again; /* the rows as read, once more; without it, rejects->as_read keeps them all */
-	Spool *typed;     /* the rows that are not streamed into the target */
-	Spool *pushed;    /* the push view's rows, where reading it again would not give the same */
+	RowStream *again;            /* the rows as read, once more */
+	struct WholeDelivery *whole; /* in reprocessing, if its delivery was read again */
+	Spool *typed;                /* the rows that are not streamed into the target */
+	Spool *pushed; /* the push view's rows, where reading it again would not give the same */
 } Input;
 
 extern Input *input_create(struct Unit *unit, const Source *source, Intake *intake);
-extern void input_compile_push(Input *input, const List *skip, MemoryContext steps);
 extern void input_run(Input *input, bool inputs_remain);
 extern void input_replay(Input *input);
+
+/* Takes the rows through the rules: to the outlet, or only as far as the stage table. */
 extern void input_flow(Input *input);
+extern void input_flow_to_stage(Input *input);
+
+/* Notes that the source has a row with this number, so that no rule takes it for a new one. */
+extern void input_note_row(Input *input, int64 row);
 extern List *input_unused(const Input *input);
 extern void input_notice_unused(Input *input);
 extern RowStream *input_pushed_rows(const Input *input, const RowSet *only);

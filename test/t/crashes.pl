@@ -68,7 +68,7 @@ my @works = (
 	{ name => 'reprocessing', before => $fix_all, sql => "SELECT winnow.reprocess('shop');" },
 	{ name => 'an interface', sql => "CALL winnow.run('night');", after => $resume },
 	{ name => 'a worker', sql => $submit, victim => 'winnow worker' },
-	{ name => 'a partner', before => $no_fixes, sql => "CALL winnow.run('shop');", victim => 'pg_winnow reader' },
+	{ name => 'a worker of the pool', before => $no_fixes, sql => "CALL winnow.run('shop');", victim => 'pg_winnow transform' },
 	{ name => 'a dry run and a purge', sql => "CALL winnow.run('shop', dry_run => true); SELECT winnow.purge('0');" });
 my @blows = qw(stop KILL TERM INT);
 

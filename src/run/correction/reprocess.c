@@ -8,10 +8,13 @@
 
 #include "intake/rejected.h"
 #include "ledger/corrections.h"
+#include "ledger/supersession.h"
 #include "pg/text.h"
+#include "run/capture/key_digest.h"
+#include "run/unit.h"
 #include "run/correction/feeding.h"
 #include "run/correction/reprocess.h"
-#include "run/pass/recall.h"
+#include "run/capture/capture.h"
 
 /* The name of the check that keeps an old row from overwriting a newer one. */
 #define NEWER_CHECK "newer_delivery"
@@ -33,7 +36,7 @@ rules_to_skip(const Run *run, const List *rules)
 	{
 		const Rule *rule = lfirst(cell);
 
-		if (rule->type == RULE_INSERT || rule->recon == RECON_ADDS)
+		if (rule->type == RULE_INSERT || (rule->source == NULL && rule->recon == RECON_ADDS))
 			skip = lappend(skip, unconstify(char *, rule->name));
 	}
 	return skip;
@@ -87,7 +90,7 @@ static void
 note_merging(const Input *input, const Chunk *pushed, int row, Spool *merging)
 {
 	const Datum *values = chunk_values(pushed, row);
-	SqlArg digest = recall_key_digest(input->recall, values, chunk_nulls(pushed, row));
+	SqlArg digest = capture_key_digest(input->recall, values, chunk_nulls(pushed, row));
 	List *key = NIL;
 	ListCell *cell;
 
@@ -150,8 +153,9 @@ refuse_merge(TupleTableSlot *row, void *arg)
 
 /*
  * A delivery supersedes the rejects with its keys. But a fix, a rule or an option may give a reject
- * another key, and then any later delivery may have had that. A reject with the key that it had
- * must not overwrite the row that it repeated, nor a newer reject of another source.
+ * another key, or it may have shared its key, and then any later delivery may have had that. A
+ * reject with the key that it had must not overwrite the row that it repeated, nor a newer reject
+ * of another source.
  */
 void
 reprocess_protect_newer(Input *input)
@@ -170,11 +174,14 @@ reprocess_protect_newer(Input *input)
 		"LATERAL (SELECT key_now = j.key_digest AS same, "
 		"  bool_or(" FINDING_IS_REPEAT " AND f.path = $3) IS TRUE AS repeats, "
 		"  bool_or(f.\"check\" = '" NEWER_CHECK "') AS refused FROM unnest(findings) AS f) AS x "
-		"WHERE CASE WHEN same THEN repeats OR refused OR newest > c.delivery ELSE c.delivery < ("
-		"  SELECT max(input_id) FROM winnow._input AS n WHERE n.target = $1 AND " INPUT_IS_DELIVERY
-		") END",
+		"WHERE (same AND (repeats OR refused OR newest > c.delivery)) "
+		"OR ((same IS NOT TRUE OR " REJECT_REPEATS_KEY(
+			"$4") ") AND c.delivery < ("
+				  "  SELECT max(input_id) FROM winnow._input AS n WHERE n.target = $1 AND " INPUT_IS_DELIVERY
+				  "))",
 		ARGS(arg_text(input->record.target), arg_role(input->unit->run->record.owner),
-	         arg_text(((UniqueKey *) linitial(input->checks->uniques))->label.path)),
+	         arg_text(((UniqueKey *) linitial(input->checks->uniques))->label.path),
+	         arg_list(key_finding_names(input->binding))),
 		list_make2(merging, input->rejects->carried), refuse_merge, input->checks);
 	spool_free(merging);
 	set_checks_spread(input->checks);

@@ -222,7 +222,6 @@ observe_rule(Auditing *auditing, PlannedRule *planned, const Workbench *bench)
 		return;
 	begin_sample(auditing, bench->columns, bench->columns->natts - 1);
 	observer_add(&planned->observer, bench, NULL, offer_change, auditing);
-	planned->observer->only = auditing->sample;
 	if (audit->view == NULL)
 		return;
 	auditing->chosen = rowset_create();

@@ -5,6 +5,7 @@
 #include "pg/compat.h"
 #include "report/checksum.h"
 #include "report/definitions.h"
+#include "run/correction/cross_row_values.h"
 #include "run/evidence/evidence.h"
 #include "run/evidence/replay.h"
 #include "run/evidence/sighting.h"
@@ -25,8 +26,8 @@ void
 evidence_begin_load(Unit *unit)
 {
 	unit->target_audits = audits_get(unit->target, NULL);
-	unit->found_empty = unit->target->totals != NIL &&
-	                    table_is_empty(target_relation(unit->target, RowExclusiveLock));
+	unit->found_empty =
+		unit->empties || table_is_empty(target_relation(unit->target, RowExclusiveLock));
 }
 
 /* Looks at the target as the unit leaves it. */
@@ -49,17 +50,11 @@ evidence_begin(Input *input, const Workbench *bench, const RulePlan *plan)
 		return;
 	}
 	audits_begin(input, bench, plan);
-	if (input->intake != NULL)
-		totals_begin(input);
-}
-
-/* Sees a chunk as it was read. */
-void
-evidence_read(Input *input, const Chunk *chunk)
-{
-	totals_read(input, chunk);
-	if (input->unit->replay != NULL)
-		replay_read(input, chunk);
+	if (input->intake == NULL)
+		return;
+	totals_begin(input);
+	if (!input->unit->run->options.reprocess && !input->unit->run->options.dry_run)
+		input->evidence->cross_row_values = cross_row_values_watch(input, NULL);
 }
 
 /* Sees a chunk as it was pushed. */
@@ -133,6 +128,9 @@ evidence_record(Input *input, bool undone)
 	                evidence->unpushed ? rowset_bits(evidence->unpushed, CurrentMemoryContext) : 0,
 	                evidence->unpushed == NULL}));
 	sightings_record(input);
+	if (input->record.saved && evidence->cross_row_values != NULL)
+		cross_row_values_store(evidence->cross_row_values, input->record.id,
+		                       input->rejects->rejected);
 	if (!undone && !input->unit->uncounted)
 		totals_record(input);
 	foreach (cell, evidence->samples)
@@ -146,6 +144,7 @@ evidence_free(const Input *input)
 	ListCell *cell;
 
 	spool_free(input->evidence->sightings);
+	spool_free(input->evidence->cross_row_values);
 	foreach (cell, input->evidence->samples)
 		sample_free(lfirst(cell));
 }

@@ -5,7 +5,8 @@
 #ifndef WINNOW_EVIDENCE_H
 #define WINNOW_EVIDENCE_H
 
-#include "run/evidence/observer.h"
+#include "pipeline/observer.h"
+#include "report/sample.h"
 #include "run/unit.h"
 
 typedef struct Evidence
@@ -13,10 +14,11 @@ typedef struct Evidence
 	uint64 checksum;
 	bool is_whole; /* the input was read to its end */
 	List *total_lines;
-	List *samples;    /* of Sample */
-	Datum unchanged;  /* the set of those rows, if some were loaded too */
-	RowSet *unpushed; /* the rows that did not reach the push; NULL if that is not known */
-	Spool *sightings; /* see sighting.h */
+	List *samples;           /* of Sample */
+	Datum unchanged;         /* the set of those rows, if some were loaded too */
+	RowSet *unpushed;        /* the rows that did not reach the push; NULL if that is not known */
+	Spool *cross_row_values; /* see cross_row_values.h */
+	Spool *sightings;        /* see sighting.h */
 
 	/* These last only as long as the unit's try. */
 	List *audits;
@@ -47,8 +49,7 @@ extern void evidence_end_load(Unit *unit);
 /* Once an input is planned. */
 extern void evidence_begin(Input *input, const Workbench *bench, const RulePlan *plan);
 
-/* With each chunk as it is read, and as it is pushed. */
-extern void evidence_read(Input *input, const Chunk *chunk);
+/* With each chunk as it is pushed. */
 extern void evidence_pushed(Input *input, const Sifted *rows);
 
 /* Runs a barrier under the eyes of whatever observes or audits it. */

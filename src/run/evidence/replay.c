@@ -158,16 +158,6 @@ replay_begin(Input *input)
 	}
 }
 
-/* Has a chunk the row? Of the others, only the rules' counts matter. */
-bool
-replay_wants(const Replay *replay, const Chunk *chunk)
-{
-	for (int row = 0; row < chunk->nrows; row++)
-		if (chunk_row_number(chunk, row) == replay->row)
-			return true;
-	return false;
-}
-
 /* The row as a chunk has it; else what was known before. */
 static Datum
 find_in_chunk(const Input *input, const Chunk *chunk, Datum known)

@@ -4,7 +4,7 @@
 
 #include "pg/attempt.h"
 #include "report/sample.h"
-#include "run/evidence/observer.h"
+#include "pipeline/observer.h"
 #include "run/unit.h"
 
 /*
@@ -72,7 +72,6 @@ extern Intake *intake_of_kept_row(const Source *source, int64 batch_id, int64 ro
 
 /* Called by the engine. */
 extern void replay_begin(Input *input);
-extern bool replay_wants(const Replay *replay, const Chunk *chunk);
 extern void replay_read(const Input *input, const Chunk *chunk);
 extern void replay_pushed(const Input *input, const Chunk *pushed);
 extern void replay_fixed(const Input *input, const Change *change);

@@ -20,7 +20,7 @@
 #include "pg/relation.h"
 #include "pg/text.h"
 #include "rule/assignment.h"
-#include "run/evidence/observer.h"
+#include "pipeline/observer.h"
 #include "run/evidence/replay.h"
 #include "run/evidence/replay_view.h"
 

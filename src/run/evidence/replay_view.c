@@ -16,6 +16,7 @@
 #include "pg/compat.h"
 #include "pg/relation.h"
 #include "pg/text.h"
+#include "rule/cross_row.h"
 #include "run/evidence/replay_view.h"
 
 /* The server's stable functions whose results change with more than the settings that a run pins.
@@ -30,14 +31,6 @@ typedef struct Bounds
 	Oid table;
 	bool allows_maps;
 } Bounds;
-
-/* How often a query reads a table, through other views too. */
-typedef struct Readings
-{
-	Oid table;
-	List *views; /* those that the walk is inside */
-	int count;
-} Readings;
 
 /* Might a function give another result another day? */
 static bool
@@ -78,82 +71,6 @@ view_is_open(Oid view, Oid table, bool allows_maps)
 	return find_open((Node *) view_query(view), &(Bounds){view, table, allows_maps});
 }
 
-/* Counts a query's readings of the table. On 15, a view names itself as OLD and NEW. */
-static bool
-count_readings(Node *node, void *arg)
-{
-	Readings *readings = arg;
-	Oid relid;
-
-	if (node == NULL)
-		return false;
-	if (IsA(node, Query))
-		return query_tree_walker((Query *) node, count_readings, arg, QTW_EXAMINE_RTES_BEFORE);
-	if (!IsA(node, RangeTblEntry))
-		return expression_tree_walker(node, count_readings, arg);
-	relid = ((RangeTblEntry *) node)->relid;
-	readings->count += relid == readings->table;
-	if (get_rel_relkind(relid) == RELKIND_VIEW && !list_member_oid(readings->views, relid))
-	{
-		readings->views = lappend_oid(readings->views, relid);
-		count_readings((Node *) view_query(relid), arg);
-		readings->views = list_delete_last(readings->views);
-	}
-	return false;
-}
-
-/* The table's place in a query's own range table, or 0. */
-static int
-find_table(const Query *query, Oid table)
-{
-	ListCell *cell;
-
-	foreach (cell, query->rtable)
-		if (lfirst_node(RangeTblEntry, cell)->relid == table)
-			return foreach_current_index(cell) + 1;
-	return 0;
-}
-
-/* The expression of one of a view's columns. */
-static Node *
-output_of(const Query *query, int column)
-{
-	return (Node *) list_nth_node(TargetEntry, query->targetList, column)->expr;
-}
-
-/* Does a view name each row by that row's own key? */
-static bool
-names_own_rows(const Query *query, const RuleShape *shape, Oid table, int index)
-{
-	ListCell *column;
-	ListCell *from;
-
-	forboth (column, shape->naming, from, shape->naming_from)
-	{
-		const Var *key = (Var *) output_of(query, lfirst_int(from));
-
-		if (!IsA(key, Var) || key->varno != index ||
-		    key->varattno != get_attnum(table, desc_name(shape->table_columns, lfirst_int(column))))
-			return false;
-	}
-	return true;
-}
-
-/* Does a view's verdict on one of the table's rows depend on no other? */
-static bool
-judges_rows_apart(Query *query, const RuleShape *shape, Oid table, int index)
-{
-	Readings readings = {table, list_make1_oid(shape->view), 0};
-
-	count_readings((Node *) query, &readings);
-	if (readings.count == 0)
-		return true;
-	return readings.count == 1 && index > 0 && !query->hasAggs && !query->hasWindowFuncs &&
-	       query->groupClause == NIL && !query->hasDistinctOn && query->limitCount == NULL &&
-	       query->limitOffset == NULL && rt_fetch(index, query->rtable)->tablesample == NULL &&
-	       names_own_rows(query, shape, table, index);
-}
-
 /* The names of the table's columns that a view's conditions and new values read. */
 static List *
 columns_read(const Query *query, const RuleShape *shape, Oid table, int index)
@@ -166,7 +83,8 @@ columns_read(const Query *query, const RuleShape *shape, Oid table, int index)
 		if (lfirst_node(RangeTblEntry, cell)->lateral)
 			return desc_names(shape->table_columns);
 	foreach (cell, shape->written_from)
-		parts = lappend(parts, output_of(query, lfirst_int(cell)));
+		parts =
+			lappend(parts, list_nth_node(TargetEntry, query->targetList, lfirst_int(cell))->expr);
 	foreach (cell, pull_vars_of_level((Node *) parts, 0))
 	{
 		const Var *var = lfirst(cell);
@@ -207,10 +125,10 @@ LoneView
 lone_view(const RuleShape *shape, Oid table, const char *spool)
 {
 	Query *query = view_query(shape->view);
-	int index = find_table(query, table);
+	int index = query_find_table(query, table);
 	LoneView view = {0};
 
-	if (!judges_rows_apart(query, shape, table, index))
+	if (!view_judges_rows_apart(query, shape, table))
 		return (LoneView){.why_not =
 		                      "reads other rows of the table, which is no longer as it was then"};
 	if (index > 0)

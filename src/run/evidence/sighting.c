@@ -60,22 +60,6 @@ sightings_add(const Input *input, uint64 digest, int64 row)
 		          (bool[]){false, false});
 }
 
-/* Were any rows removed? If the last input had the very same rows, their numbers say which. */
-bool
-sightings_need_rows(const Input *input)
-{
-	const InputRecord *record = &input->record;
-
-	return input->evidence->sightings != NULL &&
-	       record->counts.deleted + record->counts.moved > 0 &&
-	       store_run(
-			   "SELECT FROM winnow._evidence WHERE checksum = $3 AND input_id = (SELECT max(input_id) "
-			   "FROM winnow._input WHERE target = $1 AND source = $2 AND input_id <> $4)",
-			   ARGS(arg_text(record->target), arg_text(record->source),
-	                arg_text(checksum_text(input->evidence->checksum)), arg_int(record->id)))
-	               ->nrows == 0;
-}
-
 /* Notes the rows that were removed after the last pushed one. */
 void
 sightings_end(const Input *input)

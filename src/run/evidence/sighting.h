@@ -11,9 +11,6 @@ extern void sightings_begin(const Input *input, bool watches);
 extern void sightings_pushed(const Input *input, const Chunk *pushed);
 extern void sightings_add(const Input *input, uint64 digest, int64 row);
 
-/* Must the rows as read be looked at, as some of them were never pushed? */
-extern bool sightings_need_rows(const Input *input);
-
 /* Once the rows have their fates, and once the input has been recorded. */
 extern void sightings_end(const Input *input);
 extern void sightings_record(const Input *input);

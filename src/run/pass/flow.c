@@ -1,225 +1,145 @@
 /*
- * The rows' way from the intake to the judge: passes in memory, with barriers in SQL between them.
+ * The rows' way from the source to the outlet: passes over chunks, with barriers between them. Each
+ * pass fills the stage table anew. See src/pipeline/README.md.
  */
 #include "postgres.h"
 
 #include "ledger/place.h"
-#include "ledger/progress.h"
-#include "pg/census.h"
+#include "pg/chunk_store.h"
 #include "pg/query.h"
 #include "pg/relation.h"
+#include "pg/snapshot.h"
 #include "pg/text.h"
-#include "run/pass/ahead.h"
-#include "run/pass/early.h"
-#include "run/pass/outlet.h"
-#include "run/pass/recall.h"
-#include "run/correction/remembered.h"
+#include "pipeline/barrier.h"
+#include "pipeline/pass.h"
+#include "run/correction/cross_row_values.h"
 #include "run/correction/reprocess.h"
+#include "run/correction/standing.h"
 #include "run/evidence/evidence.h"
 #include "run/evidence/replay.h"
+#include "run/capture/instalment.h"
+#include "run/pass/outlet.h"
+#include "run/pass/reading.h"
+#include "run/capture/capture.h"
 
-/* Some neighbouring row-local rules, and the rows that go through them. */
-typedef struct Pass
+typedef struct Flow
 {
-	RowStream *rows;
-	bool is_reading; /* they come from the intake, as it gave them */
-	const List *rules;
-	Outlet *outlet; /* if the push is part of the pass */
-	Ahead *ahead;   /* if a partner reads the rows, and applies the first rules */
-} Pass;
+	Input *input;
+	Outlet outlet;
+	Corrections *corrections; /* NULL if none stand */
+	Feed *feed;               /* for the next pass; NULL if the rows are in the stage table alone */
+} Flow;
 
-/* Notes a chunk of rows that were just read. */
+/* Hands on a chunk that has been transformed. A fixed malformed record was never read as a row. */
 static void
-note_read(Input *input, const Chunk *chunk, Checksums checksums)
+send_chunk(Flow *flow, const RowForms *rows, bool is_pushed)
 {
-	progress_add(chunk->nrows);
-	input->evidence->checksum += checksums.in_order;
-	input->digest += checksums.in_any_order;
-	input->record.counts.read += chunk->nrows;
-	evidence_read(input, chunk);
-	input->bench->last_row = chunk_row_number(chunk, chunk->nrows - 1);
-	input->rejects->last_read = input->bench->last_row;
-	if (input->again == NULL)
-		spool_put_chunk(input->rejects->as_read, chunk);
+	Input *input = flow->input;
+	const Chunk *read = rows->read != NULL && rows->read->nrows > 0 ? rows->read : NULL;
+
+	if (read != NULL)
+		totals_read(input, read);
+	if (is_pushed && rows->staged->nrows > 0)
+		outlet_send(&flow->outlet, input->is_of_rejects ? NULL : read, rows->staged);
+	if (read != NULL && input->recall != NULL)
+		capture_read(input->recall, read);
+	if (read != NULL && is_pushed)
+		instalment_write(input);
 }
 
-/* Takes a chunk through a rule of the pass. */
-static void
-apply_rule(const Input *input, PlannedRule *planned, Chunk *chunk, bool is_wanted)
+static Feed *
+feed_of_store(const Input *input, ChunkStore *store, Editor *editor)
 {
-	Observer *observer = is_wanted ? planned->observer : NULL;
+	Feed *feed = feed_of_pass(chunk_store_stream(store), input->bench->columns, editor);
 
-	place_enter("rule", planned->step->name);
-	if (observer != NULL)
-		observer_chunk_begin(observer, chunk);
-	deadline_start(&planned->deadline);
-	row_rule_apply(planned->local, input->bench, chunk);
-	deadline_stop(&planned->deadline);
-	if (observer != NULL)
-		observer_chunk_end(observer, chunk);
+	feed->expected_bytes = chunk_store_bytes(store);
+	return feed;
 }
 
-/* Ends a rule of the pass. */
+/* Takes the rows out of the stage table, if that is the only place that has them. */
 static void
-finish_rule(Input *input, PlannedRule *planned)
+require_feed(Flow *flow)
 {
-	place_enter("rule", planned->step->name);
-	deadline_start(&planned->deadline);
-	row_rule_finish(planned->local);
-	deadline_stop(&planned->deadline);
-	plan_account(planned, planned->local->effect, &input->record.counts);
-}
+	const Workbench *bench = flow->input->bench;
+	ChunkStore *store;
 
-/* Takes a chunk through the rules that are left, into the stage table and perhaps the outlet. */
-static void
-pass_chunk(Input *input, const Pass *pass, Writer *stage, Chunk *chunk, const Chunk *as_read)
-{
-	const Replay *replay = input->unit->replay;
-	bool is_wanted = replay == NULL || replay_wants(replay, chunk);
-	ListCell *cell;
-
-	for_each_from (cell, pass->rules, pass->ahead ? pass->ahead->nrules : 0)
-		apply_rule(input, lfirst(cell), chunk, is_wanted);
-	place_enter("rule", "push");
-	/* After a replay's last pass, only a target rule could read the stage. */
-	if (replay == NULL || pass->outlet == NULL || replay->sequel.rules != NIL)
-		writer_put_chunk(stage, chunk);
-	if (pass->outlet == NULL || chunk->nrows == 0 || !is_wanted)
+	if (flow->feed != NULL)
 		return;
-	if (pass->ahead == NULL || !pass->ahead->is_judged)
-		outlet_push(pass->outlet, chunk);
-	outlet_send(pass->outlet,
-	            pass->is_reading && !input->unit->run->options.reprocess ? as_read : NULL, chunk);
+	store = chunk_store_create(CurrentResourceOwner);
+	chunk_store_drain(store, workbench_rows(bench), bench->columns);
+	flow->feed = feed_of_store(flow->input, store, NULL);
 }
 
-/* Runs a pass, which fills the emptied stage table. */
-static void
-run_pass(Input *input, const Pass *pass)
-{
-	Chunk *chunk = chunk_create(input->bench->columns);
-	Chunk *as_read = pass->ahead ? pass->ahead->as_read : chunk_create(chunk->desc);
-	Writer *stage = workbench_writer(input->bench);
-	ListCell *cell;
-
-	for (; pass->rows->next(pass->rows, chunk); place_leave())
-	{
-		if (pass->is_reading && pass->ahead == NULL)
-			chunk_share(as_read, chunk);
-		if (pass->is_reading)
-			note_read(input, as_read,
-			          pass->ahead ? pass->ahead->checksums : checksum_chunk(as_read));
-		pass_chunk(input, pass, stage, chunk, as_read);
-		if (!pass->is_reading || pass->outlet == NULL || input->again == NULL)
-			continue;
-		recall_read(input->recall, as_read);
-		early_write_rejects(input);
-	}
-	if (pass->outlet != NULL)
-		outlet_end_stream(pass->outlet);
-	pass->rows->close(pass->rows);
-	writer_close(stage);
-	chunk_free(as_read);
-	chunk_free(chunk);
-	foreach (cell, pass->rules)
-		finish_rule(input, lfirst(cell));
-	place_leave();
-}
-
-/*
- * Reads a whole delivery, as its standing corrections need, and gives its rows with them applied.
+/* Runs a pass, which fills the stage table and perhaps a store. With a view, it ends in the push.
  */
-static RowStream *
-read_corrected(Input *input, RowStream *rows, Remembered *remembered)
-{
-	Chunk *chunk = chunk_create(input->bench->columns);
-
-	while (rows->next(rows, chunk))
-		note_read(input, chunk, checksum_chunk(chunk));
-	rows->close(rows);
-	chunk_free(chunk);
-	return remembered_rows(remembered);
-}
-
-/* Gives up the second reading, so that all the rows as read are kept instead. */
 static void
-forgo_again(Input *input)
+run_pass(Flow *flow, const List *rules, const RowView *view, ChunkStore *store)
 {
-	if (input->again != NULL)
-		input->again->close(input->again);
-	input->again = NULL;
-}
+	Input *input = flow->input;
+	const Replay *replay = input->unit->replay;
+	PassPlan plan = {.transform = {input->bench, rules, view, input->push},
+	                 .batch_id = input->record.batch_id,
+	                 .nworkers = input->max_workers,
+	                 .only = replay ? replay->row : 0};
+	RowForms rows = {NULL, chunk_create(input->bench->columns), flow->outlet.pushed,
+	                 flow->outlet.typed};
+	/* After a trace's last pass, only a target rule could read the stage. */
+	bool is_staged = replay == NULL || view == NULL || replay->sequel.rules != NIL;
+	Writer *stage;
+	Pass *pass;
+	int nworkers;
 
-/* The rows of the source's last input. A file is likely to have about as many. */
-static double
-rows_last_read(const Input *input)
-{
-	SqlResult *last =
-		store_run("SELECT rows_read FROM winnow._input WHERE target = $1 AND source = $2 "
-	              "ORDER BY input_id DESC LIMIT 1",
-	              ARGS(arg_text(input->record.target), arg_text(input->source->name)));
-
-	return last->nrows > 0 ? (double) sql_int(last, 0, "rows_read") : 0;
-}
-
-/* Opens the intake, or has a partner do so. */
-static void
-open_intake(Input *input, Pass *pass, bool may_read_ahead)
-{
-	Intake *intake = input->intake;
-
-	intake->again = NULL;
-	pass->rows = intake->open(intake, &input->record, input->rejects);
-	input->again = intake->again;
-	input->expected_rows = intake->is_origin ? intake->expected_rows : rows_last_read(input);
-	progress_step(input->expected_rows, "reading %s", input->source->scope);
-	pass->ahead = may_read_ahead ? ahead_start(input, pass->rules, pass->outlet) : NULL;
-	if (pass->ahead == NULL)
-		return;
-	pass->rows->close(pass->rows);
-	forgo_again(input);
-	pass->rows = &pass->ahead->rows;
-	input->again = &pass->ahead->again;
-}
-
-/* Might the target's trigger truncate the origin? No snapshot but a partner's would still see its
- * rows. */
-static bool
-origin_may_go(const Input *input)
-{
-	return input->intake->is_origin && table_has_reactions(input->binding->relid);
-}
-
-/* The first pass, which reads the intake. It may reject records that it cannot make rows of. */
-static void
-run_first_pass(Input *input, Remembered *remembered, const List *rules, Outlet *outlet)
-{
-	Workbench *bench = input->bench;
-	Pass pass = {.is_reading = remembered == NULL, .rules = rules, .outlet = outlet};
-	/* Corrections need all the rows at hand, and a procedure might empty the origin. */
-	bool keeps_all = remembered != NULL || input->plan->has_own_procedures;
-
-	open_intake(input, &pass, !keeps_all);
-	workbench_clear(bench);
-	if (keeps_all || (pass.ahead == NULL && origin_may_go(input)))
-		forgo_again(input);
-	if (remembered != NULL)
-		pass.rows = read_corrected(input, pass.rows, remembered);
-	run_pass(input, &pass);
-	input->digest_is_whole = input->intake->is_origin;
-	for (int64 row = bench->last_row; (row = rowset_next(input->fates.rejected, row)) > 0;)
-		bench->last_row = row;
-	input->rejects->last_read = bench->last_row;
-}
-
-/* A later pass, which reads the stage table as a barrier left it. */
-static void
-run_later_pass(Input *input, const List *rules, Outlet *outlet)
-{
-	Spool *copy = workbench_copy(input->bench, CurrentResourceOwner);
-
+	require_feed(flow);
 	workbench_clear(input->bench);
-	run_pass(input, &(Pass){.rows = spool_stream(copy), .rules = rules, .outlet = outlet});
-	spool_free(copy);
+	snapshot_refresh();
+	stage = workbench_writer(input->bench);
+	pass = pass_begin(&plan, flow->feed, &rows, input->fates.sink);
+	for (bool is_pushed; pass_next(pass, &is_pushed);)
+	{
+		place_enter("rule", "push");
+		if (is_staged)
+			writer_put_chunk(stage, rows.staged);
+		if (store != NULL)
+			chunk_store_put(store, rows.staged);
+		send_chunk(flow, &rows, is_pushed);
+	}
+	if (view != NULL)
+		outlet_end_stream(&flow->outlet);
+	writer_close(stage);
+	nworkers = pass_end(pass, &input->record.counts);
+	input->record.workers = Max(input->record.workers, nworkers);
+	chunk_free(rows.staged);
+	flow->feed = NULL;
+}
+
+/* Takes the rows through a pass, unless they are in the stage table and it has nothing to do. */
+static void
+run_to_stage(Flow *flow, const List *rules, const RowView *view)
+{
+	if (rules != NIL || view != NULL || flow->feed != NULL)
+		run_pass(flow, rules, view, NULL);
+}
+
+/* Takes the rows through some row-local rules, and then through a barrier. */
+static void
+run_to_barrier(Flow *flow, const List *rules, PlannedRule *barrier)
+{
+	Input *input = flow->input;
+	bool is_recalled = barrier->is_cross_row && input->is_of_rejects;
+	ChunkStore *store;
+
+	if (!is_recalled && !barrier->is_merged)
+	{
+		run_to_stage(flow, rules, NULL);
+		evidence_run_barrier(input, barrier, input->bench);
+		return;
+	}
+	store = chunk_store_create(CurrentResourceOwner);
+	run_pass(flow, rules, NULL, store);
+	flow->feed =
+		feed_of_store(input, store,
+	                  is_recalled ? cross_row_values_editor(input, barrier)
+	                              : barrier_read(barrier, input->bench, &input->record.counts));
 }
 
 /* The query of the push view's rows. */
@@ -241,14 +161,36 @@ input_pushed_rows(const Input *input, const RowSet *only)
 	return input->pushed ? spool_stream(input->pushed) : query_stream(push_query(input, ""), only);
 }
 
-/* Reads the push view through SQL, and judges its rows. */
+/* Checks rows that SQL has pushed, and sends them on. All that follows needs their numbers to rise.
+ */
 static void
-push_from_stage(Outlet *outlet, Remembered *remembered)
+send_pushed(Flow *flow)
 {
-	Input *input = outlet->input;
-	bool fixes_added = remembered != NULL && remembered->added_fixes != NULL;
+	const Input *input = flow->input;
+	const Chunk *pushed = flow->outlet.pushed;
+	int64 last = flow->outlet.last_row;
+
+	place_enter("rule", "push");
+	for (int row = 0; row < pushed->nrows; last = chunk_row_number(pushed, row++))
+		if (chunk_nulls(pushed, row)[pushed->width - 1] || chunk_row_number(pushed, row) <= last ||
+		    chunk_row_number(pushed, row) > input->bench->last_row)
+			ereport(
+				ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
+				errmsg(
+					"the push view must return each row of the stage table once, with its _row"));
+	push_check(input->push, pushed, flow->outlet.typed, input->fates.sink);
+	outlet_send(&flow->outlet, NULL, NULL);
+}
+
+/* Reads the push view through SQL, once the stage table is final. */
+static void
+push_from_stage(Flow *flow)
+{
+	Input *input = flow->input;
+	bool fixes_added = flow->corrections != NULL && flow->corrections->added_fixes != NULL;
 	RowStream *rows;
 
+	snapshot_refresh();
 	place_enter("rule", "push");
 	if (input->plan->push_view == NULL || !input->bench->in_order || fixes_added)
 	{
@@ -256,67 +198,95 @@ push_from_stage(Outlet *outlet, Remembered *remembered)
 		input->pushed = sql_spool("winnow_pushed", push_query(input, " ORDER BY _row"), NIL);
 	}
 	if (fixes_added)
-		remembered_fix_added(remembered);
+		corrections_fix_added(flow->corrections);
 	rows = input_pushed_rows(input, NULL);
-	for (; rows->next(rows, outlet->pushed); place_enter("rule", "push"))
-		outlet_take(outlet);
-	outlet_end_stream(outlet);
+	for (; rows->next(rows, flow->outlet.pushed); place_enter("rule", "push"))
+		send_pushed(flow);
+	outlet_end_stream(&flow->outlet);
 	rows->close(rows);
 	place_leave();
 }
 
-/* In reprocessing, judges the rejects that a rule had added. */
+/* Takes the rows through the last row-local rules, and through the push. */
 static void
-push_added(Outlet *outlet)
+run_to_outlet(Flow *flow, const List *rules)
 {
-	Spool *added = reprocess_push_added(outlet->input);
+	Input *input = flow->input;
+	bool corrects_added = flow->corrections != NULL && flow->corrections->has_added;
+	const RowView *view = corrects_added ? NULL : input->plan->push_view;
+
+	run_to_stage(flow, rules, view);
+	if (corrects_added)
+	{
+		observer_stage_begin(input->evidence->corrections, input->bench);
+		corrections_drop_added(flow->corrections);
+		observer_stage_end(input->evidence->corrections, input->bench);
+	}
+	if (view == NULL)
+		push_from_stage(flow);
+}
+
+/* In reprocessing, checks the rejects that a rule had added. */
+static void
+push_added(Flow *flow)
+{
+	Spool *added = reprocess_push_added(flow->input);
 
 	if (added == NULL)
 		return;
-	for (RowStream *rows = spool_stream(added); rows->next(rows, outlet->pushed);)
+	for (RowStream *rows = spool_stream(added); rows->next(rows, flow->outlet.pushed);)
 	{
-		totals_read_pushed(outlet->input, outlet->pushed);
-		outlet_take(outlet);
+		totals_read_pushed(flow->input, flow->outlet.pushed);
+		send_pushed(flow);
 	}
 	spool_free(added);
 }
 
-/* Takes the input's rows through its rules to the judge. */
+/* Opens the source, and takes its rows as far as the last barrier. Returns the rules after that. */
+static List *
+run_barriers(Flow *flow)
+{
+	Input *input = flow->input;
+	RowStream *rows;
+	List *rules = NIL;
+	ListCell *cell;
+
+	flow->corrections = corrections_begin(input);
+	rows = reading_open(input);
+	flow->feed = flow->corrections ? corrections_feed(flow->corrections, rows)
+	                               : feed_of_source(rows, input->bench->columns);
+	flow->feed->expected_bytes = input->intake->shared_bytes;
+	foreach (cell, input->plan->rules)
+	{
+		PlannedRule *planned = lfirst(cell);
+
+		if (planned->local != NULL)
+			rules = lappend(rules, planned);
+		else
+		{
+			run_to_barrier(flow, rules, planned);
+			rules = NIL;
+		}
+	}
+	return rules;
+}
+
 void
 input_flow(Input *input)
 {
-	const List *rules = input->plan->rules;
-	Outlet outlet = outlet_open(input);
-	Remembered *remembered = remembered_begin(input);
-	bool drops_added = remembered != NULL && remembered->has_added;
-	bool pushed = false;
+	Flow flow = {.input = input, .outlet = outlet_open(input)};
 
-	for (int next = 0; next <= list_length(rules); next++)
-	{
-		bool is_first = next == 0;
-		List *pass = NIL;
+	run_to_outlet(&flow, run_barriers(&flow));
+	if (input->is_of_rejects)
+		push_added(&flow);
+	chunk_free(flow.outlet.typed);
+	chunk_free(flow.outlet.pushed);
+}
 
-		while (next < list_length(rules) && ((PlannedRule *) list_nth(rules, next))->local != NULL)
-			pass = lappend(pass, list_nth(rules, next++));
-		pushed = next == list_length(rules) && input->plan->push_view != NULL &&
-		         (is_first || pass != NIL) && !drops_added;
-		if (is_first)
-			run_first_pass(input, remembered, pass, pushed ? &outlet : NULL);
-		else if (pass != NIL)
-			run_later_pass(input, pass, pushed ? &outlet : NULL);
-		if (next < list_length(rules))
-			evidence_run_barrier(input, list_nth(rules, next), input->bench);
-	}
-	if (drops_added)
-	{
-		observer_stage_begin(input->evidence->corrections, input->bench);
-		remembered_drop_added(remembered);
-		observer_stage_end(input->evidence->corrections, input->bench);
-	}
-	if (!pushed)
-		push_from_stage(&outlet, remembered);
-	if (input->unit->run->options.reprocess)
-		push_added(&outlet);
-	chunk_free(outlet.typed);
-	chunk_free(outlet.pushed);
+void
+input_flow_to_stage(Input *input)
+{
+	Flow flow = {.input = input};
+
+	run_to_stage(&flow, run_barriers(&flow), NULL);
 }

@@ -8,7 +8,7 @@
 #include "utils/memutils.h"
 
 #include "pg/compat.h"
-#include "run/correction/remembered.h"
+#include "run/correction/standing.h"
 #include "run/evidence/evidence.h"
 #include "run/evidence/replay.h"
 
@@ -82,9 +82,9 @@ keep_meeting(TupleTableSlot *row, void *arg)
  * pair off with their corrections from the last.
  */
 void
-remembered_drop_added(Remembered *remembered)
+corrections_drop_added(Corrections *corrections)
 {
-	Input *input = remembered->input;
+	Input *input = corrections->input;
 	Spool *added = spool_added(input);
 	Meetings meetings = {
 		spool_create("winnow_dropped", desc_of("number", INT8OID, NULL)),
@@ -98,10 +98,10 @@ remembered_drop_added(Remembered *remembered)
 		") AS a JOIN (SELECT *, added_digest AS digest, dense_rank() OVER (PARTITION BY added_digest "
 		"  ORDER BY row_number DESC) AS n FROM winnow._correction WHERE " STANDING ") AS c "
 		"USING (digest, n) ORDER BY row, correction_id",
-		STANDING_ARGS(input), list_make1(added), keep_meeting, &meetings);
+		ARGS(STANDING_FOR(input)), list_make1(added), keep_meeting, &meetings);
 	if (meetings.dropped->count > 0)
-		remembered_count_written_off(
-			remembered,
+		corrections_count_written_off(
+			corrections,
 			sql_into(
 				NULL,
 				psprintf(
@@ -109,7 +109,7 @@ remembered_drop_added(Remembered *remembered)
 					input->source->stage),
 				list_make1(meetings.dropped)));
 	if (meetings.fixes->count > 0)
-		remembered->added_fixes = meetings.fixes;
+		corrections->added_fixes = meetings.fixes;
 	else
 		spool_free(meetings.fixes);
 	spool_free(meetings.dropped);
@@ -126,11 +126,11 @@ fix_is_for(const Spool *fixes, Datum row)
 
 /* Applies a pushed row's fixes. It may yet be rejected, with its history. */
 static void
-fix_row(const Remembered *remembered, const Restorer *restorer, TupleTableSlot *row)
+fix_row(const Corrections *corrections, const Restorer *restorer, TupleTableSlot *row)
 {
-	TupleDesc fields = remembered->input->binding->fields;
+	TupleDesc fields = corrections->input->binding->fields;
 	Datum number = row->tts_values[fields->natts - 1];
-	const TupleTableSlot *fix = remembered->added_fixes->slot;
+	const TupleTableSlot *fix = corrections->added_fixes->slot;
 	Size count = fields->natts;
 	Change change = {DatumGetInt64(number),
 	                 {memcpy(palloc(count * sizeof(Datum)), row->tts_values, count * sizeof(Datum)),
@@ -138,12 +138,12 @@ fix_row(const Remembered *remembered, const Restorer *restorer, TupleTableSlot *
 	                 {row->tts_values, row->tts_isnull},
 	                 false};
 
-	remembered->fixes->rows++;
-	spool_put(remembered->input->rejects->carried,
+	corrections->fixes->rows++;
+	spool_put(corrections->input->rejects->carried,
 	          (Datum[]){number, 0, fix->tts_values[MET_FIRST_REJECT], 0, number,
 	                    fix->tts_values[MET_DIGEST], 0, 0, 0},
 	          (bool[]){false, true, false, true, false, false, true, true, true});
-	for (; fix_is_for(remembered->added_fixes, number); spool_next(remembered->added_fixes))
+	for (; fix_is_for(corrections->added_fixes, number); spool_next(corrections->added_fixes))
 	{
 		int field = desc_find(fields, TextDatumGetCString(fix->tts_values[MET_FIELD]));
 
@@ -155,28 +155,28 @@ fix_row(const Remembered *remembered, const Restorer *restorer, TupleTableSlot *
 				restore_value(restorer, field,
 			                  PointerGetDatum(PG_DETOAST_DATUM_COPY(fix->tts_values[MET_VALUE])));
 	}
-	totals_fixed(remembered->input, change.before, change.after);
-	replay_fixed(remembered->input, &change);
+	totals_fixed(corrections->input, change.before, change.after);
+	replay_fixed(corrections->input, &change);
 }
 
 /* Fixes the pushed rows. They are no longer as their open rejects began, so it closes those itself.
  */
 void
-remembered_fix_added(Remembered *remembered)
+corrections_fix_added(Corrections *corrections)
 {
-	Input *input = remembered->input;
-	Spool *fixes = remembered->added_fixes;
+	Input *input = corrections->input;
+	Spool *fixes = corrections->added_fixes;
 	Spool *fixed = spool_create(input->pushed->name, input->pushed->desc);
 	const Restorer *restorer = restorer_create(fixed->desc, fixed->desc->natts - 1);
 	Persona persona = rendering_enter(input->source);
-	MemoryContext caller = MemoryContextSwitchTo(remembered->scratch);
+	MemoryContext caller = MemoryContextSwitchTo(corrections->scratch);
 	TupleTableSlot *row;
 
 	spool_next(fixes);
-	for (; (row = spool_next(input->pushed)) != NULL; MemoryContextReset(remembered->scratch))
+	for (; (row = spool_next(input->pushed)) != NULL; MemoryContextReset(corrections->scratch))
 	{
 		if (fix_is_for(fixes, row->tts_values[fixed->desc->natts - 1]))
-			fix_row(remembered, restorer, row);
+			fix_row(corrections, restorer, row);
 		spool_put(fixed, row->tts_values, row->tts_isnull);
 	}
 	MemoryContextSwitchTo(caller);
@@ -185,7 +185,7 @@ remembered_fix_added(Remembered *remembered)
 		"UPDATE winnow._reject SET state = 'superseded' WHERE (target, source, owner) = "
 		"($1, $2, $3) AND state IN ('open', 'fixed') AND NOT provisional AND "
 		"coalesce(first_reject_id, reject_id) IN (SELECT first_reject_id FROM winnow_fixes)",
-		STANDING_ARGS(input), list_make1(fixes));
+		ARGS(STANDING_FOR(input)), list_make1(fixes));
 	spool_free(fixes);
 	spool_free(input->pushed);
 	input->pushed = fixed;

@@ -3,12 +3,14 @@
 
 #include "utils/lsyscache.h"
 
+#include "catalog/audit.h"
 #include "ledger/place.h"
 #include "ledger/progress.h"
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "run/plan.h"
-#include "catalog/audit.h"
+#include "pipeline/plan.h"
+#include "rule/cross_row.h"
+#include "rule/spelling.h"
 
 bool fuse_rules = true;
 
@@ -45,12 +47,39 @@ has_audit_view(const RulePlan *plan, const Rule *rule)
 	return false;
 }
 
+/*
+ * Can a generated barrier's view be merged into the next pass? Not if it adds rows, or if something
+ * must look at the stage table just after it. With winnow.fuse off, SQL does all, as the reference.
+ */
+static bool
+can_merge(const RulePlan *plan, const Workbench *bench, const Rule *rule, const RuleShape *shape)
+{
+	return fuse_rules && rule->type != RULE_INSERT && !has_audit_view(plan, rule) &&
+	       TupleDescAttr(shape->view_columns, linitial_int(shape->naming_from))->atttypid ==
+	           INT8OID &&
+	       spelling_barrier(bench, rule) == NULL;
+}
+
+/* Notes how a source's barrier is to run. */
+static void
+plan_barrier(const RulePlan *plan, const Workbench *bench, PlannedRule *planned)
+{
+	const RuleShape *shape;
+
+	planned->is_cross_row = true;
+	if (!planned->generated)
+		return;
+	shape = rule_shape(planned->rule);
+	planned->is_merged = can_merge(plan, bench, planned->rule, shape);
+	planned->is_cross_row = planned->rule->type != RULE_INSERT &&
+	                        !view_judges_rows_apart(view_query(shape->view), shape, bench->stage);
+}
+
 /* Compiles a rule for a pass if it can be, and otherwise notes why not. */
 static void
 compile_rule(const RulePlan *plan, const Workbench *bench, PlannedRule *planned)
 {
 	const Rule *rule = planned->rule;
-	Persona persona;
 
 	planned->generated = rule_has_generated_procedure(rule);
 	if (rule->view != NULL)
@@ -64,14 +93,27 @@ compile_rule(const RulePlan *plan, const Workbench *bench, PlannedRule *planned)
 		planned->barrier = "an audit's view reads the stage table there";
 	else if (!fuse_rules)
 		planned->barrier = "winnow.fuse is off";
-	else if (strcmp(rule->search_path, rule->source->settings.search_path) == 0)
-		planned->local = row_rule_compile(bench, rule, &planned->barrier);
 	else
-	{
-		persona = persona_enter_path(rule->search_path);
 		planned->local = row_rule_compile(bench, rule, &planned->barrier);
-		persona_leave(persona);
+	if (rule->source != NULL && planned->local == NULL)
+		plan_barrier(plan, bench, planned);
+}
+
+/* The same under the rule's own search path, which is usually its source's. */
+static void
+compile_in_path(const RulePlan *plan, const Workbench *bench, PlannedRule *planned)
+{
+	const Rule *rule = planned->rule;
+	Persona persona;
+
+	if (rule->source == NULL || strcmp(rule->search_path, rule->source->settings.search_path) == 0)
+	{
+		compile_rule(plan, bench, planned);
+		return;
 	}
+	persona = persona_enter_path(rule->search_path);
+	compile_rule(plan, bench, planned);
+	persona_leave(persona);
 }
 
 /* The pass for the next row-local step: that of the one before it, unless that was a barrier. */
@@ -115,7 +157,7 @@ plan_rules(const Workbench *bench, const List *rules, const List *skip, MemoryCo
 			continue;
 		}
 		place_enter("rule", planned->step->name);
-		compile_rule(plan, bench, planned);
+		compile_in_path(plan, bench, planned);
 		place_leave();
 		planned->step->pass = planned->local ? next_pass(plan) : 0;
 		plan->rules = lappend(plan->rules, planned);
@@ -153,7 +195,7 @@ plan_push(RulePlan *plan, const Workbench *bench, TupleDesc fields,
 
 /* Accounts for a rule. Rows that come or go against its recon type fail the run. */
 void
-plan_account(const PlannedRule *planned, Effect effect, Counts *counts)
+plan_account(PlannedRule *planned, Effect effect, Counts *counts)
 {
 	const Rule *rule = planned->rule;
 	Step *step = planned->step;
@@ -162,6 +204,7 @@ plan_account(const PlannedRule *planned, Effect effect, Counts *counts)
 	int64 appeared = effect.appeared - added;
 	int64 vanished = rule->recon == RECON_DELETES ? 0 : effect.vanished + effect.vanished_older;
 
+	planned->effect = effect;
 	step->rows = effect.changed + effect.appeared + effect.vanished + effect.vanished_older;
 	step->change = added - removed;
 	step->seconds = planned->deadline.spent;

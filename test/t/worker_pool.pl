@@ -1,17 +1,17 @@
-# A run with a partner that is cancelled, timed out or bereft, and the pages that such runs write.
+# A run with workers that is cancelled, times out or loses them, and the pages that such runs write.
 use strict;
 use warnings;
 use Test::More;
 use PostgreSQL::Test::Cluster;
 use Sessions qw(use_server sql eventually held_pid session timed_out);
 
-my $node = PostgreSQL::Test::Cluster->new('partner');
+my $node = PostgreSQL::Test::Cluster->new('pool');
 $node->init(extra => [ '--encoding=UTF8', '--data-checksums' ], allows_streaming => 1);
-$node->append_conf('postgresql.conf', 'min_parallel_table_scan_size = 0');
+$node->append_conf('postgresql.conf', "min_parallel_table_scan_size = 0\nmax_parallel_workers_per_gather = 1\nparallel_leader_participation = off");
 $node->start;
 use_server($node);
 
-# The run waits at its first row while the partner fills their queue. Some values need TOAST.
+# The run waits at its first row while the worker does the tasks that follow. Some values need TOAST.
 sql(<<'END');
 CREATE EXTENSION amcheck;
 CREATE TABLE item_in AS
@@ -28,49 +28,49 @@ my $standby = PostgreSQL::Test::Cluster->new('standby');
 $standby->init_from_backup($node, 'start', has_streaming => 1);
 $standby->start;
 
-my $partners = "FROM pg_stat_activity WHERE backend_type = 'pg_winnow reader'";
+my $workers = "FROM pg_stat_activity WHERE backend_type = 'pg_winnow transform'";
 my $outcome = 'SELECT status, rows_loaded, rows_rejected FROM winnow.runs ORDER BY run_id DESC LIMIT 1';
 
-# Deals a blow to a held run or its partner. Returns what its session says, and how many partners it then sees.
+# Deals a blow to a held run or its worker. Returns what its session says, and how many workers it then sees.
 sub disturbed
 {
 	my ($blow) = @_;
 	sql("INSERT INTO held VALUES ('item')");
 	my $finish = session("CALL winnow.run('item');");
 	my $pid = held_pid('item');
-	eventually("SELECT wait_event $partners", 'MessageQueueSend', 'the partner waits in the middle of a message');
+	eventually("SELECT wait_event $workers", 'Extension', 'the worker waits for a task');
 	$blow->($pid);
 	sql('DELETE FROM held');
-	return $finish->("SELECT 'partners: ' || count(*) $partners;");
+	return $finish->("SELECT 'workers: ' || count(*) $workers;");
 }
 
 for my $signal (qw(cancel terminate))
 {
 	like(
-		disturbed(sub { sql("SELECT pg_${signal}_backend(pid) $partners"); eventually("SELECT count(*) $partners", 0, 'it goes') }),
-		qr/partners: 0/, "after a partner's $signal, none outlasts the run");
-	is(sql($outcome), 'partial|29990|10', 'which is tried again');
+		disturbed(sub { sql("SELECT pg_${signal}_backend(pid) $workers"); eventually("SELECT count(*) $workers", 0, 'it goes') }),
+		qr/workers: 0/, "after a worker's $signal, none outlasts the run");
+	is(sql($outcome), 'partial|29990|10', 'which goes on alone');
 }
 like(
 	disturbed(sub { sql("SELECT pg_cancel_backend($_[0])") }),
-	qr/canceling statement.*partners: 0/s,
-	'a cancelled run takes its partner with it');
+	qr/canceling statement.*workers: 0/s,
+	'a cancelled run takes its worker with it');
 sql("INSERT INTO held VALUES ('item')");
 like(
-	timed_out("CALL winnow.run('item')", "SELECT 'partners: ' || count(*) $partners;"),
-	qr/statement timeout.*partners: 0/s,
+	timed_out("CALL winnow.run('item')", "SELECT 'workers: ' || count(*) $workers;"),
+	qr/statement timeout.*workers: 0/s,
 	'and so does one that times out');
 
 my $run = sql("SELECT winnow.submit('item')");
-my $worker = held_pid('item');
-eventually("SELECT count(*) $partners", 1, 'a background run has a partner too');
-my $partner = sql("SELECT pid $partners");
-sql("SELECT pg_terminate_backend($worker)");
-eventually("SELECT count(*) FROM pg_stat_activity WHERE pid IN ($worker, $partner)", 0, 'and both go when it is terminated');
+my $leader = held_pid('item');
+eventually("SELECT count(*) $workers", 1, 'a background run has a worker too');
+my $worker = sql("SELECT pid $workers");
+sql("SELECT pg_terminate_backend($leader)");
+eventually("SELECT count(*) FROM pg_stat_activity WHERE pid IN ($leader, $worker)", 0, 'and both go when it is terminated');
 sql('DELETE FROM held');
-is(sql("SELECT concat(status, error) FROM winnow.wait($run, '1 min')"), 'partial', 'its next try sees its partner off, and ends');
+is(sql("SELECT concat(status, error) FROM winnow.wait($run, '1 min')"), 'partial', 'its next try sees its worker off, and ends');
 
-# With the constraint gone, the partner forms the target's tuples too.
+# With the constraint gone, the worker forms the target's tuples too.
 sql("ALTER TABLE item DROP CONSTRAINT held; CALL winnow.run('item');");
 my $contents = "SELECT count(*), sum(hashtext(note)) FROM";
 my $staged = sql("$contents (SELECT upper(note) AS note FROM item_in) AS expected");

@@ -1,7 +1,8 @@
--- What only the run's own session can see is not left to a partner.
+-- What only the run's own session can see is not left to a worker.
 SELECT plan(13);
 SET client_min_messages = error;
 SET min_parallel_table_scan_size = 0;
+SET parallel_leader_participation = off; -- or the leader would be done before a worker starts
 
 -- Users call such a function immutable to get it into an index or a constraint.
 CREATE FUNCTION least_id() RETURNS integer IMMUTABLE LANGUAGE plpgsql
@@ -62,7 +63,7 @@ TRUNCATE swept;
 CALL t.refill('swept', $$('2'), ('02')$$);
 SET max_parallel_workers_per_gather = 0;
 CALL winnow.run('swept');
-SELECT is((SELECT original ->> 'id' FROM winnow.rejects WHERE run_id = t.last_run('swept')), '02', 'also without a partner');
+SELECT is((SELECT original ->> 'id' FROM winnow.rejects WHERE run_id = t.last_run('swept')), '02', 'also without workers');
 
 CALL t.feed('moved', 'id integer PRIMARY KEY', $$('1'), ('01'), ('x')$$);
 CREATE TABLE aside (id text);

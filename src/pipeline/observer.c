@@ -10,7 +10,7 @@
 #include "pg/query.h"
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "run/evidence/observer.h"
+#include "pipeline/observer.h"
 
 typedef struct Listener
 {
@@ -35,21 +35,6 @@ observer_add(Observer **observer, const Workbench *bench, const Bitmapset *colum
 	(*observer)->columns = columns
 	                           ? bms_add_members((*observer)->columns, columns)
 	                           : bms_add_range((*observer)->columns, 0, bench->columns->natts - 1);
-}
-
-/* Counts a changed row that no sample will keep. */
-bool
-observer_skims(const Observer *observer, int64 row)
-{
-	int64 ticket;
-
-	if (observer->only == NULL || list_length(observer->listeners) > 1)
-		return false;
-	if (!sample_offer(observer->only, (uint64) row, &ticket))
-		return true;
-	/* It is offered again, with its values. */
-	observer->only->rows--;
-	return false;
 }
 
 /* Tells each listener of a change. */
@@ -92,20 +77,20 @@ is_news(TupleDesc desc, const Change *change)
 void
 observer_chunk_begin(Observer *observer, const Chunk *chunk)
 {
-	Size count = (Size) chunk->nrows * chunk->width;
-
-	memcpy(observer->before->values, chunk->values, count * sizeof(Datum));
-	memcpy(observer->before->nulls, chunk->nulls, count * sizeof(bool));
-	observer->before->nrows = chunk->nrows;
+	if (observer != NULL)
+		chunk_share(observer->before, chunk);
 }
 
 /* Tells what became of a chunk's rows. A pass adds none, and keeps their order. */
 void
 observer_chunk_end(Observer *observer, const Chunk *chunk)
 {
-	double started = clock_seconds();
+	double started;
 	int next = 0;
 
+	if (observer == NULL)
+		return;
+	started = clock_seconds();
 	for (int row = 0; row < observer->before->nrows; row++)
 	{
 		Change change = {chunk_row_number(observer->before, row),
@@ -117,28 +102,6 @@ observer_chunk_end(Observer *observer, const Chunk *chunk)
 			tell(observer, &change);
 	}
 	observer->seconds += clock_seconds() - started;
-}
-
-/* Keeps a chunk's last row as it is. */
-void
-observer_row_begin(Observer *observer, const Chunk *chunk)
-{
-	if (observer != NULL)
-		chunk_copy_row(observer->before, 0, chunk, chunk->nrows - 1);
-}
-
-/* Tells what became of that row. */
-void
-observer_row_end(const Observer *observer, const Chunk *chunk, bool removed)
-{
-	Change change;
-
-	if (observer == NULL)
-		return;
-	change = (Change){chunk_row_number(observer->before, 0), chunk_image(observer->before, 0),
-	                  removed ? (RowImage){0} : chunk_image(chunk, chunk->nrows - 1), false};
-	if (is_news(chunk->desc, &change))
-		tell(observer, &change);
 }
 
 /* The stage's rows by number, with NULL in the columns that nobody looks at. */

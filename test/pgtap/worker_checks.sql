@@ -1,7 +1,8 @@
--- The second process also pushes and judges the rows, where any session would judge them alike.
-SELECT plan(13);
+-- Workers also push and check the rows, where any session would check them alike.
+SELECT plan(14);
 SET client_min_messages = error;
 SET min_parallel_table_scan_size = 0;
+SET parallel_leader_participation = off; -- or the leader would be done before a worker starts
 SELECT setseed(0.25) \g /dev/null
 
 CREATE TYPE mood AS ENUM ('calm', 'cross');
@@ -18,7 +19,7 @@ UPDATE landed SET name = left(name, 20) WHERE name !~ 'é';
 ANALYZE landed;
 SELECT winnow.add_value_map('codes', '{"c0": "nil", "c1": "one", "c2": "two", "c3": "three", "c4": null}') \g /dev/null
 
--- Loads landed by two targets that differ only in name; the first runs without a partner.
+-- Loads landed by two targets that differ only in name; the first runs without workers.
 CREATE PROCEDURE set_up(name text, columns text, more text) LANGUAGE plpgsql AS $$
 BEGIN
     EXECUTE format('CREATE TABLE %I (gone integer, %s)', name, columns);
@@ -52,6 +53,7 @@ SELECT both_ways('typed', 'id integer PRIMARY KEY, name varchar(30) NOT NULL, pa
                  $$SELECT winnow.add_check('@', 'name', 'pattern', '^[0-9A-Ea-e]', severity => 'warning'),
                           winnow.add_check('@', 'day', 'expression', 'day > date ''2020-01-09''', name => 'late')$$) \gexec
 SELECT agree('typed', 'types, domains, constraints and checks give the same');
+SELECT ok(strategy LIKE 'workers (3)%' AND workers > 0, 'in workers') FROM winnow.inputs WHERE target = 'typed_helped';
 SELECT cmp_ok((SELECT count(DISTINCT kind) FROM winnow.findings WHERE target = 'typed_helped'), '>=', 8::bigint, 'of many kinds');
 SELECT is((SELECT count(*) FROM st_typed_helped_src AS s JOIN landed AS l USING (list) WHERE s.note = l.note), 5399::bigint,
           'the stage table has every row that was not deleted, long values too');

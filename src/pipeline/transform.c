@@ -1,0 +1,116 @@
+/* The transform: the one loop over row-local rules, and the push. */
+#include "postgres.h"
+
+#include "access/detoast.h"
+#include "access/htup_details.h"
+
+#include "catalog/mapping.h"
+#include "ledger/place.h"
+#include "pg/compat.h"
+#include "pipeline/observer.h"
+#include "pipeline/transform.h"
+#include "run/pass/unmapped.h"
+
+/* The server moves no value of this size or less out of its row. */
+#define LARGEST_INLINE MAXALIGN(TOAST_POINTER_SIZE)
+
+Push *
+push_create(RulePlan *plan, const Workbench *bench, const List *skip, LOCKMODE lock,
+            MemoryContext steps)
+{
+	Push *push = palloc(sizeof(Push));
+
+	push->skipped_checks = skip;
+	push->binding = binding_create(bench->source, lock);
+	binding_choose_key(push->binding);
+	push->mappings = mappings_get(bench->source);
+	push->value_maps = unmapped_prepare(push->binding, push->mappings);
+	push->judge = judge_create(push->binding, skip);
+	push->checks = set_checks_create(push->binding, push->judge);
+	push->context = CreateStandaloneExprContext();
+	plan_push(plan, bench, push->binding->fields, judge_why_not_local(push->judge), steps);
+	return push;
+}
+
+void
+push_check(const Push *push, const Chunk *pushed, Chunk *typed, FindingSink *sink)
+{
+	place_enter("rule", "push");
+	judge_chunk(push->judge, pushed, typed, unmapped_judge(push->value_maps, pushed, sink));
+}
+
+void
+transform_rules(const Transform *transform, int first, int end, Chunk *staged, bool is_observed)
+{
+	for (int i = first; i < end; i++)
+	{
+		PlannedRule *planned = list_nth(transform->rules, i);
+		Observer *observer = is_observed ? planned->observer : NULL;
+
+		place_enter("rule", planned->step->name);
+		observer_chunk_begin(observer, staged);
+		deadline_start(&planned->deadline);
+		row_rule_apply(planned->local, transform->bench, staged);
+		deadline_stop(&planned->deadline);
+		observer_chunk_end(observer, staged);
+	}
+	place_leave();
+}
+
+void
+transform_push(const Transform *transform, const RowForms *rows, FindingSink *sink)
+{
+	place_enter("rule", "push");
+	push_rows(transform->view, transform->push->context, rows->staged, rows->pushed);
+	push_check(transform->push, rows->pushed, rows->typed, sink);
+	place_leave();
+}
+
+/* An upper bound on the size of a row in a table, once its long values are out of line. */
+static Size
+stored_size(const Chunk *chunk, int row)
+{
+	Size size = MAXALIGN(SizeofHeapTupleHeader + BITMAPLEN(chunk->width));
+
+	for (int i = 0; i < chunk->width; i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(chunk->desc, i);
+		const char *value = DatumGetPointer(chunk_values(chunk, row)[i]);
+
+		if (chunk_nulls(chunk, row)[i])
+			continue;
+		if (attr->attlen > 0)
+			size = att_align_nominal(size, attr->attalign) + attr->attlen;
+		else if (VARATT_IS_EXTERNAL(value) || VARSIZE_ANY_EXHDR(value) >= LARGEST_INLINE)
+			size += LARGEST_INLINE;
+		else
+			size += VARHDRSZ_SHORT + VARSIZE_ANY_EXHDR(value);
+	}
+	return MAXALIGN(size);
+}
+
+void
+transform_reject_wide(Chunk *staged, FindingSink *sink)
+{
+	int kept = 0;
+
+	if (staged->width * (LARGEST_INLINE + MAXIMUM_ALIGNOF) < MaxHeapTupleSize)
+		return;
+	for (int row = 0; row < staged->nrows; row++)
+	{
+		Size size = stored_size(staged, row);
+
+		if (size <= MaxHeapTupleSize)
+		{
+			chunk_copy_row(staged, kept++, staged, row);
+			continue;
+		}
+		sink->add(sink,
+		          &(Finding){chunk_row_number(staged, row), SEVERITY_ERROR, "row_size", NULL,
+		                     "size", NULL, NULL,
+		                     psprintf("the row's values take %zu bytes as text, but a row of the "
+		                              "stage table holds at most %zu",
+		                              size, (Size) MaxHeapTupleSize)});
+	}
+	staged->nrows = kept;
+}

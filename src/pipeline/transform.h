@@ -1,0 +1,58 @@
+/*
+ * The transform: some row-local rules and, in an input's last pass, the push and the row checks.
+ * It is a function of its plan and a chunk, so any process that has compiled the plan can call it.
+ */
+#ifndef WINNOW_TRANSFORM_H
+#define WINNOW_TRANSFORM_H
+
+#include "check/set_check.h"
+#include "pipeline/plan.h"
+
+/* What turns stage rows into rows of the target, and checks each. */
+typedef struct Push
+{
+	const List *skipped_checks;
+	Binding *binding;
+	List *mappings;
+	List *value_maps; /* see unmapped.h */
+	Judge *judge;
+	SetChecks *checks;
+	ExprContext *context;
+} Push;
+
+typedef struct Transform
+{
+	Workbench *bench;
+	const List *rules;   /* of PlannedRule */
+	const RowView *view; /* the push view, or NULL if the transform ends with the rules */
+	const Push *push;
+} Transform;
+
+/* A chunk's rows in the forms that they take. Each form has the same rows as the last, or fewer. */
+typedef struct RowForms
+{
+	const Chunk *read; /* as their source gave them; NULL after the first pass */
+	Chunk *staged;
+	Chunk *pushed;
+	Chunk *typed;
+} RowForms;
+
+/* Compiles the checks, but for those named, and adds the push to a plan. It locks the target, but
+ * writes nothing. */
+extern Push *push_create(RulePlan *plan, const Workbench *bench, const List *skip, LOCKMODE lock,
+                         MemoryContext steps);
+
+/* Converts and checks pushed rows. */
+extern void push_check(const Push *push, const Chunk *pushed, Chunk *typed, FindingSink *sink);
+
+/* Applies the rules from one up to another, and tells their observers, if asked to. */
+extern void transform_rules(const Transform *transform, int first, int end, Chunk *staged,
+                            bool is_observed);
+
+/* Fills pushed and typed from staged. */
+extern void transform_push(const Transform *transform, const RowForms *rows, FindingSink *sink);
+
+/* Rejects the rows that do not fit a page of the stage table, and takes them out of the chunk. */
+extern void transform_reject_wide(Chunk *staged, FindingSink *sink);
+
+#endif

@@ -1,0 +1,2 @@
+-- It has a new column.
+DROP FUNCTION winnow.explain(text);
