@@ -1,6 +1,7 @@
 EXTENSION = pg_winnow
 EXTVERSION = 0.2.0
 LAST_RELEASE = 0.1.0
+LAST_RELEASE_COMMIT = 920c5d4d31401c362666f4e8034de41a89a571c6
 MODULE_big = pg_winnow
 
 # Bottom layer first. The install script takes each folder's tables.sql, then its other SQL by name.

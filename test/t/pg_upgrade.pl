@@ -20,7 +20,7 @@ utime time - 60, time - 60, "$folder/a.csv";
 
 $old->start;
 $old->safe_psql('postgres', "CREATE EXTENSION pg_winnow; CREATE ROLE loader SUPERUSER; SET ROLE loader;\n\\set folder '$folder'\n"
-	  . slurp_file('test/t/data/every_feature.sql'));
+	  . join '', map { slurp_file($_) } sort glob 'test/t/data/features_*.sql');
 
 sub contents
 {

@@ -1,5 +1,5 @@
--- Uses each feature once, so that every table of the extension has rows. Later versions must go on
--- accepting this file as it is: only add to it. :folder is a folder on the server that holds a.csv.
+-- Uses each feature of 0.1.0 once, so that every table of that version has rows. Later versions must go on
+-- accepting this file as it is. :folder is a folder on the server that holds a.csv.
 SELECT winnow.add_plugin('ready', '{/bin/true}'), winnow.grant_plugin('ready', current_user::regrole),
        winnow.set_mail_command('{/bin/true}');
 
