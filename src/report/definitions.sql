@@ -13,9 +13,26 @@ CREATE FUNCTION winnow._views_under(views oid[]) RETURNS TABLE (view oid, depth 
     SELECT view, max(depth) FROM under GROUP BY view
 $$;
 
+-- Those of them that users wrote, each with the SQL that makes it.
+CREATE FUNCTION winnow._written_views(views oid[]) RETURNS TABLE (name text, depth integer, definition jsonb) LANGUAGE sql STABLE AS $$
+    SELECT c.oid::regclass::text, depth, jsonb_build_object('sql', format(
+               E'CREATE OR REPLACE VIEW %s%s AS\n%s', c.oid::regclass, ' WITH (' || array_to_string(reloptions, ', ') || ')',
+               pg_get_viewdef(c.oid)))
+    FROM winnow._views_under(views), LATERAL (SELECT * FROM pg_class WHERE oid = view OFFSET 0) AS c
+    WHERE relkind = 'v' AND relname !~ '^sr_.*_push_sel$'
+      AND relnamespace::regnamespace::text NOT IN ('pg_catalog', 'information_schema', 'winnow')
+      AND NOT EXISTS (SELECT FROM winnow._rule AS g WHERE g.view = c.oid::regclass::text AND autogen)
+      AND NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = ('pg_class'::regclass, c.oid, 'e'))
+$$;
+
+CREATE FUNCTION winnow._push_view(of_target text, source text) RETURNS oid LANGUAGE sql STABLE AS $$
+    SELECT winnow._relation(format('%I.%I', schema_name, format('sr_%s_%s_push_sel', name, source)))
+    FROM winnow._target WHERE name = of_target
+$$;
+
 /*
- * What is registered under the name of a target, an area or an interface, in the order in which it
- * can be made again. A definition has the arguments of the function winnow.add_<kind>, or else the
+ * What is registered under the name of a target, an area or an interface, ranked by
+ * kind. A definition has the arguments of the function winnow.add_<kind>, or else the
  * SQL that makes the object, and the settings under which it was registered. Given one of a
  * target's sources, it leaves out the others.
  */
@@ -57,7 +74,8 @@ LANGUAGE sql STABLE AS $$
                                WHERE conrelid = c.oid AND contype IN ('c', 'f', 'p', 'u', 'x')))
     FROM winnow._target AS t, LATERAL (SELECT winnow._relation(relation)::oid AS oid OFFSET 0) AS c WHERE t.name = of
     UNION ALL
-    SELECT 20, 2, 'target', t.name, t.name, to_jsonb(t) FROM winnow._target AS t WHERE t.name = of
+    SELECT 20, 2, 'target', t.name, t.name, to_jsonb(t) - CASE WHEN exclusive THEN '' ELSE 'exclusive' END
+    FROM winnow._target AS t WHERE t.name = of
     UNION ALL
     SELECT 30, 0, 'source', target || '.' || s.name, s.name, to_jsonb(s) - '{stage,has_loaded,fed_fields,fed_columns,has_fed,status}'::text[]
     FROM source AS s
@@ -73,18 +91,12 @@ LANGUAGE sql STABLE AS $$
                                            ('update', 'informational')) THEN 'recon' END]
     FROM rule AS r
     UNION ALL
-    SELECT 60, -depth, 'view', NULL, c.oid::regclass::text, jsonb_build_object('sql', format(
-               E'CREATE OR REPLACE VIEW %s%s AS\n%s', c.oid::regclass, ' WITH (' || array_to_string(reloptions, ', ') || ')',
-               pg_get_viewdef(c.oid)))
-    FROM winnow._views_under(ARRAY(
-             SELECT winnow._relation(view)::oid FROM rule WHERE NOT autogen
+    SELECT 60, -depth, 'view', NULL, v.name, v.definition
+    FROM winnow._written_views(ARRAY(
+             SELECT winnow._relation(view)::oid FROM rule
+             UNION SELECT winnow._push_view(target, name) FROM source
              UNION SELECT winnow._relation(view) FROM audit
-             UNION SELECT CASE type WHEN 'view' THEN winnow._relation(object) END FROM validation)),
-         LATERAL (SELECT * FROM pg_class WHERE oid = view OFFSET 0) AS c
-    WHERE relkind = 'v' AND relname !~ '^sr_.*_push_sel$'
-      AND relnamespace::regnamespace::text NOT IN ('pg_catalog', 'information_schema', 'winnow')
-      AND NOT EXISTS (SELECT FROM winnow._rule AS g WHERE g.view = c.oid::regclass::text AND autogen)
-      AND NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = ('pg_class'::regclass, c.oid, 'e'))
+             UNION SELECT CASE type WHEN 'view' THEN winnow._relation(object) END FROM validation)) AS v
     UNION ALL
     SELECT 70, 0, 'procedure', NULL, p.oid::regproc::text,
            jsonb_build_object('sql', rtrim(pg_get_functiondef(p.oid), E'\n') || ';')
