@@ -17,6 +17,11 @@ BEGIN
             PERFORM pg_extension_config_dump(member.name, winnow._dump_filter(member.name));
         END IF;
 
+        -- Under a publication FOR ALL TABLES, a table with no replica identity refuses updates and deletes.
+        IF member.relkind = 'r' AND NOT EXISTS (SELECT FROM pg_index WHERE indrelid = member.name AND indisprimary) THEN
+            EXECUTE format('ALTER TABLE %s REPLICA IDENTITY FULL', member.name);
+        END IF;
+
         -- An update leaves alone what users have granted and revoked.
         CONTINUE WHEN member.name = ANY (older);
 
