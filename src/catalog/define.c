@@ -89,6 +89,7 @@ redefine(FunctionCallInfo call, const SqlResult *stored, const char *label, PGFu
 	List *reset = call_list(call, reset_at);
 	Oid *types;
 	int nargs;
+	Settings callers = settings_current();
 	Persona persona;
 	volatile Datum result = 0;
 	ListCell *cell;
@@ -115,6 +116,9 @@ redefine(FunctionCallInfo call, const SqlResult *stored, const char *label, PGFu
 	persona = persona_enter(InvalidOid, &(Settings){stored_text(stored, "search_path"),
 	                                                stored_text(stored, "date_style"),
 	                                                stored_text(stored, "time_zone")});
+	/* Its schemas have all been dropped or renamed. */
+	if (schemas_in_path() == NIL)
+		setting_pin("search_path", callers.search_path);
 	change_is_meant = true;
 	PG_TRY();
 	{

@@ -9,6 +9,7 @@
 #include "catalog/error_store.h"
 #include "catalog/generated.h"
 #include "catalog/read_options.h"
+#include "catalog/renamed_schema.h"
 #include "catalog/rule.h"
 #include "catalog/stage.h"
 #include "ledger/batch.h"
@@ -129,7 +130,7 @@ become_placeholder(const Source *before)
 /* winnow.add_source */
 SQL_FUNCTION(winnow_add_source)
 {
-	Target *target = target_of_scope(call_required_text(fcinfo, ARG_TARGET), true, NULL);
+	Target *target = target_get_for_edit(call_required_text(fcinfo, ARG_TARGET));
 	char *name = call_required_text(fcinfo, ARG_NAME);
 	List *columns = call_list(fcinfo, ARG_COLUMNS);
 	Source *before = target_find_source(target, name);
@@ -199,7 +200,7 @@ source_set_columns(Source *source, const List *columns)
 /* winnow.alter_source */
 SQL_FUNCTION(winnow_alter_source)
 {
-	Target *target = target_of_scope(call_required_text(fcinfo, ARG_TARGET), true, NULL);
+	Target *target = target_get_for_edit(call_required_text(fcinfo, ARG_TARGET));
 	char *name = call_required_text(fcinfo, ARG_NAME);
 
 	return redefine(fcinfo,
@@ -226,7 +227,7 @@ source_drop(const Source *source)
 /* winnow.drop_source */
 SQL_FUNCTION(winnow_drop_source)
 {
-	Target *target = target_of_scope(call_required_text(fcinfo, ARG_TARGET), true, NULL);
+	Target *target = target_get_for_edit(call_required_text(fcinfo, ARG_TARGET));
 	char *name = call_required_text(fcinfo, ARG_NAME);
 	Source *source = target_find_source(target, name);
 

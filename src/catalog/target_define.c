@@ -8,6 +8,7 @@
 #include "catalog/define.h"
 #include "catalog/generated.h"
 #include "catalog/interface.h"
+#include "catalog/renamed_schema.h"
 #include "catalog/rule.h"
 #include "pg/args.h"
 #include "pg/relation.h"
@@ -93,6 +94,7 @@ SQL_FUNCTION(winnow_add_target)
 
 	call_require(fcinfo, ARG_RELATION);
 	scope_lock_for_edit(scope);
+	target_follow_schema(scope->name);
 	if (area != NULL)
 		scope_claim(area, SCOPE_AREA);
 	define("winnow._target", psprintf("target \"%s\"", scope->name), 1,
@@ -118,7 +120,7 @@ SQL_FUNCTION(winnow_add_target)
 /* winnow.alter_target */
 SQL_FUNCTION(winnow_alter_target)
 {
-	Target *target = target_of_scope(call_required_text(fcinfo, ARG_NAME), true, NULL);
+	Target *target = target_get_for_edit(call_required_text(fcinfo, ARG_NAME));
 
 	return redefine(
 		fcinfo,
@@ -135,7 +137,7 @@ SQL_FUNCTION(winnow_drop_target)
 
 	if (scope == NULL)
 		PG_RETURN_VOID();
-	target = target_get(scope->name);
+	target = target_get_for_edit(scope->name);
 	foreach (cell, rules_get(target, NULL))
 		rule_drop(lfirst(cell));
 	foreach (cell, target_sources(target))

@@ -101,6 +101,23 @@ new_map(const char *name)
 	return map;
 }
 
+/* Finds a map's table again if its schema has been renamed. If that was dropped, picks the current
+ * one. */
+static void
+follow_schema(ValueMap *map)
+{
+	SqlResult *found = store_run(
+		"SELECT (SELECT min(c.oid::regclass::text) FROM pg_class AS c WHERE relname = parts[2]::name AND relowner = $2 "
+		"        AND obj_description(c.oid, 'pg_class') = '" TABLE_MARK
+		"' HAVING count(*) = 1) AS relation "
+		"FROM parse_ident($1) AS parts WHERE NOT EXISTS (SELECT FROM pg_namespace WHERE nspname = parts[1]::name)",
+		ARGS(arg_text(map->relation), arg_role(map->owner)));
+
+	if (found->nrows > 0)
+		map->relation = sql_is_null(found, 0, "relation") ? new_map(map->name)->relation
+		                                                  : sql_text(found, 0, "relation");
+}
+
 /* Makes a map's table if there is none. One that we did not make is never written over. */
 static void
 build_table(const ValueMap *map, bool is_new)
@@ -171,11 +188,14 @@ map_enter(const ValueMap *map)
 
 /* Stores a map, with the pairs of the call if it has any. */
 static void
-store_map(const ValueMap *map, FunctionCallInfo fcinfo, bool is_new, bool replace)
+store_map(ValueMap *map, FunctionCallInfo fcinfo, bool is_new, bool replace)
 {
-	Persona persona = map_enter(map);
+	const char *registered = map->relation;
+	Persona persona;
 
-	build_table(map, is_new);
+	follow_schema(map);
+	persona = map_enter(map);
+	build_table(map, is_new || map->relation != registered);
 	if (!PG_ARGISNULL(ARG_PAIRS))
 		write_pairs(map, arg_passed(fcinfo, ARG_PAIRS, JSONBOID), replace);
 	persona_leave(persona);
