@@ -1,6 +1,8 @@
 /* Regular expressions. */
 #include "postgres.h"
 
+#include <ctype.h>
+
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
@@ -29,7 +31,9 @@ struct Pattern
 	bool recode;        /* the database has another encoding */
 	bool is_jitted;
 	pcre2_code *code;
-	pcre2_code *watched; /* compiled when first needed */
+	pcre2_code *watched;
+	bool watches_steps; /* else only starting points */
+	bool watched_is_ready;
 	MemoryContext memory;
 	MemoryContextCallback cleanup;
 	int searches;
@@ -86,7 +90,6 @@ prepare_session(void)
 	pcre2_jit_stack_assign(short_context, NULL, stack);
 	pcre2_jit_stack_assign(watched_context, NULL, stack);
 	pcre2_set_match_limit(short_context, SHORT_MATCH_LIMIT);
-	pcre2_set_match_limit(watched_context, PG_UINT32_MAX);
 	pcre2_set_heap_limit(watched_context, JIT_STACK_MAX / 1024);
 }
 
@@ -115,28 +118,56 @@ shorten_categories(const char *source)
 	return out->data;
 }
 
-/* Compiles the pattern, with further options. */
 static pcre2_code *
-compile(const Pattern *pattern, uint32 options)
+try_compile(const char *source, uint32 options, int *error, PCRE2_SIZE *offset)
+{
+	return pcre2_compile((PCRE2_SPTR) source, PCRE2_ZERO_TERMINATED,
+	                     options | PCRE2_DOLLAR_ENDONLY | PCRE2_NEVER_BACKSLASH_C |
+	                         (GetDatabaseEncoding() != PG_SQL_ASCII ? PCRE2_UTF : PCRE2_NEVER_UTF),
+	                     error, offset, NULL);
+}
+
+/* Compiles a form of the pattern, or refuses it. */
+static pcre2_code *
+compile(const Pattern *pattern, const char *source)
 {
 	bool is_utf = GetDatabaseEncoding() != PG_SQL_ASCII;
 	PCRE2_UCHAR message[256];
 	PCRE2_SIZE offset;
 	int error;
 	int position = 0;
-	pcre2_code *code = pcre2_compile((PCRE2_SPTR) pattern->source, PCRE2_ZERO_TERMINATED,
-	                                 options | PCRE2_DOLLAR_ENDONLY | PCRE2_NEVER_BACKSLASH_C |
-	                                     (is_utf ? PCRE2_UTF : PCRE2_NEVER_UTF),
-	                                 &error, &offset, NULL);
+	pcre2_code *code = try_compile(source, 0, &error, &offset);
 
 	if (code != NULL)
 		return code;
 	pcre2_get_error_message(error, message, sizeof(message));
 	for (PCRE2_SIZE i = 0; i < offset; i++)
-		position += !is_utf || (pattern->source[i] & 0xC0) != 0x80;
+		position += !is_utf || (source[i] & 0xC0) != 0x80;
 	check_refuse(pattern->check, ERRCODE_INVALID_REGULAR_EXPRESSION,
 	             psprintf("a bad pattern at position %d: %s", Max(position, 1), message),
 	             "Patterns are written as in Perl.");
+}
+
+/* A pattern that reports each starting point. Settings such as (*CRLF) must stay in front. */
+static char *
+report_starts(const char *source)
+{
+	const char *rest = source;
+
+	while (strncmp(rest, "(*", 2) == 0 && isupper((unsigned char) rest[2]) && strchr(rest, ')'))
+		rest = strchr(rest, ')') + 1;
+	return psprintf("%.*s(?C)%s", (int) (rest - source), source, rest);
+}
+
+/* Reports make a pattern several times as large, so a long one has room for only one. */
+static void
+compile_watched(Pattern *pattern)
+{
+	pattern->watched =
+		try_compile(pattern->source, PCRE2_AUTO_CALLOUT, &(int){0}, &(PCRE2_SIZE){0});
+	pattern->watches_steps = pattern->watched != NULL;
+	if (!pattern->watches_steps)
+		pattern->watched = compile(pattern, report_starts(pattern->source));
 }
 
 /* Compiles a check's pattern. */
@@ -154,7 +185,8 @@ pattern_compile(const CheckDef *check)
 		pattern->recode ? pg_server_to_any(source, (int) strlen(source), PG_UTF8) : source;
 	pattern->cleanup = (MemoryContextCallback){free_pattern, pattern, NULL};
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, &pattern->cleanup);
-	pattern->code = compile(pattern, 0);
+	pattern->code = compile(pattern, pattern->source);
+	compile_watched(pattern);
 	/* It can succeed without compiling, where the pattern says (*NO_JIT). */
 	pattern->is_jitted = pcre2_jit_compile(pattern->code, PCRE2_JIT_COMPLETE) == 0 &&
 	                     strstr(source, "(*NO_JIT)") == NULL;
@@ -215,11 +247,12 @@ search_watched(Pattern *pattern, Span text)
 	Effort effort = {STEPS_FIXED + (int64) STEPS_PER_BYTE * text.length, 0};
 	int result;
 
-	if (pattern->watched == NULL)
-	{
-		pattern->watched = compile(pattern, PCRE2_AUTO_CALLOUT);
+	if (!pattern->watched_is_ready)
 		pcre2_jit_compile(pattern->watched, PCRE2_JIT_COMPLETE);
-	}
+	pattern->watched_is_ready = true;
+	pcre2_set_match_limit(watched_context, pattern->watches_steps
+	                                           ? PG_UINT32_MAX
+	                                           : (uint32) Min(effort.left, PG_UINT32_MAX));
 	pcre2_set_callout(watched_context, watch_step, &effort);
 	result = pcre2_match(pattern->watched, (PCRE2_SPTR) text.data, text.length, 0, 0, match_data,
 	                     watched_context);
