@@ -3,6 +3,7 @@
 
 #include "access/detoast.h"
 #include "access/htup_details.h"
+#include "utils/datum.h"
 #include "utils/memutils.h"
 
 #include "pg/chunk.h"
@@ -10,6 +11,8 @@
 
 /* Kept across resets, so that a usual chunk never goes back to malloc. */
 #define CHUNK_BLOCK ((Size) 256 * 1024)
+
+#define LARGE_VALUE 256
 
 /* Makes an empty chunk in the current memory context. */
 Chunk *
@@ -33,6 +36,8 @@ chunk_reset(Chunk *chunk)
 {
 	chunk->nrows = 0;
 	chunk->formed_width = 0;
+	chunk->large = NULL;
+	chunk->large_in_use = 0;
 	MemoryContextReset(chunk->memory);
 }
 
@@ -95,6 +100,48 @@ chunk_add_copy(Chunk *chunk, TupleTableSlot *slot)
 	}
 	MemoryContextSwitchTo(caller);
 	return chunk->nrows++;
+}
+
+static inline bool
+is_large(Form_pg_attribute attr, Datum value)
+{
+	return attr->attlen == -1 && VARSIZE_ANY(DatumGetPointer(value)) >= LARGE_VALUE;
+}
+
+Datum
+chunk_keep(Chunk *chunk, int column, Datum value)
+{
+	Form_pg_attribute attr = TupleDescAttr(chunk->desc, column);
+	bool large = is_large(attr, value);
+	MemoryContext caller;
+
+	if (large && chunk->large == NULL)
+		chunk->large =
+			AllocSetContextCreate(chunk->memory, "winnow large values", ALLOCSET_DEFAULT_SIZES);
+	caller = MemoryContextSwitchTo(large ? chunk->large : chunk->memory);
+	value = datumCopy(value, attr->attbyval, attr->attlen);
+	MemoryContextSwitchTo(caller);
+	return value;
+}
+
+void
+chunk_compact(Chunk *chunk)
+{
+	MemoryContext old = chunk->large;
+
+	if (old == NULL || old->mem_allocated < 2 * chunk->large_in_use + 4 * CHUNK_BYTES)
+		return;
+	chunk->large = NULL;
+	for (int row = 0; row < chunk->nrows; row++)
+	{
+		Datum *values = chunk_values(chunk, row);
+
+		for (int i = 0; i < chunk->width; i++)
+			if (!chunk_nulls(chunk, row)[i] && is_large(TupleDescAttr(chunk->desc, i), values[i]))
+				values[i] = chunk_keep(chunk, i, values[i]);
+	}
+	chunk->large_in_use = chunk->large ? chunk->large->mem_allocated : 0;
+	MemoryContextDelete(old);
 }
 
 /* Makes the rows into tuples, which spares a writer that work. They must change no more. */

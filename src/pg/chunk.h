@@ -21,6 +21,10 @@ typedef struct Chunk
 	MemoryContext memory; /* for by-reference values; emptied by chunk_reset */
 	TupleTableSlot *slot;
 
+	/* Within that memory, the large values of chunk_keep, and how many bytes were last in use. */
+	MemoryContext large;
+	Size large_in_use;
+
 	/* The same rows as tuples of so many first columns, once chunk_form has made them; else 0. */
 	int formed_width;
 	HeapTupleData *tuples;
@@ -45,6 +49,13 @@ extern void chunk_reset(Chunk *chunk);
 extern void chunk_free(Chunk *chunk);
 extern bool chunk_is_full(const Chunk *chunk);
 extern int chunk_add_copy(Chunk *chunk, TupleTableSlot *slot);
+
+/* A copy of a value for a column, which lasts while a row holds it. */
+extern Datum chunk_keep(Chunk *chunk, int column, Datum value);
+
+/* Frees such copies that no row holds, once they are many. Pointers to the others may change. */
+extern void chunk_compact(Chunk *chunk);
+
 extern void chunk_form(Chunk *chunk, TupleDesc first_columns);
 extern void chunk_share(Chunk *to, const Chunk *from);
 extern void chunk_copy_row(Chunk *to, int to_row, const Chunk *from, int from_row);

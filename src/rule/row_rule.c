@@ -3,6 +3,7 @@
 
 #include "miscadmin.h"
 #include "utils/datum.h"
+#include "utils/snapmgr.h"
 
 #include "ledger/place.h"
 #include "rule/row_rule.h"
@@ -13,13 +14,13 @@ row_rule_compile(const Workbench *bench, const Rule *rule, const char **barrier)
 {
 	const RuleShape *shape = rule_shape(rule);
 	int count = list_length(shape->written);
-	const RowView *view;
+	RowView *view;
 	RowRule *compiled;
 
 	*barrier = "it adds rows";
 	if (rule->type == RULE_INSERT)
 		return NULL;
-	view = row_view_compile(bench, shape->view, shape->written_from);
+	view = row_view_compile_for_pass(bench, shape->view, shape->written_from);
 	*barrier = view->barrier ? view->barrier : spelling_barrier(bench, rule);
 	if (*barrier != NULL)
 		return NULL;
@@ -31,12 +32,82 @@ row_rule_compile(const Workbench *bench, const Rule *rule, const char **barrier)
 	compiled->assignments = palloc(sizeof(Assignment) * count);
 	compiled->new_values = palloc(sizeof(Datum) * count);
 	compiled->new_nulls = palloc(sizeof(bool) * count);
+	if (strcmp(rule->search_path, rule->source->settings.search_path) != 0)
+		compiled->search_path = rule->search_path;
 	compiled->context = CreateStandaloneExprContext();
 	for (int i = 0; i < count; i++)
 		compiled->assignments[i] = assignment_of_rule(
 			rule, TupleDescAttr(shape->view_columns, list_nth_int(shape->written_from, i)),
 			TupleDescAttr(bench->columns, list_nth_int(shape->written, i)));
 	return compiled;
+}
+
+/* Gives a chunk's work the view's snapshot, which users' functions read under too. */
+static void
+enter_view(const RowView *view)
+{
+	if (!view->needs_snapshot)
+		return;
+	row_view_begin(unconstify(RowView *, view));
+	PushActiveSnapshot(view->snapshot);
+}
+
+static void
+leave_view(const RowView *view)
+{
+	if (view->needs_snapshot)
+		PopActiveSnapshot();
+}
+
+static inline Datum
+new_value(const RowRule *rule, int n, bool *isnull)
+{
+	Datum value = row_view_output(rule->view, n, rule->context, isnull);
+
+	assignment_convert(&rule->assignments[n], &value, isnull);
+	return value;
+}
+
+/* Is a value the same, byte for byte, as a new value of the rule? */
+static inline bool
+is_new_value(const RowRule *rule, int n, Form_pg_attribute attr, Datum value, bool isnull)
+{
+	return isnull == rule->new_nulls[n] &&
+	       (isnull || datum_image_eq(rule->new_values[n], value, attr->attbyval, attr->attlen));
+}
+
+/* Raises unless each further result of the view's joins has the values of the first. */
+static void
+require_one_result(RowRule *rule, const Chunk *chunk)
+{
+	/* A joined row lasts only until the next is read. */
+	for (int i = 0; i < rule->view->noutputs; i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(chunk->desc, list_nth_int(rule->written, i));
+
+		if (!rule->new_nulls[i])
+			rule->new_values[i] = datumCopy(rule->new_values[i], attr->attbyval, attr->attlen);
+	}
+	while (lookups_next(rule->view->lookups, rule->context))
+		for (int i = 0; i < rule->view->noutputs; i++)
+		{
+			bool isnull;
+			Datum value = new_value(rule, i, &isnull);
+
+			if (!is_new_value(rule, i, TupleDescAttr(chunk->desc, list_nth_int(rule->written, i)),
+			                  value, isnull))
+				rule_refuse_two_results(rule->rule,
+				                        psprintf(ROW_NUMBER " = " INT64_FORMAT, current_place.row));
+		}
+}
+
+void
+rule_refuse_two_results(const Rule *rule, const char *key)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
+		errmsg("view %s gives the row with %s two different sets of new values", rule->view, key),
+		errhint("A join in the view matches the row more than once."));
 }
 
 /* Gives a row its new values, all computed from the old ones. Returns whether any differs. */
@@ -48,40 +119,31 @@ update_row(RowRule *rule, Chunk *chunk, int row)
 	bool changed = false;
 
 	for (int i = 0; i < rule->view->noutputs; i++)
-	{
-		rule->new_values[i] = row_view_output(rule->view, i, rule->context, &rule->new_nulls[i]);
-		assignment_convert(&rule->assignments[i], &rule->new_values[i], &rule->new_nulls[i]);
-	}
-	MemoryContextSwitchTo(chunk->memory);
+		rule->new_values[i] = new_value(rule, i, &rule->new_nulls[i]);
+	if (rule->view->lookups != NULL && lookups_select_rows(rule->view->lookups))
+		require_one_result(rule, chunk);
 	for (int i = 0; i < rule->view->noutputs; i++)
 	{
 		int column = list_nth_int(rule->written, i);
-		Form_pg_attribute attr = TupleDescAttr(chunk->desc, column);
-		bool isnull = rule->new_nulls[i];
 
-		if (isnull == nulls[column] &&
-		    (isnull ||
-		     datum_image_eq(rule->new_values[i], values[column], attr->attbyval, attr->attlen)))
+		if (is_new_value(rule, i, TupleDescAttr(chunk->desc, column), values[column],
+		                 nulls[column]))
 			continue;
-		values[column] = isnull ? 0 : datumCopy(rule->new_values[i], attr->attbyval, attr->attlen);
-		nulls[column] = isnull;
+		nulls[column] = rule->new_nulls[i];
+		values[column] = nulls[column] ? 0 : chunk_keep(chunk, column, rule->new_values[i]);
 		changed = true;
 	}
-	MemoryContextSwitchTo(rule->context->ecxt_per_tuple_memory);
 	return changed;
 }
 
-/* Applies a rule to each row of a chunk. The rows that it removes leave the chunk. */
-void
-row_rule_apply(RowRule *rule, Workbench *bench, Chunk *chunk)
+/* Returns how many rows are left, for a rule that removes some. */
+static int
+apply_to_rows(RowRule *rule, Chunk *chunk)
 {
 	RuleType type = rule->rule->type;
-	MemoryContext caller;
+	const RowView *view = rule->view;
 	int kept = 0;
 
-	if (type == RULE_MOVE && rule->mover == NULL)
-		rule->mover = mover_create(bench, rule->rule, bench->columns);
-	caller = MemoryContextSwitchTo(rule->context->ecxt_per_tuple_memory);
 	for (int row = 0; row < chunk->nrows; row++)
 	{
 		bool selected;
@@ -89,7 +151,8 @@ row_rule_apply(RowRule *rule, Workbench *bench, Chunk *chunk)
 		CHECK_FOR_INTERRUPTS();
 		current_place.row = chunk_row_number(chunk, row);
 		rule->context->ecxt_scantuple = chunk_slot(chunk, row);
-		selected = ExecQual(rule->view->filter, rule->context);
+		selected = ExecQual(view->filter, rule->context) &&
+		           (view->lookups == NULL || lookups_first(view->lookups, rule->context));
 		if (type == RULE_UPDATE)
 			rule->effect.changed += selected && update_row(rule, chunk, row);
 		else if (!selected)
@@ -97,9 +160,30 @@ row_rule_apply(RowRule *rule, Workbench *bench, Chunk *chunk)
 		else if (type == RULE_MOVE)
 			mover_put(rule->mover, chunk_values(chunk, row), chunk_nulls(chunk, row));
 	}
+	return kept;
+}
+
+/* Applies a rule to each row of a chunk. The rows that it removes leave the chunk. */
+void
+row_rule_apply(RowRule *rule, Workbench *bench, Chunk *chunk)
+{
+	Persona persona = {0};
+	MemoryContext caller;
+	int kept;
+
+	if (rule->search_path != NULL)
+		persona = persona_enter_path(rule->search_path);
+	if (rule->rule->type == RULE_MOVE && rule->mover == NULL)
+		rule->mover = mover_create(bench, rule->rule, bench->columns);
+	enter_view(rule->view);
+	caller = MemoryContextSwitchTo(rule->context->ecxt_per_tuple_memory);
+	kept = apply_to_rows(rule, chunk);
 	MemoryContextSwitchTo(caller);
 	ResetExprContext(rule->context);
-	if (type != RULE_UPDATE)
+	leave_view(rule->view);
+	if (rule->search_path != NULL)
+		persona_leave(persona);
+	if (rule->rule->type != RULE_UPDATE)
 	{
 		rule->effect.vanished += chunk->nrows - kept;
 		chunk->nrows = kept;
@@ -110,16 +194,30 @@ row_rule_apply(RowRule *rule, Workbench *bench, Chunk *chunk)
 void
 row_rule_finish(RowRule *rule)
 {
+	row_view_end(rule->view);
 	if (rule->mover != NULL)
 		mover_finish(rule->mover);
+}
+
+RowView *
+push_compile(const Workbench *bench, Oid view, const List *outputs)
+{
+	RowView *push = row_view_compile_for_pass(bench, view, outputs);
+
+	if (push->barrier == NULL &&
+	    (push->filter != NULL || (push->lookups != NULL && lookups_select_rows(push->lookups))))
+		push->barrier = "its view has a condition";
+	return push;
 }
 
 /* Computes the push view's rows. */
 void
 push_rows(const RowView *push, ExprContext *context, const Chunk *staged, Chunk *pushed)
 {
-	MemoryContext caller = MemoryContextSwitchTo(pushed->memory);
+	MemoryContext caller;
 
+	enter_view(push);
+	caller = MemoryContextSwitchTo(pushed->memory);
 	chunk_reset(pushed);
 	for (int row = 0; row < staged->nrows; row++)
 	{
@@ -134,4 +232,5 @@ push_rows(const RowView *push, ExprContext *context, const Chunk *staged, Chunk 
 	}
 	pushed->nrows = staged->nrows;
 	MemoryContextSwitchTo(caller);
+	leave_view(push);
 }

@@ -9,11 +9,12 @@
 typedef struct RowRule
 {
 	const Rule *rule;
-	const RowView *view;
+	RowView *view;
 	List *written;
 	Assignment *assignments;
 	Datum *new_values;
 	bool *new_nulls;
+	const char *search_path; /* NULL if it is the source's */
 	ExprContext *context;
 	Mover *mover;
 	Effect effect;
@@ -24,6 +25,12 @@ extern RowRule *row_rule_compile(const Workbench *bench, const Rule *rule, const
 
 extern void row_rule_apply(RowRule *rule, Workbench *bench, Chunk *chunk);
 extern void row_rule_finish(RowRule *rule);
+
+/* Raises for an update whose view has two different results for the row with a key. */
+extern void rule_refuse_two_results(const Rule *rule, const char *key);
+
+/* Compiles the push view, for a pass that must end it with row_view_end. */
+extern RowView *push_compile(const Workbench *bench, Oid view, const List *outputs);
 
 /* Fills pushed from a chunk of stage rows. Its values may point into them. */
 extern void push_rows(const RowView *push, ExprContext *context, const Chunk *staged,

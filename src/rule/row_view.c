@@ -4,61 +4,35 @@
 #include "access/attmap.h"
 #include "access/sysattr.h"
 #include "access/table.h"
-#include "catalog/pg_inherits.h"
+#include "access/xact.h"
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
-#include "nodes/nodeFuncs.h"
-#include "optimizer/clauses.h"
-#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
-#include "rewrite/rewriteHandler.h"
-#include "rewrite/rewriteManip.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/rls.h"
+#include "utils/snapmgr.h"
 
-#include "catalog/value_map.h"
-#include "pg/ascii.h"
 #include "pg/census.h"
 #include "pg/citus.h"
 #include "pg/expression.h"
 #include "pg/relation.h"
 #include "rule/row_view.h"
 
-/* A view's query, and how its references to the stage become positions in a chunk. */
+/* A view's query, and where the stage is in its range table. */
 typedef struct Reading
 {
 	Query *query;
 	int stage_index;
-	AttrMap *positions;
 	const char *barrier;
 } Reading;
 
-typedef struct Condition
-{
-	Node *clause;
-	Cost cost;
-	int order;
-} Condition;
-
-/* Why a query is more than a filter and a projection of one table, or NULL. */
+/* Why a query reads more than one row of one table, or NULL. */
 static const char *
-why_not_plain(const Query *query)
+why_not_alone(const Query *query)
 {
-	if (query->hasAggs || query->groupClause != NIL || query->havingQual != NULL ||
-	    query->groupingSets != NIL)
-		return "its view groups rows";
-	if (query->hasWindowFuncs)
-		return "its view has a window function";
-	if (query->hasSubLinks || query->cteList != NIL)
+	if (query->hasSubLinks)
 		return "its view has a subquery";
-	if (query->setOperations != NULL || query->hasTargetSRFs)
-		return "its view can give several rows for one";
-	if (query->distinctClause != NIL || query->sortClause != NIL || query->limitCount != NULL ||
-	    query->limitOffset != NULL || query->rowMarks != NIL)
-		return "its view has DISTINCT, ORDER BY, LIMIT or a locking clause";
 	if (list_length(query->jointree->fromlist) != 1 ||
 	    !IsA(linitial(query->jointree->fromlist), RangeTblRef))
 		return "its view has a join";
@@ -67,15 +41,11 @@ why_not_plain(const Query *query)
 
 /* Why reading the stage rows from memory would skip something that SQL would do, or NULL. */
 static const char *
-why_not_direct(const Workbench *bench, Oid view, const RangeTblEntry *read)
+why_not_direct(const Workbench *bench, Oid view)
 {
-	Oid viewed = source_is_shard(bench->source) ? bench->source->whole_stage : bench->stage;
-	Relation stage;
+	Relation stage = table_open(bench->stage, NoLock);
 	bool plain;
 
-	if (read->rtekind != RTE_RELATION || read->relid != viewed || read->tablesample != NULL)
-		return "its view reads something other than the stage table";
-	stage = table_open(bench->stage, NoLock);
 	plain = !stage->rd_rel->relrowsecurity && !stage->rd_rel->relhassubclass &&
 	        stage->rd_rules == NULL &&
 	        (stage->trigdesc == NULL ||
@@ -89,82 +59,49 @@ why_not_direct(const Workbench *bench, Oid view, const RangeTblEntry *read)
 	return NULL;
 }
 
-/* Reads a view's query. */
-static Reading
-read_view(const Workbench *bench, Oid relid)
+/* The place in the range table of the first item of FROM that is the stage, or 0. */
+static int
+find_stage(const Workbench *bench, const Query *query)
 {
-	Relation view = table_open(relid, AccessShareLock);
-	Reading reading = {0};
+	Oid viewed = source_is_shard(bench->source) ? bench->source->whole_stage : bench->stage;
+	ListCell *cell;
 
-	/* Copy the query: the relcache owns it, and an invalidation may free it mid-run. */
-	reading.query = copyObjectImpl(get_view_query(view));
-	table_close(view, NoLock);
-	reading.barrier = why_not_plain(reading.query);
+	foreach (cell, query->rtable)
+	{
+		const RangeTblEntry *entry = lfirst(cell);
+
+		if (entry->rtekind == RTE_RELATION && entry->relid == viewed && entry->tablesample == NULL)
+			return foreach_current_index(cell) + 1;
+	}
+	return 0;
+}
+
+static Reading
+read_view(const Workbench *bench, Oid view)
+{
+	Reading reading = {.query = view_query(view)};
+
+	reading.barrier = query_why_not_plain(reading.query);
 	if (reading.barrier != NULL)
 		return reading;
-	reading.stage_index = linitial_node(RangeTblRef, reading.query->jointree->fromlist)->rtindex;
-	reading.barrier =
-		why_not_direct(bench, relid, rt_fetch(reading.stage_index, reading.query->rtable));
-	reading.positions = bench->positions;
+	reading.stage_index = find_stage(bench, reading.query);
+	reading.barrier = reading.stage_index == 0
+	                      ? "its view reads something other than the stage table"
+	                      : why_not_direct(bench, view);
 	return reading;
 }
 
-/* Plans an expression as the planner would, proves it local and points it at a chunk's columns. */
-static Node *
-localize(Reading *reading, Node *expression)
+/* Reads a view that is to look nothing up. */
+static Reading
+read_lone_view(const Workbench *bench, Oid view)
 {
-	bool whole_row;
+	Reading reading = read_view(bench, view);
 
-	expression = (Node *) expression_planner((Expr *) expression);
-	if (reading->barrier == NULL)
-		reading->barrier = expression_why_not_local(expression);
-	if (reading->barrier != NULL)
-		return expression;
-	convert_saop_to_hashed_saop(expression);
-	return map_variable_attnos(expression, reading->stage_index, 0, reading->positions, InvalidOid,
-	                           &whole_row);
+	if (reading.barrier == NULL)
+		reading.barrier = why_not_alone(reading.query);
+	return reading;
 }
 
-/* Cheapest first, then as the planner lists them. */
-static int
-compare_conditions(const void *a, const void *b)
-{
-	const Condition *left = a;
-	const Condition *right = b;
-
-	if (left->cost != right->cost)
-		return left->cost < right->cost ? -1 : 1;
-	return left->order - right->order;
-}
-
-/*
- * Orders a filter's conditions as a scan would, so that one which can throw meets the same rows in
- * a pass as in SQL: constant ones first, then by cost, with equalities last among equals.
- */
-static List *
-order_conditions(List *clauses)
-{
-	int count = list_length(clauses);
-	Condition *conditions = palloc(sizeof(Condition) * count);
-
-	for (int i = 0; i < count; i++)
-	{
-		Node *clause = list_nth(clauses, i);
-		bool equality = is_opclause(clause) && list_length(((OpExpr *) clause)->args) == 2 &&
-		                op_mergejoinable(((OpExpr *) clause)->opno, exprType(get_leftop(clause)));
-		QualCost cost;
-
-		cost_qual_eval_node(&cost, clause, NULL);
-		conditions[i] = (Condition){clause, contain_var_clause(clause) ? cost.per_tuple : -1,
-		                            equality ? count + i : i};
-	}
-	qsort(conditions, count, sizeof(Condition), compare_conditions);
-	for (int i = 0; i < count; i++)
-		lfirst(list_nth_cell(clauses, i)) = conditions[i].clause;
-	return clauses;
-}
-
-/* The expression of one of a view's columns. */
 static Node *
 output_expression(const Reading *reading, int column)
 {
@@ -173,93 +110,99 @@ output_expression(const Reading *reading, int column)
 
 /* Is a view's _row the stage row's own? */
 static bool
-keeps_row_number(const Workbench *bench, Reading *reading, Oid view)
+keeps_row_number(const Workbench *bench, const Reading *reading, Lookups *lookups, int column)
 {
-	const Node *number =
-		localize(reading, output_expression(reading, get_attnum(view, ROW_NUMBER) - 1));
+	int copied;
 
-	return IsA(number, Var) && ((const Var *) number)->varattno == bench->columns->natts;
+	lookups_compile_output(lookups, output_expression(reading, column), &copied);
+	return copied == bench->columns->natts - 1;
 }
 
-/* Is it an ordinary table, whose committed rows are the same to any session of a role? */
-static bool
-table_is_shared(Oid relid)
-{
-	return get_rel_relkind(relid) == RELKIND_RELATION &&
-	       get_rel_persistence(relid) != RELPERSISTENCE_TEMP && !has_subclass(relid) &&
-	       check_enable_rls(relid, InvalidOid, true) != RLS_ENABLED && !citus_has_table(relid);
-}
-
-/* Puts in place of each look-up its value, where any session would read the same value map. */
-static Node *
-skip_look_ups(Node *node, void *arg)
-{
-	RowView *compiled = arg;
-	const FuncExpr *call = (const FuncExpr *) node;
-	const Const *map;
-
-	if (node == NULL || !IsA(node, FuncExpr) || !function_is_look_up(call->funcid))
-		return expression_tree_mutator(node, skip_look_ups, arg);
-	map = linitial(call->args);
-	if (!IsA(map, Const) || map->constisnull || !table_is_shared(DatumGetObjectId(map->constvalue)))
-		return node;
-	compiled->looks_up = true;
-	return skip_look_ups(lsecond(call->args), arg);
-}
-
-/* Compiles a view's query, or says why it is a barrier. */
+/* Compiles a view's query, or says why it is a barrier. Its _row is a column of it, or -1. */
 static RowView *
-compile(Reading reading, const List *outputs)
+compile(const Workbench *bench, Reading reading, const List *outputs, int row_number)
 {
-	RowView *compiled = palloc0(sizeof(RowView));
-	List *expressions = NIL;
-	Node *filter = NULL;
+	RowView *view = palloc0(sizeof(RowView));
+	Verdict *verdict;
+	Lookups *lookups;
 
-	if (reading.barrier == NULL)
-		filter = localize(&reading, reading.query->jointree->quals);
-	for (int i = 0; i < list_length(outputs) && reading.barrier == NULL; i++)
-		expressions = lappend(
-			expressions, localize(&reading, output_expression(&reading, list_nth_int(outputs, i))));
-	compiled->barrier = reading.barrier;
-	if (compiled->barrier != NULL)
-		return compiled;
-
-	compiled->is_portable = !contain_mutable_functions(skip_look_ups(
-								(Node *) list_make2(filter, expressions), compiled)) &&
-	                        !expression_calls_user_code((Node *) reading.query);
-	compiled->filter = ascii_quicken(ExecInitQual(
-		order_conditions(make_ands_implicit(canonicalize_qual((Expr *) filter, false))), NULL));
-	compiled->noutputs = list_length(outputs);
-	compiled->outputs = palloc0(sizeof(ExprState *) * compiled->noutputs);
-	compiled->copies = palloc(sizeof(int) * compiled->noutputs);
-	for (int i = 0; i < compiled->noutputs; i++)
-	{
-		Node *expression = list_nth(expressions, i);
-
-		if (IsA(expression, Var))
-			compiled->copies[i] = ((Var *) expression)->varattno - 1;
-		else
-			compiled->outputs[i] = ascii_quicken(ExecInitExpr((Expr *) expression, NULL));
-	}
-	return compiled;
+	view->barrier = reading.barrier;
+	if (view->barrier != NULL)
+		return view;
+	verdict = palloc(sizeof(Verdict));
+	*verdict = (Verdict){.is_portable = true};
+	lookups = lookups_create(bench, reading.query, reading.stage_index, verdict);
+	view->filter = lookups_compile_from(lookups);
+	if (row_number >= 0 && !keeps_row_number(bench, &reading, lookups, row_number) &&
+	    verdict->barrier == NULL)
+		verdict->barrier = "its view computes _row";
+	view->noutputs = list_length(outputs);
+	view->outputs = palloc(sizeof(ExprState *) * view->noutputs);
+	view->copies = palloc(sizeof(int) * view->noutputs);
+	for (int i = 0; i < view->noutputs; i++)
+		view->outputs[i] = lookups_compile_output(
+			lookups, output_expression(&reading, list_nth_int(outputs, i)), &view->copies[i]);
+	if (lookups_finish(lookups))
+		view->lookups = lookups;
+	verdict_add_calls(verdict, (Node *) reading.query);
+	view->barrier = verdict->barrier;
+	view->is_portable = verdict->is_portable;
+	view->calls_user_code = verdict->calls_user_code;
+	view->tables = verdict->tables;
+	return view;
 }
 
-/* Compiles a view that names the stage's rows by their numbers. */
 RowView *
 row_view_compile(const Workbench *bench, Oid view, const List *outputs)
 {
-	Reading reading = read_view(bench, view);
-
-	if (reading.barrier == NULL && !keeps_row_number(bench, &reading, view))
-		reading.barrier = "its view computes _row";
-	return compile(reading, outputs);
+	return compile(bench, read_lone_view(bench, view), outputs, get_attnum(view, ROW_NUMBER) - 1);
 }
 
-/* Compiles one that need not. */
 RowView *
 row_view_compile_unnumbered(const Workbench *bench, Oid view, const List *outputs)
 {
-	return compile(read_view(bench, view), outputs);
+	Reading reading = read_lone_view(bench, view);
+
+	if (reading.barrier == NULL && (contain_mutable_functions((Node *) reading.query) ||
+	                                expression_calls_user_code((Node *) reading.query)))
+		reading.barrier = "its view may depend on the session";
+	return compile(bench, reading, outputs, -1);
+}
+
+RowView *
+row_view_compile_for_pass(const Workbench *bench, Oid view, const List *outputs)
+{
+	RowView *compiled =
+		compile(bench, read_view(bench, view), outputs, get_attnum(view, ROW_NUMBER) - 1);
+
+	compiled->needs_snapshot = compiled->lookups != NULL || compiled->calls_user_code;
+	return compiled;
+}
+
+void
+row_view_begin(RowView *view)
+{
+	if (!view->needs_snapshot || view->snapshot != NULL)
+		return;
+	CommandCounterIncrement();
+	PushCopiedSnapshot(GetActiveSnapshot());
+	UpdateActiveSnapshotCommandId();
+	view->owner = CurrentResourceOwner;
+	view->snapshot = RegisterSnapshot(GetActiveSnapshot());
+	PopActiveSnapshot();
+	if (view->lookups != NULL)
+		lookups_begin(view->lookups, view->snapshot);
+}
+
+void
+row_view_end(RowView *view)
+{
+	if (view->snapshot == NULL)
+		return;
+	if (view->lookups != NULL)
+		lookups_end(view->lookups);
+	UnregisterSnapshotFromOwner(view->snapshot, view->owner);
+	view->snapshot = NULL;
 }
 
 /*
@@ -274,7 +217,7 @@ view_columns_read(const Workbench *bench, Oid view, const List *outputs)
 	Bitmapset *columns = NULL;
 	ListCell *cell;
 
-	if (reading.barrier != NULL)
+	if (reading.barrier != NULL || why_not_alone(reading.query) != NULL)
 		return bms_add_range(NULL, 0, bench->columns->natts - 1);
 	foreach (cell, outputs)
 		pull_varattnos(output_expression(&reading, lfirst_int(cell)), reading.stage_index,

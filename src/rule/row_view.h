@@ -4,22 +4,40 @@
 
 #include "executor/executor.h"
 
-#include "rule/workbench.h"
+#include "rule/lookup/lookups.h"
 
 typedef struct RowView
 {
 	const char *barrier; /* why the view is not row-local; if set, the rest is not */
-	bool is_portable;    /* it does not depend on the session either */
-	bool looks_up;       /* though it may on a value map */
-	ExprState *filter;
+	bool is_portable;    /* a worker with the same role, settings and snapshot gives the same */
+	List *tables;        /* the OIDs of the tables and value maps that it looks up */
+	bool calls_user_code;
+	ExprState *filter; /* its conditions on the stage row alone */
+	Lookups *lookups;  /* its joins and subqueries, or NULL */
 	int noutputs;
 	ExprState **outputs; /* NULL for one that is just a stage column */
 	int *copies;         /* that column */
+
+	bool needs_snapshot;
+	Snapshot snapshot; /* during a pass */
+	ResourceOwner owner;
 } RowView;
 
-/* The outputs are columns of the view, counted from 0. */
+/* For a view with the stage's _row. The outputs are columns of the view, counted from 0. */
+extern RowView *row_view_compile_for_pass(const Workbench *bench, Oid view, const List *outputs);
+
+/* The same without joins and subqueries, so that the expressions can be evaluated at any time. */
 extern RowView *row_view_compile(const Workbench *bench, Oid view, const List *outputs);
+
+/* For a view that needs no _row, and gives the same for a row at any time and in any session. */
 extern RowView *row_view_compile_unnumbered(const Workbench *bench, Oid view, const List *outputs);
+
+/*
+ * Around a pass. Look-ups see the active snapshot, and what this transaction has written so far.
+ * The first chunk begins a view that has not been begun.
+ */
+extern void row_view_begin(RowView *view);
+extern void row_view_end(RowView *view);
 
 /* The stage columns that some of a view's columns read, as positions in bench->columns. */
 extern Bitmapset *view_columns_read(const Workbench *bench, Oid view, const List *outputs);
