@@ -8,6 +8,8 @@
 
 #include "check/document.h"
 
+#define MAX_FAULTS_KEPT 100
+
 struct DocumentNode
 {
 	PathStep step;
@@ -21,6 +23,7 @@ typedef struct Walk
 {
 	FaultFunction report;
 	void *arg;
+	int64 room;            /* for further faults; below 0, those that were left out */
 	MemoryContext scratch; /* made for the first fault */
 } Walk;
 
@@ -87,6 +90,8 @@ tell(Walk *walk, const Fault *fault)
 {
 	MemoryContext caller = CurrentMemoryContext;
 
+	if (walk->room-- <= 0)
+		return;
 	if (walk->scratch == NULL)
 		walk->scratch = AllocSetContextCreate(caller, "winnow fault", ALLOCSET_DEFAULT_SIZES);
 	MemoryContextSwitchTo(walk->scratch);
@@ -226,11 +231,12 @@ report_no_document(Walk *walk, const DocumentNode *root)
 	}
 }
 
-/* Judges a document. */
-void
-document_judge(const DocumentNode *root, Jsonb *document, FaultFunction report, void *arg)
+/* Reports up to so many faults, and returns how many more there are. */
+static int64
+walk_document(const DocumentNode *root, Jsonb *document, int64 limit, FaultFunction report,
+              void *arg)
 {
-	Walk walk = {report, arg, NULL};
+	Walk walk = {report, arg, limit, NULL};
 	JsonbValue value;
 
 	if (document == NULL)
@@ -239,6 +245,25 @@ document_judge(const DocumentNode *root, Jsonb *document, FaultFunction report, 
 		visit(&walk, root, NULL, json_root(document, &value));
 	if (walk.scratch != NULL)
 		MemoryContextDelete(walk.scratch);
+	return Max(-walk.room, 0);
+}
+
+void
+document_judge(const DocumentNode *root, Jsonb *document, FaultFunction report, void *arg)
+{
+	walk_document(root, document, PG_INT64_MAX, report, arg);
+}
+
+char *
+document_judge_first(const DocumentNode *root, Jsonb *document, FaultFunction report, void *arg)
+{
+	int64 more = walk_document(root, document, MAX_FAULTS_KEPT, report, arg);
+
+	if (more == 0)
+		return NULL;
+	return psprintf("this check has " INT64_FORMAT
+	                " more %s in the value; only the first %d are kept",
+	                more, more == 1 ? "finding" : "findings", MAX_FAULTS_KEPT);
 }
 
 /* Where a fault is. */

@@ -46,6 +46,10 @@ extern void document_require_json(const CheckDef *check, Oid type);
 extern void document_judge(const DocumentNode *root, Jsonb *document, FaultFunction report,
                            void *arg);
 
+/* Reports only the first hundred. If there are more, returns a sentence that says how many. */
+extern char *document_judge_first(const DocumentNode *root, Jsonb *document, FaultFunction report,
+                                  void *arg);
+
 /* Where the fault is, with each [*] as its element's number; and what it is. */
 extern char *fault_path(const Fault *fault);
 extern char *fault_explain(const Fault *fault);
