@@ -28,8 +28,11 @@ chunk_store_create(ResourceOwner keeper)
 static void
 write_chunk(Message *message, const void *chunk)
 {
+	Chunk unformed = *(const Chunk *) chunk;
+
+	unformed.formed_width = 0;
 	message->position = VARHDRSZ;
-	message_put_chunk(message, chunk);
+	message_put_chunk(message, &unformed);
 }
 
 void

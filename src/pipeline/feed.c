@@ -43,7 +43,6 @@ stream_next(Feed *feed)
 
 	if (!self->rows->next(self->rows, self->chunk))
 		return false;
-	self->chunk->formed_width = 0; /* the rules may change the rows */
 	if (self->editor != NULL)
 		self->editor->edit(self->editor, self->chunk);
 	return true;

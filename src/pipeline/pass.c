@@ -144,15 +144,13 @@ transform_here(const Pass *pass, int first_rule)
 	const Transform *transform = &pass->plan.transform;
 	Chunk *staged = pass->rows->staged;
 	bool is_wanted = pass->plan.only == 0 || has_row(staged, pass->plan.only);
-	int nrows;
+	int nrows = staged->nrows;
 
-	if (first_rule < list_length(transform->rules))
-		staged->formed_width = 0;
 	transform_rules(transform, first_rule, list_length(transform->rules), staged, is_wanted);
-	nrows = staged->nrows;
 	transform_reject_wide(staged, pass->sink);
-	if (staged->nrows < nrows)
-		staged->formed_width = 0;
+	if (staged->formed_width == 0 || staged->nrows < nrows ||
+	    first_rule < list_length(transform->rules))
+		transform_form(transform, staged);
 	if (transform->view == NULL || !is_wanted)
 		return false;
 	transform_push(transform, pass->rows, pass->sink);

@@ -71,6 +71,7 @@ plan_barrier(const RulePlan *plan, const Workbench *bench, PlannedRule *planned)
 		return;
 	shape = rule_shape(planned->rule);
 	planned->is_merged = can_merge(plan, bench, planned->rule, shape);
+	planned->unread = planned->is_merged ? view_columns_unread(shape->view, bench) : NULL;
 	planned->is_cross_row = planned->rule->type != RULE_INSERT &&
 	                        !view_judges_rows_apart(view_query(shape->view), shape, bench->stage);
 }

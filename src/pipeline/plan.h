@@ -16,6 +16,7 @@ typedef struct PlannedRule
 	RowRule *local;   /* NULL for a barrier */
 	const char *barrier;
 	bool is_merged; /* a barrier whose view is merged into the next pass; others change the stage */
+	Bitmapset *unread; /* the stage columns that such a view does not need */
 	bool is_cross_row; /* a barrier whose result for a row can depend on the other rows */
 	Effect effect;     /* once it has run */
 	Deadline deadline;

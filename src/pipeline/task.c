@@ -87,6 +87,22 @@ get_strings(Message *message)
 	return strings;
 }
 
+/* Reads a flag for each of so many columns. */
+static Bitmapset *
+get_columns(Message *message, int count)
+{
+	Bitmapset *columns = NULL;
+
+	for (int column = 0; column < count; column++)
+	{
+		bool is_member;
+
+		message_get(message, &is_member, sizeof(bool));
+		columns = is_member ? bms_add_member(columns, column) : columns;
+	}
+	return columns;
+}
+
 void
 task_write_setup(Message *setup, const void *arg)
 {
@@ -107,6 +123,8 @@ task_write_setup(Message *setup, const void *arg)
 	message_put(setup, &share->batch_id, sizeof(int64));
 	put_strings(setup, names);
 	put_strings(setup, observed);
+	for (int column = 0; column < transform->bench->columns->natts; column++)
+		message_put(setup, &(bool){bms_is_member(column, transform->unstaged)}, sizeof(bool));
 	message_put(setup, &share->pushes, sizeof(bool));
 	message_put_string(setup, signature_of(transform, share->pushes));
 	if (!share->pushes)
@@ -258,7 +276,7 @@ write_answer(void *arg)
 		message_put_chunk(worker->task, rows->pushed);
 		message_put_chunk(worker->task, rows->typed);
 	}
-	chunk_form(rows->staged, rows->staged->desc);
+	transform_form(&worker->transform, rows->staged);
 	message_put_chunk(worker->task, rows->staged);
 }
 
@@ -363,6 +381,7 @@ prepare(Message *setup)
 	worker->chunks = task_chunks_create(bench->columns);
 	worker->rows.staged = chunk_create(bench->columns);
 	plan = prepare_rules(worker, setup);
+	worker->transform.unstaged = get_columns(setup, bench->columns->natts);
 	message_get(setup, &pushes, sizeof(bool));
 	signature = message_get_string(setup);
 	if (pushes)

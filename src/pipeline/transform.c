@@ -66,6 +66,20 @@ transform_push(const Transform *transform, const RowForms *rows, FindingSink *si
 	place_leave();
 }
 
+void
+transform_form(const Transform *transform, Chunk *staged)
+{
+	Size cells = (Size) staged->nrows * staged->width;
+	bool *nulls = staged->nulls;
+
+	staged->nulls = memcpy(MemoryContextAlloc(staged->memory, cells), nulls, cells);
+	for (int column = -1; (column = bms_next_member(transform->unstaged, column)) >= 0;)
+		for (Size cell = column; cell < cells; cell += staged->width)
+			staged->nulls[cell] = true;
+	chunk_form(staged, staged->desc);
+	staged->nulls = nulls;
+}
+
 /* An upper bound on the size of a row in a table, once its long values are out of line. */
 static Size
 stored_size(const Chunk *chunk, int row)

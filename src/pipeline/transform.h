@@ -26,6 +26,7 @@ typedef struct Transform
 	const List *rules;   /* of PlannedRule */
 	const RowView *view; /* the push view, or NULL if the transform ends with the rules */
 	const Push *push;
+	const Bitmapset *unstaged; /* columns that the stage table can do without until the next pass */
 } Transform;
 
 /* A chunk's rows in the forms that they take. Each form has the same rows as the last, or fewer. */
@@ -51,6 +52,9 @@ extern void transform_rules(const Transform *transform, int first, int end, Chun
 
 /* Fills pushed and typed from staged. */
 extern void transform_push(const Transform *transform, const RowForms *rows, FindingSink *sink);
+
+/* Makes the tuples for the stage table. */
+extern void transform_form(const Transform *transform, Chunk *staged);
 
 /* Rejects the rows that do not fit a page of the stage table, and takes them out of the chunk. */
 extern void transform_reject_wide(Chunk *staged, FindingSink *sink);

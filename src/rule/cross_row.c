@@ -1,9 +1,11 @@
 /* Telling the rules whose result for one row can depend on the table's other rows. */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "access/transam.h"
 #include "catalog/pg_class.h"
 #include "nodes/nodeFuncs.h"
+#include "parser/parse_relation.h"
 #include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 
@@ -18,6 +20,8 @@ typedef struct Readings
 	Oid table;
 	List *views; /* those that the walk is inside */
 	int count;
+	Bitmapset *attnums; /* that are read, less FirstLowInvalidHeapAttributeNumber */
+	bool calls_user_code; /* which may read any */
 } Readings;
 
 /* Has a user's function the table's name in its text? What a body reads cannot be known better. */
@@ -33,6 +37,33 @@ function_names_table(Oid function, void *readings)
 	               ->nrows > 0;
 }
 
+static bool
+function_may_read(Oid function, void *arg pg_attribute_unused())
+{
+	return function >= FirstNormalObjectId && func_volatile(function) != PROVOLATILE_IMMUTABLE;
+}
+
+/* The parser has noted the columns that a query reads, for the check of privileges. */
+static void
+note_columns(Readings *readings, const Query *query)
+{
+	ListCell *cell;
+
+	foreach (cell, query->rtable)
+	{
+		RangeTblEntry *entry = lfirst(cell);
+
+		if (entry->relid != readings->table)
+			continue;
+#if PG_VERSION_NUM >= 160000
+		readings->attnums = bms_add_members(
+			readings->attnums, getRTEPermissionInfo(query->rteperminfos, entry)->selectedCols);
+#else
+		readings->attnums = bms_add_members(readings->attnums, entry->selectedCols);
+#endif
+	}
+}
+
 /* Counts a query's readings of the table. On 15, a view names itself as OLD and NEW. */
 static bool
 count_readings(Node *node, void *arg)
@@ -43,7 +74,12 @@ count_readings(Node *node, void *arg)
 	if (node == NULL)
 		return false;
 	if (IsA(node, Query))
+	{
+		note_columns(readings, (Query *) node);
 		return query_tree_walker((Query *) node, count_readings, arg, QTW_EXAMINE_RTES_BEFORE);
+	}
+	readings->calls_user_code =
+		readings->calls_user_code || check_functions_in_node(node, function_may_read, NULL);
 	readings->count += check_functions_in_node(node, function_names_table, readings);
 	if (!IsA(node, RangeTblEntry))
 		return expression_tree_walker(node, count_readings, arg);
@@ -58,13 +94,35 @@ count_readings(Node *node, void *arg)
 	return false;
 }
 
+static Readings
+find_readings(Oid view, Oid table)
+{
+	Readings readings = {.table = table, .views = list_make1_oid(view)};
+
+	count_readings((Node *) view_query(view), &readings);
+	return readings;
+}
+
 int
 view_count_readings(Oid view, Oid table)
 {
-	Readings readings = {table, list_make1_oid(view), 0};
+	return find_readings(view, table).count;
+}
 
-	count_readings((Node *) view_query(view), &readings);
-	return readings.count;
+Bitmapset *
+view_columns_unread(Oid view, const Workbench *bench)
+{
+	Readings readings = find_readings(view, bench->stage);
+	Bitmapset *unread = NULL;
+
+	if (readings.calls_user_code ||
+	    bms_is_member(InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber, readings.attnums))
+		return NULL;
+	for (int i = 0; i < bench->positions->maplen; i++)
+		if (bench->positions->attnums[i] > 0 &&
+		    !bms_is_member(i + 1 - FirstLowInvalidHeapAttributeNumber, readings.attnums))
+			unread = bms_add_member(unread, bench->positions->attnums[i] - 1);
+	return bms_del_member(unread, bench->columns->natts - 1);
 }
 
 int

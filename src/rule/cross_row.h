@@ -4,10 +4,13 @@
 
 #include "nodes/parsenodes.h"
 
-#include "catalog/rule.h"
+#include "rule/workbench.h"
 
 /* How often a view reads a table: itself, through other views, or in a function that names it. */
 extern int view_count_readings(Oid view, Oid table);
+
+/* The columns of a stage that a view is sure not to read, as positions in bench->columns. */
+extern Bitmapset *view_columns_unread(Oid view, const Workbench *bench);
 
 /* The table's place in a query's own range table, or 0. */
 extern int query_find_table(const Query *query, Oid table);

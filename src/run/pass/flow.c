@@ -73,11 +73,11 @@ require_feed(Flow *flow)
 /* Runs a pass, which fills the stage table and perhaps a store. With a view, it ends in the push.
  */
 static void
-run_pass(Flow *flow, const List *rules, const RowView *view, ChunkStore *store)
+run_pass(Flow *flow, const List *rules, const RowView *view, const PlannedRule *next, ChunkStore *store)
 {
 	Input *input = flow->input;
 	const Replay *replay = input->unit->replay;
-	PassPlan plan = {.transform = {input->bench, rules, view, input->push},
+	PassPlan plan = {.transform = {input->bench, rules, view, input->push, next ? next->unread : NULL},
 	                 .batch_id = input->record.batch_id,
 	                 .nworkers = input->max_workers,
 	                 .only = replay ? replay->row : 0};
@@ -117,7 +117,7 @@ static void
 run_to_stage(Flow *flow, const List *rules, const RowView *view)
 {
 	if (rules != NIL || view != NULL || flow->feed != NULL)
-		run_pass(flow, rules, view, NULL);
+		run_pass(flow, rules, view, NULL, NULL);
 }
 
 /* Takes the rows through some row-local rules, and then through a barrier. */
@@ -135,7 +135,7 @@ run_to_barrier(Flow *flow, const List *rules, PlannedRule *barrier)
 		return;
 	}
 	store = chunk_store_create(CurrentResourceOwner);
-	run_pass(flow, rules, NULL, store);
+	run_pass(flow, rules, NULL, barrier, store);
 	flow->feed =
 		feed_of_store(input, store,
 	                  is_recalled ? cross_row_values_editor(input, barrier)
