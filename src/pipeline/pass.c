@@ -46,6 +46,7 @@ pass_begin(const PassPlan *plan, Feed *feed, RowForms *rows, FindingSink *sink)
 	               .sink = sink,
 	               .snapshot = RegisterSnapshot(GetActiveSnapshot()),
 	               .may_start = plan->nworkers > 0 && plan->only == 0};
+	transform_begin(&plan->transform);
 	return pass;
 }
 
@@ -183,14 +184,12 @@ pass_end(Pass *pass, Counts *counts)
 
 	UnregisterSnapshot(pass->snapshot);
 	pass->feed->close(pass->feed);
+	transform_end(&pass->plan.transform);
 	foreach (cell, pass->plan.transform.rules)
 	{
 		PlannedRule *planned = lfirst(cell);
 
 		place_enter("rule", planned->step->name);
-		deadline_start(&planned->deadline);
-		row_rule_finish(planned->local);
-		deadline_stop(&planned->deadline);
 		plan_account(planned, planned->local->effect, counts);
 	}
 	place_leave();

@@ -12,6 +12,8 @@
 #include "rule/cross_row.h"
 #include "rule/spelling.h"
 
+#define LOOKS_UP_MOVED "it reads a table that an earlier rule moves rows to"
+
 bool fuse_rules = true;
 
 /* Adds a step that has yet to run. */
@@ -76,6 +78,23 @@ plan_barrier(const RulePlan *plan, const Workbench *bench, PlannedRule *planned)
 	                        !view_judges_rows_apart(view_query(shape->view), shape, bench->stage);
 }
 
+/* A pass reads its look-up tables as they were at its start, so it would miss the moved rows. */
+static bool
+looks_up_moved(const RulePlan *plan, const RowView *view)
+{
+	ListCell *cell;
+
+	foreach (cell, view->tables != NIL ? plan->rules : NIL)
+	{
+		const Rule *rule = ((const PlannedRule *) lfirst(cell))->rule;
+
+		if (rule->type == RULE_MOVE &&
+		    list_member_oid(view->tables, relation_find(rule->move_to, NoLock)))
+			return true;
+	}
+	return false;
+}
+
 /* Compiles a rule for a pass if it can be, and otherwise notes why not. */
 static void
 compile_rule(const RulePlan *plan, const Workbench *bench, PlannedRule *planned)
@@ -96,6 +115,11 @@ compile_rule(const RulePlan *plan, const Workbench *bench, PlannedRule *planned)
 		planned->barrier = "winnow.fuse is off";
 	else
 		planned->local = row_rule_compile(bench, rule, &planned->barrier);
+	if (planned->local != NULL && looks_up_moved(plan, planned->local->view))
+	{
+		planned->local = NULL;
+		planned->barrier = LOOKS_UP_MOVED;
+	}
 	if (rule->source != NULL && planned->local == NULL)
 		plan_barrier(plan, bench, planned);
 }
@@ -130,6 +154,13 @@ next_pass(const RulePlan *plan)
 	                                                                                 : last + 1;
 }
 
+/* A user's procedure may replace a user's function, which workers would not see. */
+static void
+keep_in_leader(const RulePlan *plan, RowView *view)
+{
+	view->is_portable = view->is_portable && !(view->calls_user_code && plan->has_own_procedures);
+}
+
 /* Plans the rules that run. */
 RulePlan *
 plan_rules(const Workbench *bench, const List *rules, const List *skip, MemoryContext steps)
@@ -160,6 +191,8 @@ plan_rules(const Workbench *bench, const List *rules, const List *skip, MemoryCo
 		place_enter("rule", planned->step->name);
 		compile_in_path(plan, bench, planned);
 		place_leave();
+		if (planned->local != NULL)
+			keep_in_leader(plan, planned->local->view);
 		planned->step->pass = planned->local ? next_pass(plan) : 0;
 		plan->rules = lappend(plan->rules, planned);
 		plan->has_own_procedures = plan->has_own_procedures || !planned->generated;
@@ -178,18 +211,19 @@ plan_push(RulePlan *plan, const Workbench *bench, TupleDesc fields,
 
 	for (int i = 0; i < fields->natts; i++)
 		outputs = lappend_int(outputs, get_attnum(view, desc_name(fields, i)) - 1);
-	compiled = row_view_compile(bench, view, outputs);
+	compiled = push_compile(bench, view, outputs);
 	plan->push.step = add_step(plan, steps, NULL);
 	if (!fuse_rules)
 		plan->push.barrier = "winnow.fuse is off";
 	else if (compiled->barrier != NULL)
 		plan->push.barrier = compiled->barrier;
-	else if (compiled->filter != NULL)
-		plan->push.barrier = "its view has a condition";
+	else if (looks_up_moved(plan, compiled))
+		plan->push.barrier = LOOKS_UP_MOVED;
 	else
 		plan->push.barrier = why_checks_see_tables;
 	if (plan->push.barrier != NULL)
 		return;
+	keep_in_leader(plan, compiled);
 	plan->push_view = compiled;
 	plan->push.step->pass = next_pass(plan);
 }

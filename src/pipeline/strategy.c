@@ -1,6 +1,9 @@
 /* Where each step of a plan runs. */
 #include "postgres.h"
 
+#include "access/table.h"
+#include "storage/lmgr.h"
+
 #include "pg/text.h"
 #include "pipeline/strategy.h"
 
@@ -11,7 +14,17 @@ const char *const strategy_names[] = {"workers", "leader", "merge", "sql"};
 static bool
 view_is_portable(const RowView *view)
 {
-	return view->is_portable;
+	bool is_portable = view->is_portable;
+	ListCell *cell;
+
+	foreach (cell, view->tables)
+	{
+		Relation table = table_open(lfirst_oid(cell), AccessShareLock);
+
+		is_portable = is_portable && !CheckRelationLockedByMe(table, RowExclusiveLock, true);
+		table_close(table, NoLock);
+	}
+	return is_portable;
 }
 
 /* A move writes, and a time limit has to be spent in one place. */

@@ -388,6 +388,7 @@ prepare(Message *setup)
 		prepare_push(worker, plan, setup);
 	if (strcmp(signature, signature_of(&worker->transform, pushes)) != 0)
 		elog(ERROR, "the leader has other columns");
+	transform_begin(&worker->transform);
 	return worker;
 }
 

@@ -40,6 +40,36 @@ push_check(const Push *push, const Chunk *pushed, Chunk *typed, FindingSink *sin
 }
 
 void
+transform_begin(const Transform *transform)
+{
+	ListCell *cell;
+
+	foreach (cell, transform->rules)
+		row_view_begin(((PlannedRule *) lfirst(cell))->local->view);
+	if (transform->view != NULL)
+		row_view_begin(transform->view);
+}
+
+void
+transform_end(const Transform *transform)
+{
+	ListCell *cell;
+
+	foreach (cell, transform->rules)
+	{
+		PlannedRule *planned = lfirst(cell);
+
+		place_enter("rule", planned->step->name);
+		deadline_start(&planned->deadline);
+		row_rule_finish(planned->local);
+		deadline_stop(&planned->deadline);
+	}
+	place_leave();
+	if (transform->view != NULL)
+		row_view_end(transform->view);
+}
+
+void
 transform_rules(const Transform *transform, int first, int end, Chunk *staged, bool is_observed)
 {
 	for (int i = first; i < end; i++)
@@ -48,6 +78,7 @@ transform_rules(const Transform *transform, int first, int end, Chunk *staged, b
 		Observer *observer = is_observed ? planned->observer : NULL;
 
 		place_enter("rule", planned->step->name);
+		chunk_compact(staged);
 		observer_chunk_begin(observer, staged);
 		deadline_start(&planned->deadline);
 		row_rule_apply(planned->local, transform->bench, staged);

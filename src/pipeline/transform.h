@@ -24,7 +24,7 @@ typedef struct Transform
 {
 	Workbench *bench;
 	const List *rules;   /* of PlannedRule */
-	const RowView *view; /* the push view, or NULL if the transform ends with the rules */
+	RowView *view; /* the push view, or NULL if the transform ends with the rules */
 	const Push *push;
 	const Bitmapset *unstaged; /* columns that the stage table can do without until the next pass */
 } Transform;
@@ -45,6 +45,10 @@ extern Push *push_create(RulePlan *plan, const Workbench *bench, const List *ski
 
 /* Converts and checks pushed rows. */
 extern void push_check(const Push *push, const Chunk *pushed, Chunk *typed, FindingSink *sink);
+
+/* Around a pass. The transform's look-ups read under the snapshot that is active at its start. */
+extern void transform_begin(const Transform *transform);
+extern void transform_end(const Transform *transform);
 
 /* Applies the rules from one up to another, and tells their observers, if asked to. */
 extern void transform_rules(const Transform *transform, int first, int end, Chunk *staged,

@@ -50,7 +50,7 @@ explain_rules(FunctionCallInfo fcinfo, const Target *target, const Source *sourc
 	Push *push =
 		source ? push_create(plan, bench, NIL, AccessShareLock, CurrentMemoryContext) : NULL;
 	const List *strategies = plan_strategies(
-		plan, push, max_parallel_workers_per_gather > 0 && !plan->has_own_procedures);
+		plan, push, max_parallel_workers_per_gather > 0);
 	ListCell *cell;
 
 	if (source != NULL || plan->rules != NIL)

@@ -97,14 +97,14 @@ compile(Input *input)
 	evidence_begin(input, input->bench, input->plan);
 }
 
-/* Has a procedure that a user wrote been planned in a unit? It may have changed any definition. */
+/* Has an earlier input of the unit run a user's procedure? That may have changed any definition. */
 static bool
-has_own_procedures(const Unit *unit)
+follows_procedure(const Input *input)
 {
 	ListCell *cell;
 
-	foreach (cell, unit->inputs)
-		if (((const Input *) lfirst(cell))->plan->has_own_procedures)
+	foreach (cell, input->unit->inputs)
+		if (lfirst(cell) != input && ((const Input *) lfirst(cell))->plan->has_own_procedures)
 			return true;
 	return false;
 }
@@ -116,9 +116,7 @@ has_own_procedures(const Unit *unit)
 static int
 workers_allowed(const Input *input)
 {
-	const Unit *unit = input->unit;
-
-	return unit->is_pristine && !has_own_procedures(unit) && !IsolationIsSerializable()
+	return input->unit->is_pristine && !follows_procedure(input) && !IsolationIsSerializable()
 	           ? max_parallel_workers_per_gather
 	           : 0;
 }

@@ -73,7 +73,7 @@ require_feed(Flow *flow)
 /* Runs a pass, which fills the stage table and perhaps a store. With a view, it ends in the push.
  */
 static void
-run_pass(Flow *flow, const List *rules, const RowView *view, const PlannedRule *next, ChunkStore *store)
+run_pass(Flow *flow, const List *rules, RowView *view, const PlannedRule *next, ChunkStore *store)
 {
 	Input *input = flow->input;
 	const Replay *replay = input->unit->replay;
@@ -114,7 +114,7 @@ run_pass(Flow *flow, const List *rules, const RowView *view, const PlannedRule *
 
 /* Takes the rows through a pass, unless they are in the stage table and it has nothing to do. */
 static void
-run_to_stage(Flow *flow, const List *rules, const RowView *view)
+run_to_stage(Flow *flow, const List *rules, RowView *view)
 {
 	if (rules != NIL || view != NULL || flow->feed != NULL)
 		run_pass(flow, rules, view, NULL, NULL);
@@ -213,7 +213,7 @@ run_to_outlet(Flow *flow, const List *rules)
 {
 	Input *input = flow->input;
 	bool corrects_added = flow->corrections != NULL && flow->corrections->has_added;
-	const RowView *view = corrects_added ? NULL : input->plan->push_view;
+	RowView *view = corrects_added ? NULL : input->plan->push_view;
 
 	run_to_stage(flow, rules, view);
 	if (corrects_added)
