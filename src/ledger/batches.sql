@@ -26,6 +26,7 @@ CREATE TABLE winnow._batch (
 );
 CREATE INDEX ON winnow._batch (target, batch_id) WHERE state IN ('pending', 'blocked');
 CREATE INDEX ON winnow._batch (checksum);
+CREATE INDEX _batch_discarded ON winnow._batch (target, source) WHERE state = 'discarded';
 
 CREATE TABLE winnow._batch_part (
     batch_id bigint,

@@ -11,7 +11,6 @@
 #include "utils/typcache.h"
 
 #include "ledger/findings.h"
-#include "ledger/reasons.h"
 
 /* The columns of the sort. */
 enum
@@ -166,11 +165,10 @@ findings_next(Findings *findings, const RowSet *hold, SqlArg *of_row)
 	return row;
 }
 
-/* Writes the tally. */
 void
-findings_write_reasons(const Findings *findings, int64 input_id)
+findings_each_reason(const Findings *findings, ReasonFunction function, void *arg)
 {
-	reasons_write(findings->reasons, input_id);
+	reasons_each(findings->reasons, function, arg);
 }
 
 /* Frees the file. */

@@ -4,7 +4,7 @@
 
 #include "utils/resowner.h"
 
-#include "ledger/finding.h"
+#include "ledger/reasons.h"
 #include "pg/sql.h"
 
 typedef struct Findings Findings;
@@ -22,8 +22,8 @@ extern void findings_add(Findings *findings, const Finding *finding);
  */
 extern int64 findings_next(Findings *findings, const RowSet *hold, SqlArg *of_row);
 
-/* After the last row: writes their tally. The caller has entered the store. */
-extern void findings_write_reasons(const Findings *findings, int64 input_id);
+/* After the last row: gives their tally. */
+extern void findings_each_reason(const Findings *findings, ReasonFunction function, void *arg);
 extern void findings_free(Findings *findings);
 
 #endif

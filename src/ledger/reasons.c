@@ -8,7 +8,6 @@
 #include "utils/memutils.h"
 
 #include "ledger/reasons.h"
-#include "ledger/record.h"
 
 #define EXAMPLES 5
 
@@ -112,11 +111,9 @@ reason_count(Reason *reason, int64 row, Datum finding, bool is_first_error)
 	reason->rejects += is_first_error;
 }
 
-/* Writes the tally. The caller has entered the store. */
 void
-reasons_write(HTAB *reasons, int64 input_id)
+reasons_each(HTAB *reasons, ReasonFunction function, void *arg)
 {
-	Writer *writer = ledger_writer("winnow._reason");
 	HASH_SEQ_STATUS scan;
 	Reason *reason;
 
@@ -127,12 +124,10 @@ reasons_write(HTAB *reasons, int64 input_id)
 		ArrayType *rows = construct_array(reason->example_rows, list_length(reason->examples),
 		                                  INT8OID, sizeof(int64), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE);
 
-		writer_put_args(writer,
-		                ARGS(arg_int(input_id), arg_text(severity_names[first->severity]),
-		                     arg_text(first->check), arg_text(first->path), arg_text(first->kind),
-		                     arg_text(first->code), arg_int(reason->findings),
-		                     arg_int(reason->rejects), arg_list(reason->examples),
-		                     arg_datum(INT8ARRAYOID, PointerGetDatum(rows))));
+		function(ARGS(arg_int(0), arg_text(severity_names[first->severity]), arg_text(first->check),
+		              arg_text(first->path), arg_text(first->kind), arg_text(first->code),
+		              arg_int(reason->findings), arg_int(reason->rejects),
+		              arg_list(reason->examples), arg_datum(INT8ARRAYOID, PointerGetDatum(rows))),
+		         arg);
 	}
-	writer_close(writer);
 }

@@ -5,6 +5,7 @@
 #include "utils/hsearch.h"
 
 #include "ledger/finding.h"
+#include "pg/sql.h"
 
 /* The findings of one check, kind and severity. */
 typedef struct Reason Reason;
@@ -17,6 +18,9 @@ extern Severity reason_severity(const Reason *reason);
 
 /* Counts a finding, given as a winnow._finding. Those of the first rows are its examples. */
 extern void reason_count(Reason *reason, int64 row, Datum finding, bool is_first_error);
-extern void reasons_write(HTAB *reasons, int64 input_id);
+
+/* Takes a row of winnow._reason, whose input_id is yet to be set. */
+typedef void (*ReasonFunction)(const SqlArg *row, void *arg);
+extern void reasons_each(HTAB *reasons, ReasonFunction function, void *arg);
 
 #endif

@@ -62,10 +62,15 @@ typedef struct Rejects
 	void *holder;     /* for whoever stands in for the sink */
 
 	ResourceOwner keeper;
+	MemoryContext memory; /* NULL once they are shelved or freed; only "rejected" is then left */
 	MemoryContext scratch;
 	Spool *key_digests; /* of the rejects that have been written as open ones */
 	Findings *findings; /* NULL until the first */
+	struct Shelved *shelved;
 } Rejects;
+
+/* The rejects of many inputs, which wait in files to be written in the order that they came. */
+typedef struct RejectShelf RejectShelf;
 
 /* Is it the finding of a record that could not be read? Its value is then the record's text. */
 static inline bool
@@ -89,6 +94,14 @@ extern void rejects_write(Rejects *rejects, const RunRecord *run, const InputRec
 /* Writes those so far that do not wait, as open ones of an input that has an id, and forgets them.
  */
 extern void rejects_write_settled(Rejects *rejects, const RunRecord *run, const InputRecord *input);
+
+/* Shelving frees an input's memory where its record has to wait. Call it under the run's settings.
+ */
+extern RejectShelf *reject_shelf_create(ResourceOwner keeper);
+extern void rejects_shelve(Rejects *rejects, RejectShelf *shelf, Oid owner,
+                           const InputRecord *input);
+extern void reject_shelf_free(RejectShelf *shelf);
+
 extern void rejects_free(Rejects *rejects);
 
 #endif

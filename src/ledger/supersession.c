@@ -176,13 +176,15 @@ supersede_by_snapshot(const RunRecord *run, const InputRecord *first)
 void
 supersede_provisional(const RunRecord *run, const InputRecord *input)
 {
-	store_run(
-		"UPDATE winnow._reject AS r SET state = 'superseded' FROM winnow._input AS i "
-		"WHERE r.target = $1 AND r.owner = $2 AND r.source = $3 AND r.provisional AND r.state <> 'superseded' "
-		"AND i.input_id = r.input_id AND (i.batch_id IS NOT DISTINCT FROM $4 OR "
-		"(SELECT state FROM winnow._batch AS b WHERE b.batch_id = i.batch_id) = 'discarded')",
+	ledger_by_id(
+		"UPDATE winnow._reject SET state = 'superseded' "
+		"WHERE provisional AND state <> 'superseded' AND (owner = $2) IS TRUE AND input_id = ANY (ARRAY("
+		"  SELECT i.input_id FROM (SELECT $4::bigint UNION ALL SELECT batch_id FROM winnow._batch "
+		"    WHERE target = $1 AND source = $3 AND state = 'discarded') AS b (id), "
+		"  LATERAL (SELECT input_id FROM winnow._input WHERE target = $1 AND source = $3 "
+		"    AND coalesce(batch_id, 0) = b.id AND NOT saved OFFSET 0) AS i))",
 		ARGS(arg_text(input->target), arg_role(run->owner), arg_text(input->source),
-	         arg_id(input->batch_id)));
+	         arg_int(input->batch_id)));
 }
 
 /* A Bloom filter finds the few keys that may repeat, and the index on keys decides. */

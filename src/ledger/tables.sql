@@ -80,6 +80,7 @@ CREATE TABLE winnow._input (
 );
 CREATE INDEX ON winnow._input (run_id);
 CREATE INDEX ON winnow._input (target, source, input_id);
+CREATE INDEX _input_unsaved ON winnow._input (target, source, coalesce(batch_id, 0)) WHERE NOT saved;
 
 CREATE TABLE winnow._step (
     input_id bigint,
@@ -126,7 +127,7 @@ CREATE TABLE winnow._reject (
 );
 CREATE INDEX ON winnow._reject (input_id);
 CREATE INDEX ON winnow._reject (first_reject_id) WHERE first_reject_id IS NOT NULL;
-CREATE INDEX ON winnow._reject (target, source) WHERE provisional AND state <> 'superseded';
+CREATE INDEX _reject_provisional ON winnow._reject (input_id) WHERE provisional AND state <> 'superseded';
 CREATE INDEX _reject_open_key ON winnow._reject (target text_pattern_ops, key_digest) WHERE state IN ('open', 'provisional', 'fixed');
 CREATE INDEX _reject_open_row ON winnow._reject (row_digest) WHERE state IN ('open', 'provisional', 'fixed');
 

@@ -1,4 +1,4 @@
-/* Telling the client how a run went. */
+/* Telling the client how a run went: as a message, or as its row of winnow.runs. */
 #include "postgres.h"
 
 #include "lib/stringinfo.h"
@@ -84,4 +84,37 @@ run_announce(const Run *run)
 	        counts->rejected > 0
 	            ? errhint("winnow.rejects has the rejected rows, with their reasons.")
 	            : 0);
+}
+
+/* A run's row of winnow.runs, as the current user sees it; 0 if there is none. */
+Datum
+run_find_row(int64 run_id)
+{
+	SqlResult *row =
+		sql_run_kept("SELECT r FROM winnow.runs AS r WHERE run_id OPERATOR(pg_catalog.=) $1",
+	                 ARGS(arg_int(run_id)));
+	bool isnull;
+
+	return row->nrows > 0 ? PointerGetDatum(PG_DETOAST_DATUM(sql_datum(row, 0, "r", &isnull))) : 0;
+}
+
+/* The row of a run that must be there. */
+Datum
+run_row(int64 run_id)
+{
+	Datum row;
+
+	record_run_require(run_id);
+	row = run_find_row(run_id);
+	if (row == 0)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+		        errmsg("run " INT64_FORMAT " has just been purged", run_id));
+	return row;
+}
+
+/* The row of a run that has just ended in this transaction, or that a poll repeats. */
+Datum
+run_result(const Run *run)
+{
+	return run->repeated_row != 0 ? run->repeated_row : run_row(run->record.id);
 }

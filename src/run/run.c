@@ -21,12 +21,6 @@ typedef struct LogLine
 	ErrorData *message;
 } LogLine;
 
-typedef struct EnclosedWork
-{
-	Run *run;
-	void (*work)(Run *run);
-} EnclosedWork;
-
 /* A message that is not raised. */
 ErrorData *
 message_create(int sqlerrcode, const char *format, ...)
@@ -214,16 +208,18 @@ run_checkpoint_log(Run *run)
 	return error ? error : run_checkpoint(run);
 }
 
-/*
- * Notes the scope's last run. Under a snapshot from before the previous one, this cannot be done.
- */
-static bool
-touch_scope(void *arg)
+void
+run_note_as_last(const Run *run)
 {
-	const Run *run = arg;
-
 	store_run("UPDATE winnow._scope SET last_run_id = $2 WHERE name = $1",
 	          ARGS(arg_text(run->scope->name), arg_int(run->record.id)));
+}
+
+/* Under a snapshot from before the scope's previous run, this cannot be done. */
+static bool
+touch_scope(void *run)
+{
+	run_note_as_last(run);
 	return true;
 }
 
@@ -341,92 +337,4 @@ run_end(Run *run)
 	progress_end(run_may_commit(run));
 	if (run->locked && run_may_commit(run))
 		scope_unlock(run->scope);
-}
-
-/* Does the work, and says whether to keep it. */
-static bool
-work_enclosed(void *arg)
-{
-	const EnclosedWork *enclosed = arg;
-	Run *run = enclosed->run;
-
-	enclosed->work(run);
-	if (run->options.dry_run && run_is_going(run))
-		units_copy_stages(run->enclosure->units, run->enclosure->keeper);
-	return run_is_going(run) && !run->options.dry_run;
-}
-
-/* Records a run that ended inside an enclosure, which may have taken its changes back. */
-static void
-record_enclosed(Run *inner, const Run *outer)
-{
-	inner->enclosure = NULL;
-	inner->options.may_commit = false;
-	if (inner->claimed)
-		touch_scope(inner);
-	if (!run_is_going(outer) && !inner->options.dry_run && inner->worked &&
-	    inner->record.error == NULL)
-		run_fail(inner, &(LogPlace){0},
-		         message_create(ERRCODE_RUN_STOPPED,
-		                        "nothing was saved, because the run of \"%s\" did not end well",
-		                        outer->scope->text));
-	counts_add(&inner->parent->record.counts, &inner->record.counts);
-	run_checkpoint(inner);
-}
-
-/* Does work inside an enclosure, or inside the one that the run is in already. */
-void
-run_enclosed(Run *run, void (*work)(Run *run))
-{
-	Enclosure enclosure = {.keeper = CurrentResourceOwner};
-	ErrorData *error;
-	ListCell *cell;
-
-	if (run->enclosure != NULL)
-	{
-		work(run);
-		return;
-	}
-	run->enclosure = &enclosure;
-	error = attempt(work_enclosed, &(EnclosedWork){run, work});
-	run->enclosure = NULL;
-	if (error != NULL)
-		run_fail(run, &(LogPlace){0}, error);
-	foreach (cell, enclosure.units)
-		unit_record(lfirst(cell), !run_is_going(run) && !run->options.dry_run);
-	foreach (cell, enclosure.runs)
-		record_enclosed(lfirst(cell), run);
-}
-
-/* A run's row of winnow.runs, as the current user sees it; 0 if there is none. */
-Datum
-run_find_row(int64 run_id)
-{
-	SqlResult *row =
-		sql_run_kept("SELECT r FROM winnow.runs AS r WHERE run_id OPERATOR(pg_catalog.=) $1",
-	                 ARGS(arg_int(run_id)));
-	bool isnull;
-
-	return row->nrows > 0 ? PointerGetDatum(PG_DETOAST_DATUM(sql_datum(row, 0, "r", &isnull))) : 0;
-}
-
-/* The row of a run that must be there. */
-Datum
-run_row(int64 run_id)
-{
-	Datum row;
-
-	record_run_require(run_id);
-	row = run_find_row(run_id);
-	if (row == 0)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-		        errmsg("run " INT64_FORMAT " has just been purged", run_id));
-	return row;
-}
-
-/* The row of a run that has just ended in this transaction, or that a poll repeats. */
-Datum
-run_result(const Run *run)
-{
-	return run->repeated_row != 0 ? run->repeated_row : run_row(run->record.id);
 }

@@ -46,9 +46,11 @@ typedef struct Halt
 typedef struct Enclosure
 {
 	ResourceOwner keeper;
+	MemoryContext memory;
 	List *units;
-	List *runs;    /* that ended inside it */
-	List *emptied; /* of Emptied: the targets that were emptied ahead of their units */
+	struct RejectShelf *shelf; /* for their rejects, once there is a unit */
+	List *runs;                /* that ended inside it */
+	List *emptied;             /* of Emptied: the targets that were emptied ahead of their units */
 } Enclosure;
 
 struct Run
@@ -98,6 +100,9 @@ extern void area_fail(Run *area, const char *target, const ErrorData *cause, con
 /* Records a run and takes its scope's lock. If another has that, the run has already failed. */
 extern Run *run_begin(const Scope *scope, const char *kind, const RunOptions *options, Run *parent);
 extern void run_end(Run *run);
+
+/* Notes it as its scope's last run. run_begin does so; do it again after a rollback. */
+extern void run_note_as_last(const Run *run);
 
 /* Calls work inside an enclosure. Its changes are kept if the run is a real one and goes well. */
 extern void run_enclosed(Run *run, void (*work)(Run *run));

@@ -4,6 +4,7 @@
 #include "utils/memutils.h"
 
 #include "catalog/read_options.h"
+#include "run/enclosure.h"
 #include "run/target.h"
 #include "run/verdict.h"
 
@@ -210,6 +211,8 @@ run_intakes(Run *run, Agenda *agenda, List *intakes)
 	List *rest = NIL;
 	ListCell *cell;
 
+	if (run->enclosure != NULL)
+		enclosure_shelve(run->enclosure);
 	unit->empties = target->mode == MODE_REPLACE;
 	unit_execute(unit);
 	culprit = unit->current && unit->current->intake ? unit->current->intake : llast(intakes);

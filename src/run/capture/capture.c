@@ -313,10 +313,15 @@ read_again(const Capture *capture, bool keeps)
 				"Its rejects could not be kept as they were read. Use DELETE in place of TRUNCATE."));
 }
 
-/* Was any row rejected only after it had gone by as read? */
+/* Was any row rejected only after it had gone by as read? One with a history brings its own values.
+ */
 static bool
-lacks_rows_as_read(const Rejects *rejects)
+lacks_rows_as_read(Rejects *rejects)
 {
+	const TupleTableSlot *carried;
+
+	for (spool_rewind(rejects->carried); (carried = spool_next(rejects->carried)) != NULL;)
+		rowset_add(rejects->kept, DatumGetInt64(carried->tts_values[CARRIED_ROW]));
 	for (int64 row = 0;
 	     (row = rowset_next(rejects->rejected, row)) > 0 && row <= rejects->last_read;)
 		if (!rowset_has(rejects->written, row) && !rowset_has(rejects->kept, row) &&
