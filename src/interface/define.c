@@ -3,6 +3,7 @@
 
 #include "catalog/define.h"
 #include "catalog/plugin.h"
+#include "interface/event_scope.h"
 #include "interface/event.h"
 #include "interface/journal.h"
 #include "pg/args.h"

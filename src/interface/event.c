@@ -6,6 +6,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "interface/event_scope.h"
 #include "interface/event.h"
 #include "interface/review.h"
 #include "ledger/place.h"
@@ -29,25 +30,6 @@ typedef struct Try
 	Gates gates;
 	Performance result;
 } Try;
-
-/* The scope that an event runs. */
-Scope *
-event_scope(const Event *event)
-{
-	Scope *scope = scope_get(event->argument);
-
-	if (scope->kind == SCOPE_INTERFACE)
-		ereport(
-			ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-			errmsg("an event cannot %s the interface \"%s\"", action_names[event->action],
-		           scope->name),
-			errhint("Give an area, a target or a source. A call event can submit an interface."));
-	if (!has_privs_of_role(event->interface->owner, scope->owner))
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-		        errmsg("the owner of interface \"%s\" may not run \"%s\"", event->interface->name,
-		               scope->text));
-	return scope;
-}
 
 /* The query of an event's condition. */
 char *

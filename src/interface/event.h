@@ -33,9 +33,6 @@ typedef struct Performance
 extern Performance event_perform(Run *run, const List *events, const Event *event,
                                  Approach approach);
 
-/* The scope of a run or validate event, which the interface's owner must be allowed to run. */
-extern Scope *event_scope(const Event *event);
-
 /* A query that returns a row if the condition holds. */
 extern char *event_condition_query(const Event *event);
 

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "interface/event_scope.h"
 #include "interface/review.h"
 #include "pg/relation.h"
 #include "pg/text.h"

@@ -81,10 +81,12 @@ extern Datum totals_streamed(const Input *input, const char *name);
 extern void totals_fixed(const Input *input, RowImage before, RowImage after);
 extern void totals_end(const Input *input);
 
-/* totals_target.c */
+/* total_lines.c */
 extern void totals_add_line(const Input *input, const char *name, const char *fate, Datum amount,
                             int64 unreadable);
-extern void totals_of_target(Unit *unit);
 extern void totals_record(const Input *input);
+
+/* totals_target.c */
+extern void totals_of_target(Unit *unit);
 
 #endif

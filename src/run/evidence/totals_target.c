@@ -1,8 +1,7 @@
-/* The lines of control totals, and holding them against the target itself. */
+/* Holding control totals against the target itself. */
 #include "postgres.h"
 
 #include "utils/builtins.h"
-#include "utils/datum.h"
 #include "utils/lsyscache.h"
 
 #include "pg/census.h"
@@ -10,31 +9,6 @@
 #include "pg/text.h"
 #include "report/amount.h"
 #include "run/evidence/evidence.h"
-
-/* A line of winnow._total. */
-typedef struct TotalLine
-{
-	const char *name;
-	const char *fate;
-	SqlArg amount;
-	int64 unreadable;
-} TotalLine;
-
-/* Adds a line to an input's evidence, in the unit's memory. An amount of 0 is one not measured. */
-void
-totals_add_line(const Input *input, const char *name, const char *fate, Datum amount,
-                int64 unreadable)
-{
-	MemoryContext caller = MemoryContextSwitchTo(input->unit->memory);
-	TotalLine *line = palloc(sizeof(TotalLine));
-
-	*line = (TotalLine){pstrdup(name),
-	                    fate,
-	                    {NUMERICOID, amount ? datumCopy(amount, false, -1) : 0, amount == 0},
-	                    unreadable};
-	input->evidence->total_lines = lappend(input->evidence->total_lines, line);
-	MemoryContextSwitchTo(caller);
-}
 
 /* What a unit's inputs loaded of an amount. */
 static Datum
@@ -149,21 +123,5 @@ totals_of_target(Unit *unit)
 		totals_add_line(llast(unit->inputs), lfirst(name), "altered",
 		                DirectFunctionCall2(numeric_sub, sum, sum_loaded(unit, lfirst(name))), 0);
 		totals_add_line(llast(unit->inputs), lfirst(name), "in_target", sum, 0);
-	}
-}
-
-/* Records an input's totals. */
-void
-totals_record(const Input *input)
-{
-	ListCell *cell;
-
-	foreach (cell, input->evidence->total_lines)
-	{
-		const TotalLine *line = lfirst(cell);
-
-		store_run("INSERT INTO winnow._total VALUES ($1, $2, $3, $4, $5)",
-		          ARGS(arg_int(input->record.id), arg_text(line->name), arg_text(line->fate),
-		               line->amount, arg_int(line->unreadable)));
 	}
 }
