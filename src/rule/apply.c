@@ -23,9 +23,10 @@ typedef struct Application
 	Workbench *bench;
 	const Rule *rule;
 	const RuleShape *shape;
-	bool names_nulls; /* a target's rows, by keys that have some */
-	Spool *named;     /* see view_rows.h */
-	List *spools;     /* for the statement to read */
+	bool names_nulls;    /* a target's rows, by keys that have some */
+	bool may_name_older; /* rows of the target than those that this run loaded */
+	Spool *named;        /* see view_rows.h */
+	List *spools;        /* for the statement to read */
 } Application;
 
 /* Some of the table's columns under an alias. */
@@ -62,7 +63,7 @@ same_key(const Application *application)
 static char *
 is_named(const Application *application)
 {
-	if (application->rule->source != NULL)
+	if (!application->may_name_older)
 		return same_key(application);
 	return psprintf("%s AND %s", same_key(application),
 	                workbench_loaded_clause(application->bench));
@@ -126,7 +127,7 @@ delete_statement(const Application *application)
 {
 	return psprintf("DELETE FROM %s AS t WHERE EXISTS (SELECT FROM winnow_named AS v WHERE %s)%s",
 	                rule_table(application->rule), same_key(application),
-	                application->rule->source
+	                !application->may_name_older
 	                    ? ""
 	                    : psprintf(" AND %s", workbench_loaded_clause(application->bench)));
 }
@@ -267,26 +268,6 @@ change_rows(const Application *application)
 	                                         : insert_into_target(application)};
 }
 
-/*
- * The keys of the loaded rows, or only those among them that the view names, if it names few. The
- * statement would hash them all.
- */
-static Spool *
-loaded_to_match(const Application *application)
-{
-	const Workbench *bench = application->bench;
-
-	if (application->rule->type == RULE_INSERT || !bench->key_is_sure ||
-	    !equal(application->shape->naming, rule_target_key(application->rule->target)) ||
-	    application->named->count == 0 || application->named->count > bench->loaded->count / 4)
-		return bench->loaded;
-	return sql_spool(bench->loaded->name,
-	                 psprintf("SELECT * FROM %s AS t WHERE EXISTS "
-	                          "(SELECT FROM winnow_named AS v WHERE %s)",
-	                          bench->loaded->name, equal_key(application, false)),
-	                 list_make2(application->named, bench->loaded));
-}
-
 /* Applies a rule's view to its table. */
 Effect
 rule_apply_view(Workbench *bench, const Rule *rule)
@@ -294,28 +275,25 @@ rule_apply_view(Workbench *bench, const Rule *rule)
 	const RuleShape *shape = rule_shape(rule);
 	Application application = {.bench = bench, .rule = rule, .shape = shape};
 	Effect effect = {0};
-	Spool *loaded;
+	bool is_chosen;
 
 	if (rule->source == NULL && bench->loaded == NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 		        errmsg("%s had no key when its rows were loaded", rule_table(rule)));
-	application.named = view_rows_read(rule, shape);
+	is_chosen = rule->source == NULL && bench->key_is_sure && view_rows_can_be_chosen(rule, shape);
+	application.may_name_older = rule->source == NULL && !is_chosen;
+	application.named = view_rows_read_chosen(rule, shape, is_chosen ? bench->loaded : NULL);
 	application.names_nulls =
 		rule->source == NULL &&
 		spool_has_null(application.named,
 	                   desc_names(desc_select(shape->table_columns, shape->naming)));
-	loaded = rule->source ? NULL : loaded_to_match(&application);
-	application.spools = list_make1(application.named);
-	if (loaded != NULL)
-		application.spools = list_concat(list_make2(application.named, loaded),
-		                                 list_delete_first(workbench_loaded_spools(bench)));
+	application.spools =
+		lcons(application.named, application.may_name_older ? workbench_loaded_spools(bench) : NIL);
 	if (application.named->count > 0)
 		effect = change_rows(&application);
 	bench->updates += effect.changed;
 	bench->has_added = bench->has_added || effect.appeared > 0;
 	bench->in_order = bench->in_order && effect.changed == 0 && effect.appeared == 0;
-	if (loaded != bench->loaded)
-		spool_free(loaded);
 	spool_free(application.named);
 	return effect;
 }

@@ -4,11 +4,12 @@
 #include "utils/datum.h"
 
 #include "ledger/place.h"
+#include "pg/citus.h"
 #include "pg/clause.h"
 #include "pg/query.h"
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "rule/assignment.h"
+#include "rule/row_rule.h"
 #include "rule/view_rows.h"
 
 typedef struct Reading
@@ -16,6 +17,7 @@ typedef struct Reading
 	const Rule *rule;
 	const RuleShape *shape;
 	List *naming; /* the columns that name the rows, a place last; none for an insert */
+	Spool *keys;  /* if set, only the rows that have one of these are read */
 	Spool *rows;
 	Chunk *previous; /* the last row that an update's view gave */
 } Reading;
@@ -69,10 +71,7 @@ is_redundant(Reading *reading, const Chunk *chunk, int row)
 	if (previous->nrows > 0 && columns_match(chunk, row, previous, 0, nkeys))
 	{
 		if (!columns_match(chunk, row, previous, nkeys, previous->width))
-			ereport(ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
-			        errmsg("view %s gives the row with %s two different sets of new values",
-			               reading->rule->view, describe_key(reading)),
-			        errhint("A join in the view matches the row more than once."));
+			rule_refuse_two_results(reading->rule, describe_key(reading));
 		return true;
 	}
 	chunk_reset(previous);
@@ -115,6 +114,26 @@ with_place(const RuleShape *shape, const List *columns, int place)
 }
 
 /* An update's rows are sorted by their names, so that two rows with one name are neighbours. */
+static char *
+view_select(const Reading *reading, const List *columns, const List *naming_from)
+{
+	const RuleShape *shape = reading->shape;
+	StringInfo sql = makeStringInfo();
+
+	appendStringInfo(sql, "SELECT %s FROM %s AS v",
+	                 strings_join(clause_columns("v", shape->view_columns, columns), ", "),
+	                 reading->rule->view);
+	if (reading->keys != NULL)
+		appendStringInfo(sql, " JOIN %s AS k ON %s", reading->keys->name,
+		                 clause_equal(clause_columns("v", shape->view_columns, shape->naming_from),
+		                              clause_columns("k", shape->table_columns, shape->naming),
+		                              shape->table_columns, shape->naming));
+	if (reading->rule->type == RULE_UPDATE)
+		appendStringInfo(sql, " ORDER BY %s",
+		                 strings_join(clause_columns("v", shape->view_columns, naming_from), ", "));
+	return sql->data;
+}
+
 static void
 read_view(Reading *reading)
 {
@@ -127,11 +146,10 @@ read_view(Reading *reading)
 	Chunk *typed = chunk_create(desc_select(desc_append(shape->table_columns, ROW_NUMBER, TEXTOID),
 	                                        list_concat_copy(reading->naming, shape->written)));
 	Assignment *assignments = palloc(sizeof(Assignment) * typed->width);
-	const char *order = strings_join(clause_columns(NULL, shape->view_columns, naming_from), ", ");
-	RowStream *rows = query_stream(
-		psprintf("SELECT %s FROM %s%s", identifiers_join(desc_names(given->desc)), rule->view,
-	             rule->type == RULE_UPDATE ? psprintf(" ORDER BY %s", order) : ""),
-		NULL);
+	const char *query = view_select(reading, from, naming_from);
+	Spool *chosen =
+		reading->keys ? sql_spool("winnow_chosen", query, list_make1(reading->keys)) : NULL;
+	RowStream *rows = chosen ? spool_stream(chosen) : query_stream(query, NULL);
 
 	for (int i = 0; i < typed->width; i++)
 		assignments[i] =
@@ -141,15 +159,43 @@ read_view(Reading *reading)
 	while (rows->next(rows, given))
 		take_rows(reading, assignments, given, typed);
 	rows->close(rows);
+	spool_free(chosen);
 	chunk_free(reading->previous);
 	chunk_free(typed);
 	chunk_free(given);
 }
 
+bool
+view_rows_can_be_chosen(const Rule *rule, const RuleShape *shape)
+{
+	ListCell *column;
+	ListCell *from;
+
+	/* Citus cannot join every view with a spool. */
+	if (rule->type == RULE_INSERT || !equal(shape->naming, rule_target_key(rule->target)) ||
+	    citus_is_present())
+		return false;
+	forboth (column, shape->naming, from, shape->naming_from)
+	{
+		Form_pg_attribute own = TupleDescAttr(shape->table_columns, lfirst_int(column));
+		Form_pg_attribute given = TupleDescAttr(shape->view_columns, lfirst_int(from));
+
+		if (own->atttypid != given->atttypid || own->attcollation != given->attcollation)
+			return false;
+	}
+	return true;
+}
+
 Spool *
 view_rows_read(const Rule *rule, const RuleShape *shape)
 {
-	Reading reading = {.rule = rule, .shape = shape};
+	return view_rows_read_chosen(rule, shape, NULL);
+}
+
+Spool *
+view_rows_read_chosen(const Rule *rule, const RuleShape *shape, Spool *keys)
+{
+	Reading reading = {.rule = rule, .shape = shape, .keys = keys};
 
 	if (rule->type != RULE_INSERT)
 		reading.naming = with_place(shape, shape->naming, shape->table_columns->natts);

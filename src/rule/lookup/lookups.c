@@ -163,8 +163,8 @@ compile_filter(Lookups *lookups, const List *conditions)
 	filter = plan_expression(lookups, (Node *) make_ands_explicit(plain));
 	if (lookups->verdict->barrier != NULL)
 		return NULL;
-	return ascii_quicken(ExecInitQual(
-		conditions_order(make_ands_implicit(canonicalize_qual((Expr *) filter, false))), NULL));
+	plain = conditions_order(make_ands_implicit(canonicalize_qual((Expr *) filter, false)));
+	return ExecInitQual((List *) ascii_quicken((Node *) plain), NULL);
 }
 
 static void

@@ -122,7 +122,7 @@ compile_planned(Lookups *lookups, Node *planned)
 {
 	if (lookups->verdict->barrier != NULL)
 		return NULL;
-	return ascii_quicken(ExecInitExprWithParams((Expr *) planned, lookups->hooks));
+	return ExecInitExprWithParams((Expr *) ascii_quicken(planned), lookups->hooks);
 }
 
 static ExprState *
