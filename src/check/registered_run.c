@@ -185,6 +185,17 @@ report_fault(const Fault *fault, void *arg)
 	       value.data ? pnstrdup(value.data, value.length) : NULL, fault_explain(fault));
 }
 
+static void
+check_document(Visit *visit, Jsonb *document)
+{
+	const Registered *registered = visit->registered;
+	const char *more = document_judge_first(registered->document, document, report_fault, visit);
+
+	if (more != NULL)
+		judge_report(visit->judge, visit->row, &registered->label, NULL,
+		             psprintf("%s: %s", registered->subject->name, more));
+}
+
 /* Judges a column's documents. */
 static void
 check_documents(Judge *judge, Registered *registered, const bool *wanted)
@@ -207,11 +218,10 @@ check_documents(Judge *judge, Registered *registered, const bool *wanted)
 			report(judge, registered, row, subject->name, text_of(judge, subject, row),
 			       refusals[row]->reason);
 		else
-			document_judge(registered->document,
+			check_document(&(Visit){judge, registered, row},
 			               chunk_nulls(from, row)[position]
 			                   ? NULL
-			                   : DatumGetJsonbP(chunk_values(from, row)[position]),
-			               report_fault, &(Visit){judge, registered, row});
+			                   : DatumGetJsonbP(chunk_values(from, row)[position]));
 	}
 }
 

@@ -11,7 +11,10 @@ CREATE TABLE formula AS
 SELECT $f$concat_ws('|', lower(word), upper(word), initcap(word), btrim(word), ltrim(word), rtrim(word),
     btrim(word, 'aA '), ltrim(word, 'é '), rtrim(word, '9_'), translate(word, 'ab(a', 'Z9'), translate(word, 'é', 'e'),
     length(word), word = 'a', word <> ' ', word LIKE 'a%', word LIKE '%A', word LIKE '%', word LIKE '\%',
-    word LIKE '%\%', word LIKE '_a%', word LIKE '%日', word LIKE '%a%', word LIKE '')$f$ AS sql;
+    word LIKE '%\%', word LIKE '_a%', word LIKE '%日', word LIKE '%a%', word LIKE '',
+    regexp_replace(word, '[^0-9]', '', 'g'), regexp_replace(word, '\s+', '_', 'g'), regexp_replace(word, '\W', '\&', 'g'),
+    regexp_replace(word, '[a-z.-]+', 'é', 'g'), regexp_replace(word, '[a-z]', '*', 'gi'), regexp_replace(word, '[a]|[9]', '', 'g'),
+    regexp_replace(word, '[' || n % 10 || ']', '', 'g'), regexp_replace(word, '[\d%]+', '+', 'g'))$f$ AS sql;
 
 CREATE FUNCTION differences(name text, collation_name text) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
