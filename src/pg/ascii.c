@@ -5,10 +5,14 @@
  */
 #include "postgres.h"
 
-#include "executor/execExpr.h"
+#include "catalog/namespace.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
+#include "pg/args.h"
 #include "pg/ascii.h"
 #include "pg/compat.h"
 
@@ -39,10 +43,18 @@ typedef enum Need
 
 typedef struct Substitute
 {
-	PGFunction original;
-	PGFunction quick;
+	Oid original;
+	const char *name; /* of ours, which has the same arguments */
 	Need need;
 } Substitute;
+
+/* A regular expression for one character, or for a run of them. */
+typedef struct CharacterClass
+{
+	bool is_usable;
+	bool takes_runs;
+	bool has[128];
+} CharacterClass;
 
 /* A text argument's bytes. */
 static inline Bytes
@@ -94,23 +106,17 @@ change_case(FunctionCallInfo fcinfo, Case wanted, PGFunction original)
 	PG_RETURN_TEXT_P(result);
 }
 
-/* lower(text) */
-static Datum
-quick_lower(PG_FUNCTION_ARGS)
+SQL_FUNCTION(winnow_ascii_lower)
 {
 	return change_case(fcinfo, CASE_LOWER, lower);
 }
 
-/* upper(text) */
-static Datum
-quick_upper(PG_FUNCTION_ARGS)
+SQL_FUNCTION(winnow_ascii_upper)
 {
 	return change_case(fcinfo, CASE_UPPER, upper);
 }
 
-/* initcap(text) */
-static Datum
-quick_initcap(PG_FUNCTION_ARGS)
+SQL_FUNCTION(winnow_ascii_initcap)
 {
 	return change_case(fcinfo, CASE_WORDS, initcap);
 }
@@ -145,30 +151,22 @@ trim_ends(FunctionCallInfo fcinfo, bool left, bool right, PGFunction original)
 	PG_RETURN_TEXT_P(cstring_to_text_with_len(value.data + start, end - start));
 }
 
-/* btrim(text [, text]) */
-static Datum
-quick_btrim(PG_FUNCTION_ARGS)
+SQL_FUNCTION(winnow_ascii_btrim)
 {
 	return trim_ends(fcinfo, true, true, btrim);
 }
 
-/* ltrim(text [, text]) */
-static Datum
-quick_ltrim(PG_FUNCTION_ARGS)
+SQL_FUNCTION(winnow_ascii_ltrim)
 {
 	return trim_ends(fcinfo, true, false, ltrim);
 }
 
-/* rtrim(text [, text]) */
-static Datum
-quick_rtrim(PG_FUNCTION_ARGS)
+SQL_FUNCTION(winnow_ascii_rtrim)
 {
 	return trim_ends(fcinfo, false, true, rtrim);
 }
 
-/* translate(text, text, text) */
-static Datum
-quick_translate(PG_FUNCTION_ARGS)
+SQL_FUNCTION(winnow_ascii_translate)
 {
 	Bytes value = bytes_of(fcinfo, 0);
 	Bytes from = bytes_of(fcinfo, 1);
@@ -192,35 +190,34 @@ quick_translate(PG_FUNCTION_ARGS)
 	PG_RETURN_TEXT_P(result);
 }
 
-/* length(text) */
-static Datum
-quick_length(PG_FUNCTION_ARGS)
+SQL_FUNCTION(winnow_ascii_length)
 {
 	Bytes value = bytes_of(fcinfo, 0);
 
 	return is_ascii(value) ? Int32GetDatum(value.length) : textlen(fcinfo);
 }
 
-/* text = text */
-static Datum
-quick_equal(PG_FUNCTION_ARGS)
+static inline bool
+are_equal(FunctionCallInfo fcinfo)
 {
 	Bytes a = bytes_of(fcinfo, 0);
 	Bytes b = bytes_of(fcinfo, 1);
 
-	PG_RETURN_BOOL(a.length == b.length && memcmp(a.data, b.data, a.length) == 0);
+	return a.length == b.length && memcmp(a.data, b.data, a.length) == 0;
 }
 
-/* text <> text */
-static Datum
-quick_unequal(PG_FUNCTION_ARGS)
+SQL_FUNCTION(winnow_ascii_equal)
 {
-	PG_RETURN_BOOL(!DatumGetBool(quick_equal(fcinfo)));
+	PG_RETURN_BOOL(are_equal(fcinfo));
+}
+
+SQL_FUNCTION(winnow_ascii_unequal)
+{
+	PG_RETURN_BOOL(!are_equal(fcinfo));
 }
 
 /* text LIKE text, for a prefix or a suffix that is plain ASCII. */
-static Datum
-quick_like(PG_FUNCTION_ARGS)
+SQL_FUNCTION(winnow_ascii_like)
 {
 	Bytes value = bytes_of(fcinfo, 0);
 	Bytes fixed = bytes_of(fcinfo, 1);
@@ -238,19 +235,94 @@ quick_like(PG_FUNCTION_ARGS)
 	                      fixed.length) == 0);
 }
 
+/* Is a regular expression one class of characters, such as [^0-9] or \s? */
+static bool
+is_one_class(const char *pattern, size_t length)
+{
+	if (length == 2 && pattern[0] == '\\')
+		return strchr("dDsSwW", pattern[1]) != NULL;
+	return length > 2 && pattern[0] == '[' && strcspn(pattern + 1, "[]") == length - 2 &&
+	       pattern[length - 1] == ']';
+}
+
+/* Asks the server which ASCII characters a call of regexp_replace replaces, if it is that simple.
+ */
+static void
+read_class(FunctionCallInfo fcinfo, CharacterClass *class)
+{
+	const FuncExpr *call = (const FuncExpr *) fcinfo->flinfo->fn_expr;
+	const char *pattern = text_to_cstring(PG_GETARG_TEXT_PP(1));
+	size_t length = strlen(pattern);
+
+	class->takes_runs = length > 0 && pattern[length - 1] == '+';
+	if (call == NULL || !IsA(call, FuncExpr) || !IsA(lsecond(call->args), Const) ||
+	    !IsA(lfourth(call->args), Const) ||
+	    strcmp(text_to_cstring(PG_GETARG_TEXT_PP(3)), "g") != 0 ||
+	    !is_one_class(pattern, length - class->takes_runs))
+		return;
+	for (int c = 1; c < (int) lengthof(class->has); c++)
+		class->has[c] = DatumGetBool(DirectFunctionCall2Coll(
+			textregexeq, PG_GET_COLLATION(),
+			PointerGetDatum(cstring_to_text_with_len(&(char){(char) c}, 1)), PG_GETARG_DATUM(1)));
+	class->is_usable = true;
+}
+
+SQL_FUNCTION(winnow_ascii_regexp_replace)
+{
+	CharacterClass *class = fcinfo->flinfo->fn_extra;
+	Bytes value = bytes_of(fcinfo, 0);
+	Bytes replacement = bytes_of(fcinfo, 2);
+	bool in_run = false;
+	text *result;
+	char *end;
+
+	if (unlikely(class == NULL))
+	{
+		class = MemoryContextAllocZero(fcinfo->flinfo->fn_mcxt, sizeof(CharacterClass));
+		read_class(fcinfo, class);
+		fcinfo->flinfo->fn_extra = class;
+	}
+	if (!class->is_usable || replacement.length > 1 || find_byte(replacement, '\\') != NULL ||
+	    !is_ascii(value))
+		return textregexreplace(fcinfo);
+	result = palloc(VARHDRSZ + value.length);
+	end = VARDATA(result);
+	for (int i = 0; i < value.length; i++)
+	{
+		bool matches = class->has[(int) value.data[i]];
+
+		if (!matches)
+			*end++ = value.data[i];
+		else if (replacement.length > 0 && !in_run)
+			*end++ = replacement.data[0];
+		in_run = matches && class->takes_runs;
+	}
+	SET_VARSIZE(result, end - (char *) result);
+	PG_RETURN_TEXT_P(result);
+}
+
 static const Substitute substitutes[] = {
-	{lower, quick_lower, NEEDS_ASCII_CASE},       {upper, quick_upper, NEEDS_ASCII_CASE},
-	{initcap, quick_initcap, NEEDS_ASCII_CASE},   {btrim, quick_btrim, NEEDS_NOTHING},
-	{btrim1, quick_btrim, NEEDS_NOTHING},         {ltrim, quick_ltrim, NEEDS_NOTHING},
-	{ltrim1, quick_ltrim, NEEDS_NOTHING},         {rtrim, quick_rtrim, NEEDS_NOTHING},
-	{rtrim1, quick_rtrim, NEEDS_NOTHING},         {translate, quick_translate, NEEDS_NOTHING},
-	{textlen, quick_length, NEEDS_NOTHING},       {texteq, quick_equal, NEEDS_BYTE_EQUALITY},
-	{textne, quick_unequal, NEEDS_BYTE_EQUALITY}, {textlike, quick_like, NEEDS_BYTE_EQUALITY},
+	{F_LOWER_TEXT, "_ascii_lower", NEEDS_ASCII_CASE},
+	{F_UPPER_TEXT, "_ascii_upper", NEEDS_ASCII_CASE},
+	{F_INITCAP, "_ascii_initcap", NEEDS_ASCII_CASE},
+	{F_BTRIM_TEXT, "_ascii_btrim", NEEDS_NOTHING},
+	{F_BTRIM_TEXT_TEXT, "_ascii_btrim", NEEDS_NOTHING},
+	{F_LTRIM_TEXT, "_ascii_ltrim", NEEDS_NOTHING},
+	{F_LTRIM_TEXT_TEXT, "_ascii_ltrim", NEEDS_NOTHING},
+	{F_RTRIM_TEXT, "_ascii_rtrim", NEEDS_NOTHING},
+	{F_RTRIM_TEXT_TEXT, "_ascii_rtrim", NEEDS_NOTHING},
+	{F_TRANSLATE, "_ascii_translate", NEEDS_NOTHING},
+	{F_LENGTH_TEXT, "_ascii_length", NEEDS_NOTHING},
+	{F_CHAR_LENGTH_TEXT, "_ascii_length", NEEDS_NOTHING},
+	{F_TEXTEQ, "_ascii_equal", NEEDS_BYTE_EQUALITY},
+	{F_TEXTNE, "_ascii_unequal", NEEDS_BYTE_EQUALITY},
+	{F_TEXTLIKE, "_ascii_like", NEEDS_BYTE_EQUALITY},
+	{F_REGEXP_REPLACE_TEXT_TEXT_TEXT_TEXT, "_ascii_regexp_replace", NEEDS_NOTHING},
 };
 
 /* Does a collation treat ASCII as we do? Turkish ones do not, nor do ICU's words. */
 static bool
-collation_agrees(const Substitute *substitute, Oid collation)
+collation_agrees(const Substitute *substitute, Oid quick, Oid collation)
 {
 	Datum probe;
 
@@ -260,26 +332,65 @@ collation_agrees(const Substitute *substitute, Oid collation)
 		return OidIsValid(collation) && get_collation_isdeterministic(collation);
 	probe = CStringGetTextDatum(CASE_PROBE);
 	return OidIsValid(collation) &&
-	       strcmp(
-			   TextDatumGetCString(DirectFunctionCall1Coll(substitute->original, collation, probe)),
-			   TextDatumGetCString(DirectFunctionCall1Coll(substitute->quick, collation, probe))) ==
-	           0;
+	       strcmp(TextDatumGetCString(OidFunctionCall1Coll(substitute->original, collation, probe)),
+	              TextDatumGetCString(OidFunctionCall1Coll(quick, collation, probe))) == 0;
 }
 
-/* Redirects an expression's calls. */
-ExprState *
-ascii_quicken(ExprState *expression)
+/* Our function with a name and another's arguments. This needs no right on our schema. */
+static Oid
+find_quick(const char *name, Oid original)
 {
-	for (int i = 0; expression != NULL && i < expression->steps_len; i++)
-	{
-		ExprEvalStep *step = &expression->steps[i];
+	Oid *types;
+	int count;
 
-		if (!step_is_strict_call(ExecEvalStepOp(expression, step)))
-			continue;
-		for (size_t s = 0; s < lengthof(substitutes); s++)
-			if (step->d.func.fn_addr == substitutes[s].original &&
-			    collation_agrees(&substitutes[s], step->d.func.fcinfo_data->fncollation))
-				step->d.func.fn_addr = substitutes[s].quick;
+	get_func_signature(original, &types, &count);
+	return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum(name),
+	                       PointerGetDatum(buildoidvector(types, count)),
+	                       ObjectIdGetDatum(get_namespace_oid("winnow", false)));
+}
+
+static bool
+may_execute(Oid function)
+{
+	return DatumGetBool(DirectFunctionCall2(has_function_privilege_id, ObjectIdGetDatum(function),
+	                                        CStringGetTextDatum("EXECUTE")));
+}
+
+/* The function to call in a function's place. */
+static Oid
+substitute_for(Oid function, Oid collation)
+{
+	for (size_t i = 0; i < lengthof(substitutes); i++)
+	{
+		Oid quick = substitutes[i].original == function ? find_quick(substitutes[i].name, function)
+		                                                : InvalidOid;
+
+		if (OidIsValid(quick) && may_execute(quick) && may_execute(function) &&
+		    collation_agrees(&substitutes[i], quick, collation))
+			return quick;
 	}
-	return expression;
+	return function;
+}
+
+static bool
+redirect_calls(Node *node, void *arg)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, FuncExpr))
+		((FuncExpr *) node)->funcid =
+			substitute_for(((FuncExpr *) node)->funcid, ((FuncExpr *) node)->inputcollid);
+	else if (IsA(node, OpExpr))
+		((OpExpr *) node)->opfuncid =
+			substitute_for(((OpExpr *) node)->opfuncid, ((OpExpr *) node)->inputcollid);
+	return expression_tree_walker(node, redirect_calls, arg);
+}
+
+Node *
+ascii_quicken(Node *planned)
+{
+	Node *copy = copyObjectImpl(planned);
+
+	redirect_calls(copy, NULL);
+	return copy;
 }

@@ -2,9 +2,9 @@
 #ifndef WINNOW_ASCII_H
 #define WINNOW_ASCII_H
 
-#include "nodes/execnodes.h"
+#include "nodes/nodes.h"
 
-/* Makes a compiled expression call them. It gives the same results, and is returned. */
-extern ExprState *ascii_quicken(ExprState *expression);
+/* A copy of a planned expression, or of a list, that calls them. It gives the same results. */
+extern Node *ascii_quicken(Node *planned);
 
 #endif
