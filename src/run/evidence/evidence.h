@@ -9,6 +9,15 @@
 #include "report/sample.h"
 #include "run/unit.h"
 
+/* A line of winnow._total. */
+typedef struct TotalLine
+{
+	const char *name;
+	const char *fate;
+	SqlArg amount;
+	int64 unreadable;
+} TotalLine;
+
 typedef struct Evidence
 {
 	uint64 checksum;

@@ -5,15 +5,6 @@
 
 #include "run/evidence/evidence.h"
 
-/* A line of winnow._total. */
-typedef struct TotalLine
-{
-	const char *name;
-	const char *fate;
-	SqlArg amount;
-	int64 unreadable;
-} TotalLine;
-
 /* Adds a line to an input's evidence, in the unit's memory. An amount of 0 is one not measured. */
 void
 totals_add_line(const Input *input, const char *name, const char *fate, Datum amount,
