@@ -101,22 +101,6 @@ life_tag(int64 run_id)
 	return tag;
 }
 
-/* An error's message and detail on one line. */
-const char *
-record_error_text(const ErrorData *error)
-{
-	if (error == NULL)
-		return NULL;
-	return error->detail ? psprintf("%s: %s", error->message, error->detail) : error->message;
-}
-
-/* An error's SQLSTATE. */
-static SqlArg
-arg_sqlstate(const ErrorData *error)
-{
-	return arg_text(error && error->sqlerrcode != 0 ? unpack_sql_state(error->sqlerrcode) : NULL);
-}
-
 /* Saves a run as it is now, and gives it an id if it has none. */
 void
 record_run_save(RunRecord *run)
@@ -313,17 +297,4 @@ record_gate(int64 run_id, const GateRecord *gate)
 		ARGS(arg_int(run_id), arg_text(gate->scope), arg_text(gate->object), arg_text(gate->timing),
 	         arg_bool(gate->passed), arg_int(gate->rows), arg_seconds(gate->seconds), gate->sample,
 	         arg_text(gate->disposition)));
-}
-
-/* Writes a line of the log. */
-void
-record_log(int64 run_id, const char *level, const LogPlace *place, const ErrorData *message)
-{
-	store_run(
-		"INSERT INTO winnow._log (run_id, level, target, source, batch_id, step, row_number, "
-		"sqlstate, message, detail, hint) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
-		ARGS(arg_int(run_id), arg_text(level), arg_text(place->target), arg_text(place->source),
-	         arg_id(place->batch_id), arg_text(place->step), arg_id(place->row),
-	         arg_sqlstate(message), arg_text(record_error_text(message)), arg_text(message->detail),
-	         arg_text(message->hint)));
 }

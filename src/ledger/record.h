@@ -6,6 +6,7 @@
 #include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
 
+#include "ledger/log.h"
 #include "pg/writer.h"
 
 /* A limit, a validation or a policy ended the work; nothing is broken. */
@@ -113,16 +114,6 @@ typedef struct GateRecord
 	SqlArg sample; /* jsonb */
 } GateRecord;
 
-/* Where in a run a message belongs. Any of it may be missing. */
-typedef struct LogPlace
-{
-	const char *target;
-	const char *source;
-	int64 batch_id;
-	const char *step;
-	int64 row;
-} LogPlace;
-
 extern void counts_add(Counts *sum, const Counts *counts);
 extern int64 counts_without_fate(const Counts *counts);
 
@@ -142,14 +133,9 @@ extern void record_run_require(int64 run_id);
 extern bool record_run_is_mine(int64 run_id);
 extern bool record_run_is_alive(int64 run_id);
 
-/* An error's message and detail on one line; NULL for none. */
-extern const char *record_error_text(const ErrorData *error);
-
 extern Writer *ledger_writer(const char *table);
 extern void record_input_reserve(InputRecord *input);
 extern void record_input(const RunRecord *run, InputRecord *input);
 extern void record_gate(int64 run_id, const GateRecord *gate);
-extern void record_log(int64 run_id, const char *level, const LogPlace *place,
-                       const ErrorData *message);
 
 #endif

@@ -42,14 +42,6 @@ static const Section sections[] = {
      "winnow.corrections"},
 	{"trend", "Earlier runs", "The bar compares their rejected rows.", "winnow.runs"}};
 
-/* Runs one of the page's queries. */
-SqlResult *
-page_query(const Report *page, const char *function)
-{
-	return store_run(psprintf("SELECT * FROM winnow._page_%s($1, $2, $3)", function),
-	                 ARGS(page->run_id, page->inputs, page->runs));
-}
-
 /* Writes a section. */
 static void
 write_section(const Report *page, const Section *section)

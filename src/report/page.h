@@ -14,7 +14,12 @@ typedef struct Report
 } Report;
 
 /* The rows of one of the functions in page_*.sql. */
-extern SqlResult *page_query(const Report *page, const char *function);
+static inline SqlResult *
+page_query(const Report *page, const char *function)
+{
+	return store_run(psprintf("SELECT * FROM winnow._page_%s($1, $2, $3)", function),
+	                 ARGS(page->run_id, page->inputs, page->runs));
+}
 
 extern void page_verdict(const Report *page);
 extern void page_waterfalls(const Report *page);

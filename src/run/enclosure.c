@@ -204,3 +204,24 @@ run_enclosed(Run *run, void (*work)(Run *run))
 	foreach (cell, enclosure.runs)
 		record_enclosed_run(lfirst(cell), run);
 }
+
+/* Does enclosed work until no validation asks for a retry. Only the last try is counted. */
+void
+gates_retry_enclosed(Run *run, void (*work)(Run *run))
+{
+	const Run before = *run;
+
+	for (run_enclosed(run, work); retry_is_ours(run); run_enclosed(run, work))
+	{
+		ErrorData *error = run_take_error(run);
+
+		run->record.counts = before.record.counts;
+		run->worked = before.worked;
+		run->flawed = before.flawed;
+		if (!gates_await_retry(run, &(LogPlace){0}, &error))
+		{
+			run_fail(run, &(LogPlace){0}, error);
+			return;
+		}
+	}
+}

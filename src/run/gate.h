@@ -30,6 +30,9 @@ extern bool gates_await_retry(Run *run, const LogPlace *place, ErrorData **error
 /* Would that wait? */
 extern bool gates_will_retry(const Run *run);
 
+/* Is a retry asked for, and this run's to make? A rehearsal waits for nothing. */
+extern bool retry_is_ours(const Run *run);
+
 /* Calls run_enclosed for as long as validations ask for retries. */
 extern void gates_retry_enclosed(Run *run, void (*work)(Run *run));
 

@@ -50,8 +50,7 @@ count_retry(Run *run)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Is a retry asked for, and this run's to make? A rehearsal waits for nothing. */
-static bool
+bool
 retry_is_ours(const Run *run)
 {
 	return run->halt.kind == HALT_RETRY && run->enclosure == NULL && !run->options.dry_run;
@@ -91,25 +90,4 @@ gates_await_retry(Run *run, const LogPlace *place, ErrorData **error)
 	if (*error == NULL)
 		*error = transaction_sleep(halt.retry_interval, run_may_commit(run));
 	return *error == NULL;
-}
-
-/* Does enclosed work until no validation asks for a retry. Only the last try is counted. */
-void
-gates_retry_enclosed(Run *run, void (*work)(Run *run))
-{
-	const Run before = *run;
-
-	for (run_enclosed(run, work); retry_is_ours(run); run_enclosed(run, work))
-	{
-		ErrorData *error = run_take_error(run);
-
-		run->record.counts = before.record.counts;
-		run->worked = before.worked;
-		run->flawed = before.flawed;
-		if (!gates_await_retry(run, &(LogPlace){0}, &error))
-		{
-			run_fail(run, &(LogPlace){0}, error);
-			return;
-		}
-	}
 }

@@ -10,61 +10,15 @@
 #include "ledger/progress.h"
 #include "pg/attempt.h"
 #include "pg/beacon.h"
-#include "pg/text.h"
 #include "pg/transaction.h"
 #include "run/unit.h"
-
-typedef struct LogLine
-{
-	const char *level;
-	LogPlace place;
-	ErrorData *message;
-} LogLine;
-
-/* A message that is not raised. */
-ErrorData *
-message_create(int sqlerrcode, const char *format, ...)
-{
-	ErrorData *message = palloc0(sizeof(ErrorData));
-	va_list args;
-
-	va_start(args, format);
-	message->message = vformat(format, args);
-	va_end(args);
-	message->sqlerrcode = sqlerrcode;
-	return message;
-}
-
-/* A string that may be missing, in the run's memory. */
-static char *
-keep_text(const Run *run, const char *text)
-{
-	return text ? MemoryContextStrdup(run->memory, text) : NULL;
-}
-
-/* Notes a line for the log. It is written later, where no rollback can take it. */
-void
-run_log(Run *run, const char *level, const LogPlace *place, const ErrorData *message)
-{
-	MemoryContext caller = MemoryContextSwitchTo(run->memory);
-	LogLine *line = palloc(sizeof(LogLine));
-
-	line->level = level;
-	line->place = (LogPlace){keep_text(run, place->target), keep_text(run, place->source),
-	                         place->batch_id, keep_text(run, place->step), place->row};
-	line->message = message_create(message->sqlerrcode, "%s", message->message);
-	line->message->detail = keep_text(run, message->detail);
-	line->message->hint = keep_text(run, message->hint);
-	run->pending_log = lappend(run->pending_log, line);
-	MemoryContextSwitchTo(caller);
-}
 
 /* Ends the run's work with an error. */
 void
 run_fail(Run *run, const LogPlace *place, const ErrorData *error)
 {
 	run_log(run, "error", place, error);
-	run->record.error = ((LogLine *) llast(run->pending_log))->message;
+	run->record.error = log_last_message(run->pending_log);
 	run->record.status = run_status_of(error);
 }
 
@@ -137,15 +91,9 @@ save_run(Run *run)
 {
 	bool committed = run->options.may_commit;
 	ErrorData *error;
-	ListCell *cell;
 
 	record_run_save(&run->record);
-	foreach (cell, run->pending_log)
-	{
-		const LogLine *line = lfirst(cell);
-
-		record_log(run->record.id, line->level, &line->place, line->message);
-	}
+	log_write(run->pending_log, run->record.id);
 	error = committed ? transaction_try_commit() : NULL;
 	if (error != NULL)
 		return error;

@@ -123,10 +123,6 @@ extern RunStatus run_status_of(const ErrorData *error);
 
 /* Undoes run_fail, which must be the last thing that was logged, and returns the error. */
 extern ErrorData *run_take_error(Run *run);
-extern void run_log(Run *run, const char *level, const LogPlace *place, const ErrorData *message);
-
-/* A message or an error that is not raised. Its detail and hint can be set afterwards. */
-extern ErrorData *message_create(int sqlerrcode, const char *format, ...) pg_attribute_printf(2, 3);
 
 /* Tells the client how a run went, and raises if it did not end well. */
 extern void run_announce(const Run *run);
@@ -136,6 +132,13 @@ extern void run_raise(const Run *run);
 extern Datum run_row(int64 run_id);
 extern Datum run_find_row(int64 run_id);
 extern Datum run_result(const Run *run);
+
+/* Notes a line for the log. It is written later, where no rollback can take it. */
+static inline void
+run_log(Run *run, const char *level, const LogPlace *place, const ErrorData *message)
+{
+	run->pending_log = log_append(run->pending_log, run->memory, level, place, message);
+}
 
 static inline bool
 run_is_going(const Run *run)

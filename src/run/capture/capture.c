@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/read_options.h"
 #include "pg/relation.h"
 #include "pg/render.h"
 #include "run/evidence/sighting.h"
@@ -16,6 +15,7 @@
 struct Recall
 {
 	Input *input;
+	const Unit *unit;
 	KeyDigester *keys;
 	Redelivered *watch; /* NULL if there are no earlier rejects to supersede */
 	bool supersedes;    /* them; otherwise it only watches, so that runs can be compared */
@@ -66,81 +66,24 @@ pair_columns(Capture *capture)
 	}
 }
 
-/* Is an intake a file of this source that does not say whether it is a part of a snapshot? */
-static bool
-is_doubtful_part(const Intake *intake, const Source *source)
-{
-	return intake->batch_id != 0 && strcmp(intake->source->name, source->name) == 0 &&
-	       read_options(intake->source->options)->parts == PARTS_UNSET;
-}
-
-/* Is any such file still to come, after the unit's current input? */
-static bool
-has_more_doubtful_parts(const Unit *unit, const Source *source)
-{
-	for (int i = list_length(unit->inputs); i < list_length(unit->intakes); i++)
-		if (is_doubtful_part(list_nth(unit->intakes, i), source))
-			return true;
-	return false;
-}
-
-/* The keys of the source's files in a unit that replaces its target, if they have to be compared.
- */
-static PartKeys *
-find_part_keys(const Unit *unit, Input *input)
-{
-	if (!unit->empties || !is_doubtful_part(input->intake, input->source))
-		return NULL;
-	for (int i = list_length(unit->inputs) - 2; i >= 0; i--)
-	{
-		const Input *earlier = list_nth(unit->inputs, i);
-
-		if (is_doubtful_part(earlier->intake, input->source))
-			return earlier->recall->parts;
-	}
-	if (!has_more_doubtful_parts(unit, input->source))
-		return NULL;
-	input->record.is_blameless = input->binding->key == NIL;
-	if (input->record.is_blameless)
-		parts_refuse(input->source, "The target has no key to tell by.");
-	return part_keys_create();
-}
-
-/* Compares the files' keys after the last, or before the rejects that an overlap causes cancel one.
- */
-static void
-check_parts(const Unit *unit, Input *input, PartKeys *keys)
-{
-	bool inputs_remain = list_length(unit->inputs) < list_length(unit->intakes);
-	int64 first;
-	int64 second;
-
-	part_keys_end_file(keys, &input->fates, input->record.batch_id);
-	if (has_more_doubtful_parts(unit, input->source) && unit_why_stop(unit, inputs_remain) == NULL)
-		return;
-	input->record.is_blameless = part_keys_overlap(keys, &first, &second);
-	if (input->record.is_blameless)
-		parts_refuse(input->source,
-		             psprintf("Batches " INT64_FORMAT " and " INT64_FORMAT " have a key in common.",
-		                      first, second));
-}
-
 Capture *
 capture_begin(Input *input)
 {
 	const Unit *unit = input->unit;
 	const Run *run = unit->run;
 	TupleDesc fields = input->binding->fields;
+	const Input *earlier_part = parts_find_earlier(unit, input);
 	Capture *capture = palloc0(sizeof(Capture));
 
 	capture->input = input;
+	capture->unit = unit;
 	capture->keys = key_digester_create(input->binding);
 	if (unit->replay == NULL && !run->options.reprocess)
 		capture->watch = redelivered_begin(input, &run->record, capture->keys);
 	/* A snapshot closes all the earlier rejects at once, when it is recorded. */
 	capture->supersedes =
 		!run->options.dry_run && !unit->empties && !source_is_shard(input->source);
-	capture->parts = find_part_keys(unit, input);
+	capture->parts = earlier_part ? earlier_part->recall->parts : parts_begin(unit, input);
 	sightings_begin(input, capture->watch != NULL);
 	capture->fields = renderer_create(fields, fields->natts - 1);
 	pair_columns(capture);
@@ -213,7 +156,7 @@ look_at_pushed(const Chunk *pushed, void *arg)
 	if (look->is_first && look->capture->watch != NULL)
 		redelivered_pushed(look->capture->watch, pushed);
 	if (look->is_first && look->capture->parts != NULL)
-		part_keys_add(look->capture->parts, look->capture->keys, pushed);
+		parts_add_keys(look->capture->parts, look->capture->keys, pushed);
 	for (int i = 0, found = 0; i < pushed->nrows; i++)
 	{
 		int64 row = chunk_row_number(pushed, i);
@@ -339,7 +282,7 @@ capture_end(Capture *capture)
 
 	/* An instalment forgets the rows that it holds back, even if it writes none. */
 	if (rejects->rejected->count > capture->rejected_in_pass ||
-	    (input->unit->wrote_rejects && rejects->nheld > 0))
+	    (capture->unit->wrote_rejects && rejects->nheld > 0))
 		push_again(capture);
 	keeps = input->again != NULL && lacks_rows_as_read(rejects);
 	if (keeps || (capture->watch != NULL && redelivered_lacks_rows(capture->watch)))
@@ -350,5 +293,5 @@ capture_end(Capture *capture)
 	if (input->again != NULL)
 		input->again->close(input->again);
 	if (capture->parts != NULL)
-		check_parts(input->unit, capture->input, capture->parts);
+		parts_end_file(capture->parts, capture->unit, capture->input);
 }

@@ -1,7 +1,7 @@
 /* Telling the parts of one snapshot from several snapshots, by their keys. */
 #include "postgres.h"
 
-#include "ledger/record.h"
+#include "catalog/read_options.h"
 #include "run/capture/parts.h"
 
 struct PartKeys
@@ -13,8 +13,55 @@ struct PartKeys
 	Spool *others;
 };
 
-PartKeys *
-part_keys_create(void)
+static void
+refuse(Input *input, const char *why)
+{
+	input->record.is_blameless = true;
+	ereport(
+		ERROR, errcode(ERRCODE_RUN_STOPPED),
+		errmsg("source \"%s\" has several files waiting, which may be parts of one snapshot or "
+	           "one snapshot each",
+	           input->source->scope),
+		errdetail_internal("%s", why),
+		errhint("Set the source's option \"parts\": false loads the files one after another, so "
+	            "that the last one stays; true loads them together. Or discard the older files."));
+}
+
+/* Is an intake a file of this source that does not say whether it is a part of a snapshot? */
+static bool
+is_doubtful_part(const Intake *intake, const Source *source)
+{
+	return intake->batch_id != 0 && strcmp(intake->source->name, source->name) == 0 &&
+	       read_options(intake->source->options)->parts == PARTS_UNSET;
+}
+
+/* Is any such file still to come, after the unit's current input? */
+static bool
+has_more_doubtful_parts(const Unit *unit, const Source *source)
+{
+	for (int i = list_length(unit->inputs); i < list_length(unit->intakes); i++)
+		if (is_doubtful_part(list_nth(unit->intakes, i), source))
+			return true;
+	return false;
+}
+
+const Input *
+parts_find_earlier(const Unit *unit, const Input *input)
+{
+	if (!unit->empties || !is_doubtful_part(input->intake, input->source))
+		return NULL;
+	for (int i = list_length(unit->inputs) - 2; i >= 0; i--)
+	{
+		const Input *earlier = list_nth(unit->inputs, i);
+
+		if (is_doubtful_part(earlier->intake, input->source))
+			return earlier;
+	}
+	return NULL;
+}
+
+static PartKeys *
+create_keys(void)
 {
 	TupleDesc desc = desc_of("id", INT8OID, "digest", INT8OID, NULL);
 	PartKeys *keys = palloc(sizeof(PartKeys));
@@ -24,8 +71,19 @@ part_keys_create(void)
 	return keys;
 }
 
+PartKeys *
+parts_begin(const Unit *unit, Input *input)
+{
+	if (!unit->empties || !is_doubtful_part(input->intake, input->source) ||
+	    !has_more_doubtful_parts(unit, input->source))
+		return NULL;
+	if (input->binding->key == NIL)
+		refuse(input, "The target has no key to tell by.");
+	return create_keys();
+}
+
 void
-part_keys_add(PartKeys *keys, const KeyDigester *digester, const Chunk *pushed)
+parts_add_keys(PartKeys *keys, const KeyDigester *digester, const Chunk *pushed)
 {
 	for (int i = 0; i < pushed->nrows; i++)
 	{
@@ -38,8 +96,8 @@ part_keys_add(PartKeys *keys, const KeyDigester *digester, const Chunk *pushed)
 	}
 }
 
-void
-part_keys_end_file(PartKeys *keys, const Fates *fates, int64 batch_id)
+static void
+sort_by_fate(PartKeys *keys, const Fates *fates, int64 batch_id)
 {
 	const TupleTableSlot *key;
 
@@ -50,8 +108,9 @@ part_keys_end_file(PartKeys *keys, const Fates *fates, int64 batch_id)
 	spool_clear(keys->current);
 }
 
-bool
-part_keys_overlap(PartKeys *keys, int64 *first, int64 *second)
+/* Stops the run if one file loaded a key that another has too. It frees the keys. */
+static void
+require_no_overlap(PartKeys *keys, Input *input)
 {
 	SqlResult *pair = store_run_over(
 		"SELECT min(least(l.id, o.id)) AS first, max(greatest(l.id, o.id)) AS second "
@@ -62,22 +121,18 @@ part_keys_overlap(PartKeys *keys, int64 *first, int64 *second)
 	spool_free(keys->current);
 	spool_free(keys->loaded);
 	spool_free(keys->others);
-	if (pair->nrows == 0)
-		return false;
-	*first = sql_int(pair, 0, "first");
-	*second = sql_int(pair, 0, "second");
-	return true;
+	if (pair->nrows > 0)
+		refuse(input, psprintf("Batches %s and %s have a key in common.",
+		                       sql_text(pair, 0, "first"), sql_text(pair, 0, "second")));
 }
 
+/* Compares the keys after the last file, or before the rejects of an overlap can cancel one. */
 void
-parts_refuse(const Source *source, const char *why)
+parts_end_file(PartKeys *keys, const Unit *unit, Input *input)
 {
-	ereport(
-		ERROR, errcode(ERRCODE_RUN_STOPPED),
-		errmsg("source \"%s\" has several files waiting, which may be parts of one snapshot or "
-	           "one snapshot each",
-	           source->scope),
-		errdetail_internal("%s", why),
-		errhint("Set the source's option \"parts\": false loads the files one after another, so "
-	            "that the last one stays; true loads them together. Or discard the older files."));
+	bool inputs_remain = list_length(unit->inputs) < list_length(unit->intakes);
+
+	sort_by_fate(keys, &input->fates, input->record.batch_id);
+	if (!has_more_doubtful_parts(unit, input->source) || unit_why_stop(unit, inputs_remain) != NULL)
+		require_no_overlap(keys, input);
 }

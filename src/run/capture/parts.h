@@ -7,22 +7,20 @@
 #ifndef WINNOW_PARTS_H
 #define WINNOW_PARTS_H
 
-#include "ledger/fates.h"
 #include "run/capture/key_digest.h"
+#include "run/unit.h"
 
 typedef struct PartKeys PartKeys;
 
-extern PartKeys *part_keys_create(void);
+/* The last such file before a unit's current input, whose keys this one shares; or NULL. */
+extern const Input *parts_find_earlier(const Unit *unit, const Input *input);
 
-/* With each chunk of a file's pushed rows, under rendering_enter; and once their fates are known.
+/* For the first such file. NULL if there is nothing to compare. */
+extern PartKeys *parts_begin(const Unit *unit, Input *input);
+
+/* With each chunk of a file's pushed rows, under rendering_enter, and once their fates are known.
  */
-extern void part_keys_add(PartKeys *keys, const KeyDigester *digester, const Chunk *pushed);
-extern void part_keys_end_file(PartKeys *keys, const Fates *fates, int64 batch_id);
-
-/* Did one file load a key that another has too? Gives two such batches. It frees the keys. */
-extern bool part_keys_overlap(PartKeys *keys, int64 *first, int64 *second);
-
-/* Stops the run, and says how to set the option. */
-extern void parts_refuse(const Source *source, const char *why);
+extern void parts_add_keys(PartKeys *keys, const KeyDigester *digester, const Chunk *pushed);
+extern void parts_end_file(PartKeys *keys, const Unit *unit, Input *input);
 
 #endif
