@@ -6,7 +6,7 @@ CREATE FUNCTION lines(target text, cumulative boolean = false) RETURNS text
 RETURN (SELECT string_agg(concat_ws(' ', step, rows, '=', balance), ', ') FROM winnow.reconciliation(t.last_run(target), cumulative));
 
 CALL t.feed('mock', 'id integer PRIMARY KEY', '(1), (2)');
-SELECT winnow.alter_target('mock', totals => '{id}'), t.run('mock') \gset
+CALL winnow.run('mock');
 TRUNCATE mock;
 CALL t.refill('mock', $$('x')$$);
 CALL winnow.run('mock');
