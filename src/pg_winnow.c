@@ -5,7 +5,7 @@
 #include "utils/guc.h"
 
 #include "catalog/naming.h"
-#include "run/plan.h"
+#include "pipeline/plan.h"
 
 PG_MODULE_MAGIC;
 

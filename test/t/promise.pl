@@ -18,7 +18,7 @@ my %tables = row_queries($node, 'filled', q{relkind IN ('r', 'S') AND attname <>
 my $rows = rows_of($node, 'filled', %tables);
 
 # These hold only work that has not ended.
-my %may_be_empty = map { $_ => 1 } qw(_job _open_commit);
+my %may_be_empty = map { $_ => 1 } qw(_job _in_doubt);
 is(join(' ', grep { $rows->{$_} eq '' && !$may_be_empty{$_} } sort keys %$rows), '', 'test/t/data/features_*.sql leave no table empty');
 
 $node->command_ok([ 'pg_dump', '-Fc', '-f', $dump, 'filled' ], 'it is dumped');
