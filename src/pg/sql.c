@@ -3,7 +3,6 @@
 
 #include "access/detoast.h"
 #include "access/heaptoast.h"
-#include "access/xact.h"
 #include "common/hashfn.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
@@ -13,9 +12,9 @@
 #include "pg/citus.h"
 #include "pg/compat.h"
 #include "pg/extension.h"
+#include "pg/overlay.h"
 #include "pg/rescan.h"
 #include "pg/sql.h"
-#include "pg/text.h"
 
 #define LONG_ARRAY_BYTES 512
 
@@ -78,6 +77,16 @@ receiver_take(TupleTableSlot *slot, DestReceiver *self)
 static void
 receiver_end(DestReceiver *self pg_attribute_unused())
 {
+}
+
+static Receiver
+receiver_create(SqlRowFunction function, void *arg)
+{
+	return (Receiver){{receiver_take, receiver_start, receiver_end, receiver_end, DestTuplestore},
+	                  CurrentMemoryContext,
+	                  palloc0(sizeof(SqlResult)),
+	                  function,
+	                  arg};
 }
 
 /* The arguments in the executor's form. NULL for none: an empty list crashes Citus. */
@@ -173,12 +182,7 @@ static SqlResult *
 execute(const char *sql, const SqlArg *args, const List *spools, bool keep_plan,
         SqlRowFunction function, void *arg)
 {
-	Receiver receiver = {
-		{receiver_take, receiver_start, receiver_end, receiver_end, DestTuplestore},
-		CurrentMemoryContext,
-		palloc0(sizeof(SqlResult)),
-		function,
-		arg};
+	Receiver receiver = receiver_create(function, arg);
 	SPIExecuteOptions options = {.dest = &receiver.receiver};
 	QueryEnvironment *environment;
 	ListCell *cell;
@@ -308,25 +312,6 @@ store_borrow(const List *spools)
 	return replaced;
 }
 
-/* A statement that reads the borrowed spools where it named our tables. Adds those to a list. */
-static const char *
-read_borrowed(const char *sql, const List **spools)
-{
-	ListCell *cell;
-
-	foreach (cell, borrowed)
-	{
-		Spool *spool = lfirst(cell);
-		const char *table = psprintf("winnow.%s ", spool->name);
-
-		if (strstr(sql, table) == NULL)
-			continue;
-		sql = text_replace(sql, table, table + strlen("winnow."));
-		*spools = lappend(list_copy(*spools), spool);
-	}
-	return sql;
-}
-
 /*
  * Is a parameter a long array of ids? A plan that was kept while a table was small would scan the
  * table, and all of the array for each of its rows.
@@ -341,20 +326,24 @@ has_long_array(const SqlArg *args)
 	return false;
 }
 
-/* Runs a statement as the owner of our tables. Borrowed definitions give no right to write them. */
+/* Runs a statement as the owner of our tables. */
 static SqlResult *
 execute_in_store(const char *sql, const SqlArg *args, const List *spools, SqlRowFunction function,
                  void *arg)
 {
 	Persona persona = store_enter();
-	const char *text = read_borrowed(sql, &spools);
-	bool was_read_only = XactReadOnly;
+	Receiver receiver;
 	SqlResult *result;
 
-	/* An abort restores this too. */
-	XactReadOnly = was_read_only || borrowed != NIL;
-	result = execute(text, args, spools, spools == NIL && !has_long_array(args), function, arg);
-	XactReadOnly = was_read_only;
+	if (borrowed == NIL)
+		result = execute(sql, args, spools, spools == NIL && !has_long_array(args), function, arg);
+	else
+	{
+		receiver = receiver_create(function, arg);
+		result = receiver.result;
+		result->processed =
+			overlay_run(sql, parameters_of(args), borrowed, spools, &receiver.receiver);
+	}
 	persona_leave(persona);
 	return result;
 }
