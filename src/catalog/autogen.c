@@ -1,9 +1,7 @@
 /* AutoGen: a rule's view from its assign and filter, and the procedure that applies a view. */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "catalog/pg_class.h"
-#include "catalog/pg_proc.h"
 #include "commands/comment.h"
 #include "common/string.h"
 #include "nodes/makefuncs.h"
@@ -192,39 +190,12 @@ autogen_marked(Oid view)
 	return comment != NULL && strcmp(comment, VIEW_MARK) == 0;
 }
 
-/* The body of a generated procedure. It names no column, so it holds however the view changes. */
-static char *
-procedure_body(const Rule *rule)
-{
-	return psprintf(" SELECT winnow.apply_rule('%s', '%s') ", rule_scope(rule), rule->name);
-}
-
 /* Writes a rule's procedure. */
 void
 autogen_procedure(const Rule *rule)
 {
 	sql_run(psprintf("CREATE PROCEDURE %s() LANGUAGE sql AS $$%s$$", rule->procedure,
-	                 procedure_body(rule)),
+	                 autogen_procedure_body(rule)),
 	        NULL);
 	generated_revoke("PROCEDURE", psprintf("%s()", rule->procedure));
-}
-
-/* Is a procedure just as AutoGen writes it for this rule? */
-bool
-autogen_wrote(const Rule *rule, Oid procedure)
-{
-	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(procedure));
-	Form_pg_proc form;
-	bool isnull;
-	bool same;
-
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for function %u", procedure);
-	form = (Form_pg_proc) GETSTRUCT(tuple);
-	same =
-		!form->prosecdef && heap_attisnull(tuple, Anum_pg_proc_proconfig, NULL) &&
-		strcmp(TextDatumGetCString(SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &isnull)),
-	           procedure_body(rule)) == 0;
-	ReleaseSysCache(tuple);
-	return same;
 }

@@ -4,6 +4,8 @@
 
 #include "catalog/target.h"
 
+#define LEGACY_SUFFIX "_before_map"
+
 /* With neither an expression nor a value map, the field is not used. */
 typedef struct Mapping
 {

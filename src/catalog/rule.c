@@ -1,12 +1,15 @@
 /* Reading rules from the catalog, and what their views mean. */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_proc.h"
 #include "common/string.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include "catalog/binding.h"
 #include "catalog/rule.h"
@@ -343,4 +346,31 @@ rule_shape(const Rule *rule)
 	if (rule->type == RULE_UPDATE)
 		require_naming_kept(rule, shape);
 	return shape;
+}
+
+/* The body of a generated procedure. It names no column, so it holds however the view changes. */
+char *
+autogen_procedure_body(const Rule *rule)
+{
+	return psprintf(" SELECT winnow.apply_rule('%s', '%s') ", rule_scope(rule), rule->name);
+}
+
+/* Is a procedure just as AutoGen writes it for this rule? */
+bool
+autogen_wrote(const Rule *rule, Oid procedure)
+{
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(procedure));
+	Form_pg_proc form;
+	bool isnull;
+	bool same;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for function %u", procedure);
+	form = (Form_pg_proc) GETSTRUCT(tuple);
+	same =
+		!form->prosecdef && heap_attisnull(tuple, Anum_pg_proc_proconfig, NULL) &&
+		strcmp(TextDatumGetCString(SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &isnull)),
+	           autogen_procedure_body(rule)) == 0;
+	ReleaseSysCache(tuple);
+	return same;
 }

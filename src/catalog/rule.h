@@ -101,6 +101,7 @@ extern void rule_drop(const Rule *rule);
 extern void autogen_view(const Rule *rule);
 extern void autogen_procedure(const Rule *rule);
 extern bool autogen_marked(Oid view);
+extern char *autogen_procedure_body(const Rule *rule);
 extern bool autogen_wrote(const Rule *rule, Oid procedure);
 
 #endif

@@ -20,11 +20,6 @@
 #include "pg/relation.h"
 #include "pg/text.h"
 
-#define MODIFY_MODE "citus.multi_shard_modify_mode"
-
-static const char *const shared_settings[] = {"DateStyle", "TimeZone", "IntervalStyle",
-                                              "extra_float_digits", "bytea_output"};
-
 /* Those of the statement that is running. */
 static const List *offered_spools;
 
@@ -203,24 +198,6 @@ citus_lookup(Oid relid, const char *table, const char *alias, const char *spool,
 	                table, alias, spool, condition);
 }
 
-/* Repeats the settings as SET LOCAL, which Citus passes on to each connection, old or new. */
-void
-citus_share_settings(void)
-{
-	Persona persona;
-
-	if (!citus_is_present())
-		return;
-	persona = persona_enter_path(NULL);
-	setting_pin("citus.propagate_set_commands", "local");
-	for (size_t i = 0; i < lengthof(shared_settings); i++)
-		sql_run(
-			psprintf("SET LOCAL %s = %s", shared_settings[i],
-		             quote_literal_cstr(GetConfigOptionByName(shared_settings[i], NULL, false))),
-			NULL);
-	persona_leave(persona);
-}
-
 /* Silences its warning that a view of a local table stays local, until the persona is left. */
 void
 citus_hush(void)
@@ -228,23 +205,4 @@ citus_hush(void)
 	if (citus_is_present())
 		set_config_option("citus.enable_unsupported_feature_messages", "off", PGC_SUSET,
 		                  PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-}
-
-/*
- * Citus says so with a SET LOCAL of its own, once other connections would miss what one has done.
- */
-bool
-citus_is_sequential(void)
-{
-	const char *mode = planner_hook ? GetConfigOption(MODIFY_MODE, true, false) : NULL;
-
-	return mode != NULL && strcmp(mode, "sequential") == 0;
-}
-
-/* Repeats that SET LOCAL. */
-void
-citus_stay_sequential(void)
-{
-	set_config_option(MODIFY_MODE, "sequential", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true,
-	                  0, false);
 }
