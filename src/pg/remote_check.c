@@ -1,0 +1,151 @@
+/*
+ * A remote table's constraints, as expressions that this server can evaluate. As for what
+ * postgres_fdw sends the other way, only built-in, immutable functions are trusted to mean the same
+ * on both servers.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
+#include "parser/parse_collate.h"
+#include "parser/parse_expr.h"
+#include "parser/parser.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+
+#include "pg/attempt.h"
+#include "pg/persona.h"
+#include "pg/relation.h"
+#include "pg/remote_check.h"
+
+typedef struct Parsing
+{
+	const RemoteTable *remote;
+	const char *sql;
+	TupleDesc row;
+	Node *expression;
+} Parsing;
+
+/* Resolves a remote column's name to its place in the row, with its remote type. */
+static Node *
+resolve_column(ParseState *state, ColumnRef *reference)
+{
+	const Parsing *parsing = state->p_ref_hook_state;
+	const RemoteTable *remote = parsing->remote;
+	Node *name = linitial(reference->fields);
+
+	for (int i = 0;
+	     i < remote->ncolumns && list_length(reference->fields) == 1 && IsA(name, String); i++)
+	{
+		const RemoteColumn *column = &remote->columns[i];
+
+		if (OidIsValid(column->type) && strcmp(column->name, strVal(name)) == 0)
+		{
+			int place =
+				desc_find(parsing->row, get_attname(remote->relid, (AttrNumber) (i + 1), false));
+
+			return (Node *) makeVar(1, (AttrNumber) (place + 1), column->type, -1,
+			                        get_typcollation(column->type), 0);
+		}
+	}
+	return NULL;
+}
+
+static bool
+is_not_built_in(Oid function, void *context)
+{
+	return function >= FirstGenbkiObjectId;
+}
+
+/* These take text and so have a collation, which does not change their result. */
+static bool
+minds_locale(Oid function, void *context)
+{
+	static const Oid blind[] = {F_TEXTEQ,           F_TEXTNE,     F_BPCHAREQ,    F_BPCHARNE,
+	                            F_TEXTLIKE,         F_TEXTNLIKE,  F_TEXTCAT,     F_LENGTH_TEXT,
+	                            F_CHAR_LENGTH_TEXT, F_BTRIM_TEXT, F_TEXT_BPCHAR, F_STRPOS};
+
+	for (size_t i = 0; i < lengthof(blind); i++)
+		if (function == blind[i])
+			return false;
+	return true;
+}
+
+static bool
+may_differ(Node *node, const RemoteTable *remote)
+{
+	Oid collation;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, CoerceToDomain) || (IsA(node, Const) && exprType(node) >= FirstGenbkiObjectId) ||
+	    check_functions_in_node(node, is_not_built_in, NULL))
+		return true;
+	collation = exprInputCollation(node);
+	if (OidIsValid(collation) && !remote->sorts_alike &&
+	    (IsA(node, MinMaxExpr) || check_functions_in_node(node, minds_locale, NULL)))
+		return true;
+	return expression_tree_walker(node, may_differ, unconstify(RemoteTable *, remote));
+}
+
+/* Casts each column from the type that it has here to its remote one. */
+static Node *
+cast_columns(Node *node, TupleDesc row)
+{
+	Form_pg_attribute attr;
+	Node *cast;
+
+	if (node == NULL || !IsA(node, Var))
+		return expression_tree_mutator(node, cast_columns, row);
+	attr = TupleDescAttr(row, ((Var *) node)->varattno - 1);
+	cast = coerce_to_target_type(
+		NULL,
+		(Node *) makeVar(1, attr->attnum, attr->atttypid, attr->atttypmod, attr->attcollation, 0),
+		attr->atttypid, exprType(node), -1, COERCION_EXPLICIT, COERCE_EXPLICIT_CAST, -1);
+	if (cast == NULL)
+		ereport(ERROR, errcode(ERRCODE_CANNOT_COERCE),
+		        errmsg("cannot cast column \"%s\" to its remote type", NameStr(attr->attname)));
+	assign_expr_collations(make_parsestate(NULL), cast);
+	return cast;
+}
+
+static bool
+parse(void *arg)
+{
+	Parsing *parsing = arg;
+	Persona persona = persona_enter_path("pg_catalog, pg_temp");
+	SelectStmt *select =
+		(SelectStmt *) linitial_node(RawStmt, raw_parser(parsing->sql, RAW_PARSE_PLPGSQL_EXPR))
+			->stmt;
+	ParseState *state = make_parsestate(NULL);
+	Node *expression;
+
+	state->p_pre_columnref_hook = resolve_column;
+	state->p_ref_hook_state = parsing;
+	if (list_length(select->targetList) == 1)
+	{
+		expression = transformExpr(state, linitial_node(ResTarget, select->targetList)->val,
+		                           EXPR_KIND_CHECK_CONSTRAINT);
+		expression = coerce_to_boolean(state, expression, "CHECK");
+		assign_expr_collations(state, expression);
+		if (!contain_mutable_functions(expression) && !may_differ(expression, parsing->remote))
+			parsing->expression = cast_columns(expression, parsing->row);
+	}
+	persona_leave(persona);
+	return true;
+}
+
+/* The constraint may name a function, a type or a column that this server lacks. */
+Expr *
+remote_check_parse(const RemoteTable *remote, const char *sql, TupleDesc row)
+{
+	Parsing parsing = {remote, sql, row, NULL};
+	ErrorData *error = attempt(parse, &parsing);
+
+	if (error != NULL && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
+		ReThrowError(error);
+	return (Expr *) parsing.expression;
+}

@@ -1,0 +1,195 @@
+/*
+ * Keeping rows from arriving twice on another server. That server commits before this one, so a
+ * unit that writes there first commits a mark, which its own commit removes. A mark that is left,
+ * by a failed commit or a crash, puts its source in doubt.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/timestamp.h"
+
+#include "pg/args.h"
+#include "pg/foreign.h"
+#include "pg/relation.h"
+#include "pg/text.h"
+#include "run/in_doubt.h"
+
+/* The unit in hand that has made marks, and their time, which tells them from older ones. */
+static const Unit *marking_unit;
+static TimestampTz marked_at;
+
+/* Whether the last such unit failed, and so sent nothing. */
+static bool last_unit_failed;
+
+static SqlArg
+arg_marked_at(void)
+{
+	return arg_datum(TIMESTAMPTZOID, TimestampTzGetDatum(marked_at));
+}
+
+static bool
+has_foreign_parts(Oid relid)
+{
+	return OidIsValid(relid) && foreign_parts(relid) != NIL;
+}
+
+static bool
+moves_to_foreign_table(const Target *target)
+{
+	SqlResult *rows =
+		store_run("SELECT move_to FROM winnow._rule WHERE target = $1 AND move_to IS NOT NULL",
+	              ARGS(arg_text(target->name)));
+
+	for (int i = 0; i < rows->nrows; i++)
+		if (has_foreign_parts(relation_peek(sql_text(rows, i, "move_to"))))
+			return true;
+	return false;
+}
+
+/* Inside a caller's transaction no mark could outlive the failure. */
+bool
+in_doubt_begin(const Unit *unit)
+{
+	const Run *run = unit->run;
+	ListCell *cell;
+
+	if (!run_may_commit(run) || unit->intakes == NIL ||
+	    !(has_foreign_parts(target_find_relation(unit->target)) ||
+	      moves_to_foreign_table(unit->target)))
+		return false;
+	marked_at = GetCurrentTimestamp();
+	foreach (cell, unit->intakes)
+	{
+		const Intake *intake = lfirst(cell);
+
+		store_run("INSERT INTO winnow._in_doubt VALUES ($1, $2, $3, $4, $5, $6)",
+		          ARGS(arg_text(unit->target->name), arg_text(intake->source->name),
+		               arg_int(run->options.reprocess ? 0 : intake->batch_id),
+		               arg_bool(run->options.reprocess), arg_int(run->record.id), arg_marked_at()));
+	}
+	marking_unit = unit;
+	return true;
+}
+
+static void
+remove_own_marks(int64 run_id)
+{
+	store_run("DELETE FROM winnow._in_doubt WHERE run_id = $1 AND marked_at = $2",
+	          ARGS(arg_int(run_id), arg_marked_at()));
+}
+
+void
+in_doubt_end(const Unit *unit)
+{
+	if (unit != marking_unit)
+		return;
+	remove_own_marks(unit->run->record.id);
+	marking_unit = NULL;
+	last_unit_failed = unit->error != NULL;
+}
+
+void
+in_doubt_forget(const Run *run)
+{
+	if (last_unit_failed)
+		remove_own_marks(run->record.id);
+}
+
+static bool
+can_be_repeated(const Input *input)
+{
+	const Target *target = input->unit->target;
+
+	return !moves_to_foreign_table(target) &&
+	       (target->mode == MODE_REPLACE ||
+	        (target->mode != MODE_APPEND && input->binding->key != NIL));
+}
+
+/* An input that can be repeated settles the doubt about its own rows, if it is saved. */
+void
+in_doubt_check(const Input *input)
+{
+	const Unit *unit = input->unit;
+	const SqlArg *args =
+		ARGS(arg_text(unit->target->name), arg_text(input->source->name),
+	         arg_datum(TIMESTAMPTZOID, TimestampTzGetDatum(unit == marking_unit ? marked_at : 0)));
+	SqlResult *marks;
+
+	if (unit->run->options.dry_run || source_is_shard(input->source))
+		return;
+	marks = store_run(
+		"SELECT run_id FROM winnow._in_doubt WHERE target = $1 AND source = $2 AND marked_at <> $3",
+		args);
+	if (marks->nrows > 0 && !can_be_repeated(input))
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"run " INT64_FORMAT
+				" may have left rows of source \"%s\" on another server, and they would arrive twice",
+				sql_int(marks, 0, "run_id"), input->source->scope),
+			errdetail("Its commit failed or was cut off, and no key matches those rows."),
+			errhint(
+				"Look there, then call winnow.resolve_commit('%s', arrived => 'all') or 'none'. If only some arrived, delete them first.",
+				unit->target->name));
+	if (marks->nrows > 0)
+		store_run(
+			"DELETE FROM winnow._in_doubt WHERE target = $1 AND source = $2 AND marked_at <> $3",
+			args);
+}
+
+/* Keeps the rows of a mark from being read again. */
+static void
+count_as_arrived(const Target *target, const SqlResult *marks, int n)
+{
+	int64 batch_id = sql_int(marks, n, "batch_id");
+
+	if (sql_bool(marks, n, "is_reprocess"))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		        errmsg("run " INT64_FORMAT " reprocessed rejects, which are still open",
+		               sql_int(marks, n, "run_id")),
+		        errhint("Write off those that arrived, then say that 'none' of the others did."));
+	if (batch_id != 0)
+		sql_run(
+			"SELECT winnow.discard_batch(batch_id, $2) FROM winnow.batches "
+			"WHERE batch_id OPERATOR(pg_catalog.=) $1 AND state OPERATOR(pg_catalog.=) ANY ('{pending,blocked}')",
+			ARGS(arg_int(batch_id), arg_text(psprintf("its rows arrived with run " INT64_FORMAT
+		                                              ", whose commit failed",
+		                                              sql_int(marks, n, "run_id")))));
+	else if (target->mode == MODE_INSERT)
+		store_run("UPDATE winnow._source SET has_loaded = true WHERE target = $1 AND name = $2",
+		          ARGS(arg_text(target->name), arg_text(sql_text(marks, n, "source"))));
+}
+
+/* winnow.resolve_commit(target, arrived) */
+SQL_FUNCTION(winnow_resolve_commit)
+{
+	static const char *const answers[] = {"none", "all", NULL};
+	const Target *target = target_get(call_required_text(fcinfo, 0));
+	const char *arrived = answers[choice_of("arrived", call_required_text(fcinfo, 1), answers)];
+	SqlResult *marks;
+
+	scope_require(target->scope, DUTY_OPERATOR, "resolve a commit of");
+	scope_hold(target->scope);
+	marks = store_run(
+		"DELETE FROM winnow._in_doubt AS d WHERE target = $1 "
+		"RETURNING *, EXISTS (SELECT FROM winnow._run WHERE run_id = d.run_id) AS has_log",
+		ARGS(arg_text(target->name)));
+	if (marks->nrows == 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		        errmsg("no commit of target \"%s\" is in doubt", target->name));
+	for (int i = 0; i < marks->nrows; i++)
+	{
+		if (strcmp(arrived, "all") == 0)
+			count_as_arrived(target, marks, i);
+		if (sql_bool(marks, i, "has_log"))
+			record_log(
+				sql_int(marks, i, "run_id"), "warning",
+				&(LogPlace){.target = target->name,
+			                .source = sql_text(marks, i, "source"),
+			                .batch_id = sql_int(marks, i, "batch_id")},
+				&(ErrorData){.sqlerrcode = ERRCODE_WARNING,
+			                 .message = psprintf("%s says that %s of the rows arrived",
+			                                     GetUserNameFromId(GetUserId(), false), arrived)});
+	}
+	PG_RETURN_VOID();
+}
