@@ -13,6 +13,7 @@
 
 #include "catalog/value_map.h"
 #include "pg/args.h"
+#include "pg/citus_shard.h"
 #include "pg/compat.h"
 #include "pg/relation.h"
 
@@ -76,7 +77,7 @@ lookup_create(Oid relid)
 	lookup->relid = relid;
 	lookup->command = seen_command();
 	lookup->query = psprintf("SELECT legacy::pg_catalog.text, target::pg_catalog.text FROM %s",
-	                         relation_qualified(relid));
+	                         relation_qualified(citus_readable(relid)));
 	lookup->memory = CurrentMemoryContext;
 	lookup->entries = entries_create(CurrentMemoryContext, SINGLE_FETCHES, NULL);
 	return lookup;

@@ -111,7 +111,7 @@ in_each("SELECT winnow.drop_rule('%.old', 'broken')");
 
 my %reason = (
 	"add_rule('there.old', 30, 'x', assign => 'id = id + 0')" => ['rule "x" sets the distribution column', "drop_rule('there.old', 'x')"],
-	"add_rule('there.old', 30, 'x', assign => 'note = (SELECT min(code) FROM land)')" => ['rule "x" is a barrier', "drop_rule('there.old', 'x')"],
+	"add_rule('there.old', 30, 'x', assign => 'note = (SELECT min(id) FROM shop)')" => ['rule "x" is a barrier', "drop_rule('there.old', 'x')"],
 	"add_check('there', 'note', 'unique', name => 'x')" => ['check "x" leaves out the distribution column', "drop_check('there', 'x')"],
 	"add_rule('there', 30, 'x', assign => 'price = 1')" => ['the target has rules, which need the keys of the loaded rows', "drop_rule('there', 'x')"]);
 for my $add (sort keys %reason)
@@ -194,7 +194,7 @@ SET ROLE loader;
 SET search_path = there;
 SELECT winnow.map('there.old', 'land', '(SELECT code FROM fresh_land WHERE code = land)');
 SQL
-is(placement(), 'coordinator: rule "push" is a barrier', 'a view on the distributed stage can come to read a local table');
+is(placement(), 'coordinator: there.fresh_land is looked up, but is not a reference table', 'a view on the distributed stage can come to read a local table');
 query("SET ROLE loader; SET search_path = there; SELECT winnow.map('there.old', 'land', 'land')");
 
 # A worker dies while it holds some of the run's rows: its shards wait for a lock until then.

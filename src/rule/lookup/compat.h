@@ -34,4 +34,15 @@ query_copy_entry(Query *to, const Query *from pg_attribute_unused(), const Range
 	to->rtable = lappend(to->rtable, copy);
 }
 
+/* Has an entry name another table with the same columns. */
+static inline void
+query_turn_entry(const Query *query pg_attribute_unused(), RangeTblEntry *entry, Oid relid)
+{
+#if PG_VERSION_NUM >= 160000
+	if (entry->perminfoindex != 0)
+		getRTEPermissionInfo(query->rteperminfos, entry)->relid = relid;
+#endif
+	entry->relid = relid;
+}
+
 #endif

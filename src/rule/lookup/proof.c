@@ -8,10 +8,18 @@
 #include "utils/lsyscache.h"
 
 #include "pg/citus.h"
+#include "pg/citus_shard.h"
 #include "pg/expression.h"
 #include "rule/lookup/compat.h"
 #include "rule/lookup/state.h"
 #include "rule/lookup/tree.h"
+
+typedef struct Proof
+{
+	const Lookups *lookups;
+	bool reads_local;
+	bool reads_citus;
+} Proof;
 
 /* Is a table the target, or a partition of it? The pass writes those as it goes. */
 static bool
@@ -24,64 +32,67 @@ is_in_target(const Workbench *bench, Oid relid)
 }
 
 static void
-prove_table(const Match *match, Oid relid)
+prove_table(Proof *proof, Oid relid)
 {
-	const Lookups *lookups = match->lookups;
+	const Lookups *lookups = proof->lookups;
 	const Workbench *bench = lookups->bench;
 
 	if (relid == bench->stage || relid == bench->source->whole_stage)
 		lookups_refuse(lookups, "its view reads other rows of the stage table");
 	else if (is_in_target(bench, relid))
 		lookups_refuse(lookups, "its view reads the target");
-	else if (citus_has_table(relid))
-		lookups_refuse(lookups, "its view reads a table of Citus");
+	*(citus_is_reference_table(relid) ? &proof->reads_citus : &proof->reads_local) = true;
+	if (proof->reads_local && (proof->reads_citus || citus_has_table(relid)))
+		lookups_refuse(
+			lookups,
+			"a look-up reads a distributed table, or both a reference table and a local one");
 	verdict_add_table(lookups->verdict, relid);
 }
 
 static void
-prove_entry(const Match *match, const RangeTblEntry *entry)
+prove_entry(Proof *proof, const RangeTblEntry *entry)
 {
 	ListCell *cell;
 
 	if (entry->rtekind != RTE_RELATION || entry->relkind == RELKIND_VIEW)
 		return;
 	if (entry->tablesample != NULL)
-		lookups_refuse(match->lookups, "its view has TABLESAMPLE");
+		lookups_refuse(proof->lookups, "its view has TABLESAMPLE");
 	foreach (cell, entry->inh ? find_all_inheritors(entry->relid, AccessShareLock, NULL)
 	                          : list_make1_oid(entry->relid))
-		prove_table(match, lfirst_oid(cell));
+		prove_table(proof, lfirst_oid(cell));
 }
 
 static bool
-prove_function(Oid function, void *match)
+prove_function(Oid function, void *proof)
 {
-	lookups_refuse(((const Match *) match)->lookups, function_why_barrier(function));
+	lookups_refuse(((const Proof *) proof)->lookups, function_why_barrier(function));
 	return false;
 }
 
 static bool
 prove_node(Node *node, void *arg)
 {
-	const Match *match = arg;
+	Proof *proof = arg;
 
 	if (node == NULL)
 		return false;
 	if (IsA(node, RangeTblEntry))
 	{
-		prove_entry(match, (RangeTblEntry *) node);
+		prove_entry(proof, (RangeTblEntry *) node);
 		return false;
 	}
 	if (IsA(node, Query))
 	{
 		if (((Query *) node)->rowMarks != NIL)
-			lookups_refuse(match->lookups, "its view has a locking clause");
+			lookups_refuse(proof->lookups, "its view has a locking clause");
 		if (!query_is_permitted((Query *) node))
-			lookups_refuse(match->lookups, "a right to read it is missing");
+			lookups_refuse(proof->lookups, "a right to read it is missing");
 		return query_tree_walker((Query *) node, prove_node, arg, QTW_EXAMINE_RTES_BEFORE);
 	}
 	/* A domain's constraints may call anything. */
 	if (IsA(node, CoerceToDomain))
-		lookups_refuse(match->lookups, "it has a kind of expression that only SQL can run");
+		lookups_refuse(proof->lookups, "it has a kind of expression that only SQL can run");
 	check_functions_in_node(node, prove_function, arg);
 	return expression_tree_walker(node, prove_node, arg);
 }
@@ -92,6 +103,6 @@ prove_match(Match *match)
 {
 	Node *query = (Node *) select_rewrite(match->select);
 
-	prove_node(query, match);
+	prove_node(query, &(Proof){.lookups = match->lookups});
 	verdict_add_calls(match->lookups->verdict, query);
 }

@@ -18,9 +18,11 @@
 #include "utils/snapmgr.h"
 
 #include "pg/attempt.h"
-#include "pg/compat.h"
+#include "pg/citus.h"
+#include "pg/citus_shard.h"
 #include "pg/deadline.h"
 #include "pg/relation.h"
+#include "rule/lookup/compat.h"
 #include "rule/lookup/row_hash.h"
 #include "rule/lookup/table.h"
 #include "rule/lookup/tree.h"
@@ -73,10 +75,30 @@ struct LookupTable
 	TupleTableSlot *ahead; /* a row that seeking has read already */
 };
 
+/* On a shard, turns a rewritten query to this node's copies of reference tables. */
+static bool
+read_own_copies(Node *node, void *arg)
+{
+	Query *query = (Query *) node;
+	ListCell *cell;
+
+	if (node == NULL || !IsA(node, Query))
+		return expression_tree_walker(node, read_own_copies, arg);
+	foreach (cell, query->rtable)
+		if (lfirst_node(RangeTblEntry, cell)->rtekind == RTE_RELATION)
+			query_turn_entry(query, lfirst(cell),
+			                 citus_readable(lfirst_node(RangeTblEntry, cell)->relid));
+	return query_tree_walker(query, read_own_copies, arg, 0);
+}
+
 static PlannedStmt *
 plan_select(const Query *select)
 {
-	return pg_plan_query(select_rewrite(select), "", 0, NULL);
+	Query *query = select_rewrite(select);
+
+	if (citus_is_present())
+		read_own_copies((Node *) query, NULL);
+	return pg_plan_query(query, "", 0, NULL);
 }
 
 static Node *
@@ -124,7 +146,7 @@ weigh_plans(LookupTable *table)
 {
 	table->whole = plan_select(table->query->whole);
 	table->seconds_left = seconds_to_read(table->whole->planTree) - SECONDS_TO_PLAN;
-	if (table->seconds_left > 0 && !table->query->never_probes)
+	if (table->seconds_left > 0)
 		table->probe = plan_probe(table->query);
 	if (table->probe == NULL ||
 	    table->probe->planTree->total_cost > table->whole->planTree->total_cost / 2)
@@ -183,10 +205,10 @@ lookup_table_open(const LookupQuery *query, Snapshot snapshot, ResourceOwner own
 }
 
 static QueryDesc *
-start_executor(LookupTable *table, PlannedStmt *plan)
+start_executor(LookupTable *table, PlannedStmt *plan, ParamListInfo parameters)
 {
 	QueryDesc *executor = CreateQueryDesc(plan, "", table->snapshot, InvalidSnapshot,
-	                                      &table->receiver, table->parameters, NULL, 0);
+	                                      &table->receiver, parameters, NULL, 0);
 
 	ExecutorStart(executor, 0);
 	return executor;
@@ -254,7 +276,7 @@ read_whole(void *arg)
 
 	PushActiveSnapshot(table->snapshot);
 	table->receiver.receiveSlot = receive_hashed;
-	executor = start_executor(table, table->whole);
+	executor = start_executor(table, table->whole, NULL);
 	executor_run(executor);
 	end_executor(executor);
 	PopActiveSnapshot();
@@ -283,8 +305,7 @@ switch_to_hash(LookupTable *table)
 		return;
 	forget(table);
 	kind = ERRCODE_TO_CATEGORY(error->sqlerrcode);
-	if (table->query->never_probes ||
-	    (kind != ERRCODE_DATA_EXCEPTION && kind != ERRCODE_CARDINALITY_VIOLATION &&
+	if ((kind != ERRCODE_DATA_EXCEPTION && kind != ERRCODE_CARDINALITY_VIOLATION &&
 	     kind != ERRCODE_PLPGSQL_ERROR))
 		ReThrowError(error);
 }
@@ -349,13 +370,19 @@ probe(LookupTable *table)
 	if (table->probe == NULL)
 		table->probe = plan_probe(table->query);
 	if (table->executor == NULL)
-		table->executor = start_executor(table, table->probe);
+		table->executor = start_executor(table, table->probe, table->parameters);
 	else
 		ExecutorRewind(table->executor);
 	executor_run(table->executor);
 	if (table->executor->estate->es_processed == 0)
 		receive_probed(NULL, &table->receiver);
 	row_hash_finish(table->rows);
+	/* Citus does not send a query again when its executor is rewound. */
+	if (IsA(table->probe->planTree, CustomScan))
+	{
+		end_executor(table->executor);
+		table->executor = NULL;
+	}
 	PopActiveSnapshot();
 	CurrentResourceOwner = owner;
 	MemoryContextSwitchTo(caller);

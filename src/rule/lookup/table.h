@@ -21,7 +21,6 @@ typedef struct LookupQuery
 	Query *whole;
 	List *operators;   /* of OpExpr, with the key on the left */
 	bool drops_copies; /* one of several identical rows is enough */
-	bool never_probes;
 } LookupQuery;
 
 typedef struct LookupTable LookupTable;

@@ -39,6 +39,9 @@ extern void cluster_run(Input *input);
 /* On a worker, once a shard's rows have their fates. */
 extern void cluster_keep_unchanged(const Input *input);
 
+/* On a worker, for the ids of the standing corrections that have lapsed. */
+extern void cluster_keep_lapsed(const Input *input, Spool *lapsed);
+
 /* Between the files of cluster/. */
 
 /* What a shard sends back: for each of these in turn, the number of its rows and then each row. */
@@ -47,9 +50,12 @@ typedef enum Parcel
 	PARCEL_FAILURE,
 	PARCEL_COUNTS,
 	PARCEL_STEPS,
+	PARCEL_TOTALS,
+	PARCEL_LAPSED,
 	PARCEL_UNCHANGED,
 	PARCEL_READ,
 	PARCEL_PUSHED,
+	PARCEL_CARRIED,
 	PARCEL_FINDINGS,
 	PARCEL_SIGHTINGS,
 	PARCELS

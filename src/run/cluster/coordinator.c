@@ -6,12 +6,15 @@
 #include "utils/memutils.h"
 
 #include "catalog/stage_spread.h"
+#include "ledger/corrections.h"
 #include "ledger/kept_row.h"
 #include "ledger/place.h"
-#include "ledger/supersede.h"
+#include "ledger/supersession.h"
 #include "pg/relation.h"
 #include "pg/text.h"
+#include "run/capture/key_digest.h"
 #include "run/cluster/cluster.h"
+#include "run/correction/standing.h"
 #include "run/evidence/evidence.h"
 
 /* The shards' results, as they are read. */
@@ -19,42 +22,12 @@ typedef struct Harvest
 {
 	Input *input;
 	Spool *items;
+	Spool *lapsed;
 	Supersession *supersession; /* NULL if no reject is open */
 	TupleDesc columns[PARCELS];
 	Restorer *restorers[PARCELS];
 	MemoryContext scratch;
 } Harvest;
-
-/* The columns of a parcel's rows. */
-TupleDesc
-parcel_columns(Parcel parcel, const Input *input)
-{
-	switch (parcel)
-	{
-		case PARCEL_FAILURE:
-			return desc_of("code", INT8OID, "step", TEXTOID, "message", TEXTOID, "detail", TEXTOID,
-			               "hint", TEXTOID, "row", INT8OID, "kind", TEXTOID, NULL);
-		case PARCEL_COUNTS:
-			return desc_of("read", INT8OID, "deleted", INT8OID, "unchanged", INT8OID, "loaded",
-			               INT8OID, "numbered", INT8OID, "checksum", INT8OID, "digest", INT8OID,
-			               NULL);
-		case PARCEL_UNCHANGED:
-			return desc_of("word", INT8OID, "bits", INT8OID, NULL);
-		case PARCEL_STEPS:
-			return desc_of("n", INT8OID, "rows", INT8OID, "change", INT8OID, "seconds", FLOAT8OID,
-			               NULL);
-		case PARCEL_READ:
-			return input->rejects->as_read->desc;
-		case PARCEL_PUSHED:
-			return input->rejects->as_pushed->desc;
-		case PARCEL_FINDINGS:
-			return desc_of("row", INT8OID, "severity", INT8OID, "check", TEXTOID, "path", TEXTOID,
-			               "kind", TEXTOID, "code", TEXTOID, "value", TEXTOID, "message", TEXTOID,
-			               NULL);
-		default:
-			return desc_of("digest", INT8OID, "sighting", INT4OID, NULL);
-	}
-}
 
 /*
  * Leaves one row in each shard of the stage whose origin has any, to call the engine on. Its _row
@@ -107,6 +80,10 @@ write_loan(const Input *input, const char *sizes)
 				"'_source', ARRAY(SELECT t FROM winnow._source AS t WHERE target = $1 AND name = $2), "
 				"'_rule', ARRAY(SELECT t FROM winnow._rule AS t WHERE target = $1 AND source = $2), "
 				"'_mapping', ARRAY(SELECT t FROM winnow._mapping AS t WHERE target = $1 AND source = $2), "
+				"'_value_map', ARRAY(SELECT t FROM winnow._value_map AS t WHERE name IN "
+				"  (SELECT value_map FROM winnow._mapping WHERE target = $1 AND source = $2)), "
+				"'_correction', ARRAY(SELECT t FROM winnow._correction AS t "
+				"  WHERE target = $1 AND source = $2 AND state = 'standing'), "
 				"'_check', ARRAY(SELECT t FROM winnow._check AS t WHERE target = $1)) AS loan",
 				ARGS(arg_text(input->record.target), arg_text(input->record.source),
 	                 arg_list(run->options.skip_rules), arg_text(sizes))),
@@ -173,16 +150,37 @@ take_counts(Input *input, const Datum *values)
 	                                            .loaded = DatumGetInt64(values[3])});
 }
 
-/* Adds a shard's part in a rule. Shards run at once, so the slowest gives the time. */
+/* Adds a shard's part in a step. Shards run at once, so the slowest gives the time. */
 static void
 take_step(const Input *input, const Datum *values)
 {
-	Step *step =
-		((PlannedRule *) list_nth(input->plan->rules, (int) DatumGetInt64(values[0])))->step;
+	Step *step = list_nth(input->record.steps, (int) DatumGetInt64(values[0]));
 
 	step->rows += DatumGetInt64(values[1]);
 	step->change += DatumGetInt64(values[2]);
 	step->seconds = Max(step->seconds, DatumGetFloat8(values[3]));
+}
+
+/* Adds a shard's part in a line of the totals. */
+static void
+take_total(const Input *input, const Datum *values, const bool *nulls)
+{
+	const char *name = text_at(values, nulls, 0);
+	const char *fate = text_at(values, nulls, 1);
+	MemoryContext caller = MemoryContextSwitchTo(input->unit->memory);
+	ListCell *cell;
+
+	foreach (cell, input->evidence->total_lines)
+	{
+		TotalLine *line = lfirst(cell);
+
+		if (strcmp(line->name, name) != 0 || strcmp(line->fate, fate) != 0)
+			continue;
+		line->unreadable += DatumGetInt64(values[3]);
+		if (!nulls[2] && !line->amount.isnull)
+			line->amount.value = DirectFunctionCall2(numeric_add, line->amount.value, values[2]);
+	}
+	MemoryContextSwitchTo(caller);
 }
 
 /* Adds a word of a shard's set of unchanged rows. */
@@ -206,6 +204,12 @@ take_row(const Harvest *harvest, Parcel parcel, const Datum *values, const bool 
 		take_counts(input, values);
 	else if (parcel == PARCEL_STEPS)
 		take_step(input, values);
+	else if (parcel == PARCEL_TOTALS)
+		take_total(input, values, nulls);
+	else if (parcel == PARCEL_LAPSED)
+		spool_put(harvest->lapsed, values, nulls);
+	else if (parcel == PARCEL_CARRIED)
+		spool_put(input->rejects->carried, values, nulls);
 	else if (parcel == PARCEL_UNCHANGED)
 		take_unchanged(input, values);
 	else if (parcel == PARCEL_READ)
@@ -214,7 +218,7 @@ take_row(const Harvest *harvest, Parcel parcel, const Datum *values, const bool 
 		spool_put(input->rejects->as_pushed, values, nulls);
 	else if (parcel == PARCEL_SIGHTINGS)
 		supersession_note(harvest->supersession, DatumGetUInt64(values[0]),
-		                  (Sighting) DatumGetInt32(values[1]));
+		                  (Redelivery) DatumGetInt32(values[1]));
 	else
 		input->fates.sink->add(input->fates.sink,
 		                       &(Finding){DatumGetInt64(values[0]),
@@ -285,16 +289,24 @@ cluster_run(Input *input)
 {
 	const Run *run = input->unit->run;
 	Counts *counts = &input->record.counts;
-	Harvest harvest = {.input = input};
+	Harvest harvest = {.input = input,
+	                   .lapsed =
+	                       spool_create("winnow_lapsed", parcel_columns(PARCEL_LAPSED, input))};
 	SqlArg digests[2] = {{INT8ARRAYOID, 0, true}, {INT8ARRAYOID, 0, true}};
 	SqlArg loan = write_loan(input, mark_shards(input));
 	ListCell *cell;
 
 	if (!run->options.dry_run)
-		harvest.supersession = supersession_begin(&run->record, input->record.target, NULL);
+		harvest.supersession = supersession_begin(&run->record, input->record.target,
+		                                          key_finding_names(input->binding));
 	if (harvest.supersession != NULL)
 		supersession_digests(&run->record, &input->record, &digests[0], &digests[1]);
 	judge_finish(input->judge);
+	/* These give the steps of the corrections, and lines of totals at zero, for the shards to add
+	 * to. */
+	corrections_begin(input);
+	totals_end(input);
+	input->evidence->totals = NIL;
 	harvest.items = call_shards(input, loan, digests);
 	take_items(&harvest);
 	if (harvest.supersession != NULL)
@@ -302,8 +314,11 @@ cluster_run(Input *input)
 		supersession_apply(harvest.supersession, &run->record, &input->record);
 		supersession_end(harvest.supersession);
 	}
-	foreach (cell, input->plan->rules)
-		((PlannedRule *) lfirst(cell))->step->status = "succeeded";
+	corrections_lapse(harvest.lapsed);
+	spool_free(harvest.lapsed);
+	foreach (cell, input->record.steps)
+		if (strcmp(((Step *) lfirst(cell))->status, "skipped") != 0)
+			((Step *) lfirst(cell))->status = "succeeded";
 	input->digest_is_whole = true;
 	input->rejects->last_read = PG_INT64_MAX;
 	counts->rejected = input->fates.rejected->count;

@@ -8,7 +8,6 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/audit.h"
-#include "catalog/mapping.h"
 #include "catalog/stage.h"
 #include "catalog/stage_spread.h"
 #include "pg/attempt.h"
@@ -17,6 +16,10 @@
 #include "pg/expression.h"
 #include "pg/relation.h"
 #include "run/cluster/cluster.h"
+#include "run/cluster/references.h"
+
+/* Every shard is sent all of them, and searches them for each row that one is for. */
+#define MAX_CORRECTIONS 10000
 
 /* A source, compiled only to be looked at. */
 typedef struct Survey
@@ -64,28 +67,37 @@ static const char *
 why_needs_ledger(const Source *source)
 {
 	const Target *target = source->target;
-	const SqlArg *names = ARGS(arg_text(target->name), arg_text(source->name));
 	ListCell *cell;
 
 	foreach (cell, rules_get(target, NULL))
 		if (status_runs(((Rule *) lfirst(cell))->status))
 			return "the target has rules, which need the keys of the loaded rows";
-	foreach (cell, mappings_get(source))
-		if (((Mapping *) lfirst(cell))->value_map != NULL)
-			return "a field has a value map";
-	if (target->totals != NIL || audits_get(target, source) != NIL ||
-	    audits_get(target, NULL) != NIL)
-		return "the target has totals or audits";
-	if (store_run("SELECT FROM winnow._correction WHERE target = $1 AND source = $2 "
-	              "AND state = 'standing' LIMIT 1",
-	              names)
-	        ->nrows > 0)
-		return "the source has standing fixes or write-offs";
+	if (audits_get(target, source) != NIL || audits_get(target, NULL) != NIL)
+		return "the target has audits";
 	if (store_run("SELECT FROM winnow._altered WHERE target = $1 UNION ALL "
 	              "SELECT FROM winnow._stray WHERE target = $1 LIMIT 1",
-	              ARGS(names[0]))
+	              ARGS(arg_text(target->name)))
 	        ->nrows > 0)
 		return "a target rule or a trigger has changed rows that were loaded";
+	return NULL;
+}
+
+/* Why shards could not apply a source's standing corrections by themselves, or NULL. */
+static const char *
+why_corrections_cross(const Survey *survey)
+{
+	const SqlResult *standing = store_run(
+		"SELECT count(*), bool_or(column_name = $3) AS moves, count(added_digest) AS added "
+		"FROM winnow._correction WHERE target = $1 AND source = $2 AND state = 'standing'",
+		ARGS(arg_text(survey->source->target->name), arg_text(survey->source->name),
+	         arg_text(NameStr(survey->origin_column->attname))));
+
+	if (!sql_is_null(standing, 0, "moves") && sql_bool(standing, 0, "moves"))
+		return "a standing fix sets the distribution column";
+	if (sql_int(standing, 0, "added") > 0)
+		return "a standing fix or write-off is for a row that a rule added";
+	if (sql_int(standing, 0, "count") > MAX_CORRECTIONS)
+		return psprintf("the source has over %d standing fixes and write-offs", MAX_CORRECTIONS);
 	return NULL;
 }
 
@@ -180,7 +192,7 @@ why_defaults_differ(const Binding *binding)
 
 /* Compiles a source whose tables pair off, and says why it cannot run on them, or NULL. */
 static const char *
-why_not_compiled(const Source *source, Oid origin, const List *skip)
+why_not_compiled(const Source *source, Oid origin, const List *skip, List **looked_up)
 {
 	TupleDesc columns = relation_columns(origin);
 	Survey survey = {.source = source,
@@ -198,22 +210,25 @@ why_not_compiled(const Source *source, Oid origin, const List *skip)
 	plan_push(survey.plan, survey.bench, survey.binding->fields, judge_why_not_local(survey.judge),
 	          CurrentMemoryContext);
 	why = why_not_one_pass(survey.plan);
+	*looked_up = why ? NIL : plan_looked_up(survey.plan);
+	why = why ? why : references_why_unfit(*looked_up);
 	why = why ? why : why_rows_stray(&survey);
+	why = why ? why : why_corrections_cross(&survey);
 	why = why ? why : why_checks_cross(&survey);
 	why = why ? why : why_defaults_differ(survey.binding);
 	judge_finish(survey.judge);
 	return why;
 }
 
-/* Why a source cannot run on the workers, or NULL. */
+/* Why a source cannot run on the workers, or NULL. Then it lists the tables that it looks up. */
 static const char *
-why_not_on_workers(const Source *source, const List *skip)
+why_not_on_workers(const Source *source, const List *skip, List **looked_up)
 {
 	Oid origin = source->origin ? relation_find(source->origin, AccessShareLock) : InvalidOid;
 	const char *why = why_apart(origin, target_relation(source->target, AccessShareLock));
 
 	why = why ? why : why_needs_ledger(source);
-	return why ? why : why_not_compiled(source, origin, skip);
+	return why ? why : why_not_compiled(source, origin, skip, looked_up);
 }
 
 /* Where some work is done. */
@@ -224,13 +239,13 @@ cluster_placement(const Target *target, const Source *source)
 
 	if (!citus_is_present())
 		return (Placement){0};
-	why = source ? why_not_on_workers(source, NIL) : "it works on the whole target";
+	why = source ? why_not_on_workers(source, NIL, &(List *){NIL}) : "it works on the whole target";
 	return (Placement){why ? "coordinator" : "workers", why};
 }
 
-/* Can an intake run on the workers, once its stage table is there? */
+/* Can an intake run on the workers, once its stage table and value maps are there? */
 static bool
-suits_workers(const Unit *unit, const Intake *intake)
+suits_workers(const Unit *unit, const Intake *intake, List **looked_up)
 {
 	const Source *source = intake->source;
 
@@ -238,7 +253,7 @@ suits_workers(const Unit *unit, const Intake *intake)
 	    table_spread(relation_find(source->origin, AccessShareLock)).column == NULL)
 		return false;
 	stage_follow_origin(source);
-	return why_not_on_workers(source, unit->run->options.skip_rules) == NULL;
+	return why_not_on_workers(source, unit->run->options.skip_rules, looked_up) == NULL;
 }
 
 /* Spreads or gathers a stage table. */
@@ -248,9 +263,17 @@ arrange_stage(void *arg)
 	Arrangement *arrangement = arg;
 	const Source *source = arrangement->source;
 	Persona persona = unit_enter_source(source->target, source);
+	List *looked_up;
 
-	if (arrangement->intake != NULL && suits_workers(arrangement->unit, arrangement->intake))
+	if (arrangement->intake != NULL &&
+	    suits_workers(arrangement->unit, arrangement->intake, &looked_up))
 	{
+		/* Citus sends a view to its nodes only if they have all that it reads. */
+		if (!references_are_shared(looked_up))
+		{
+			stage_gather(source, false);
+			references_share(looked_up);
+		}
 		arrangement->changed = stage_spread(source);
 		arrangement->unit->is_spread = true;
 	}
@@ -330,9 +353,12 @@ cluster_enter(const Unit *unit)
 bool
 cluster_takes(const Input *input)
 {
+	List *looked_up;
+
 	if (!citus_is_present())
 		return false;
-	if (suits_workers(input->unit, input->intake) && stage_is_beside_origin(input->source))
+	if (suits_workers(input->unit, input->intake, &looked_up) && references_are_shared(looked_up) &&
+	    stage_is_beside_origin(input->source))
 		return true;
 	stage_gather(input->source, false);
 	return false;

@@ -6,6 +6,7 @@
 
 #include "pg/args.h"
 #include "pg/citus.h"
+#include "pg/citus_shard.h"
 #include "pg/relation.h"
 #include "run/cluster/shard.h"
 
@@ -58,6 +59,7 @@ shard_open(Intake *intake, InputRecord *record, Rejects *rejects)
 
 	spool_clear(shard->findings);
 	spool_clear(shard->unchanged);
+	spool_clear(shard->lapsed);
 	spool_clear(unit_current()->run->record.sightings);
 	shard->add = rejects->sink.add;
 	rejects->sink.add = shard_overhear;
@@ -101,6 +103,7 @@ execute_shard(Shard *shard, SqlArg loan, Oid stage)
 	shard->intake = (Intake){.source = source, .is_origin = true, .open = shard_open};
 	shard->findings = spool_create("winnow_found", parcel_columns(PARCEL_FINDINGS, NULL));
 	shard->unchanged = spool_create("winnow_unchanged", parcel_columns(PARCEL_UNCHANGED, NULL));
+	shard->lapsed = spool_create("winnow_lapsed", parcel_columns(PARCEL_LAPSED, NULL));
 	*run = (Run){.record = {.owner = GetUserId(),
 	                        .status = RUN_RUNNING,
 	                        .sightings = spool_create("winnow_sightings",
@@ -121,6 +124,7 @@ static Unit *
 execute_on_loan(Shard *shard, FunctionCallInfo fcinfo)
 {
 	const List *outer = store_borrow(NIL);
+	bool was_on_shard = citus_work_on_shard(true);
 	const List *volatile loan = NIL;
 	Unit *volatile unit = NULL;
 	ListCell *cell;
@@ -134,6 +138,7 @@ execute_on_loan(Shard *shard, FunctionCallInfo fcinfo)
 	PG_FINALLY();
 	{
 		store_borrow(outer);
+		citus_work_on_shard(was_on_shard);
 	}
 	PG_END_TRY();
 	foreach (cell, loan)
@@ -158,6 +163,7 @@ SQL_FUNCTION(winnow_run_shard)
 	shard_reply(fcinfo, &shard, unit);
 	spool_free(shard.findings);
 	spool_free(shard.unchanged);
+	spool_free(shard.lapsed);
 	spool_free(unit->run->record.sightings);
 	unit_forget_try(unit);
 	persona_leave(persona);

@@ -16,6 +16,7 @@ typedef struct Shard
 	void (*add)(FindingSink *sink, const Finding *finding);
 	Spool *findings;
 	Spool *unchanged;
+	Spool *lapsed;
 } Shard;
 
 /* The spools that stand in for our tables, from the arguments of winnow._run_shard. */

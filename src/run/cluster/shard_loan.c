@@ -10,8 +10,9 @@
 #include "run/cluster/shard.h"
 
 /* The tables of the catalog that a loan stands in for. One that it lacks is empty. */
-static const char *const lent_tables[] = {"_scope",   "_target", "_source",     "_rule",
-                                          "_mapping", "_check",  "_validation", "_audit"};
+static const char *const lent_tables[] = {"_scope",     "_target",    "_source",     "_rule",
+                                          "_mapping",   "_check",     "_validation", "_audit",
+                                          "_value_map", "_correction"};
 
 /* Refuses a call that no coordinator would make. */
 void

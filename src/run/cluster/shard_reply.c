@@ -75,35 +75,71 @@ pack_failure(const Shard *shard, const Unit *unit, Spool *failure)
 	                       arg_text(pnstrdup(error->message, strcspn(error->message, " ")))));
 }
 
+void
+cluster_keep_lapsed(const Input *input, Spool *lapsed)
+{
+	for (spool_rewind(lapsed); spool_next(lapsed) != NULL;)
+		spool_put(((Shard *) input->intake)->lapsed, lapsed->slot->tts_values,
+		          lapsed->slot->tts_isnull);
+}
+
+/* Those of a spool's rows that were rejected, by the number in one of its columns. */
+static Spool *
+rejected_among(const Input *input, Spool *rows, int column)
+{
+	Spool *rejected = spool_create(rows->name, rows->desc);
+
+	for (spool_rewind(rows); spool_next(rows) != NULL;)
+		if (rowset_has(input->rejects->rejected, DatumGetInt64(rows->slot->tts_values[column])))
+			spool_put(rejected, rows->slot->tts_values, rows->slot->tts_isnull);
+	return rejected;
+}
+
+/* The push is left out: the coordinator works its step out. */
+static void
+pack_steps(const Input *input, Spool *steps)
+{
+	for (int n = 0; n < list_length(input->record.steps) - 1; n++)
+	{
+		const Step *step = list_nth(input->record.steps, n);
+
+		put_args(steps, ARGS(arg_int(n), arg_int(step->rows), arg_int(step->change),
+		                     arg_datum(FLOAT8OID, Float8GetDatum(step->seconds))));
+	}
+}
+
+static void
+pack_totals(const Input *input, Spool *totals)
+{
+	ListCell *cell;
+
+	foreach (cell, input->evidence->total_lines)
+	{
+		const TotalLine *line = lfirst(cell);
+
+		put_args(totals, ARGS(arg_text(line->name), arg_text(line->fate), line->amount,
+		                      arg_int(line->unreadable)));
+	}
+}
+
 /* Fills the parcels of a unit that ended well. */
 static void
 pack_result(const Shard *shard, const Input *input, Spool **parcels)
 {
 	const Counts *counts = &input->record.counts;
 	Spool *read = input->rejects->as_read;
-	int64 n = 0;
-	ListCell *cell;
 
 	put_args(parcels[PARCEL_COUNTS],
 	         ARGS(arg_int(counts->read), arg_int(counts->deleted), arg_int(counts->unchanged),
 	              arg_int(counts->loaded), arg_int(shard->size),
 	              arg_int((int64) input->evidence->checksum), arg_int((int64) input->digest)));
+	pack_steps(input, parcels[PARCEL_STEPS]);
+	pack_totals(input, parcels[PARCEL_TOTALS]);
+	parcels[PARCEL_LAPSED] = shard->lapsed;
 	parcels[PARCEL_UNCHANGED] = shard->unchanged;
-	foreach (cell, input->record.steps)
-	{
-		const Step *step = lfirst(cell);
-
-		if (step != llast(input->record.steps) && strcmp(step->status, "skipped") != 0)
-			put_args(parcels[PARCEL_STEPS],
-			         ARGS(arg_int(n++), arg_int(step->rows), arg_int(step->change),
-			              arg_datum(FLOAT8OID, Float8GetDatum(step->seconds))));
-	}
-	parcels[PARCEL_READ] = spool_create(read->name, read->desc);
-	for (spool_rewind(read); spool_next(read) != NULL;)
-		if (rowset_has(input->rejects->rejected,
-		               DatumGetInt64(read->slot->tts_values[read->desc->natts - 1])))
-			spool_put(parcels[PARCEL_READ], read->slot->tts_values, read->slot->tts_isnull);
+	parcels[PARCEL_READ] = rejected_among(input, read, read->desc->natts - 1);
 	parcels[PARCEL_PUSHED] = input->rejects->as_pushed;
+	parcels[PARCEL_CARRIED] = rejected_among(input, input->rejects->carried, CARRIED_ROW);
 	parcels[PARCEL_FINDINGS] = shard->findings;
 	parcels[PARCEL_SIGHTINGS] = input->unit->run->record.sightings;
 }
@@ -137,7 +173,7 @@ shard_reply(FunctionCallInfo fcinfo, const Shard *shard, const Unit *unit)
 {
 	Spool *parcels[PARCELS] = {0};
 
-	for (Parcel parcel = 0; parcel <= PARCEL_STEPS; parcel++)
+	for (Parcel parcel = 0; parcel <= PARCEL_TOTALS; parcel++)
 		parcels[parcel] = spool_create("winnow_parcel", parcel_columns(parcel, NULL));
 	if (unit->error != NULL)
 		pack_failure(shard, unit, parcels[PARCEL_FAILURE]);

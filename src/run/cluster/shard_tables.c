@@ -6,6 +6,7 @@
 #include "utils/ruleutils.h"
 
 #include "pg/args.h"
+#include "pg/citus_shard.h"
 #include "pg/relation.h"
 #include "run/cluster/shard.h"
 
@@ -92,17 +93,6 @@ push_of_shard(const Source *source, Oid stage)
 	return psprintf("(%s) AS pushed", pg_get_querydef(query, false));
 }
 
-/* The views name columns by their numbers in the whole table. */
-static void
-require_same_positions(Oid whole, Oid shard)
-{
-	ListCell *cell;
-
-	foreach (cell, desc_names(relation_columns(shard)))
-		if (get_attnum(whole, lfirst(cell)) != get_attnum(shard, lfirst(cell)))
-			elog(ERROR, "the columns of %s differ from its table's", get_rel_name(shard));
-}
-
 /*
  * Turns a source and its target to their shards. The views go on naming the whole stage table. No
  * whole table may be locked here: another connection of this transaction may have truncated it.
@@ -116,7 +106,7 @@ shard_turn(Shard *shard, Source *source, Oid stage)
 	shard->names = shard_names(source, stage);
 	source->whole_stage = relation_require(source->stage, NoLock, "the stage table");
 	source->stage = relation_qualified(shard_beside(source->stage, stage));
-	require_same_positions(source->whole_stage, stage);
+	citus_require_same_columns(source->whole_stage, stage);
 	source->shard_push = push_of_shard(source, stage);
 	source->origin = relation_qualified(shard_beside(source->origin, stage));
 	target->relation = relation_qualified(shard_beside(target->relation, stage));

@@ -10,6 +10,7 @@
 #include "ledger/place.h"
 #include "pg/compat.h"
 #include "pg/text.h"
+#include "run/cluster/cluster.h"
 #include "run/correction/feeding.h"
 #include "run/correction/standing.h"
 #include "run/evidence/evidence.h"
@@ -303,7 +304,10 @@ corrected_close(Feed *feed)
 		store_each("SELECT correction_id FROM unnest($5) AS m (first_reject), " OF_MATCH,
 		           ARGS(STANDING_FOR(corrections->input), arg_numbers(gone, 0)), NIL, note_lapsed,
 		           self->lapsed);
-	corrections_lapse(self->lapsed);
+	if (source_is_shard(corrections->input->source))
+		cluster_keep_lapsed(corrections->input, self->lapsed);
+	else
+		corrections_lapse(self->lapsed);
 	spool_free(self->lapsed);
 	chunk_free(self->read);
 	chunk_free(self->corrected);
