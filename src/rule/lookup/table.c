@@ -61,6 +61,7 @@ struct LookupTable
 	PlannedStmt *probe;
 	QueryDesc *executor; /* of the probe; it stays open, and keeps its own hashed subplans */
 	ParamListInfo parameters;
+	bool is_remote;
 
 	/* A memo's rows are the query's, then their keys, then false for a mark that there are none. */
 	RowHash *rows;
@@ -92,12 +93,13 @@ read_own_copies(Node *node, void *arg)
 }
 
 static PlannedStmt *
-plan_select(const Query *select)
+plan_select(LookupTable *table, const Query *select)
 {
 	Query *query = select_rewrite(select);
 
 	if (citus_is_present())
 		read_own_copies((Node *) query, NULL);
+	table->is_remote = citus_plans_query(query);
 	return pg_plan_query(query, "", 0, NULL);
 }
 
@@ -112,8 +114,9 @@ column_for_parameter(Node *node, void *columns)
  * constant, but when a lateral column changes, it knows which of its sorts and hashes to do again.
  */
 static PlannedStmt *
-plan_probe(const LookupQuery *query)
+plan_probe(LookupTable *table)
 {
+	const LookupQuery *query = table->query;
 	Query *keys = select_create();
 	Query *select = select_create();
 	Query *probe;
@@ -127,7 +130,7 @@ plan_probe(const LookupQuery *query)
 	probe->limitOffset = bigint_constant(0);
 	foreach (cell, select_add_subquery(select, probe, true))
 		select_add_column(select, lfirst(cell));
-	return plan_select(select);
+	return plan_select(table, select);
 }
 
 static double
@@ -144,10 +147,10 @@ seconds_to_read(const Plan *plan)
 static void
 weigh_plans(LookupTable *table)
 {
-	table->whole = plan_select(table->query->whole);
+	table->whole = plan_select(table, table->query->whole);
 	table->seconds_left = seconds_to_read(table->whole->planTree) - SECONDS_TO_PLAN;
 	if (table->seconds_left > 0)
-		table->probe = plan_probe(table->query);
+		table->probe = plan_probe(table);
 	if (table->probe == NULL ||
 	    table->probe->planTree->total_cost > table->whole->planTree->total_cost / 2)
 		table->seconds_left = 0;
@@ -185,7 +188,7 @@ lookup_table_open(const LookupQuery *query, Snapshot snapshot, ResourceOwner own
 	table->columns = ExecTypeFromTL(query->probe->targetList);
 	table->nkeys = list_length(query->keys);
 	table->keys = palloc0(sizeof(Key) * table->nkeys);
-	table->parameters = makeParamList(table->nkeys);
+	table->parameters = table->nkeys > 0 ? makeParamList(table->nkeys) : NULL;
 	table->memo_values = palloc0(sizeof(Datum) * (table->columns->natts + table->nkeys + 1));
 	table->memo_nulls = palloc0(sizeof(bool) * (table->columns->natts + table->nkeys + 1));
 	table->is_memo = true;
@@ -368,7 +371,7 @@ probe(LookupTable *table)
 	PushActiveSnapshot(table->snapshot);
 	table->receiver.receiveSlot = receive_probed;
 	if (table->probe == NULL)
-		table->probe = plan_probe(table->query);
+		table->probe = plan_probe(table);
 	if (table->executor == NULL)
 		table->executor = start_executor(table, table->probe, table->parameters);
 	else
@@ -378,7 +381,7 @@ probe(LookupTable *table)
 		receive_probed(NULL, &table->receiver);
 	row_hash_finish(table->rows);
 	/* Citus does not send a query again when its executor is rewound. */
-	if (IsA(table->probe->planTree, CustomScan))
+	if (table->is_remote)
 	{
 		end_executor(table->executor);
 		table->executor = NULL;
