@@ -8,7 +8,7 @@
  * Of a reject, j: it has yet to be loaded or given up. Put so, it leaves a look-up by id to the
  * key.
  */
-#define REJECT_IS_OPEN "j.state NOT IN ('reprocessed', 'written_off', 'superseded')"
+#define REJECT_IS_OPEN "j.state NOT IN ('reprocessed', 'written_off', 'superseded', 'undone')"
 
 /* Of a finding, f: an earlier row of the same input has its values. */
 #define FINDING_IS_REPEAT                                                                          \
@@ -17,7 +17,7 @@
 /* Of an input, n: it brought rows from a source into the target. */
 #define INPUT_IS_DELIVERY                                                                          \
 	"n.saved AND n.source <> '' AND n.rows_loaded + n.rows_unchanged > 0 AND "                     \
-	"EXISTS (SELECT FROM winnow._run AS r WHERE r.run_id = n.run_id AND r.kind <> 'reprocess')"
+	"EXISTS (SELECT FROM winnow._run AS r WHERE r.run_id = n.run_id AND r.kind NOT IN ('reprocess', 'undo') AND r.undone_by IS NULL)"
 
 /*
  * These take a bigint[] of open rejects, whose target the caller has locked, and return how many

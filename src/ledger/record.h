@@ -89,8 +89,9 @@ typedef struct InputRecord
 	int64 batch_id;
 	bool saved;
 	bool has_rejects;
-	bool found_empty;  /* the table had no rows just before it */
-	bool is_blameless; /* it stopped its unit, but there is nothing wrong with its batch */
+	bool has_superseded; /* earlier rejects */
+	bool found_empty;    /* the table had no rows just before it */
+	bool is_blameless;   /* it stopped its unit, but there is nothing wrong with its batch */
 	double seconds;
 	int checks;
 	Counts counts;

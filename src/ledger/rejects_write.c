@@ -34,7 +34,7 @@ enum
 	REJECT_KEY_DIGEST = 5,
 	REJECT_STATE = 8,
 	REJECT_PROVISIONAL = 13,
-	REJECT_COLUMNS = 18
+	REJECT_COLUMNS = 22
 };
 
 typedef enum Table
@@ -217,7 +217,8 @@ put_reject(const Assembly *assembly, int64 row, SqlArg findings)
 	             arg_column(pushed, PUSHED_AS_READ, BYTEAOID), findings, arg_bool(false),
 	             arg_column(carried, CARRIED_DELIVERED, TEXTARRAYOID),
 	             arg_column(carried, CARRIED_FIRST_REJECT, INT8OID),
-	             arg_column(carried, CARRIED_DELIVERY, INT8OID), arg_bool(false)));
+	             arg_column(carried, CARRIED_DELIVERY, INT8OID), arg_bool(false), arg_id(0),
+	             arg_text(NULL), arg_id(0), arg_id(0)));
 }
 
 /* Assembles every row that has findings. Types' output functions are never users' code. */

@@ -23,8 +23,12 @@ supersession_begin(const RunRecord *run, const char *target, const List *key_nam
 		return NULL;
 	noted = desc_of("digest", INT8OID, "what", INT4OID, NULL);
 	supersession = palloc(sizeof(Supersession));
-	*supersession = (Supersession){open, key_names, spool_create("winnow_noted", noted),
-	                               spool_create("winnow_noted", noted), run->sightings};
+	*supersession = (Supersession){open,
+	                               key_names,
+	                               spool_create("winnow_noted", noted),
+	                               spool_create("winnow_noted", noted),
+	                               run->sightings,
+	                               run->id};
 	return supersession;
 }
 
@@ -49,10 +53,12 @@ supersession_note(Supersession *supersession, uint64 digest, Redelivery what)
 	          (Datum[]){UInt64GetDatum(digest), Int32GetDatum(what)}, (bool[]){false, false});
 }
 
-/* Supersedes those of a spool of rejects' ids that are still open, and frees it. */
-static void
-supersede_ids(Spool *ids)
+/* Supersedes those of a spool of rejects' ids that are still open, and frees it. Says if there were
+ * any. */
+static bool
+supersede_ids(Spool *ids, int64 run_id)
 {
+	bool any = ids->count > 0;
 	Datum *some = palloc(sizeof(Datum) * Min(ids->count, IDS_AT_ONCE));
 
 	for (int64 left = ids->count; left > 0; left -= IDS_AT_ONCE)
@@ -64,13 +70,15 @@ supersede_ids(Spool *ids)
 			some[i] = spool_next(ids)->tts_values[0];
 		array =
 			construct_array(some, count, INT8OID, sizeof(int64), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE);
-		ledger_by_id("UPDATE winnow._reject SET state = 'superseded' "
-		             "WHERE reject_id = ANY ($1) AND (state IN ('open', 'fixed')) IS TRUE",
-		             ARGS(arg_datum(INT8ARRAYOID, PointerGetDatum(array))));
+		ledger_by_id(
+			"UPDATE winnow._reject SET state = 'superseded', closed_by = $2, closed_from = state "
+			"WHERE reject_id = ANY ($1) AND (state IN ('open', 'fixed')) IS TRUE",
+			ARGS(arg_datum(INT8ARRAYOID, PointerGetDatum(array)), arg_int(run_id)));
 		pfree(array);
 	}
 	pfree(some);
 	spool_free(ids);
+	return any;
 }
 
 /*
@@ -78,7 +86,7 @@ supersede_ids(Spool *ids)
  * digest of the summary of the notes. They are updated in the order of their ids, as in the order
  * of a join their pages would be read and written many times over.
  */
-static void
+static bool
 supersede_matches(const Supersession *supersession, DigestKind kind, const char *summary,
                   const char *choice, const SqlArg *args)
 {
@@ -90,7 +98,7 @@ supersede_matches(const Supersession *supersession, DigestKind kind, const char 
 	Spool *ids;
 
 	if (noted->count == 0)
-		return;
+		return false;
 	planning = scans ? planning_in_bulk() : planning_by_id();
 	ids = store_spool(
 		"winnow_ids",
@@ -100,14 +108,14 @@ supersede_matches(const Supersession *supersession, DigestKind kind, const char 
 	             summary, match, scans ? "" : "OFFSET 0", choice),
 		args, list_make1(noted));
 	persona_leave(planning);
-	supersede_ids(ids);
+	return supersede_ids(ids, supersession->run_id);
 }
 
 /* Each row supersedes the oldest identical reject of its origin or batch that is left. */
-static void
+static bool
 supersede_by_row(const Supersession *supersession, const SqlArg *args)
 {
-	supersede_matches(
+	return supersede_matches(
 		supersession, DIGEST_OF_ROW,
 		"SELECT digest, count(*) AS copies FROM winnow_noted GROUP BY digest",
 		"SELECT reject_id FROM (SELECT reject_id, copies, "
@@ -117,10 +125,10 @@ supersede_by_row(const Supersession *supersession, const SqlArg *args)
 		args);
 }
 
-static void
+static bool
 supersede_by_key(const Supersession *supersession, const SqlArg *args)
 {
-	supersede_matches(
+	return supersede_matches(
 		supersession, DIGEST_OF_KEY,
 		psprintf("SELECT digest, bool_or(what = %d) AS loaded FROM winnow_noted GROUP BY digest "
 	             "HAVING bool_or(what IN (%d, %d)) OR count(*) = 1 AND bool_or(what = %d)",
@@ -132,14 +140,14 @@ supersede_by_key(const Supersession *supersession, const SqlArg *args)
 }
 
 void
-supersession_apply(Supersession *supersession, const RunRecord *run, const InputRecord *input)
+supersession_apply(Supersession *supersession, const RunRecord *run, InputRecord *input)
 {
 	const SqlArg *args =
 		ARGS(arg_text(input->target), arg_role(run->owner), arg_text(input->source),
 	         arg_int(input->id), arg_id(input->batch_id), arg_list(supersession->key_names));
 
-	supersede_by_row(supersession, args);
-	supersede_by_key(supersession, args);
+	input->has_superseded |= supersede_by_row(supersession, args);
+	input->has_superseded |= supersede_by_key(supersession, args);
 }
 
 void
@@ -162,14 +170,15 @@ supersession_concerns(const RunRecord *run, const InputRecord *input)
 	           ->nrows > 0;
 }
 
-void
+bool
 supersede_by_snapshot(const RunRecord *run, const InputRecord *first)
 {
-	supersede_ids(
+	return supersede_ids(
 		store_spool("winnow_ids",
 	                "SELECT reject_id FROM winnow._reject WHERE " OPEN_REJECTS
 	                " AND input_id + 0 < $3 ORDER BY reject_id + 0",
-	                ARGS(arg_text(first->target), arg_role(run->owner), arg_int(first->id)), NIL));
+	                ARGS(arg_text(first->target), arg_role(run->owner), arg_int(first->id)), NIL),
+		run->id);
 }
 
 /* Supersedes the provisional rejects of the input's origin or batch, and of discarded batches. */

@@ -45,6 +45,7 @@ typedef struct Supersession
 	Spool *rows;
 	Spool *keys;
 	Spool *outbox; /* takes the place of both in a shard's run */
+	int64 run_id;
 } Supersession;
 
 /* NULL if the target has no open or provisional rejects. For key_names, see Rejects. */
@@ -60,14 +61,14 @@ extern void supersession_note(Supersession *supersession, uint64 digest, Redeliv
 
 /* Supersedes by all that was noted. The input's own rejects stay. */
 extern void supersession_apply(Supersession *supersession, const RunRecord *run,
-                               const InputRecord *input);
+                               InputRecord *input);
 extern void supersession_end(Supersession *supersession);
 
 /* Has the input's source any earlier open or provisional rejects? */
 extern bool supersession_concerns(const RunRecord *run, const InputRecord *input);
 
-/* A snapshot closes all the rejects of the inputs before its first. */
-extern void supersede_by_snapshot(const RunRecord *run, const InputRecord *first);
+/* A snapshot closes all the rejects of the inputs before its first. Says if there were any. */
+extern bool supersede_by_snapshot(const RunRecord *run, const InputRecord *first);
 
 /* A rehearsal's rejects give way to the next reading of their input, whatever it holds. */
 extern void supersede_provisional(const RunRecord *run, const InputRecord *input);

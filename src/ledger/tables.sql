@@ -40,7 +40,8 @@ CREATE TABLE winnow._run (
     -- What it did to the table. These are null where that was not measured.
     rows_inserted    bigint,
     rows_updated     bigint,
-    rows_removed     bigint
+    rows_removed     bigint,
+    undone_by        bigint             -- the run that took it back
 );
 CREATE INDEX ON winnow._run (parent_run_id) WHERE parent_run_id IS NOT NULL;
 CREATE INDEX ON winnow._run (scope, run_id);
@@ -123,12 +124,19 @@ CREATE TABLE winnow._reject (
     delivered       text[],
     first_reject_id bigint,
     delivery_id     bigint,
-    shares_key      boolean NOT NULL DEFAULT false -- with another reject of its input
+    shares_key      boolean NOT NULL DEFAULT false, -- with another reject of its input
+    closed_by       bigint,             -- the run that superseded or reprocessed it, for undo
+    closed_from     text,               -- and its state before that
+    -- Where all that is wrong with it is that another row was rejected: that reject, and the one at the root.
+    waits_for       bigint,
+    caused_by       bigint
 );
 CREATE INDEX ON winnow._reject (input_id);
 CREATE INDEX ON winnow._reject (first_reject_id) WHERE first_reject_id IS NOT NULL;
 CREATE INDEX _reject_provisional ON winnow._reject (input_id) WHERE provisional AND state <> 'superseded';
 CREATE INDEX _reject_open_key ON winnow._reject (target text_pattern_ops, key_digest) WHERE state IN ('open', 'provisional', 'fixed');
+CREATE INDEX _reject_waiting ON winnow._reject (waits_for) WHERE waits_for IS NOT NULL AND state IN ('open', 'provisional', 'fixed');
+CREATE INDEX _reject_closed ON winnow._reject (closed_by) WHERE closed_by IS NOT NULL;
 CREATE INDEX _reject_open_row ON winnow._reject (row_digest) WHERE state IN ('open', 'provisional', 'fixed');
 
 -- The findings of a row that was not rejected.

@@ -7,7 +7,7 @@ SELECT run_id, parent_run_id, scope,
        CASE WHEN status IN ('queued', 'running') AND winnow._interrupted(run_id) THEN 'interrupted' ELSE status END AS status,
        started_at, duration, rows_read, rows_added, rows_deleted, rows_moved, rows_rejected, rows_unchanged,
        rows_loaded, unexplained, rows_rolled_back, error, sqlstate, kind, dry_run, owner, started_by,
-       rows_merged, rows_inserted, rows_updated, rows_removed
+       rows_merged, rows_inserted, rows_updated, rows_removed, undone_by
 FROM winnow._run WHERE winnow._sees(owner);
 COMMENT ON VIEW winnow.runs IS 'Every run of yours, with its status and counts. An area''s run sums its targets'' runs.';
 
@@ -44,7 +44,7 @@ SELECT reject_id, run_id, j.target, j.source, batch_id, row_number, state,
        (SELECT CASE code WHEN 'bad_bytes' THEN decode(value, 'escape')
                ELSE convert_to(value, CASE getdatabaseencoding() WHEN 'SQL_ASCII' THEN 'SQL_ASCII' ELSE 'UTF8' END) END
         FROM unnest(findings) WHERE kind = 'malformed' LIMIT 1) AS raw,
-       (SELECT "check" FROM unnest(findings) WHERE severity = 'error' LIMIT 1) AS first_check
+       (SELECT "check" FROM unnest(findings) WHERE severity = 'error' LIMIT 1) AS first_check, caused_by, waits_for
 FROM winnow._reject AS j JOIN winnow._input USING (input_id) WHERE winnow._sees(j.owner);
 COMMENT ON VIEW winnow.rejects IS 'Rows that did not load: as read, as the rules left them, and why. A malformed record has its line and raw bytes.';
 

@@ -26,6 +26,8 @@ static const Section sections[] = {
 	{"totals", "Control totals",
      "Amounts summed exactly, by what became of their rows. Each line adds up from left to right.",
      "winnow.control_totals"},
+	{"causes", "Root causes", "Other rows wait only for these. Fix one, and they load with it.",
+     "winnow.rejects"},
 	{"reasons", "Rejected rows, by reason",
      "These rows did not load. Each is kept with its reasons, and is counted here under the first.",
      "winnow.reasons"},

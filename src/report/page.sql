@@ -85,6 +85,8 @@ RETURNS TABLE (section text, count bigint, one text, many text) LANGUAGE sql STA
         ('unreached', (SELECT count(*) FROM winnow._page_unreached(run, inputs, runs)), 'table was not reached', 'tables were not reached'),
         ('reasons', (SELECT count(*) FROM winnow._reject WHERE input_id = ANY (inputs) AND state IN ('open', 'provisional')),
          'rejected row is still open', 'rejected rows are still open'),
+        ('causes', (SELECT count(*) FROM winnow._reject WHERE input_id = ANY (inputs) AND state IN ('open', 'provisional') AND caused_by IS NOT NULL),
+         'of them only waits for another row', 'of them only wait for other rows'),
         ('gates', (SELECT count(*) FROM winnow._page_gates(run, inputs, runs) WHERE _tone = 'bad'), 'validation failed', 'validations failed'),
         ('samples', (SELECT count(*) FROM winnow._page_marks(inputs) WHERE verdict = 'wrong'),
          'sampled row is marked wrong', 'sampled rows are marked wrong'),

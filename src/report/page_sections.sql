@@ -84,6 +84,21 @@ LANGUAGE sql STABLE AS $$
                       ('reject_together', 'another row of its group was rejected')) AS w (kind, words) ON w.kind = n.kind
 $$;
 
+CREATE FUNCTION winnow._page_causes(run bigint, inputs bigint[], runs bigint[])
+RETURNS TABLE (_tone text, "Rejected row" text, "!" text, "+" text, "Rows that wait" numeric, "%" float8, "+in" text)
+LANGUAGE sql STABLE AS $$
+    SELECT 'warn', concat(coalesce(b.name, c.target || '.' || c.source), ', row ', c.row_number),
+           CASE WHEN c.state NOT IN ('open', 'provisional') THEN replace(c.state, '_', ' ') END,
+           (SELECT string_agg(message, '; ') FROM unnest(c.findings) WHERE severity = 'error'),
+           w.rows, w.rows / max(w.rows) OVER (), 'in ' || w.targets
+    FROM (SELECT caused_by, sum(count) AS rows, string_agg(target, ', ' ORDER BY target) AS targets
+          FROM (SELECT caused_by, target, count(*) FROM winnow._reject WHERE input_id = ANY (inputs) AND caused_by IS NOT NULL
+                GROUP BY 1, 2) AS t
+          GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 1000) AS w
+    JOIN winnow._reject AS c ON c.reject_id = w.caused_by JOIN winnow._input USING (input_id) LEFT JOIN winnow._batch AS b USING (batch_id)
+    ORDER BY w.rows DESC, c.reject_id
+$$;
+
 CREATE FUNCTION winnow._page_reasons(run bigint, inputs bigint[], runs bigint[])
 RETURNS TABLE (_group text, _tone text, "Reason" text, "!" text, "+" text[], "Rows" numeric, "%" float8, "+also" text)
 LANGUAGE sql STABLE AS $$
@@ -106,9 +121,9 @@ CREATE FUNCTION winnow._page_standing(run bigint, inputs bigint[], runs bigint[]
 RETURNS TABLE ("State" text, "Rows" bigint) LANGUAGE sql STABLE AS $$
     WITH counted AS (SELECT state, count(*) FROM winnow._reject WHERE input_id = ANY (inputs) GROUP BY state)
     SELECT words, sum(count)::bigint FROM counted
-    JOIN unnest('{open,provisional,fixed,reprocessed,written_off,superseded}'::text[],
+    JOIN unnest('{open,provisional,fixed,reprocessed,written_off,superseded,undone}'::text[],
                 ARRAY['Still open', 'Still open', 'Fixed, and waiting to be run again', 'Passed when they were run again',
-                      'Written off', 'Read again by a later run, which accounts for them']) WITH ORDINALITY AS w (state, words, place)
+                      'Written off', 'Read again by a later run, which accounts for them', 'Closed, as the run was undone']) WITH ORDINALITY AS w (state, words, place)
         USING (state)
     WHERE EXISTS (SELECT FROM counted WHERE state NOT IN ('open', 'provisional')) GROUP BY words ORDER BY min(place)
 $$;

@@ -61,7 +61,7 @@ td:not(.n) { overflow-wrap: anywhere; min-width: 4.5rem; }
 #totals td.n:last-child, .this td { font-weight: 600; }
 #totals table { font-size: .92rem; }
 #samples td:first-child { min-width: 3.5rem; color: var(--soft); }
-#reasons td.n, #trend td.n:has(.meter), #targets td.n:has(.meter) { width: 10.5rem; }
+#reasons td.n, #causes td.n, #trend td.n:has(.meter), #targets td.n:has(.meter) { width: 10.5rem; }
 #corrections td:first-child { width: 30%; }
 #corrections td[data-label=By] { min-width: 10.5rem; }
 #targets td { padding-block: .3rem; }

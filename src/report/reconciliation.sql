@@ -9,7 +9,8 @@ BEGIN ATOMIC
     ), saved AS (
         SELECT i.input_id, i.target, i.found_empty, i.rows_loaded
         FROM winnow.inputs AS i JOIN winnow.runs AS r USING (run_id)
-        WHERE i.saved AND r.kind <> 'rule' AND i.target = ANY (ARRAY(SELECT s.target FROM subject AS s))
+        WHERE i.saved AND r.kind NOT IN ('rule', 'undo') AND r.undone_by IS NULL
+          AND i.target = ANY (ARRAY(SELECT s.target FROM subject AS s))
           AND (i.target, r.owner) IN (SELECT s.target, s.owner FROM subject AS s)
     ), emptied AS (
         SELECT c.target, max(c.input_id) AS first FROM winnow.checksums AS c

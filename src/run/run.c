@@ -11,6 +11,7 @@
 #include "pg/attempt.h"
 #include "pg/beacon.h"
 #include "pg/transaction.h"
+#include "run/in_doubt.h"
 #include "run/unit.h"
 
 /* Ends the run's work with an error. */
@@ -123,7 +124,7 @@ lose_commit(Run *run, const ErrorData *cause)
 	error->hint =
 		cause->hint
 			? cause->hint
-			: "A foreign server may have committed its part. With a key, running again is safe.";
+			: "A foreign server may have committed its part. With a key, running again is safe; otherwise see winnow.resolve_commit.";
 	if (run->record.error == NULL)
 		run_fail(run, &(LogPlace){0}, error);
 }
@@ -138,6 +139,7 @@ run_checkpoint(Run *run)
 		return NULL;
 	retake_locks(run);
 	lose_commit(run, error);
+	in_doubt_forget(run);
 	error = save_run(run);
 	if (error != NULL)
 		ReThrowError(error);

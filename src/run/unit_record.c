@@ -5,6 +5,7 @@
 
 #include "ledger/supersession.h"
 #include "pg/attempt.h"
+#include "run/correction/causes.h"
 #include "run/evidence/evidence.h"
 #include "run/unit_record.h"
 
@@ -71,12 +72,22 @@ write_unit(void *arg)
 	const Recording *recording = arg;
 	Unit *unit = recording->unit;
 	const Input *first = unit->inputs ? linitial(unit->inputs) : NULL;
+	bool closed_all = false;
 	ListCell *cell;
 
 	foreach (cell, unit->inputs)
 		write_input(recording, lfirst(cell));
 	if (unit->empties && first != NULL && first->record.saved)
-		supersede_by_snapshot(&recording->run->record, &first->record);
+		closed_all = supersede_by_snapshot(&recording->run->record, &first->record);
+	foreach (cell, unit->inputs)
+	{
+		InputRecord *record = &((Input *) lfirst(cell))->record;
+
+		record->has_superseded = record->saved && (record->has_superseded || closed_all ||
+		                                           recording->run->options.reprocess);
+		if (record->has_rejects)
+			causes_find(&recording->run->record, record);
+	}
 	gates_record(&unit->gates, unit->run);
 	return true;
 }

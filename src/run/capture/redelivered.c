@@ -12,7 +12,7 @@
 
 struct Redelivered
 {
-	const Input *input;
+	Input *input;
 	const RunRecord *run;
 	Supersession *supersession;
 	const KeyDigester *digester;
@@ -26,7 +26,7 @@ struct Redelivered
 };
 
 Redelivered *
-redelivered_begin(const Input *input, const RunRecord *run, const KeyDigester *keys)
+redelivered_begin(Input *input, const RunRecord *run, const KeyDigester *keys)
 {
 	List *key_names = key_finding_names(input->binding);
 	Supersession *supersession = supersession_begin(run, input->record.target, key_names);
@@ -132,7 +132,7 @@ what_key_shows(const Input *input, int64 row)
 void
 redelivered_end(Redelivered *watch, bool supersedes)
 {
-	const Input *input = watch->input;
+	Input *input = watch->input;
 	RowSet *noted = rowset_create();
 	const TupleTableSlot *key;
 

@@ -8,8 +8,7 @@
 typedef struct Redelivered Redelivered;
 
 /* NULL if the target has no rejects to watch for. */
-extern Redelivered *redelivered_begin(const Input *input, const RunRecord *run,
-                                      const KeyDigester *keys);
+extern Redelivered *redelivered_begin(Input *input, const RunRecord *run, const KeyDigester *keys);
 
 /* Call these under rendering_enter. A row may be given as read more than once. */
 extern void redelivered_pushed(Redelivered *watch, const Chunk *pushed);

@@ -12,6 +12,7 @@
 #include "pg/relation.h"
 #include "pg/render.h"
 #include "pg/text.h"
+#include "run/correction/causes.h"
 #include "run/request.h"
 #include "run/unit.h"
 #include "value/reader.h"
@@ -225,13 +226,35 @@ fix_rejects(const Target *target, SqlArg ids, const SqlResult *changes, const ch
 	return count;
 }
 
+/* Writes off open rejects of a target that is locked, and perhaps all those that wait for them. */
+static int64
+write_off(SqlArg ids, const char *why, bool cascade)
+{
+	int64 count = corrections_write_off(ids, why);
+	const SqlResult *waiting = cascade ? causes_dependents(ids) : NULL;
+
+	if (waiting == NULL || waiting->nrows == 0)
+		return count;
+	/* A run may replace those rejects until their targets are locked. */
+	for (int i = 0; i < waiting->nrows; i++)
+		lock_target(sql_text(waiting, i, "target"));
+	waiting = causes_dependents(ids);
+	for (int i = 0; i < waiting->nrows; i++)
+	{
+		lock_target(sql_text(waiting, i, "target"));
+		ids.value = sql_datum(waiting, i, "ids", &ids.isnull);
+		count += corrections_write_off(ids, why);
+	}
+	return count;
+}
+
 /* Fixes or, with no changes, writes off the rejects of the call's scope that meet its condition. */
 static int64
 correct_where(FunctionCallInfo fcinfo, const SqlResult *changes)
 {
 	const Scope *scope = scope_get(call_required_text(fcinfo, 0));
-	const char *why = require_why(fcinfo, PG_NARGS() - 2);
-	char *condition = expression_enclose("condition", call_required_text(fcinfo, PG_NARGS() - 1));
+	const char *why = require_why(fcinfo, changes ? 2 : 1);
+	char *condition = expression_enclose("condition", call_required_text(fcinfo, changes ? 3 : 2));
 	int64 count = 0;
 	ListCell *cell;
 
@@ -240,7 +263,7 @@ correct_where(FunctionCallInfo fcinfo, const SqlResult *changes)
 		SqlArg ids = choose_rejects(scope, lfirst(cell), condition, changes != NULL);
 
 		count += changes ? fix_rejects(lfirst(cell), ids, changes, why)
-		                 : corrections_write_off(ids, why);
+		                 : write_off(ids, why, call_bool(fcinfo, 3, false));
 	}
 	return count;
 }
@@ -274,17 +297,17 @@ SQL_FUNCTION(winnow_fix_where)
 	PG_RETURN_INT64(correct_where(fcinfo, require_changes(fcinfo, 1)));
 }
 
-/* winnow.write_off(reject_id, why) */
+/* winnow.write_off(reject_id, why, cascade) */
 SQL_FUNCTION(winnow_write_off)
 {
 	int64 id = require_id(fcinfo);
 	const char *why = require_why(fcinfo, 1);
 
 	lock_target_of("reject", id);
-	PG_RETURN_INT64(corrections_write_off(require_open(id), why));
+	PG_RETURN_INT64(write_off(require_open(id), why, call_bool(fcinfo, 2, false)));
 }
 
-/* winnow.write_off(scope, why, condition) */
+/* winnow.write_off(scope, why, condition, cascade) */
 SQL_FUNCTION(winnow_write_off_where)
 {
 	PG_RETURN_INT64(correct_where(fcinfo, NULL));

@@ -6,13 +6,13 @@ CREATE FUNCTION winnow.fix(scope text, changes jsonb, why text, condition text) 
 LANGUAGE c AS 'MODULE_PATHNAME', 'winnow_fix_where';
 COMMENT ON FUNCTION winnow.fix(text, jsonb, text, text) IS 'Fixes the open rejects of a scope that meet a condition on winnow.rejects, and returns how many changed.';
 
-CREATE FUNCTION winnow.write_off(reject_id bigint, why text) RETURNS bigint
+CREATE FUNCTION winnow.write_off(reject_id bigint, why text, cascade boolean = false) RETURNS bigint
 LANGUAGE c AS 'MODULE_PATHNAME', 'winnow_write_off';
-COMMENT ON FUNCTION winnow.write_off(bigint, text) IS 'Gives a reject up, and drops its row from later deliveries too.';
+COMMENT ON FUNCTION winnow.write_off(bigint, text, boolean) IS 'Gives a reject up, and drops its row from later deliveries too. With cascade, so it does with the rejects that wait for it. Returns how many.';
 
-CREATE FUNCTION winnow.write_off(scope text, why text, condition text) RETURNS bigint
+CREATE FUNCTION winnow.write_off(scope text, why text, condition text, cascade boolean = false) RETURNS bigint
 LANGUAGE c AS 'MODULE_PATHNAME', 'winnow_write_off_where';
-COMMENT ON FUNCTION winnow.write_off(text, text, text) IS 'Writes off the open rejects of a scope that meet a condition on winnow.rejects, and returns how many.';
+COMMENT ON FUNCTION winnow.write_off(text, text, text, boolean) IS 'Writes off the open rejects of a scope that meet a condition on winnow.rejects, and returns how many.';
 
 CREATE FUNCTION winnow.withdraw(correction_id bigint, why text) RETURNS void
 LANGUAGE c AS 'MODULE_PATHNAME', 'winnow_withdraw';

@@ -1,3 +1,0 @@
-/* The names that run/cluster still uses. */
-#include "ledger/supersession.h"
-#define Sighting Redelivery
