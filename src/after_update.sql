@@ -1,3 +1,13 @@
+-- Functions that were put aside because a view read them. No view does now.
+DO $$
+DECLARE
+    routine regprocedure;
+BEGIN
+    FOR routine IN SELECT oid FROM pg_proc WHERE pronamespace = 'winnow'::regnamespace AND starts_with(proname, '_replaced_') LOOP
+        EXECUTE format('DROP FUNCTION %s', routine);
+    END LOOP;
+END $$;
+
 -- A function that was dropped to change its arguments gets back the rights that users had set on it.
 DO $$
 DECLARE

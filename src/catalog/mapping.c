@@ -6,6 +6,7 @@
 #include "catalog/mapping.h"
 #include "catalog/stage.h"
 #include "pg/relation.h"
+#include "pg/text.h"
 
 /* The qualified name of a source's push view. */
 char *
@@ -28,9 +29,13 @@ mappings_get(const Source *source)
 	{
 		Mapping *mapping = palloc(sizeof(Mapping));
 
-		*mapping = (Mapping){sql_text(rows, i, "field"), sql_text(rows, i, "expression"),
-		                     sql_text(rows, i, "value_map"), sql_text(rows, i, "comment"),
-		                     settings_of(rows, i)};
+		*mapping = (Mapping){sql_text(rows, i, "field"),
+		                     sql_text(rows, i, "expression"),
+		                     sql_text(rows, i, "value_map"),
+		                     sql_text(rows, i, "comment"),
+		                     settings_of(rows, i),
+		                     sql_text(rows, i, "key_of"),
+		                     choice_of("on_error", sql_text(rows, i, "on_error"), on_error_names)};
 		mappings = lappend(mappings, mapping);
 	}
 	return mappings;

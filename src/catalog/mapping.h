@@ -6,7 +6,7 @@
 
 #define LEGACY_SUFFIX "_before_map"
 
-/* With neither an expression nor a value map, the field is not used. */
+/* With no expression, value map or key_of, the field is not used. */
 typedef struct Mapping
 {
 	const char *field;
@@ -14,6 +14,8 @@ typedef struct Mapping
 	const char *value_map;
 	const char *comment;
 	Settings settings;
+	const char *key_of; /* the source, as target.source, whose key the value is */
+	OnError on_error;
 } Mapping;
 
 extern List *mappings_get(const Source *source);
@@ -28,7 +30,7 @@ extern List *mappings_unused_columns(const List *mappings, TupleDesc stage);
 static inline bool
 mapping_is_used(const Mapping *mapping)
 {
-	return mapping->expression != NULL || mapping->value_map != NULL;
+	return mapping->expression != NULL || mapping->value_map != NULL || mapping->key_of != NULL;
 }
 
 #endif

@@ -1,10 +1,13 @@
 /* Registering mapped fields. */
 #include "postgres.h"
 
+#include "utils/builtins.h"
+
 #include "catalog/binding.h"
 #include "catalog/define.h"
 #include "catalog/generated.h"
 #include "catalog/mapping.h"
+#include "catalog/source_options.h"
 #include "catalog/stage.h"
 #include "pg/args.h"
 #include "pg/chunk.h"
@@ -62,28 +65,82 @@ confirm_not_used(const Source *source, const char *field)
 		               source->target->relation, field));
 }
 
-/* winnow.map */
-SQL_FUNCTION(winnow_map)
+/* The source of a call that maps fields, with the columns that its origin has now. */
+static Source *
+source_to_map(FunctionCallInfo fcinfo)
 {
 	Source *source = mapped_source(fcinfo);
-	Mapping mapping = {call_required_text(fcinfo, 1), call_text(fcinfo, 2), call_text(fcinfo, 3),
-	                   call_text(fcinfo, 4), settings_current()};
 	Persona persona = generated_enter(source->target);
 
 	stage_take_new_columns(source);
 	persona_leave(persona);
-	require_field_name(&mapping);
-	if (!mapping_is_used(&mapping))
-		confirm_not_used(source, mapping.field);
+	return source;
+}
+
+static void
+store_mapping(const Source *source, const Mapping *mapping)
+{
+	require_field_name(mapping);
+	if (!mapping_is_used(mapping))
+		confirm_not_used(source, mapping->field);
+	if (mapping->key_of != NULL)
+		source_require_keyed(source, mapping->key_of);
 	define("winnow._mapping",
-	       psprintf("field \"%s\" of source \"%s\"", mapping.field, source->scope), 3,
+	       psprintf("field \"%s\" of source \"%s\"", mapping->field, source->scope), 3,
 	       FIELDS({"target", arg_text(source->target->name)}, {"source", arg_text(source->name)},
-	              {"field", arg_text(mapping.field)}, {"expression", arg_text(mapping.expression)},
-	              {"value_map", arg_text(mapping.value_map)},
-	              {"comment", arg_text(mapping.comment)},
-	              {"search_path", arg_text(mapping.settings.search_path)},
-	              {"date_style", arg_text(mapping.settings.date_style)},
-	              {"time_zone", arg_text(mapping.settings.time_zone)}));
+	              {"field", arg_text(mapping->field)},
+	              {"expression", arg_text(mapping->expression)},
+	              {"value_map", arg_text(mapping->value_map)},
+	              {"comment", arg_text(mapping->comment)}, {"key_of", arg_text(mapping->key_of)},
+	              {"on_error", arg_text(on_error_names[mapping->on_error])},
+	              {"search_path", arg_text(mapping->settings.search_path)},
+	              {"date_style", arg_text(mapping->settings.date_style)},
+	              {"time_zone", arg_text(mapping->settings.time_zone)}));
+}
+
+/* winnow.map */
+SQL_FUNCTION(winnow_map)
+{
+	const Source *source = source_to_map(fcinfo);
+
+	store_mapping(source, &(Mapping){call_required_text(fcinfo, 1), call_text(fcinfo, 2),
+	                                 call_text(fcinfo, 3), call_text(fcinfo, 4), settings_current(),
+	                                 call_text(fcinfo, 5),
+	                                 call_choice(fcinfo, 6, on_error_names, ON_ERROR_FAIL)});
+	rebuild_as_owner(source, NULL);
+	PG_RETURN_VOID();
+}
+
+/* winnow.map_fields. A value that is exactly a column's name means that column, and needs no
+ * quotes. */
+SQL_FUNCTION(winnow_map_fields)
+{
+	const Source *source = source_to_map(fcinfo);
+	TupleDesc stage = source_stage_columns(source);
+	SqlResult *fields;
+
+	call_require(fcinfo, 1);
+	if (!JB_ROOT_IS_OBJECT(PG_GETARG_JSONB_P(1)))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("fields must be a JSON object"),
+		        errhint("Write it like {\"id\": \"CustomerId\", \"fax\": null}."));
+	fields = store_run(
+		"SELECT key, value #>> '{}' AS value, jsonb_typeof(value) IN ('object', 'array') AS is_nested FROM jsonb_each($1) ORDER BY key COLLATE \"C\"",
+		ARGS(arg_passed(fcinfo, 1, JSONBOID)));
+	for (int i = 0; i < fields->nrows; i++)
+	{
+		Mapping mapping = {.field = sql_text(fields, i, "key"),
+		                   .expression = sql_text(fields, i, "value"),
+		                   .settings = settings_current()};
+
+		if (sql_bool(fields, i, "is_nested"))
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			        errmsg("field \"%s\" needs a column, an expression or null", mapping.field),
+			        errhint("For a value map or a key_of, use winnow.map."));
+		if (mapping.expression != NULL && desc_find(stage, mapping.expression) >= 0)
+			mapping.expression = quote_identifier(mapping.expression);
+		store_mapping(source, &mapping);
+	}
 	rebuild_as_owner(source, NULL);
 	PG_RETURN_VOID();
 }

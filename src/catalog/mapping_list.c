@@ -33,6 +33,8 @@ mapping_action(const Mapping *mapping)
 
 	if (!mapping_is_used(mapping))
 		return "not_used";
+	if (mapping->key_of != NULL)
+		return "key_of";
 	if (mapping->value_map == NULL)
 		return action;
 	return strcmp(action, "copy") == 0 ? "value_map" : "expression_value_map";
@@ -43,10 +45,11 @@ static void
 return_field(FunctionCallInfo fcinfo, const Source *source, const Mapping *mapping,
              const char *action, int column)
 {
-	call_return_row(fcinfo, ARGS(arg_text(source->target->name), arg_text(source->name),
-	                             arg_text(mapping->field), arg_text(action),
-	                             arg_text(mapping->expression), arg_text(mapping->value_map),
-	                             arg_text(mapping->comment), arg_id(column + 1)));
+	call_return_row(
+		fcinfo, ARGS(arg_text(source->target->name), arg_text(source->name),
+	                 arg_text(mapping->field), arg_text(action), arg_text(mapping->expression),
+	                 arg_text(mapping->value_map), arg_text(mapping->comment), arg_id(column + 1),
+	                 arg_text(mapping->key_of), arg_text(on_error_names[mapping->on_error])));
 }
 
 /* Returns the row of a target's column, and gives the mapping that it told of, if any. */

@@ -50,6 +50,9 @@ CREATE FUNCTION winnow._rename_schema(scopes text[], value_maps text[], old_name
     UPDATE winnow._mapping
     SET search_path = winnow._path_renamed(search_path, old_name, new_name)
     WHERE target = ANY (scopes);
+    UPDATE winnow._match
+    SET search_path = winnow._path_renamed(search_path, old_name, new_name)
+    WHERE target = ANY (scopes);
     UPDATE winnow._interface
     SET search_path = winnow._path_renamed(search_path, old_name, new_name)
     WHERE name = ANY (scopes);

@@ -40,6 +40,7 @@ rule_read(const Target *target, const Source *source, const SqlResult *rows, int
 	rule->procedure = sql_text(rows, row, "procedure");
 	rule->recon = choice_of("recon", sql_text(rows, row, "recon"), recon_names);
 	rule->status = choice_of("status", sql_text(rows, row, "status"), status_names);
+	rule->on_error = choice_of("on_error", sql_text(rows, row, "on_error"), on_error_names);
 	rule->time_limit = sql_seconds(rows, row, "time_limit");
 	rule->description = sql_text(rows, row, "description");
 	rule->comment = sql_text(rows, row, "comment");

@@ -43,6 +43,7 @@ typedef struct Rule
 	const char *procedure; /* without parentheses */
 	Recon recon;
 	Status status;
+	OnError on_error;
 	double time_limit;
 	const char *description;
 	const char *comment;

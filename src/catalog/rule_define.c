@@ -32,7 +32,8 @@ enum
 	ARG_STATUS,
 	ARG_TIME_LIMIT,
 	ARG_DESCRIPTION,
-	ARG_COMMENT
+	ARG_COMMENT,
+	ARG_ON_ERROR
 };
 
 /* Refuses a rule's definition. */
@@ -59,6 +60,8 @@ require_coherent(const Rule *rule)
 		refuse(rule, "has the name of the final rule; set its fields with winnow.map");
 	if (rule->priority < 0 || rule->priority > MAX_PRIORITY)
 		refuse(rule, "needs a priority from 0 to " CppAsString2(MAX_PRIORITY));
+	if (rule->on_error == ON_ERROR_REJECT && (rule->source == NULL || rule->type == RULE_MANUAL))
+		refuse(rule, "cannot reject a row on an error; only a source's rule with a view can");
 	if (rule->assign != NULL && !writes)
 		refuse(rule, "has an assign, which only update and insert rules take");
 	if (rule->autogen && rule->assign == NULL && writes)
@@ -290,6 +293,7 @@ rule_register(Rule *rule)
 	           {"time_limit", rule->time_limit > 0 ? arg_seconds(rule->time_limit)
 	                                               : (SqlArg){INTERVALOID, 0, true}},
 	           {"description", arg_text(rule->description)}, {"comment", arg_text(rule->comment)},
+	           {"on_error", arg_text(on_error_names[rule->on_error])},
 	           {"search_path", arg_text(rule->search_path)},
 	           {"date_style", arg_text(rule->date_style)},
 	           {"time_zone", arg_text(rule->time_zone)}));
@@ -356,6 +360,7 @@ SQL_FUNCTION(winnow_add_rule)
 	rule->move_to = OidIsValid(move_to) ? relation_qualified(move_to) : NULL;
 	rule->recon = call_choice(fcinfo, ARG_RECON, recon_names, rule_default_recon(rule->type));
 	rule->status = call_choice(fcinfo, ARG_STATUS, status_names, STATUS_ACTIVE);
+	rule->on_error = call_choice(fcinfo, ARG_ON_ERROR, on_error_names, ON_ERROR_FAIL);
 	rule->time_limit = call_seconds(fcinfo, ARG_TIME_LIMIT);
 	rule->description = call_text(fcinfo, ARG_DESCRIPTION);
 	rule->comment = call_text(fcinfo, ARG_COMMENT);
@@ -403,7 +408,7 @@ SQL_FUNCTION(winnow_alter_rule)
 		fcinfo,
 		store_run(
 			"SELECT priority, type, assign, filter, move_to, status, time_limit, description, "
-			"comment, search_path, date_style, time_zone, CASE WHEN NOT autogen THEN view END AS view, "
+			"comment, on_error, search_path, date_style, time_zone, CASE WHEN NOT autogen THEN view END AS view, "
 			"CASE WHEN NOT autogen AND to_regprocedure(procedure || '()') IS NOT NULL "
 			"     THEN procedure END AS procedure, "
 			"CASE WHEN type = coalesce($4, type) THEN recon END AS recon "

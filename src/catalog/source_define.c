@@ -11,6 +11,7 @@
 #include "catalog/read_options.h"
 #include "catalog/renamed_schema.h"
 #include "catalog/rule.h"
+#include "catalog/source_options.h"
 #include "catalog/stage.h"
 #include "ledger/batch.h"
 #include "pg/args.h"
@@ -29,7 +30,13 @@ enum
 	ARG_ON_CANCEL,
 	ARG_MAX_CANCELS,
 	ARG_ERROR_PROFILE,
-	ARG_DESCRIPTION
+	ARG_DESCRIPTION,
+	ARG_KEY,
+	ARG_FROM_SOURCE,
+	ARG_LATEST_BY,
+	ARG_DELETE_WHEN,
+	ARG_WATERMARK,
+	ARG_OVERLAP
 };
 
 /* The name of a relation that a source can read, or NULL. */
@@ -147,7 +154,7 @@ SQL_FUNCTION(winnow_add_source)
 	stage = stage_name(target, name);
 	origin = valid_origin(target, stage, call_oid(fcinfo, ARG_ORIGIN));
 	require_own_stage(target, name, stage);
-	if (origin != NULL)
+	if (origin != NULL || !PG_ARGISNULL(ARG_FROM_SOURCE))
 		require_no_batches(target, name);
 	/* Running a set-up script again must not take away the columns that a first batch brought. */
 	if (origin == NULL && columns == NIL && before != NULL && before->origin == NULL)
@@ -166,6 +173,12 @@ SQL_FUNCTION(winnow_add_source)
 	              {"max_cancels", arg_passed(fcinfo, ARG_MAX_CANCELS, INT4OID)},
 	              {"error_profile", arg_passed(fcinfo, ARG_ERROR_PROFILE, TEXTOID)},
 	              {"description", arg_passed(fcinfo, ARG_DESCRIPTION, TEXTOID)},
+	              {"key", arg_list(call_list(fcinfo, ARG_KEY))},
+	              {"from_source", arg_passed(fcinfo, ARG_FROM_SOURCE, TEXTOID)},
+	              {"latest_by", arg_passed(fcinfo, ARG_LATEST_BY, TEXTOID)},
+	              {"delete_when", arg_passed(fcinfo, ARG_DELETE_WHEN, TEXTOID)},
+	              {"watermark", arg_passed(fcinfo, ARG_WATERMARK, TEXTOID)},
+	              {"overlap", arg_passed(fcinfo, ARG_OVERLAP, TEXTOID)},
 	              {"stage", arg_text(origin || columns ? stage : NULL)},
 	              {"search_path", arg_text(settings.search_path)},
 	              {"date_style", arg_text(settings.date_style)},
@@ -180,6 +193,8 @@ SQL_FUNCTION(winnow_add_source)
 	}
 	else if (before != NULL && before->stage != NULL)
 		become_placeholder(before);
+	source_require_options(source);
+	sources_require_mode(target);
 	PG_RETURN_VOID();
 }
 
@@ -232,7 +247,10 @@ SQL_FUNCTION(winnow_drop_source)
 	Source *source = target_find_source(target, name);
 
 	if (source != NULL)
+	{
+		source_require_unread(source, false);
 		source_drop(source);
+	}
 	else
 		report_missing(psprintf("source \"%s.%s\"", target->name, name),
 		               call_bool(fcinfo, 2, false));

@@ -28,7 +28,12 @@ CREATE TABLE winnow._target (
     search_path     text NOT NULL,
     date_style      text NOT NULL,
     time_zone       text NOT NULL,
-    exclusive       boolean NOT NULL DEFAULT false
+    exclusive       boolean NOT NULL DEFAULT false,
+    prefer          text,
+    keep_undo       integer NOT NULL DEFAULT 3,
+    max_missing     text,
+    on_remove       text,
+    history         text[]
 );
 CREATE INDEX ON winnow._target (area);
 
@@ -52,6 +57,12 @@ CREATE TABLE winnow._source (
     search_path   text NOT NULL,
     date_style    text NOT NULL,
     time_zone     text NOT NULL,
+    key           text[],
+    from_source   text,
+    latest_by     text,
+    delete_when   text,
+    watermark     text,
+    overlap       text,
     PRIMARY KEY (target, name)
 );
 
@@ -76,6 +87,7 @@ CREATE TABLE winnow._rule (
     search_path text NOT NULL,
     date_style  text NOT NULL,
     time_zone   text NOT NULL,
+    on_error    text NOT NULL DEFAULT 'fail',
     PRIMARY KEY (target, source, name)
 );
 CREATE INDEX ON winnow._rule (view);

@@ -13,7 +13,8 @@
 #include "pg/sql.h"
 #include "pg/text.h"
 
-const char *const mode_names[] = {"insert", "append", "merge", "replace", NULL};
+const char *const mode_names[] = {"insert", "append", "merge", "replace", "sync", NULL};
+const char *const on_error_names[] = {"fail", "reject", NULL};
 const char *const on_cancel_names[] = {"abort", "abort_after", "continue", NULL};
 
 /* A target of an area, while they are put in order. */
@@ -22,6 +23,7 @@ typedef struct Member
 	Target *target;
 	Oid relid;
 	List *checked_parents;
+	List *targets_read;
 	bool has_priority;
 	int64 priority;
 	bool placed;
@@ -62,6 +64,11 @@ target_read(const Scope *scope)
 	target->exclusive = sql_bool(row, 0, "exclusive");
 	target->totals = sql_list(row, 0, "totals");
 	target->reject_together = sql_list(row, 0, "reject_together");
+	target->prefer = sql_text(row, 0, "prefer");
+	target->keep_undo = (int) sql_int(row, 0, "keep_undo");
+	target->max_missing = sql_text(row, 0, "max_missing");
+	target->on_remove = sql_text(row, 0, "on_remove");
+	target->history = sql_list(row, 0, "history");
 	target->settings = settings_of(row, 0);
 	return target;
 }
@@ -124,6 +131,12 @@ source_read(const Target *target, const SqlResult *rows, int row)
 	source->fed_fields = sql_list(rows, row, "fed_fields");
 	source->fed_columns = sql_list(rows, row, "fed_columns");
 	source->has_fed = sql_bool(rows, row, "has_fed");
+	source->key = sql_list(rows, row, "key");
+	source->from_source = sql_text(rows, row, "from_source");
+	source->latest_by = sql_text(rows, row, "latest_by");
+	source->delete_when = sql_text(rows, row, "delete_when");
+	source->watermark = sql_text(rows, row, "watermark");
+	source->overlap = sql_text(rows, row, "overlap");
 	source->settings = settings_of(rows, row);
 	return source;
 }
@@ -230,6 +243,24 @@ checked_parents(const char *target)
 	return names;
 }
 
+/* The targets whose sources, or their keys, a target's sources read. */
+static List *
+targets_read(const char *target)
+{
+	return sql_list(
+		store_run(
+			"SELECT ARRAY(SELECT split_part(from_source, '.', 1) FROM winnow._source WHERE target = $1 AND from_source IS NOT NULL "
+			"UNION SELECT split_part(key_of, '.', 1) FROM winnow._mapping WHERE target = $1 AND key_of IS NOT NULL) AS names",
+			ARGS(arg_text(target))),
+		0, "names");
+}
+
+bool
+target_reads_from(const Target *child, const Target *parent)
+{
+	return strings_find(targets_read(child->name), parent->name) >= 0;
+}
+
 /* Adds a target to the order, after each parent that priorities do not put later. */
 static List *
 place_member(List *order, Member *members, int count, Member *child)
@@ -243,7 +274,8 @@ place_member(List *order, Member *members, int count, Member *child)
 
 		if (!parent->placed && !overruled &&
 		    (table_references(child->relid, parent->relid) ||
-		     checks_refer_to(child, parent->relid)))
+		     checks_refer_to(child, parent->relid) ||
+		     strings_find(child->targets_read, parent->target->name) >= 0))
 			order = place_member(order, members, count, parent);
 	}
 	return lappend(order, child->target);
@@ -264,6 +296,7 @@ area_targets(const Scope *area)
 		members[i].target = target_get(sql_text(rows, i, "name"));
 		members[i].relid = target_find_relation(members[i].target);
 		members[i].checked_parents = checked_parents(members[i].target->name);
+		members[i].targets_read = targets_read(members[i].target->name);
 		members[i].has_priority = !sql_is_null(rows, i, "priority");
 		members[i].priority = sql_int(rows, i, "priority");
 	}
@@ -288,11 +321,22 @@ target_relation(const Target *target, LOCKMODE lock)
 	                        psprintf("the table of target \"%s\"", target->name));
 }
 
-/* Are these rejects past the target's limit? A percentage is compared exactly. */
 bool
 target_rejects_too_many(const Target *target, int64 rejected, int64 rows)
 {
-	const char *limit = target->max_rejects;
+	return limit_is_exceeded(target->max_rejects, rejected, rows);
+}
+
+const char *
+target_max_missing(const Target *target)
+{
+	return target->max_missing == NULL && target->mode == MODE_SYNC ? "50%" : target->max_missing;
+}
+
+/* A percentage is compared exactly. */
+bool
+limit_is_exceeded(const char *limit, int64 count, int64 rows)
+{
 	Datum allowed;
 
 	if (limit == NULL)
@@ -303,8 +347,8 @@ target_rejects_too_many(const Target *target, int64 rejected, int64 rows)
 	{
 		allowed =
 			DirectFunctionCall2(numeric_mul, allowed, NumericGetDatum(int64_to_numeric(rows)));
-		rejected *= 100;
+		count *= 100;
 	}
 	return DatumGetBool(
-		DirectFunctionCall2(numeric_gt, NumericGetDatum(int64_to_numeric(rejected)), allowed));
+		DirectFunctionCall2(numeric_gt, NumericGetDatum(int64_to_numeric(count)), allowed));
 }

@@ -14,8 +14,16 @@ typedef enum TargetMode
 	MODE_INSERT,
 	MODE_APPEND,
 	MODE_MERGE,
-	MODE_REPLACE
+	MODE_REPLACE,
+	MODE_SYNC
 } TargetMode;
+
+/* What a data error in a rule or a mapped field does. */
+typedef enum OnError
+{
+	ON_ERROR_FAIL,
+	ON_ERROR_REJECT
+} OnError;
 
 typedef enum OnCancel
 {
@@ -26,6 +34,7 @@ typedef enum OnCancel
 
 extern const char *const mode_names[];
 extern const char *const on_cancel_names[];
+extern const char *const on_error_names[];
 
 typedef struct Target
 {
@@ -40,6 +49,11 @@ typedef struct Target
 	bool exclusive; /* a run may lock readers out */
 	List *totals;
 	List *reject_together;
+	const char *prefer; /* an ORDER BY list */
+	int keep_undo;
+	const char *max_missing; /* as registered; see target_max_missing */
+	const char *on_remove;   /* a SET list; see target_options.h */
+	List *history;           /* the names of the columns for a version's start and end, or NIL */
 	Settings settings;
 } Target;
 
@@ -59,6 +73,12 @@ typedef struct Source
 	List *fed_fields;  /* those that it last loaded, or is to, and the column of each */
 	List *fed_columns;
 	bool has_fed;
+	List *key;               /* the fields that name a row in its own system */
+	const char *from_source; /* target.source */
+	const char *latest_by;
+	const char *delete_when;
+	const char *watermark; /* a column of the origin */
+	const char *overlap;
 	Settings settings;
 
 	/*
@@ -85,6 +105,29 @@ extern Oid target_relation(const Target *target, LOCKMODE lock);
 extern Oid target_find_relation(const Target *target);
 extern bool table_references(Oid child, Oid parent);
 extern bool target_rejects_too_many(const Target *target, int64 rejected, int64 rows);
+
+/* Does a source of one target read a source of another, or its keys? */
+extern bool target_reads_from(const Target *child, const Target *parent);
+
+/* The limit that holds in the target's mode, or NULL. */
+extern const char *target_max_missing(const Target *target);
+
+/* Is a count past a limit such as '100' or '5%' of some rows? A NULL limit allows any. */
+extern bool limit_is_exceeded(const char *limit, int64 count, int64 rows);
+
+/* Does a mode update the rows whose keys the table has? */
+static inline bool
+mode_merges(TargetMode mode)
+{
+	return mode == MODE_MERGE || mode == MODE_SYNC;
+}
+
+/* Is a delivery in this mode all that the table should hold? */
+static inline bool
+mode_takes_snapshots(TargetMode mode)
+{
+	return mode == MODE_REPLACE || mode == MODE_SYNC;
+}
 
 static inline bool
 source_is_shard(const Source *source)

@@ -10,9 +10,13 @@
 #include "catalog/interface.h"
 #include "catalog/renamed_schema.h"
 #include "catalog/rule.h"
+#include "catalog/source_options.h"
+#include "catalog/target_options.h"
 #include "pg/args.h"
 #include "pg/relation.h"
 #include "pg/text.h"
+
+#define DEFAULT_KEEP_UNDO 3
 
 /* The arguments of winnow.add_target. */
 enum
@@ -28,13 +32,19 @@ enum
 	ARG_TOTALS,
 	ARG_REJECT_TOGETHER,
 	ARG_DESCRIPTION,
-	ARG_EXCLUSIVE
+	ARG_PREFER,
+	ARG_KEEP_UNDO,
+	ARG_EXCLUSIVE,
+	ARG_MAX_MISSING,
+	ARG_ON_REMOVE,
+	ARG_HISTORY
 };
 
-/* A limit on rejects without its spaces; it must be a whole number or a percentage. */
+/* A limit on rows without its spaces; it must be a whole number or a percentage. */
 static char *
-valid_max_rejects(const char *given)
+valid_limit(FunctionCallInfo fcinfo, int n)
 {
+	const char *given = call_text(fcinfo, n);
 	char number[24];
 	char *end;
 	int length = 0;
@@ -53,7 +63,7 @@ valid_max_rejects(const char *given)
 			return psprintf("%s%%", number);
 	}
 	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-	        errmsg("invalid max_rejects \"%s\"", given),
+	        errmsg("invalid %s \"%s\"", call_argument_name(fcinfo, n), given),
 	        errhint("Give a number of rows, like '100', or a share of at most 100%%, like '5%%'."));
 }
 
@@ -91,29 +101,40 @@ SQL_FUNCTION(winnow_add_target)
 	char *area = call_text(fcinfo, ARG_AREA);
 	Settings settings = settings_current();
 	Oid relid = call_oid(fcinfo, ARG_RELATION);
+	const Target *target;
 
 	call_require(fcinfo, ARG_RELATION);
 	scope_lock_for_edit(scope);
 	target_follow_schema(scope->name);
 	if (area != NULL)
 		scope_claim(area, SCOPE_AREA);
-	define("winnow._target", psprintf("target \"%s\"", scope->name), 1,
-	       FIELDS({"name", arg_text(scope->name)}, {"relation", arg_text(valid_table(relid))},
-	              {"mode",
-	               arg_text(mode_names[call_choice(fcinfo, ARG_MODE, mode_names, MODE_INSERT)])},
-	              {"area", arg_text(area)}, {"priority", arg_passed(fcinfo, ARG_PRIORITY, INT4OID)},
-	              {"key", arg_list(call_list(fcinfo, ARG_KEY))},
-	              {"max_rejects", arg_text(valid_max_rejects(call_text(fcinfo, ARG_MAX_REJECTS)))},
-	              {"allow_empty", arg_bool(call_bool(fcinfo, ARG_ALLOW_EMPTY, false))},
-	              {"totals", arg_list(call_list(fcinfo, ARG_TOTALS))},
-	              {"reject_together", arg_list(call_list(fcinfo, ARG_REJECT_TOGETHER))},
-	              {"description", arg_passed(fcinfo, ARG_DESCRIPTION, TEXTOID)},
-	              {"exclusive", arg_bool(call_bool(fcinfo, ARG_EXCLUSIVE, false))},
-	              {"schema_name", arg_text(schema_for(scope->name))},
-	              {"search_path", arg_text(settings.search_path)},
-	              {"date_style", arg_text(settings.date_style)},
-	              {"time_zone", arg_text(settings.time_zone)}));
-	binding_registered_key(target_get(scope->name), relation_columns(relid));
+	define(
+		"winnow._target", psprintf("target \"%s\"", scope->name), 1,
+		FIELDS(
+			{"name", arg_text(scope->name)}, {"relation", arg_text(valid_table(relid))},
+			{"mode", arg_text(mode_names[call_choice(fcinfo, ARG_MODE, mode_names, MODE_INSERT)])},
+			{"area", arg_text(area)}, {"priority", arg_passed(fcinfo, ARG_PRIORITY, INT4OID)},
+			{"key", arg_list(call_list(fcinfo, ARG_KEY))},
+			{"max_rejects", arg_text(valid_limit(fcinfo, ARG_MAX_REJECTS))},
+			{"allow_empty", arg_bool(call_bool(fcinfo, ARG_ALLOW_EMPTY, false))},
+			{"totals", arg_list(call_list(fcinfo, ARG_TOTALS))},
+			{"reject_together", arg_list(call_list(fcinfo, ARG_REJECT_TOGETHER))},
+			{"description", arg_passed(fcinfo, ARG_DESCRIPTION, TEXTOID)},
+			{"exclusive", arg_bool(call_bool(fcinfo, ARG_EXCLUSIVE, false))},
+			{"prefer", arg_passed(fcinfo, ARG_PREFER, TEXTOID)},
+			{"keep_undo", arg_int(PG_ARGISNULL(ARG_KEEP_UNDO) ? DEFAULT_KEEP_UNDO
+	                                                          : PG_GETARG_INT32(ARG_KEEP_UNDO))},
+			{"max_missing", arg_text(valid_limit(fcinfo, ARG_MAX_MISSING))},
+			{"on_remove", arg_passed(fcinfo, ARG_ON_REMOVE, TEXTOID)},
+			{"history", arg_list(call_list(fcinfo, ARG_HISTORY))},
+			{"schema_name", arg_text(schema_for(scope->name))},
+			{"search_path", arg_text(settings.search_path)},
+			{"date_style", arg_text(settings.date_style)},
+			{"time_zone", arg_text(settings.time_zone)}));
+	target = target_get(scope->name);
+	binding_registered_key(target, relation_columns(relid));
+	target_require_options(target);
+	sources_require_mode(target);
 	PG_RETURN_VOID();
 }
 
@@ -138,6 +159,8 @@ SQL_FUNCTION(winnow_drop_target)
 	if (scope == NULL)
 		PG_RETURN_VOID();
 	target = target_get_for_edit(scope->name);
+	foreach (cell, target_sources(target))
+		source_require_unread(lfirst(cell), true);
 	foreach (cell, rules_get(target, NULL))
 		rule_drop(lfirst(cell));
 	foreach (cell, target_sources(target))

@@ -124,6 +124,7 @@ stamp_of(const Target *target)
 			"  UNION ALL SELECT (ctid, xmin) FROM winnow._source WHERE target = $1 "
 			"  UNION ALL SELECT (ctid, xmin) FROM winnow._rule WHERE target = $1 "
 			"  UNION ALL SELECT (ctid, xmin) FROM winnow._check WHERE target = $1 "
+			"  UNION ALL SELECT (ctid, xmin) FROM winnow._match WHERE target = $1 "
 			"  UNION ALL SELECT (ctid, xmin) FROM winnow._audit WHERE target = $1 "
 			"  UNION ALL SELECT (ctid, xmin) FROM winnow._validation WHERE scope = $1 "
 			"  UNION ALL SELECT (ctid, xmin) FROM winnow._mapping WHERE target = $1 "

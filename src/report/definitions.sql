@@ -30,6 +30,13 @@ CREATE FUNCTION winnow._push_view(of_target text, source text) RETURNS oid LANGU
     FROM winnow._target WHERE name = of_target
 $$;
 
+-- A new option at its default is left out, so that an update of the extension changes no definition.
+CREATE FUNCTION winnow._without_defaults(definition jsonb) RETURNS jsonb LANGUAGE sql IMMUTABLE AS $$
+    SELECT definition - ARRAY[CASE definition ->> 'exclusive' WHEN 'false' THEN 'exclusive' END,
+                              CASE definition ->> 'keep_undo' WHEN '3' THEN 'keep_undo' END,
+                              CASE definition ->> 'on_error' WHEN 'fail' THEN 'on_error' END]
+$$;
+
 /*
  * What is registered under the name of a target, an area or an interface, ranked by
  * kind. A definition has the arguments of the function winnow.add_<kind>, or else the
@@ -74,17 +81,17 @@ LANGUAGE sql STABLE AS $$
                                WHERE conrelid = c.oid AND contype IN ('c', 'f', 'p', 'u', 'x')))
     FROM winnow._target AS t, LATERAL (SELECT winnow._relation(relation)::oid AS oid OFFSET 0) AS c WHERE t.name = of
     UNION ALL
-    SELECT 20, 2, 'target', t.name, t.name, to_jsonb(t) - CASE WHEN exclusive THEN '' ELSE 'exclusive' END
+    SELECT 20, 2, 'target', t.name, t.name, winnow._without_defaults(to_jsonb(t))
     FROM winnow._target AS t WHERE t.name = of
     UNION ALL
     SELECT 30, 0, 'source', target || '.' || s.name, s.name, to_jsonb(s) - '{stage,has_loaded,fed_fields,fed_columns,has_fed,status}'::text[]
     FROM source AS s
     UNION ALL
-    SELECT 40, m.position, 'mapping', target || '.' || source, field, to_jsonb(m) - '{target,source,position}'::text[]
+    SELECT 40, m.position, 'mapping', target || '.' || source, field, winnow._without_defaults(to_jsonb(m)) - '{target,source,position}'::text[]
     FROM mapping AS m
     UNION ALL
     SELECT CASE WHEN autogen THEN 50 ELSE 80 END, priority, 'rule', r.scope, r.name,
-           to_jsonb(r) - '{scope,target,source,autogen,moved}'::text[] - ARRAY[
+           winnow._without_defaults(to_jsonb(r)) - '{scope,target,source,autogen,moved}'::text[] - ARRAY[
                CASE WHEN autogen THEN 'view' END, CASE type WHEN 'update' THEN 'type' END,
                CASE WHEN view = procedure || '_sel' THEN 'procedure' END,
                CASE WHEN (type, recon) IN (('insert', 'adds'), ('delete', 'deletes'), ('move', 'deletes'),
@@ -104,6 +111,8 @@ LANGUAGE sql STABLE AS $$
     WHERE prosrc IS DISTINCT FROM generated OR prosecdef OR proconfig IS NOT NULL
     UNION ALL
     SELECT 90, c.position, 'check', target, c.name, to_jsonb(c) - 'position' FROM winnow._check AS c WHERE target = of
+    UNION ALL
+    SELECT 95, 0, 'match', target, m.name, to_jsonb(m) FROM winnow._match AS m WHERE target = of
     UNION ALL
     SELECT 100, 0, 'audit', a.scope, a.name, to_jsonb(a) - '{scope,target,source,of_source}'::text[] FROM audit AS a
     UNION ALL

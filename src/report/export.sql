@@ -96,6 +96,11 @@ RETURNS TABLE (kind text, scope text, definition jsonb) LANGUAGE sql STABLE AS $
     SELECT kind, scope, definition FROM item GROUP BY rank, scope, name, kind, definition
     -- Mappings and most rules make views too. All views come after those that they read.
     ORDER BY CASE WHEN rank BETWEEN 40 AND 60 THEN 40 ELSE rank END,
+             -- A source comes after the one that it reads.
+             CASE rank WHEN 30 THEN (WITH RECURSIVE parent (scope) AS (
+                                         SELECT definition ->> 'from_source'
+                                         UNION SELECT from_source FROM winnow._source AS s, parent WHERE parent.scope = s.target || '.' || s.name)
+                                     SELECT count(*) FROM parent) END,
              winnow._view_height(CASE rank
                  WHEN 40 THEN winnow._push_view(split_part(scope, '.', 1), split_part(scope, '.', 2))
                  WHEN 50 THEN (SELECT winnow._relation(view)::oid FROM winnow._rule AS r

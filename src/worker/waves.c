@@ -86,7 +86,8 @@ sees(const Footprint *reader, const Footprint *writer)
 	foreach (cell, writer->written)
 		if (strings_find(reader->named, lfirst(cell)) >= 0)
 			return true;
-	return OidIsValid(reader->relid) && table_references(reader->relid, writer->relid);
+	return target_reads_from(reader->target, writer->target) ||
+	       (OidIsValid(reader->relid) && table_references(reader->relid, writer->relid));
 }
 
 /* Puts each target in the wave after the last one that it must follow. */

@@ -4,3 +4,6 @@ CREATE TABLE reading_in (id, site, value) AS VALUES ('1', 'north', '5'), ('2', N
 SELECT winnow.add_target('reading', 'reading', exclusive => true), winnow.add_source('reading', 'old', origin => 'reading_in');
 SELECT winnow.add_rule('reading.old', 10, 'site', assign => 'site = (SELECT max(site) FROM st_reading_old)');
 CALL winnow.run('reading');
+
+CREATE TABLE person (id integer PRIMARY KEY, email text);
+SELECT winnow.add_target('person', 'person', prefer => 'id'), winnow.add_match('person', 'same_mail', same => '{lower(email)}');

@@ -1,0 +1,18 @@
+/* Matches, as registered. */
+#ifndef WINNOW_CATALOG_MATCH_H
+#define WINNOW_CATALOG_MATCH_H
+
+#include "catalog/target.h"
+
+typedef struct MatchDef
+{
+	const char *name;
+	List *same;            /* expressions on the target's columns */
+	const char *condition; /* on two rows, a and b; or NULL */
+	Settings settings;
+} MatchDef;
+
+/* A target's matches, by name. */
+extern List *matches_get(const Target *target);
+
+#endif
