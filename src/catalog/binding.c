@@ -3,13 +3,13 @@
 
 #include "access/genam.h"
 #include "access/table.h"
-#include "catalog/pg_inherits.h"
 #include "utils/rel.h"
 
 #include "catalog/binding.h"
 #include "catalog/mapping.h"
 #include "catalog/speller.h"
 #include "catalog/stage.h"
+#include "catalog/triggers.h"
 #include "pg/chunk.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
@@ -59,119 +59,54 @@ match_fields(Binding *binding)
 	fields = desc_select(binding->fields, free_fields);
 	for (int i = 0; i < columns->natts; i++)
 	{
-		int found = desc_find_loosely(fields, desc_name(columns, i));
+		bool tied;
+		int found = desc_find_closest(fields, desc_name(columns, i), &tied);
+
+		if (tied)
+			binding->tied_column = desc_name(columns, i);
 
 		if (found >= 0 && desc_find_loosely(columns, desc_name(fields, found)) == i)
 			binding->field_of[list_nth_int(free_columns, i)] = list_nth_int(free_fields, found);
 	}
 }
 
-/* The columns of a unique index that is on plain columns and covers every row; else NIL. */
-static List *
-index_key(Oid index_id, bool *is_primary, bool *nulls_match)
+/* The index has the key's columns, perhaps in another order. */
+static void
+take_collations(Binding *binding, const List *indexed)
 {
-	Relation index = index_open(index_id, AccessShareLock);
-	Form_pg_index form = index->rd_index;
-	List *key = NIL;
+	Relation index = index_open(binding->key_index, NoLock);
 
-	*is_primary = form->indisprimary;
-	*nulls_match = form->indnullsnotdistinct;
-	if (form->indisunique && form->indisvalid && !form->indisexclusion &&
-	    RelationGetIndexExpressions(index) == NIL && RelationGetIndexPredicate(index) == NIL)
-		for (int i = 0; i < form->indnkeyatts; i++)
-			key = lappend_int(key, form->indkey.values[i] - 1);
+	for (int i = 0; i < list_length(binding->key); i++)
+		for (int j = 0; j < list_length(indexed); j++)
+			if (list_nth_int(indexed, j) == list_nth_int(binding->key, i))
+				lfirst_oid(list_nth_cell(binding->key_collations, i)) = index->rd_indcollation[j];
 	index_close(index, NoLock);
-	return key;
 }
 
-/* The columns of the key that a target was registered with. */
-List *
-binding_registered_key(const Target *target, TupleDesc columns)
-{
-	List *key = NIL;
-	ListCell *cell;
-
-	foreach (cell, target->key)
-	{
-		int column = desc_find(columns, lfirst(cell));
-
-		if (column < 0)
-			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-			        errmsg("%s has no column \"%s\" for the key of target \"%s\"", target->relation,
-			               (char *) lfirst(cell), target->name));
-		key = list_append_unique_int(key, column);
-	}
-	return key;
-}
-
-/* Can none of these columns be null? */
-bool
-key_is_required(TupleDesc columns, const List *key)
+/* Has the key compare values as the first unique index on its columns does, if there is one. */
+static void
+follow_key_index(Binding *binding, Relation table)
 {
 	ListCell *cell;
 
-	foreach (cell, key)
-		if (!TupleDescAttr(columns, lfirst_int(cell))->attnotnull)
-			return false;
-	return true;
-}
-
-/* A table's unique keys: the primary one, those without nulls, then the others. */
-List *
-binding_unique_keys(Relation table)
-{
-	List *required = NIL;
-	List *others = NIL;
-	ListCell *cell;
-
-	foreach (cell, RelationGetIndexList(table))
-	{
-		bool is_primary;
-		bool nulls_match;
-		List *key = index_key(lfirst_oid(cell), &is_primary, &nulls_match);
-
-		if (key == NIL)
-			continue;
-		if (is_primary)
-			required = lcons(key, required);
-		else if (key_is_required(RelationGetDescr(table), key))
-			required = lappend(required, key);
-		else
-			others = lappend(others, key);
-	}
-	return list_concat(required, others);
-}
-
-/* Has one of some keys just the columns of another? */
-bool
-key_is_among(const List *key, const List *keys)
-{
-	ListCell *cell;
-
-	foreach (cell, keys)
-		if (list_difference_int(key, lfirst(cell)) == NIL &&
-		    list_difference_int(lfirst(cell), key) == NIL)
-			return true;
-	return false;
-}
-
-/* Does an index take the nulls in a key to be equal? */
-static bool
-key_matches_nulls(Relation table, const List *key)
-{
-	ListCell *cell;
-
-	foreach (cell,
-	         key_is_required(RelationGetDescr(table), key) ? NIL : RelationGetIndexList(table))
+	foreach (cell, binding->key)
+		binding->key_collations =
+			lappend_oid(binding->key_collations,
+		                TupleDescAttr(binding->columns, lfirst_int(cell))->attcollation);
+	foreach (cell, binding->key ? RelationGetIndexList(table) : NIL)
 	{
 		bool is_primary;
 		bool nulls_match;
 		List *indexed = index_key(lfirst_oid(cell), &is_primary, &nulls_match);
 
-		if (nulls_match && key_is_among(key, list_make1(indexed)))
-			return true;
+		if (!key_is_among(binding->key, list_make1(indexed)))
+			continue;
+		binding->nulls_match |= nulls_match && !key_is_required(binding->columns, binding->key);
+		if (OidIsValid(binding->key_index) && !is_primary)
+			continue;
+		binding->key_index = lfirst_oid(cell);
+		take_collations(binding, indexed);
 	}
-	return false;
 }
 
 /* The registered key, else the first unique key that the source supplies. */
@@ -196,29 +131,6 @@ choose_key(const Binding *binding, Relation table)
 	return NIL;
 }
 
-/* Can something change or redirect a row on its way into the table, or a partition of it? */
-static bool
-has_intervention(Relation table, TargetMode mode)
-{
-	Oid relid = RelationGetRelid(table);
-	bool found = table->rd_rules != NULL;
-	ListCell *cell;
-
-	foreach (cell, table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE
-	                   ? find_all_inheritors(relid, AccessShareLock, NULL)
-	                   : list_make1_oid(relid))
-	{
-		Relation part = table_open(lfirst_oid(cell), NoLock);
-		const TriggerDesc *triggers = part->trigdesc;
-
-		found = found ||
-		        (triggers != NULL && (triggers->trig_insert_before_row ||
-		                              (mode == MODE_MERGE && triggers->trig_update_before_row)));
-		table_close(part, NoLock);
-	}
-	return found;
-}
-
 /* How a field spells its values. What SQL or a value map spelt has a decimal point. */
 static ValueFormat *
 field_format(const Source *source, const Mapping *mapping, const char *field)
@@ -227,7 +139,8 @@ field_format(const Source *source, const Mapping *mapping, const char *field)
 	Speller speller = view_speller(source, relation_find(source_push_view(source), NoLock), field);
 	ValueFormat *format = palloc(sizeof(ValueFormat));
 
-	*format = *value_format(source->options);
+	*format = *value_format_of_column(source->options,
+	                                  mapping && mapping->expression ? mapping->expression : field);
 	if (looked_up || speller == SPELLER_SERVER)
 	{
 		format->decimal_mark = '.';
@@ -249,7 +162,8 @@ find_formats(Binding *binding)
 	const ValueFormat *format = value_format(source->options);
 	List *mappings;
 
-	if (format->decimal_mark == '.' && format->group_mark == NULL && !format_misreads_dates(format))
+	if (format->decimal_mark == '.' && format->group_mark == NULL &&
+	    !format_misreads_dates(format) && !format->has_patterns)
 		return;
 	mappings = mappings_get(source);
 	for (int field = 0; field < binding->fields->natts; field++)
@@ -288,7 +202,9 @@ binding_create(const Source *source, LOCKMODE lock)
 	for (int column = 0; column < binding->columns->natts; column++)
 		if (binding->field_of[column] >= 0)
 			binding->supplied = lappend_int(binding->supplied, column);
-	binding->insert_decides = has_intervention(table, source->target->mode);
+	binding->insert_decides =
+		table->rd_rules != NULL || !triggers_find_columns(table, source->target->mode == MODE_MERGE,
+	                                                      &binding->trigger_columns);
 	table_close(table, NoLock);
 	return binding;
 }
@@ -300,6 +216,11 @@ binding_choose_key(Binding *binding)
 	const Target *target = binding->source->target;
 	Relation table = table_open(binding->relid, NoLock);
 
+	if (binding->tied_column != NULL)
+		ereport(ERROR, errcode(ERRCODE_AMBIGUOUS_COLUMN),
+		        errmsg("fields of source \"%s\" fit column \"%s\" equally well",
+		               binding->source->scope, binding->tied_column),
+		        errhint("Name the one that fills it with winnow.map."));
 	if (binding->supplied == NIL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 		        errmsg("no field of source \"%s\" matches a column of %s", binding->source->scope,
@@ -307,7 +228,9 @@ binding_choose_key(Binding *binding)
 		        errhint("Name the fields with winnow.map."));
 	view_require_format(binding->source, relation_find(source_push_view(binding->source), NoLock));
 	binding->key = choose_key(binding, table);
-	binding->nulls_match = key_matches_nulls(table, binding->key);
+	follow_key_index(binding, table);
+	if (!equal(list_difference_int(binding->key, binding->trigger_columns), binding->key))
+		binding->insert_decides = true;
 	if (binding->key == NIL && target->mode == MODE_MERGE)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -333,7 +256,7 @@ binding_as_fed(const Source *source)
 	if (list_difference_int(binding_registered_key(source->target, binding->columns),
 	                        binding->supplied) == NIL)
 		binding->key = choose_key(binding, table);
-	binding->nulls_match = key_matches_nulls(table, binding->key);
+	follow_key_index(binding, table);
 	table_close(table, NoLock);
 	return binding;
 }
@@ -342,9 +265,15 @@ binding_as_fed(const Source *source)
 char *
 binding_same_key(const Binding *binding, TupleDesc typed, bool with_nulls)
 {
+	List *stored = clause_columns("t", binding->columns, binding->key);
+
+	for (int i = 0; i < list_length(stored); i++)
+		lfirst(list_nth_cell(stored, i)) =
+			collate_as(list_nth(stored, i),
+		               TupleDescAttr(binding->columns, list_nth_int(binding->key, i))->attcollation,
+		               list_nth_oid(binding->key_collations, i));
 	return (with_nulls ? clause_not_distinct : clause_equal)(
-		clause_columns("t", binding->columns, binding->key),
-		clause_columns("r", typed, binding->key), binding->columns, binding->key);
+		stored, clause_columns("r", typed, binding->key), binding->columns, binding->key);
 }
 
 /* The field that a name means. */

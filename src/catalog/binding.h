@@ -2,28 +2,32 @@
 #ifndef WINNOW_BINDING_H
 #define WINNOW_BINDING_H
 
-#include "utils/relcache.h"
+#include "executor/tuptable.h"
 
-#include "catalog/target.h"
+#include "catalog/key.h"
 #include "value/format.h"
 
 /* Columns and fields are counted from 0. */
 typedef struct Binding
 {
 	const Source *source;
-	Oid relid;         /* the target's table, locked */
-	TupleDesc columns; /* a copy of its descriptor, with dropped columns and constraints */
-	TupleDesc fields;  /* the push view's, with _row last */
-	int *field_of;     /* for each column, the field that fills it, or -1 */
-	List *formats;     /* for each field; NIL if all have the source's */
-	List *supplied;    /* the columns that a field fills */
-	List *key;         /* the columns by which rows are matched, once chosen; or NIL */
-	bool nulls_match;  /* in the key, as a unique index on it is NULLS NOT DISTINCT */
+	Oid relid;               /* the target's table, locked */
+	TupleDesc columns;       /* a copy of its descriptor, with dropped columns and constraints */
+	TupleDesc fields;        /* the push view's, with _row last */
+	int *field_of;           /* for each column, the field that fills it, or -1 */
+	List *formats;           /* for each field; NIL if all have the source's */
+	List *supplied;          /* the columns that a field fills */
+	const char *tied_column; /* one that several fields fit equally well, if any */
+	List *key;               /* the columns by which rows are matched, once chosen; or NIL */
+	bool nulls_match;        /* in the key, as a unique index on it is NULLS NOT DISTINCT */
+	Oid key_index;           /* a unique index on the key, if there is one */
+	List *key_collations;
 
 	/*
 	 * A BEFORE ROW trigger or a rule may change the row, so only the insert can judge constraints.
 	 */
 	bool insert_decides;
+	List *trigger_columns; /* otherwise, the only columns of which that is true */
 } Binding;
 
 extern Binding *binding_create(const Source *source, LOCKMODE lock);
@@ -45,12 +49,6 @@ extern void binding_remember(const Source *source, const char *dropped_field);
 /* How a field spells its values. A value map's, and SQL's, lack the source's marks. */
 extern const ValueFormat *binding_format(const Binding *binding, int field);
 
-/* Keys are lists of columns. */
-extern List *binding_registered_key(const Target *target, TupleDesc columns);
-extern List *binding_unique_keys(Relation table);
-extern bool key_is_required(TupleDesc columns, const List *key);
-extern bool key_is_among(const List *key, const List *keys);
-
 /* SQL: a typed row, r, has the key of a row of the target, t. Matching nulls too is slower. */
 extern char *binding_same_key(const Binding *binding, TupleDesc typed, bool with_nulls);
 
@@ -60,13 +58,11 @@ extern int binding_find_field(const Binding *binding, const char *name);
 /* The column that a field fills, or -1. */
 extern int binding_column_of(const Binding *binding, int field);
 
-static inline bool
-key_has_null(const List *key, const bool *nulls)
+/* A typed row has its number last. */
+static inline int64
+typed_row_number(const TupleTableSlot *row)
 {
-	for (int i = 0; i < list_length(key); i++)
-		if (nulls[list_nth_int(key, i)])
-			return true;
-	return false;
+	return DatumGetInt64(row->tts_values[row->tts_tupleDescriptor->natts - 1]);
 }
 
 #endif

@@ -30,3 +30,9 @@ owner_enter(const Scope *scope, const Settings *settings)
 	                  false);
 	return persona;
 }
+
+Persona
+unit_enter_source(const Target *target, const Source *source)
+{
+	return owner_enter(target->scope, source ? &source->settings : &target->settings);
+}

@@ -2,17 +2,36 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "catalog/dependency.h"
+#include "catalog/partition.h"
+#include "commands/sequence.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "catalog/sequence.h"
-#include "pg/census.h"
 #include "pg/citus.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
+#include "pg/table.h"
+
+/* Drawing this many values takes about a second. For more, the sequence's other users are awaited.
+ */
+#define MOST_DRAWS 5000000
+
+/* A column's sequence. A partition's rows also come through its ancestors, with their defaults. */
+static Oid
+find_sequence(Oid relid, const char *column)
+{
+	Oid sequence = column_sequence(relid, column);
+
+	if (OidIsValid(sequence) || !get_rel_relispartition(relid))
+		return sequence;
+	return find_sequence(get_partition_parent(relid, true), column);
+}
 
 /* The spans, as yet empty, of the supplied integer and numeric columns that have a sequence. */
 List *
@@ -27,12 +46,11 @@ sequences_find(const Binding *binding)
 		Oid type = getBaseType(attr->atttypid);
 		Extent *span;
 
-		if ((type != INT2OID && type != INT4OID && type != INT8OID && type != NUMERICOID) ||
-		    (!attr->atthasdef && attr->attidentity == '\0'))
+		if (type != INT2OID && type != INT4OID && type != INT8OID && type != NUMERICOID)
 			continue;
 		span = palloc(sizeof(Extent));
 		*span = (Extent){lfirst_int(cell), attr->attlen,
-		                 column_sequence(binding->relid, NameStr(attr->attname)), PG_INT64_MAX,
+		                 find_sequence(binding->relid, NameStr(attr->attname)), PG_INT64_MAX,
 		                 PG_INT64_MIN};
 		if (OidIsValid(span->sequence))
 			spans = lappend(spans, span);
@@ -71,39 +89,92 @@ sequences_note(const List *spans, const Datum *values, const bool *nulls)
 	}
 }
 
+/* Where a sequence is, and where it must be for a span. */
+typedef struct Position
+{
+	int64 goal;  /* the span's far end, or the sequence's last value if that is further */
+	int64 draws; /* how many values lie between them, up to MOST_DRAWS */
+	bool ascends;
+	bool is_cached; /* sessions may hold values that it has passed */
+} Position;
+
+static Position
+read_position(const Extent *span)
+{
+	SqlResult *state = store_run(
+		psprintf("SELECT last_value, is_called FROM %s", relation_qualified(span->sequence)), NULL);
+	SqlResult *found = store_run(
+		"SELECT CASE WHEN draws > 0 THEN goal ELSE $4 END AS goal, "
+		"least(greatest(draws, 0), $6)::bigint AS draws, seqincrement > 0 AS ascends, "
+		"seqcache > 1 AND $5 AS is_cached FROM pg_sequence, LATERAL (SELECT CASE WHEN seqincrement > 0 "
+		"THEN least($3, seqmax) ELSE greatest($2, seqmin) END) AS g (goal), LATERAL (SELECT "
+		"ceil((goal::numeric - $4) / seqincrement) + (NOT $5)::int) AS d (draws) WHERE seqrelid = $1",
+		ARGS(arg_datum(OIDOID, ObjectIdGetDatum(span->sequence)), arg_int(span->low),
+	         arg_int(span->high), arg_stored(state, "last_value"), arg_stored(state, "is_called"),
+	         arg_int(MOST_DRAWS)));
+
+	return (Position){sql_int(found, 0, "goal"), sql_int(found, 0, "draws"),
+	                  sql_bool(found, 0, "ascends"), sql_bool(found, 0, "is_cached")};
+}
+
+/* Whoever may draw from a sequence may move it on. An identity's comes with the right to insert. */
+static bool
+may_move(const Extent *span)
+{
+	Oid table;
+	int32 column;
+
+	return pg_class_aclmask(span->sequence, GetUserId(), ACL_USAGE | ACL_UPDATE, ACLMASK_ANY) !=
+	           0 ||
+	       sequenceIsOwned(span->sequence, DEPENDENCY_INTERNAL, &table, &column);
+}
+
+/* Moves a sequence that others are drawing from, by drawing too. That can never take it back. */
+static void
+draw_to_goal(Oid sequence, Position position)
+{
+	int64 value;
+
+	do
+	{
+		CHECK_FOR_INTERRUPTS();
+		value = nextval_internal(sequence, false);
+	} while (position.ascends ? value < position.goal : value > position.goal);
+}
+
 /*
- * Moves a sequence on, never back. Whoever may draw from it could get as far by drawing, so that
- * right is enough; an identity's comes with the right to insert.
- *
- * Unless that is for good, the sequence is first restarted, which ties all that follows to the
- * transaction. Only its owner can do so.
+ * Moves a sequence on, never back: it is set only under a lock that keeps nextval out. Restarting
+ * it first ties the move to the transaction, and empties every session's cache. Only its owner can
+ * do that, and others then wait for the commit.
  */
 static void
 advance(const Binding *binding, const Extent *span, bool for_good)
 {
-	const SqlArg sequence = arg_datum(REGCLASSOID, ObjectIdGetDatum(span->sequence));
-	SqlResult *behind = store_run(
-		"SELECT value FROM pg_sequence, pg_sequence_last_value($1) AS last, LATERAL "
-		"(SELECT CASE WHEN seqincrement > 0 THEN least($3, seqmax) ELSE greatest($2, seqmin) END) AS v (value) "
-		"WHERE seqrelid = $1 AND (value::numeric - coalesce(last, $4::numeric - seqincrement)) * seqincrement > 0",
-		ARGS(sequence, arg_int(span->low), arg_int(span->high),
-	         arg_int(sql_int(store_run(psprintf("SELECT last_value FROM %s",
-	                                            relation_qualified(span->sequence)),
-	                                   NULL),
-	                         0, "last_value"))));
+	bool may_restart = has_privs_of_role(GetUserId(), relation_owner(span->sequence)) &&
+	                   !citus_has_table(binding->relid);
+	Position position = span->low <= span->high ? read_position(span) : (Position){0};
 
-	if (behind->nrows == 0 || span->low > span->high)
+	if (position.draws == 0 && !(position.is_cached && may_move(span)))
 		return;
-	if (TupleDescAttr(binding->columns, span->column)->attidentity == '\0' &&
-	    pg_class_aclmask(span->sequence, GetUserId(), ACL_USAGE | ACL_UPDATE, ACLMASK_ANY) == 0)
+	if (!may_move(span))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 		        errmsg("permission denied to move sequence %s past the loaded values",
 		               relation_qualified(span->sequence)),
 		        errhint("Grant USAGE on it to the target's owner."));
-	if (!for_good && has_privs_of_role(GetUserId(), relation_owner(span->sequence)) &&
-	    !citus_has_table(binding->relid))
+	if (position.draws == MOST_DRAWS || (position.draws > 0 && !for_good && may_restart))
+		LockRelationOid(span->sequence, ShareRowExclusiveLock);
+	else if (!ConditionalLockRelationOid(span->sequence, ShareRowExclusiveLock))
+	{
+		draw_to_goal(span->sequence, position);
+		return;
+	}
+	position = read_position(span);
+	if (may_restart && (!for_good || position.is_cached))
 		sql_run(psprintf("ALTER SEQUENCE %s RESTART", relation_qualified(span->sequence)), NULL);
-	store_run("SELECT setval($1, $2)", ARGS(sequence, arg_int(sql_int(behind, 0, "value"))));
+	store_run(
+		"SELECT setval($1, $2)",
+		ARGS(arg_datum(REGCLASSOID, ObjectIdGetDatum(span->sequence)), arg_int(position.goal)));
+	UnlockRelationOid(span->sequence, ShareRowExclusiveLock);
 }
 
 /*
@@ -188,7 +259,7 @@ sequences_pass_columns(Oid relid, const List *names, bool for_good)
 	pass_table(&written, for_good);
 }
 
-/* Moves the sequences of some columns, for good, past the rows that were written to them. */
+/* Moves the sequences of some columns past the rows that were written to them. */
 void
 sequences_pass_rows(Oid relid, const List *names, Spool *rows)
 {
@@ -203,6 +274,6 @@ sequences_pass_rows(Oid relid, const List *names, Spool *rows)
 		for (spool_rewind(rows); spool_next(rows) != NULL;)
 			if (!rows->slot->tts_isnull[column])
 				widen(span, rows->slot->tts_values[column]);
-		sequence_pass(&written, span, true);
+		sequence_pass(&written, span, false);
 	}
 }

@@ -17,6 +17,8 @@ typedef struct Extent
 
 extern List *sequences_find(const Binding *binding);
 extern void sequences_note(const List *spans, const Datum *values, const bool *nulls);
+
+/* Unless it is for good, a move is taken back with its transaction, if the sequence is ours. */
 extern void sequence_pass(const Binding *binding, Extent *span, bool for_good);
 
 /* After others have loaded: moves the sequences past the values that the table has. */

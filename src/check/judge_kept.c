@@ -39,7 +39,8 @@ can_be_kept(const Judge *judge, Relation table, int column)
 	ListCell *cell;
 
 	if (judge->columns[column].is_known || attr->attisdropped || attr->attidentity != '\0' ||
-	    (attr->attgenerated != '\0' && judge->binding->insert_decides))
+	    (attr->attgenerated != '\0' &&
+	     (judge->binding->insert_decides || judge->binding->trigger_columns != NIL)))
 		return false;
 	expression = build_column_default(table, column + 1);
 	foreach (cell, expression_columns(expression))
@@ -133,10 +134,7 @@ kept_fill(Judge *judge)
 	sql_each(psprintf("SELECT r.place, %s FROM winnow_keys AS r JOIN %s AS t ON %s",
 	                  strings_join(clause_columns("t", binding->columns, judge->kept), ", "),
 	                  binding->source->target->relation,
-	                  (binding->nulls_match && has_null ? clause_not_distinct : clause_equal)(
-						  clause_columns("t", binding->columns, binding->key),
-						  clause_columns("r", typed->desc, binding->key), binding->columns,
-						  binding->key)),
+	                  binding_same_key(binding, typed->desc, binding->nulls_match && has_null)),
 	         list_make1(keys), take_values, judge);
 	spool_free(keys);
 }

@@ -71,7 +71,7 @@ struct Judge
 	uint64 epoch;
 };
 
-/* judge.c */
+/* judge_finding.c */
 extern void judge_report(Judge *judge, int row, const CheckLabel *label, const char *value,
                          const char *message);
 extern char *judge_field_text(Judge *judge, int field, int row);
@@ -87,9 +87,13 @@ extern bool formula_threw(Judge *judge, const Formula *formula, int row, const E
 extern void formula_test(Judge *judge, Formula *formula, int row);
 extern void formula_run(Judge *judge, Formula *formula, int position);
 
+/* judge_constraint.c */
+extern List *constraints_add(Judge *judge, List *constraints, Node *expression, const char *name,
+                             const char *demand);
+extern List *table_constraints(Judge *judge, Relation part, Relation root);
+
 /* judge_table.c */
 extern void table_prepare(Judge *judge);
-extern List *table_constraints(Judge *judge, Relation part, Relation root);
 extern NullableDatum table_default(Judge *judge, int column);
 extern void table_convert(Judge *judge);
 extern void table_check(Judge *judge);
@@ -109,7 +113,8 @@ extern void registered_add(Judge *judge, const CheckDef *check);
 extern void registered_check(Judge *judge);
 extern void registered_filter(Judge *judge, const SetCheckDef *set, bool *results);
 
-/* check_define.c */
+/* check_read.c */
+extern char *check_title(const Target *target, const char *name);
 extern List *checks_get(const Target *target);
 
 /* A judge with the target's own checks alone. */

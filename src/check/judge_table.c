@@ -3,7 +3,6 @@
 
 #include "access/genam.h"
 #include "access/table.h"
-#include "catalog/partition.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteHandler.h"
@@ -11,9 +10,7 @@
 #include "utils/lsyscache.h"
 #include "utils/partcache.h"
 #include "utils/rel.h"
-#include "utils/ruleutils.h"
 
-#include "check/compat.h"
 #include "check/judge_state.h"
 #include "ledger/place.h"
 #include "pg/compat.h"
@@ -75,89 +72,6 @@ prepare_generated(Judge *judge, Relation table, int column)
 	target->is_known = target->generation != NULL;
 }
 
-/* Adds a constraint to a list, unless only the insert can judge it. */
-static List *
-add_constraint(Judge *judge, List *constraints, Node *expression, const char *name,
-               const char *demand)
-{
-	Formula *formula = formula_create(judge, (Expr *) expression, name);
-
-	if (formula == NULL)
-		return constraints;
-	formula->demand = demand;
-	return lappend(constraints, formula);
-}
-
-/* Has a table a CHECK constraint of this name? */
-static bool
-has_check(Relation table, const char *name)
-{
-	const TupleConstr *constraints = RelationGetDescr(table)->constr;
-
-	for (int i = 0; constraints != NULL && i < constraints->num_check; i++)
-		if (strcmp(constraints->check[i].ccname, name) == 0)
-			return true;
-	return false;
-}
-
-/* Adds the NOT NULL constraints that a partition has and its root lacks. */
-static List *
-add_own_not_nulls(Judge *judge, List *constraints, Relation part)
-{
-	TupleDesc columns = judge->binding->columns;
-
-	for (int i = 0; i < RelationGetNumberOfAttributes(part); i++)
-	{
-		Form_pg_attribute attr = TupleDescAttr(RelationGetDescr(part), i);
-		int column = attr->attnotnull ? desc_find(columns, NameStr(attr->attname)) : -1;
-		NullTest *test;
-
-		if (column < 0 || TupleDescAttr(columns, column)->attnotnull ||
-		    !judge->columns[column].is_known)
-			continue;
-		test = makeNode(NullTest);
-		test->arg = (Expr *) makeVar(1, (AttrNumber) (column + 1), attr->atttypid, attr->atttypmod,
-		                             attr->attcollation, 0);
-		test->nulltesttype = IS_NOT_NULL;
-		constraints = add_constraint(
-			judge, constraints, (Node *) test, psprintf("%s.required", NameStr(attr->attname)),
-			psprintf("no value, but %s.%s needs one", RelationGetRelationName(part),
-		             NameStr(attr->attname)));
-		((Formula *) llast(constraints))->label.kind = check_kind_names[CHECK_REQUIRED];
-	}
-	return constraints;
-}
-
-/* The CHECK constraints of the root; or the constraints that a partition has beyond the root's. */
-List *
-table_constraints(Judge *judge, Relation part, Relation root)
-{
-	const TupleConstr *all = RelationGetDescr(part)->constr;
-	List *constraints = NIL;
-
-	if (all == NULL)
-		return NIL;
-	for (int i = 0; i < all->num_check; i++)
-	{
-		const ConstrCheck *check = &all->check[i];
-		Node *expression;
-		char *text;
-
-		if (!check_is_enforced(check) || (part != root && has_check(root, check->ccname)))
-			continue;
-		expression = stringToNode(check->ccbin);
-		text = deparse_expression(
-			expression, deparse_context_for(RelationGetRelationName(part), RelationGetRelid(part)),
-			false, false);
-		if (part != root)
-			expression = linitial(map_partition_varattnos(list_make1(expression), 1, root, part));
-		constraints = add_constraint(
-			judge, constraints, expression, check->ccname,
-			psprintf("fails the constraint \"%s\": %s", check->ccname, text_shorten(text, 200)));
-	}
-	return part == root ? constraints : add_own_not_nulls(judge, constraints, part);
-}
-
 /* How many of a table's constraints compare rows. */
 static int
 count_set_constraints(Relation table)
@@ -175,7 +89,7 @@ count_set_constraints(Relation table)
 	return count;
 }
 
-/* Sets up the constraints on a row, which hold only if no trigger changes it. */
+/* Sets up the constraints on the columns that are known. */
 static void
 prepare_constraints(Judge *judge, Relation table)
 {
@@ -191,11 +105,29 @@ prepare_constraints(Judge *judge, Relation table)
 			TupleDescAttr(RelationGetDescr(table), column)->attnotnull;
 	judge->constraints = table_constraints(judge, table, table);
 	if (bounds != NIL)
-		judge->constraints = add_constraint(
+		judge->constraints = constraints_add(
 			judge, judge->constraints, (Node *) make_ands_explicit(bounds), "partition",
 			psprintf("is outside the bounds of the partition %s", RelationGetRelationName(table)));
 	if (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
 		judge->partitions = partitions_prepare(judge, table);
+}
+
+/* Only the table can judge a column that a trigger may set, so it counts as unknown for a while. */
+static void
+prepare_untouched_constraints(Judge *judge, Relation table)
+{
+	List *hidden = NIL;
+	ListCell *cell;
+
+	foreach (cell, judge->binding->trigger_columns)
+	{
+		if (judge->columns[lfirst_int(cell)].is_known)
+			hidden = lappend_int(hidden, lfirst_int(cell));
+		judge->columns[lfirst_int(cell)].is_known = false;
+	}
+	prepare_constraints(judge, table);
+	foreach (cell, hidden)
+		judge->columns[lfirst_int(cell)].is_known = true;
 }
 
 /* Reads the target's definition. */
@@ -217,7 +149,7 @@ table_prepare(Judge *judge)
 		judge->check_count += TupleDescAttr(RelationGetDescr(table), column)->attnotnull;
 	}
 	if (!judge->binding->insert_decides)
-		prepare_constraints(judge, table);
+		prepare_untouched_constraints(judge, table);
 	kept_prepare(judge, table);
 	table_close(table, NoLock);
 }

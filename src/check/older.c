@@ -7,11 +7,11 @@
 #include "utils/uuid.h"
 
 #include "check/older.h"
-#include "check/set_check.h"
-#include "pg/census.h"
+#include "check/set_match.h"
 #include "pg/digest.h"
 #include "pg/relation.h"
 #include "pg/render.h"
+#include "pg/row_counts.h"
 #include "pg/versions.h"
 
 /* What a source knows a row by. Its columns are positions among the table's live ones. */
@@ -278,7 +278,7 @@ older_end(Older *older, int64 known_updates, bool ran_procedure)
 	if (older == NULL)
 		return;
 	if ((ran_procedure || table_has_reactions(older->relid)) &&
-	    (older->updated < 0 || table_updates(older->relid) != older->updated + known_updates) &&
+	    table_updates(older->relid) != older->updated + known_updates &&
 	    table_has_versions(older->relid))
 		find_outlooks(older, ran_procedure);
 	if (older->outlooks != NIL)

@@ -1,135 +1,68 @@
-/* The order of the set checks, and what they share. */
+/* The order of the set checks. */
 #include "postgres.h"
 
-#include "utils/memutils.h"
-
-#include "check/set_check.h"
+#include "check/set_depend.h"
+#include "check/set_duplicates.h"
+#include "check/set_match.h"
+#include "check/set_reference.h"
+#include "check/set_stray.h"
+#include "check/set_unique.h"
 #include "ledger/place.h"
-#include "pg/census.h"
-#include "pg/clause.h"
-#include "pg/text.h"
+#include "pg/table.h"
 
-#define SHOWN_BYTES 100
-
-typedef struct RowCall
-{
-	SetChecks *checks;
-	SqlRowFunction function;
-	void *arg;
-} RowCall;
-
-/* The condition that a typed row, r, is one that a check judges: in its filter, with no null. */
-char *
-set_subject(const SetChecks *checks, const List *values, int filter)
-{
-	/* IS NOT NULL would look inside a composite value. */
-	char *present =
-		clause_each(clause_columns("r", checks->typed, values), " IS DISTINCT FROM NULL", " AND ");
-
-	return filter < 0 ? present : psprintf("%s AND r.c%d", present, filter + 1);
-}
-
-/* Some values of a typed row, r, as one text. */
-char *
-set_value_text(const SetChecks *checks, const List *values)
-{
-	return psprintf("pg_catalog.concat_ws(', ', %s)",
-	                strings_join(clause_columns("r", checks->typed, values), ", "));
-}
-
-/* The condition that a typed row, r, has the key of a row of the target, t. */
-char *
-set_same_key(const SetChecks *checks)
-{
-	const Binding *binding = checks->binding;
-
-	return binding_same_key(binding, checks->typed, binding->nulls_match && checks->saw_null_key);
-}
-
-/* Reports a finding. The message goes on from the path and the value. */
-void
-set_report(const SetChecks *checks, const CheckLabel *label, int64 row, const char *value,
-           const char *format, ...)
-{
-	MemoryContext caller = MemoryContextSwitchTo(checks->scratch);
-	const char *shown = value ? psprintf("\"%s\" ", text_shorten(value, SHOWN_BYTES)) : "";
-	char *message;
-	va_list args;
-
-	va_start(args, format);
-	message = psprintf("%s: %s%s", label->label ? label->label : label->path, shown,
-	                   vformat(format, args));
-	va_end(args);
-	checks->fates->sink->add(checks->fates->sink,
-	                         &(Finding){row, label->severity, label->name, label->path, label->kind,
-	                                    label->code, value, message});
-	MemoryContextSwitchTo(caller);
-}
-
-/* Handles a row in memory that lasts no longer than that. */
+/*
+ * Holds the rows against the target's by one key. Where rows went direct, the target has those too
+ * by now, so only the rows are compared that the router found in it before.
+ */
 static void
-call_in_scratch(TupleTableSlot *row, void *arg)
+compare_by_key(SetChecks *checks, UniqueKey *key)
 {
-	const RowCall *call = arg;
-	MemoryContext caller = MemoryContextSwitchTo(call->checks->scratch);
+	Spool *all = checks->rows;
 
-	call->function(row, call->arg);
-	MemoryContextSwitchTo(caller);
-	MemoryContextReset(call->checks->scratch);
+	if (key->found != NULL && key->found->count == 0)
+		return;
+	if (key->found != NULL && key->found->count < all->count)
+		checks->rows = set_rows_among(checks, key->found);
+	if (key->is_match_key)
+		set_match(checks);
+	else
+		set_unique_in_table(checks, key, all);
+	if (checks->rows != all)
+		spool_free(checks->rows);
+	checks->rows = all;
 }
 
-/* Calls a function for each row of a query on the typed rows, or on the given spools. */
-void
-set_query(SetChecks *checks, const char *sql, const List *spools, SqlRowFunction function,
-          void *arg)
-{
-	sql_each(sql, spools ? spools : list_make1(checks->rows), call_in_scratch,
-	         &(RowCall){checks, function, arg});
-}
-
-/* Holds the rows' keys against the target's. */
 static void
 compare_with_target(SetChecks *checks)
 {
 	ListCell *cell;
 
-	if (checks->had_rows)
-		set_had_match(checks);
-	else if (!checks->sifting && table_is_empty(checks->binding->relid))
-	{
+	if (checks->is_direct ? checks->was_empty : table_is_empty(checks->binding->relid))
 		set_match_forget(checks);
-		return;
-	}
-	else if (!checks->sifting)
-		set_match(checks);
-	foreach (cell, checks->uniques)
-		set_unique_in_table(checks, lfirst(cell));
+	else
+		foreach (cell, checks->uniques)
+			compare_by_key(checks, lfirst(cell));
 }
 
-/*
- * Settles the rows' fates. Twins among the rows come last, so that of equal keys the first row that
- * passes everything else is the one to load.
+/* Of rows with the same key, the first that passes its own checks owns it. Then rejections spread.
  */
 void
-set_checks_judge(SetChecks *checks, Spool *rows, Fates *fates)
+set_checks_judge(SetChecks *checks, Spool *rows)
 {
 	ListCell *cell;
 
 	checks->rows = rows;
-	checks->fates = fates;
 	checks->namesakes = rowset_create();
-	if (checks->sifting && !checks->had_rows && checks->uniques != NIL)
-		set_match_forget(checks);
-	if (rows->count > 0)
-	{
-		foreach (cell, checks->references)
+	foreach (cell, rows->count > 0 ? checks->references : NIL)
+		if (!((const Reference *) lfirst(cell))->is_probed)
 			set_reference_judge(checks, lfirst(cell));
-		place_leave();
-		if (checks->uniques != NIL)
-			compare_with_target(checks);
-		place_leave();
-		set_together_prepare(checks);
-		set_checks_spread(checks);
-	}
-	set_unique_in_input(checks);
+	place_leave();
+	if (checks->uniques != NIL && (checks->is_direct || rows->count > 0))
+		compare_with_target(checks);
+	place_leave();
+	set_duplicates_judge(checks);
+	if (rows->count == 0)
+		return;
+	set_together_prepare(checks);
+	set_checks_spread(checks);
 }

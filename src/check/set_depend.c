@@ -11,23 +11,36 @@
 #include "pg/clause.h"
 #include "pg/text.h"
 
-typedef struct Rehearsal
+/* An array that grows, with zeros. */
+typedef struct Numbers
 {
-	FindingSink sink;
-	RowSet *rejected;
-	Fates fates;
-	SetChecks checks;
-} Rehearsal;
+	uint32 *items;
+	int64 size;
+} Numbers;
+
+typedef struct Dependency
+{
+	CheckLabel label;
+	bool needs_all;
+	int64 first_row;
+	Numbers supported;  /* by row, from the first: its group, or 0 */
+	Numbers supporters; /* by group: how many still stand */
+	Numbers ends;       /* by group: where its rows end in needing */
+	Numbers needing;
+	uint32 nneeding;
+	SqlRowFunction orphan;
+	void *arg;
+} Dependency;
 
 /* An empty array in the current memory context. */
-Numbers
+static Numbers
 numbers_create(void)
 {
 	return (Numbers){palloc0(sizeof(uint32)), 1};
 }
 
 /* The place of an item. */
-uint32 *
+static uint32 *
 numbers_at(Numbers *numbers, int64 index)
 {
 	if (index >= numbers->size)
@@ -131,7 +144,7 @@ knock_down(const SetChecks *checks, const Dependency *dependency, int64 row, int
 }
 
 /* The group that a row supports, or 0. */
-uint32
+static uint32
 dependency_group(const Dependency *dependency, int64 row)
 {
 	int64 index = row - dependency->first_row;
@@ -158,15 +171,12 @@ withdraw(const SetChecks *checks, Dependency *dependency, int64 row, Numbers *st
 }
 
 /* Rejects the rows that depend on a rejected one. */
-void
+static void
 dependents_reject(SetChecks *checks, int64 row)
 {
-	Numbers stack;
+	Numbers stack = numbers_create();
 	int64 depth = 0;
 
-	if (checks->dependencies == NIL)
-		return;
-	stack = numbers_create();
 	for (*numbers_at(&stack, depth++) = (uint32) row; depth > 0;)
 	{
 		int64 fallen = stack.items[--depth];
@@ -190,39 +200,4 @@ set_checks_spread(SetChecks *checks)
 	for (int64 row = 0; checks->dependencies != NIL && (row = rowset_next(rejected, row)) > 0;)
 		dependents_reject(checks, row);
 	return rejected->count > before;
-}
-
-/* Takes a finding of a rehearsal. */
-static void
-rehearse_finding(FindingSink *sink, const Finding *finding)
-{
-	if (finding->severity == SEVERITY_ERROR)
-		rowset_add(((Rehearsal *) sink)->rejected, finding->row_number);
-}
-
-/* Copies all that a rejection changes. */
-SetChecks *
-set_checks_rehearsal(const SetChecks *checks)
-{
-	Rehearsal *rehearsal = palloc(sizeof(Rehearsal));
-	ListCell *cell;
-
-	*rehearsal = (Rehearsal){{rehearse_finding}, rowset_create(), *checks->fates, *checks};
-	rehearsal->fates.sink = &rehearsal->sink;
-	rehearsal->fates.rejected = rehearsal->rejected;
-	rehearsal->checks.fates = &rehearsal->fates;
-	rehearsal->checks.spread = rowset_create();
-	rehearsal->checks.dependencies = NIL;
-	rowset_add_all(rehearsal->rejected, checks->fates->rejected);
-	rowset_add_all(rehearsal->checks.spread, checks->spread);
-	foreach (cell, checks->dependencies)
-	{
-		Dependency *copy = memcpy(palloc(sizeof(Dependency)), lfirst(cell), sizeof(Dependency));
-		Size bytes = copy->supporters.size * sizeof(uint32);
-
-		copy->supporters.items = memcpy(MemoryContextAllocHuge(CurrentMemoryContext, bytes),
-		                                copy->supporters.items, bytes);
-		rehearsal->checks.dependencies = lappend(rehearsal->checks.dependencies, copy);
-	}
-	return &rehearsal->checks;
 }

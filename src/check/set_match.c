@@ -5,10 +5,11 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-#include "check/set_check.h"
-#include "pg/census.h"
+#include "check/set_match.h"
+#include "check/set_stray.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
+#include "pg/table.h"
 #include "pg/text.h"
 #include "pg/writer.h"
 
@@ -27,13 +28,6 @@ match_key(const SetChecks *checks)
 	UniqueKey *first = checks->uniques ? linitial(checks->uniques) : NULL;
 
 	return first != NULL && first->is_match_key ? first : NULL;
-}
-
-/* A typed row's number. */
-static int64
-number_of(const TupleTableSlot *row)
-{
-	return DatumGetInt64(row->tts_values[row->tts_tupleDescriptor->natts - 1]);
 }
 
 /* The condition that a row, r, has the values of the target's, t. 1.0 and 1.00 are one number. */
@@ -100,6 +94,14 @@ has_altered(const Target *target)
 	return store_run("SELECT FROM winnow._altered WHERE target = $1 LIMIT 1",
 	                 ARGS(arg_text(target->name)))
 	           ->nrows > 0;
+}
+
+bool
+set_remembers_rows(const Target *target)
+{
+	return has_altered(target) || store_run("SELECT FROM winnow._stray WHERE target = $1 LIMIT 1",
+	                                        ARGS(arg_text(target->name)))
+	                                      ->nrows > 0;
 }
 
 /* Collects the rows that a statement on winnow._altered and those digests returns. */
@@ -236,18 +238,6 @@ set_remember_lost(const SetChecks *checks, bool keyed_too)
 		set_strays_remember_lost(checks, keyed_too);
 }
 
-/* Forgets what became of earlier rows, now that the target has none. */
-void
-set_match_forget(const SetChecks *checks)
-{
-	const Source *source = checks->binding->source;
-
-	if (!source_is_shard(source))
-		store_run("WITH strays AS (DELETE FROM winnow._stray WHERE target = $1) "
-		          "DELETE FROM winnow._altered WHERE target = $1",
-		          ARGS(arg_text(source->target->name)));
-}
-
 /* Notes a row whose key the target has. */
 static void
 note_match(TupleTableSlot *row, void *arg)
@@ -296,17 +286,12 @@ static void
 reject_taken(const SetChecks *checks, UniqueKey *key, const TupleTableSlot *row, const char *how)
 {
 	MemoryContext caller = MemoryContextSwitchTo(checks->scratch);
-	List *values = NIL;
-	ListCell *cell;
 
-	foreach (cell, key->values)
-		if (!row->tts_isnull[lfirst_int(cell)])
-			values = lappend(
-				values, datum_to_text(row->tts_values[lfirst_int(cell)],
-			                          TupleDescAttr(checks->typed, lfirst_int(cell))->atttypid));
-	rowset_add(key->taken, number_of(row));
-	set_report(checks, &key->label, number_of(row), strings_join(values, ", "),
-	           "is already in %s, %s", get_rel_name(checks->binding->relid), how);
+	rowset_add(key->taken, typed_row_number(row));
+	set_report(
+		checks, &key->label, typed_row_number(row),
+		set_values_as_text(checks, key->values, (RowImage){row->tts_values, row->tts_isnull}),
+		"is already in %s, %s", get_rel_name(checks->binding->relid), how);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(checks->scratch);
 }
@@ -322,7 +307,7 @@ set_aside_namesakes(const SetChecks *checks, UniqueKey *key)
 	const TupleTableSlot *row;
 
 	for (spool_rewind(checks->rows); (row = spool_next(checks->rows)) != NULL;)
-		if (!rowset_has(checks->namesakes, number_of(row)))
+		if (!rowset_has(checks->namesakes, typed_row_number(row)))
 			spool_put(others, row->tts_values, row->tts_isnull);
 		else if (!checks->binding->insert_decides || !key->is_indexed)
 			reject_taken(checks, key, row,
@@ -349,8 +334,8 @@ match_rows(SetChecks *checks, UniqueKey *key)
 	if (fates->changed->count == 0)
 		return;
 	for (spool_rewind(checks->rows); !merges && (row = spool_next(checks->rows)) != NULL;)
-		if (rowset_has(fates->changed, number_of(row)) &&
-		    !rowset_has(fates->unchanged, number_of(row)))
+		if (rowset_has(fates->changed, typed_row_number(row)) &&
+		    !rowset_has(fates->unchanged, typed_row_number(row)))
 			reject_taken(checks, key, row, "with other values; to update it, use the mode merge");
 }
 

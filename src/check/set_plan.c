@@ -12,17 +12,19 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/rls.h"
 #include "utils/ruleutils.h"
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
-#include "check/set_check.h"
+#include "check/set_unique.h"
 #include "pg/attempt.h"
-#include "pg/census.h"
+#include "pg/citus.h"
 #include "pg/clause.h"
 #include "pg/compat.h"
 #include "pg/expression.h"
 #include "pg/relation.h"
+#include "pg/table.h"
 #include "pg/text.h"
 
 /* The label of a check that comes from the target. */
@@ -64,13 +66,13 @@ add_unique(SetChecks *checks, CheckLabel label)
 	return key;
 }
 
-/* Does a value's own collation tell equal values as its index's does? It may have none. */
-static bool
-collations_agree(Oid of_index, Oid own)
+static Node *
+column_value(const Binding *binding, int column)
 {
-	return of_index == own || !OidIsValid(of_index) ||
-	       (OidIsValid(own) && get_collation_isdeterministic(of_index) &&
-	        get_collation_isdeterministic(own));
+	Form_pg_attribute attr = TupleDescAttr(binding->columns, column);
+
+	return (Node *) makeVar(1, (AttrNumber) (column + 1), attr->atttypid, attr->atttypmod,
+	                        attr->attcollation, 0);
 }
 
 /* A unique index's values, as expressions on the table; NIL if it compares them in its own way. */
@@ -84,15 +86,12 @@ index_expressions(const Binding *binding, Relation index)
 	for (int i = 0; i < index->rd_index->indnkeyatts; i++)
 	{
 		AttrNumber attnum = index->rd_index->indkey.values[i];
-		Form_pg_attribute attr = attnum > 0 ? TupleDescAttr(binding->columns, attnum - 1) : NULL;
-		Node *value = attr ? (Node *) makeVar(1, attnum, attr->atttypid, attr->atttypmod,
-		                                      attr->attcollation, 0)
-		                   : list_nth(computed, ncomputed++);
+		Node *value =
+			attnum > 0 ? column_value(binding, attnum - 1) : list_nth(computed, ncomputed++);
 		Oid equality = get_opfamily_member(index->rd_opfamily[i], index->rd_opcintype[i],
 		                                   index->rd_opcintype[i], BTEqualStrategyNumber);
 
-		if (equality != lookup_type_cache(getBaseType(exprType(value)), TYPECACHE_EQ_OPR)->eq_opr ||
-		    !collations_agree(index->rd_indcollation[i], exprCollation(value)))
+		if (equality != lookup_type_cache(getBaseType(exprType(value)), TYPECACHE_EQ_OPR)->eq_opr)
 			return NIL;
 		expressions = lappend(expressions, value);
 	}
@@ -109,8 +108,18 @@ deparse_on_target(const Binding *binding, Node *expression, bool with_alias)
 	                          false);
 }
 
+/* The position in the typed row of a value, under the collation by which a key compares it. */
+static int
+add_key_value(Judge *judge, Node *value, Oid collation, const CheckLabel *label)
+{
+	if (!collations_agree(collation, exprCollation(value)))
+		value = (Node *) makeRelabelType((Expr *) value, exprType(value), exprTypmod(value),
+		                                 collation, COERCE_IMPLICIT_CAST);
+	return judge_add_expression(judge, (Expr *) value, label);
+}
+
 /* Adds a unique index as a check, where its verdict can be known. Else the insert will decide. */
-static void
+static bool
 add_index(SetChecks *checks, Judge *judge, Relation index)
 {
 	const Binding *binding = checks->binding;
@@ -122,13 +131,14 @@ add_index(SetChecks *checks, Judge *judge, Relation index)
 	ListCell *cell;
 
 	if (expressions == NIL || !knows_columns(judge, read))
-		return;
+		return false;
 	foreach (cell, expressions)
 		paths = lappend(paths, deparse_on_target(binding, lfirst(cell), false));
 	key =
 		add_unique(checks, derived_label(pstrdup(RelationGetRelationName(index)), paths, "unique"));
 	key->table = clause_constrained_table(binding->relid);
 	key->is_indexed = true;
+	key->index = RelationGetRelid(index);
 	key->nulls_match = index->rd_index->indnullsnotdistinct;
 	if (predicate != NIL)
 	{
@@ -139,19 +149,20 @@ add_index(SetChecks *checks, Judge *judge, Relation index)
 	foreach (cell, expressions)
 	{
 		Node *value = lfirst(cell);
+		Oid collation = index->rd_indcollation[foreach_current_index(cell)];
 
-		key->values =
-			lappend_int(key->values,
-		                IsA(value, Var) ? ((Var *) value)->varattno - 1
-		                                : judge_add_expression(judge, (Expr *) value, &key->label));
+		key->values = lappend_int(key->values, add_key_value(judge, value, collation, &key->label));
 		if (table_is_readable(binding->relid, read))
-			key->in_table = lappend(key->in_table, deparse_on_target(binding, value, true));
+			key->in_table =
+				lappend(key->in_table, collate_as(deparse_on_target(binding, value, true),
+			                                      exprCollation(value), collation));
 	}
+	return true;
 }
 
 /* Makes the key by which rows are matched a check too, unless an index on it is one already. */
 static void
-add_match_key(SetChecks *checks)
+add_match_key(SetChecks *checks, Judge *judge)
 {
 	const Binding *binding = checks->binding;
 	UniqueKey *key = NULL;
@@ -161,19 +172,21 @@ add_match_key(SetChecks *checks)
 	{
 		UniqueKey *other = lfirst(cell);
 
-		if (key == NULL && other->filter < 0 &&
-		    key_is_among(binding->key, list_make1(other->values)))
+		if (other->index == binding->key_index)
 			key = other;
 	}
 	if (key == NULL)
 	{
 		key =
 			add_unique(checks, derived_label("key", column_names(binding, binding->key), "unique"));
-		key->values = binding->key;
+		for (int i = 0; i < list_length(binding->key); i++)
+			key->values = lappend_int(
+				key->values,
+				add_key_value(judge, column_value(binding, list_nth_int(binding->key, i)),
+			                  list_nth_oid(binding->key_collations, i), &key->label));
 		key->is_indexed = binding->source->target->key == NIL &&
 		                  (get_rel_relkind(binding->relid) == RELKIND_PARTITIONED_TABLE ||
 		                   !has_subclass(binding->relid));
-		key->in_table = clause_columns("t", binding->columns, binding->key);
 	}
 	key->is_match_key = true;
 	key->nulls_match = binding->nulls_match;
@@ -197,29 +210,48 @@ add_reference(SetChecks *checks, CheckLabel label, Oid parent)
 	return reference;
 }
 
-/*
- * Is a foreign key one that the user declared, rather than its copy for a partition of the parent?
- */
+/* Does a unique index find a reference's parent, here, and before any of the input's rows is
+ * written? */
+static bool
+can_probe(const SetChecks *checks, const Reference *reference)
+{
+	Relation parent = table_open(reference->parent, NoLock);
+	bool is_indexed = key_is_among(reference->parent_columns, binding_unique_keys(parent));
+
+	table_close(parent, NoLock);
+	return is_indexed && reference->parent != checks->binding->relid &&
+	       reference->time_limit == 0 && table_has_versions(reference->parent) &&
+	       !citus_has_table(checks->binding->relid);
+}
+
+static FormData_pg_constraint
+read_constraint(Oid constraint)
+{
+	HeapTuple tuple = SearchSysCache1(CONSTROID, ObjectIdGetDatum(constraint));
+	FormData_pg_constraint form;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for constraint %u", constraint);
+	form = *(Form_pg_constraint) GETSTRUCT(tuple);
+	ReleaseSysCache(tuple);
+	return form;
+}
+
+/* Did the user declare a foreign key, or is it the copy for a partition of the parent? */
 static bool
 is_declared(const ForeignKeyCacheInfo *key, const List *all)
 {
-	HeapTuple tuple = SearchSysCache1(CONSTROID, ObjectIdGetDatum(key->conoid));
-	Form_pg_constraint form;
-	bool declared;
+	FormData_pg_constraint form = read_constraint(key->conoid);
+	bool declared = foreign_key_is_plain(&form);
 	ListCell *cell;
 
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for constraint %u", key->conoid);
-	form = (Form_pg_constraint) GETSTRUCT(tuple);
-	declared = foreign_key_is_plain(form);
 	foreach (cell, all)
-		declared = declared && lfirst_node(ForeignKeyCacheInfo, cell)->conoid != form->conparentid;
-	ReleaseSysCache(tuple);
+		declared = declared && lfirst_node(ForeignKeyCacheInfo, cell)->conoid != form.conparentid;
 	return declared;
 }
 
 /* Adds a foreign key as a check, where the owner can see all of the parent. */
-static void
+static bool
 add_foreign_key(SetChecks *checks, const Judge *judge, const ForeignKeyCacheInfo *key)
 {
 	const Binding *binding = checks->binding;
@@ -235,7 +267,7 @@ add_foreign_key(SetChecks *checks, const Judge *judge, const ForeignKeyCacheInfo
 	}
 	if (!knows_columns(judge, columns) || (to_itself && !knows_columns(judge, parent_columns)) ||
 	    !table_shows_all_rows(key->confrelid, parent_columns))
-		return;
+		return false;
 	reference = add_reference(checks,
 	                          derived_label(get_constraint_name(key->conoid),
 	                                        column_names(binding, columns), "references"),
@@ -246,6 +278,12 @@ add_foreign_key(SetChecks *checks, const Judge *judge, const ForeignKeyCacheInfo
 	reference->to_itself = to_itself;
 	for (int i = 0; i < key->nkeys; i++)
 		reference->operators = lappend_oid(reference->operators, key->conpfeqop[i]);
+	reference->constraint = key->conoid;
+	reference->matches_full = read_constraint(key->conoid).confmatchtype == FKCONSTR_MATCH_FULL;
+	reference->is_probed =
+		can_probe(checks, reference) &&
+		check_enable_rls(key->confrelid, relation_owner(key->confrelid), true) != RLS_ENABLED;
+	return true;
 }
 
 /* Adds the target's unique indexes and foreign keys. */
@@ -259,16 +297,21 @@ add_derived(SetChecks *checks, Judge *judge)
 	foreach (cell, RelationGetIndexList(table))
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+		Form_pg_index form = index->rd_index;
 
-		if (index->rd_index->indisunique && index->rd_index->indisvalid &&
-		    !index->rd_index->indisexclusion)
-			add_index(checks, judge, index);
-		checks->table_may_refuse = checks->table_may_refuse || index->rd_index->indisexclusion;
+		if (form->indisunique &&
+		    !(form->indisvalid && !form->indisexclusion && add_index(checks, judge, index)))
+			checks->checks_all_uniques = false;
+		if (form->indisexclusion || !form->indimmediate)
+			checks->left_to_table =
+				form->indisexclusion ? "an exclusion constraint" : "a deferrable key";
+		checks->table_may_refuse = checks->table_may_refuse || form->indisexclusion;
 		index_close(index, NoLock);
 	}
 	foreach (cell, foreign_keys)
-		if (is_declared(lfirst(cell), foreign_keys))
-			add_foreign_key(checks, judge, lfirst(cell));
+		if (is_declared(lfirst(cell), foreign_keys) &&
+		    !add_foreign_key(checks, judge, lfirst(cell)))
+			checks->left_to_table = "a foreign key";
 	table_close(table, NoLock);
 }
 
@@ -373,6 +416,7 @@ add_registered_reference(SetChecks *checks, Judge *judge, const SetCheckDef *che
 	}
 	reference->to_itself =
 		check->parent == checks->binding->relid && knows_columns(judge, reference->parent_columns);
+	reference->is_probed = can_probe(checks, reference);
 }
 
 /* Asks the judge for the values that make a group. */
@@ -410,11 +454,14 @@ set_checks_create(const Binding *binding, Judge *judge)
 	checks->spread = rowset_create();
 	checks->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "winnow set checks", ALLOCSET_DEFAULT_SIZES);
-	checks->table_may_refuse = binding->insert_decides;
+	checks->checks_all_uniques = !binding->insert_decides;
+	checks->table_may_refuse =
+		binding->insert_decides ||
+		!equal(list_difference_int(binding->supplied, binding->trigger_columns), binding->supplied);
 	if (!binding->insert_decides)
 		add_derived(checks, judge);
 	if (binding->key != NIL && binding->source->target->mode != MODE_APPEND)
-		add_match_key(checks);
+		add_match_key(checks, judge);
 	foreach (cell, judge_set_checks(judge))
 	{
 		const SetCheckDef *check = lfirst(cell);

@@ -6,6 +6,7 @@
 #include "utils/ruleutils.h"
 
 #include "check/set_depend.h"
+#include "check/set_reference.h"
 #include "ledger/place.h"
 #include "pg/citus.h"
 #include "pg/clause.h"
@@ -18,20 +19,25 @@ typedef struct ReferenceCall
 	const Reference *reference;
 } ReferenceCall;
 
-/* Reports a row whose parent is nowhere. The value is the query's last column. */
+void
+set_report_orphan(const SetChecks *checks, const Reference *reference, int64 row, const char *value)
+{
+	set_report(checks, &reference->label, row, value, "is not in %s",
+	           get_rel_name(reference->parent));
+}
+
+/* The value is the query's last column. */
 static void
 report_orphan(TupleTableSlot *row, void *arg)
 {
 	const ReferenceCall *call = arg;
 
-	set_report(call->checks, &call->reference->label, DatumGetInt64(row->tts_values[0]),
-	           TextDatumGetCString(row->tts_values[row->tts_nvalid - 1]), "is not in %s",
-	           get_rel_name(call->reference->parent));
+	set_report_orphan(call->checks, call->reference, DatumGetInt64(row->tts_values[0]),
+	                  TextDatumGetCString(row->tts_values[row->tts_nvalid - 1]));
 }
 
-/* The typed rows, r, whose parent is not in the table. */
-static char *
-rows_without_parent(const SetChecks *checks, const Reference *reference)
+char *
+set_reference_equal(const SetChecks *checks, const Reference *reference)
 {
 	List *ours = clause_columns("r", checks->typed, reference->values);
 	List *theirs = clause_columns("p", reference->parent_desc, reference->parent_columns);
@@ -51,11 +57,19 @@ rows_without_parent(const SetChecks *checks, const Reference *reference)
 		    parent->attcollation != value->attcollation)
 			appendStringInfo(equal, " COLLATE %s", generate_collation_name(parent->attcollation));
 	}
+	return equal->data;
+}
+
+/* The typed rows, r, whose parent is not in the table. */
+static char *
+rows_without_parent(const SetChecks *checks, const Reference *reference)
+{
+	const char *equal = set_reference_equal(checks, reference);
+
 	return psprintf(
 		"FROM winnow_rows AS r WHERE %s AND NOT EXISTS (SELECT FROM %s AS p WHERE %s)",
 		set_subject(checks, reference->values, reference->filter),
-		citus_lookup(reference->parent, reference->table, "p", "winnow_rows AS r", equal->data),
-		equal->data);
+		citus_lookup(reference->parent, reference->table, "p", "winnow_rows AS r", equal), equal);
 }
 
 /* The query that groups those rows with the input's rows that could be their parents. */
@@ -74,7 +88,6 @@ families_query(const SetChecks *checks, const Reference *reference)
 		rows_without_parent(checks, reference));
 }
 
-/* Finds the rows that refer to nothing. */
 void
 set_reference_judge(SetChecks *checks, const Reference *reference)
 {

@@ -8,7 +8,8 @@
 
 #include "utils/memutils.h"
 
-#include "check/set_check.h"
+#include "check/set_stray.h"
+#include "check/set_unique.h"
 #include "pg/citus.h"
 #include "pg/clause.h"
 #include "pg/text.h"
@@ -55,6 +56,18 @@ has_strays(const SetChecks *checks, const char *kind)
 	return store_run(psprintf("SELECT FROM winnow._stray WHERE target = $1 AND %s LIMIT 1", kind),
 	                 ARGS(arg_text(checks->binding->source->target->name)))
 	           ->nrows > 0;
+}
+
+/* Forgets what became of earlier rows, now that the target has none. */
+void
+set_match_forget(const SetChecks *checks)
+{
+	const Source *source = checks->binding->source;
+
+	if (!source_is_shard(source))
+		store_run("WITH strays AS (DELETE FROM winnow._stray WHERE target = $1) "
+		          "DELETE FROM winnow._altered WHERE target = $1",
+		          ARGS(arg_text(source->target->name)));
 }
 
 /* The rows that are not rejected: all, or those with a null in their key. */
@@ -214,7 +227,7 @@ replace_keys(SetChecks *checks, Spool *keys, bool notes)
 		}
 		spool_put(checks->rows, row->tts_values, row->tts_isnull);
 		if (has_new && notes)
-			set_checks_note(checks, row->tts_values, row->tts_isnull);
+			set_unique_note(checks, row->tts_values, row->tts_isnull);
 		if (has_new)
 			next = spool_next(keys);
 	}

@@ -1,17 +1,23 @@
 /* Emptying a target that is to be replaced. */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_inherits.h"
+#include "miscadmin.h"
 #include "storage/lmgr.h"
-#include "utils/guc.h"
+#include "utils/acl.h"
+#include "utils/rel.h"
 
 #include "load/load.h"
-#include "pg/census.h"
 #include "pg/clause.h"
+#include "pg/foreign.h"
+#include "pg/foreign_key_triggers.h"
 #include "pg/query.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
+#include "pg/table.h"
+#include "pg/text.h"
 
 /* The foreign keys that refer to a table, or to a child of it. */
 static SqlResult *
@@ -79,35 +85,135 @@ require_unread(const Target *target, Oid relid)
 	}
 }
 
-/*
- * Empties the target. DELETE, because TRUNCATE would block its readers and show them nothing. Where
- * it is already proven that nothing refers to any row, the keys' triggers need not look again for
- * each one: without an index, that is a scan of the referring table for every row.
- */
-void
-load_empty(const Target *target)
+/* The rows' values in every column that may be part of their key; NULL if they cannot be read. */
+static Spool *
+spool_keys(const Target *target, Oid relid)
 {
-	Oid relid = target_relation(target, RowExclusiveLock);
-	const SqlResult *keys;
-	bool proven;
-	Persona persona;
+	Relation table = table_open(relid, NoLock);
+	TupleDesc desc = CreateTupleDescCopy(RelationGetDescr(table));
+	List *columns = binding_registered_key(target, desc);
+	ListCell *cell;
 
-	if (table_is_empty(relid))
-		return;
-	keys = referring_keys(relid);
-	proven = keys->nrows > 0 && !IsolationUsesXactSnapshot() && !table_has_reactions(relid);
+	foreach (cell, target->key == NIL ? binding_unique_keys(table) : NIL)
+		columns = list_concat_unique_int(columns, lfirst(cell));
+	table_close(table, NoLock);
+	if (columns == NIL || !table_is_readable(relid, columns))
+		return NULL;
+	return sql_spool("winnow_emptied",
+	                 psprintf("SELECT %s FROM %s",
+	                          strings_join(clause_columns(NULL, desc, columns), ", "),
+	                          target->relation),
+	                 NIL);
+}
+
+/* TRUNCATE locks readers out, fires no row's trigger, and is refused while others refer to the
+ * table. */
+static bool
+may_truncate(const Target *target, Oid relid, const SqlResult *keys)
+{
+	bool may = target->exclusive && !table_has_reactions(relid) && foreign_parts(relid) == NIL &&
+	           table_shows_all_rows(relid, NIL) &&
+	           pg_class_aclcheck(relid, GetUserId(), ACL_TRUNCATE) == ACLCHECK_OK;
+
 	for (int key = 0; key < keys->nrows; key++)
-		proven = require_unreferenced(target, keys, key) && proven;
-	require_unread(target, relid);
+		may = may && sql_bool(keys, key, "is_own");
+	return may;
+}
 
-	persona = persona_enter_path(NULL);
-	if (proven && table_shows_all_rows(relid, NIL))
-		set_config_option("session_replication_role", "replica", PGC_SUSET, PGC_S_SESSION,
-		                  GUC_ACTION_SAVE, true, 0, false);
-	sql_run(psprintf("DELETE FROM %s", target->relation), NULL);
-	persona_leave(persona);
+static int64
+truncate_rows(const Target *target)
+{
+	SqlResult *rows =
+		sql_run(psprintf("SELECT pg_catalog.count(*) FROM %s", target->relation), NULL);
+
+	sql_run(psprintf("TRUNCATE %s", target->relation), NULL);
+	return sql_int(rows, 0, "count");
+}
+
+/* A trigger may keep a row. To tell that from another session's new row, other writers must wait.
+ */
+static int64
+delete_under_triggers(const Target *target, Oid relid)
+{
+	int64 deleted;
+
+	LockRelationOid(relid, ShareRowExclusiveLock);
+	deleted = sql_into(NULL, psprintf("DELETE FROM %s", target->relation), NIL);
 	if (table_shows_all_rows(relid, NIL) && !table_is_empty(relid))
 		ereport(ERROR, errcode(ERRCODE_TRIGGERED_ACTION_EXCEPTION),
 		        errmsg("%s still has rows after it was emptied", target->relation),
 		        errhint("Look at its triggers."));
+	return deleted;
+}
+
+Emptied *
+load_empty(const Target *target)
+{
+	Oid relid = target_relation(target, RowExclusiveLock);
+	Emptied *emptied = palloc(sizeof(Emptied));
+	const SqlResult *keys;
+	bool unreferenced;
+	bool truncates;
+
+	*emptied = (Emptied){.target = target->name};
+	if (table_is_empty(relid))
+		return emptied;
+	keys = referring_keys(relid);
+	truncates = may_truncate(target, relid, keys);
+	if (truncates)
+		LockRelationOid(relid, AccessExclusiveLock);
+	unreferenced =
+		keys->nrows > 0 && !IsolationUsesXactSnapshot() && table_shows_all_rows(relid, NIL);
+	for (int key = 0; key < keys->nrows; key++)
+		unreferenced = require_unreferenced(target, keys, key) && unreferenced;
+	require_unread(target, relid);
+	if (target->max_rejects == NULL)
+		emptied->keys = spool_keys(target, relid);
+	if (truncates)
+		emptied->removed = truncate_rows(target);
+	else if (table_has_reactions(relid))
+		emptied->removed = delete_under_triggers(target, relid);
+	else if (unreferenced)
+		emptied->removed = foreign_keys_skip_delete(target->relation);
+	else
+		emptied->removed = sql_into(NULL, psprintf("DELETE FROM %s", target->relation), NIL);
+	return emptied;
+}
+
+/* Notes the first of a query's rows, by their numbers. */
+static void
+note_lowest(TupleTableSlot *row, void *lowest)
+{
+	*(int64 *) lowest = Min(*(int64 *) lowest, DatumGetInt64(row->tts_values[0]));
+}
+
+const char *
+load_why_loses_rows(const Emptied *emptied, const Binding *binding, Spool *rows, const Fates *fates,
+                    int64 rejected)
+{
+	int64 lowest = PG_INT64_MAX;
+	const TupleTableSlot *row;
+	Spool *known;
+
+	if (rejected == 0 || emptied->removed == 0 || binding->source->target->max_rejects != NULL)
+		return NULL;
+	known = spool_create("winnow_rejected", rows->desc);
+	spool_rewind(rows);
+	while (binding->key != NIL && emptied->keys != NULL && (row = spool_next(rows)) != NULL)
+		if (rowset_has(fates->rejected, typed_row_number(row)) &&
+		    !key_has_null(binding->key, row->tts_isnull))
+			spool_put(known, row->tts_values, row->tts_isnull);
+	if (known->count > 0)
+		sql_each(psprintf("SELECT r._row FROM winnow_rejected AS r JOIN %s AS t ON %s",
+		                  emptied->keys->name, binding_same_key(binding, known->desc, false)),
+		         list_make2(known, emptied->keys), note_lowest, &lowest);
+	spool_free(known);
+	if (lowest < PG_INT64_MAX)
+		return psprintf("Row " INT64_FORMAT " of source \"%s\" is rejected, and %s has its key",
+		                lowest, binding->source->scope, binding->source->target->relation);
+	if (known->count < rejected)
+		return psprintf(
+			"A rejected row of source \"%s\" has no key that could show whether %s has it",
+			binding->source->scope, binding->source->target->relation);
+	return NULL;
 }

@@ -6,21 +6,21 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "catalog/pg_inherits.h"
+#include "commands/trigger.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/rls.h"
+#include "utils/snapmgr.h"
 
 #include "ledger/progress.h"
 #include "load/cycle.h"
 #include "load/statement.h"
 #include "pg/attempt.h"
-#include "pg/census.h"
-#include "pg/citus.h"
-#include "pg/clause.h"
-#include "pg/muster.h"
+#include "pg/row_counts.h"
 #include "pg/versions.h"
 
 /* Foreign keys queue a trigger for each row, in memory, until their statement ends. */
@@ -34,15 +34,14 @@ typedef struct Loader
 	Tally *sum;       /* of what has been written for good */
 	Spool *postponed; /* if given, takes the rows whose parent may be yet to come */
 
-	/* A group that falls by a row's own fault frees its values, so those faults are found first. */
-	RowSet *excused; /* if given, takes the rows that only clash with others, and are not rejected
-	                    yet */
+	const char *deferred; /* the constraints that are INITIALLY DEFERRED, as a list, or NULL */
+	bool was_deferred;    /* they were found waiting, so each slice makes them immediate */
 } Loader;
 
 /* Rows for one subtransaction: all of a spool's, or some of a chunk's. */
 typedef struct Slice
 {
-	const Loader *loader;
+	Loader *loader;
 	Spool *spool;
 	const Chunk *chunk;
 	int first;
@@ -54,36 +53,80 @@ typedef struct Slice
 static bool
 is_wanted(const Load *load, const TupleTableSlot *row)
 {
-	return fate_is_load(load->fates, DatumGetInt64(row->tts_values[load->rows->desc->natts - 1]));
+	return fate_is_load(load->fates, typed_row_number(row));
 }
 
-/* Writes a slice. */
-static bool
-write_slice(void *arg)
+/* Writes a spool's rows: all, or only the changed or the new ones. */
+static void
+write_spool(Slice *slice, bool changed, bool new)
 {
-	Slice *slice = arg;
 	const Load *load = slice->loader->load;
 	Statement statement = statement_begin(load, &slice->tally);
 	const TupleTableSlot *row;
 	int64 passed = 0;
 
-	for (int i = slice->first; i < slice->end; i++)
-		statement_put(&statement, chunk_values(slice->chunk, i), chunk_nulls(slice->chunk, i));
-	if (slice->spool != NULL)
-		spool_rewind(slice->spool);
-	while (slice->spool != NULL && (row = spool_next(slice->spool)) != NULL)
+	for (spool_rewind(slice->spool); (row = spool_next(slice->spool)) != NULL;)
 	{
-		if (++passed % CHUNK_ROWS == 0)
+		if (new && ++passed % CHUNK_ROWS == 0)
 			progress_add(CHUNK_ROWS);
-		if (is_wanted(load, row))
+		if (is_wanted(load, row) &&
+		    (rowset_has(load->fates->changed, typed_row_number(row)) ? changed : new))
 			statement_put(&statement, row->tts_values, row->tts_isnull);
-		if (slice->loader->may_split && statement.nrows == STATEMENT_ROWS)
+		if (new && slice->loader->may_split && statement.nrows == STATEMENT_ROWS)
 		{
 			statement_end(&statement);
 			statement = statement_begin(load, &slice->tally);
 		}
 	}
 	statement_end(&statement);
+}
+
+static void
+write_chunk(Slice *slice)
+{
+	Statement statement = statement_begin(slice->loader->load, &slice->tally);
+
+	for (int i = slice->first; i < slice->end; i++)
+		statement_put(&statement, chunk_values(slice->chunk, i), chunk_nulls(slice->chunk, i));
+	statement_end(&statement);
+}
+
+static void
+set_timing(const Loader *loader, const char *timing)
+{
+	sql_run(psprintf("SET CONSTRAINTS %s %s", loader->deferred, timing), NULL);
+}
+
+/* The caller may have changed the constraints' timing. It shows only in checks that are waiting. */
+static bool
+checks_are_waiting(Oid relid)
+{
+	ListCell *cell;
+
+	foreach (cell, find_all_inheritors(relid, NoLock, NULL))
+		if (AfterTriggerPendingOnRel(lfirst_oid(cell)))
+			return true;
+	return false;
+}
+
+/* Writes a slice, and checks its deferred constraints while a refusal can still be caught. */
+static bool
+write_slice(void *arg)
+{
+	Slice *slice = arg;
+	Loader *loader = slice->loader;
+	bool updates_first = loader->load->updates_first && !loader->refers_to_itself;
+
+	if (slice->spool == NULL)
+		write_chunk(slice);
+	if (slice->spool != NULL && updates_first)
+		write_spool(slice, true, false);
+	if (slice->spool != NULL)
+		write_spool(slice, !updates_first, true);
+	if (loader->deferred != NULL && !loader->was_deferred)
+		loader->was_deferred = checks_are_waiting(loader->load->binding->relid);
+	if (loader->was_deferred)
+		set_timing(loader, "IMMEDIATE");
 	return true;
 }
 
@@ -98,7 +141,7 @@ may_be_hidden(const Load *load, const ErrorData *error)
 
 /* Tries to write a slice. Returns NULL, or the table's refusal of one of its rows. */
 static ErrorData *
-try_slice(const Loader *loader, Slice slice)
+try_slice(Loader *loader, Slice slice)
 {
 	ErrorData *error;
 
@@ -118,18 +161,9 @@ try_slice(const Loader *loader, Slice slice)
 	return error;
 }
 
-/* Might the table take a row that it refused, if other rows of the input fared otherwise? */
-static bool
-is_clash(const Loader *loader, const ErrorData *error)
-{
-	return error->sqlerrcode == ERRCODE_UNIQUE_VIOLATION ||
-	       error->sqlerrcode == ERRCODE_EXCLUSION_VIOLATION ||
-	       (error->sqlerrcode == ERRCODE_FOREIGN_KEY_VIOLATION && loader->refers_to_itself);
-}
-
 /* Writes a chunk's rows. A slice is halved after a refusal, and doubled after a success. */
 static void
-write_by_halves(const Loader *loader, const Chunk *chunk, int *size)
+write_by_halves(Loader *loader, const Chunk *chunk, int *size)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "winnow slice", ALLOCSET_DEFAULT_SIZES);
@@ -147,8 +181,6 @@ write_by_halves(const Loader *loader, const Chunk *chunk, int *size)
 		if (error != NULL && loader->postponed != NULL &&
 		    error->sqlerrcode == ERRCODE_FOREIGN_KEY_VIOLATION)
 			spool_put(loader->postponed, chunk_values(chunk, first), chunk_nulls(chunk, first));
-		else if (error != NULL && loader->excused != NULL && is_clash(loader, error))
-			rowset_add(loader->excused, chunk_row_number(chunk, first));
 		else if (error != NULL)
 			refusal_report(loader->load, error, chunk_row_number(chunk, first));
 		first += count;
@@ -159,7 +191,7 @@ write_by_halves(const Loader *loader, const Chunk *chunk, int *size)
 
 /* Writes a spool's rows by slices. */
 static void
-write_slices(const Loader *loader, Spool *rows)
+write_slices(Loader *loader, Spool *rows)
 {
 	Chunk *chunk = chunk_create(rows->desc);
 	int size = CHUNK_ROWS;
@@ -179,7 +211,7 @@ write_slices(const Loader *loader, Spool *rows)
 
 /* Writes the rows of a cycle, or adds them to the postponed ones, and forgets them. */
 static void
-write_cycle(const Loader *loader, Spool *cycle)
+write_cycle(Loader *loader, Spool *cycle)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "winnow cycle", ALLOCSET_DEFAULT_SIZES);
@@ -195,7 +227,7 @@ write_cycle(const Loader *loader, Spool *cycle)
 
 /* Writes rows cycle by cycle, so that a bad row holds back only those that need it. */
 static void
-write_cycles(const Loader *loader, Spool *rows)
+write_cycles(Loader *loader, Spool *rows)
 {
 	Spool *sorted = cycles_sort(loader->load->binding, rows);
 	Spool *cycle = spool_create("winnow_cycle", rows->desc);
@@ -247,17 +279,11 @@ static bool
 write_carefully(void *arg)
 {
 	Loader *loader = arg;
-	const Load *load = loader->load;
-	bool is_settled;
 
 	write_in_rounds(loader);
-	is_settled =
-		!load->spread(load->spread_arg) && (loader->excused == NULL || loader->excused->count == 0);
-	loader->excused = NULL;
-	if (is_settled)
-		return true;
-	loader->sum = NULL;
-	return false;
+	if (loader->load->spread(loader->load->spread_arg))
+		loader->sum = NULL;
+	return loader->sum != NULL;
 }
 
 /* Writes all the rows that the table will take. */
@@ -300,110 +326,72 @@ deferred_constraints(Relation table)
 		0, "names");
 }
 
-/* Counts the written rows whose keys the table lacks, where that can be seen. */
-static int64
-count_missing_keys(const Load *load)
-{
-	const Binding *binding = load->binding;
-	RowSet *absent = rowset_create();
-	int64 count = 0;
-
-	if (binding->key != NIL && table_shows_all_rows(binding->relid, binding->key) &&
-	    !citus_has_table(binding->relid))
-		sql_each(psprintf("SELECT _row FROM %s AS r WHERE NOT %s AND NOT EXISTS "
-		                  "(SELECT FROM %s AS t WHERE %s)",
-		                  load->rows->name,
-		                  clause_any_null(clause_columns("r", load->rows->desc, binding->key)),
-		                  binding->source->target->relation,
-		                  binding_same_key(binding, load->rows->desc, false)),
-		         list_make1(load->rows), sql_collect_row_number, absent);
-	for (int64 row = 0; (row = rowset_next(absent, row)) > 0;)
-		count += fate_is_load(load->fates, row);
-	return count;
-}
-
-/*
- * Counts the rows that a table with children lacks, older ones too. Where no key tells the written
- * rows from all others, they are counted off by what they have: a key that repeats, or all values.
- */
-static int64
-count_missing(const Load *load, const Census *census)
-{
-	const Binding *binding = load->binding;
-	Muster *muster =
-		muster_begin(census, binding->columns, binding->key ? binding->key : binding->supplied);
-	const TupleTableSlot *row;
-
-	if (muster == NULL || (binding->key != NIL && binding->source->target->mode != MODE_APPEND))
-		return muster_end(muster) + count_missing_keys(load);
-	for (spool_rewind(load->rows); (row = spool_next(load->rows)) != NULL;)
-		if (is_wanted(load, row) && !key_has_null(binding->key, row->tts_isnull))
-			muster_expect(muster, row);
-	return muster_end(muster);
-}
-
-/*
- * Ends the census, and returns how many rows arrived. Those that a trigger lost are not made good
- * by others that it added; and if it seems to have sent some elsewhere, they must be found there.
- */
-static int64
-count_landed(const Load *load, Census *census, const Tally *sum)
-{
-	bool were_diverted = sum->inserted != sum->inserts || census_removed(census) > 0;
-	int64 missing = were_diverted ? count_missing(load, census) : 0;
-	int64 growth = census_end_insert(census, sum->inserts, sum->inserted);
-
-	if (sum->updated < sum->updates)
-		return Min(growth, sum->inserts) + sum->updated;
-	return growth - (growth == sum->inserts ? missing : 0) + sum->updated;
-}
-
 /* Writes the spooled rows that have no other fate, and measures how many arrived. */
 static void
 load_spooled(Load *load)
 {
 	Oid relid = load->binding->relid;
 	Relation table = table_open(relid, NoLock);
-	Loader loader = {.load = load, .refers_to_itself = table_references(relid, relid)};
-	char *deferred = InSecurityRestrictedOperation() ? NULL : deferred_constraints(table);
+	Loader loader = {.load = load,
+	                 .refers_to_itself = table_references(relid, relid),
+	                 .deferred =
+	                     InSecurityRestrictedOperation() ? NULL : deferred_constraints(table)};
 	Tally sum = {.keys = load->loaded, .places = load->places};
-	Census *census = census_begin(relid, false);
+	RowCounter counter = row_counter_start(relid);
+	Snapshot before = snapshot_take();
 
 	loader.may_split = !loader.refers_to_itself &&
 	                   !(table->trigdesc && (table->trigdesc->trig_insert_before_statement ||
 	                                         table->trigdesc->trig_insert_after_statement));
 	table_close(table, NoLock);
-	if (load->binding->source->target->reject_together != NIL)
-		loader.excused = rowset_create();
-	if (deferred != NULL)
-		sql_run(psprintf("SET CONSTRAINTS %s IMMEDIATE", deferred), NULL);
-	write_all(&loader, &sum);
-	if (deferred != NULL)
-		sql_run(psprintf("SET CONSTRAINTS %s DEFERRED", deferred), NULL);
 
+	/* A trigger might delete a parent, or change what a row refers to. */
+	if (table_has_reactions(relid))
+		load->checked_keys = NIL;
+	write_all(&loader, &sum);
+	if (loader.was_deferred)
+		set_timing(&loader, "DEFERRED");
 	load->unfollowed = sum.inserts - (load->places ? load->places->count : 0);
 	load->merged = sum.updates;
+
 	/* The INSERT does not return a row that a trigger sends to a child. */
 	if (load->loaded != NULL && sum.inserted < sum.inserts && table_has_versions(relid))
-		table_spool_inserted(relid, census->snapshot, load->loaded);
+		table_spool_inserted(relid, before, load->loaded);
+	UnregisterSnapshot(before);
 	load->sent += sum.inserts + sum.updates;
-	load->landed += count_landed(load, census, &sum);
+	if (table_has_reactions(relid))
+		sum.inserted = row_counter_arrived(&counter, sum.inserts, sum.inserted, sum.updates > 0);
+	if (sum.updated < sum.updates)
+		sum.inserted = Min(sum.inserted, sum.inserts);
+	load->landed += sum.inserted + sum.updated;
 }
 
-/* Loads what is left to load. */
+static bool
+has_wanted_row(const Load *load)
+{
+	const TupleTableSlot *row;
+
+	for (spool_rewind(load->rows); (row = spool_next(load->rows)) != NULL;)
+		if (!rowset_has(load->fates->unchanged, typed_row_number(row)))
+			return true;
+	return false;
+}
+
 void
 load_rows(Load *load)
 {
+	const TupleTableSlot *row;
+
 	if (refuse_new_identities(load))
 		load->spread(load->spread_arg);
-	if (load->rows->count > load->fates->unchanged->count)
-	{
-		load->places = places_create(load);
-		if (load->places != NULL)
-			load->of_rest = digester_create(
-				load->rows->desc, list_difference_int(load->binding->supplied, load->binding->key));
-		load_spooled(load);
-	}
-	if (load->sent > 0)
-		sequences_advance(load);
+	if (!has_wanted_row(load))
+		return;
+	load->places = places_create(load);
+	if (load->places != NULL)
+		load->of_rest = digester_create(
+			load->rows->desc, list_difference_int(load->binding->supplied, load->binding->key));
+	load_spooled(load);
+	for (spool_rewind(load->rows); load->spans != NIL && (row = spool_next(load->rows)) != NULL;)
+		if (is_wanted(load, row))
+			sequences_note(load->spans, row->tts_values, row->tts_isnull);
 }

@@ -1,4 +1,4 @@
-/* Writing an input's rows into the target. */
+/* Writing an input's rows into the target. README.md in this folder has a worked example. */
 #ifndef WINNOW_LOAD_H
 #define WINNOW_LOAD_H
 
@@ -8,45 +8,75 @@
 #include "pg/digest.h"
 #include "pg/spool.h"
 
+/* What is done with the rows that go direct. */
+typedef enum DirectMode
+{
+	DIRECT_WRITE,
+	DIRECT_BUILD_INDEXES, /* after the last of them */
+	DIRECT_DISCARD
+} DirectMode;
+
+/* It is chosen before the first row is read. */
+typedef struct LoadStrategy
+{
+	const char *why_deferred; /* all rows are; NULL if they may go direct */
+	DirectMode mode;
+} LoadStrategy;
+
 typedef struct Load
 {
+	LoadStrategy strategy;
 	const Binding *binding;
-	Spool *rows; /* typed: the target's columns at their own positions, and _row last */
+	Spool *rows; /* the deferred ones, typed: the target's columns in their places, and _row last */
 	Fates *fates;
-	Spool *loaded;        /* if given, takes the key of each row that is written */
-	bool moves_sequences; /* for good, as a dry run does not */
+	Spool *loaded;      /* if given, takes the key of each row that is written */
+	List *checked_keys; /* the foreign keys, by OID, whose parents have been found and locked */
+	bool updates_first; /* as a new row takes a unique value that a changed one gives up */
 
 	/* Rejects the rows that depend on those that the table refused; says whether there were any. */
 	bool (*spread)(void *arg);
 	void *spread_arg;
 
 	/* While it loads. */
-	List *spans;
-	struct Statement *stream;
+	List *spans;           /* of Extent */
+	struct Writer *stream; /* while rows go direct */
 	Spool *places;     /* of the inserted rows, where their keys may not find them; see stray.c */
 	Digester *of_rest; /* for the places */
 	bool is_blind;     /* a policy hides a row, so no more places are asked for */
-	int64 unfollowed;  /* inserted rows that it has no place of */
 
-	int64 sent;   /* rows inserted or updated without an error */
-	int64 merged; /* those of them that were updated */
-	int64 landed; /* those of them that the table shows */
+	/* Its result. */
+	int64 sent;       /* rows inserted or updated without an error */
+	int64 merged;     /* those of them that were updated */
+	int64 landed;     /* those of them that the table shows */
+	int64 discarded;  /* those of them that a dry run had no need to store */
+	int64 unfollowed; /* inserted rows that it has no place of */
 } Load;
 
 /*
- * Rows may be streamed into a table that has no trigger for an insert. Nothing catches the table's
- * refusal of one: the caller's work fails, and is to be done again without the stream.
+ * Rows may go direct into a table that has no trigger for an insert. Nothing catches the table's
+ * refusal of one: the caller's work fails, and is to be done again with all rows deferred.
  */
-extern bool load_can_stream(const Binding *binding);
-extern void load_stream_begin(Load *load);
-extern void load_stream_put(Load *load, const Chunk *typed, int row);
-extern void load_stream_end(Load *load);
+extern const char *load_why_not_direct(const Binding *binding);
+extern DirectMode load_direct_mode(const Binding *binding, bool is_empty, bool rows_are_unseen);
+extern void load_direct_begin(Load *load);
+extern void load_direct_put(Load *load, const Chunk *typed, int row);
+extern void load_direct_end(Load *load);
 
 /* Did the table refuse a row, rather than fail? */
 extern bool refusal_is_about_row(const ErrorData *error);
 
-/* Loads the spooled rows, after any stream has ended. */
+/* Loads the deferred rows, after the direct ones. */
 extern void load_rows(Load *load);
+
+/* The columns that a target's rules, and its sources if some follow, may leave to their defaults.
+ */
+extern Bitmapset *load_defaulted_columns(const Target *target, bool sources_follow);
+
+/* Moves the sequences of such columns at once, in a way that the unit's failure takes back. */
+extern void load_lend_sequences(const Load *load, const Bitmapset *columns);
+
+/* Moves all of them, once nothing can stop the unit. */
+extern void load_move_sequences(const Load *load, bool for_good);
 
 /* What the target's triggers and rules made of the inserted rows. */
 typedef struct Followed
@@ -54,14 +84,25 @@ typedef struct Followed
 	/* Those under another key than they were pushed with, or one with a null: typed, as stored. */
 	Spool *strays;
 
-	/* The digests of those with other values. NULL unless that covers every row that is in the
-	 * target. */
+	/* The digests of those with other values. NULL unless that covers all of the target's rows. */
 	Spool *altered;
 } Followed;
 
 extern Followed load_follow(const Load *load);
 
-/* For the mode replace. It never cascades. */
-extern void load_empty(const Target *target);
+/* What the mode replace took out of a target. */
+typedef struct Emptied
+{
+	const char *target;
+	int64 removed;
+	Spool *keys; /* of those rows, if they are needed and known; the caller frees it */
+} Emptied;
+
+/* It never cascades. Unless the target is exclusive, readers see the old rows until the commit. */
+extern Emptied *load_empty(const Target *target);
+
+/* Why a rejected row may have taken its older version out of the table, or NULL. */
+extern const char *load_why_loses_rows(const Emptied *emptied, const Binding *binding, Spool *rows,
+                                       const Fates *fates, int64 rejected);
 
 #endif

@@ -1,43 +1,65 @@
-/* Moving the target's sequences after a load. */
+/* Moving the target's sequences past the values that a source supplied. */
 #include "postgres.h"
 
-#include "catalog/rule.h"
-#include "load/statement.h"
+#include "access/htup_details.h"
+#include "utils/memutils.h"
 
-/* Might another source, or a rule of the target, leave a column to its default? */
+#include "catalog/rule.h"
+#include "load/load.h"
+
 static bool
-others_may_draw(const Binding *binding, int column)
+rules_add_rows(const Target *target)
 {
-	const Target *target = binding->source->target;
 	ListCell *cell;
 
 	foreach (cell, rules_get(target, NULL))
 		if (status_runs(((Rule *) lfirst(cell))->status) &&
 		    ((Rule *) lfirst(cell))->recon == RECON_ADDS)
 			return true;
-	foreach (cell, target_sources(target))
-		if (source_runs(lfirst(cell)) &&
-		    binding_create(lfirst(cell), AccessShareLock)->field_of[column] < 0)
-			return true;
 	return false;
 }
 
-/* Moves the sequences past all the rows. A dry run does so only where its later rows could tell. */
-void
-sequences_advance(Load *load)
+Bitmapset *
+load_defaulted_columns(const Target *target, bool sources_follow)
 {
-	const TupleTableSlot *row;
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "winnow bindings", ALLOCSET_DEFAULT_SIZES);
+	Bitmapset *columns = NULL;
 	ListCell *cell;
 
-	if (source_is_shard(load->binding->source) && !load->moves_sequences)
-		return;
-	if (load->spans == NIL)
-		load->spans = sequences_find(load->binding);
-	for (spool_rewind(load->rows); load->spans != NIL && (row = spool_next(load->rows)) != NULL;)
-		if (fate_is_load(load->fates, DatumGetInt64(row->tts_values[row->tts_nvalid - 1])))
-			sequences_note(load->spans, row->tts_values, row->tts_isnull);
+	if (rules_add_rows(target))
+		columns = bms_add_range(NULL, 0, MaxHeapAttributeNumber);
+	foreach (cell, sources_follow && columns == NULL ? target_sources(target) : NIL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(scratch);
+		const Binding *binding =
+			source_runs(lfirst(cell)) ? binding_create(lfirst(cell), AccessShareLock) : NULL;
+
+		MemoryContextSwitchTo(caller);
+		for (int column = 0; binding != NULL && column < binding->columns->natts; column++)
+			if (binding->field_of[column] < 0)
+				columns = bms_add_member(columns, column);
+		MemoryContextReset(scratch);
+	}
+	MemoryContextDelete(scratch);
+	return columns;
+}
+
+void
+load_lend_sequences(const Load *load, const Bitmapset *columns)
+{
+	ListCell *cell;
+
 	foreach (cell, load->spans)
-		if (load->moves_sequences ||
-		    others_may_draw(load->binding, ((Extent *) lfirst(cell))->column))
-			sequence_pass(load->binding, lfirst(cell), load->moves_sequences);
+		if (bms_is_member(((Extent *) lfirst(cell))->column, columns))
+			sequence_pass(load->binding, lfirst(cell), false);
+}
+
+void
+load_move_sequences(const Load *load, bool for_good)
+{
+	ListCell *cell;
+
+	foreach (cell, load->sent > 0 ? load->spans : NIL)
+		sequence_pass(load->binding, lfirst(cell), for_good);
 }

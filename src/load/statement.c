@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "load/statement.h"
+#include "pg/citus.h"
 #include "pg/clause.h"
 #include "pg/foreign.h"
 #include "pg/relation.h"
@@ -46,18 +47,26 @@ tally_end(Tally *tally, Tally *sum)
 	spool_drain(tally->places, sum ? sum->places : NULL);
 }
 
+WriterPlan
+statement_plan(const Load *load)
+{
+	const Binding *binding = load->binding;
+
+	return (WriterPlan){.relid = binding->relid,
+	                    .rows = load->rows->desc,
+	                    .from = binding->supplied,
+	                    .columns = binding_column_names(binding),
+	                    .checked_keys = load->checked_keys};
+}
+
 /* Starts a statement. */
 Statement
 statement_begin(const Load *load, Tally *tally)
 {
-	const Binding *binding = load->binding;
 	Statement statement = {.load = load, .tally = tally};
-	WriterPlan plan = {.relid = binding->relid,
-	                   .rows = load->rows->desc,
-	                   .from = binding->supplied,
-	                   .columns = desc_names(desc_select(binding->columns, binding->supplied)),
-	                   .returning = tally->keys};
+	WriterPlan plan = statement_plan(load);
 
+	plan.returning = tally->keys;
 	if (tally->places != NULL)
 	{
 		TupleDesc keys = tally->keys ? tally->keys->desc : CreateTemplateTupleDesc(0);
@@ -181,6 +190,25 @@ update_statement(const Statement *statement)
 		clause_returning("t", keys ? keys->desc : NULL));
 }
 
+/* A row that was matched a moment ago may have been deleted since. The next try inserts it. */
+static void
+require_still_there(const Statement *statement)
+{
+	const Binding *binding = statement->load->binding;
+	const char *table = binding->source->target->relation;
+	const char *same =
+		binding_same_key(binding, statement->changed->desc, statement->changes_null_key);
+
+	if (sql_run_over(psprintf("SELECT FROM winnow_changed AS r WHERE NOT EXISTS "
+	                          "(SELECT FROM %s AS t WHERE %s) LIMIT 1",
+	                          citus_lookup(binding->relid, table, "t", "winnow_changed AS r", same),
+	                          same),
+	                 NULL, list_make1(statement->changed))
+	        ->nrows > 0)
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+		        errmsg("a row of %s was deleted while it was being merged", table));
+}
+
 /* Writes the rows. */
 void
 statement_end(Statement *statement)
@@ -200,6 +228,8 @@ statement_end(Statement *statement)
 		        errmsg("several rows of %s have the key of one row that is to be merged",
 		               statement->load->binding->source->target->relation),
 		        errhint("Remove the repeats from the table, or register a key that is unique."));
+	if (updated < statement->changed->count)
+		require_still_there(statement);
 	tally->updated += updated;
 	spool_free(statement->changed);
 }

@@ -35,6 +35,7 @@ extern Tally tally_begin(const Load *load);
 /* Frees a tally, first adding it to a sum if one is given. */
 extern void tally_end(Tally *tally, Tally *sum);
 
+extern WriterPlan statement_plan(const Load *load);
 extern Statement statement_begin(const Load *load, Tally *tally);
 extern void statement_put(Statement *statement, const Datum *values, const bool *nulls);
 extern void statement_end(Statement *statement);
@@ -49,8 +50,5 @@ extern bool refuse_new_identities(const Load *load);
 
 /* A spool for load->places, or NULL if the rows need not, or cannot, be followed. */
 extern Spool *places_create(const Load *load);
-
-/* Moving the sequences of supplied columns past the values that were loaded. */
-extern void sequences_advance(Load *load);
 
 #endif

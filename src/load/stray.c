@@ -7,9 +7,9 @@
 #include "utils/uuid.h"
 
 #include "load/statement.h"
-#include "pg/census.h"
 #include "pg/digest.h"
 #include "pg/relation.h"
+#include "pg/table.h"
 #include "pg/versions.h"
 
 /* The places have the pushed key, then these. */

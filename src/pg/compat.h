@@ -33,11 +33,15 @@
 
 #if PG_VERSION_NUM >= 180000
 #define step_is_strict_call(op) ((op) >= EEOP_FUNCEXPR_STRICT && (op) <= EEOP_FUNCEXPR_STRICT_2)
+#define begin_index_scan(table, index, snapshot, nkeys)                                            \
+	index_beginscan(table, index, snapshot, NULL, nkeys, 0)
 #define foreign_key_is_plain(form) ((form)->conenforced && !(form)->conperiod)
 #define executor_run(query) ExecutorRun(query, ForwardScanDirection, 0)
 #define update_has_returning(update) ((update)->returningClause != NULL)
 #else
 #define step_is_strict_call(op) ((op) == EEOP_FUNCEXPR_STRICT)
+#define begin_index_scan(table, index, snapshot, nkeys)                                            \
+	index_beginscan(table, index, snapshot, nkeys, 0)
 #define foreign_key_is_plain(form) true
 #define executor_run(query) ExecutorRun(query, ForwardScanDirection, 0, false)
 #define update_has_returning(update) ((update)->returningList != NIL)

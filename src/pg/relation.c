@@ -4,7 +4,6 @@
 #include "access/htup_details.h"
 #include "access/relation.h"
 #include "catalog/namespace.h"
-#include "nodes/nodeFuncs.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -56,9 +55,14 @@ relation_require(const char *qualified, LOCKMODE lock, const char *purpose)
 	Oid relid = relation_find(qualified, lock);
 
 	if (!OidIsValid(relid))
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-		        errmsg("%s, %s, does not exist", qualified, purpose),
-		        errhint("Create it again, or register the one that took its place."));
+		ereport(
+			ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+			errmsg("%s, %s, does not exist", qualified, purpose),
+			OidIsValid(LookupNamespaceNoError(
+				strVal(linitial(textToQualifiedNameList(cstring_to_text(qualified))))))
+				? errhint("Create it again, or register the one that took its place.")
+				: errhint(
+					  "If its schema has been renamed, call winnow.rename_schema(old_name, new_name)."));
 	return relid;
 }
 
@@ -108,21 +112,44 @@ view_query(Oid relid)
 	return query;
 }
 
-/* The sequence that an identity or serial column draws from, or InvalidOid. */
+/* An expression without the casts round it. */
+static Node *
+strip_casts(Node *value)
+{
+	if (value == NULL)
+		return NULL;
+	if (IsA(value, FuncExpr) && ((FuncExpr *) value)->funcformat != COERCE_EXPLICIT_CALL &&
+	    ((FuncExpr *) value)->args != NIL)
+		return strip_casts(linitial(((FuncExpr *) value)->args));
+	if (IsA(value, RelabelType))
+		return strip_casts((Node *) ((RelabelType *) value)->arg);
+	if (IsA(value, CoerceToDomain))
+		return strip_casts((Node *) ((CoerceToDomain *) value)->arg);
+	return value;
+}
+
+/* The sequence that a column's default or identity draws from, or InvalidOid. */
 Oid
 column_sequence(Oid relid, const char *column)
 {
 	Relation relation = relation_open(relid, AccessShareLock);
-	Node *value = build_column_default(relation, get_attnum(relid, column));
+	Node *value = strip_casts(build_column_default(relation, get_attnum(relid, column)));
+	const Const *name;
 
 	relation_close(relation, NoLock);
-	value = strip_implicit_coercions(value);
 	if (value != NULL && IsA(value, NextValueExpr))
 		return ((NextValueExpr *) value)->seqid;
-	if (value != NULL && IsA(value, FuncExpr) && ((FuncExpr *) value)->funcid == F_NEXTVAL &&
-	    IsA(linitial(((FuncExpr *) value)->args), Const))
-		return DatumGetObjectId(((Const *) linitial(((FuncExpr *) value)->args))->constvalue);
-	return InvalidOid;
+	if (value == NULL || !IsA(value, FuncExpr) || ((FuncExpr *) value)->funcid != F_NEXTVAL)
+		return InvalidOid;
+	name = (Const *) strip_casts(linitial(((FuncExpr *) value)->args));
+	if (!IsA(name, Const) || name->constisnull)
+		return InvalidOid;
+	/* Old dumps name it by a text, which is looked up at each call. */
+	if (!name->constbyval)
+		return RangeVarGetRelid(
+			makeRangeVarFromNameList(textToQualifiedNameList(DatumGetTextPP(name->constvalue))),
+			NoLock, true);
+	return DatumGetObjectId(name->constvalue);
 }
 
 /* Is a column generated, an identity or a serial? */
@@ -174,26 +201,28 @@ desc_find(TupleDesc desc, const char *name)
 	return -1;
 }
 
-/* The column with this name or, failing that, the only one that folds to it; else -1. */
+/* The column whose name is closest to one in spelling, or -1. It says whether that is for a tie. */
+int
+desc_find_closest(TupleDesc desc, const char *name, bool *tied)
+{
+	List *names = desc_names(desc);
+	int found = desc_find(desc, name);
+
+	*tied = false;
+	if (found >= 0)
+		return found;
+	if (strings_find(names, "_row") >= 0)
+		names = list_delete_nth_cell(names, strings_find(names, "_row"));
+	found = name_find_closest(names, name, tied);
+	return found < 0 ? -1 : desc_find(desc, list_nth(names, found));
+}
+
 int
 desc_find_loosely(TupleDesc desc, const char *name)
 {
-	int found = desc_find(desc, name);
-	const char *folded;
+	bool tied;
 
-	if (found >= 0)
-		return found;
-	folded = name_fold(name);
-	for (int i = 0; i < desc->natts && *folded != '\0'; i++)
-	{
-		if (TupleDescAttr(desc, i)->attisdropped || strcmp(desc_name(desc, i), "_row") == 0 ||
-		    strcmp(name_fold(desc_name(desc, i)), folded) != 0)
-			continue;
-		if (found >= 0)
-			return -1;
-		found = i;
-	}
-	return found;
+	return desc_find_closest(desc, name, &tied);
 }
 
 /* Have two row types the same names and types? */

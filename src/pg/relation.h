@@ -21,6 +21,7 @@ extern const char *desc_name(TupleDesc desc, int column);
 extern List *desc_names(TupleDesc desc);
 extern List *desc_all(TupleDesc desc);
 extern int desc_find(TupleDesc desc, const char *name);
+extern int desc_find_closest(TupleDesc desc, const char *name, bool *tied);
 extern int desc_find_loosely(TupleDesc desc, const char *name);
 extern bool desc_matches(TupleDesc a, TupleDesc b);
 extern TupleDesc desc_select(TupleDesc desc, const List *columns);

@@ -4,13 +4,11 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
-#include "pg/citus.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
 #include "pg/versions.h"
@@ -41,24 +39,6 @@ typedef struct Places
 	Versions *versions;
 	Spool *spool;
 } Places;
-
-/* Are all of a table's rows in local heaps? */
-bool
-table_has_versions(Oid relid)
-{
-	bool has = !citus_has_table(relid);
-	ListCell *cell;
-
-	foreach (cell, find_all_inheritors(relid, AccessShareLock, NULL))
-	{
-		Relation table = table_open(lfirst_oid(cell), NoLock);
-
-		has = has && (table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE ||
-		              table->rd_rel->relam == HEAP_TABLE_AM_OID);
-		table_close(table, NoLock);
-	}
-	return has;
-}
 
 /* Starts reading. */
 Versions *

@@ -1,11 +1,13 @@
 /*
  * The versions of a table's rows, read from its heaps and its children's, past any policy. A row
  * that this transaction has updated leads on to its newer version until the transaction ends.
+ * They are only for a table of which table_has_versions is true.
  */
 #ifndef WINNOW_VERSIONS_H
 #define WINNOW_VERSIONS_H
 
 #include "executor/tuptable.h"
+#include "pg/table.h"
 
 #include "pg/snapshot.h"
 #include "pg/spool.h"
@@ -14,9 +16,6 @@ typedef struct Versions Versions;
 
 /* A row has the chosen columns, and its place in tts_tableOid and tts_tid. */
 typedef void (*VersionFunction)(const TupleTableSlot *row, void *arg);
-
-/* Are all of a table's rows in local heaps? Only then may the others be called. */
-extern bool table_has_versions(Oid relid);
 
 /* Some columns, by name. "Then" is a snapshot taken so, or NULL, and "now" is that with our changes
  * since. */

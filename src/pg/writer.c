@@ -5,6 +5,8 @@
 #include "postgres.h"
 
 #include "access/heapam.h"
+#include "access/heaptoast.h"
+#include "access/toast_compression.h"
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "commands/trigger.h"
@@ -12,6 +14,7 @@
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/planner.h"
+#include "pg/writer_indexes.h"
 #include "rewrite/rewriteHandler.h"
 #include "tcop/utility.h"
 #include "utils/lsyscache.h"
@@ -20,13 +23,11 @@
 
 #include "pg/clause.h"
 #include "pg/compat.h"
-#include "pg/pager.h"
 #include "pg/query.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
 #include "pg/text.h"
 #include "pg/writer.h"
-#include "pg/writer_keys.h"
 #include "pg/writer_routes.h"
 #include "pg/foreign.h"
 #include "pg/citus.h"
@@ -53,8 +54,8 @@ struct Writer
 	Destination *whole;
 	Routes *routes;       /* if it is partitioned */
 	List *waiting;        /* the destinations that have rows in the batch */
+	LateIndexes *indexes; /* unless it is */
 	BulkInsertState bulk; /* which serves only one table */
-	Pager *pager;         /* takes the rows in place of the batch, where it can */
 	int formed_width;     /* of a given row's first columns, where those are the table's; else -1 */
 	int *from;            /* for each of the table's columns, its position in a given row, or -1 */
 	int *returned;        /* for each column that is returned, its position in the table */
@@ -206,15 +207,15 @@ begin_batches(Writer *writer)
 	writer->estate = CreateExecutorState();
 	writer->estate->es_output_cid = GetCurrentCommandId(true);
 	InitResultRelInfo(result, writer->table, 0, NULL, 0);
-	writer->whole = destination_create(result);
+	writer->whole = destination_create(result, writer->plan.checked_keys);
 	if (writer->table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
 		writer->routes = routes_create(result, writer->estate);
 	else
 	{
 		ExecOpenIndices(result, false);
+		writer->indexes = late_indexes_create(result, writer->plan.builds_indexes);
 		writer->bulk = GetBulkInsertState();
 	}
-	writer->pager = writer->plan.in_order ? pager_open(writer->table) : NULL;
 	writer->formed_width =
 		takes_first_columns(writer) ? RelationGetNumberOfAttributes(writer->table) : -1;
 	writer->batch_memory = AllocSetContextCreate(writer->memory, "winnow batch", 0,
@@ -254,6 +255,28 @@ wake_wal_writer(Writer *writer)
 	XLogSetAsyncXactLSN(XactLastRecEnd);
 }
 
+/* Adds rows at a stage table's end. With pglz, long values would take as long as the rest of a run.
+ */
+static void
+append_rows(const Writer *writer, Relation table, TupleTableSlot **slots, int count)
+{
+	int method = default_toast_compression;
+
+#ifdef USE_LZ4
+	default_toast_compression = TOAST_LZ4_COMPRESSION;
+#endif
+	PG_TRY();
+	{
+		table_multi_insert(table, slots, count, writer->estate->es_output_cid,
+		                   TABLE_INSERT_SKIP_FSM, writer->bulk);
+	}
+	PG_FINALLY();
+	{
+		default_toast_compression = method;
+	}
+	PG_END_TRY();
+}
+
 /* Stores a destination's rows, indexes them and queues their triggers. */
 static void
 flush_destination(const Writer *writer, Destination *destination)
@@ -264,15 +287,19 @@ flush_destination(const Writer *writer, Destination *destination)
 
 	for (int i = 0; i < count; i++)
 		slots[i] = list_nth(destination->slots, i);
-	table_multi_insert(result->ri_RelationDesc, slots, count, writer->estate->es_output_cid,
-	                   writer->plan.in_order ? TABLE_INSERT_SKIP_FSM : 0, writer->bulk);
+	if (writer->plan.in_order)
+		append_rows(writer, result->ri_RelationDesc, slots, count);
+	else
+		table_multi_insert(result->ri_RelationDesc, slots, count, writer->estate->es_output_cid, 0,
+		                   writer->bulk);
+	if (writer->indexes != NULL)
+		late_indexes_add(writer->indexes, slots, count);
 	for (int i = 0; i < count; i++)
 	{
 		List *recheck = NIL;
 
 		if (result->ri_NumIndices > 0)
 			recheck = insert_index_tuples(result, slots[i], writer->estate);
-		known_keys_apply(destination->known_keys, slots[i]);
 		if (result->ri_TrigDesc != NULL)
 			ExecARInsertTriggers(writer->estate, result, slots[i], recheck, NULL);
 		ExecClearTuple(slots[i]);
@@ -319,7 +346,8 @@ complete_row(Writer *writer, const Datum *values, const bool *nulls)
 				writer->defaults[i], GetPerTupleExprContext(writer->estate), &row->tts_isnull[i]);
 	}
 	ExecStoreVirtualTuple(row);
-	destination = writer->routes ? routes_find(writer->routes, row) : writer->whole;
+	destination = writer->routes ? routes_find(writer->routes, row, writer->plan.checked_keys)
+	                             : writer->whole;
 	row->tts_tableOid = RelationGetRelid(destination->result->ri_RelationDesc);
 	constraints = RelationGetDescr(destination->result->ri_RelationDesc)->constr;
 	if (constraints != NULL && constraints->has_generated_stored)
@@ -377,8 +405,9 @@ add_to_batch(Writer *writer, const Datum *values, const bool *nulls, HeapTuple f
 	MemoryContextSwitchTo(writer->batch_memory);
 	if (formed == NULL || memcmp(nulls, row->tts_isnull, writer->formed_width) != 0)
 		tuple = heap_form_tuple(row->tts_tupleDescriptor, row->tts_values, row->tts_isnull);
-	if (writer->pager != NULL)
-		pager_put(writer->pager, tuple);
+	/* A longer row might be too long for its page, or for an index. */
+	if (writer->plan.discarded != NULL && tuple->t_len < TOAST_TUPLE_THRESHOLD)
+		++*writer->plan.discarded;
 	else
 		keep_in_batch(writer, destination, tuple == formed ? heap_copytuple(formed) : tuple);
 	MemoryContextSwitchTo(caller);
@@ -440,10 +469,10 @@ static void
 end_batches(Writer *writer)
 {
 	flush_batch(writer);
-	if (writer->pager != NULL)
-		pager_close(writer->pager);
 	if (writer->bulk != NULL)
 		FreeBulkInsertState(writer->bulk);
+	if (writer->indexes != NULL)
+		late_indexes_insert(writer->indexes);
 	if (may_queue_triggers(writer))
 		AfterTriggerEndQuery(writer->estate);
 	ExecDropSingleTupleTableSlot(writer->row);
@@ -470,6 +499,8 @@ writer_close(Writer *writer)
 		                       insert_statement(&writer->plan), list_make1(writer->spool));
 	spool_free(writer->spool);
 	table_close(writer->table, NoLock);
+	if (writer->indexes != NULL && count > 0)
+		late_indexes_build(writer->indexes);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(writer->memory);
 	return count;

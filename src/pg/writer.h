@@ -14,6 +14,12 @@ typedef struct WriterPlan
 	List *columns;    /* the name of the table's column for each; their types must be the same */
 	bool in_order;    /* add at the table's end, so that a scan gives the rows as they were put */
 	Spool *returning; /* if given, takes the new rows' columns of its names */
+
+	/* These hold only for a table that takes batches. */
+	List *checked_keys; /* foreign keys, by OID, whose parents have been found and locked */
+	bool
+		builds_indexes; /* after the rows; the table must be empty, and readers may be locked out */
+	int64 *discarded;   /* if given, counts the rows that are checked, but need not be stored */
 } WriterPlan;
 
 /* Writes each column of rows to the table's column of that name. */

@@ -8,7 +8,7 @@
 #include "executor/executor.h"
 #include "utils/rel.h"
 
-#include "pg/writer_keys.h"
+#include "pg/foreign_key_triggers.h"
 #include "pg/writer_routes.h"
 
 struct Routes
@@ -17,13 +17,13 @@ struct Routes
 	PartitionTupleRouting *routing;
 };
 
-/* Starts a destination. */
 Destination *
-destination_create(ResultRelInfo *result)
+destination_create(ResultRelInfo *result, const List *checked_keys)
 {
 	Destination *destination = palloc(sizeof(Destination));
 
-	*destination = (Destination){result, known_keys_create(result), NIL};
+	foreign_keys_skip_inserts(result, checked_keys);
+	*destination = (Destination){result, NIL};
 	return destination;
 }
 
@@ -98,7 +98,7 @@ routes_create(ResultRelInfo *root, EState *estate)
 
 /* A row's partition. Only now is that locked against a new trigger, so it is looked at again. */
 Destination *
-routes_find(Routes *routes, TupleTableSlot *row)
+routes_find(Routes *routes, TupleTableSlot *row, const List *checked_keys)
 {
 	ResultRelInfo *root = routes->statement.rootResultRelInfo;
 	ResultRelInfo *leaf = ExecFindPartition(&routes->statement, root, routes->routing, row,
@@ -111,7 +111,7 @@ routes_find(Routes *routes, TupleTableSlot *row)
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 		        errmsg("partition \"%s\" was attached or changed while rows were being loaded",
 		               RelationGetRelationName(leaf->ri_RelationDesc)));
-	return leaf->ri_FdwState = destination_create(leaf);
+	return leaf->ri_FdwState = destination_create(leaf, checked_keys);
 }
 
 /* Closes the partitions. */

@@ -10,11 +10,10 @@ typedef struct Routes Routes;
 typedef struct Destination
 {
 	ResultRelInfo *result;
-	List *known_keys;
 	List *slots; /* of its rows in the batch */
 } Destination;
 
-extern Destination *destination_create(ResultRelInfo *result);
+extern Destination *destination_create(ResultRelInfo *result, const List *checked_keys);
 
 /*
  * Would an INSERT do nothing but store, check and index each row, and queue its triggers? So it
@@ -25,7 +24,7 @@ extern bool table_takes_batches(Relation table);
 extern Routes *routes_create(ResultRelInfo *root, EState *estate);
 
 /* It raises where no partition fits. */
-extern Destination *routes_find(Routes *routes, TupleTableSlot *row);
+extern Destination *routes_find(Routes *routes, TupleTableSlot *row, const List *checked_keys);
 
 /* After the queued triggers have fired. */
 extern void routes_close(Routes *routes);

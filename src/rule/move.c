@@ -9,8 +9,9 @@
 #include "catalog/binding.h"
 #include "catalog/sequence.h"
 #include "ledger/place.h"
-#include "pg/muster.h"
 #include "pg/relation.h"
+#include "pg/row_counts.h"
+#include "pg/table.h"
 #include "pg/text.h"
 #include "rule/assignment.h"
 #include "rule/move.h"
@@ -109,71 +110,28 @@ mover_put(Mover *mover, const Datum *values, const bool *nulls)
 	MemoryContextReset(mover->scratch);
 }
 
-/* The columns by which a moved row is known: those of a key of the table, or else all. */
-static List *
-identity_columns(const Mover *mover)
-{
-	Relation table = table_open(mover->plan.relid, NoLock);
-	List *identity = desc_all(mover->plan.rows);
-	ListCell *cell;
-
-	foreach (cell, binding_unique_keys(table))
-	{
-		List *key = NIL;
-		ListCell *column;
-
-		foreach (column, (List *) lfirst(cell))
-			key = lappend_int(key, desc_find(mover->plan.rows, desc_name(RelationGetDescr(table),
-			                                                             lfirst_int(column))));
-		if (!list_member_int(key, -1) && list_length(key) < list_length(identity))
-			identity = key;
-	}
-	table_close(table, NoLock);
-	return identity;
-}
-
-/* How many rows the table lacks, where a trigger seems to have sent some from child to child. */
-static int64
-count_missing(const Mover *mover, const RowSet *skipped, const Census *census)
-{
-	Muster *muster = muster_begin(census, mover->plan.rows, identity_columns(mover));
-
-	spool_rewind(mover->rows);
-	for (int64 n = 0; muster != NULL && spool_next(mover->rows) != NULL; n++)
-		if (!rowset_has(skipped, n))
-			muster_expect(muster, mover->rows->slot);
-	return muster_end(muster);
-}
-
 /* Inserts the rows but for some, and makes sure that they arrived. */
 static void
 insert_moved(const Mover *mover, const RowSet *skipped)
 {
 	int64 sent = mover->rows->count - skipped->count;
-	Census *census = census_begin(mover->plan.relid, false);
+	RowCounter counter = row_counter_start(mover->plan.relid);
 	Writer *writer = writer_open(&mover->plan);
 	const TupleTableSlot *row;
-	int64 reported;
-	int64 missing = 0;
 	int64 landed;
 
 	spool_rewind(mover->rows);
 	for (int64 n = 0; (row = spool_next(mover->rows)) != NULL; n++)
 		if (!rowset_has(skipped, n))
 			writer_put(writer, row->tts_values, row->tts_isnull);
-	reported = writer_close(writer);
-	if (reported != sent || census_removed(census) > 0)
-		missing = count_missing(mover, skipped, census);
-	landed = census_end_insert(census, sent, reported);
-	if (landed == sent)
-		landed -= missing;
+	landed = writer_close(writer);
+	if (table_has_reactions(mover->plan.relid))
+		landed = row_counter_arrived(&counter, sent, landed, false);
 	if (landed != sent)
-		ereport(
-			ERROR, errcode(ERRCODE_DATA_EXCEPTION),
-			errmsg(INT64_FORMAT " rows were moved, but %s gained " INT64_FORMAT, sent,
-		           mover->rule->move_to, landed),
-			errhint(
-				"Look at the triggers on that table. One that changes rows as it sends them to a child must keep a unique key of theirs."));
+		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+		        errmsg(INT64_FORMAT " rows were moved, but %s gained " INT64_FORMAT, sent,
+		               mover->rule->move_to, landed),
+		        errhint("Look at the triggers on that table."));
 }
 
 /* Writes the rows to the table. */

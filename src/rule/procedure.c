@@ -4,9 +4,10 @@
 #include "catalog/stage.h"
 #include "catalog/stage_spread.h"
 #include "pg/args.h"
+#include "pg/citus.h"
 #include "pg/clause.h"
-#include "pg/muster.h"
 #include "pg/relation.h"
+#include "pg/row_counts.h"
 #include "pg/text.h"
 #include "rule/spelling.h"
 #include "value/try_cast.h"
@@ -95,13 +96,38 @@ with_growth(Effect effect, int64 growth)
 	return effect;
 }
 
+/* A row that went with a whole table was never counted, so the rule must say that rows go. */
+static void
+require_counted(const RowCounter *counter, const Rule *rule)
+{
+	if (rule->recon != RECON_DELETES && row_counter_lost_part(counter))
+		ereport(
+			ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+			errmsg("rows are unexplained: the procedure truncated or dropped %s, or a part of it",
+		           rule->target->relation),
+			errhint("If the rule is meant to do that, declare it with recon => '%s'.",
+		            recon_names[RECON_DELETES]));
+}
+
+/* Counts the target's rows where no statistics do. Citus's other writers wait meanwhile. */
+static int64
+count_target(const RowCounter *counter)
+{
+	const char *table = relation_qualified(counter->relid);
+
+	if (citus_has_table(counter->relid))
+		sql_run(psprintf("LOCK TABLE %s IN EXCLUSIVE MODE", table), NULL);
+	return sql_int(sql_run(psprintf("SELECT pg_catalog.count(*) FROM %s", table), NULL), 0,
+	               "count");
+}
+
 /* Runs a user's procedure on the stage. It may write to the target too. */
 static Effect
 run_on_stage(Workbench *bench, const Rule *rule)
 {
 	Spool *before = fingerprint_rows(bench, rule, "winnow_before");
 	RowSet *known = rowset_create();
-	Census *census = census_begin(target_relation(rule->target, AccessShareLock), false);
+	RowCounter counter = row_counter_start(target_relation(rule->target, AccessShareLock));
 
 	while (spool_next(before) != NULL)
 		sql_collect_row_number(before->slot, known);
@@ -113,41 +139,45 @@ run_on_stage(Workbench *bench, const Rule *rule)
 		        errhint("To compute a new field, use winnow.map."));
 	workbench_renumber(bench, known);
 	bench->analyzed = false;
-	return with_growth(compare_rows(bench, rule, before), census_end_surplus(census, 0, 0));
+	require_counted(&counter, rule);
+	return with_growth(compare_rows(bench, rule, before),
+	                   row_counter_surplus(&counter, 0, 0, true));
 }
 
 /* Runs a user's procedure on the target. Beyond this run's rows, only the net change is known. */
 static Effect
 run_on_target(Workbench *bench, const Rule *rule)
 {
-	Census *census = census_begin(target_relation(rule->target, RowExclusiveLock), true);
+	RowCounter counter = row_counter_start(target_relation(rule->target, RowExclusiveLock));
+	int64 growth = counter.is_local ? 0 : -count_target(&counter);
 	Spool *before = bench->loaded ? fingerprint_rows(bench, rule, "winnow_before") : NULL;
 	Effect effect = {0};
-	int64 others;
+	RowCounts counts;
 
 	call_procedure(bench, rule);
-	others = census_end(census);
+	require_counted(&counter, rule);
+	counts = row_counter_read(&counter);
+	growth += counter.is_local ? counts.inserted - counts.deleted : count_target(&counter);
 	if (before != NULL)
 		effect = compare_rows(bench, rule, before);
 	else
-		effect.vanished = Min(Max(-others, 0), bench->nloaded);
-	return with_growth(effect, others + effect.vanished - effect.appeared);
+		effect.vanished = Min(Max(-growth, 0), bench->nloaded);
+	if (!row_counter_lost_part(&counter))
+		return with_growth(effect, growth + effect.vanished - effect.appeared);
+	if (before == NULL)
+		effect.vanished = Max(bench->nloaded - count_target(&counter), effect.vanished);
+	return effect;
 }
 
 /* Applies a rule's view to the target, whose triggers and cascades may add or remove other rows. */
 static Effect
 apply_to_target(Workbench *bench, const Rule *rule)
 {
-	Census *census = census_begin(target_relation(rule->target, RowExclusiveLock), false);
+	RowCounter counter = row_counter_start(target_relation(rule->target, RowExclusiveLock));
 	Effect effect = rule_apply_view(bench, rule);
-	TupleDesc key = bench->loaded->desc;
-	int64 lost = census_removed(census) > effect.vanished
-	                 ? muster_end(muster_begin(census, key, desc_all(key))) - effect.vanished
-	                 : 0;
 
-	effect.in_triggers = census_end_surplus(census, effect.appeared, effect.vanished);
-	if (effect.in_triggers == 0 && lost > 0)
-		effect.in_triggers = -lost;
+	effect.in_triggers =
+		row_counter_surplus(&counter, effect.appeared, effect.vanished, effect.changed > 0);
 	return effect;
 }
 

@@ -1,15 +1,14 @@
 /* The end of an input's way: its rows are compared with each other, and written to the target. */
 #include "postgres.h"
 
-#include "catalog/pg_inherits.h"
-
 #include "ledger/place.h"
 #include "ledger/progress.h"
-#include "pg/census.h"
 #include "pg/foreign.h"
 #include "pg/relation.h"
+#include "pg/table.h"
 #include "run/correction/reprocess.h"
 #include "run/input_load.h"
+#include "run/load_strategy.h"
 #include "run/unit.h"
 #include "value/try_cast.h"
 
@@ -20,16 +19,36 @@ spread_rejects(void *checks)
 	return set_checks_spread(checks);
 }
 
+/* The foreign keys whose triggers have nothing left to check.  */
+static List *
+checked_keys(const SetChecks *checks)
+{
+	List *keys = NIL;
+	ListCell *cell;
+
+	foreach (cell, checks->references)
+	{
+		const Reference *reference = lfirst(cell);
+
+		if (reference->is_probed && OidIsValid(reference->constraint))
+			keys = lappend_oid(keys, reference->constraint);
+	}
+	return keys;
+}
+
 void
 input_load_begin(Input *input)
 {
-	input->load = (Load){.binding = input->binding,
+	input->checks->fates = &input->fates;
+	input->load = (Load){.strategy = load_strategy_choose(input),
+	                     .binding = input->binding,
 	                     .rows = input->typed,
 	                     .fates = &input->fates,
 	                     .loaded = input->unit->target_bench->loaded,
-	                     .moves_sequences = !input->unit->run->options.dry_run,
+	                     .checked_keys = checked_keys(input->checks),
 	                     .spread = spread_rejects,
-	                     .spread_arg = input->checks};
+	                     .spread_arg = input->checks,
+	                     .spans = sequences_find(input->binding)};
 }
 
 /* Counts the rows that are in the target already, and that no check rejected. */
@@ -62,6 +81,7 @@ load_and_balance(Input *input)
 	place_enter("rule", "push");
 	counts->unchanged = count_unchanged(&input->fates);
 	progress_step((double) input->typed->count, "loading %s", input->source->scope);
+	input->load.updates_first = input->checks->frees_values;
 	try_cast_within(NULL, write_rows, &input->load);
 	target_bench->updates += load->merged;
 	target_bench->rereads = target_bench->rereads || input->intake->is_origin;
@@ -70,16 +90,11 @@ load_and_balance(Input *input)
 	counts->loaded = load->landed;
 	counts->unexplained = counts_without_fate(counts);
 	if (load->landed != load->sent)
-		ereport(
-			ERROR, errcode(ERRCODE_DATA_EXCEPTION),
-			errmsg("rows are unexplained: " INT64_FORMAT
-		           " were written, but %s shows " INT64_FORMAT,
-		           load->sent, input->unit->target->relation, load->landed),
-			errhint("A trigger or a rule on the table discards or adds rows.%s",
-		            binding->key == NIL && has_subclass(binding->relid)
-		                ? " If it only changes rows as it sends them to a child, register a key "
-		                  "that it leaves alone; in the mode append, that may repeat."
-		                : ""));
+		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+		        errmsg("rows are unexplained: " INT64_FORMAT
+		               " were written, but %s shows " INT64_FORMAT,
+		               load->sent, input->unit->target->relation, load->landed),
+		        errhint("A trigger or a rule on the table discards, adds or deletes rows."));
 	if (counts->unexplained != 0)
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
 		        errmsg("rows are unexplained: the counts are off by " INT64_FORMAT,
@@ -92,14 +107,31 @@ load_and_balance(Input *input)
 	place_leave();
 }
 
-/* If the rejects will stop the unit anyway, no row is written. */
+/* What follows in the unit, or in a dry run, must not draw a value that this input has supplied. */
+static void
+lend_sequences(const Input *input, bool inputs_remain)
+{
+	Unit *unit = input->unit;
+
+	if (input->load.spans == NIL || input->load.sent == 0 || source_is_shard(input->source))
+		return;
+	if (!unit->knows_defaulted)
+		unit->defaulted =
+			load_defaulted_columns(unit->target, inputs_remain || unit->run->options.dry_run);
+	unit->knows_defaulted = true;
+	load_lend_sequences(&input->load, unit->defaulted);
+}
+
+/* If the rejects will stop the unit anyway, no deferred row is written. */
 void
 input_load_finish(Input *input, bool inputs_remain)
 {
-	set_checks_judge(input->checks, input->typed, &input->fates);
+	set_checks_judge(input->checks, input->typed);
 	if (input->unit->run->options.reprocess)
 		reprocess_protect_newer(input);
 	input->record.counts.rejected = input->fates.rejected->count;
-	if (unit_why_stop(input->unit, inputs_remain) == NULL)
-		load_and_balance(input);
+	if (unit_why_stop(input->unit, inputs_remain) != NULL)
+		return;
+	load_and_balance(input);
+	lend_sequences(input, inputs_remain);
 }

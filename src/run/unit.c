@@ -11,11 +11,8 @@
 #include "run/cluster/cluster.h"
 #include "run/evidence/evidence.h"
 
-#define NOTHING_SAVED "Nothing was saved."
 #define MAX_TRIES 3
 #define FIRST_BACKOFF_SECONDS 0.1
-
-static Unit *innermost;
 
 /* Makes a unit. */
 Unit *
@@ -29,23 +26,6 @@ unit_create(Run *run, const Target *target, List *intakes)
 		.run = run, .target = target, .intakes = intakes, .gates.memory = memory, .memory = memory};
 	run->nunits++;
 	return unit;
-}
-
-/* The innermost unit being executed. */
-Unit *
-unit_current(void)
-{
-	return innermost;
-}
-
-/* Is this session in the middle of a unit of a target? Its own lock would not stop it. */
-bool
-unit_is_running(const char *target)
-{
-	for (const Unit *unit = innermost; unit != NULL; unit = unit->outer)
-		if (strcmp(unit->target->name, target) == 0)
-			return true;
-	return false;
 }
 
 /* Marks the step that failed. */
@@ -131,32 +111,12 @@ take_error(Unit *unit, ErrorData *cause)
 	return limit > 0 || code == ERRCODE_T_R_DEADLOCK_DETECTED || code == ERRCODE_LOCK_NOT_AVAILABLE;
 }
 
-/* The hint of a unit's error, less what it says was saved; NULL if that leaves nothing. */
-const char *
-unit_advice(const ErrorData *error)
-{
-	const char *advice = error->hint ? error->hint : "";
-
-	if (strncmp(advice, NOTHING_SAVED, strlen(NOTHING_SAVED)) == 0)
-		advice += strlen(NOTHING_SAVED);
-	advice += *advice == ' ';
-	return *advice != '\0' ? advice : NULL;
-}
-
 /* Did the table refuse a streamed row, or was the unit stopped with some of its rejects written? */
 static bool
 streaming_was_in_vain(const Unit *unit, const ErrorData *error)
 {
 	return (unit->is_streaming && refusal_is_about_row(error)) ||
 	       (unit->wrote_rejects && error->sqlerrcode == ERRCODE_RUN_STOPPED);
-}
-
-/* Ends a try that has streamed rows which should not have loaded. The next one spools them. */
-void
-unit_give_up_streaming(Unit *unit)
-{
-	unit->must_spool = true;
-	elog(ERROR, "rows were loaded before their column had been judged");
 }
 
 /* Tries the unit once. Returns whether it failed in a way that may pass. */
@@ -166,20 +126,20 @@ try_once(Unit *unit)
 	MemoryContext work = AllocSetContextCreate(unit->memory, "winnow work", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(work);
 	Place outer_place = current_place;
-	ErrorData *error;
+	ErrorData *volatile error = NULL;
 	bool transient = false;
 
 	unit->keeper = unit->run->enclosure ? unit->run->enclosure->keeper : CurrentResourceOwner;
-	unit->outer = innermost;
+	unit->outer = unit_current();
 	place_leave();
 	PG_TRY();
 	{
-		innermost = unit;
+		unit_set_current(unit);
 		error = attempt(unit_work, unit);
 	}
 	PG_FINALLY();
 	{
-		innermost = unit->outer;
+		unit_set_current(unit->outer);
 	}
 	PG_END_TRY();
 	MemoryContextSwitchTo(unit->memory);

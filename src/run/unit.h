@@ -10,6 +10,8 @@
 #include "run/gate.h"
 #include "run/input.h"
 
+#define NOTHING_SAVED "Nothing was saved."
+
 typedef struct Unit
 {
 	Run *run;
@@ -38,6 +40,9 @@ typedef struct Unit
 	bool must_spool;    /* one was refused, or those rejects are to be kept */
 	bool found_empty;   /* the target had no rows; known only where it has totals */
 	bool is_spread;     /* a stage table of it is on Citus's workers */
+	Emptied *emptied;   /* if it empties its target */
+	bool knows_defaulted;
+	Bitmapset *defaulted; /* see load_defaulted_columns */
 	List *target_audits;
 	Workbench *target_bench;
 	MemoryContext memory; /* for what is to be recorded */
@@ -86,7 +91,8 @@ extern void unit_give_up_streaming(Unit *unit);
 extern void unit_forget_try(Unit *unit);
 extern void unit_record(Unit *unit, bool taken_back);
 extern void units_copy_stages(const List *units, ResourceOwner keeper);
-extern Persona unit_enter_source(const Target *target, const Source *source);
+extern void unit_set_current(Unit *unit);
+extern Counts unit_sum_inputs(const Unit *unit);
 
 /*
  * Does it keep its sieves of rejects and corrections for the run's next batch? Only a unit's first

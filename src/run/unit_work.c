@@ -2,19 +2,22 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
 #include "check/older.h"
 #include "ledger/place.h"
 #include "load/load.h"
-#include "pg/census.h"
 #include "pg/citus.h"
 #include "pg/relation.h"
+#include "pg/table.h"
 #include "pg/versions.h"
 #include "run/cluster/cluster.h"
 #include "run/correction/reprocess.h"
+#include "run/correction/whole_delivery.h"
 #include "run/evidence/evidence.h"
 #include "run/evidence/replay.h"
+#include "run/table_counts.h"
 
 /* What a unit's rules and merges are known to have done to rows of the target. */
 typedef struct Updates
@@ -23,45 +26,6 @@ typedef struct Updates
 	int64 by_rules;
 	bool ran_procedure; /* a user's, which may have done anything */
 } Updates;
-
-/* Becomes the owner, under the settings of a source or, with none, of the target. */
-Persona
-unit_enter_source(const Target *target, const Source *source)
-{
-	return owner_enter(target->scope, source ? &source->settings : &target->settings);
-}
-
-/* The sums of the inputs so far. */
-static Counts
-sum_inputs(const Unit *unit)
-{
-	Counts sum = {0};
-	ListCell *cell;
-
-	foreach (cell, unit->inputs)
-		counts_add(&sum, &((Input *) lfirst(cell))->record.counts);
-	return sum;
-}
-
-/* Why a unit cannot go on with the rejects that it has, or NULL. */
-const char *
-unit_why_stop(const Unit *unit, bool inputs_remain)
-{
-	const Target *target = unit->target;
-	Counts sum = sum_inputs(unit);
-
-	if (sum.rejected > 0 && !unit->run->options.continue_on_error)
-		return psprintf("target \"%s\" has errors in " INT64_FORMAT " of " INT64_FORMAT
-		                " rows, and continue_on_error is off",
-		                target->name, sum.rejected, sum.read + sum.added);
-	if (target->max_rejects != NULL &&
-	    !(inputs_remain && strchr(target->max_rejects, '%') != NULL) &&
-	    target_rejects_too_many(target, sum.rejected, sum.read + sum.added))
-		return psprintf("target \"%s\" rejected " INT64_FORMAT " of " INT64_FORMAT
-		                " rows, which is past its max_rejects of %s",
-		                target->name, sum.rejected, sum.read + sum.added, target->max_rejects);
-	return NULL;
-}
 
 /*
  * Prepares to follow the rows that are loaded, if a rule of the target or a total needs to know
@@ -84,6 +48,43 @@ prepare_target_bench(Unit *unit, const List *rules)
 		workbench_follow_loaded(unit->target_bench, target);
 }
 
+static RowCounter
+count_target(const Unit *unit)
+{
+	return row_counter_start(target_relation(unit->target, AccessShareLock));
+}
+
+static void
+stop_for_rejects(const Unit *unit, bool inputs_remain)
+{
+	const char *why = unit_why_stop(unit, inputs_remain);
+
+	if (why != NULL)
+		ereport(ERROR, errcode(ERRCODE_RUN_STOPPED), errmsg("%s", why),
+		        errhint("winnow.rejects has the rows, as provisional ones."));
+}
+
+/* A rejected row does not take its older version out of the table, unless max_rejects allows it. */
+static void
+stop_for_lost_rows(const Input *input)
+{
+	const Emptied *emptied = input->unit->emptied;
+	const char *why = emptied ? load_why_loses_rows(emptied, input->binding, input->typed,
+	                                                &input->fates, input->record.counts.rejected)
+	                          : NULL;
+
+	if (why != NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_RUN_STOPPED),
+			errmsg("replacing target \"%s\" could remove a row whose new version was rejected",
+		           emptied->target),
+			errdetail("%s.", why),
+			errhint(
+				"winnow.rejects has the rows, as provisional ones. Fix them, or allow their "
+				"removal with max_rejects, as in winnow.alter_target(%s, max_rejects => '5%%').",
+				quote_literal_cstr(emptied->target)));
+}
+
 /* Takes each intake through its source's rules and into the target. */
 static void
 run_inputs(Unit *unit)
@@ -95,17 +96,19 @@ run_inputs(Unit *unit)
 		Intake *intake = lfirst(cell);
 		bool inputs_remain = lnext(unit->intakes, cell) != NULL;
 		Persona persona = unit_enter_source(unit->target, intake->source);
-		const char *why;
+		RowCounter counter = count_target(unit);
+		Input *input = input_create(unit, intake->source, intake);
 
 		citus_share_settings();
 		snapshot_refresh();
-		input_run(input_create(unit, intake->source, intake), inputs_remain);
+		input_run(input, inputs_remain);
+		table_counts_fill(input, &counter);
+		if (unit->emptied != NULL && foreach_current_index(cell) == 0)
+			input->record.counts.removed += unit->emptied->removed;
+		stop_for_rejects(unit, inputs_remain);
+		stop_for_lost_rows(input);
 		persona_leave(persona);
 		citus_share_settings();
-		why = unit_why_stop(unit, inputs_remain);
-		if (why != NULL)
-			ereport(ERROR, errcode(ERRCODE_RUN_STOPPED), errmsg("%s", why),
-			        errhint("winnow.rejects has the rows, as provisional ones."));
 	}
 	unit->current = NULL;
 }
@@ -120,8 +123,7 @@ pass_added_values(const Unit *unit, const PlannedRule *planned)
 		return;
 	shape = rule_shape(planned->rule);
 	sequences_pass_columns(target_relation(unit->target, RowExclusiveLock),
-	                       desc_names(desc_select(shape->table_columns, shape->written)),
-	                       !unit->run->options.dry_run);
+	                       desc_names(desc_select(shape->table_columns, shape->written)), false);
 }
 
 /* Runs the target's rules. What they add is loaded, and what they remove no longer is. */
@@ -132,6 +134,7 @@ run_target_rules(Unit *unit, const List *rules, Older *older)
 	Counts *counts = &input->record.counts;
 	RulePlan *plan =
 		plan_rules(unit->target_bench, rules, rules_to_skip(unit->run, rules), unit->memory);
+	RowCounter counter = count_target(unit);
 	ListCell *cell;
 
 	older_before_rules(older);
@@ -142,12 +145,16 @@ run_target_rules(Unit *unit, const List *rules, Older *older)
 	foreach (cell, plan->rules)
 	{
 		snapshot_refresh();
-		unit->target_bench->nloaded = sum_inputs(unit).loaded;
-		evidence_run_barrier(input, lfirst(cell), unit->target_bench);
+		unit->target_bench->nloaded = unit_sum_inputs(unit).loaded;
+		if (unit->run->options.reprocess)
+			whole_delivery_run_target_rule(input, lfirst(cell), unit->target_bench);
+		else
+			evidence_run_barrier(input, lfirst(cell), unit->target_bench);
 		pass_added_values(unit, lfirst(cell));
 		counts->loaded += counts_without_fate(counts);
 		input->record.seconds += ((PlannedRule *) lfirst(cell))->step->seconds;
 	}
+	table_counts_fill(input, &counter);
 	unit->current = NULL;
 }
 
@@ -165,6 +172,7 @@ run_source_rule(Unit *unit)
 	RulePlan *plan =
 		plan_rules(bench, list_make1(unconstify(Rule *, unit->rule)), NIL, unit->memory);
 	PlannedRule *planned = linitial(plan->rules);
+	RowCounter counter = count_target(unit);
 
 	input->record.steps = plan->steps;
 	planned->step->pass = 0;
@@ -174,6 +182,8 @@ run_source_rule(Unit *unit)
 	evidence_begin(input, bench, plan);
 	evidence_run_barrier(input, planned, bench);
 	counts->unchanged = counts_without_fate(counts);
+	input->plan = plan;
+	table_counts_fill(input, &counter);
 	input->record.seconds = planned->step->seconds;
 	persona_leave(persona);
 }
@@ -237,7 +247,7 @@ finish_inputs(const Unit *unit, Older *older, bool has_rules)
 
 		if (input->intake == NULL)
 			continue;
-		if (input->typed->count > 0 && (has_rules || (sum_inputs(unit).loaded > 0 &&
+		if (input->typed->count > 0 && (has_rules || (unit_sum_inputs(unit).loaded > 0 &&
 		                                              table_has_reactions(input->binding->relid))))
 			remember_changed(input, &updates);
 		spool_free(input->load.places);
@@ -261,7 +271,7 @@ run_target_rule(Unit *unit)
 static void
 require_rows(const Unit *unit)
 {
-	if (sum_inputs(unit).loaded == 0 && !unit->target->allow_empty)
+	if (unit_sum_inputs(unit).loaded == 0 && !unit->target->allow_empty)
 		ereport(ERROR, errcode(ERRCODE_RUN_STOPPED),
 		        errmsg("replacing target \"%s\" would leave it empty", unit->target->name),
 		        errhint("To allow that, register it with allow_empty => true."));
@@ -289,11 +299,24 @@ pass_gates(Unit *unit, Timing timing)
 	return gates_pass(&unit->gates, unit->run, validations_get(unit->target->scope, timing));
 }
 
+/* What its area took out of the unit's target ahead of it, if anything. */
+static Emptied *
+emptied_ahead(const Unit *unit)
+{
+	ListCell *cell;
+
+	foreach (cell, unit->run->enclosure ? unit->run->enclosure->emptied : NIL)
+		if (strcmp(((Emptied *) lfirst(cell))->target, unit->target->name) == 0)
+			return lfirst(cell);
+	return NULL;
+}
+
 /* Loads the target. */
 static void
 load_target(Unit *unit)
 {
 	List *rules = rules_get(unit->target, NULL);
+	Emptied *ahead = emptied_ahead(unit);
 	Older *older;
 
 	unit->skipped = !pass_gates(unit, TIMING_PRE);
@@ -301,11 +324,13 @@ load_target(Unit *unit)
 		return;
 	unit->is_pristine = is_pristine(unit);
 	if (unit->empties)
-		load_empty(unit->target);
+		unit->emptied = ahead ? ahead : load_empty(unit->target);
 	evidence_begin_load(unit);
 	prepare_target_bench(unit, rules);
 	older = older_begin(unit->target);
 	run_inputs(unit);
+	if (unit->emptied != NULL && unit->emptied != ahead)
+		spool_free(unit->emptied->keys);
 	if (rules != NIL)
 		run_target_rules(unit, rules, older);
 	finish_inputs(unit, older, rules != NIL);
@@ -329,6 +354,16 @@ replay_intake(Unit *unit)
 	replay_target_rules(input);
 }
 
+/* This comes last, as nothing could take it back. An enclosure may yet fail, so there it can be. */
+static void
+move_sequences(const Unit *unit)
+{
+	ListCell *cell;
+
+	foreach (cell, unit->run->options.dry_run ? NIL : unit->inputs)
+		load_move_sequences(&((const Input *) lfirst(cell))->load, unit->run->enclosure == NULL);
+}
+
 /* The whole of a try, inside its subtransaction. */
 bool
 unit_work(void *arg)
@@ -340,6 +375,8 @@ unit_work(void *arg)
 	persona = unit_enter_source(unit->target, NULL);
 	cluster_enter(unit);
 	unit->target_bench = NULL;
+	unit->emptied = NULL;
+	unit->knows_defaulted = false;
 	snapshot_push();
 	if (unit->replay != NULL)
 	{
@@ -357,9 +394,10 @@ unit_work(void *arg)
 		workbench_forget_loaded(unit->target_bench);
 	PopActiveSnapshot();
 	deferred_force(run_may_commit(unit->run));
+	move_sequences(unit);
 	persona_leave(persona);
 	deferred_restore_for(unit->target->scope);
 	citus_share_settings();
-	unit->counts = sum_inputs(unit);
+	unit->counts = unit_sum_inputs(unit);
 	return true;
 }

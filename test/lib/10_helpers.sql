@@ -106,10 +106,18 @@ EXCEPTION WHEN OTHERS THEN
 END $$;
 
 -- Puts a row trigger with this PL/pgSQL body on a table.
+-- PERFORM hides what the function does, so that only the table can judge the rows.
 CREATE PROCEDURE t.trigger(event text, relation regclass, body text) LANGUAGE plpgsql AS $$
 DECLARE
     name text := 'trigger_' || left(md5(event || relation::oid || body), 8);
 BEGIN
-    EXECUTE format('CREATE FUNCTION %I() RETURNS trigger LANGUAGE plpgsql AS %L', name, 'BEGIN ' || body || ' END');
+    EXECUTE format('CREATE FUNCTION %I() RETURNS trigger LANGUAGE plpgsql AS %L', name, 'BEGIN PERFORM; ' || body || ' END');
     EXECUTE format('CREATE TRIGGER %1$I %2$s ON %3$s FOR EACH ROW EXECUTE FUNCTION %1$I()', name, event, relation);
+END $$;
+
+-- Has all of a table's rows deferred to the set checks, by a trigger that does nothing.
+CREATE FUNCTION t.nothing() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+CREATE FUNCTION t.defer(relation regclass) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE format('CREATE TRIGGER defers AFTER INSERT ON %s EXECUTE FUNCTION t.nothing()', relation);
 END $$;

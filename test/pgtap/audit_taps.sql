@@ -6,7 +6,7 @@ CREATE TABLE landed AS
 SELECT n::text AS id, 'c' || n AS code, CASE WHEN n % 50 = 0 THEN 'x' ELSE (n / 4.0)::numeric(9, 2)::text END AS price
 FROM generate_series(1, 2000) AS n;
 
--- Rows are never streamed into a target with max_rejects, nor written in a pass with fuse off.
+-- Rows are never streamed into a target with a trigger, nor written in a pass with fuse off.
 CREATE FUNCTION audited(name text, scans boolean) RETURNS SETOF text LANGUAGE plpgsql AS $$
 BEGIN
     EXECUTE replace($q$
@@ -20,7 +20,7 @@ BEGIN
         SELECT winnow.add_audit('@', n) FROM unnest('{dear,late,whole}'::text[]) AS n;
         SELECT winnow.add_audit('@.src', n) FROM unnest('{odd,bare,staged}'::text[]) AS n$q$, '@', name);
     IF scans THEN
-        PERFORM winnow.alter_target(name, max_rejects => '100000');
+        PERFORM t.defer(name::regclass);
     END IF;
     PERFORM set_config('winnow.fuse', (NOT scans)::text, true), t.run(name);
     RETURN QUERY SELECT (rank() OVER (ORDER BY audit_id), a.name, rows, row_number, "row")::text

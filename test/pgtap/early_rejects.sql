@@ -12,11 +12,12 @@ ANALYZE landed;
 CREATE TABLE file (body) AS
 SELECT convert_to(E'id,qty,note\n' || string_agg(concat_ws(',', id, qty, note, CASE WHEN id LIKE '%333' THEN 'extra' END), E'\n'), 'UTF8') FROM landed;
 
--- Rows never stream into a target that has max_rejects, as each "late" one has.
+-- Rows never stream into a target that has a trigger, as each "late" one has.
 CREATE PROCEDURE set_up(name text, origin regclass, mode text = 'insert') LANGUAGE plpgsql AS $$
 BEGIN
     EXECUTE format('CREATE TABLE %I (id integer PRIMARY KEY, qty integer, note text)', name);
-    PERFORM winnow.add_target(name, name::regclass, mode => mode, max_rejects => CASE WHEN name LIKE '%late' THEN '99999' END);
+    PERFORM winnow.add_target(name, name::regclass, mode => mode);
+    PERFORM t.defer(name::regclass) WHERE name LIKE '%late';
     PERFORM winnow.add_source(name, 'src', origin => origin, columns => CASE WHEN origin IS NULL THEN '{id,qty,note}'::text[] END);
     PERFORM winnow.add_rule(name || '.src', 10, 'trim', assign => 'note = btrim(note)');
     PERFORM winnow.add_check(name, 'note', 'enum', '["fine"]', severity => 'warning');

@@ -25,9 +25,10 @@ BEGIN
         EXECUTE format('CREATE TABLE %I (id integer PRIMARY KEY, qty numeric %s)', twin, extra);
         EXECUTE format('INSERT INTO %I SELECT generate_series(0, %s, 2), 1', twin, old);
         EXECUTE format('ANALYZE %I', twin);
-        PERFORM winnow.add_target(twin, twin::regclass, mode => mode, max_rejects => CASE WHEN twin <> name THEN '100%' END),
+        PERFORM winnow.add_target(twin, twin::regclass, mode => mode),
                 winnow.add_source(twin, 'src', origin => (name || '_in')::regclass);
     END LOOP;
+    PERFORM t.defer((name || '_spooled')::regclass);
     RETURN NEXT is(outcome(name), outcome(name || '_spooled'), name);
     RETURN NEXT is(outcome(name), outcome(name || '_spooled'), name || ', read again');
 END $$;

@@ -190,11 +190,12 @@ BEGIN
                          FROM winnow.rejects WHERE target = %L$q$, last, item))), item, 'item'), 'also in row \d+', 'also in another row', 'g');
 END $$;
 
--- Each job has three targets. The reference streams no rows either, as none is where max_rejects is set.
+-- Each job has three targets. The reference streams no rows either, as each row is in a group, of one.
 CREATE TABLE job AS SELECT seed, j.* FROM generate_series(1, :seeds) AS seed, random_job(seed) AS j;
 CREATE TABLE way (way text, fuse boolean, workers integer, more text);
-INSERT INTO way VALUES ('stepwise', false, 0, $$SELECT winnow.alter_target('item', max_rejects => '100%');$$),
+INSERT INTO way VALUES ('stepwise', false, 0, $$SELECT winnow.alter_target('item', reject_together => '{_row}');$$),
                        ('fused', true, 0, ''), ('helped', true, 2, '');
+UPDATE way SET more = more || $$SELECT winnow.alter_target('item', max_rejects => '100%');$$;
 CREATE TABLE result (seed integer, way text, round integer, seen text);
 
 -- A partner works only under a top-level CALL, which raises if the run fails.

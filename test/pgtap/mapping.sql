@@ -50,6 +50,7 @@ SELECT is((SELECT count(*) FROM vm_kind), 2::bigint, 'and without pairs keeps th
 
 -- Past the values that are fetched one by one, and as a barrier.
 CALL t.feed('many', 'id integer, code text', mode => 'replace');
+SELECT winnow.alter_target('many', max_rejects => '100%') \gset
 INSERT INTO many_in SELECT n, 'k' || n FROM generate_series(1, 1000) AS n;
 SELECT winnow.add_value_map('code', (SELECT jsonb_object_agg('k' || n, n * 2) FROM generate_series(1, 1000) AS n WHERE n % 100 > 0));
 SELECT winnow.map('many.src', 'code', value_map => 'code');

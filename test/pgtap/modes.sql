@@ -111,6 +111,7 @@ CALL t.feed('snapshot', 'id integer PRIMARY KEY', NULL, 'replace');
 INSERT INTO snapshot VALUES (1);
 SELECT matches(t.failure('snapshot'), '^stopped: ', 'replace with no rows is refused');
 CALL t.refill('snapshot', $$('junk')$$);
+SELECT winnow.alter_target('snapshot', max_rejects => '1') \gset
 SELECT matches(t.error($$CALL winnow.run('snapshot')$$), 'allow_empty', 'so is replace with only rejects, naming allow_empty');
 SELECT is(t.rows('snapshot'), '(1)', 'the target is not emptied');
 CALL t.refill('snapshot', NULL);

@@ -12,6 +12,7 @@ $$;
 
 CALL t.feed('item', 'id int PRIMARY KEY, qty int, size int, note text',
             $$('1', '1', '1', 'a'), ('2', 'x', 'big', 'b'), ('3', '?', '3', 'c')$$, 'replace');
+SELECT winnow.alter_target('item', max_rejects => '100%') \gset
 SELECT t.run('item');
 SELECT is(corrected('item'), NULL, 'a source with no corrections has no steps for them');
 SELECT winnow.fix(t.reject('item', 2), '{"qty": 2, "size": 9}', 'asked'), winnow.write_off(t.reject('item', 3), 'a test row');
@@ -61,6 +62,7 @@ SELECT is(t.run('trial') || t.rows('trial'), 'succeeded: read 3, deleted 1, load
 
 -- One correction is for one row.
 CALL t.feed('twin', 'id int PRIMARY KEY, name text', $$('1', 'a'), ('1', 'a'), ('2', 'b'), ('2', 'c'), (NULL, 'd'), ('n/a', 'e')$$, 'replace');
+SELECT winnow.alter_target('twin', max_rejects => '100%') \gset
 SELECT t.run('twin');
 SELECT winnow.write_off(t.reject('twin', 2), 'twice'), winnow.fix(t.reject('twin', 4), '{"id": 3}', 'typo'),
        winnow.fix(t.reject('twin', 5), '{"id": 4}', 'missing'), winnow.fix(t.reject('twin', 6), '{"id": 5}', 'missing');
@@ -69,6 +71,7 @@ CALL t.refill('twin', $$('1', 'a'), ('2', 'b'), (NULL, 'other'), ('n/a', 'anothe
 SELECT is(t.run('twin') || t.rows('twin'), 'partial: read 4, rejected 2, loaded 2(1,a) (2,b)',
           'also once the repeat is gone; and a bad key is not fixed in other rows');
 CALL t.feed('bare', 'id int, qty int', $$('1', 'x'), ('1', 'x'), ('2', 'x')$$, 'replace');
+SELECT winnow.alter_target('bare', max_rejects => '100%') \gset
 SELECT winnow.try_run('bare', dry_run => true);
 SELECT winnow.fix(t.reject('bare', 1), '{"qty": 1}', 'x');
 SELECT is(t.run('bare') || t.rows('bare'), 'partial: read 3, rejected 2, loaded 1(1,1)', 'with no key, a row is known by all its values');
@@ -78,6 +81,7 @@ CREATE TABLE code (id text PRIMARY KEY, qty int NOT NULL);
 CREATE TABLE code_in (region text, number text, qty text, spare text, stamp text);
 INSERT INTO code_in VALUES ('N', '1', 'x', NULL, 'mon'), ('N', '2', NULL, NULL, 'mon'), ('N', '3', '3', NULL, 'mon');
 CALL t.register('code', 'replace');
+SELECT winnow.alter_target('code', max_rejects => '100%') \gset
 SELECT winnow.map('code.src', 'id', 'number');
 SELECT winnow.add_rule('code.src', 10, 'prefix', assign => 'number = region || number');
 SELECT winnow.add_rule('code.src', 20, 'spare', assign => 'qty = spare', filter => 'qty IS NULL');
@@ -91,6 +95,7 @@ SELECT is(t.run('code') || t.rows('code'), 'partial: read 2, rejected 1, loaded 
 
 -- Rows that a rule adds.
 CALL t.feed('split', 'id int PRIMARY KEY, qty int CHECK (qty > 0)', $$('1', '1'), ('2', '2')$$, 'replace');
+SELECT winnow.alter_target('split', max_rejects => '100%') \gset
 CREATE VIEW sr_split_src_010_less_ins_sel AS SELECT '-' || id AS id, (qty::int - 1)::text AS qty FROM st_split_src;
 SELECT count(*) FROM winnow.discover();
 SELECT winnow.add_rule('split.src', 20, 'tens', assign => $$id = id || '0'$$);
@@ -101,6 +106,7 @@ SELECT is(t.run('split') || t.rows('split'), 'succeeded: read 2, added 2, delete
 
 -- Past one chunk, in a seeded mix, the next run gives what reprocessing gave.
 CALL t.feed('many', 'id int PRIMARY KEY, qty int', NULL, 'replace');
+SELECT winnow.alter_target('many', max_rejects => '100%') \gset
 INSERT INTO many_in SELECT n, CASE abs(hashint4(n)) % 3 WHEN 0 THEN 'x' WHEN 1 THEN 'y' ELSE '0' END FROM generate_series(1, 3000) AS n;
 SET work_mem = '64kB';
 SELECT t.run('many');

@@ -10,6 +10,7 @@ CALL t.feed('shirt', 'name varchar(3) NOT NULL, price numeric(5, 2), cotton perc
 SELECT is(t.run('shirt'), 'partial: read 9, rejected 8, loaded 1', 'each column constraint rejects its row');
 SELECT matches(t.findings('shirt'), '^2 required, 3 max_length, 4 precision, 5 expression, 6 required, 7 (enum|type), 8 expression, 9 type$',
                'with one finding of its kind');
+TRUNCATE shirt;
 ALTER TABLE shirt ALTER name DROP NOT NULL, ALTER name TYPE text, DROP CONSTRAINT shirt_check;
 SELECT is(t.run('shirt'), 'partial: read 9, rejected 5, loaded 4', 'ALTER TABLE changes the next run');
 

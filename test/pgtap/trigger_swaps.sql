@@ -1,4 +1,4 @@
--- Rows that a trigger loses are unexplained, even where it adds as many others.
+-- A trigger may change a row, or send it to an inheritance child. One that discards, adds or deletes rows fails the run.
 SELECT no_plan();
 
 CREATE FUNCTION swap(name text, definition text, event text, body text, children boolean = false) RETURNS text LANGUAGE plpgsql AS $$
@@ -16,17 +16,14 @@ SELECT is(swap(name, definition, event, body, children), result, claim) FROM (VA
     ('b', 'id integer', 'BEFORE INSERT', 'INSERT INTO b VALUES (9); RETURN NULL;', false, 'failed 1', 'the same with no key'),
     ('c', 'id integer', 'AFTER INSERT', 'DELETE FROM c WHERE id = 2; INSERT INTO c VALUES (9);', false, 'failed 1', 'one deleted and one added'),
     ('d', 'id integer PRIMARY KEY', 'AFTER INSERT', 'DELETE FROM d WHERE id = 50; INSERT INTO d VALUES (9);', false, 'failed 1', 'an older one deleted'),
-    ('e', 'id integer PRIMARY KEY', 'BEFORE INSERT', 'INSERT INTO e_child VALUES (9); RETURN NULL;', true, 'failed 1', 'another row sent to a child'),
-    ('f', 'id integer PRIMARY KEY', 'AFTER INSERT', 'DELETE FROM f WHERE id = 2; INSERT INTO f_child VALUES (9);', true, 'failed 1', 'or sent there afterwards'),
-    ('g', 'id integer PRIMARY KEY', 'AFTER INSERT', 'DELETE FROM g WHERE id = 2; INSERT INTO g_child VALUES (2);', true, 'succeeded 0',
-     'the row itself may be moved to a child'),
+    ('f', 'id integer PRIMARY KEY', 'AFTER INSERT', 'DELETE FROM f WHERE id = 2; INSERT INTO f_child VALUES (9);', true, 'failed 1', 'one deleted and one sent to a child'),
+    ('g', 'id integer PRIMARY KEY', 'AFTER INSERT', 'DELETE FROM g WHERE id = 2; INSERT INTO g_child VALUES (2);', true, 'failed 1',
+     'even if that is the same row'),
     ('h', 'id integer PRIMARY KEY', 'AFTER INSERT', $$BEGIN DELETE FROM h; RAISE 'undo'; EXCEPTION WHEN OTHERS THEN NULL; END;$$, false, 'succeeded 0',
      'deletes that were rolled back do not count'),
-    ('i', 'id integer', 'BEFORE INSERT', 'INSERT INTO i_child VALUES (9); RETURN NULL;', true, 'failed 1', 'with no key, a row is sought by its values'),
-    ('j', 'id integer', 'BEFORE INSERT', 'INSERT INTO j_child VALUES (3); RETURN NULL;', true, 'failed 1', 'and equal ones are counted'),
     ('k', 'id integer', 'AFTER INSERT', 'DELETE FROM k WHERE id = 50; INSERT INTO k_child VALUES (9);', true, 'failed 1', 'an older one makes no room'),
-    ('l', 'id integer', 'BEFORE INSERT', 'INSERT INTO l_child VALUES (2); RETURN NULL;', true, 'succeeded 0', 'a row that is only redirected is found'),
-    ('m', 'id integer', 'AFTER INSERT', 'DELETE FROM m WHERE id = 50; INSERT INTO m_child VALUES (50);', true, 'succeeded 0', 'as is an older one')
+    ('l', 'id integer', 'BEFORE INSERT', 'INSERT INTO l_child VALUES (2); RETURN NULL;', true, 'succeeded 0', 'a row may be sent to a child'),
+    ('m', 'id integer', 'AFTER INSERT', 'DELETE FROM m WHERE id = 50; INSERT INTO m_child VALUES (50);', true, 'failed 1', 'an older one may not be moved')
 ) AS cases (name, definition, event, body, children, result, claim);
 
 CALL t.feed('merged', 'id integer PRIMARY KEY, v text', $$(1, 'new')$$, 'merge');
@@ -45,30 +42,20 @@ CALL t.trigger('BEFORE INSERT', 'moved', 'IF NEW.id = 9 THEN RETURN NEW; END IF;
 SELECT winnow.add_rule('mover.src', 10, 'all', type => 'move', move_to => 'moved', filter => 'true') \gset
 SELECT matches(t.failure('mover'), '^failed', 'nor those of move_to');
 
-CALL t.feed('again', 'id integer', '(1), (2)', 'append');
-CREATE TABLE again_child () INHERITS (again);
-CALL winnow.run('again');
-CALL t.trigger('BEFORE INSERT', 'again', 'INSERT INTO again_child VALUES (1); RETURN NULL;');
-SELECT matches(t.error($$CALL winnow.run('again')$$), 'unexplained.*register a key', 'an older equal row does not stand in for a lost one');
-
 CREATE TABLE sliced (id integer, note text) PARTITION BY HASH (id);
 CREATE TABLE sliced_all PARTITION OF sliced FOR VALUES WITH (MODULUS 1, REMAINDER 0);
 CREATE TABLE sliced_in (id, note) AS VALUES (1, 'a'), (2, 'b');
 CALL t.register('sliced');
 CALL t.trigger('BEFORE INSERT', 'sliced', 'IF NEW.id <> 2 THEN RETURN NEW; END IF; INSERT INTO sliced VALUES (9); RETURN NULL;');
-SELECT matches(t.failure('sliced'), '^failed.*unexplained', 'partitions are children too');
+SELECT matches(t.failure('sliced'), '^failed.*unexplained', 'among partitions, a row is not sent elsewhere by a trigger');
 
 CALL t.feed('tidied', 'id integer, note text', $$(1, 'a'), (1, 'b')$$, 'append');
 CREATE TABLE tidied_child () INHERITS (tidied);
 CALL t.trigger('BEFORE INSERT', 'tidied', 'INSERT INTO tidied_child VALUES (NEW.id, upper(NEW.note)); RETURN NULL;');
-SELECT winnow.alter_target('tidied', key => '{id}') \gset
-SELECT is(t.run('tidied'), 'succeeded: read 2, loaded 2', 'with a key, a trigger may change the rows that it redirects');
-
-CREATE TABLE moved_child () INHERITS (moved);
-SELECT matches(t.failure('mover'), '^failed', 'rows do not cancel out among the children of move_to');
+SELECT is(t.run('tidied'), 'succeeded: read 2, loaded 2', 'a trigger may change the rows that it redirects');
 
 CREATE TABLE ruled_child () INHERITS (ruled);
-SELECT matches(t.failure('ruled'), '^failed.*unexplained', 'nor under a target rule');
+SELECT matches(t.failure('ruled'), '^failed.*unexplained', 'a child makes no loss good under a target rule');
 
 BEGIN ISOLATION LEVEL REPEATABLE READ;
 SELECT is(t.run('tidied'), 'succeeded: read 2, loaded 2', 'redirected rows are counted at any isolation level');

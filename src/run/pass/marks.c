@@ -154,7 +154,7 @@ marks_judge(Input *input)
 	}
 	if (doubted.columns == NIL)
 		return;
-	if (input->checks->sifting)
+	if (input->checks->is_direct)
 		unit_give_up_streaming(input->unit);
 	rendering_walk_pushed(input, NULL, reject_unsure, &doubted);
 }

@@ -1,0 +1,16 @@
+/*
+ * The only place where foreign keys' triggers are kept from firing. The caller has made the same
+ * check for many rows at once, and holds the locks that keep its result true.
+ */
+#ifndef WINNOW_FOREIGN_KEY_TRIGGERS_H
+#define WINNOW_FOREIGN_KEY_TRIGGERS_H
+
+#include "nodes/execnodes.h"
+
+/* Leaves out, in one statement, the checks of inserted rows by some constraints, given by OID. */
+extern void foreign_keys_skip_inserts(ResultRelInfo *result, const List *constraints);
+
+/* Deletes all rows of a table that nothing refers to, and that has no other triggers. */
+extern int64 foreign_keys_skip_delete(const char *table);
+
+#endif
