@@ -49,6 +49,10 @@ input_load_begin(Input *input)
 	                     .spread = spread_rejects,
 	                     .spread_arg = input->checks,
 	                     .spans = sequences_find(input->binding)};
+	if (input->record.strategy != NULL)
+		input->record.strategy = MemoryContextStrdup(
+			input->unit->memory,
+			psprintf("%s; %s", input->record.strategy, load_strategy_describe(input->load.strategy)));
 }
 
 /* Counts the rows that are in the target already, and that no check rejected. */

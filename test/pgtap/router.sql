@@ -1,0 +1,110 @@
+-- Foreign keys, max_rejects, several indexes and a filled table leave rows on the direct path, with the same verdicts.
+SELECT no_plan();
+SET client_min_messages = error;
+
+CREATE FUNCTION went_direct(name text) RETURNS boolean
+RETURN (SELECT strategy LIKE '%; direct%' FROM winnow.inputs WHERE target = name AND source <> '' ORDER BY input_id DESC LIMIT 1);
+
+CREATE FUNCTION table_side(name text) RETURNS text
+RETURN (SELECT (rows_inserted, rows_updated, rows_removed)::text FROM winnow.runs WHERE scope = name ORDER BY run_id DESC LIMIT 1);
+
+-- The rows that a table's index on a column finds, one value at a time.
+CREATE FUNCTION found_by_index(name text, col text) RETURNS bigint LANGUAGE plpgsql SET enable_seqscan = off SET enable_hashjoin = off AS $$
+DECLARE
+    n bigint;
+BEGIN
+    EXECUTE format('SELECT count(*) FROM %1$I AS a WHERE EXISTS (SELECT FROM %1$I AS b WHERE b.%2$I = a.%2$I AND b.ctid = a.ctid OFFSET 0)',
+                   name, col) INTO n;
+    RETURN n;
+END $$;
+
+CREATE TABLE land (code text PRIMARY KEY);
+INSERT INTO land SELECT 'c' || generate_series(0, 998);
+CREATE PROCEDURE people(name text, mode text = 'merge') LANGUAGE plpgsql AS $$
+BEGIN
+    CALL t.feed(name, 'id integer PRIMARY KEY, email text UNIQUE, name text, land text REFERENCES land', mode => mode);
+    EXECUTE format('CREATE INDEX ON %I (name DESC) INCLUDE (land)', name);
+    EXECUTE format($q$INSERT INTO %I SELECT n, md5((CASE n WHEN 5500 THEN 7 ELSE n END)::text), md5((n %% 50)::text), 'c' || n %% 1000
+                      FROM generate_series(1, 6000) AS n$q$, name || '_in');
+    PERFORM winnow.alter_target(name, max_rejects => '10');
+END $$;
+
+CALL people('person');
+SELECT is(t.run('person'), 'partial: read 6000, rejected 7, loaded 5993', 'six orphans and one duplicate are rejected');
+SELECT ok(went_direct('person'), 'on the direct path');
+SELECT is((SELECT reasons FROM winnow.rejects WHERE row_number = 999), 'land: "c999" is not in land', 'an orphan names its value');
+SELECT alike((SELECT reasons FROM winnow.rejects WHERE row_number = 5500), 'email: % is also in row 7', 'a duplicate names its owner');
+SELECT is(ARRAY[found_by_index('person', 'email'), found_by_index('person', 'name')], '{5993,5993}', 'sorted entries reach every index');
+SELECT is(table_side('person'), '(5993,0,0)', 'they count as inserted');
+
+UPDATE person_in SET name = 'changed' WHERE id = '10';
+INSERT INTO person_in VALUES ('6001', 'new', 'n', NULL), ('6002', md5('20'), 'n', NULL), ('030', 'other', 'n', NULL);
+SELECT is(t.run('person'), 'partial: read 6003, rejected 9, unchanged 5992, loaded 2', 'a second delivery is matched by the indexes');
+SELECT ok(went_direct('person'), 'on the direct path too');
+SELECT is(table_side('person'), '(1,1,0)', 'with one insert and one update');
+
+CALL people('capped');
+SELECT winnow.alter_target('capped', max_rejects => '6') \gset
+SELECT matches(t.failure('capped'), '^stopped.*max_rejects', 'max_rejects stops a direct load');
+SELECT is(t.rows('capped'), '', 'and takes it back');
+
+CALL people('tried');
+CALL winnow.run('tried', dry_run => true);
+SELECT is((SELECT t.outcome(r) FROM winnow.runs AS r WHERE scope = 'tried'), 'partial: read 6000, rejected 7, loaded 5993', 'a dry run has the same verdicts');
+SELECT is(pg_relation_size('tried'), 0::bigint, 'and writes no page');
+SELECT is(table_side('tried'), '(5993,0,0)', 'but counts what it would insert');
+INSERT INTO tried_in SELECT 7000, 'long', string_agg(md5(n::text), ''), NULL FROM generate_series(1, 400) AS n;
+CALL winnow.run('tried', dry_run => true);
+SELECT is((SELECT rows_rejected FROM winnow.runs WHERE scope = 'tried' ORDER BY run_id DESC LIMIT 1), 8::bigint,
+          'it still finds a value that is too long for an index');
+
+CALL people('alone', 'replace');
+SELECT winnow.alter_target('alone', exclusive => true), t.run('alone') \gset
+SELECT pg_relation_filenode('alone') AS file \gset
+SELECT is(t.run('alone'), 'partial: read 6000, rejected 7, loaded 5993', 'an exclusive target is replaced');
+SELECT isnt(pg_relation_filenode('alone'), :file::oid, 'by TRUNCATE');
+SELECT alike((SELECT max(strategy) FROM winnow.inputs WHERE target = 'alone'), '%build indexes', 'its indexes are built afterwards');
+SELECT is(ARRAY[found_by_index('alone', 'id'), found_by_index('alone', 'name')], '{5993,5993}', 'and find every row');
+SELECT is(table_side('alone'), '(5993,0,5993)', 'the truncated rows count as removed');
+SELECT winnow.alter_target('alone', max_rejects => '0'), t.run('alone') \gset
+SELECT is(found_by_index('alone', 'email'), 5993::bigint, 'a stopped run leaves the old rows and indexes');
+
+-- No check can foresee this index's verdict, as the sequence is behind.
+CALL t.feed('surprised', 'code text');
+ALTER TABLE surprised ADD n serial;
+CREATE UNIQUE INDEX ON surprised (code, n);
+CREATE UNIQUE INDEX ON surprised (md5(code) text_pattern_ops, (n < 0));
+INSERT INTO surprised_in SELECT CASE n WHEN 4000 THEN '1' ELSE md5(n::text) END FROM generate_series(1, 4000) AS n UNION ALL SELECT '1';
+SELECT is(t.run('surprised'), 'partial: read 4001, rejected 1, loaded 4000', 'a row that the table refuses is found in a second try');
+SELECT ok(NOT went_direct('surprised'), 'which defers all rows');
+
+-- Triggers that only set a column.
+CREATE FUNCTION touch() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF NEW IS DISTINCT FROM OLD THEN NEW.updated_at = now(); END IF; -- no RETURN NULL here
+    NEW.tag := lower(NEW.tag);
+    RETURN NEW;
+END $$;
+CALL t.feed('touched', $$id integer PRIMARY KEY, qty integer CHECK (qty > 0), tag text CHECK (tag = lower(tag))$$,
+            $$(1, -1, 'a'), (1, 1, 'A'), (2, 2, 'B')$$, 'merge');
+ALTER TABLE touched ADD updated_at timestamptz NOT NULL;
+CREATE TRIGGER touch BEFORE INSERT OR UPDATE ON touched FOR EACH ROW EXECUTE FUNCTION touch();
+SELECT is(t.run('touched'), 'partial: read 3, rejected 1, loaded 2', 'the columns that a trigger sets are left to the table');
+SELECT alike((SELECT reasons FROM winnow.rejects WHERE target = 'touched'), 'qty: "-1" fails the constraint%', 'the others are checked beforehand');
+SELECT is(t.run('touched'), 'partial: read 3, rejected 1, unchanged 2', 'so an invalid row does not take the key of an unchanged one');
+
+CALL t.feed('mended', 'id integer, qty integer CHECK (qty > 0)', '(1, -1)');
+CREATE FUNCTION mend() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN NEW := jsonb_populate_record(NEW, '{"qty": 5}'); RETURN NEW; END$$;
+CREATE TRIGGER mend BEFORE INSERT ON mended FOR EACH ROW EXECUTE FUNCTION mend();
+SELECT is(t.run('mended'), 'succeeded: read 1, loaded 1', 'a trigger that sets the whole row leaves every column to the table');
+
+-- Values that a merge frees.
+CALL t.feed('freed', 'id integer PRIMARY KEY, email text UNIQUE', $$(3, 'a'), (1, 'x'), (4, 'b'), (2, 'b')$$, 'merge');
+INSERT INTO freed VALUES (1, 'a'), (2, 'b');
+SELECT is(t.run('freed'), 'partial: read 4, rejected 1, unchanged 1, loaded 2', 'a row takes the value that another gives up, and no other');
+SELECT is(t.rows('freed'), '(1,x) (2,b) (3,a)', 'in whatever order they come');
+CALL t.feed('swapped', 'id integer PRIMARY KEY, place integer UNIQUE DEFERRABLE', '(1, 2), (2, 1)', 'merge');
+INSERT INTO swapped VALUES (1, 1), (2, 2);
+SELECT is(t.run('swapped'), 'succeeded: read 2, loaded 2', 'two rows swap values under a deferrable key');
+
+SELECT * FROM finish();
