@@ -13,6 +13,7 @@
 #include "pg/chunk.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
+#include "pg/remote.h"
 #include "pg/sql.h"
 #include "pg/text.h"
 
@@ -125,7 +126,7 @@ choose_key(const Binding *binding, Relation table)
 		        errhint("Give it one with winnow.map."));
 	if (key != NIL)
 		return key;
-	foreach (cell, binding_unique_keys(table))
+	foreach (cell, list_concat(binding_unique_keys(table), remote_unique_keys(binding->relid)))
 		if (list_difference_int(lfirst(cell), binding->supplied) == NIL)
 			return lfirst(cell);
 	return NIL;
@@ -227,6 +228,7 @@ binding_choose_key(Binding *binding)
 		               target->relation),
 		        errhint("Name the fields with winnow.map."));
 	view_require_format(binding->source, relation_find(source_push_view(binding->source), NoLock));
+	binding->remotes = remote_tables(binding->relid);
 	binding->key = choose_key(binding, table);
 	follow_key_index(binding, table);
 	if (!equal(list_difference_int(binding->key, binding->trigger_columns), binding->key))

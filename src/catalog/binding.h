@@ -22,6 +22,7 @@ typedef struct Binding
 	bool nulls_match;        /* in the key, as a unique index on it is NULLS NOT DISTINCT */
 	Oid key_index;           /* a unique index on the key, if there is one */
 	List *key_collations;
+	List *remotes; /* of RemoteTable, for postgres_fdw, once the key is chosen */
 
 	/*
 	 * A BEFORE ROW trigger or a rule may change the row, so only the insert can judge constraints.

@@ -69,10 +69,10 @@ List *
 table_constraints(Judge *judge, Relation part, Relation root)
 {
 	const TupleConstr *all = RelationGetDescr(part)->constr;
-	List *constraints = NIL;
+	List *constraints = remote_constraints(judge, part);
 
 	if (all == NULL)
-		return NIL;
+		return constraints;
 	for (int i = 0; i < all->num_check; i++)
 	{
 		const ConstrCheck *check = &all->check[i];

@@ -80,7 +80,7 @@ judge_is_portable(const Judge *judge, TupleDesc typed)
 	                          judge->partitions ? partitions_constraints(judge->partitions) : NIL))
 		if (contain_mutable_functions((Node *) ((Formula *) lfirst(cell))->expression))
 			return false;
-	return !judge->calls_user_code && judge->kept == NIL &&
+	return !judge->calls_user_code && judge->kept == NIL && judge->binding->remotes == NIL &&
 	       row_is_portable(judge->binding->fields) && row_is_portable(typed);
 }
 

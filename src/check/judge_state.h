@@ -51,7 +51,8 @@ struct Judge
 	RowLayout layout;
 	List *constraints; /* of Formula */
 	Partition *partitions;
-	List *kept; /* the columns that are read from the target */
+	List *remote_steps; /* see judge_remote.c */
+	List *kept;         /* the columns that are read from the target */
 	List *registered;
 	List *set_checks;
 	List *extras;
@@ -102,6 +103,11 @@ extern void table_check(Judge *judge);
 extern void kept_prepare(Judge *judge, Relation table);
 extern void kept_use(Judge *judge, int column);
 extern void kept_fill(Judge *judge);
+
+/* judge_remote.c */
+extern void remote_prepare(Judge *judge);
+extern void remote_convert(Judge *judge);
+extern List *remote_constraints(Judge *judge, Relation part);
 
 /* judge_partition.c */
 extern Partition *partitions_prepare(Judge *judge, Relation root);

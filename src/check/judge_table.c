@@ -148,6 +148,7 @@ table_prepare(Judge *judge)
 		prepare_column(judge, table, column);
 		judge->check_count += TupleDescAttr(RelationGetDescr(table), column)->attnotnull;
 	}
+	remote_prepare(judge);
 	if (!judge->binding->insert_decides)
 		prepare_untouched_constraints(judge, table);
 	kept_prepare(judge, table);
@@ -209,6 +210,7 @@ table_convert(Judge *judge)
 {
 	for (int column = 0; column < judge->ncolumns; column++)
 		fill_column(judge, column);
+	remote_convert(judge);
 	if (judge->kept != NIL)
 		kept_fill(judge);
 	for (int column = 0; column < judge->ncolumns; column++)

@@ -172,7 +172,8 @@ add_match_key(SetChecks *checks, Judge *judge)
 	{
 		UniqueKey *other = lfirst(cell);
 
-		if (other->index == binding->key_index)
+		if (OidIsValid(other->index) ? other->index == binding->key_index
+		                             : key_is_among(binding->key, list_make1(other->values)))
 			key = other;
 	}
 	if (key == NULL)
@@ -312,6 +313,7 @@ add_derived(SetChecks *checks, Judge *judge)
 		if (is_declared(lfirst(cell), foreign_keys) &&
 		    !add_foreign_key(checks, judge, lfirst(cell)))
 			checks->left_to_table = "a foreign key";
+	set_remote_add(checks);
 	table_close(table, NoLock);
 }
 

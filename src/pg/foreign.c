@@ -9,6 +9,8 @@
 #include "utils/rel.h"
 
 #include "pg/foreign.h"
+#include "pg/foreign_defaults.h"
+#include "pg/foreign_table.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
 
@@ -16,6 +18,13 @@
 
 /* The protocol's limit on the parameters of a statement. */
 #define MAX_PARAMETERS 65535
+
+typedef struct Returned
+{
+	Oid relid;
+	Spool *rows;
+	int64 count;
+} Returned;
 
 /* postgres_fdw's own choice of a batch size. */
 static GetForeignModifyBatchSize_function wrapper_batch_size;
@@ -33,27 +42,15 @@ foreign_parts(Oid relid)
 	return parts;
 }
 
-/* Is a foreign table one of postgres_fdw's, whatever its wrapper is called? */
-static bool
-is_postgres_table(Oid relid)
-{
-	const ForeignServer *server = GetForeignServer(GetForeignTable(relid)->serverid);
-	const char *handler = get_func_name(GetForeignDataWrapper(server->fdwid)->fdwhandler);
-
-	return handler != NULL && strcmp(handler, "postgres_fdw_handler") == 0;
-}
-
 /* Has the user chosen a batch size for a foreign table, or for its server? */
 static bool
 has_batch_size(Oid relid)
 {
 	const ForeignTable *table = GetForeignTable(relid);
-	ListCell *cell;
 
-	foreach (cell, list_concat_copy(table->options, GetForeignServer(table->serverid)->options))
-		if (strcmp(lfirst_node(DefElem, cell)->defname, "batch_size") == 0)
-			return true;
-	return false;
+	return foreign_option(
+			   list_concat_copy(table->options, GetForeignServer(table->serverid)->options),
+			   "batch_size", NULL) != NULL;
 }
 
 /* Our batch size, but in the cases where postgres_fdw must send rows one by one. */
@@ -77,7 +74,7 @@ open_unbatched(Oid relid)
 	ListCell *cell;
 
 	foreach (cell, foreign_parts(relid))
-		if (is_postgres_table(lfirst_oid(cell)) && !has_batch_size(lfirst_oid(cell)))
+		if (foreign_is_postgres(lfirst_oid(cell)) && !has_batch_size(lfirst_oid(cell)))
 			tables = lappend(tables, table_open(lfirst_oid(cell), RowExclusiveLock));
 	return tables;
 }
@@ -116,20 +113,47 @@ end_batches(const List *tables)
 	}
 }
 
+/* Keeps a returned row. If it shows which table it went into, that is the real one. */
+static void
+keep_returned(TupleTableSlot *row, void *arg)
+{
+	Returned *returned = arg;
+	int column = desc_find(row->tts_tupleDescriptor, "tableoid");
+
+	if (column >= 0)
+		row->tts_values[column] = ObjectIdGetDatum(returned->relid);
+	spool_put(returned->rows, row->tts_values, row->tts_isnull);
+	returned->count++;
+}
+
+static int64
+insert_rows(Oid relid, Oid into, Spool *returning, const char *rest, const List *spools)
+{
+	const char *sql = psprintf("INSERT INTO %s %s", relation_qualified(into), rest);
+	Returned returned = {relid, returning, 0};
+
+	if (into == relid || returning == NULL)
+		return sql_into(returning, sql, spools);
+	sql_each(sql, spools, keep_returned, &returned);
+	return returned.count;
+}
+
 /*
  * Runs an INSERT. postgres_fdw's default is a round trip for each row, and to set its option we
  * would have to own the table and lock out its readers.
  */
 int64
-foreign_insert(Oid relid, Spool *returning, const char *sql, const List *spools)
+foreign_insert(Oid relid, const List *columns, Spool *returning, const char *rest,
+               const List *spools)
 {
-	const List *tables = open_unbatched(relid);
+	Oid into = foreign_table_with_defaults(relid, columns);
+	const List *tables = open_unbatched(into);
 	int64 count;
 
 	PG_TRY();
 	{
 		begin_batches(tables);
-		count = sql_into(returning, sql, spools);
+		count = insert_rows(relid, into, returning, rest, spools);
 	}
 	PG_CATCH();
 	{
@@ -151,7 +175,7 @@ foreign_require_addresses(Oid relid)
 	{
 		const char *table = relation_qualified(lfirst_oid(cell));
 
-		if (is_postgres_table(lfirst_oid(cell)) &&
+		if (foreign_is_postgres(lfirst_oid(cell)) &&
 		    sql_run(psprintf("SELECT FROM ONLY %s GROUP BY ctid "
 		                     "HAVING pg_catalog.count(*) OPERATOR(pg_catalog.>) 1 LIMIT 1",
 		                     table),

@@ -7,8 +7,12 @@
 /* The foreign tables among a table and its children. */
 extern List *foreign_parts(Oid relid);
 
-/* As sql_into, for an INSERT into a table. Where postgres_fdw has no batch_size, it gets one. */
-extern int64 foreign_insert(Oid relid, Spool *returning, const char *sql, const List *spools);
+/*
+ * As sql_into, for an INSERT of the named columns; the rest is what follows the table's name. With
+ * postgres_fdw, rows go in batches, and the other columns take their remote defaults.
+ */
+extern int64 foreign_insert(Oid relid, const List *columns, Spool *returning, const char *rest,
+                            const List *spools);
 
 /* Refuses to go on if an UPDATE or a DELETE of one row of a table could hit others too. */
 extern void foreign_require_addresses(Oid relid);

@@ -85,14 +85,20 @@ returning_clause(const WriterPlan *plan)
 	return citus_has_table(plan->relid) ? " RETURNING true" : "";
 }
 
-/* The INSERT that reads the writer's spool. */
+/* What follows the table's name in the INSERT that reads the writer's spool. */
+static char *
+insert_clauses(const WriterPlan *plan)
+{
+	return psprintf("(%s) OVERRIDING SYSTEM VALUE SELECT %s FROM winnow_written%s",
+	                identifiers_join(plan->columns),
+	                identifiers_join(desc_names(desc_select(plan->rows, plan->from))),
+	                returning_clause(plan));
+}
+
 static char *
 insert_statement(const WriterPlan *plan)
 {
-	return psprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM winnow_written%s",
-	                relation_qualified(plan->relid), identifiers_join(plan->columns),
-	                identifiers_join(desc_names(desc_select(plan->rows, plan->from))),
-	                returning_clause(plan));
+	return psprintf("INSERT INTO %s %s", relation_qualified(plan->relid), insert_clauses(plan));
 }
 
 /* Would an INSERT do nothing but store, check and index each row, here? */
@@ -495,8 +501,8 @@ writer_close(Writer *writer)
 	if (writer->estate != NULL)
 		end_batches(writer);
 	else if (count > 0)
-		count = foreign_insert(writer->plan.relid, writer->plan.returning,
-		                       insert_statement(&writer->plan), list_make1(writer->spool));
+		count = foreign_insert(writer->plan.relid, writer->plan.columns, writer->plan.returning,
+		                       insert_clauses(&writer->plan), list_make1(writer->spool));
 	spool_free(writer->spool);
 	table_close(writer->table, NoLock);
 	if (writer->indexes != NULL && count > 0)

@@ -7,6 +7,7 @@
 #include "pg/relation.h"
 #include "pg/table.h"
 #include "run/correction/reprocess.h"
+#include "run/in_doubt.h"
 #include "run/input_load.h"
 #include "run/load_strategy.h"
 #include "run/unit.h"
@@ -39,6 +40,7 @@ checked_keys(const SetChecks *checks)
 void
 input_load_begin(Input *input)
 {
+	in_doubt_check(input);
 	input->checks->fates = &input->fates;
 	input->load = (Load){.strategy = load_strategy_choose(input),
 	                     .binding = input->binding,
@@ -51,8 +53,8 @@ input_load_begin(Input *input)
 	                     .spans = sequences_find(input->binding)};
 	if (input->record.strategy != NULL)
 		input->record.strategy = MemoryContextStrdup(
-			input->unit->memory,
-			psprintf("%s; %s", input->record.strategy, load_strategy_describe(input->load.strategy)));
+			input->unit->memory, psprintf("%s; %s", input->record.strategy,
+		                                  load_strategy_describe(input->load.strategy)));
 }
 
 /* Counts the rows that are in the target already, and that no check rejected. */

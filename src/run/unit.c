@@ -10,6 +10,7 @@
 #include "pg/transaction.h"
 #include "run/cluster/cluster.h"
 #include "run/evidence/evidence.h"
+#include "run/in_doubt.h"
 
 #define MAX_TRIES 3
 #define FIRST_BACKOFF_SECONDS 0.1
@@ -208,12 +209,10 @@ try_patiently(Unit *unit)
 	}
 }
 
-/* Executes a unit, and again for as long as a validation asks for that. */
-void
-unit_execute(Unit *unit)
+/* Tries a unit again for as long as a validation asks for that. */
+static void
+try_until_validated(Unit *unit)
 {
-	if (!cluster_arrange(unit))
-		return;
 	for (try_patiently(unit); unit->error != NULL; try_patiently(unit))
 	{
 		ErrorData *error = unit->error;
@@ -228,6 +227,18 @@ unit_execute(Unit *unit)
 		unit->error = error;
 		return;
 	}
+}
+
+void
+unit_execute(Unit *unit)
+{
+	if (!cluster_arrange(unit))
+		return;
+	if (in_doubt_begin(unit))
+		unit->error = run_checkpoint_log(unit->run);
+	if (unit->error == NULL)
+		try_until_validated(unit);
+	in_doubt_end(unit);
 }
 
 /* Ends a unit. */
