@@ -62,19 +62,17 @@ load_direct_mode(const Binding *binding, bool is_empty, bool rows_are_unseen)
 void
 load_direct_begin(Load *load)
 {
-	WriterPlan plan = statement_plan(load);
+	Tally *tally = palloc(sizeof(Tally));
 
-	plan.builds_indexes = load->strategy.mode == DIRECT_BUILD_INDEXES;
-	plan.discarded = load->strategy.mode == DIRECT_DISCARD ? &load->discarded : NULL;
-	load->stream = writer_open(&plan);
+	*tally = tally_begin(load);
+	load->stream = statement_begin(load, tally, true);
 }
 
 /* The target has no key, or lacks this one, so it is a new row. */
 void
 load_direct_put(Load *load, const Chunk *typed, int row)
 {
-	load->sent++;
-	writer_put_row(load->stream, typed, row);
+	statement_put_new(load->stream, typed, row);
 	sequences_note(load->spans, chunk_values(typed, row), chunk_nulls(typed, row));
 }
 
@@ -82,6 +80,12 @@ load_direct_put(Load *load, const Chunk *typed, int row)
 void
 load_direct_end(Load *load)
 {
-	load->landed = writer_close(load->stream);
+	Tally *tally = load->stream->tally;
+
+	statement_end(load->stream);
 	load->stream = NULL;
+	load->sent = tally->inserts;
+	load->landed = tally->inserted;
+	load->discarded = tally->discarded;
+	tally_tell(tally, load);
 }

@@ -121,24 +121,34 @@ may_truncate(const Target *target, Oid relid, const SqlResult *keys)
 }
 
 static int64
-truncate_rows(const Target *target)
+truncate_rows(const Target *target, Oid relid, Spool *changes)
 {
-	SqlResult *rows =
-		sql_run(psprintf("SELECT pg_catalog.count(*) FROM %s", target->relation), NULL);
+	int64 count = sql_into(changes,
+	                       psprintf("SELECT %s FROM %s AS t",
+	                                changes ? changes_columns(relid, NULL, "t.*", NULL) : "",
+	                                target->relation),
+	                       NIL);
 
 	sql_run(psprintf("TRUNCATE %s", target->relation), NULL);
-	return sql_int(rows, 0, "count");
+	return count;
+}
+
+static char *
+delete_statement(const Target *target, Oid relid, const Spool *changes)
+{
+	return psprintf("DELETE FROM %s AS t%s%s", target->relation, changes ? " RETURNING " : "",
+	                changes ? changes_columns(relid, NULL, "t.*", NULL) : "");
 }
 
 /* A trigger may keep a row. To tell that from another session's new row, other writers must wait.
  */
 static int64
-delete_under_triggers(const Target *target, Oid relid)
+delete_under_triggers(const Target *target, Oid relid, Spool *changes)
 {
 	int64 deleted;
 
 	LockRelationOid(relid, ShareRowExclusiveLock);
-	deleted = sql_into(NULL, psprintf("DELETE FROM %s", target->relation), NIL);
+	deleted = sql_into(changes, delete_statement(target, relid, changes), NIL);
 	if (table_shows_all_rows(relid, NIL) && !table_is_empty(relid))
 		ereport(ERROR, errcode(ERRCODE_TRIGGERED_ACTION_EXCEPTION),
 		        errmsg("%s still has rows after it was emptied", target->relation),
@@ -147,7 +157,7 @@ delete_under_triggers(const Target *target, Oid relid)
 }
 
 Emptied *
-load_empty(const Target *target)
+load_empty(const Target *target, bool keeps_rows)
 {
 	Oid relid = target_relation(target, RowExclusiveLock);
 	Emptied *emptied = palloc(sizeof(Emptied));
@@ -169,15 +179,35 @@ load_empty(const Target *target)
 	require_unread(target, relid);
 	if (target->max_rejects == NULL)
 		emptied->keys = spool_keys(target, relid);
+	if (keeps_rows && changes_can_be_seen(relid))
+		emptied->changes = changes_create(relid);
 	if (truncates)
-		emptied->removed = truncate_rows(target);
+		emptied->removed = truncate_rows(target, relid, emptied->changes);
 	else if (table_has_reactions(relid))
-		emptied->removed = delete_under_triggers(target, relid);
+		emptied->removed = delete_under_triggers(target, relid, emptied->changes);
 	else if (unreferenced)
-		emptied->removed = foreign_keys_skip_delete(target->relation);
+		emptied->removed = foreign_keys_skip_delete(
+			emptied->changes, delete_statement(target, relid, emptied->changes));
 	else
-		emptied->removed = sql_into(NULL, psprintf("DELETE FROM %s", target->relation), NIL);
+		emptied->removed =
+			sql_into(emptied->changes, delete_statement(target, relid, emptied->changes), NIL);
 	return emptied;
+}
+
+void
+emptied_tell(const Emptied *emptied, const List *listeners)
+{
+	if (emptied->changes != NULL)
+		changes_tell(emptied->changes, listeners, NULL);
+	else
+		listeners_miss(listeners, emptied->removed);
+}
+
+void
+emptied_free(Emptied *emptied)
+{
+	spool_free(emptied->keys);
+	spool_free(emptied->changes);
 }
 
 /* Notes the first of a query's rows, by their numbers. */

@@ -61,7 +61,7 @@ static void
 write_spool(Slice *slice, bool changed, bool new)
 {
 	const Load *load = slice->loader->load;
-	Statement statement = statement_begin(load, &slice->tally);
+	Statement *statement = statement_begin(load, &slice->tally, false);
 	const TupleTableSlot *row;
 	int64 passed = 0;
 
@@ -71,24 +71,24 @@ write_spool(Slice *slice, bool changed, bool new)
 			progress_add(CHUNK_ROWS);
 		if (is_wanted(load, row) &&
 		    (rowset_has(load->fates->changed, typed_row_number(row)) ? changed : new))
-			statement_put(&statement, row->tts_values, row->tts_isnull);
-		if (new && slice->loader->may_split && statement.nrows == STATEMENT_ROWS)
+			statement_put(statement, row->tts_values, row->tts_isnull);
+		if (new && slice->loader->may_split && statement->nrows == STATEMENT_ROWS)
 		{
-			statement_end(&statement);
-			statement = statement_begin(load, &slice->tally);
+			statement_end(statement);
+			statement = statement_begin(load, &slice->tally, false);
 		}
 	}
-	statement_end(&statement);
+	statement_end(statement);
 }
 
 static void
 write_chunk(Slice *slice)
 {
-	Statement statement = statement_begin(slice->loader->load, &slice->tally);
+	Statement *statement = statement_begin(slice->loader->load, &slice->tally, false);
 
 	for (int i = slice->first; i < slice->end; i++)
-		statement_put(&statement, chunk_values(slice->chunk, i), chunk_nulls(slice->chunk, i));
-	statement_end(&statement);
+		statement_put(statement, chunk_values(slice->chunk, i), chunk_nulls(slice->chunk, i));
+	statement_end(statement);
 }
 
 static void
@@ -130,11 +130,11 @@ write_slice(void *arg)
 	return true;
 }
 
-/* Might an error come from asking for the place of a row that a policy hides? */
+/* Might an error come from asking for a row that a policy hides? */
 static bool
 may_be_hidden(const Load *load, const ErrorData *error)
 {
-	return load->places != NULL && !load->is_blind &&
+	return (load->places != NULL || load->listeners != NIL) && !load->is_blind &&
 	       error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE &&
 	       check_enable_rls(load->binding->relid, InvalidOid, false) == RLS_ENABLED;
 }
@@ -336,7 +336,7 @@ load_spooled(Load *load)
 	                 .refers_to_itself = table_references(relid, relid),
 	                 .deferred =
 	                     InSecurityRestrictedOperation() ? NULL : deferred_constraints(table)};
-	Tally sum = {.keys = load->loaded, .places = load->places};
+	Tally sum = {.keys = load->loaded, .places = load->places, .changes = load->listeners ? changes_create(relid) : NULL};
 	RowCounter counter = row_counter_start(relid);
 	Snapshot before = snapshot_take();
 
@@ -351,6 +351,7 @@ load_spooled(Load *load)
 	write_all(&loader, &sum);
 	if (loader.was_deferred)
 		set_timing(&loader, "DEFERRED");
+	tally_tell(&sum, load);
 	load->unfollowed = sum.inserts - (load->places ? load->places->count : 0);
 	load->merged = sum.updates;
 

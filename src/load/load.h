@@ -5,6 +5,7 @@
 #include "catalog/binding.h"
 #include "catalog/sequence.h"
 #include "ledger/fates.h"
+#include "load/change.h"
 #include "pg/digest.h"
 #include "pg/spool.h"
 
@@ -30,6 +31,8 @@ typedef struct Load
 	Spool *rows; /* the deferred ones, typed: the target's columns in their places, and _row last */
 	Fates *fates;
 	Spool *loaded;      /* if given, takes the key of each row that is written */
+	List *listeners;    /* of ChangeListener */
+	int label_column;   /* a text in the typed row that they hear with an insert, or -1 */
 	List *checked_keys; /* the foreign keys, by OID, whose parents have been found and locked */
 	bool updates_first; /* as a new row takes a unique value that a changed one gives up */
 
@@ -38,8 +41,8 @@ typedef struct Load
 	void *spread_arg;
 
 	/* While it loads. */
-	List *spans;           /* of Extent */
-	struct Writer *stream; /* while rows go direct */
+	List *spans;              /* of Extent */
+	struct Statement *stream; /* while rows go direct */
 	Spool *places;     /* of the inserted rows, where their keys may not find them; see stray.c */
 	Digester *of_rest; /* for the places */
 	bool is_blind;     /* a policy hides a row, so no more places are asked for */
@@ -95,11 +98,14 @@ typedef struct Emptied
 {
 	const char *target;
 	int64 removed;
-	Spool *keys; /* of those rows, if they are needed and known; the caller frees it */
+	Spool *keys;    /* of those rows, if they are needed and known */
+	Spool *changes; /* the rows themselves, if they were kept for listeners */
 } Emptied;
 
 /* It never cascades. Unless the target is exclusive, readers see the old rows until the commit. */
-extern Emptied *load_empty(const Target *target);
+extern Emptied *load_empty(const Target *target, bool keeps_rows);
+extern void emptied_tell(const Emptied *emptied, const List *listeners);
+extern void emptied_free(Emptied *emptied);
 
 /* Why a rejected row may have taken its older version out of the table, or NULL. */
 extern const char *load_why_loses_rows(const Emptied *emptied, const Binding *binding, Spool *rows,

@@ -4,6 +4,7 @@
 #include "utils/builtins.h"
 
 #include "load/statement.h"
+#include "load/update.h"
 #include "pg/relation.h"
 #include "pg/text.h"
 

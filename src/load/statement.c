@@ -2,11 +2,9 @@
 #include "postgres.h"
 
 #include "load/statement.h"
+#include "load/update.h"
 #include "pg/citus.h"
-#include "pg/clause.h"
-#include "pg/foreign.h"
 #include "pg/relation.h"
-#include "pg/text.h"
 
 /* An empty spool like another, if there is one. */
 static Spool *
@@ -24,15 +22,17 @@ spool_drain(Spool *spool, Spool *into)
 	spool_free(spool);
 }
 
-/* Starts a tally. */
 Tally
 tally_begin(const Load *load)
 {
+	bool is_heard =
+		load->listeners != NIL && !load->is_blind && changes_can_be_seen(load->binding->relid);
+
 	return (Tally){.keys = spool_like(load->loaded),
-	               .places = load->is_blind ? NULL : spool_like(load->places)};
+	               .places = load->is_blind ? NULL : spool_like(load->places),
+	               .changes = is_heard ? changes_create(load->binding->relid) : NULL};
 }
 
-/* Ends a tally. */
 void
 tally_end(Tally *tally, Tally *sum)
 {
@@ -42,194 +42,239 @@ tally_end(Tally *tally, Tally *sum)
 		sum->inserted += tally->inserted;
 		sum->updates += tally->updates;
 		sum->updated += tally->updated;
+		sum->missed += tally->missed;
 	}
 	spool_drain(tally->keys, sum ? sum->keys : NULL);
 	spool_drain(tally->places, sum ? sum->places : NULL);
+	spool_drain(tally->changes, sum ? sum->changes : NULL);
 }
 
-WriterPlan
-statement_plan(const Load *load)
+void
+tally_tell(Tally *sum, const Load *load)
+{
+	if (sum->changes != NULL)
+		changes_tell(sum->changes, load->listeners, load->binding->source);
+	listeners_miss(load->listeners, sum->missed);
+	spool_free(sum->changes);
+}
+
+/* What the INSERT must return for a tally; NULL if nothing. */
+static TupleDesc
+returned_columns(const Load *load, const Tally *tally)
+{
+	TupleDesc columns = load->binding->columns;
+	TupleDesc desc = tally->keys ? tally->keys->desc : NULL;
+
+	if (tally->changes != NULL)
+		desc = desc_select(columns, desc_all(columns));
+	if (tally->places == NULL)
+		return desc;
+	return desc_append(desc_append(desc ? desc : CreateTemplateTupleDesc(0), "tableoid", OIDOID),
+	                   "ctid", TIDOID);
+}
+
+static TupleDesc
+sent_columns(const Tally *tally)
+{
+	TupleDesc places = tally->places ? tally->places->desc : NULL;
+
+	return desc_append(places
+	                       ? desc_select(places, list_truncate(desc_all(places), places->natts - 2))
+	                       : desc_of(ROW_NUMBER, INT8OID, NULL),
+	                   "label", TEXTOID);
+}
+
+static void
+tell_at_once(void *arg, RowImage row)
+{
+	const Statement *statement = arg;
+
+	listeners_tell(statement->load->listeners,
+	               &(RowChange){CHANGE_INSERT, statement->load->binding->source, statement->row,
+	                            .new = row, .label = statement->label});
+}
+
+Statement *
+statement_begin(const Load *load, Tally *tally, bool is_direct)
 {
 	const Binding *binding = load->binding;
+	Statement *statement = palloc(sizeof(Statement));
+	TupleDesc returned = returned_columns(load, tally);
+	DirectMode mode = is_direct ? load->strategy.mode : DIRECT_WRITE;
+	WriterPlan plan = {.relid = binding->relid,
+	                   .rows = load->rows->desc,
+	                   .from = binding->supplied,
+	                   .columns = binding_column_names(binding),
+	                   .returning = returned ? spool_create("winnow_returned", returned) : NULL,
+	                   .completed = is_direct && tally->changes != NULL ? tell_at_once : NULL,
+	                   .completed_arg = statement,
+	                   .checked_keys = load->checked_keys,
+	                   .builds_indexes = mode == DIRECT_BUILD_INDEXES,
+	                   .discarded = mode == DIRECT_DISCARD ? &tally->discarded : NULL};
 
-	return (WriterPlan){.relid = binding->relid,
-	                    .rows = load->rows->desc,
-	                    .from = binding->supplied,
-	                    .columns = binding_column_names(binding),
-	                    .checked_keys = load->checked_keys};
-}
-
-/* Starts a statement. */
-Statement
-statement_begin(const Load *load, Tally *tally)
-{
-	Statement statement = {.load = load, .tally = tally};
-	WriterPlan plan = statement_plan(load);
-
-	plan.returning = tally->keys;
-	if (tally->places != NULL)
-	{
-		TupleDesc keys = tally->keys ? tally->keys->desc : CreateTemplateTupleDesc(0);
-
-		statement.sent =
-			spool_create("winnow_sent", desc_select(tally->places->desc,
-		                                            list_truncate(desc_all(tally->places->desc),
-		                                                          tally->places->desc->natts - 2)));
-		plan.returning = statement.returned = spool_create(
-			"winnow_returned", desc_append(desc_append(keys, "tableoid", OIDOID), "ctid", TIDOID));
-	}
-	statement.writer = writer_open(&plan);
+	*statement = (Statement){
+		.load = load, .tally = tally, .writer = writer_open(&plan), .returned = plan.returning};
+	if ((tally->places != NULL || tally->changes != NULL) &&
+	    !(plan.completed != NULL && writer_takes_batches(statement->writer)))
+		statement->sent = spool_create("winnow_sent", sent_columns(tally));
 	return statement;
 }
 
-/* Notes an inserted row's key, number and other values. */
+/* Notes a row's number and label. A place also needs its key, and the digest of its other values.
+ */
 static void
 note_sent(const Statement *statement, const Datum *values, const bool *nulls)
 {
-	const List *key = statement->load->binding->key;
+	const List *key = statement->tally->places ? statement->load->binding->key : NIL;
 	TupleTableSlot *sent = statement->sent->slot;
 
-	for (int i = 0; i <= list_length(key); i++)
+	memset(sent->tts_isnull, false, statement->sent->desc->natts);
+	for (int i = 0; i < list_length(key); i++)
 	{
-		int from =
-			i < list_length(key) ? list_nth_int(key, i) : statement->load->rows->desc->natts - 1;
-
-		sent->tts_values[i] = values[from];
-		sent->tts_isnull[i] = nulls[from];
+		sent->tts_values[i] = values[list_nth_int(key, i)];
+		sent->tts_isnull[i] = nulls[list_nth_int(key, i)];
 	}
-	sent->tts_values[list_length(key) + 1] = digest_row(statement->load->of_rest, values, nulls);
-	sent->tts_isnull[list_length(key) + 1] = false;
+	sent->tts_values[list_length(key)] = Int64GetDatum(statement->row);
+	if (statement->tally->places != NULL)
+		sent->tts_values[list_length(key) + 1] =
+			digest_row(statement->load->of_rest, values, nulls);
+	sent->tts_values[statement->sent->desc->natts - 1] = PointerGetDatum(statement->label);
+	sent->tts_isnull[statement->sent->desc->natts - 1] = statement->label == NULL;
 	spool_put(statement->sent, sent->tts_values, sent->tts_isnull);
 }
 
-/* Adds a typed row. */
+static void
+note_insert(Statement *statement, const Datum *values, const bool *nulls)
+{
+	statement->row = DatumGetInt64(values[statement->load->rows->desc->natts - 1]);
+	statement->label = change_label(values, nulls, statement->load->label_column);
+	statement->tally->inserts++;
+	if (statement->sent != NULL)
+		note_sent(statement, values, nulls);
+}
+
+void
+statement_put_new(Statement *statement, const Chunk *typed, int row)
+{
+	statement->nrows++;
+	note_insert(statement, chunk_values(typed, row), chunk_nulls(typed, row));
+	writer_put_row(statement->writer, typed, row);
+}
+
 void
 statement_put(Statement *statement, const Datum *values, const bool *nulls)
 {
 	const Load *load = statement->load;
-	ListCell *cell;
 
 	statement->nrows++;
 	if (!rowset_has(load->fates->changed, DatumGetInt64(values[load->rows->desc->natts - 1])))
 	{
-		statement->tally->inserts++;
+		note_insert(statement, values, nulls);
 		writer_put(statement->writer, values, nulls);
-		if (statement->sent != NULL)
-			note_sent(statement, values, nulls);
 		return;
 	}
 	if (statement->changed == NULL)
 		statement->changed = spool_create("winnow_changed", load->rows->desc);
-	foreach (cell, load->binding->key)
-		statement->changes_null_key = statement->changes_null_key || nulls[lfirst_int(cell)];
+	statement->changes_null_key =
+		statement->changes_null_key || key_has_null(load->binding->key, nulls);
 	statement->tally->updates++;
 	spool_put(statement->changed, values, nulls);
 }
 
+static void
+add_place(Spool *places, const TupleTableSlot *sent, const TupleTableSlot *returned)
+{
+	TupleTableSlot *place = places->slot;
+	int nsent = sent->tts_nvalid - 1;
+
+	memcpy(place->tts_values, sent->tts_values, sizeof(Datum) * nsent);
+	memcpy(place->tts_isnull, sent->tts_isnull, sizeof(bool) * nsent);
+	memcpy(place->tts_values + nsent, returned->tts_values + returned->tts_nvalid - 2,
+	       sizeof(Datum) * 2);
+	memset(place->tts_isnull + nsent, false, sizeof(bool) * 2);
+	spool_put(places, place->tts_values, place->tts_isnull);
+}
+
+/* For each column of a row type, its position among the returned ones, or -1. */
+static int *
+find_returned(TupleDesc desc, TupleDesc returned)
+{
+	int *from = palloc(sizeof(int) * desc->natts);
+
+	for (int i = 0; i < desc->natts; i++)
+		from[i] =
+			TupleDescAttr(desc, i)->attisdropped ? -1 : desc_find(returned, desc_name(desc, i));
+	return from;
+}
+
+static RowImage
+pick(const TupleTableSlot *row, const int *from, int count, Datum *values, bool *nulls)
+{
+	for (int i = 0; i < count; i++)
+	{
+		nulls[i] = from[i] < 0 || row->tts_isnull[from[i]];
+		values[i] = nulls[i] ? 0 : row->tts_values[from[i]];
+	}
+	return (RowImage){values, nulls};
+}
+
 /*
- * Gives the tally what the INSERT returned. That has the rows in their order, so unless a trigger
- * kept one back, each place is that of the row which was sent at the same turn.
+ * Gives the tally what the INSERT returned. That has the rows in their order, but on Citus; so
+ * unless a trigger kept one back, each is the row that was sent at the same turn.
  */
 static void
 take_returned(const Statement *statement)
 {
 	const Tally *tally = statement->tally;
-	int nkeys = statement->returned->desc->natts - 2;
-	int nsent = statement->sent->desc->natts;
-	TupleTableSlot *place = tally->places->slot;
+	const Binding *binding = statement->load->binding;
+	Spool *returned = statement->returned;
+	bool is_paired = statement->sent != NULL && statement->sent->count == returned->count &&
+	                 !citus_has_table(binding->relid);
+	const int *keys = tally->keys ? find_returned(tally->keys->desc, returned->desc) : NULL;
+	const int *columns = find_returned(binding->columns, returned->desc);
+	int number = tally->places ? list_length(binding->key) : 0;
+	Datum values[MaxTupleAttributeNumber];
+	bool nulls[MaxTupleAttributeNumber];
 	const TupleTableSlot *row;
 
-	while ((row = spool_next(statement->returned)) != NULL)
+	while ((row = spool_next(returned)) != NULL)
 	{
-		if (tally->keys != NULL)
-			spool_put(tally->keys, row->tts_values, row->tts_isnull);
-		if (statement->returned->count != statement->sent->count)
-			continue;
-		spool_next(statement->sent);
-		memcpy(place->tts_values, statement->sent->slot->tts_values, sizeof(Datum) * nsent);
-		memcpy(place->tts_isnull, statement->sent->slot->tts_isnull, sizeof(bool) * nsent);
-		memcpy(place->tts_values + nsent, row->tts_values + nkeys, sizeof(Datum) * 2);
-		memset(place->tts_isnull + nsent, false, sizeof(bool) * 2);
-		spool_put(tally->places, place->tts_values, place->tts_isnull);
+		const TupleTableSlot *sent = is_paired ? spool_next(statement->sent) : NULL;
+
+		if (keys != NULL)
+		{
+			pick(row, keys, tally->keys->desc->natts, values, nulls);
+			spool_put(tally->keys, values, nulls);
+		}
+		if (tally->changes != NULL)
+			changes_add_insert(
+				tally->changes, sent ? DatumGetInt64(sent->tts_values[number]) : 0,
+				binding->columns, pick(row, columns, binding->columns->natts, values, nulls),
+				sent ? change_label(sent->tts_values, sent->tts_isnull, sent->tts_nvalid - 1)
+					 : NULL);
+		if (tally->places != NULL && sent != NULL)
+			add_place(tally->places, sent, row);
 	}
-	spool_free(statement->returned);
-	spool_free(statement->sent);
 }
 
-/* The supplied columns outside the key that are identities which an UPDATE cannot set. */
-List *
-fixed_identities(const Binding *binding)
-{
-	List *fixed = NIL;
-	ListCell *cell;
-
-	foreach (cell, list_difference_int(binding->supplied, binding->key))
-		if (TupleDescAttr(binding->columns, lfirst_int(cell))->attidentity ==
-		    ATTRIBUTE_IDENTITY_ALWAYS)
-			fixed = lappend_int(fixed, lfirst_int(cell));
-	return fixed;
-}
-
-/* The UPDATE of the changed rows. */
-static char *
-update_statement(const Statement *statement)
-{
-	const Binding *binding = statement->load->binding;
-	const Spool *keys = statement->tally->keys;
-	List *set = list_difference_int(list_difference_int(binding->supplied, binding->key),
-	                                fixed_identities(binding));
-
-	if (set == NIL)
-		set = binding->key;
-	return psprintf(
-		"UPDATE %s AS t SET %s FROM winnow_changed AS r WHERE %s%s",
-		binding->source->target->relation,
-		clause_assign(clause_columns(NULL, binding->columns, set),
-	                  clause_columns("r", statement->changed->desc, set)),
-		binding_same_key(binding, statement->changed->desc, statement->changes_null_key),
-		clause_returning("t", keys ? keys->desc : NULL));
-}
-
-/* A row that was matched a moment ago may have been deleted since. The next try inserts it. */
-static void
-require_still_there(const Statement *statement)
-{
-	const Binding *binding = statement->load->binding;
-	const char *table = binding->source->target->relation;
-	const char *same =
-		binding_same_key(binding, statement->changed->desc, statement->changes_null_key);
-
-	if (sql_run_over(psprintf("SELECT FROM winnow_changed AS r WHERE NOT EXISTS "
-	                          "(SELECT FROM %s AS t WHERE %s) LIMIT 1",
-	                          citus_lookup(binding->relid, table, "t", "winnow_changed AS r", same),
-	                          same),
-	                 NULL, list_make1(statement->changed))
-	        ->nrows > 0)
-		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-		        errmsg("a row of %s was deleted while it was being merged", table));
-}
-
-/* Writes the rows. */
 void
 statement_end(Statement *statement)
 {
 	Tally *tally = statement->tally;
-	int64 updated;
+	int64 sent = statement->nrows - (statement->changed ? statement->changed->count : 0);
+	int64 inserted = writer_close(statement->writer);
+	int64 updated = 0;
 
-	tally->inserted += writer_close(statement->writer);
 	if (statement->returned != NULL)
 		take_returned(statement);
-	if (statement->changed == NULL)
-		return;
-	foreign_require_addresses(statement->load->binding->relid);
-	updated = sql_into(tally->keys, update_statement(statement), list_make1(statement->changed));
-	if (updated > statement->changed->count)
-		ereport(ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
-		        errmsg("several rows of %s have the key of one row that is to be merged",
-		               statement->load->binding->source->target->relation),
-		        errhint("Remove the repeats from the table, or register a key that is unique."));
-	if (updated < statement->changed->count)
-		require_still_there(statement);
+	if (statement->changed != NULL)
+		updated = update_rows(statement->load->binding, statement->changed,
+		                      statement->changes_null_key, tally->keys, tally->changes);
+	tally->inserted += inserted;
 	tally->updated += updated;
+	tally->missed += tally->changes ? sent - inserted : statement->nrows;
 	spool_free(statement->changed);
+	spool_free(statement->returned);
+	spool_free(statement->sent);
+	pfree(statement);
 }

@@ -1,5 +1,4 @@
-/*
- * Some rows written to the target together: the new ones inserted, then the changed ones updated.
+/* Some rows written to the target together: the new ones inserted, then the changed ones updated.
  */
 #ifndef WINNOW_STATEMENT_H
 #define WINNOW_STATEMENT_H
@@ -14,8 +13,11 @@ typedef struct Tally
 	int64 inserted;
 	int64 updates;
 	int64 updated;
+	int64 missed; /* the rows that listeners cannot be told of */
+	int64 discarded;
 	Spool *keys;
 	Spool *places;
+	Spool *changes;
 } Tally;
 
 typedef struct Statement
@@ -23,8 +25,11 @@ typedef struct Statement
 	const Load *load;
 	Tally *tally;
 	Writer *writer;
-	Spool *sent;     /* if the tally takes places: each inserted row's key, number and digest */
-	Spool *returned; /* and then the tally's keys, if any, and the row's place */
+	Spool *returned; /* the columns that the tally needs of each inserted row, and then its place */
+	Spool *sent; /* beside those: its number or, for a place, its key, number and digest; and its
+	                label */
+	int64 row;   /* the number of the row that is being put */
+	const text *label;
 	Spool *changed;
 	bool changes_null_key;
 	int64 nrows;
@@ -35,12 +40,14 @@ extern Tally tally_begin(const Load *load);
 /* Frees a tally, first adding it to a sum if one is given. */
 extern void tally_end(Tally *tally, Tally *sum);
 
-extern WriterPlan statement_plan(const Load *load);
-extern Statement statement_begin(const Load *load, Tally *tally);
-extern void statement_put(Statement *statement, const Datum *values, const bool *nulls);
-extern void statement_end(Statement *statement);
+/* Tells the listeners of the changes in a sum that is kept, and frees them. */
+extern void tally_tell(Tally *sum, const Load *load);
 
-extern List *fixed_identities(const Binding *binding);
+/* A direct statement is never taken back alone, so it tells of its rows at once where it can. */
+extern Statement *statement_begin(const Load *load, Tally *tally, bool is_direct);
+extern void statement_put(Statement *statement, const Datum *values, const bool *nulls);
+extern void statement_put_new(Statement *statement, const Chunk *typed, int row);
+extern void statement_end(Statement *statement);
 
 extern void refusal_report(const Load *load, const ErrorData *error, int64 row);
 

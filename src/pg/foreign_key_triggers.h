@@ -5,12 +5,14 @@
 #ifndef WINNOW_FOREIGN_KEY_TRIGGERS_H
 #define WINNOW_FOREIGN_KEY_TRIGGERS_H
 
+#include "pg/spool.h"
+
 #include "nodes/execnodes.h"
 
 /* Leaves out, in one statement, the checks of inserted rows by some constraints, given by OID. */
 extern void foreign_keys_skip_inserts(ResultRelInfo *result, const List *constraints);
 
-/* Deletes all rows of a table that nothing refers to, and that has no other triggers. */
-extern int64 foreign_keys_skip_delete(const char *table);
+/* Runs a DELETE, as sql_into does, on a table that nothing refers to and that has no other triggers. */
+extern int64 foreign_keys_skip_delete(Spool *returned, const char *sql);
 
 #endif

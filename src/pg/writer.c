@@ -250,6 +250,12 @@ writer_open(const WriterPlan *plan)
 	return writer;
 }
 
+bool
+writer_takes_batches(const Writer *writer)
+{
+	return writer->estate != NULL;
+}
+
 /* Has the WAL writer flush as the rows go in, or this process would wait at each segment's end. */
 static void
 wake_wal_writer(Writer *writer)
@@ -406,9 +412,11 @@ add_to_batch(Writer *writer, const Datum *values, const bool *nulls, HeapTuple f
 	Destination *destination = complete_row(writer, values, nulls);
 	HeapTuple tuple = formed;
 
-	if (writer->returned != NULL)
+	if (writer->returned != NULL && writer->plan.completed == NULL)
 		return_row(writer);
 	MemoryContextSwitchTo(writer->batch_memory);
+	if (writer->plan.completed != NULL)
+		writer->plan.completed(writer->plan.completed_arg, (RowImage){row->tts_values, row->tts_isnull});
 	if (formed == NULL || memcmp(nulls, row->tts_isnull, writer->formed_width) != 0)
 		tuple = heap_form_tuple(row->tts_tupleDescriptor, row->tts_values, row->tts_isnull);
 	/* A longer row might be too long for its page, or for an index. */

@@ -16,6 +16,8 @@ typedef struct WriterPlan
 	Spool *returning; /* if given, takes the new rows' columns of its names */
 
 	/* These hold only for a table that takes batches. */
+	void (*completed)(void *arg, RowImage row); /* if given, takes each row, and none is returned */
+	void *completed_arg;
 	List *checked_keys; /* foreign keys, by OID, whose parents have been found and locked */
 	bool
 		builds_indexes; /* after the rows; the table must be empty, and readers may be locked out */
@@ -27,6 +29,7 @@ extern WriterPlan writer_plan_by_name(Oid relid, TupleDesc rows);
 
 /* As the current user, with the table's defaults, constraints, triggers and policies. */
 extern Writer *writer_open(const WriterPlan *plan);
+extern bool writer_takes_batches(const Writer *writer);
 extern void writer_put(Writer *writer, const Datum *values, const bool *nulls);
 extern void writer_put_args(Writer *writer, const SqlArg *row);
 extern void writer_put_row(Writer *writer, const Chunk *chunk, int row);

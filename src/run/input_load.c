@@ -47,6 +47,8 @@ input_load_begin(Input *input)
 	                     .rows = input->typed,
 	                     .fates = &input->fates,
 	                     .loaded = input->unit->target_bench->loaded,
+	                     .listeners = list_copy(input->unit->listeners),
+	                     .label_column = -1,
 	                     .checked_keys = checked_keys(input->checks),
 	                     .spread = spread_rejects,
 	                     .spread_arg = input->checks,

@@ -244,12 +244,12 @@ empty_and_run(void *arg)
 			ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 			        errmsg("target \"%s\" is already being run or changed", target->name));
 		persona = unit_enter_source(target, NULL);
-		area->enclosure->emptied = lappend(area->enclosure->emptied, load_empty(target));
+		area->enclosure->emptied = lappend(area->enclosure->emptied, load_empty(target, true));
 		persona_leave(persona);
 	}
 	run_targets(area);
 	foreach (cell, area->enclosure->emptied)
-		spool_free(((Emptied *) lfirst(cell))->keys);
+		emptied_free(lfirst(cell));
 	area->enclosure->emptied = NIL;
 	if (run_is_going(area) && !area->worked && !area->flawed)
 		return false;

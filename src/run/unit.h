@@ -41,6 +41,7 @@ typedef struct Unit
 	bool found_empty;   /* the target had no rows; known only where it has totals */
 	bool is_spread;     /* a stage table of it is on Citus's workers */
 	Emptied *emptied;   /* if it empties its target */
+	List *listeners; /* of ChangeListener, for all its inputs */
 	bool knows_defaulted;
 	Bitmapset *defaulted; /* see load_defaulted_columns */
 	List *target_audits;

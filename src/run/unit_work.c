@@ -324,13 +324,15 @@ load_target(Unit *unit)
 		return;
 	unit->is_pristine = is_pristine(unit);
 	if (unit->empties)
-		unit->emptied = ahead ? ahead : load_empty(unit->target);
+		unit->emptied = ahead ? ahead : load_empty(unit->target, unit->listeners != NIL);
+	if (unit->emptied != NULL)
+		emptied_tell(unit->emptied, unit->listeners);
 	evidence_begin_load(unit);
 	prepare_target_bench(unit, rules);
 	older = older_begin(unit->target);
 	run_inputs(unit);
 	if (unit->emptied != NULL && unit->emptied != ahead)
-		spool_free(unit->emptied->keys);
+		emptied_free(unit->emptied);
 	if (rules != NIL)
 		run_target_rules(unit, rules, older);
 	finish_inputs(unit, older, rules != NIL);
@@ -376,6 +378,7 @@ unit_work(void *arg)
 	cluster_enter(unit);
 	unit->target_bench = NULL;
 	unit->emptied = NULL;
+	unit->listeners = NIL;
 	unit->knows_defaulted = false;
 	snapshot_push();
 	if (unit->replay != NULL)

@@ -1,0 +1,94 @@
+/* An UPDATE or a DELETE of the target's rows that some spooled rows name. */
+#include "postgres.h"
+
+#include "utils/lsyscache.h"
+
+#include "load/change.h"
+#include "load/rewrite.h"
+#include "pg/clause.h"
+#include "pg/foreign.h"
+#include "pg/relation.h"
+#include "pg/sql.h"
+#include "pg/table.h"
+#include "pg/text.h"
+
+/* The statement returns the columns of a change, and then the keys. */
+#define CHANGE_COLUMNS 4
+
+/* The rows, each with the table's row that it names. That is locked, so it cannot change any more.
+ */
+static Spool *
+spool_with_old(const Rewrite *rewrite)
+{
+	const char *table = relation_qualified(rewrite->relid);
+	const char *name = rewrite->rows->name;
+
+	return sql_spool(name,
+	                 psprintf("SELECT r.*, t.*::%s AS _old FROM %s AS r JOIN %s AS t ON %s%s",
+	                          clause_type(get_rel_type_id(rewrite->relid)), name, table,
+	                          rewrite->condition,
+	                          table_has_versions(rewrite->relid) ? " FOR NO KEY UPDATE OF t" : ""),
+	                 list_make1(rewrite->rows));
+}
+
+static char *
+returning(const Rewrite *rewrite)
+{
+	bool deletes = rewrite->assignments == NULL;
+	const Spool *keys = rewrite->keys;
+	char *changes = rewrite->changes
+	                    ? changes_columns(rewrite->relid, "r._row", deletes ? "t.*" : "r._old",
+	                                      deletes ? NULL : "t.*")
+	                    : "r._row, false, false, false";
+
+	if (keys == NULL && rewrite->changes == NULL && rewrite->numbers == NULL)
+		return "";
+	return psprintf(
+		" RETURNING %s",
+		strings_join(
+			lcons(changes, keys ? clause_columns("t", keys->desc, desc_all(keys->desc)) : NIL),
+			", "));
+}
+
+static void
+hand_out(const Rewrite *rewrite, const TupleTableSlot *row)
+{
+	if (rewrite->numbers != NULL)
+		spool_put(rewrite->numbers, row->tts_values, row->tts_isnull);
+	if (rewrite->changes != NULL)
+		spool_put(rewrite->changes, row->tts_values, row->tts_isnull);
+	if (rewrite->keys != NULL)
+		spool_put(rewrite->keys, row->tts_values + CHANGE_COLUMNS,
+		          row->tts_isnull + CHANGE_COLUMNS);
+}
+
+int64
+rewrite_rows(const Rewrite *rewrite)
+{
+	const char *table = relation_qualified(rewrite->relid);
+	Spool *rows =
+		rewrite->changes && rewrite->assignments ? spool_with_old(rewrite) : rewrite->rows;
+	const char *returned = returning(rewrite);
+	const char *sql = rewrite->assignments
+	                      ? psprintf("UPDATE %s AS t SET %s FROM %s AS r WHERE %s%s", table,
+	                                 rewrite->assignments, rows->name, rewrite->condition, returned)
+	                      : psprintf("DELETE FROM %s AS t USING %s AS r WHERE %s%s", table,
+	                                 rows->name, rewrite->condition, returned);
+	Spool *written = NULL;
+	int64 count;
+
+	foreign_require_addresses(rewrite->relid);
+	if (*returned == '\0')
+		count = sql_into(NULL, sql, list_make1(rows));
+	else
+	{
+		written = sql_spool("winnow_rewritten", sql, list_make1(rows));
+		count = written->count;
+	}
+	while (written != NULL && spool_next(written) != NULL)
+		hand_out(rewrite, written->slot);
+	spool_free(written);
+	if (rows != rewrite->rows)
+		spool_free(rows);
+	return count;
+}
