@@ -9,7 +9,7 @@
 #include "pg/compat.h"
 #include "pipeline/observer.h"
 #include "pipeline/transform.h"
-#include "run/pass/unmapped.h"
+#include "pipeline/unmapped.h"
 
 /* The server moves no value of this size or less out of its row. */
 #define LARGEST_INLINE MAXALIGN(TOAST_POINTER_SIZE)

@@ -9,6 +9,7 @@
 #include "pg/text.h"
 #include "pipeline/strategy.h"
 #include "run/cluster/cluster.h"
+#include "run/load_strategy.h"
 #include "run/request.h"
 #include "run/unit.h"
 
@@ -49,8 +50,7 @@ explain_rules(FunctionCallInfo fcinfo, const Target *target, const Source *sourc
 	RulePlan *plan = plan_rules(bench, rules_get(target, source), NIL, CurrentMemoryContext);
 	Push *push =
 		source ? push_create(plan, bench, NIL, AccessShareLock, CurrentMemoryContext) : NULL;
-	const List *strategies = plan_strategies(
-		plan, push, max_parallel_workers_per_gather > 0);
+	const List *strategies = plan_strategies(plan, push, max_parallel_workers_per_gather > 0);
 	ListCell *cell;
 
 	if (source != NULL || plan->rules != NIL)
@@ -60,7 +60,9 @@ explain_rules(FunctionCallInfo fcinfo, const Target *target, const Source *sourc
 		             strategy_names[list_nth_int(strategies, foreach_current_index(cell))]);
 	if (push != NULL)
 	{
-		explain_step(fcinfo, target, source, &plan->push, strategy_names[llast_int(strategies)]);
+		explain_step(fcinfo, target, source, &plan->push,
+		             psprintf("%s; %s", strategy_names[llast_int(strategies)],
+		                      load_strategy_describe(load_strategy_expected(plan, push))));
 		judge_finish(push->judge);
 	}
 	persona_leave(persona);

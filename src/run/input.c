@@ -6,7 +6,7 @@
 
 #include "catalog/stage.h"
 #include "ledger/progress.h"
-#include "pg/census.h"
+#include "pg/table.h"
 #include "pipeline/strategy.h"
 #include "run/fed.h"
 #include "run/input_load.h"

@@ -160,6 +160,17 @@ prepare_delivery(Rereading *rereading, Intake *intake)
 	move_nothing(delivery->plan);
 }
 
+static bool
+removed_older_rows(const RulePlan *plan)
+{
+	ListCell *cell;
+
+	foreach (cell, plan->rules)
+		if (((const PlannedRule *) lfirst(cell))->effect.vanished_older > 0)
+			return true;
+	return false;
+}
+
 /* Keeps what procedures did only if the delivery is the same, and they removed no row of the
  * target. */
 static bool
@@ -173,24 +184,21 @@ read_delivery(void *arg)
 	PopActiveSnapshot();
 	delivery->again->close(delivery->again);
 	rereading->is_kept =
-		delivery->record.counts.removed == 0 &&
+		!removed_older_rows(delivery->plan) &&
 		strcmp(checksum_text(delivery->evidence->checksum), rereading->checksum) == 0;
 	return rereading->is_kept;
 }
 
-/* Keeps the values for the rejects, the stage for the target's rules, and the table's counts. */
+/* Keeps the values for the rejects, and the stage for the target's rules. */
 static WholeDelivery *
 keep_delivery(const Rereading *rereading, const RowSet *rows, bool keeps_stage)
 {
 	const Input *delivery = &rereading->delivery;
 	WholeDelivery *whole = palloc0(sizeof(WholeDelivery));
-	Counts *counts = &rereading->rejects->record.counts;
 
 	whole->input_id = rereading->input_id;
 	if (rereading->values != NULL)
 		cross_row_values_store(rereading->values, rereading->input_id, rows);
-	counts->inserted += delivery->record.counts.inserted;
-	counts->updated += delivery->record.counts.updated;
 	if (!keeps_stage)
 		return whole;
 	whole->stage = chunk_store_create(CurrentResourceOwner);

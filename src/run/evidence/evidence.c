@@ -1,7 +1,7 @@
 /* Gathering and recording a unit's evidence. */
 #include "postgres.h"
 
-#include "pg/census.h"
+#include "pg/table.h"
 #include "pg/compat.h"
 #include "report/checksum.h"
 #include "report/definitions.h"

@@ -15,7 +15,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "pg/census.h"
+#include "pg/table.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
 #include "pg/text.h"

@@ -3,7 +3,7 @@
 
 #include "access/attmap.h"
 
-#include "pg/census.h"
+#include "pg/table.h"
 #include "pg/relation.h"
 #include "rule/row_view.h"
 #include "run/evidence/tap.h"

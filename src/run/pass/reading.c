@@ -8,7 +8,7 @@
 #include "run/evidence/evidence.h"
 #include "run/evidence/replay.h"
 #include "run/pass/reading.h"
-#include "pg/census.h"
+#include "pg/table.h"
 
 typedef struct Reading
 {

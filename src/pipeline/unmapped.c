@@ -9,7 +9,7 @@
 #include "pg/relation.h"
 #include "pg/rowset.h"
 #include "pg/text.h"
-#include "run/pass/unmapped.h"
+#include "pipeline/unmapped.h"
 #include "value/span.h"
 
 /* How much of a value a finding keeps. The reject has all of it. */
