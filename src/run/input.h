@@ -34,6 +34,7 @@ typedef struct Input
 	Judge *judge;
 	SetChecks *checks;
 	Fates fates;
+	RowSet *written_off; /* the first_reject_id of each standing write-off that applied, or NULL */
 	double expected_rows;
 	int max_workers;
 	bool writes_late; /* its rejects, however many */
