@@ -162,7 +162,7 @@ reprocess_protect_newer(Input *input)
 {
 	Spool *merging;
 
-	if (input->source->target->mode != MODE_MERGE || input->fates.changed->count == 0)
+	if (!mode_merges(input->source->target->mode) || input->fates.changed->count == 0)
 		return;
 	merging = spool_merging(input);
 	store_each(

@@ -73,7 +73,7 @@ take_default(LoadedRow *row, int column, AttrNumber attnum)
 	Datum value = 0;
 
 	table_close(table, NoLock);
-	if (is_generated || row->input->source->target->mode == MODE_MERGE ||
+	if (is_generated || mode_merges(row->input->source->target->mode) ||
 	    contain_mutable_functions(expression))
 		return;
 	if (expression != NULL)
