@@ -204,8 +204,8 @@ binding_create(const Source *source, LOCKMODE lock)
 		if (binding->field_of[column] >= 0)
 			binding->supplied = lappend_int(binding->supplied, column);
 	binding->insert_decides =
-		table->rd_rules != NULL || !triggers_find_columns(table, source->target->mode == MODE_MERGE,
-	                                                      &binding->trigger_columns);
+		table->rd_rules != NULL ||
+		!triggers_find_columns(table, mode_merges(source->target->mode), &binding->trigger_columns);
 	table_close(table, NoLock);
 	return binding;
 }
@@ -233,7 +233,7 @@ binding_choose_key(Binding *binding)
 	follow_key_index(binding, table);
 	if (!equal(list_difference_int(binding->key, binding->trigger_columns), binding->key))
 		binding->insert_decides = true;
-	if (binding->key == NIL && target->mode == MODE_MERGE)
+	if (binding->key == NIL && mode_merges(target->mode))
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("target \"%s\" merges, but source \"%s\" supplies no key to match on",

@@ -58,7 +58,7 @@ older_begin(const Target *target)
 {
 	Older *older;
 
-	if (target->mode != MODE_INSERT && target->mode != MODE_MERGE)
+	if (target->mode != MODE_INSERT && !mode_merges(target->mode))
 		return NULL;
 	older = palloc0(sizeof(Older));
 	older->target = target;

@@ -321,7 +321,7 @@ static void
 match_rows(SetChecks *checks, UniqueKey *key)
 {
 	const Fates *fates = checks->fates;
-	bool merges = checks->binding->source->target->mode == MODE_MERGE;
+	bool merges = mode_merges(checks->binding->source->target->mode);
 	const TupleTableSlot *row;
 
 	if (merges)
@@ -355,7 +355,7 @@ set_match(SetChecks *checks)
 	/*
 	 * An owner who may not read the target can still add to it: its index will refuse a second key.
 	 */
-	if (target->mode != MODE_MERGE && target->key == NIL &&
+	if (!mode_merges(target->mode) && target->key == NIL &&
 	    !table_is_readable(binding->relid, binding->supplied))
 		return;
 	set_strays_rekey(checks);
