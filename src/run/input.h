@@ -39,6 +39,7 @@ typedef struct Input
 	int max_workers;
 	bool writes_late; /* its rejects, however many */
 	Load load;
+	struct KeyRecord *keys; /* for the key map, if the source has a key */
 	struct Recall *recall;
 	RowStream *again;            /* the rows as read, once more */
 	struct WholeDelivery *whole; /* in reprocessing, if its delivery was read again */
