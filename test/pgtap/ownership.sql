@@ -10,6 +10,7 @@ ALTER DEFAULT PRIVILEGES FOR ROLE ownership_owner GRANT SELECT ON TABLES TO owne
 
 SET ROLE ownership_owner;
 CALL t.feed('pay', 'id integer PRIMARY KEY, by_rule text, by_manual text', $$(1, '', ''), ('secret', '', '')$$, 'replace');
+SELECT winnow.alter_target('pay', max_rejects => '1') \gset
 CREATE PROCEDURE sr_pay_src_020_sign_man() LANGUAGE sql AS 'UPDATE st_pay_src SET by_manual = current_user';
 CREATE VIEW tv_pay_010_role_val AS SELECT WHERE current_user <> 'ownership_owner';
 SELECT winnow.add_rule('pay.src', 10, 'who', assign => 'by_rule = current_user'),

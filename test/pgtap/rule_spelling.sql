@@ -14,6 +14,7 @@ DECLARE
     name text := 'case' || nextval('case_number');
 BEGIN
     CALL t.feed(name, definition, input, 'replace');
+    PERFORM winnow.alter_target(name, max_rejects => '100%');
     PERFORM winnow.alter_source(name, 'src', options => options);
     RETURN name;
 END $$;
