@@ -8,10 +8,10 @@
 #include "catalog/stage.h"
 #include "intake/batch_intake.h"
 #include "intake/fault.h"
-#include "intake/file.h"
 #include "pg/attempt.h"
 #include "pg/relation.h"
 #include "pg/text.h"
+#include "value/convert.h"
 #include "value/reader.h"
 
 typedef struct BatchStream
@@ -65,19 +65,20 @@ batch_source(const Source *source, int64 batch_id)
 	return batch_id == 0 ? source : source_for(source, batch_get(batch_id));
 }
 
-/* Opens a batch's file. The source is as it is for that batch. */
-static FileReader *
-open_file(const Source *source, const Batch *batch)
+static FileRequest
+request_for(const Source *source, const Batch *batch)
 {
 	TupleDesc table = relation_columns(target_relation(source->target, AccessShareLock));
-	FileRequest request = {.content.batch_id = batch->id,
+	FileRequest request = {.content = {.batch_id = batch->id, .size = batch->size},
 	                       .name = batch->name,
 	                       .options = read_options(source->options),
+	                       .source = source,
 	                       .columns = source->columns};
 
 	for (int i = 0; i < table->natts; i++)
 	{
-		Oid type = getBaseType(TupleDescAttr(table, i)->atttypid);
+		int32 typmod = TupleDescAttr(table, i)->atttypmod;
+		Oid type = getBaseTypeAndTypmod(TupleDescAttr(table, i)->atttypid, &typmod);
 		char *name = pstrdup(desc_name(table, i));
 
 		if (TupleDescAttr(table, i)->attgenerated != '\0')
@@ -87,7 +88,17 @@ open_file(const Source *source, const Batch *batch)
 			request.likely_json = lappend(request.likely_json, name);
 		else if (type_family(type) == FAMILY_STRING)
 			request.likely_text = lappend(request.likely_text, name);
+		else if (type_is_whole(type, typmod))
+			request.likely_whole = lappend(request.likely_whole, name);
 	}
+	return request;
+}
+
+FileReader *
+batch_open_file(const Source *source, const Batch *batch)
+{
+	FileRequest request = request_for(source, batch);
+
 	return file_open(&request);
 }
 
@@ -98,7 +109,7 @@ batch_reader_open(const Batch *batch, Jsonb **options)
 		source_for(target_source(target_get(batch->target), batch->source), batch);
 
 	*options = source->options;
-	return open_file(source, batch);
+	return batch_open_file(source, batch);
 }
 
 /* Adds the current record to a chunk. Short values get the short header that a table gives them. */
@@ -150,20 +161,76 @@ reject_record(const BatchStream *stream)
 	                           record->code, record->raw, record->problem});
 }
 
+bool
+batch_minds_absent(const Source *source)
+{
+	Absent absent = read_options(source->options)->absent;
+
+	return absent == ABSENT_KEEP || (absent == ABSENT_UNSET && mode_merges(source->target->mode));
+}
+
+void
+batch_note_absent(RowSet **absent, const FileReader *reader, const int *places, int64 row)
+{
+	for (int i = 0; i < list_length(reader->columns) && reader->record.problem == NULL; i++)
+	{
+		if (!reader->record.absent[i])
+			continue;
+		if (absent[places[i]] == NULL)
+		{
+			MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(absent));
+
+			absent[places[i]] = rowset_create();
+			MemoryContextSwitchTo(caller);
+		}
+		rowset_add(absent[places[i]], row);
+	}
+}
+
+static List *
+copy_strings(const List *strings)
+{
+	List *copies = NIL;
+	ListCell *cell;
+
+	foreach (cell, strings)
+		copies = lappend(copies, pstrdup(lfirst(cell)));
+	return copies;
+}
+
+/* Keeps what the reader has skipped so far with the intake, which outlasts the unit. */
+static void
+keep_notices(BatchIntake *intake, const FileReader *reader)
+{
+	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(intake));
+
+	intake->skipped = copy_strings(reader->skipped);
+	intake->notices = copy_strings(reader->notices);
+	if (reader->headers > 0)
+		intake->notices =
+			lappend(intake->notices,
+		            psprintf("skipped %d %s the header", reader->headers,
+		                     reader->headers == 1 ? "line that repeats" : "lines that repeat"));
+	MemoryContextSwitchTo(caller);
+}
+
 /* Fills a chunk with records. */
 static bool
 batch_next(RowStream *self, Chunk *chunk)
 {
 	BatchStream *stream = (BatchStream *) self;
+	RowSet **absent = stream->rejects ? stream->intake->intake.absent : NULL;
 	MemoryContext caller = MemoryContextSwitchTo(stream->memory);
 
 	if (stream->reader == NULL)
-		stream->reader = open_file(stream->intake->intake.source, stream->intake->batch);
+		stream->reader = batch_open_file(stream->intake->intake.source, stream->intake->batch);
 	MemoryContextSwitchTo(chunk->memory);
 	chunk_reset(chunk);
 	while (!chunk_is_full(chunk) && file_next(stream->reader))
 	{
 		stream->count++;
+		if (absent != NULL)
+			batch_note_absent(absent, stream->reader, stream->places, stream->count);
 		if (stream->reader->record.problem == NULL)
 			add_row(stream, chunk);
 		else if (stream->rejects != NULL)
@@ -171,8 +238,8 @@ batch_next(RowStream *self, Chunk *chunk)
 		if (chunk->nrows == 0)
 			chunk_reset(chunk);
 	}
-	if (stream->rejects != NULL)
-		stream->intake->intake.headers = stream->reader->headers;
+	if (stream->rejects != NULL && !chunk_is_full(chunk))
+		keep_notices(stream->intake, stream->reader);
 	MemoryContextSwitchTo(caller);
 	return chunk->nrows > 0;
 }
@@ -181,10 +248,11 @@ batch_next(RowStream *self, Chunk *chunk)
 static void
 batch_close(RowStream *self)
 {
-	const FileReader *reader = ((BatchStream *) self)->reader;
+	BatchStream *stream = (BatchStream *) self;
 
-	if (reader != NULL)
-		window_close(reader->window);
+	if (stream->reader != NULL)
+		file_close(stream->reader);
+	stream->reader = NULL;
 }
 
 /* The place of a source's column among the stage table's, which someone may have altered. */
@@ -201,6 +269,16 @@ stage_place(const Source *source, TupleDesc stage, const char *column)
 	return place;
 }
 
+int *
+batch_stage_places(const Source *source, const FileReader *reader, TupleDesc stage)
+{
+	int *places = palloc(sizeof(int) * list_length(reader->columns));
+
+	for (int i = 0; i < list_length(reader->columns); i++)
+		places[i] = stage_place(source, stage, list_nth(reader->columns, i));
+	return places;
+}
+
 /* Starts reading. */
 static RowStream *
 batch_open(Intake *self, InputRecord *record, Rejects *rejects)
@@ -208,33 +286,26 @@ batch_open(Intake *self, InputRecord *record, Rejects *rejects)
 	BatchIntake *intake = (BatchIntake *) self;
 	BatchStream *stream = palloc(sizeof(BatchStream));
 	BatchStream *again = palloc(sizeof(BatchStream));
-	FileReader *reader = open_file(self->source, intake->batch);
-	MemoryContext caller;
-	ListCell *cell;
+	FileReader *reader = batch_open_file(self->source, intake->batch);
 
 	*stream = (BatchStream){{batch_next, batch_close},
 	                        intake,
 	                        CurrentMemoryContext,
 	                        reader,
-	                        palloc(sizeof(int) * list_length(reader->columns)),
+	                        batch_stage_places(self->source, reader, record->columns),
 	                        record,
 	                        rejects,
 	                        0};
-	foreach (cell, reader->columns)
-		stream->places[foreach_current_index(cell)] =
-			stage_place(self->source, record->columns, lfirst(cell));
 	*again = *stream;
 	again->reader = NULL;
 	again->rejects = NULL;
 	self->again = &again->stream;
 	self->shared_bytes = (double) intake->batch->size;
-
-	caller = MemoryContextSwitchTo(GetMemoryChunkContext(intake));
-	intake->skipped = NIL;
-	foreach (cell, reader->skipped)
-		intake->skipped = lappend(intake->skipped, pstrdup(lfirst(cell)));
-	intake->total = reader->total ? list_make1(pstrdup(reader->total)) : NIL;
-	MemoryContextSwitchTo(caller);
+	self->absent_means = reader->request.options->absent;
+	self->absent = reader->record.absent != NULL && batch_minds_absent(self->source)
+	                   ? palloc0(sizeof(RowSet *) * record->columns->natts)
+	                   : NULL;
+	keep_notices(intake, reader);
 	return &stream->stream;
 }
 
@@ -257,20 +328,24 @@ static bool
 take_columns(void *arg)
 {
 	ColumnSearch *search = arg;
-	FileReader *reader = open_file(source_for(&search->source, search->batch), search->batch);
+	FileRequest request = request_for(source_for(&search->source, search->batch), search->batch);
+	FileReader *reader;
 
+	request.adds_columns = true;
+	reader = file_open(&request);
 	if (list_length(reader->columns) > MAX_SOURCE_COLUMNS)
 		fault_raise((Fault){CODE_BAD_HEADER, 0,
 		                    psprintf("the file has more than %d columns", MAX_SOURCE_COLUMNS),
 		                    NULL});
-	if (reader->columns != NIL)
-		source_set_columns(&search->source, reader->columns);
-	else if (file_next(reader))
+	if (list_length(reader->columns) > list_length(request.columns))
+		source_set_columns(&search->source, copy_strings(reader->columns));
+	else if (reader->columns == NIL && file_next(reader))
 		fault_raise((Fault){CODE_UNREADABLE, reader->record.line,
 		                    psprintf("no record has a key to make a column of%s%s",
 		                             reader->record.problem ? ": " : "",
 		                             reader->record.problem ? reader->record.problem : ""),
 		                    NULL});
+	file_close(reader);
 	return true;
 }
 
@@ -284,4 +359,16 @@ batch_give_columns(Source *source, const Batch *batch)
 	if (error == NULL)
 		*source = search.source;
 	return error;
+}
+
+/* A file that is at fault adds none, and is cancelled when the run comes to read it. */
+void
+batch_add_columns(Source *source, const Batch *batch)
+{
+	ErrorData *error = NULL;
+
+	if (read_options(source_for(source, batch)->options)->extra_columns == EXTRA_ADD)
+		error = batch_give_columns(source, batch);
+	if (error != NULL && fault_of_error(error) == NULL)
+		ReThrowError(error);
 }

@@ -11,9 +11,11 @@
 #include "storage/fd.h"
 #include "utils/memutils.h"
 
+#include "intake/fault.h"
 #include "intake/send.h"
 #include "intake/window.h"
 #include "pg/args.h"
+#include "pg/attempt.h"
 
 /* A file that changed this lately may still be being written. */
 #define DEFAULT_SETTLE_SECONDS 2.0
@@ -112,8 +114,7 @@ find_new_files(const Source *source, const char *folder, const char *pattern)
 		if (!is_wanted(entry->d_name, pattern))
 			continue;
 		file = palloc(sizeof(FoundFile));
-		file->name =
-			pg_verifymbstr(name.data, name.length, true) ? pstrdup(name.data) : bytes_escape(name);
+		file->name = bytes_as_text(name);
 		file->path = psprintf("%s/%s", folder, entry->d_name);
 		file->key = psprintf("%s/%s", folder, file->name);
 		if (look_at(file) &&
@@ -168,22 +169,62 @@ copy_file(const FoundFile *file, int64 batch_id)
 		        errhint("Nothing was taken. Collect again, with a longer settle if this recurs."));
 }
 
-/* Sends a file, unless the source has had its bytes. Returns its batch, or 0. */
-static int64
+typedef struct Ending
+{
+	Batch *batch;
+	List *batches;
+} Ending;
+
+static bool
+end_batch(void *arg)
+{
+	Ending *ending = arg;
+
+	ending->batches =
+		send_end(ending->batch, (Content){.batch_id = ending->batch->id}, DUPLICATES_SKIP);
+	return true;
+}
+
+/*
+ * Sends a file, and returns its batches. A damaged archive must not hold up the folder, so it
+ * becomes a batch as it is, which the run cancels.
+ */
+static List *
 take_file(const Source *source, const FoundFile *file)
 {
 	const SqlArg none = {JSONBOID, 0, true};
-	int64 id = send_begin(source, file->name, none, none, NULL);
+	Ending ending = {send_begin(source, file->name, none, none, NULL), NIL};
+	ErrorData *error;
 
-	copy_file(file, id);
-	id = send_end(id, DUPLICATES_SKIP);
-	if (id == 0)
-		ereport(NOTICE, errmsg("skipping \"%s\": source \"%s\" has been sent the same bytes before",
-		                       file->name, source->scope));
+	copy_file(file, ending.batch->id);
+	error = attempt(end_batch, &ending);
+	if (error != NULL && fault_of_error(error) == NULL)
+		ReThrowError(error);
+	if (error != NULL)
+		ending.batches = list_make1(
+			send_end_as_is(ending.batch, (Content){.batch_id = ending.batch->id}, DUPLICATES_SKIP));
 	store_run("INSERT INTO winnow._collected VALUES ($1, $2, $3, $4) "
 	          "ON CONFLICT (target, source, path) DO UPDATE SET stamp = $4",
 	          FILE_ARGS(source, file));
-	return id;
+	return ending.batches;
+}
+
+static void
+return_batches(FunctionCallInfo fcinfo, const Source *source, const List *batches)
+{
+	ListCell *cell;
+
+	foreach (cell, batches)
+	{
+		const Batch *batch = lfirst(cell);
+
+		if (batch->id != 0)
+			call_return_row(fcinfo, ARGS(arg_int(batch->id), arg_text(batch->name)));
+		else
+			ereport(NOTICE,
+			        errmsg("skipping \"%s\": source \"%s\" has been sent the same bytes before",
+			               batch->name, source->scope));
+	}
 }
 
 /* winnow.collect */
@@ -210,10 +251,9 @@ SQL_FUNCTION(winnow_collect)
 	{
 		const FoundFile *file = lfirst(cell);
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
-		int64 id = has_settled(file, settle, started) ? take_file(source, file) : 0;
 
-		if (id != 0)
-			call_return_row(fcinfo, ARGS(arg_int(id), arg_text(file->name)));
+		if (has_settled(file, settle, started))
+			return_batches(fcinfo, source, take_file(source, file));
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(scratch);
 	}

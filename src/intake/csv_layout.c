@@ -6,9 +6,6 @@
 
 #include "intake/csv_layout.h"
 
-#define SAMPLE_ROWS 100
-#define SAMPLE_BYTES (4 * 1024 * 1024)
-
 typedef struct SampleRow
 {
 	int offset;
@@ -32,23 +29,13 @@ typedef struct Search
 	Window *window;
 	const List *names;
 	const List *folded;
+	Dialect dialect; /* but for its delimiter */
 } Search;
-
-/* A field as a name. */
-char *
-csv_field_name(const CsvScanner *scanner, int field)
-{
-	Span name = span_trim(csv_field_text(&scanner->fields[field]));
-
-	return pnstrdup(name.data, name.length);
-}
 
 /* Describes the record just scanned. */
 static SampleRow
 sample_row(const Search *search, CsvScanner *scanner, int offset)
 {
-	/* The fields of a record with a flaw stay in the file's encoding. */
-	bool is_text = scanner->flaw == CSV_SOUND && csv_decode(scanner, search->window) == NULL;
 	SampleRow row = {offset, scanner->nfields, 0, 0};
 
 	for (int i = 0; i < Min(scanner->nfields, CSV_MAX_FIELDS); i++)
@@ -58,10 +45,10 @@ sample_row(const Search *search, CsvScanner *scanner, int offset)
 		if (csv_field_is_blank(&scanner->fields[i]))
 			continue;
 		row.filled++;
-		if (text.length > 2 * NAMEDATALEN || !search->options->has_header)
+		if (text.length > 2 * NAMEDATALEN || !search->options->has_header || search->names == NIL)
 			continue;
 		/* A header with one name in the wrong encoding is still the header. */
-		if (is_text || window_decode(search->window, text, &text) == NULL)
+		if (window_decode(search->window, text, &text) == NULL)
 			row.matches += name_find_loosely(search->names, search->folded,
 			                                 pnstrdup(text.data, text.length)) >= 0;
 	}
@@ -153,16 +140,49 @@ choose_header(const Layout *layout, const SampleRow *rows, int count)
 	return rows[best];
 }
 
+/* A sheet's rows end with their last cell. They are all made as wide as the widest of the sample.
+ */
+static int
+measure_sheet(CsvScanner *scanner, Window *window, int64 header_line)
+{
+	int64 line = window->line;
+	int width = 0;
+	int count = 0;
+
+	for (int offset = 0;
+	     count < SAMPLE_ROWS && offset < SAMPLE_BYTES && csv_scan(scanner, window, offset);
+	     offset += scanner->length)
+	{
+		count += line++ >= header_line && !csv_is_empty(scanner);
+		width = Max(width, csv_known_fields(scanner));
+	}
+	return width;
+}
+
+static CsvScanner *
+scanner_for(const Search *search, const char *delimiter)
+{
+	Dialect dialect = search->dialect;
+	CsvScanner *scanner;
+
+	dialect.delimiter = span_of(delimiter);
+	scanner = csv_scanner_create(dialect, search->window);
+	if (dialect.format == FORMAT_XLSX)
+		scanner->min_width = measure_sheet(scanner, search->window, search->options->header_line);
+	return scanner;
+}
+
 /* Reads the sample with a delimiter. */
 static Layout
-try_delimiter(const Search *search, char delimiter)
+try_delimiter(const Search *search, const char *delimiter)
 {
-	Layout layout = {.scanner = csv_scanner_create(delimiter), .header.offset = -1};
+	Layout layout = {.scanner = scanner_for(search, delimiter), .header.offset = -1};
 	SampleRow rows[SAMPLE_ROWS];
 	int count = take_sample(search, layout.scanner, rows);
 
 	measure_width(&layout, rows, count);
-	if (count > 0 && search->options->has_header && search->options->header_line == 0)
+	if (count > 0 && search->options->has_header && search->options->header_line == 0 &&
+	    search->dialect.format != FORMAT_FIXED)
 		layout.header = choose_header(&layout, rows, count);
 	else if (count > 0)
 		layout.header = rows[0];
@@ -199,125 +219,90 @@ is_padded(CsvScanner *scanner, Window *window, int header)
 	return scanner->nfields > 1 && scanner->fields[1].text.length > 0;
 }
 
-/* How many digits a text starts with. */
-static int
-count_digits(Span text)
-{
-	int count = 0;
-
-	while (count < text.length && is_digit(text.data[count]))
-		count++;
-	return count;
-}
-
-/* Might a field be the rest of the one before it, as in Lee, Ann or 2,50 or 1,250.00? */
-static bool
-may_continue(const CsvScanner *scanner, const CsvField *field)
-{
-	Span before = field[-1].text;
-	int digits = count_digits(field->text);
-
-	if (field->quoted || csv_field_is_blank(field))
-		return false;
-	if (field->text.data[0] == ' ')
-		return true;
-	return scanner->delimiter == ',' && !field[-1].quoted && before.length > 0 &&
-	       is_digit(before.data[before.length - 1]) &&
-	       (digits == field->text.length ? digits == 2 || digits == 3
-	                                     : digits == 3 && field->text.data[digits] == '.');
-}
-
-/* Might a separator have split a value of the record just scanned? */
-static bool
-may_be_split(const CsvScanner *scanner)
-{
-	for (int i = 1; i < scanner->nfields; i++)
-		if (may_continue(scanner, &scanner->fields[i]))
-			return true;
-	return false;
-}
-
-/*
- * Counts the spare fields; see the header. In one row, or in some, an empty last field may have
- * been pushed out by a separator in a value.
+/* Moves past a first line like sep=; by which Excel is told the delimiter. Returns that, or NULL.
  */
-int
-csv_spare_fields(CsvScanner *scanner, Window *window, int width)
+static const char *
+take_declaration(const Search *search)
 {
-	int wider = 0;
-	int rows = 0;
-	int split = 0;
-
-	for (int offset = 0;
-	     rows < SAMPLE_ROWS && offset < SAMPLE_BYTES && csv_scan(scanner, window, offset);
-	     offset += scanner->length)
-	{
-		if (scanner->nfields < width || scanner->flaw != CSV_SOUND || csv_is_empty(scanner))
-			continue;
-		wider = rows == 0 ? scanner->nfields : wider;
-		if (scanner->nfields == width)
-			return 0;
-		if (scanner->nfields != wider || !csv_is_blank_from(scanner, width))
-			continue;
-		rows++;
-		split += may_be_split(scanner);
-	}
-	return rows > 1 && split < rows ? wider - width : 0;
-}
-
-/* Moves past a first line like sep=; by which Excel is told the delimiter. Returns that, or zero.
- */
-static char
-take_declaration(Window *window)
-{
+	Window *window = search->window;
 	CsvScanner *scanner;
 	int start = window_has(window, 0) && window->at[0] == '"';
 	int end = start + (int) strlen("sep=");
-	char delimiter;
+	const char *delimiter;
 
 	if (!window_has(window, end) || pg_strncasecmp(window->at + start, "sep=", end - start) != 0)
-		return '\0';
-	delimiter = window->at[end++];
-	if (IS_HIGHBIT_SET(delimiter) || isalnum(delimiter) || strchr("\"\r\n", delimiter) != NULL)
-		return '\0';
-	scanner = csv_scanner_create(delimiter);
+		return NULL;
+	delimiter = pnstrdup(window->at + end++, 1);
+	if (IS_HIGHBIT_SET(*delimiter) || isalnum(*delimiter) || strchr("\"\r\n", *delimiter) != NULL)
+		return NULL;
+	scanner = scanner_for(search, delimiter);
 	if (!csv_scan(scanner, window, 0) || scanner->fields[0].text.length > end - start ||
 	    !csv_is_blank_from(scanner, 1))
-		return '\0';
+		return NULL;
 	csv_consume(scanner, window);
 	return delimiter;
 }
 
+/* Only CSV has quotes unless they are asked for, and a sheet's text takes no options. */
+static Dialect
+dialect_of(const ReadOptions *options, FileFormat format)
+{
+	Dialect dialect = {.format = format, .widths = options->widths};
+
+	if (format == FORMAT_CSV || format == FORMAT_TEXT)
+	{
+		dialect.quote = *(options->quote ? options->quote : format == FORMAT_CSV ? "\"" : "");
+		dialect.is_strict = options->quote != NULL && dialect.quote == '"';
+		dialect.escape = (char) (options->escape == dialect.quote ? '\0' : options->escape);
+	}
+	if (dialect.escape == '\0' && (format == FORMAT_TEXT || format == FORMAT_XLSX))
+		dialect.escape = '\\';
+	return dialect;
+}
+
 /*
- * Finds the layout. Of delimiters that do equally well, the first wins. One that the file declares
- * yields only to one that gives more of the names.
+ * Of delimiters that do equally well, the first wins. One that the file declares yields only to one
+ * that gives more of the names.
  */
-CsvScanner *
-csv_find_layout(const FileRequest *request, Window *window, int *header)
+static Layout
+find_delimiter(const Search *search)
+{
+	const ReadOptions *options = search->options;
+	const char *declared = take_declaration(search);
+	const char *others = search->dialect.format == FORMAT_TEXT ? "\t,;|"
+	                     : options->decimal_comma              ? ";\t|,"
+	                                                           : ",;\t|";
+	Layout best;
+
+	if (options->delimiter != NULL)
+		return try_delimiter(
+			search,
+			GetDatabaseEncoding() == PG_SQL_ASCII
+				? options->delimiter
+				: pg_server_to_any(options->delimiter, (int) strlen(options->delimiter), PG_UTF8));
+	best = try_delimiter(search, declared ? declared : pnstrdup(others++, 1));
+	for (; *others != '\0' && !is_perfect(search, best.header); others++)
+	{
+		Layout other = try_delimiter(search, pnstrdup(others, 1));
+
+		if (declared ? other.header.matches > best.header.matches
+		             : is_better(search, &other, &best))
+			best = other;
+	}
+	return best;
+}
+
+CsvLayout
+csv_find_layout(const FileRequest *request, Window *window, FileFormat format)
 {
 	const ReadOptions *options = request->options;
 	const List *names = request->columns != NIL ? request->columns : request->likely;
-	Search search = {options, window, names, names_fold(names)};
-	char declared = take_declaration(window);
-	const char given[] = {options->delimiter, '\0'};
-	const char *delimiters = options->decimal_comma ? ";\t|," : ",;\t|";
-	Layout best;
+	Search search = {options, window, names, names_fold(names), dialect_of(options, format)};
+	Layout best = format == FORMAT_XLSX    ? try_delimiter(&search, "\t")
+	              : format == FORMAT_FIXED ? try_delimiter(&search, "")
+	                                       : find_delimiter(&search);
 
-	if (options->delimiter != '\0')
-		delimiters = given;
-	else if (declared != '\0')
-		delimiters = psprintf("%c%s", declared, delimiters);
-	best = try_delimiter(&search, *delimiters);
-	while (*++delimiters != '\0' && !is_perfect(&search, best.header))
-	{
-		Layout other = try_delimiter(&search, *delimiters);
-
-		if (declared != '\0' ? other.header.matches > best.header.matches
-		                     : is_better(&search, &other, &best))
-			best = other;
-	}
-	*header = best.header.offset;
-	if (*header >= 0 && options->has_header)
-		best.scanner->padded = is_padded(best.scanner, window, *header);
-	return best.scanner;
+	if (format == FORMAT_CSV && best.header.offset >= 0 && options->has_header)
+		best.scanner->padded = is_padded(best.scanner, window, best.header.offset);
+	return (CsvLayout){best.scanner, best.header.offset, best.header.filled, best.header.matches};
 }

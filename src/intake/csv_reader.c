@@ -1,317 +1,38 @@
-/* Reading CSV: from its header to the columns, and from each record to their values. */
+/* From each record of a CSV file, or of its like, to the columns' values. */
 #include "postgres.h"
 
 #include "miscadmin.h"
 
-#include "intake/csv_layout.h"
-#include "intake/csv_title.h"
-#include "intake/csv_total.h"
+#include "intake/csv_decode.h"
+#include "intake/csv_doubt.h"
+#include "intake/csv_footer.h"
+#include "intake/csv_reader.h"
 #include "intake/fault.h"
-#include "pg/chunk.h"
-#include "pg/text.h"
-
-#define NO_COLUMN (-1)
-#define OUR_COLUMN (-2) /* the _row of a file that was copied from a stage table */
-#define SHOWN_BYTES 300
-
-/* Whether a record is the header again. */
-typedef enum Repeat
-{
-	REPEAT_NONE,
-	REPEAT_BUT_CASE, /* which may be a row, as key,Value is in a list of labels */
-	REPEAT_SURE
-} Repeat;
+#include "value/format.h"
 
 typedef struct CsvReader
 {
 	FileReader reader;
+	const ReadOptions *options;
 	CsvScanner *scanner;
-	int width;       /* of the header */
-	int named_width; /* up to its last name */
-	int *column_of;  /* each field's; NO_COLUMN where it has no name */
-	bool has_header;
-	int spare; /* empty fields that the rows have past the header's */
-	TotalLine total;
+	const Header *header;
+	int64 first_row; /* its offset */
+	bool sees_end;
+	Footer footer;
 
-	/* To know the header again, if it has several names: those, and the bytes that they start with.
-	 */
-	List *names;
-	bool starts_name[256];
+	bool is_plain; /* a field that is not empty is its value, unless it starts with a backslash */
+	bool doubts_escapes; /* no option says what a backslash means */
+	int64 escaped_line;  /* the last that ended in one */
+
+	/* By column, for a sheet's numbers: the table has it, and has it as text. */
+	bool *is_in_table;
+	bool *is_text;
 } CsvReader;
 
-/* Refuses the header, which is the record just scanned. */
-static void
-refuse_header(const CsvReader *csv, const char *problem, const char *hint)
+static char *
+csv_show_record(const FileReader *reader)
 {
-	int64 line = csv->reader.window->line;
-
-	fault_raise((Fault){CODE_BAD_HEADER, line,
-	                    psprintf("the header, at line " INT64_FORMAT ", %s", line, problem), hint});
-}
-
-/* What is wrong with the quotes of the record just scanned. */
-static const char *
-describe_flaw(const CsvScanner *scanner)
-{
-	return psprintf(
-		scanner->flaw == CSV_UNCLOSED
-			? "the quote that opens field %d is never closed"
-			: "text follows the closing quote of field %d; a quote inside quotes must be doubled",
-		scanner->nfields);
-}
-
-/*
- * Passes the lines above the header, and notes those that have something on them. Returns the last
- * line among them that looks like a row, or 0.
- */
-static int64
-skip_to_header(CsvReader *csv, int header)
-{
-	TitleTest *test;
-	int64 row_line = 0;
-
-	if (header <= 0)
-		return 0;
-	test = title_test_create(csv->scanner, csv->reader.window, header);
-	for (int offset = 0; offset < header; offset += csv->scanner->length)
-	{
-		csv_scan(csv->scanner, csv->reader.window, 0);
-		if (!csv_is_empty(csv->scanner))
-			csv->reader.skipped = lappend(
-				csv->reader.skipped,
-				text_shorten(window_show(csv->reader.window, csv->scanner->raw), SHOWN_BYTES));
-		if (looks_like_row(test, csv->scanner, offset + csv->scanner->length == header))
-			row_line = csv->reader.window->line;
-		csv_consume(csv->scanner, csv->reader.window);
-	}
-	return row_line;
-}
-
-/* The names in the header, blank ones too. */
-static List *
-header_names(CsvReader *csv)
-{
-	const char *problem = csv_decode(csv->scanner, csv->reader.window);
-	int64 line = csv->reader.window->line;
-	List *names = NIL;
-
-	if (problem == NULL && csv->scanner->flaw != CSV_SOUND)
-		problem = describe_flaw(csv->scanner);
-	if (problem == NULL && csv->scanner->nfields > CSV_MAX_FIELDS)
-		problem = psprintf("it has more than %d fields", CSV_MAX_FIELDS);
-	if (problem != NULL)
-		fault_raise((Fault){
-			CODE_UNREADABLE, line,
-			psprintf("the header, at line " INT64_FORMAT ", cannot be read: %s", line, problem),
-			NULL});
-	for (int i = 0; i < csv->scanner->nfields; i++)
-		names = lappend(names, csv_field_name(csv->scanner, i));
-	return names;
-}
-
-/*
- * The columns that a header brings. Names differ by more than their case, unless both are expected.
- */
-static List *
-columns_of_header(const CsvReader *csv, const List *names, const List *likely)
-{
-	List *columns = NIL;
-	ListCell *cell;
-	ListCell *earlier;
-
-	foreach (cell, names)
-	{
-		const char *name = lfirst(cell);
-
-		if (*name == '\0')
-			continue;
-		CHECK_FOR_INTERRUPTS();
-		file_require_name(name, csv->reader.window->line);
-		foreach (earlier, columns)
-			if (pg_strcasecmp(name, lfirst(earlier)) == 0 &&
-			    (strings_find(likely, name) < 0 || strings_find(likely, lfirst(earlier)) < 0))
-				refuse_header(csv, psprintf("repeats the name \"%s\"", name), NULL);
-		columns = lappend(columns, lfirst(cell));
-	}
-	return columns;
-}
-
-/* Adds names to what is wrong with a header. */
-static void
-append_names(StringInfo problem, const char *before, const List *names, const char *after)
-{
-	if (names == NIL)
-		return;
-	append_separator(problem, ", and ");
-	appendStringInfo(problem, "%s \"%s\"%s", before,
-	                 text_shorten(strings_join(names, "\", \""), SHOWN_BYTES), after);
-}
-
-/* Finds each field's column. The header must have every column once, and no other. */
-static void
-match_header(CsvReader *csv, const List *names)
-{
-	const List *columns = csv->reader.columns;
-	const List *folded = names_fold(columns);
-	bool *found = palloc0(list_length(columns));
-	StringInfo problem = makeStringInfo();
-	List *unknown = NIL;
-	List *missing = NIL;
-
-	for (int i = 0; i < csv->width; i++)
-	{
-		char *name = list_nth(names, i);
-		int column = csv->column_of[i] = name_find_loosely(columns, folded, name);
-
-		csv->named_width = *name != '\0' ? i + 1 : csv->named_width;
-		if (column == NO_COLUMN && strcmp(name, ROW_NUMBER) == 0)
-			csv->column_of[i] = OUR_COLUMN;
-		else if (column == NO_COLUMN && *name != '\0')
-			unknown = lappend(unknown, name);
-		else if (column != NO_COLUMN && found[column])
-			refuse_header(csv, psprintf("repeats the name \"%s\"", name), NULL);
-		else if (column != NO_COLUMN)
-			found[column] = true;
-	}
-	for (int i = 0; i < list_length(columns); i++)
-		if (!found[i])
-			missing = lappend(missing, list_nth(columns, i));
-	append_names(problem, "lacks", missing, "");
-	append_names(problem, "has", unknown, ", unknown to the source");
-	if (missing != NIL && strings_find(names, "") >= 0)
-		appendStringInfo(problem, ", and has a blank name for column %d",
-		                 strings_find(names, "") + 1);
-	if (problem->len > 0)
-		refuse_header(csv, problem->data,
-		              psprintf("The source's columns are %s. winnow.alter_source changes them.",
-		                       text_shorten(strings_join(columns, ", "), SHOWN_BYTES)));
-}
-
-/* Refuses what "winnow rejects" wrote, whose cells have apostrophes that only "winnow fix" removes.
- */
-static void
-refuse_sheet(const CsvReader *csv, const List *names, const FileRequest *request)
-{
-	if (request->content.batch_id != 0 && strings_find(names, "_reject_id") >= 0 &&
-	    strings_find(names, "_write_off") >= 0 && strings_find(request->likely, "_reject_id") < 0 &&
-	    strings_find(request->columns, "_reject_id") < 0)
-		refuse_header(csv, "is that of a sheet of rejects", "Give the file to \"winnow fix\".");
-}
-
-/* Notes the header's names, to know them again. */
-static void
-remember_names(CsvReader *csv, List *names)
-{
-	ListCell *cell;
-
-	csv->names = names;
-	foreach (cell, names)
-	{
-		unsigned char first = *(const unsigned char *) lfirst(cell);
-
-		csv->starts_name[pg_ascii_toupper(first)] = csv->starts_name[pg_ascii_tolower(first)] =
-			true;
-	}
-}
-
-/* Reads the header. */
-static void
-read_header(CsvReader *csv, const FileRequest *request)
-{
-	List *names = header_names(csv);
-
-	refuse_sheet(csv, names, request);
-	csv->width = list_length(names);
-	csv->column_of = palloc(sizeof(int) * csv->width);
-	if (csv->reader.columns == NIL)
-		csv->reader.columns = columns_of_header(csv, names, request->likely);
-	match_header(csv, names);
-	if (list_length(csv->reader.columns) > 1)
-		remember_names(csv, names);
-	csv_consume(csv->scanner, csv->reader.window);
-}
-
-/* With no header, the fields are the columns in their order. */
-static void
-match_by_position(CsvReader *csv, const FileRequest *request, int first_width)
-{
-	if (csv->reader.columns == NIL && first_width != list_length(request->likely))
-		fault_raise(
-			(Fault){CODE_BAD_HEADER, 1,
-		            psprintf("the file has no header, and %d fields for %d columns", first_width,
-		                     list_length(request->likely)),
-		            "Name its columns, in their order, with columns => ARRAY[...] on the source."});
-	if (csv->reader.columns == NIL)
-		csv->reader.columns = request->likely;
-	csv->named_width = csv->width = list_length(csv->reader.columns);
-	csv->column_of = palloc(sizeof(int) * csv->width);
-	for (int i = 0; i < csv->width; i++)
-		csv->column_of[i] = i;
-}
-
-/* Is a text one of the header's names, in any case? */
-static bool
-is_name(const CsvReader *csv, Span text)
-{
-	ListCell *cell;
-
-	if (!csv->starts_name[(unsigned char) text.data[0]])
-		return false;
-	foreach (cell, csv->names)
-		if (span_is_word(text, lfirst(cell)))
-			return true;
-	return false;
-}
-
-/* Has the record each of the header's names? A row of flags may have one of them many times. */
-static bool
-has_every_name(const CsvReader *csv)
-{
-	ListCell *cell;
-
-	foreach (cell, csv->names)
-	{
-		bool found = *(const char *) lfirst(cell) == '\0';
-
-		for (int i = 0; i < csv->scanner->nfields && !found; i++)
-			found = span_is_word(span_trim(csv->scanner->fields[i].text), lfirst(cell));
-		if (!found)
-			return false;
-	}
-	return true;
-}
-
-/* Is the record the header again, as in files that were joined? Its order must be the same. */
-static Repeat
-repeats_header(const CsvReader *csv)
-{
-	const CsvScanner *scanner = csv->scanner;
-	int64 line = csv->reader.record.line;
-	bool in_order = true;
-	bool in_case = true;
-
-	if (csv->names == NIL || scanner->nfields < csv->named_width ||
-	    scanner->nfields > csv->width + csv->spare)
-		return REPEAT_NONE;
-	for (int i = 0; i < scanner->nfields; i++)
-	{
-		Span text = span_trim(csv_field_text(&scanner->fields[i]));
-		const char *name = i < csv->width ? list_nth(csv->names, i) : "";
-
-		if (text.length > 0 && !is_name(csv, text))
-			return REPEAT_NONE;
-		in_order &= span_is_word(text, name);
-		in_case &= strncmp(name, text.data, text.length) == 0;
-	}
-	if (!in_order && has_every_name(csv))
-		fault_raise((Fault){CODE_BAD_HEADER, line,
-		                    psprintf("line " INT64_FORMAT
-		                             " is the header again, with its columns in another order",
-		                             line),
-		                    "Send each of the files that were joined on its own."});
-	if (!in_order)
-		return REPEAT_NONE;
-	return in_case ? REPEAT_SURE : REPEAT_BUT_CASE;
+	return csv_show(((const CsvReader *) reader)->scanner, reader->window);
 }
 
 /*
@@ -322,50 +43,214 @@ static bool
 has_right_width(const CsvReader *csv)
 {
 	const CsvScanner *scanner = csv->scanner;
+	const Header *header = csv->header;
+	bool ignores_extra = csv->options->extra_columns == EXTRA_IGNORE;
+	int count = scanner->nfields;
 
-	return (scanner->nfields == csv->width + csv->spare &&
-	        csv_is_blank_from(scanner, csv->width)) ||
-	       (scanner->nfields == csv->named_width &&
-	        !csv_field_is_blank(&scanner->fields[scanner->nfields - 1]));
+	if (count > header->width && ignores_extra && scanner->dialect.format == FORMAT_XLSX)
+		return true;
+	if (count > header->width)
+		return (count == header->rows.width || ignores_extra) &&
+		       csv_is_blank_from(scanner, header->width);
+	if (count == header->rows.width || csv->options->pads_short_rows)
+		return true;
+	return (count == header->width && header->rows.width < count) ||
+	       (count == header->named_width && !csv_field_is_blank(&scanner->fields[count - 1]));
 }
 
-/* What is wrong with the number of the record's fields. */
+static bool
+is_among_notes(const CsvReader *csv)
+{
+	return csv->footer.notes_line > 0 && csv->reader.record.line >= csv->footer.notes_line;
+}
+
+/* What is wrong with the number of the record's fields, and what would cure it. */
 static const char *
 describe_width(const CsvReader *csv)
 {
+	const Header *header = csv->header;
 	int count = csv->scanner->nfields;
-	const char *whose = csv->has_header ? "header" : "source";
+	const char *problem = psprintf("%d field%s, but the %s has %d", count, count == 1 ? "" : "s",
+	                               header->line > 0 ? "header" : "source", header->width);
 
-	if (count == csv->width)
-		return psprintf("%d fields, but the rows above have %d", count, count + csv->spare);
-	return psprintf("%d field%s, but the %s has %d%s", count, count == 1 ? "" : "s", whose,
-	                csv->width,
-	                count > csv->width && csv_is_blank_from(csv->scanner, csv->width)
-	                    ? "; it ends in a separator, or a value with one lacks its quotes"
-	                    : "");
+	if (csv->scanner->dialect.format == FORMAT_FIXED)
+		problem = count > header->width
+		              ? "the line is longer than the option widths says"
+		              : psprintf("the line ends in field %d of %d", count, header->width);
+	if (count == header->width)
+		return psprintf("%d fields, but the rows above have %d", count, header->rows.width);
+	if (count > header->width)
+		return csv_is_blank_from(csv->scanner, header->width)
+		           ? psprintf("%s; a value with a separator may lack its quotes, but if the line "
+		                      "only ends in one, set the option extra_columns to \"ignore\"",
+		                      problem)
+		           : problem;
+	if (is_among_notes(csv))
+		problem = psprintf("%s; if it is no row, set the option skip_footer to %d", problem,
+		                   csv->footer.notes_lines);
+	return psprintf("%s; if the rest are NULL, set the option short_rows to \"pad\"", problem);
 }
 
-/* Sets the values from the fields. An empty field is NULL, unless it is in quotes. */
+static Span
+digits_of(Span text)
+{
+	char *digits = palloc(text.length);
+	int length = 0;
+
+	for (int i = 0; i < text.length; i++)
+		if (is_digit(text.data[i]))
+			digits[length++] = text.data[i];
+	return (Span){digits, length};
+}
+
+/* A cell's number is spelt as the source's are, unless it stays text. */
+static Span
+cell_value(CsvReader *csv, const CsvField *field, int column)
+{
+	const char *name;
+
+	if (field->kind == CELL_NUMBER)
+		return csv->options->decimal_comma && !csv->is_text[column]
+		           ? json_with_decimal_comma(field->text)
+		           : field->text;
+	if (field->kind == CELL_CODE)
+		return csv->is_in_table[column] && !csv->is_text[column] ? digits_of(field->text)
+		                                                         : field->text;
+	name = list_nth(csv->reader.columns, column);
+	reader_reject(
+		&csv->reader, CODE_BAD_RECORD,
+		field->text.data[0] == '='
+			? psprintf("the cell for \"%s\" has a formula with no stored value; open the "
+	                   "workbook in a spreadsheet, and save it",
+	                   name)
+			: psprintf("the cell for \"%s\" has the error %s; if it means no value, add it "
+	                   "to the option nulls",
+	                   name, span_quote(field->text)));
+	return field->text;
+}
+
+/*
+ * An empty field is NULL, unless it is in quotes. A word for NULL is text in quotes, as for COPY,
+ * unless the file has every value in them.
+ */
+static pg_noinline Span
+field_value(CsvReader *csv, const CsvField *field, int column)
+{
+	const Span null = {NULL, 0};
+	Span text = field->text;
+
+	if (field->kind == CELL_NULL ||
+	    (text.length == 0 && !field->quoted && csv->scanner->dialect.format != FORMAT_TEXT))
+		return null;
+	if ((!field->quoted || text.length == 0 || csv->header->rows.quotes_all) &&
+	    reader_means_null(&csv->reader, column, text))
+		return null;
+	if (csv->doubts_escapes && !field->quoted && text.length == 2 &&
+	    memcmp(text.data, "\\N", 2) == 0)
+		csv_refuse_escapes(csv->reader.record.line, "has \\N for a field");
+	return field->kind == CELL_TEXT ? text : cell_value(csv, field, column);
+}
+
+static void
+refuse_unnamed_value(int64 line, int field)
+{
+	fault_raise((Fault){CODE_BAD_HEADER, line,
+	                    psprintf("the header has a blank name for column %d, but line " INT64_FORMAT
+	                             " has a value there; give the column a name, or set the option "
+	                             "extra_columns to \"ignore\"",
+	                             field + 1, line),
+	                    NULL});
+}
+
 static void
 take_values(CsvReader *csv)
 {
-	Record *record = &csv->reader.record;
+	const CsvField *fields = csv->scanner->fields;
+	const int *column_of = csv->header->column_of;
+	Span *values = csv->reader.record.values;
+	int count = Min(csv->scanner->nfields, csv->header->width);
+	bool is_plain = csv->is_plain;
 
-	for (int i = 0; i < Min(csv->scanner->nfields, csv->width); i++)
+	if (unlikely(count < csv->header->named_width))
+		memset(values, 0, sizeof(Span) * list_length(csv->reader.columns));
+	for (int i = 0; i < count; i++)
 	{
-		const CsvField *field = &csv->scanner->fields[i];
+		const CsvField *field = &fields[i];
+		int column = column_of[i];
 
-		if (csv->column_of[i] >= 0)
-			record->values[csv->column_of[i]] =
-				field->text.length > 0 || field->quoted ? csv_field_text(field) : (Span){NULL, 0};
-		else if (csv->column_of[i] == NO_COLUMN && !csv_field_is_blank(field))
-			fault_raise(
-				(Fault){CODE_BAD_HEADER, record->line,
-			            psprintf("the header has a blank name for column %d, but line " INT64_FORMAT
-			                     " has a value there",
-			                     i + 1, record->line),
-			            "Give the column a name, or remove it."});
+		if (unlikely(column < 0))
+		{
+			if (column == NO_COLUMN && !csv_field_is_blank(field))
+				refuse_unnamed_value(csv->reader.record.line, i);
+		}
+		else if (is_plain && field->text.length > 0 && field->text.data[0] != '\\' &&
+		         field->kind == CELL_TEXT)
+			values[column] = field->text;
+		else
+			values[column] = field_value(csv, field, column);
 	}
+}
+
+/* What keeps the record just decoded from being a row, or NULL. */
+static const char *
+find_problem(CsvReader *csv, Repeat repeat)
+{
+	const CsvScanner *scanner = csv->scanner;
+	int64 line = csv->reader.record.line;
+
+	if (scanner->flaw != CSV_SOUND)
+		return csv_describe_flaw(scanner, csv->options);
+	if (unlikely(scanner->lines > 1) && csv->options->quote == NULL &&
+	    csv_swallows_rows(scanner, csv->header->rows.width))
+		return psprintf(
+			"a quote that opens here takes in the next %d line%s, where there are whole "
+			"rows; set the option quote to \"\" if quotes are only text in this file, or "
+			"else to the double quote",
+			scanner->lines - 1, scanner->lines == 2 ? "" : "s");
+	if (repeat == REPEAT_BUT_CASE)
+		return "it may be the header again; write it off or, if it is a row, fix it";
+	if (line == csv->footer.total.line)
+		return "it may be a line of totals; write it off or, if it is a row, set the option keep_total";
+	if (!has_right_width(csv))
+	{
+		if (csv->escaped_line == line - 1)
+			csv_refuse_escapes(line - 1, "ends in a backslash and goes on in the next");
+		if (csv->doubts_escapes && scanner->nfields > csv->header->width &&
+		    memmem(scanner->raw.data, scanner->raw.length, "\\\t", 2) != NULL)
+			csv_refuse_escapes(line, "has a backslash before a tab too many");
+		return describe_width(csv);
+	}
+	if (is_among_notes(csv))
+		return psprintf(
+			"it may be a note below the rows; set the option skip_footer to %d or, if it "
+			"is a row, to 0",
+			csv->footer.notes_lines);
+	return NULL;
+}
+
+/* Scans the next record and moves past it. */
+static bool
+next_record(CsvReader *csv)
+{
+	Window *window = csv->reader.window;
+
+	if (unlikely(!csv->sees_end && (window->is_last || !window_has(window, FOOTER_BYTES))))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(csv->reader.memory);
+
+		csv->sees_end = true;
+		csv->footer = csv_find_footer(&csv->reader, csv->scanner, csv->header, csv->first_row);
+		if (csv->footer.total.is_sure)
+			reader_skip(&csv->reader, "as a line of totals", list_make1(csv->footer.total.shown));
+		MemoryContextSwitchTo(caller);
+	}
+	window_skip_mark(window);
+	if (!csv_scan(csv->scanner, window, 0))
+		return false;
+	csv->reader.record.line = window->line;
+	csv->reader.record.lines = csv->scanner->lines;
+	csv_consume(csv->scanner, window);
+	return true;
 }
 
 /* Reads the next record that is not empty, the header again or the line of totals. */
@@ -374,73 +259,59 @@ csv_next(FileReader *reader)
 {
 	CsvReader *csv = (CsvReader *) reader;
 	CsvScanner *scanner = csv->scanner;
-	const char *problem;
-	Repeat repeat;
+	Record *record = &reader->record;
+	const char *problem = NULL;
+	Repeat repeat = REPEAT_NONE;
 
-	do
+	for (;;)
 	{
-		window_skip_mark(reader->window);
-		if (!csv_scan(scanner, reader->window, 0))
+		CHECK_FOR_INTERRUPTS();
+		if (!next_record(csv))
 			return false;
-		reader->record.line = reader->window->line;
-		csv_consume(csv->scanner, csv->reader.window);
+		if (csv_is_empty(scanner) ||
+		    (csv->footer.total.is_sure && record->line == csv->footer.total.line))
+			continue;
 		problem = csv_decode(scanner, reader->window);
-		repeat = problem == NULL && scanner->flaw == CSV_SOUND ? repeats_header(csv) : REPEAT_NONE;
-		reader->headers += repeat == REPEAT_SURE;
-	} while (csv_is_empty(scanner) || repeat == REPEAT_SURE ||
-	         (csv->total.is_sure && reader->record.line == csv->total.line));
-
+		repeat = problem == NULL && scanner->flaw == CSV_SOUND
+		             ? csv_repeats_header(csv->header, scanner, record->line)
+		             : REPEAT_NONE;
+		if (repeat != REPEAT_SURE)
+			break;
+		reader->headers++;
+	}
 	if (problem != NULL)
-		file_reject(reader, scanner->raw, CODE_BAD_BYTES, problem);
-	else if (scanner->flaw != CSV_SOUND)
-		file_reject(reader, scanner->raw, CODE_BAD_RECORD, describe_flaw(scanner));
-	else if (repeat == REPEAT_BUT_CASE)
-		file_reject(reader, scanner->raw, CODE_BAD_RECORD,
-		            "it may be the header again; write it off or, if it is a row, fix it");
-	else if (reader->record.line == csv->total.line)
-		file_reject(reader, scanner->raw, CODE_BAD_RECORD,
-		            "it may be a line of totals; write it off or, if it is a row, send the file "
-		            "with the option keep_total");
-	else if (!has_right_width(csv))
-		file_reject(reader, scanner->raw, CODE_BAD_RECORD, describe_width(csv));
+		reader_reject(reader, CODE_BAD_BYTES, problem);
+	else if ((problem = find_problem(csv, repeat)) != NULL)
+		reader_reject(reader, CODE_BAD_RECORD, problem);
 	else
 		take_values(csv);
+	if (unlikely(scanner->raw.data[scanner->raw.length - 1] == '\\') && csv->doubts_escapes)
+		csv->escaped_line = record->line + record->lines - 1;
 	return true;
 }
 
-/* Opens a CSV file, and reads its header. */
 FileReader *
-csv_reader_open(const FileRequest *request, Window *window)
+csv_reader_open(const FileRequest *request, Window *window, FileFormat format)
 {
-	CsvReader *csv = palloc0(sizeof(CsvReader));
-	int header;
-	int64 row_line;
+	CsvReader *csv = (CsvReader *) reader_create(sizeof(CsvReader), request, window);
+	const ReadOptions *options = request->options;
+	CsvLayout layout = csv_find_layout(request, window, format);
 
-	csv->reader = (FileReader){.next = csv_next, .window = window, .columns = request->columns};
-	csv->has_header = request->options->has_header;
-	csv->scanner = csv_find_layout(request, window, &header);
-	if (header < 0 && (csv->has_header || request->columns == NIL))
-		fault_raise((Fault){CODE_UNREADABLE, 0,
-		                    request->options->header_line > 1
-		                        ? "the file ends before the line of its header"
-		                        : "the file is empty: it has not even a header",
-		                    NULL});
-	row_line = skip_to_header(csv, header);
-	if (row_line > 0 && request->options->header_line == 0)
-		refuse_header(
-			csv, psprintf("has what looks like a row above it, at line " INT64_FORMAT, row_line),
-			psprintf(
-				"Move it to the top or, to skip those lines, set the option header to " INT64_FORMAT
-				".",
-				window->line));
-	csv_scan(csv->scanner, window, 0);
-	if (csv->has_header)
-		read_header(csv, request);
-	else
-		match_by_position(csv, request, csv->scanner->nfields);
-	csv->spare = csv_spare_fields(csv->scanner, window, csv->width);
-	if (!request->options->keep_total)
-		csv->total = csv_find_total(csv->scanner, window, csv->named_width);
-	csv->reader.total = csv->total.is_sure ? text_shorten(csv->total.shown, SHOWN_BYTES) : NULL;
+	csv->reader.next = csv_next;
+	csv->reader.show = csv_show_record;
+	csv->options = options;
+	csv->scanner = layout.scanner;
+	csv->header = csv_read_header(&csv->reader, &layout);
+	csv->first_row = window_offset(window);
+	csv->is_plain = csv->reader.nulls == NULL;
+	csv->doubts_escapes =
+		format == FORMAT_CSV && options->format == FORMAT_UNKNOWN && options->escape == '\0';
+	csv->escaped_line = -1;
+	if (format == FORMAT_XLSX)
+	{
+		csv->is_text = reader_columns_among(
+			&csv->reader, list_concat_copy(request->likely_text, request->likely_json));
+		csv->is_in_table = reader_columns_among(&csv->reader, request->likely);
+	}
 	return &csv->reader;
 }

@@ -3,9 +3,6 @@
 
 #include "intake/csv_title.h"
 
-#define SAMPLE_ROWS 100
-#define SAMPLE_BYTES (4 * 1024 * 1024)
-
 /* More fields than a label and its value fill. */
 #define FULL_LINE_FIELDS 3
 
@@ -50,7 +47,8 @@ kind_of(const CsvScanner *scanner, int field)
 		return 0;
 	if (text.data[text.length - 1] == ':')
 		return KIND_LABEL;
-	if (field > 0 && scanner->delimiter == ',' && scanner->fields[field].text.data[0] == ' ')
+	if (field > 0 && *scanner->dialect.delimiter.data == ',' &&
+	    scanner->fields[field].text.data[0] == ' ')
 		return KIND_PHRASE;
 	if (digits > 0 && digits + count_of(text, " .,'+-/:$%TZ") == text.length)
 		return count_of((Span){text.data + 1, text.length - 1}, "-/:") > 0 ? KIND_MOMENT

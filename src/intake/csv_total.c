@@ -8,9 +8,8 @@
 
 #include "miscadmin.h"
 
+#include "intake/csv_decode.h"
 #include "intake/csv_total.h"
-
-#define TAIL_BYTES 4096
 
 /* A sheet sums its cells before it rounds them for the file. */
 #define TOLERANCE 1e-4
@@ -37,9 +36,8 @@ typedef struct Likeness
 	bool sums_several; /* one of those is more than a single value again */
 } Likeness;
 
-/* Is the first field that the record just scanned fills a word for a total? */
-static bool
-has_label(const CsvScanner *scanner)
+bool
+csv_has_total_label(const CsvScanner *scanner)
 {
 	static const char *const labels[] = {"total",  "totals",      "grand total",    "sum",
 	                                     "summe",  "summa",       "suma",           "gesamt",
@@ -127,46 +125,27 @@ add_record(const CsvScanner *scanner, Sum *sums, int width)
 	return likeness;
 }
 
-/* Does a line near the file's end have a label? */
-static bool
-tail_has_label(CsvScanner *scanner, const Window *file)
-{
-	Window *tail = window_open(file->content, file->encoding);
-	bool found = false;
-
-	window_skip_to_tail(tail, TAIL_BYTES);
-	/* The tail may start inside quotes, so each line is tried as a record's start. */
-	for (int offset = 0; offset < window_length(tail) && !found; offset++)
-		if (offset == 0 || tail->at[offset - 1] == '\n' || tail->at[offset - 1] == '\r')
-			found = csv_scan(scanner, tail, offset) && has_label(scanner);
-	window_close(tail);
-	return found;
-}
-
 /*
  * Judges the last line with a label. It is sure if no row follows, and it has nothing but sums of
  * several values. One value again, with rows below, is a row.
  */
 TotalLine
-csv_find_total(CsvScanner *scanner, const Window *window, int width)
+csv_find_total(CsvScanner *scanner, const Window *window, int width, int64 first_row)
 {
 	TotalLine total = {0};
 	Likeness found = {0};
 	bool is_last = true;
-	Window *file;
-	Sum *sums;
+	Window *file = window_open(window->source, window->file_encoding);
+	Sum *sums = palloc0(sizeof(Sum) * width);
+	int64 end = window_offset(window) + window_length(window);
 
-	if (width < 2 || !tail_has_label(scanner, window))
-		return total;
-	file = window_open(window->content, window->encoding);
-	sums = palloc0(sizeof(Sum) * width);
-	for (; csv_scan(scanner, file, 0); csv_consume(scanner, file))
+	for (; window_offset(file) < end && csv_scan(scanner, file, 0); csv_consume(scanner, file))
 	{
-		bool is_labelled = has_label(scanner);
+		bool is_labelled = csv_has_total_label(scanner);
 		Likeness likeness;
 
 		CHECK_FOR_INTERRUPTS();
-		if (file->line < window->line || (scanner->nfields < width && !is_labelled))
+		if (window_offset(file) < first_row || (scanner->nfields < width && !is_labelled))
 			continue;
 		likeness = add_record(scanner, sums, width);
 		is_last = is_labelled || (is_last && likeness.filled < 2);
@@ -174,7 +153,7 @@ csv_find_total(CsvScanner *scanner, const Window *window, int width)
 			continue;
 		found = likeness;
 		total.line = file->line;
-		total.shown = found.sums_several ? window_show(file, scanner->raw) : NULL;
+		total.shown = found.sums_several ? csv_show(scanner, file) : NULL;
 	}
 	window_close(file);
 	if (found.sums == 0 || !(is_last || found.sums_several))

@@ -11,7 +11,14 @@ typedef struct TotalLine
 	char *shown;
 } TotalLine;
 
-/* For a window that is at the first row and stays there. The rows have at least so many fields. */
-extern TotalLine csv_find_total(CsvScanner *scanner, const Window *window, int width);
+/* Is the first field that the record just scanned fills a word for a total? */
+extern bool csv_has_total_label(const CsvScanner *scanner);
+
+/*
+ * Reads the file anew, from the offset of its first row to the end of a window that holds its last.
+ * The rows have at least so many fields.
+ */
+extern TotalLine csv_find_total(CsvScanner *scanner, const Window *window, int width,
+                                int64 first_row);
 
 #endif

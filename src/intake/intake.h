@@ -2,6 +2,7 @@
 #ifndef WINNOW_INTAKE_H
 #define WINNOW_INTAKE_H
 
+#include "catalog/read_options.h"
 #include "catalog/target.h"
 #include "ledger/rejects.h"
 
@@ -30,8 +31,12 @@ struct Intake
 	double shared_bytes;
 	double expected_rows; /* if it has an estimate */
 
-	/* Once the stream has ended: how often it skipped a file's header that came again. */
-	int headers;
+	/*
+	 * If not NULL, for each of the stage's columns: NULL, or the rows read so far whose record
+	 * lacked it.
+	 */
+	RowSet **absent;
+	Absent absent_means;
 };
 
 extern Intake *intake_of_origin(const Source *source);

@@ -4,11 +4,10 @@
 #include "utils/memutils.h"
 
 #include "catalog/stage.h"
-#include "intake/compat.h"
 #include "intake/fault.h"
-#include "intake/file.h"
+#include "intake/json_columns.h"
+#include "intake/json_reader.h"
 #include "intake/json_split.h"
-#include "pg/attempt.h"
 #include "pg/text.h"
 #include "value/format.h"
 
@@ -18,126 +17,20 @@
 #define WRAPPER_DEPTH 3
 #define WRAPPER_KEYS 30
 
-/* A key of a record, with its value. */
-typedef struct Member
-{
-	const char *key;
-	Span json;          /* as written; without data for null */
-	const char *string; /* if it is one */
-} Member;
-
-/* A record while it is parsed. */
-typedef struct Parse
-{
-	JsonLexContext *lexer;
-	List *members;
-	bool is_object;
-	JsonParseErrorType error;
-} Parse;
-
 typedef struct JsonReader
 {
 	FileReader reader;
 	JsonSplitter splitter;
-	MemoryContext memory;
 	List *folded;
 	bool *holds_json;  /* by column */
 	bool *takes_comma; /* by column: its numbers will be read with a decimal comma */
-	bool *seen;        /* by column, in the current record */
+	bool *holds_whole; /* by column: 25.000 would be doubted there */
 	int document;      /* the column that takes each record whole */
 
 	/* The keys met so far, and their columns. */
 	List *keys;
 	List *key_columns;
 } JsonReader;
-
-/* Starts a member of the record's own. */
-static JSON_ACTION
-member_start(void *state, char *key, bool isnull)
-{
-	Parse *parse = state;
-
-	if (parse->lexer->lex_level == 1)
-	{
-		Member *member = palloc0(sizeof(Member));
-
-		member->key = key;
-		member->json.data = isnull ? NULL : parse->lexer->token_start;
-		parse->members = lappend(parse->members, member);
-	}
-	JSON_GO_ON;
-}
-
-/* Ends it. */
-static JSON_ACTION
-member_end(void *state, char *key, bool isnull)
-{
-	Parse *parse = state;
-
-	if (parse->lexer->lex_level == 1 && !isnull)
-	{
-		Member *member = llast(parse->members);
-
-		member->json.length = (int) (parse->lexer->prev_token_terminator - member->json.data);
-	}
-	JSON_GO_ON;
-}
-
-/* Keeps a member's string, without its escapes. */
-static JSON_ACTION
-take_scalar(void *state, char *token, JsonTokenType type)
-{
-	Parse *parse = state;
-
-	if (parse->is_object && parse->lexer->lex_level == 1 && type == JSON_TOKEN_STRING)
-		((Member *) llast(parse->members))->string = token;
-	JSON_GO_ON;
-}
-
-/* Runs the server's parser. */
-static bool
-run_parser(void *arg)
-{
-	Parse *parse = arg;
-	JsonSemAction actions = {.semstate = parse,
-	                         .object_field_start = member_start,
-	                         .object_field_end = member_end,
-	                         .scalar = take_scalar};
-
-	parse->error = pg_parse_json(parse->lexer, &actions);
-	return true;
-}
-
-/* Parses a record, and returns what is wrong with it, or NULL. */
-static const char *
-parse_text(Parse *parse, Span text)
-{
-	int encoding = GetDatabaseEncoding();
-	ErrorData *raised = NULL;
-	char *detail;
-
-	*parse = (Parse){.lexer = json_lexer(text.data, text.length, encoding),
-	                 .is_object = text.data[0] == '{'};
-	if (JSON_ESCAPES_RAISE && encoding != PG_UTF8 && memmem(text.data, text.length, "\\u", 2))
-		raised = attempt(run_parser, parse);
-	else
-		run_parser(parse);
-	if (raised != NULL && raised->sqlerrcode != ERRCODE_UNTRANSLATABLE_CHARACTER &&
-	    raised->sqlerrcode != ERRCODE_FEATURE_NOT_SUPPORTED)
-		ReThrowError(raised);
-	if (raised != NULL)
-		return psprintf("a \\u escape for a character that %s does not have",
-		                GetDatabaseEncodingName());
-	if (parse->error == JSON_SUCCESS)
-		return NULL;
-	if (parse->error == JSON_UNICODE_CODE_POINT_ZERO)
-		return psprintf("\\u0000 is a NUL, which text in the encoding %s cannot hold",
-		                encoding == PG_UTF8 ? "UTF-8" : GetDatabaseEncodingName());
-	/* The detail may quote one byte of a longer character. */
-	detail = pstrdup(json_errdetail(parse->error, parse->lexer));
-	detail[pg_encoding_verifymbstr(encoding, detail, (int) strlen(detail))] = '\0';
-	return psprintf("invalid JSON: %s", text_shorten(detail, 2 * NAMEDATALEN));
-}
 
 /* Parses the record just found. Returns false, having rejected it, if it is not JSON. */
 static bool
@@ -150,10 +43,16 @@ parse_record(JsonReader *json, Parse *parse, Span *text)
 	if (problem == NULL && json->splitter.depth > JSON_MAX_DEPTH)
 		problem = psprintf("the JSON is nested more than %d deep", JSON_MAX_DEPTH);
 	if (problem == NULL)
-		problem = parse_text(parse, *text);
+		problem = json_parse_members(parse, *text);
 	if (problem != NULL)
-		file_reject(&json->reader, json->splitter.raw, code, problem);
+		reader_reject(&json->reader, code, problem);
 	return problem == NULL;
+}
+
+static char *
+name_of_key(const char *key)
+{
+	return column_name_of(*key != '\0' ? key : "column_1", "");
 }
 
 /* The column of a key. Records mostly repeat their keys in order, so its place is tried first. */
@@ -167,10 +66,10 @@ column_of_key(JsonReader *json, const char *key, int place)
 
 	if (known >= 0)
 		return list_nth_int(json->key_columns, known);
-	column = name_find_loosely(json->reader.columns, json->folded, key);
+	column = name_find_loosely(json->reader.columns, json->folded, name_of_key(key));
 	if (list_length(json->keys) < 2 * MAX_SOURCE_COLUMNS)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(json->memory);
+		MemoryContext caller = MemoryContextSwitchTo(json->reader.memory);
 
 		json->keys = lappend(json->keys, pstrdup(key));
 		json->key_columns = lappend_int(json->key_columns, column);
@@ -187,41 +86,67 @@ refuse_key(const JsonReader *json, const Member *member)
 
 	fault_raise((Fault){
 		CODE_BAD_HEADER, line,
-		psprintf("the record at line " INT64_FORMAT " has the key \"%s\", unknown to the source",
-	             line, text_shorten(member->key, 2 * NAMEDATALEN)),
+		psprintf(
+			"the record at line " INT64_FORMAT
+			" has the key \"%s\", unknown to the source; set the option extra_columns to \"ignore\" or \"add\"",
+			line, text_shorten(member->key, 2 * NAMEDATALEN)),
 		member->json.data[0] == '[' && json->splitter.shape == SHAPE_VALUES
 			? "If its array holds the records, name it in the option records."
 			: psprintf("The source's columns are %s. winnow.alter_source changes them.",
 	                   strings_join(json->reader.columns, ", "))});
 }
 
+/* A JSON number has one reading, so it is spelt as its column will read it. */
+static Span
+spell_literal(const JsonReader *json, Span literal, int column)
+{
+	const int zeros = (int) strlen(".000");
+
+	if (json->holds_whole[column] && literal.length > zeros &&
+	    memcmp(literal.data + literal.length - zeros, ".000", zeros) == 0)
+		literal.length -= zeros;
+	return json->takes_comma[column] ? json_with_decimal_comma(literal) : literal;
+}
+
 /* Sets the values from the members. A column that holds JSON takes a string with its quotes. */
 static void
 take_members(JsonReader *json, const List *members)
 {
+	Record *record = &json->reader.record;
+	bool ignores =
+		json->document != NO_COLUMN || json->reader.request.options->extra_columns == EXTRA_IGNORE;
 	ListCell *cell;
 
 	foreach (cell, members)
 	{
 		const Member *member = lfirst(cell);
+		Span value = member->json;
 		int column = column_of_key(json, member->key, foreach_current_index(cell));
 
-		if (column == NO_COLUMN && json->document == NO_COLUMN && member->json.data != NULL)
+		if (column == NO_COLUMN && !ignores && member->json.data != NULL)
 			refuse_key(json, member);
 		if (column == NO_COLUMN || column == json->document)
 			continue;
-		if (json->seen[column])
+		if (!record->absent[column])
 		{
-			file_reject(&json->reader, json->splitter.raw, CODE_BAD_RECORD,
-			            psprintf("the key \"%s\" is repeated", member->key));
+			reader_reject(&json->reader, CODE_BAD_RECORD,
+			              psprintf("the key \"%s\" is repeated", member->key));
 			return;
 		}
-		json->seen[column] = true;
-		json->reader.record.values[column] =
-			member->string && !json->holds_json[column] ? span_of(member->string) : member->json;
-		if (member->string == NULL && json->takes_comma[column])
-			json->reader.record.values[column] = json_with_decimal_comma(member->json);
+		if (member->string == NULL)
+			value = spell_literal(json, value, column);
+		else if (!json->holds_json[column])
+			value = span_of(member->string);
+		record->absent[column] = false;
+		if (value.data != NULL && !reader_means_null(&json->reader, column, value))
+			record->values[column] = value;
 	}
+}
+
+static char *
+json_show(const FileReader *reader)
+{
+	return window_show(reader->window, ((const JsonReader *) reader)->splitter.raw);
 }
 
 /* Reads the next record. */
@@ -237,13 +162,16 @@ json_next(FileReader *reader)
 	if (!parse_record(json, &parse, &text))
 		return true;
 	memset(reader->record.values, 0, sizeof(Span) * list_length(reader->columns));
-	memset(json->seen, 0, list_length(reader->columns));
+	memset(reader->record.absent, true, list_length(reader->columns));
 	if (json->document != NO_COLUMN)
+	{
 		reader->record.values[json->document] = text;
+		reader->record.absent[json->document] = false;
+	}
 	if (parse.is_object)
 		take_members(json, parse.members);
 	else if (json->document == NO_COLUMN)
-		file_reject(reader, json->splitter.raw, CODE_BAD_RECORD, "the record is not a JSON object");
+		reader_reject(reader, CODE_BAD_RECORD, "the record is not a JSON object");
 	return true;
 }
 
@@ -255,7 +183,7 @@ add_keys(const JsonReader *json, List *keys, const List *members, const List *li
 
 	foreach (cell, members)
 	{
-		const char *key = ((const Member *) lfirst(cell))->key;
+		const char *key = name_of_key(((const Member *) lfirst(cell))->key);
 		int place = foreach_current_index(cell);
 		bool known = place < list_length(keys) && strcmp(list_nth(keys, place), key) == 0;
 		MemoryContext caller;
@@ -266,7 +194,7 @@ add_keys(const JsonReader *json, List *keys, const List *members, const List *li
 			            : pg_strcasecmp(list_nth(keys, i), key) == 0;
 		if (known || list_length(keys) > MAX_SOURCE_COLUMNS)
 			continue;
-		caller = MemoryContextSwitchTo(json->memory);
+		caller = MemoryContextSwitchTo(json->reader.memory);
 		keys = lappend(keys, pstrdup(key));
 		MemoryContextSwitchTo(caller);
 	}
@@ -303,7 +231,7 @@ find_array(const List *members, const List *names, int matches, int depth)
 		    count_matches(list_make1(member), names) > 0)
 			continue;
 		/* In an array the parser stops, with an error, after the first object. */
-		parse_text(&parse, inside);
+		json_parse_members(&parse, inside);
 		if (is_array && count_matches(parse.members, names) > matches)
 			return member->key;
 		if (!is_array && depth > 1 && (rest = find_array(parse.members, names, matches, depth - 1)))
@@ -343,8 +271,8 @@ survey_keys(JsonReader *json, const FileRequest *request, FileFormat format, boo
 	{
 		if (!parse_record(json, &parse, &text))
 			continue;
-		if (all && keys == NIL && json->splitter.shape != SHAPE_ARRAY && format != FORMAT_JSONL &&
-		    request->options->document == NULL)
+		if (all && keys == NIL && request->columns == NIL && json->splitter.shape != SHAPE_ARRAY &&
+		    format != FORMAT_JSONL && request->options->document == NULL)
 			refuse_wrapper(json, request, parse.members);
 		keys = add_keys(json, keys, parse.members, request->likely);
 	}
@@ -379,7 +307,6 @@ choose_columns(JsonReader *json, const FileRequest *request, List *keys)
 	const char *document = request->options->document;
 	List *expected = keys_among(keys, request->likely);
 	int for_json = list_length(keys_among(keys, request->likely_json));
-	ListCell *cell;
 
 	if (document == NULL && list_length(request->likely_json) == 1 &&
 	    list_length(expected) == for_json && list_length(keys) > for_json)
@@ -388,9 +315,7 @@ choose_columns(JsonReader *json, const FileRequest *request, List *keys)
 		keys = lappend(
 			list_difference_ptr(expected, keys_among(expected, list_make1(pstrdup(document)))),
 			pstrdup(document));
-	foreach (cell, keys)
-		file_require_name(lfirst(cell), 1);
-	json->reader.columns = keys;
+	reader_set_columns(&json->reader, keys);
 	return document;
 }
 
@@ -412,40 +337,100 @@ implied_document(JsonReader *json, const FileRequest *request, FileFormat format
 	return list_length(keys) == 1 && keys_among(keys, columns) != NIL ? NULL : linitial(columns);
 }
 
-/* Opens a JSON file. */
+static ByteStream *
+open_lines(const void *content)
+{
+	return content_open(*(const Content *) content);
+}
+
+/*
+ * Reads a file that is one object with an object for each column, as pandas writes, as its rows.
+ * Where such an object is not plainly that, one row of JSON text would be as wrong.
+ */
+static FileFormat
+turn_columns(JsonReader *json, const FileRequest *request, FileFormat format)
+{
+	static const Encoding as_is = {"SQL_ASCII", NULL, PG_SQL_ASCII};
+	Content *lines = palloc(sizeof(Content));
+	Parse parse;
+	Span text;
+
+	if (!json_split_next(&json->splitter) || !parse_record(json, &parse, &text) ||
+	    count_matches(parse.members, request->likely_json) > 0 ||
+	    (request->likely_json != NIL && count_matches(parse.members, request->likely) == 0))
+		return format;
+	*lines = content_of_bytes(json_columns_to_lines(parse.members));
+	if (lines->bytes.data == NULL && json_may_be_columns(parse.members) &&
+	    count_matches(parse.members, request->likely_text) > 1 && !json_split_next(&json->splitter))
+		fault_raise((Fault){
+			CODE_BAD_HEADER, 1,
+			"the file seems to have an array or object for each column; save it with "
+			"an object for each row or, if it is one row, set the option format to \"jsonl\"",
+			NULL});
+	if (lines->bytes.data == NULL || json_split_next(&json->splitter))
+		return format;
+	if (GetDatabaseEncoding() != PG_SQL_ASCII)
+		*lines = content_of_bytes(
+			span_of(pg_server_to_any(lines->bytes.data, lines->bytes.length, PG_UTF8)));
+	window_close(json->reader.window);
+	json->reader.window =
+		window_open((ByteSource){open_lines, lines},
+	                GetDatabaseEncoding() == PG_SQL_ASCII ? &as_is : &utf8_encoding);
+	return FORMAT_JSONL;
+}
+
+/* Gives the reader its columns. Returns the one that takes records whole, or NULL. */
+static const char *
+settle_columns(JsonReader *json, const FileRequest *request, FileFormat format)
+{
+	const char *document;
+	List *keys = NIL;
+
+	if (request->columns == NIL)
+		return choose_columns(json, request, survey_keys(json, request, format, true));
+	document = implied_document(json, request, format);
+	if (request->adds_columns && document == NULL)
+		keys = survey_keys(json, request, format, true);
+	reader_set_columns(
+		&json->reader,
+		list_concat_copy(request->columns,
+	                     list_difference_ptr(keys, keys_among(keys, request->columns))));
+	return document;
+}
+
 FileReader *
 json_reader_open(const FileRequest *request, Window *window, FileFormat format)
 {
-	JsonReader *json = palloc0(sizeof(JsonReader));
-	const List *folded_json = names_fold(request->likely_json);
-	const List *folded_text = names_fold(request->likely_text);
-	const List *columns;
+	JsonReader *json = (JsonReader *) reader_create(sizeof(JsonReader), request, window);
+	FileReader *reader = &json->reader;
 	const char *document;
+	const bool *holds_text;
 
-	json->reader = (FileReader){.next = json_next, .window = window, .columns = request->columns};
-	json->memory = CurrentMemoryContext;
+	reader->next = json_next;
+	reader->show = json_show;
 	json->splitter = json_split_begin(window, format, request->options->records);
-	document = request->columns != NIL
-	               ? implied_document(json, request, format)
-	               : choose_columns(json, request, survey_keys(json, request, format, true));
-	columns = json->reader.columns;
-	json->folded = names_fold(columns);
-	json->document = document ? name_find_loosely(columns, json->folded, document) : NO_COLUMN;
+	if (json->splitter.shape == SHAPE_VALUES && request->options->document == NULL)
+	{
+		format = turn_columns(json, request, format);
+		window_rewind(reader->window);
+		json->splitter = json_split_begin(reader->window, format, request->options->records);
+	}
+	document = settle_columns(json, request, format);
+	json->folded = names_fold(reader->columns);
+	json->document =
+		document ? name_find_loosely(reader->columns, json->folded, document) : NO_COLUMN;
 	if (document != NULL && json->document == NO_COLUMN)
 		ereport(
 			ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 			errmsg("option \"document\" names the column \"%s\", which the source does not have",
 		           document));
-	json->seen = palloc(list_length(columns));
-	json->holds_json = palloc(list_length(columns));
-	json->takes_comma = palloc(list_length(columns));
-	for (int i = 0; i < list_length(columns); i++)
-	{
-		json->holds_json[i] =
-			name_find_loosely(request->likely_json, folded_json, list_nth(columns, i)) >= 0;
+	reader->record.absent = palloc(list_length(reader->columns));
+	json->holds_json = reader_columns_among(reader, request->likely_json);
+	json->holds_whole = reader_columns_among(reader, request->likely_whole);
+	json->takes_comma = palloc(list_length(reader->columns));
+	holds_text = reader_columns_among(reader, request->likely_text);
+	for (int i = 0; i < list_length(reader->columns); i++)
 		json->takes_comma[i] =
-			request->options->decimal_comma && !json->holds_json[i] &&
-			name_find_loosely(request->likely_text, folded_text, list_nth(columns, i)) < 0;
-	}
-	return &json->reader;
+			request->options->decimal_comma && !json->holds_json[i] && !holds_text[i];
+	return reader;
 }

@@ -5,8 +5,6 @@
  */
 #include "postgres.h"
 
-#include "mb/pg_wchar.h"
-
 #include "intake/fault.h"
 #include "intake/json_split.h"
 #include "pg/text.h"
@@ -65,18 +63,6 @@ expect_byte(Window *window, char wanted)
 		                                                : psprintf("\"%c\" is missing", wanted));
 }
 
-/*
- * Does a character start here whose second byte is no character of its own? In SJIS, BIG5 and GBK
- * that byte may be a backslash, though never a quote or a line end.
- */
-static bool
-starts_pair(Window *window, int offset)
-{
-	return IS_HIGHBIT_SET(window->at[offset]) && PG_ENCODING_IS_CLIENT_ONLY(window->encoding) &&
-	       window_has(window, offset + 1) && (unsigned char) window->at[offset + 1] >= '0' &&
-	       pg_encoding_mblen(window->encoding, window->at + offset) > 1;
-}
-
 /* The offset of the quote that ends a string, or of whatever cuts it short. */
 static int
 string_end(Window *window, int offset)
@@ -87,9 +73,8 @@ string_end(Window *window, int offset)
 
 		if (c == '"' || c == '\n' || c == '\r')
 			break;
-		if (starts_pair(window, offset) ||
-		    (c == '\\' && window_has(window, offset + 1) &&
-		     (window->at[offset + 1] == '"' || window->at[offset + 1] == '\\')))
+		if (c == '\\' && window_has(window, offset + 1) &&
+		    (window->at[offset + 1] == '"' || window->at[offset + 1] == '\\'))
 			offset++;
 	}
 	return offset;

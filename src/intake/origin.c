@@ -4,8 +4,8 @@
 #include "utils/builtins.h"
 
 #include "catalog/stage.h"
-#include "intake/file.h"
 #include "intake/intake.h"
+#include "intake/reader.h"
 #include "pg/query.h"
 #include "pg/relation.h"
 #include "pg/text.h"

@@ -6,7 +6,9 @@
 #include "utils/json.h"
 #include "utils/memutils.h"
 
+#include "intake/archive.h"
 #include "intake/file.h"
+#include "intake/xlsx/workbook.h"
 #include "ledger/batch.h"
 #include "ledger/duty.h"
 #include "pg/args.h"
@@ -49,7 +51,7 @@ SQL_FUNCTION(winnow_read_file)
 
 	call_require(fcinfo, 0);
 	InitMaterializedSRF(fcinfo, 0);
-	request.content.bytes = span_of_datum(PG_GETARG_DATUM(0));
+	request.content = content_of_bytes(span_of_datum(PG_GETARG_DATUM(0)));
 	reader = file_open(&request);
 	caller = MemoryContextSwitchTo(scratch);
 	for (int64 row = 1; file_next(reader); row++, MemoryContextReset(scratch))
@@ -61,6 +63,27 @@ SQL_FUNCTION(winnow_read_file)
 		                             arg_text(record->problem ? record->raw : NULL)));
 	}
 	MemoryContextSwitchTo(caller);
+	file_close(reader);
+	PG_RETURN_VOID();
+}
+
+/* winnow.sheets(content) */
+SQL_FUNCTION(winnow_sheets)
+{
+	Content content = content_of_bytes(span_of_datum(PG_GETARG_DATUM(0)));
+	Span start = content_start(content);
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	if (packing_of(start) != PACKING_ZIP || archive_packing(content, start) != PACKING_NONE)
+		PG_RETURN_VOID();
+	foreach (cell, workbook_open(content)->sheets)
+	{
+		const Sheet *sheet = lfirst(cell);
+
+		call_return_row(fcinfo, ARGS(arg_datum(INT4OID, Int32GetDatum(sheet->number)),
+		                             arg_text(sheet->name), arg_bool(sheet->is_hidden)));
+	}
 	PG_RETURN_VOID();
 }
 

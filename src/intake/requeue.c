@@ -4,6 +4,7 @@
 #include "miscadmin.h"
 
 #include "catalog/read_options.h"
+#include "intake/file.h"
 #include "intake/send.h"
 #include "pg/args.h"
 
@@ -56,13 +57,16 @@ SQL_FUNCTION(winnow_discard_batch)
 
 /* Gives a batch other bytes. The old ones still count as sent. */
 static void
-replace_bytes(const Batch *batch, Span bytes)
+replace_bytes(Batch *batch, Span bytes)
 {
+	Content content = content_of_bytes(bytes);
+	const char *name = "";
 	int64 first_id;
 
+	file_unpack(&content, &name);
 	batch_drop_bytes(batch->id);
-	batch_append(batch->id, bytes);
-	first_id = send_seal(batch);
+	batch_append(batch->id, content.bytes);
+	first_id = send_seal(batch, content);
 	if (first_id != batch->id)
 		send_refuse_duplicate(batch, first_id);
 }

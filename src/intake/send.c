@@ -6,10 +6,13 @@
 
 #include "common/cryptohash.h"
 #include "common/sha2.h"
+#include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/memutils.h"
 
 #include "catalog/read_options.h"
+#include "intake/archive.h"
 #include "intake/batch_intake.h"
 #include "intake/fault.h"
 #include "intake/send.h"
@@ -50,20 +53,20 @@ send_source(const char *scope)
 	return linitial(takers);
 }
 
-/* Starts a batch. */
-int64
+Batch *
 send_begin(const Source *source, const char *name, SqlArg metadata, SqlArg options,
            const char *mode)
 {
-	int64 id;
+	Batch *batch = palloc(sizeof(Batch));
 
+	*batch = (Batch){.target = source->target->name, .source = source->name, .name = name};
 	if (mode != NULL)
 		scope_require(source->target->scope, DUTY_OWNER, "override the mode of");
 	if (!metadata.isnull && !JB_ROOT_IS_OBJECT(DatumGetJsonbP(metadata.value)))
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 		        errmsg("metadata must be a JSON object"));
 	read_options(options.isnull ? NULL : DatumGetJsonbP(options.value));
-	id = sql_int(
+	batch->id = sql_int(
 		store_run(
 			"INSERT INTO winnow._batch (target, source, owner, name, state, metadata, options, "
 			"mode, received_by) VALUES ($1, $2, $3, $4, 'receiving', $5, nullif($6, '{}'), $7, $8) "
@@ -75,12 +78,12 @@ send_begin(const Source *source, const char *name, SqlArg metadata, SqlArg optio
 		0, "batch_id");
 	if (!options.isnull)
 	{
-		const ReadOptions *merged = read_options(batch_source(source, id)->options);
+		const ReadOptions *merged = read_options(batch_source(source, batch->id)->options);
 
 		if (source->columns != NIL)
 			read_options_nulls(merged, source->columns);
 	}
-	return id;
+	return batch;
 }
 
 /* Raises a failure of the server's hash. */
@@ -104,14 +107,18 @@ hash_part(Span bytes, void *arg)
 
 /* The SHA-256 of a batch's bytes, as sha256sum prints it, and their number. */
 static char *
-hash_batch(int64 id, int64 *size)
+hash_content(Content content, int64 *size)
 {
 	Checksum checksum = {pg_cryptohash_create(PG_SHA256), 0};
 	uint8 digest[PG_SHA256_DIGEST_LENGTH];
 	char *hex = palloc0(PG_SHA256_DIGEST_STRING_LENGTH);
 
 	require_hashed(&checksum, pg_cryptohash_init(checksum.hash));
-	for (int part = 0; batch_read_part(id, part, hash_part, &checksum); part++)
+	if (content.batch_id == 0)
+		hash_part(content.bytes, &checksum);
+	for (int part = 0;
+	     content.batch_id != 0 && batch_read_part(content.batch_id, part, hash_part, &checksum);
+	     part++)
 		CHECK_FOR_INTERRUPTS();
 	require_hashed(&checksum, pg_cryptohash_final(checksum.hash, digest, sizeof(digest)));
 	pg_cryptohash_free(checksum.hash);
@@ -122,10 +129,9 @@ hash_batch(int64 id, int64 *size)
 
 /* Seals a batch. Of two sessions with the same bytes, the second waits here for the first. */
 int64
-send_seal(const Batch *batch)
+send_seal(Batch *batch, Content content)
 {
-	int64 size;
-	SqlArg checksum = arg_text(hash_batch(batch->id, &size));
+	SqlArg checksum = arg_text(hash_content(content, &batch->size));
 
 	return sql_int(
 		store_run(
@@ -134,7 +140,7 @@ send_seal(const Batch *batch)
 			"INSERT INTO winnow._sent AS s VALUES ($2, $3, $4, $1) ON CONFLICT (target, source, "
 			"checksum) DO UPDATE SET batch_id = s.batch_id RETURNING batch_id",
 			ARGS(arg_int(batch->id), arg_text(batch->target), arg_text(batch->source), checksum,
-	             arg_int(size))),
+	             arg_int(batch->size))),
 		0, "batch_id");
 }
 
@@ -201,7 +207,7 @@ fill_placeholder(const Batch *batch)
 	if (source->stage == NULL)
 		source = source_get_for_edit(scope);
 	if (source->stage == NULL)
-		error = batch_give_columns(source, batch);
+		error = batch_give_columns(source, batch_get(batch->id));
 	if (error != NULL && fault_of_error(error) == NULL)
 		ReThrowError(error);
 }
@@ -220,28 +226,87 @@ receiving_batch(int64 id)
 	return batch;
 }
 
-/* Ends a batch, and queues it. */
-int64
-send_end(int64 batch_id, Duplicates duplicates)
+Batch *
+send_end_as_is(Batch *batch, Content content, Duplicates duplicates)
 {
-	Batch *batch = receiving_batch(batch_id);
-	int64 first_id = send_seal(batch);
+	int64 first_id = send_seal(batch, content);
 
-	if (first_id != batch_id && duplicates == DUPLICATES_REFUSE)
+	if (first_id != batch->id && duplicates == DUPLICATES_REFUSE)
 		send_refuse_duplicate(batch, first_id);
-	if (first_id != batch_id && duplicates == DUPLICATES_SKIP)
+	if (first_id != batch->id && duplicates == DUPLICATES_SKIP)
 	{
-		delete_batch(batch_id);
-		return 0;
+		delete_batch(batch->id);
+		batch->id = 0;
+		return batch;
 	}
-	if (first_id != batch_id && duplicates == DUPLICATES_RETRY)
+	if (first_id != batch->id && duplicates == DUPLICATES_RETRY)
 		batch->id = retry_earlier(batch, first_id);
 	fill_placeholder(batch);
-	return batch->id;
+	return batch;
+}
+
+/* Copies an archive's current file into a new batch, which is like the archive's but for its name.
+ */
+static Batch *
+unpack_file(const Batch *packed, Archive *archive, const char *name, bool is_zip)
+{
+	ByteStream *stream = archive_stream(archive);
+	Batch *batch = palloc(sizeof(Batch));
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "winnow unpack", ALLOCSET_DEFAULT_SIZES);
+	StringInfoData part;
+
+	*batch = (Batch){.target = packed->target, .source = packed->source, .name = name};
+	batch->id = sql_int(
+		store_run(
+			"INSERT INTO winnow._batch (target, source, owner, name, state, metadata, options, "
+			"mode, received_at, received_by) SELECT target, source, owner, $2, state, "
+			"CASE WHEN $3 THEN jsonb_build_object('archive', name) || coalesce(metadata, '{}') "
+			"ELSE metadata END, options, mode, received_at, received_by FROM winnow._batch "
+			"WHERE batch_id = $1 RETURNING batch_id",
+			ARGS(arg_int(packed->id), arg_text(name), arg_bool(is_zip))),
+		0, "batch_id");
+	initStringInfo(&part);
+	for (bool has_more = true; has_more; resetStringInfo(&part), MemoryContextReset(scratch))
+	{
+		MemoryContext caller;
+
+		while (has_more && part.len < BATCH_PART_BYTES)
+			has_more = stream->read(stream, &part);
+		caller = MemoryContextSwitchTo(scratch);
+		batch_append(batch->id, (Span){part.data, part.len});
+		MemoryContextSwitchTo(caller);
+	}
+	pfree(part.data);
+	MemoryContextDelete(scratch);
+	return batch;
+}
+
+/* An archive is not kept: its files are, so their checksums do not depend on how they were packed.
+ */
+List *
+send_end(Batch *batch, Content content, Duplicates duplicates)
+{
+	Packing packing = archive_packing(content, content_start(content));
+	Archive *archive;
+	List *batches = NIL;
+
+	if (packing == PACKING_NONE)
+		return list_make1(send_end_as_is(batch, content, duplicates));
+	archive = archive_open(content, packing, batch->name);
+	for (const char *name; (name = archive_next_file(archive)) != NULL;)
+	{
+		Batch *file = unpack_file(batch, archive, name, packing == PACKING_ZIP);
+
+		batches =
+			lappend(batches, send_end_as_is(file, (Content){.batch_id = file->id}, duplicates));
+	}
+	delete_batch(batch->id);
+	return batches;
 }
 
 /* Starts a batch from the scope and the name, which come first, and three arguments in a row. */
-static int64
+static Batch *
 begin_from_call(FunctionCallInfo fcinfo, int metadata)
 {
 	return send_begin(send_source(call_required_text(fcinfo, 0)), call_required_text(fcinfo, 1),
@@ -249,29 +314,51 @@ begin_from_call(FunctionCallInfo fcinfo, int metadata)
 	                  arg_passed(fcinfo, metadata + 1, JSONBOID), call_text(fcinfo, metadata + 2));
 }
 
-/* Ends a batch under the argument that says what to do with duplicates. */
-static Datum
-end_from_call(FunctionCallInfo fcinfo, int64 id, int duplicates)
+static Duplicates
+call_duplicates(FunctionCallInfo fcinfo, int n)
 {
-	id = send_end(id, call_choice(fcinfo, duplicates, duplicates_names, DUPLICATES_REFUSE));
-	fcinfo->isnull = id == 0;
-	PG_RETURN_INT64(id);
+	return call_choice(fcinfo, n, duplicates_names, DUPLICATES_REFUSE);
+}
+
+/* Ends the batch of the first argument, under the second. */
+static List *
+end_from_call(FunctionCallInfo fcinfo)
+{
+	Batch *batch;
+
+	call_require(fcinfo, 0);
+	batch = receiving_batch(PG_GETARG_INT64(0));
+	return send_end(batch, (Content){.batch_id = batch->id}, call_duplicates(fcinfo, 1));
+}
+
+/* Returns the id of the first batch that was not skipped, or NULL. */
+static Datum
+return_first(FunctionCallInfo fcinfo, const List *batches)
+{
+	ListCell *cell;
+
+	foreach (cell, batches)
+		if (((const Batch *) lfirst(cell))->id != 0)
+			PG_RETURN_INT64(((const Batch *) lfirst(cell))->id);
+	PG_RETURN_NULL();
 }
 
 /* winnow.add_batch(scope, name, content, metadata, options, mode, duplicates) */
 SQL_FUNCTION(winnow_add_batch)
 {
-	int64 id = begin_from_call(fcinfo, 3);
+	Batch *batch = begin_from_call(fcinfo, 3);
+	Content content;
 
 	call_require(fcinfo, 2);
-	batch_append(id, span_of_datum(PG_GETARG_DATUM(2)));
-	return end_from_call(fcinfo, id, 6);
+	content = content_of_bytes(span_of_datum(PG_GETARG_DATUM(2)));
+	batch_append(batch->id, content.bytes);
+	return return_first(fcinfo, send_end(batch, content, call_duplicates(fcinfo, 6)));
 }
 
 /* winnow.begin_batch(scope, name, metadata, options, mode) */
 SQL_FUNCTION(winnow_begin_batch)
 {
-	PG_RETURN_INT64(begin_from_call(fcinfo, 2));
+	PG_RETURN_INT64(begin_from_call(fcinfo, 2)->id);
 }
 
 /* winnow.append_batch(batch_id, content) */
@@ -286,6 +373,21 @@ SQL_FUNCTION(winnow_append_batch)
 /* winnow.end_batch(batch_id, duplicates) */
 SQL_FUNCTION(winnow_end_batch)
 {
-	call_require(fcinfo, 0);
-	return end_from_call(fcinfo, PG_GETARG_INT64(0), 1);
+	return return_first(fcinfo, end_from_call(fcinfo));
+}
+
+/* winnow.end_batches(batch_id, duplicates) */
+SQL_FUNCTION(winnow_end_batches)
+{
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach (cell, end_from_call(fcinfo))
+	{
+		const Batch *batch = lfirst(cell);
+
+		if (batch->id != 0)
+			call_return_row(fcinfo, ARGS(arg_int(batch->id), arg_text(batch->name)));
+	}
+	PG_RETURN_VOID();
 }

@@ -3,6 +3,7 @@
 #define WINNOW_SEND_H
 
 #include "catalog/target.h"
+#include "intake/content.h"
 #include "ledger/batch.h"
 
 /* What becomes of bytes that the source has been sent before. */
@@ -17,15 +18,21 @@ typedef enum Duplicates
 /* The source that a scope names, or its target's only one that takes files. */
 extern Source *send_source(const char *scope);
 
+/* Begin a batch, give it bytes with batch_append, then end it. */
+extern Batch *send_begin(const Source *source, const char *name, SqlArg metadata, SqlArg options,
+                         const char *mode);
+
 /*
- * Begin a batch, give it bytes with batch_append, then end it. The end gives 0 for a skipped one.
+ * Returns a Batch for the file or, of an archive, for each file in it; a skipped one has the id 0.
+ * The content has the batch's bytes, if they are at hand. A damaged archive raises a Fault.
  */
-extern int64 send_begin(const Source *source, const char *name, SqlArg metadata, SqlArg options,
-                        const char *mode);
-extern int64 send_end(int64 batch_id, Duplicates duplicates);
+extern List *send_end(Batch *batch, Content content, Duplicates duplicates);
+
+/* The same without unpacking. */
+extern Batch *send_end_as_is(Batch *batch, Content content, Duplicates duplicates);
 
 /* Notes a batch's size and checksum. Returns the first batch of its source that had these bytes. */
-extern int64 send_seal(const Batch *batch);
+extern int64 send_seal(Batch *batch, Content content);
 extern void send_refuse_duplicate(const Batch *batch, int64 first_id);
 
 #endif

@@ -2,155 +2,122 @@
 #include "postgres.h"
 
 #include "catalog/namespace.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/memutils.h"
 
 #include "intake/fault.h"
+#include "intake/transcode.h"
 #include "intake/window.h"
-#include "ledger/batch.h"
 
-#define UTF8_MARK "\xEF\xBB\xBF"
+/* With which old programs end a text file. */
+#define END_OF_FILE_MARK '\x1A'
 
-/* Adds bytes at the end. */
-static void
-take_bytes(Span bytes, void *arg)
-{
-	Window *window = arg;
-	Size held = window_length(window);
+const Encoding utf8_encoding = {"UTF-8", NULL, PG_UTF8};
 
-	if (held + bytes.length + 1 > window->capacity)
-	{
-		window->capacity = (held + bytes.length) * 5 / 4 + 1;
-		window->at = window->buffer = repalloc(window->buffer, window->capacity);
-	}
-	memcpy(window->at + held, bytes.data, bytes.length);
-	window->end = window->at + held + bytes.length;
-}
-
-/* Adds the next part of the file, if it has one. */
-static bool
-take_part(Window *window)
-{
-	Span bytes = window->content.bytes;
-	int64 done = (int64) window->next_part * BATCH_PART_BYTES;
-
-	CHECK_FOR_INTERRUPTS();
-	if (window->content.batch_id != 0)
-		return batch_read_part(window->content.batch_id, window->next_part++, take_bytes, window);
-	if (done >= bytes.length)
-		return false;
-	take_bytes((Span){bytes.data + done, (int) Min(bytes.length - done, BATCH_PART_BYTES)}, window);
-	window->next_part++;
-	return true;
-}
-
-/* Brings in as many bytes again as are held, so that scanning a long record anew stays linear. */
+/* Brings in half as many bytes again as are held, so that scanning a long record anew stays linear.
+ */
 bool
 window_extend(Window *window)
 {
+	StringInfo buffer = &window->buffer;
 	int held = window_length(window);
+	MemoryContext caller;
 
 	if (window->is_last)
 		return false;
-	window->at = memmove(window->buffer, window->at, held);
-	window->end = window->at + held;
-	window->valid_from = window->valid_until = NULL;
+	window->dropped = window_offset(window);
+	memmove(buffer->data, window->at, held);
+	buffer->len = held;
+	caller = MemoryContextSwitchTo(window->memory);
 	do
-		window->is_last = !take_part(window);
-	while (!window->is_last && window_length(window) - held < held / 2);
+		window->is_last = !window->stream->read(window->stream, buffer);
+	while (!window->is_last && buffer->len - held < held / 2);
+	MemoryContextSwitchTo(caller);
+	if (window->is_last && buffer->len > 0 && buffer->data[buffer->len - 1] == END_OF_FILE_MARK)
+		buffer->len--;
+	window->valid_from = window->valid_until = NULL;
+	window->at = buffer->data;
+	window->end = buffer->data + buffer->len;
 	*window->end = '\n';
-	return window_length(window) > held;
+	return buffer->len > held;
 }
 
-/* Goes to the start of a part. */
-static void
-seek_part(Window *window, int part)
+void
+window_cut(Window *window, const char *end)
 {
-	window->at = window->end = window->buffer;
-	window->is_last = false;
-	window->next_part = part;
+	Assert(window->is_last && end >= window->at && end <= window->end);
+	window->end = window->at + (end - window->at);
+	*window->end = '\n';
 }
 
-/* Goes back to the first byte. */
+/* Opens the stream anew. */
+static void
+start_stream(Window *window)
+{
+	MemoryContext caller = MemoryContextSwitchTo(window->memory);
+
+	MemoryContextReset(window->memory);
+	initStringInfo(&window->buffer);
+	window->stream = window->source.open(window->source.arg);
+	if (window->is_transcoded)
+		window->stream = transcode_open(window->stream, window->file_encoding);
+	MemoryContextSwitchTo(caller);
+	window->end = window->buffer.data;
+	window->dropped = 0;
+	window->is_last = false;
+}
+
 void
 window_rewind(Window *window)
 {
-	seek_part(window, 0);
+	if (window->stream == NULL || window->dropped > 0)
+		start_stream(window);
+	window->at = window->buffer.data;
 	window->line = 1;
 	window_skip_mark(window);
 }
 
-/* Goes to the file's end, with some bytes in hand. */
-void
-window_skip_to_tail(Window *window, int bytes)
+static Oid
+conversion_from_utf8(void)
 {
-	Content content = window->content;
+	int server = GetDatabaseEncoding();
+	Oid conversion;
 
-	seek_part(window, content.batch_id != 0
-	                      ? batch_tail_part(content.batch_id, bytes)
-	                      : Max(content.bytes.length - bytes, 0) / BATCH_PART_BYTES);
-	while (window_extend(window))
-		window->at = window->end - Min(window_length(window), bytes);
+	if (server == PG_UTF8 || server == PG_SQL_ASCII)
+		return InvalidOid;
+	conversion = FindDefaultConversionProc(PG_UTF8, server);
+	if (!OidIsValid(conversion))
+		fault_raise((Fault){
+			CODE_UNREADABLE, 0,
+			psprintf("the server cannot convert UTF-8 to %s", GetDatabaseEncodingName()), NULL});
+	return conversion;
 }
 
-/* Frees the bytes, which can be many. */
-void
-window_close(Window *window)
-{
-	pfree(window->buffer);
-}
-
-/* Passes a mark, which must agree with the encoding. */
-void
-window_skip_mark(Window *window)
-{
-	if (!window_has(window, 2) || memcmp(window->at, UTF8_MARK, 3) != 0)
-		return;
-	window->at += 3;
-	if (window->encoding != PG_UTF8)
-		fault_raise((Fault){CODE_UNREADABLE, window->line,
-		                    psprintf("the file is marked as UTF-8, but its encoding is given as %s",
-		                             pg_encoding_to_char(window->encoding)),
-		                    "Leave out the option encoding."});
-}
-
-/*
- * The encoding that a file's text is kept in. SQL_ASCII takes bytes as they are, but the server's
- * parsers would misread those of an encoding like SJIS.
- */
-static int
-kept_encoding(int encoding)
-{
-	if (GetDatabaseEncoding() != PG_SQL_ASCII)
-		return GetDatabaseEncoding();
-	return PG_ENCODING_IS_CLIENT_ONLY(encoding) ? PG_UTF8 : encoding;
-}
-
-/* Opens a window. */
+/* A database in SQL_ASCII keeps the bytes of any encoding that the server's parsers can read. */
 Window *
-window_open(Content content, int encoding)
+window_open(ByteSource source, const Encoding *encoding)
 {
 	Window *window = palloc0(sizeof(Window));
-	int server = kept_encoding(encoding);
+	bool keeps_bytes =
+		GetDatabaseEncoding() == PG_SQL_ASCII && PG_VALID_BE_ENCODING(encoding->server_id);
 
-	window->content = content;
-	window->encoding = encoding;
-	window->buffer = palloc(1);
-	window->capacity = 1;
-	if (encoding != server)
-	{
-		window->conversion = FindDefaultConversionProc(encoding, server);
-		if (!OidIsValid(window->conversion))
-			fault_raise((Fault){CODE_UNREADABLE, 0,
-			                    psprintf("the server cannot convert the encoding %s to %s",
-			                             pg_encoding_to_char(encoding), GetDatabaseEncodingName()),
-			                    NULL});
-	}
+	window->source = source;
+	window->file_encoding = encoding;
+	window->encoding = keeps_bytes ? encoding->server_id : PG_UTF8;
+	window->is_transcoded = !keeps_bytes && encoding->iconv_name != NULL;
+	window->memory =
+		AllocSetContextCreate(CurrentMemoryContext, "winnow window", ALLOCSET_DEFAULT_SIZES);
+	window->conversion = conversion_from_utf8();
 	window_rewind(window);
 	return window;
 }
 
-/* Refuses a record that is too long. */
+void
+window_close(Window *window)
+{
+	MemoryContextDelete(window->memory);
+}
+
 void
 window_refuse_long(int64 line)
 {
@@ -160,63 +127,79 @@ window_refuse_long(int64 line)
 		NULL});
 }
 
-/* How many of some bytes are valid. One call of the server's looks at all that the window holds. */
-static int
-count_valid(Window *window, Span bytes)
+/* What is wrong with some bytes, from the first that is not valid. */
+static const char *
+describe_bad(const Window *window, const char *bad, const char *end)
 {
-	if (window->valid_from == NULL || bytes.data < window->valid_from ||
-	    bytes.data + bytes.length > window->valid_until)
+	const char *name = window->file_encoding->name;
+	Span bytes = {bad, (int) Min(end - bad, BAD_BYTE_LENGTH)};
+
+	if (*bad == '\0')
+		return psprintf("a NUL byte, which text in the encoding %s cannot hold", name);
+	return psprintf("byte 0x%02x is not valid %s; if the file has another encoding, like WIN1252, "
+	                "set the option encoding",
+	                (unsigned char) *(window->is_transcoded ? transcode_restore(bytes).data : bad),
+	                name);
+}
+
+/* One call of the server's looks at all that the window holds. */
+const char *
+window_verify(Window *window, Span bytes)
+{
+	const char *end = bytes.data + bytes.length;
+
+	if (window->valid_from == NULL || bytes.data < window->valid_from || end > window->valid_until)
 	{
 		window->valid_from = bytes.data;
 		window->valid_until =
 			bytes.data +
 			pg_encoding_verifymbstr(window->encoding, bytes.data, (int) (window->end - bytes.data));
 	}
-	return (int) Min(bytes.length, window->valid_until - bytes.data);
+	return end <= window->valid_until ? NULL : describe_bad(window, window->valid_until, end);
 }
 
-/* Converts bytes, and returns how many of them could be. */
-static int
-convert(const Window *window, Span bytes, Span *text)
+const char *
+window_verify_copy(const Window *window, Span bytes)
 {
-	int size = bytes.length * MAX_CONVERSION_GROWTH + 1;
-	char *converted = palloc(size);
-	int done = pg_do_encoding_conversion_buf(window->conversion, window->encoding,
-	                                         kept_encoding(window->encoding),
-	                                         (unsigned char *) unconstify(char *, bytes.data),
-	                                         bytes.length, (unsigned char *) converted, size, true);
+	int good = pg_encoding_verifymbstr(window->encoding, bytes.data, bytes.length);
 
-	*text = span_of(converted);
-	converted[text->length] = '\n';
-	return done;
+	return good == bytes.length
+	           ? NULL
+	           : describe_bad(window, bytes.data + good, bytes.data + bytes.length);
 }
 
-/* Turns bytes into text. */
+const char *
+window_convert(const Window *window, Span *text)
+{
+	int size = text->length * MAX_CONVERSION_GROWTH + 1;
+	char *converted;
+	int done;
+
+	if (!OidIsValid(window->conversion))
+		return NULL;
+	converted = palloc(size);
+	done = pg_do_encoding_conversion_buf(window->conversion, PG_UTF8, GetDatabaseEncoding(),
+	                                     (unsigned char *) unconstify(char *, text->data),
+	                                     text->length, (unsigned char *) converted, size, true);
+	if (done < text->length)
+		return psprintf("the character U+%04X, which the database's encoding %s does not have",
+		                utf8_to_unicode((const unsigned char *) text->data + done),
+		                GetDatabaseEncodingName());
+	*text = span_of(converted);
+	return NULL;
+}
+
 const char *
 window_decode(Window *window, Span bytes, Span *text)
 {
-	const char *name;
-	int good = count_valid(window, bytes);
-	bool valid = good == bytes.length;
+	const char *problem = window_verify(window, bytes);
 
 	*text = bytes;
-	if (valid && OidIsValid(window->conversion))
-		good = convert(window, bytes, text);
-	if (good == bytes.length)
-		return NULL;
-	name = window->encoding == PG_UTF8 ? "UTF-8" : pg_encoding_to_char(window->encoding);
-	if (bytes.data[good] == '\0')
-		return psprintf("a NUL byte, which text in the encoding %s cannot hold", name);
-	if (valid)
-		return psprintf("a character of the encoding %s (from byte 0x%02x) that %s does not have",
-		                name, (unsigned char) bytes.data[good], GetDatabaseEncodingName());
-	return psprintf("byte 0x%02x is not valid %s; if the file has another encoding, like WIN1252, "
-	                "set the option encoding",
-	                (unsigned char) bytes.data[good], name);
+	return problem ? problem : window_convert(window, text);
 }
 
-/* Any bytes as ASCII. */
-char *
+/* Any bytes as ASCII, as encode(bytes, 'escape') gives them. */
+static char *
 bytes_escape(Span bytes)
 {
 	Datum raw = PointerGetDatum(cstring_to_text_with_len(bytes.data, bytes.length));
@@ -225,12 +208,26 @@ bytes_escape(Span bytes)
 		DirectFunctionCall2(binary_encode, raw, CStringGetTextDatum("escape")));
 }
 
-/* Bytes as text that can be kept. */
 char *
-window_show(Window *window, Span bytes)
+bytes_as_text(Span bytes)
 {
-	Span shown;
+	return pg_verifymbstr(bytes.data, bytes.length, true) ? pnstrdup(bytes.data, bytes.length)
+	                                                      : bytes_escape(bytes);
+}
 
-	return window_decode(window, bytes, &shown) == NULL ? pnstrdup(shown.data, shown.length)
-	                                                    : bytes_escape(bytes);
+char *
+window_show(const Window *window, Span bytes)
+{
+	if (window_verify_copy(window, bytes) == NULL && window_convert(window, &bytes) == NULL)
+		return pnstrdup(bytes.data, bytes.length);
+	return bytes_escape(window->is_transcoded ? transcode_restore(bytes) : bytes);
+}
+
+char *
+utf8_as_text(Span bytes)
+{
+	Window converter = {
+		.encoding = PG_UTF8, .file_encoding = &utf8_encoding, .conversion = conversion_from_utf8()};
+
+	return window_show(&converter, bytes);
 }

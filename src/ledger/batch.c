@@ -144,18 +144,6 @@ batch_read_part(int64 id, int position, BatchPartFunction function, void *arg)
 	return reader.found;
 }
 
-/* Finds a part near the end. */
-int
-batch_tail_part(int64 id, int bytes)
-{
-	SqlResult *part = store_run(
-		"SELECT position::bigint FROM (SELECT position, sum(length(content)) OVER (ORDER BY position DESC) AS bytes "
-		"FROM winnow._batch_part WHERE batch_id = $1) AS p WHERE bytes >= $2 ORDER BY p.position DESC LIMIT 1",
-		ARGS(arg_int(id), arg_int(bytes)));
-
-	return part->nrows > 0 ? (int) sql_int(part, 0, "position") : 0;
-}
-
 /* Lets go of a dropped source's batches. */
 void
 batches_abandon(const char *target, const char *source)

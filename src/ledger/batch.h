@@ -56,9 +56,6 @@ extern void batch_drop_bytes(int64 id);
 /* Calls a function with a part's bytes, which last only for the call. False past the last part. */
 extern bool batch_read_part(int64 id, int position, BatchPartFunction function, void *arg);
 
-/* The position of the part in which a batch's last so many bytes start. */
-extern int batch_tail_part(int64 id, int bytes);
-
 /* For a source that is dropped: discards what waits, and forgets what it was sent. */
 extern void batches_abandon(const char *target, const char *source);
 

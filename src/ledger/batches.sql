@@ -22,7 +22,9 @@ CREATE TABLE winnow._batch (
     keep_until    timestamptz,
     changed_at    timestamptz NOT NULL DEFAULT clock_timestamp(),
     changed_by    text,                 -- who last discarded or requeued it
-    why           text
+    why           text,
+    -- A digest of the options and the malformed records with which reading it again last gave nothing.
+    unreadable_under text
 );
 CREATE INDEX ON winnow._batch (target, batch_id) WHERE state IN ('pending', 'blocked');
 CREATE INDEX ON winnow._batch (checksum);

@@ -64,38 +64,25 @@ record_end(const Run *run, const BatchIntake *intake, BatchState state, const Fa
 	store_run("UPDATE winnow._batch SET state = $2, run_id = $3, skipped_lines = $4, code = $5, "
 	          "line = $6, message = $7, changed_at = clock_timestamp() WHERE batch_id = $1",
 	          ARGS(arg_int(intake->batch->id), arg_text(batch_state_names[state]),
-	               arg_int(run->record.id),
-	               arg_list(list_concat_copy(intake->skipped, intake->total)),
-	               arg_text(fault->code), arg_id(fault->line), arg_text(fault->message)));
+	               arg_int(run->record.id), arg_list(intake->skipped), arg_text(fault->code),
+	               arg_id(fault->line), arg_text(fault->message)));
 }
 
-/* Says which of a batch's lines were no rows. */
-static void
-tell_lines(Run *run, const BatchIntake *intake, const char *which)
-{
-	LogPlace place = place_of(intake->batch);
-	ErrorData *notice = message_create(0, "%s: skipped %s", label_of(intake->batch), which);
-
-	ereport(NOTICE, errmsg("%s", notice->message));
-	run_log(run, "notice", &place, notice);
-}
-
-/* Shows the lines above a batch's header, the header's repeats, and its line of totals. */
+/* Tells what the reader skipped or left out. */
 static void
 tell_skipped(Run *run, const BatchIntake *intake)
 {
-	int headers = intake->intake.headers;
+	LogPlace place = place_of(intake->batch);
+	ListCell *cell;
 
-	if (intake->skipped != NIL)
-		tell_lines(run, intake,
-		           psprintf("above the header: \"%s\"", strings_join(intake->skipped, "\", \"")));
-	if (headers > 0)
-		tell_lines(run, intake,
-		           psprintf("%d %s the header", headers,
-		                    headers == 1 ? "line that repeats" : "lines that repeat"));
-	if (intake->total != NIL)
-		tell_lines(run, intake,
-		           psprintf("as a line of totals: \"%s\"", (char *) linitial(intake->total)));
+	foreach (cell, intake->notices)
+	{
+		ErrorData *notice =
+			message_create(0, "%s: %s", label_of(intake->batch), (const char *) lfirst(cell));
+
+		ereport(NOTICE, errmsg("%s", notice->message));
+		run_log(run, "notice", &place, notice);
+	}
 }
 
 /* Records a batch as loaded, in the transaction that loaded it. */

@@ -21,9 +21,9 @@ SELECT winnow.add_batch(target || '.file', 'data', t.bytes(content), options => 
 $$;
 
 -- Empties a target's table and loads one file. Gives the rows, then the rejects' reasons or the batch's fault.
-CREATE FUNCTION t.load(target text, content text, options jsonb DEFAULT NULL) RETURNS text LANGUAGE plpgsql AS $$
+CREATE FUNCTION t.load_bytes(target text, content bytea, options jsonb DEFAULT NULL) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
-    id bigint := t.send(target, content, options);
+    id bigint := winnow.add_batch(target || '.file', 'data', content, options => options, duplicates => 'allow');
     run record;
 BEGIN
     EXECUTE format('DELETE FROM %I', target);
@@ -32,6 +32,10 @@ BEGIN
                      (SELECT string_agg(reasons, ' | ' ORDER BY row_number) FROM winnow.rejects WHERE batch_id = id),
                      (SELECT code || ': ' || message FROM winnow.batches WHERE batch_id = id), run.error);
 END $$;
+
+CREATE FUNCTION t.load(target text, content text, options jsonb DEFAULT NULL) RETURNS text LANGUAGE sql AS $$
+SELECT t.load_bytes(target, t.bytes(content), options)
+$$;
 
 -- The states of a target's batches, in their order.
 CREATE FUNCTION t.states(of_target text) RETURNS text LANGUAGE sql AS $$

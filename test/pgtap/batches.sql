@@ -103,7 +103,7 @@ SELECT is(t.rows($$SELECT DISTINCT state FROM winnow.batches WHERE NOT purged$$)
 SELECT alike(t.error($$SELECT winnow.add_batch('stock', 'copy.csv', t.bytes(E'id,qty\n1,1\n2,1\n'))$$), '%has been sent%', 'a purged file is still known');
 
 -- replace
-CALL t.inbox('list', 'id integer', '{id}', on_cancel => 'abort');
+CALL t.inbox('list', 'id integer', '{id}', '{"parts": true}', on_cancel => 'abort');
 INSERT INTO list VALUES (0);
 SELECT winnow.alter_target('list', mode => 'replace', area => 'lists') \g /dev/null
 SELECT is(t.run('list'), 'skipped', 'with no batch, nothing is replaced');

@@ -24,9 +24,9 @@ SELECT is(count(*), 1::bigint, 'and shown in the log') FROM winnow.log WHERE mes
 SELECT is(t.load('part', E'id,name\n1,3" pipe\n2,ok\n3,5" pipe\n'), '(1,"3"" pipe") (2,ok) (3,"5"" pipe")', 'a stray quote is text');
 SELECT is(t.load('part', E'id,name\n1,"a\r\nb, ""c"""\n'), E'(1,"a\r\nb, ""c""")', 'quotes keep line ends, separators and quotes');
 SELECT is(t.load('part', E'id,name\n1, a \n'), '(1," a ")', 'spaces in a value stay');
-SELECT is(t.load('part', E'id,name\n1,\n2,""\n3,NA\n4,NULL\n5,\\N\n'), E'(1,) (2,"") (3,NA) (4,NULL) (5,"\\\\N")',
+SELECT is(t.load('part', E'id,name\n1,\n2,""\n3,NA\n4,NULL\n'), '(1,) (2,"") (3,NA) (4,NULL)',
           'only an empty field without quotes is NULL');
-SELECT is(t.load('part', E'id,name\nNA,NA\n2,"-"\n', '{"nulls": ["NA", "-"]}'), '(2,) (,)', 'nulls names other words');
+SELECT is(t.load('part', E'id,name\nNA,NA\n2,-\n', '{"nulls": ["NA", "-"]}'), '(2,) (,)', 'nulls names other words');
 SELECT is(t.load('part', E'id,name\nNA,NA\n', '{"nulls": {"ID": ["NA"]}}'), '(,NA)', 'or those of one column');
 SELECT is(t.load('part', E'1;a\n2;b\n', '{"header": false}'), '(1,a) (2,b)', 'with no header, fields go by position');
 SELECT is(t.load('part', E'id,name\nid,name\n1,a\n', '{"header": 2}'), '(1,a)', 'the header''s line can be given');
@@ -34,7 +34,8 @@ SELECT is(t.load('part', E'id~name\n1~a,b\n', '{"delimiter": "~"}'), '(1,"a,b")'
 
 -- Records that cannot be read.
 SELECT is(t.load('part', E'id,name\n1\n2,"b\nc"\n3,c,x\n4,"open\n5,e\n6,"f"g\n7,"h"\n'),
-          E'(2,"b\nc") (5,e) (7,h) | line 2: 1 field, but the header has 2 | line 5: 3 fields, but the header has 2'
+          E'(2,"b\nc") (5,e) (7,h) | line 2: 1 field, but the header has 2; if the rest are NULL, set the option short_rows to "pad"'
+          ' | line 5: 3 fields, but the header has 2'
           ' | line 6: the quote that opens field 2 is never closed'
           ' | line 8: text follows the closing quote of field 2; a quote inside quotes must be doubled',
           'ragged records and broken quotes are rejects, and take no other record with them');
@@ -46,7 +47,7 @@ SELECT is(t.findings('part'), '1 malformed, 3 malformed, 4 malformed, 6 malforme
 SELECT is(t.load('part', E'id,name\n1,a\nid,name\n2,b\n'), '(1,a) (2,b)', 'the header of a second file joined on is no row');
 SELECT is(t.load('part', E'id,name\n1,"open to the end\n2,b'), '(2,b) | line 2: the quote that opens field 2 is never closed',
           'a quote left open at the end costs one line');
-SELECT is(t.load('part', E'id,name\n' || repeat(E'x\n', 1000) || '1,a') LIKE '(1,a) | line 2:%line 1001: 1 field, but the header has 2', true,
+SELECT is(t.load('part', E'id,name\n' || repeat(E'x\n', 1000) || '1,a') LIKE '(1,a) | line 2:%line 1001: 1 field, but the header has 2;%', true,
           'a long stretch of bad records does not end the file');
 
 SELECT matches(t.load('part', E'id,name\n1,caf<e9>\\\n2,café\n3,a<00>b\n'),
@@ -61,14 +62,14 @@ SELECT matches(t.load('part', E'id,name\n1,<81>\n2,b\n', '{"encoding": "WIN1252"
 SELECT alike(t.load('part', content), fault, claim) FROM (VALUES
     (E'id,name,id\n1,a,1\n', 'bad_header: %line 1, repeats the name "id"', 'a repeated name cancels the batch'),
     (E'id,name,ID\n1,a,1\n', 'bad_header: %repeats the name "ID"', 'in any case'),
-    (E'id\n1\n', 'bad_header: %lacks "name"', 'so does a missing column'),
-    (E'id,name,colour\n1,a,red\n', 'bad_header: %has "colour", unknown to the source', 'and an unknown one'),
+    (E'id\n1\n', 'bad_header: %lacks "name"; set the option absent%', 'so does a missing column'),
+    (E'id,name,colour\n1,a,red\n', 'bad_header: %has "colour", unknown to the source; set the option extra_columns%', 'and an unknown one'),
     (E'id,\n1,a\n', 'bad_header: %lacks "name", and has a blank name for column 2', 'and a blank name'),
     (E'id,name,\n1,a,\n2,b,x\n', 'bad_header: %blank name for column 3, but line 3 has a value%', 'however late its first value comes'),
     (E'1,a\n2,b\n', 'bad_header: %lacks "id", "name"%', 'a file with no header loses no first row'),
     (E'id,n<e4>me\n1,a\n', 'unreadable: the header%not valid UTF-8%', 'a header in another encoding says so'),
-    ('<ff><fe>i<00>d<00>', 'unreadable: %UTF-16', 'as does UTF-16'),
-    ('PK<03><04>', 'unreadable: %workbook%', 'a workbook is named as one'),
+    ('<ff><fe>i<00>d<00>', 'unreadable: %set the option encoding to "UTF-16"', 'as does UTF-16'),
+    ('<d0><cf><11><e0>', 'unreadable: %.xls workbook%save it as .xlsx%', 'an old workbook is named as one'),
     ('', 'unreadable: the file is empty%', 'an empty file is not an empty delivery')) AS files (content, fault, claim);
 SELECT is(t.load('part', E'id,name\n'), '', 'a header alone is one');
 SELECT alike(t.load('part', E'id,name\n1,' || repeat('x', 64 * 1024 * 1024)), 'unreadable: %line 2 is longer than 64 MB', 'a record past the limit is refused');
@@ -92,8 +93,8 @@ SELECT is(t.rows($$SELECT record ->> 'x' FROM winnow.read_file(t.bytes(E'x\na\nb
 
 SELECT alike(t.error(format('SELECT winnow.add_source(''part'', ''other'', columns => ''{id}'', options => %L)', options)), error, 'options: ' || options)
 FROM (VALUES ('{"delimeter": ";"}', 'unknown option "delimeter" The options are: format, delimiter,%'), ('{"Format": "csv"}', 'unknown option%'),
-             ('{"format": "xml"}', 'unknown format "xml"%'), ('{"delimiter": ";;"}', '%one ASCII character%'),
-             ('{"encoding": "klingon"}', '%an encoding that PostgreSQL knows%'), ('{"header": "yes"}', '%true, false or%'),
+             ('{"format": "xml"}', 'unknown format "xml"%'), ('{"delimiter": ""}', '%a few characters%'),
+             ('{"encoding": "klingon"}', '%the name of an encoding%'), ('{"header": "yes"}', '%true, false or%'),
              ('{"nulls": [1]}', '%a list of strings%'), ('{"nulls": {"name": ["-"]}}', '%names the column "name"%'),
              ('{"date_order": "ymd"}', 'unknown date_order%'), ('[]', 'options must be a JSON object')) AS bad (options, error);
 

@@ -47,8 +47,8 @@ FROM unnest(ARRAY[E'name,amount\n', repeat(E'a,1\n', 2000), repeat(E'a,1\n', 100
 SELECT winnow.end_batch(:batch) \g /dev/null
 SELECT is(t.run('sale'), 'succeeded: read 3000, loaded 3000', 'totals are found across a file''s parts');
 
-SELECT is(t.load('sale', E'name,amount\nLee, Ann,\nb,6.5\n'),
-          '(b,6.50) | line 2: 3 fields, but the header has 2; it ends in a separator, or a value with one lacks its quotes',
+SELECT alike(t.load('sale', E'name,amount\nLee, Ann,\nb,6.5\n'),
+          '(b,6.50) | line 2: 3 fields, but the header has 2; a value with a separator may lack its quotes%extra_columns%',
           'one row with a spare field may have slipped');
 SELECT alike(t.load('sale', E'name,amount\nLee, Ann,\nRoy, Bo,\n'), 'line 2: 3 fields%line 3: 3 fields%', 'so may all, after a comma and a space');
 SELECT is(t.load('sale', E'name,amount\na,5,\nc,7,x\nb,6.5,\n'), :'clean' || ' | line 3: 3 fields, but the header has 2', 'a spare field takes no value');

@@ -44,7 +44,7 @@ SELECT file, t.rows(format('SELECT n, a, b FROM written WHERE file = %s', file))
        convert_to(CASE file % 2 WHEN 0 THEN json_agg(json_build_object('n', n, 'b', b, 'a', a))::text
                   ELSE string_agg(json_build_object('n', n, 'b', b, 'a', a)::text, E'\r\n') END, 'UTF8') AS json
 FROM written JOIN dialect USING (file) GROUP BY file, separator;
-SELECT is_empty($$SELECT csv FROM made WHERE load_in_parts(csv, 5) <> expected$$, 'CSV reads back as it was written');
+SELECT is_empty($$SELECT csv FROM made WHERE load_in_parts(csv, 5, '{"quote": "\""}') <> expected$$, 'CSV reads back as it was written');
 SELECT is_empty($$SELECT json FROM made WHERE load_in_parts(json, 9) <> expected$$, 'and so does JSON');
 
 -- Random bytes: the result does not depend on where the parts end, and no line is lost.

@@ -33,7 +33,7 @@ TRUNCATE sale;
 SELECT send('sale.files', 'east', 'id,qty,code|4,4|2,x,new|3,3,c,extra');
 SELECT is(t.run('sale') || t.rows('sale'), 'partial: read 3, rejected 1, loaded 2(2,9,new,east) (3,3,"c,extra",east)',
           'fixes apply to a later batch, that of a malformed record too');
-SELECT is(t.open_rejects('sale'), '1 open', 'a malformed record that comes again is one open reject');
+SELECT is(t.open_rejects('sale'), '1 open, 4 open', 'a malformed record that comes in another file is another reject');
 SELECT winnow.write_off(t.reject('sale', 1), 'a footer');
 SELECT send('sale.files', 'west', 'id,qty,code|7,7,g|4,4|8,8');
 SELECT is(t.run('sale'), 'partial: read 3, deleted 1, rejected 1, loaded 1', 'and its write-off applies');
@@ -62,6 +62,6 @@ FROM unnest(ARRAY['5,x', '1,10', '5,50', E'6,x\n7,x\n8,x\n9,x\n10,x', '11,x', '2
 SELECT is(t.run('series'), 'partial: read 13, rejected 7, loaded 6', 'later batches of a run meet its corrections');
 SELECT is(t.rows('series'), '(1,10) (2,20) (4,40) (5,50) (6,60) (11,110)', 'and have them applied');
 SELECT is(t.rows($$SELECT (original ->> 'id')::integer FROM winnow.rejects WHERE target = 'series' AND state IN ('open', 'fixed')$$),
-          '(3) (7) (8) (9) (10)', 'they supersede older rejects, and those of the same run');
+          '(3) (4) (7) (8) (9) (10)', 'they supersede older rejects, and those of the same run');
 
 SELECT * FROM finish();

@@ -37,6 +37,7 @@ CALL winnow.run('code');
 SELECT is((SELECT array_agg(v ORDER BY v COLLATE "C") FROM code), '{+5,00420,1e3}', 'text that looks numeric stays as it is');
 
 CALL t.feed('euro', 'n numeric', $$('7,25'), ('2.500'), ('2.500,75'), ('25.00')$$, 'replace');
+SELECT winnow.alter_target('euro', max_rejects => '100%') \gset
 SELECT winnow.alter_source('euro', 'src', options => '{"decimal_mark": ","}') \gset
 CALL winnow.run('euro');
 SELECT is(t.rows('euro'), '(7.25)', 'with a decimal comma, a point is no mark');

@@ -1,0 +1,1 @@
+SHLIB_LINK += -larchive -lexpat -lz

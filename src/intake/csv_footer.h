@@ -1,0 +1,25 @@
+/* What stands below a file's rows: a footer, notes, or a line of totals. */
+#ifndef WINNOW_CSV_FOOTER_H
+#define WINNOW_CSV_FOOTER_H
+
+#include "intake/csv_header.h"
+#include "intake/csv_total.h"
+
+/* A reader keeps so much text in hand, so that it sees the end coming. */
+#define FOOTER_BYTES (64 * 1024)
+
+typedef struct Footer
+{
+	int64 notes_line; /* from here on the records look like no rows; or 0 */
+	int notes_lines;  /* the value of skip_footer that would skip them */
+	TotalLine total;
+} Footer;
+
+/*
+ * For a window that holds the rest of the file. Cuts off the lines that skip_footer counts, and
+ * looks at those that are left. The first row was at an offset of the file.
+ */
+extern Footer csv_find_footer(FileReader *reader, CsvScanner *scanner, const Header *header,
+                              int64 first_row);
+
+#endif

@@ -1,0 +1,1 @@
+ALTER TABLE winnow._batch ADD unreadable_under text;
