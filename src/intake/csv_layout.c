@@ -199,7 +199,8 @@ is_better(const Search *search, const Layout *a, const Layout *b)
 		return a->header.matches > b->header.matches;
 	if (a->header.matches > 0)
 		return a->header.width > b->header.width;
-	if (!search->options->has_header && (a->width == expected) != (b->width == expected))
+	if (!search->options->has_header && expected > 0 &&
+	    (a->width == expected) != (b->width == expected))
 		return a->width == expected;
 	return a->agreed != b->agreed ? a->agreed > b->agreed : a->width > b->width;
 }

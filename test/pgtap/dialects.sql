@@ -65,6 +65,7 @@ SELECT is(t.load('part', E'id,name\n1,NULL\n2,"NULL"\n', '{"nulls": ["NULL"]}'),
 SELECT is(t.load('part', E'"id","name"\n"1","NULL"\n', '{"nulls": ["NULL"]}'), '(1,)', 'unless every field has them');
 SELECT is(t.load('part', E'id,name\n1,""\n', '{"nulls": [""]}'), '(1,)', 'the empty word needs them');
 SELECT is(t.load('part', E'1, "Ann"\n', '{"header": false}'), '(1,Ann)', 'a file with no header may have spaces too');
+SELECT is(record, '{"column_1": "1", "column_2": "a"}', 'and with no names its columns are numbered') FROM winnow.read_file('1;a', '{"header": false}');
 SELECT is(t.load('part', E'id,name\n' || repeat(E'1,a\n', 300000) || E'2,b\nend\n', '{"skip_footer": 1}') ~ '^[^|]*\(2,b\)$', true,
           'a footer is found in a file of several parts');
 
