@@ -122,7 +122,7 @@ static const char reopen_statement[] =
 	"AND c.column_name IS NULL AND j.reject_id = c.reject_id AND j.state = 'written_off' "
 	"AND i.input_id = j.input_id AND NOT EXISTS (SELECT FROM winnow._input AS n "
 	"  WHERE n.target = j.target AND n.input_id > coalesce(j.delivery_id, j.input_id) "
-	"  AND (coalesce((SELECT mode = 'merge' FROM winnow._batch AS b WHERE b.batch_id = i.batch_id), $2) "
+	"  AND (coalesce((SELECT mode IN ('merge', 'sync') FROM winnow._batch AS b WHERE b.batch_id = i.batch_id), $2) "
 	"  OR (n.source = j.source AND i.batch_id IS NULL)) AND " INPUT_IS_DELIVERY ")";
 
 /* The role to be recorded. */

@@ -135,6 +135,7 @@ SQL_FUNCTION(winnow_report)
 	write_top(&page);
 	page_verdict(&page);
 	page_waterfalls(&page);
+	page_feeds(&page);
 	for (size_t i = 0; i < lengthof(sections); i++)
 		write_section(&page, &sections[i]);
 	write_cover(&page);

@@ -23,6 +23,7 @@ page_query(const Report *page, const char *function)
 
 extern void page_verdict(const Report *page);
 extern void page_waterfalls(const Report *page);
+extern void page_feeds(const Report *page);
 
 static inline int64
 page_count(const Report *page, const char *column)

@@ -71,6 +71,20 @@ LANGUAGE sql STABLE AS $$
     WHERE r.run_id = run
 $$;
 
+-- The deliveries of a page's targets until its run, for those that have had a few.
+CREATE FUNCTION winnow._page_feed(run bigint, inputs bigint[], runs bigint[])
+RETURNS TABLE (chart text, label text, is_this boolean, inserted bigint, updated bigint, removed bigint, rejected bigint, unusual text)
+LANGUAGE sql STABLE AS $$
+    SELECT target, label, is_this, rows_inserted, rows_updated, rows_removed, rows_rejected, unusual
+    FROM (SELECT t.target, t.first, d.*, count(*) OVER (PARTITION BY t.target) AS shown, d.run_id = ANY (runs) AS is_this,
+                 concat_ws(', ', winnow._page_time(d.started_at), 'run ' || d.run_id, d.file) AS label
+          FROM (SELECT target, owner, min(input_id) AS first, max(input_id) AS last FROM winnow._input JOIN winnow._run USING (run_id)
+                WHERE input_id = ANY (inputs) AND saved GROUP BY 1, 2) AS t,
+               winnow._deliveries(t.target, t.owner, t.last, 60) WITH ORDINALITY AS d
+          WHERE d.rows_inserted IS NOT NULL) AS f
+    WHERE shown >= 3 ORDER BY first, ordinality
+$$;
+
 -- What to point out, each with the section that has the details.
 CREATE FUNCTION winnow._page_notes(run bigint, inputs bigint[], runs bigint[])
 RETURNS TABLE (section text, count bigint, one text, many text) LANGUAGE sql STABLE AS $$
@@ -87,10 +101,14 @@ RETURNS TABLE (section text, count bigint, one text, many text) LANGUAGE sql STA
          'rejected row is still open', 'rejected rows are still open'),
         ('causes', (SELECT count(*) FROM winnow._reject WHERE input_id = ANY (inputs) AND state IN ('open', 'provisional') AND caused_by IS NOT NULL),
          'of them only waits for another row', 'of them only wait for other rows'),
+        ('feed', (SELECT count(*) FROM winnow._page_feed(run, inputs, runs) WHERE is_this AND unusual IS NOT NULL),
+         'delivery is far from the usual', 'deliveries are far from the usual'),
         ('gates', (SELECT count(*) FROM winnow._page_gates(run, inputs, runs) WHERE _tone = 'bad'), 'validation failed', 'validations failed'),
         ('samples', (SELECT count(*) FROM winnow._page_marks(inputs) WHERE verdict = 'wrong'),
          'sampled row is marked wrong', 'sampled rows are marked wrong'),
-        ('totals', (SELECT sum(unreadable) FROM winnow._control_totals(inputs)),
+        ('totals', (SELECT count(*) FROM winnow._control_totals(inputs) WHERE difference <> 0),
+         'total differs from the old system''s figure', 'totals differ from the old system''s figures'),
+        ('totals', (SELECT sum(unreadable) FROM winnow._control_totals(inputs) WHERE strpos(name, ': ') = 0),
          'amount could not be read, and is in no total', 'amounts could not be read, and are in no total'),
         ('warnings', (SELECT sum(findings) FROM winnow._reason WHERE input_id = ANY (inputs) AND severity = 'warning'),
          'warning was raised', 'warnings were raised'),

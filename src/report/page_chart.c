@@ -1,4 +1,4 @@
-/* The waterfall charts, drawn with boxes so that they fit any width and need no script. */
+/* The charts, drawn with boxes so that they fit any width and need no script. */
 #include "postgres.h"
 
 #include "report/page.h"
@@ -78,4 +78,79 @@ page_waterfalls(const Report *page)
 		write_chart(page->out, lines, first, chart_end(lines, first), targets > 1);
 	appendStringInfo(page->out, "</div>%s</section>\n",
 	                 targets > CHARTS_UNFOLDED ? "</details>" : "");
+}
+
+static const char *const feed_parts[] = {"inserted", "updated", "removed", "rejected"};
+
+static int64
+delivery_size(const SqlResult *lines, int line)
+{
+	int64 size = 0;
+
+	for (size_t i = 0; i < lengthof(feed_parts); i++)
+		size += sql_int(lines, line, feed_parts[i]);
+	return size;
+}
+
+/* Writes a delivery as a column of stacked boxes. One that is past the scale is squeezed, and fades
+ * out. */
+static void
+write_delivery(StringInfo out, const SqlResult *lines, int line, int64 scale)
+{
+	int64 size = delivery_size(lines, line);
+
+	appendStringInfo(out, "<div class=\"%s%s\" title=\"%s", size > scale ? "cut" : "",
+	                 sql_is_null(lines, line, "unusual") ? "" : " odd",
+	                 html_text(sql_text(lines, line, "label")));
+	for (size_t i = 0; i < lengthof(feed_parts); i++)
+		appendStringInfo(out, "%s " INT64_FORMAT " %s", i == 0 ? ":" : ",",
+		                 sql_int(lines, line, feed_parts[i]), feed_parts[i]);
+	appendStringInfoString(out, "\">");
+	for (size_t i = 0; i < lengthof(feed_parts); i++)
+		if (sql_int(lines, line, feed_parts[i]) > 0)
+			appendStringInfo(
+				out, "<span class=\"%s\" style=\"height:%.2f%%\"></span>", feed_parts[i],
+				100.0 * (double) sql_int(lines, line, feed_parts[i]) / (double) Max(size, scale));
+	appendStringInfoString(out, "</div>\n");
+}
+
+/* Writes a target's deliveries. The first does not set the scale, as it may have filled the table.
+ */
+static void
+write_feed(StringInfo out, const SqlResult *lines, int first, int end)
+{
+	int64 scale = 1;
+
+	for (int i = first + 1; i < end; i++)
+		scale = Max(scale, delivery_size(lines, i));
+	appendStringInfo(
+		out,
+		"<h3>%s <small>the last %d deliveries; the top is %s</small></h3><div class=\"feed\">\n",
+		html_text(sql_text(lines, first, "chart")), end - first,
+		html_counted(scale, "row", "rows"));
+	for (int i = first; i < end; i++)
+		write_delivery(out, lines, i, scale);
+	appendStringInfoString(out, "</div>\n");
+	for (int i = first; i < end; i++)
+		if (!sql_is_null(lines, i, "unusual"))
+			appendStringInfo(out, "<p class=\"aside\">%s: %s.</p>\n",
+			                 html_text(sql_text(lines, i, "label")),
+			                 html_text(sql_text(lines, i, "unusual")));
+}
+
+void
+page_feeds(const Report *page)
+{
+	const SqlResult *lines = page_query(page, "feed");
+
+	if (lines->nrows == 0)
+		return;
+	appendStringInfoString(
+		page->out, "<section id=\"feed\"><h2>Deliveries over time</h2><p class=\"lead legend\">");
+	for (size_t i = 0; i < lengthof(feed_parts); i++)
+		appendStringInfo(page->out, "<span class=\"%1$s\"></span>%1$s ", feed_parts[i]);
+	appendStringInfoString(page->out, "</p>\n");
+	for (int first = 0; first < lines->nrows; first = chart_end(lines, first))
+		write_feed(page->out, lines, first, chart_end(lines, first));
+	appendStringInfoString(page->out, "</section>\n");
 }

@@ -36,12 +36,15 @@ RETURNS TABLE (_tone text, "Table" text) LANGUAGE sql STABLE AS $$
 $$;
 
 CREATE FUNCTION winnow._page_totals(run bigint, inputs bigint[], runs bigint[])
-RETURNS TABLE (_tone text, "Amount" text, "+" text[], "Read" numeric, "Changed by fixes" numeric, "Added" numeric,
+RETURNS TABLE (_tone text, "Amount" text, "!" text, "+" text[], "Read" numeric, "Changed by fixes" numeric, "Added" numeric,
                "Changed by rules" numeric, "Left out" numeric, "Set aside" numeric, "Rejected" numeric, "There already" numeric,
                "Changed in the table" numeric, "Loaded" numeric, "+held" text)
 LANGUAGE sql STABLE AS $$
-    SELECT CASE WHEN unreadable > 0 THEN 'warn' END, target || '.' || name,
+    SELECT CASE WHEN difference <> 0 THEN 'bad' WHEN unreadable > 0 THEN 'warn' WHEN difference = 0 THEN 'good' END, target || '.' || name,
+           CASE WHEN difference > 0 THEN difference || ' more than expected' WHEN difference < 0 THEN -difference || ' less than expected'
+                WHEN difference = 0 THEN 'as expected' END,
            array_remove(ARRAY[
+               'the old system has ' || expected || ', by ' || expected_by,
                CASE WHEN unreadable > 0 THEN to_char(unreadable, 'FM999,999,999,999') || ' unreadable, and in no sum' END,
                CASE WHEN unreadable_as_read > unreadable
                     THEN to_char(unreadable_as_read - unreadable, 'FM999,999,999,999') || ' unreadable only as delivered'
@@ -53,7 +56,7 @@ LANGUAGE sql STABLE AS $$
     FROM winnow._control_totals(inputs) WITH ORDINALITY,
          -- Adding this gives each amount of a line the same decimals.
          round(0, greatest(scale(read), scale(fixed), scale(adjusted), scale(rejected), scale(loaded), 0)) AS zero
-    ORDER BY unreadable = 0, ordinality
+    ORDER BY (difference <> 0) IS NOT TRUE, unreadable = 0, ordinality
 $$;
 
 -- Findings of one severity by check, in words, with examples from the first input that had any.

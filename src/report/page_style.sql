@@ -51,6 +51,19 @@ figcaption small, .step small { display: inline; margin-left: .4em; }
 .charts { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(19rem, 100%), 1fr)); gap: .6rem 2.5rem; margin-top: 1rem; font-size: .9rem; }
 .charts figure { grid-template-columns: 42% 1fr auto; column-gap: .6rem; }
 .charts .track { height: 1rem; }
+h3 { margin: 1rem 0 .4rem; font-size: 1rem; }
+h3 small { display: inline; margin-left: .4em; }
+.feed { display: flex; gap: 2px; height: 7rem; margin-bottom: .6rem; border-bottom: 1px solid var(--soft); break-inside: avoid; }
+.feed div { flex: 1; max-width: 2.5rem; display: flex; flex-direction: column-reverse; }
+.feed span { min-height: 1px; }
+.feed .cut { mask-image: linear-gradient(transparent, #000 40%); }
+.feed .odd { box-shadow: 0 4px 0 var(--bad); }
+.legend span { display: inline-block; width: .7rem; height: .7rem; margin: 0 .3rem 0 .6rem; border-radius: 2px; }
+.legend span:first-child { margin-left: 0; }
+#feed .inserted { background: var(--loaded); }
+#feed .updated { background: var(--read); }
+#feed .removed { background: var(--removed); }
+#feed .rejected { background: var(--rejected); }
 table { width: 100%; border-collapse: collapse; }
 th, td { padding: .5rem .6rem; border-bottom: 1px solid var(--line); text-align: left; vertical-align: top; }
 th:first-child, td:first-child { padding-left: 0; }

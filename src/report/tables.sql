@@ -39,6 +39,15 @@ CREATE TABLE winnow._total (
     PRIMARY KEY (input_id, name, fate)
 );
 
+-- What the old system gives for a total. It belongs to the last input of its run that has that total.
+CREATE TABLE winnow._expected_total (
+    input_id bigint REFERENCES winnow._input ON DELETE CASCADE,
+    name     text,
+    amount   numeric,
+    given_by text NOT NULL,
+    PRIMARY KEY (input_id, name)
+);
+
 -- One run of an audit. That of a target belongs to its unit's last input.
 CREATE TABLE winnow._audited (
     audit_id    bigserial PRIMARY KEY,

@@ -134,8 +134,7 @@ record_enclosed_unit(Unit *unit, UnitFate fate)
 	error = attempt(restore_unit, &(Restoring){unit, fate});
 	if (error != NULL)
 		run_lose_record(unit->run, error);
-	unit_forget_try(unit);
-	MemoryContextDelete(unit->memory);
+	unit_free(unit);
 }
 
 /* What became of the units of a run's enclosure. A dry run keeps the counts that it would have had.

@@ -53,7 +53,7 @@ origins_are_idle(const Target *target, const List *intakes)
 {
 	ListCell *cell;
 
-	if (target->mode == MODE_REPLACE)
+	if (mode_takes_snapshots(target->mode))
 		return false;
 	foreach (cell, intakes)
 		if (!was_idle(((Intake *) lfirst(cell))->source) ||

@@ -4,6 +4,7 @@
 #include "utils/memutils.h"
 
 #include "catalog/read_options.h"
+#include "pg/text.h"
 #include "run/enclosure.h"
 #include "run/target.h"
 #include "run/verdict.h"
@@ -112,7 +113,7 @@ refuse_alone(Run *run, const Target *target, const char *only)
 			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
 			"source \"%s.%s\" cannot run alone, because its target is replaced and has other sources",
 			target->name, only);
-		error->hint = target->mode == MODE_REPLACE
+		error->hint = mode_takes_snapshots(target->mode)
 		                  ? "Run the whole target."
 		                  : "Discard the batch, or give the target itself the mode replace.";
 		run_fail(run, &(LogPlace){.target = target->name, .source = only}, error);
@@ -121,12 +122,16 @@ refuse_alone(Run *run, const Target *target, const char *only)
 	return false;
 }
 
-/* Is a batch to replace the target's rows? */
-static bool
-replaces(const Target *target, const Batch *batch)
+static TargetMode
+mode_of(const Target *target, const Batch *batch)
 {
-	return batch->mode ? strcmp(batch->mode, mode_names[MODE_REPLACE]) == 0
-	                   : target->mode == MODE_REPLACE;
+	return batch->mode ? (TargetMode) choice_find(batch->mode, mode_names) : target->mode;
+}
+
+static bool
+is_snapshot(const Target *target, const Batch *batch)
+{
+	return mode_takes_snapshots(mode_of(target, batch));
 }
 
 /* Would a run of a target empty it, and load it anew? */
@@ -139,7 +144,7 @@ target_is_to_be_replaced(const char *name)
 	if (agenda.target->mode != MODE_REPLACE)
 		return false;
 	foreach (cell, agenda.batches)
-		if (replaces(agenda.target, lfirst(cell)))
+		if (mode_of(agenda.target, lfirst(cell)) == MODE_REPLACE)
 			return true;
 	return agenda.origins != NIL || agenda.blocked != NULL;
 }
@@ -315,7 +320,7 @@ refuse_uneven(Run *run, const Target *target)
 }
 
 /*
- * Replaces the target's rows once for each waiting snapshot, the oldest first. A snapshot has the
+ * Loads each waiting snapshot, the oldest first. A snapshot has the
  * origins and the next files of every source, so the sources must have as many as each other.
  */
 static void
@@ -351,10 +356,11 @@ run_snapshots(Run *run, Agenda *agenda, const List *origins, const List *batches
 }
 
 /*
- * Replaces the target's rows by all that is to do so, and leaves the other batches on the agenda.
+ * Loads the origins and the batches that have the target's own mode as snapshots, and leaves the
+ * other batches on the agenda.
  */
 static void
-replace_target(Run *run, Agenda *agenda)
+take_snapshots(Run *run, Agenda *agenda)
 {
 	List *replacing = NIL;
 	List *others = NIL;
@@ -362,7 +368,8 @@ replace_target(Run *run, Agenda *agenda)
 
 	foreach (cell, agenda->batches)
 	{
-		List **list = replaces(agenda->target, lfirst(cell)) ? &replacing : &others;
+		List **list =
+			mode_of(agenda->target, lfirst(cell)) == agenda->target->mode ? &replacing : &others;
 
 		*list = lappend(*list, lfirst(cell));
 	}
@@ -375,12 +382,13 @@ replace_target(Run *run, Agenda *agenda)
 		run_snapshots(run, agenda, agenda->origins, replacing);
 }
 
-/* Are two batches that ask to replace the target's rows declared parts, or were they sent as one?
+/* Are two batches that ask to be a snapshot declared parts, or were they sent as one?
  */
 static bool
 replace_as_one(const Agenda *agenda, const Batch *first, const Batch *other)
 {
-	return replaces(agenda->target, first) && replaces(agenda->target, other) &&
+	return is_snapshot(agenda->target, first) &&
+	       mode_of(agenda->target, first) == mode_of(agenda->target, other) &&
 	       (first->received_at == other->received_at ||
 	        (parts_of(agenda, first) == PARTS_TRUE && parts_of(agenda, other) == PARTS_TRUE));
 }
@@ -397,7 +405,7 @@ run_batches(Run *run, Agenda *agenda)
 		while (next < list_length(agenda->batches) &&
 		       replace_as_one(agenda, first, list_nth(agenda->batches, next)))
 			group = lappend(group, list_nth(agenda->batches, next++));
-		if (!replaces(agenda->target, first))
+		if (!is_snapshot(agenda->target, first))
 			run_together(run, agenda, NIL, group);
 		else if (!refuse_alone(run, agenda->target, first->source))
 			run_snapshots(run, agenda, NIL, group);
@@ -436,8 +444,8 @@ target_work(Run *run)
 
 	if (has_saved_origins(run))
 		agenda.origins = NIL;
-	if (agenda.target->mode == MODE_REPLACE)
-		replace_target(run, &agenda);
+	if (mode_takes_snapshots(agenda.target->mode))
+		take_snapshots(run, &agenda);
 	else if (agenda.origins != NIL)
 		run_together(run, &agenda, agenda.origins, NIL);
 	run_batches(run, &agenda);

@@ -240,30 +240,3 @@ unit_execute(Unit *unit)
 		try_until_validated(unit);
 	in_doubt_end(unit);
 }
-
-/* Ends a unit. */
-void
-unit_end(Unit *unit)
-{
-	Run *run = unit->run;
-
-	if (unit->error == NULL && !unit->skipped)
-	{
-		run->worked = true;
-		run->flawed = run->flawed || unit->counts.rejected > 0;
-	}
-	if (run->enclosure != NULL)
-		run->enclosure->units = lappend(run->enclosure->units, unit);
-	else
-		unit_record(unit, false);
-}
-
-/* Executes and ends a unit whose error is the run's. */
-void
-unit_run(Unit *unit)
-{
-	unit_execute(unit);
-	if (unit->error != NULL)
-		run_fail(unit->run, &unit->place, unit->error);
-	unit_end(unit);
-}

@@ -77,7 +77,7 @@ write_unit(void *arg)
 
 	foreach (cell, unit->inputs)
 		write_input(recording, lfirst(cell));
-	if (unit->empties && first != NULL && first->record.saved)
+	if (unit_is_snapshot(unit) && first != NULL && first->record.saved)
 		closed_all = supersede_by_snapshot(&recording->run->record, &first->record);
 	foreach (cell, unit->inputs)
 	{
@@ -107,11 +107,38 @@ unit_write_record(Unit *unit, UnitFate fate)
 	MemoryContextSwitchTo(caller);
 }
 
-/* Records a unit that no enclosure holds, and frees it. */
 void
-unit_record(Unit *unit, bool taken_back)
+unit_free(Unit *unit)
 {
-	unit_write_record(unit, taken_back ? UNIT_TAKEN_BACK : UNIT_AS_IT_ENDED);
 	unit_forget_try(unit);
 	MemoryContextDelete(unit->memory);
+}
+
+void
+unit_end(Unit *unit)
+{
+	Run *run = unit->run;
+
+	if (unit->error == NULL && !unit->skipped)
+	{
+		run->worked = true;
+		run->flawed = run->flawed || unit->counts.rejected > 0;
+	}
+	if (run->enclosure != NULL)
+		run->enclosure->units = lappend(run->enclosure->units, unit);
+	else
+	{
+		unit_write_record(unit, UNIT_AS_IT_ENDED);
+		unit_free(unit);
+	}
+}
+
+/* Executes and ends a unit whose error is the run's. */
+void
+unit_run(Unit *unit)
+{
+	unit_execute(unit);
+	if (unit->error != NULL)
+		run_fail(unit->run, &unit->place, unit->error);
+	unit_end(unit);
 }

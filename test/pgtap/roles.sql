@@ -24,6 +24,7 @@ SELECT winnow.alter_target('item', area => 'shop', totals => '{cents}', descript
        winnow.add_rule('item.src', 10, 'item', assign => $$note = 'secret of ' || current_user$$),
        winnow.add_value_map('item', '{"secret": "secret"}'), winnow.map('item.src', 'cents', 'cents /* secret */'),
        winnow.add_check('item', 'note', 'pattern', 'secret', name => 'item'), winnow.add_audit('item.src', 'item', rule => 'item'),
+       winnow.add_match('item', 'item', '{note || id || ''secret''}'),
        winnow.add_validation('item', 10, 'tv_item_010_never_val'), winnow.add_error_code('item', 'secret'),
        winnow.add_error_profile('item', description => 'secret'), winnow.add_contact('roles_stranger', 'secret@example.com'),
        winnow.add_interface('night', business_role => 'sales', description => 'secret'),
@@ -56,6 +57,8 @@ CREATE TABLE public.arguments (function, name, value) AS VALUES
     ('', 'older_than', '0'), ('', 'old_role', 'roles_owner'), ('', 'new_role', 'roles_owner'), ('', 'verdict', 'right'),
     ('', 'checks', '[]'), ('', 'corrections', '[[{"row": 9, "why": "a", "record": "b"}]]'),
     ('', 'document', '{}'), ('', 'duty', 'reviewer'), ('', 'action', 'review'), ('', 'cron', '0 2 * * *'),
+    ('expect_total', 'name', 'cents'), ('', 'amount', '1'), ('', 'of_target', 'item'), ('', 'of_owner', 'roles_owner'), ('', 'up_to', '99'), ('', 'last', '5'),
+    ('', 'fields', '{"cents": "1"}'), ('_match', 'same', '{note}'), ('', 'old_name', 'gone'), ('', 'new_name', 'private'), ('', 'arrived', 'all'),
     ('', 'folder', '.'), ('', 'message', 'no'), ('^(add|alter)_', 'description', 'other'), ('^alter_check', 'label', 'other'),
     ('_duty', 'owner', 'roles_owner'), ('revoke_duty', 'role', 'roles_reviewer'), ('_area', 'name', 'shop'),
     ('_interface', 'name', 'night'), ('_source', 'name', 'src'), ('add_source', 'origin', 'private.item_in'),
@@ -119,7 +122,7 @@ RETURN (SELECT string_agg(DISTINCT name COLLATE "C", ' ') FROM matrix WHERE role
 
 SELECT cmp_ok((SELECT count(*) FROM calls), '>', 200::bigint, 'the matrix has all the functions, views and tables');
 SELECT is_empty($$SELECT role, sql, outcome FROM matrix WHERE role IN ('owner', 'superuser') AND outcome ^@ 'error' AND name !~ '^_'
-                  AND outcome !~ 'pg_cron is not installed|no mail command' AND name NOT IN ('cancel_batch', 'batch_metadata')
+                  AND outcome !~ 'pg_cron is not installed|no mail command|is in doubt' AND name NOT IN ('cancel_batch', 'batch_metadata')
                   AND (role, name) NOT IN (SELECT 'superuser', name FROM calls WHERE name ~ 'error_|contact')$$,
                 'the arguments make sense, so a refusal is for the role alone');
 SELECT is(those('owner', 'refused'), 'add_plugin alter_plugin collect drop_plugin grant_plugin revoke_plugin set_mail_command',
@@ -133,7 +136,7 @@ SELECT is_empty($$SELECT sql, outcome FROM matrix WHERE role = 'stranger' AND ou
 SELECT is(those('operator', 'changes'),
           'add_batch append_batch begin_batch cancel discard_batch end_batch reprocess requeue_batch resume run submit try_run',
           'an operator runs, and sends files');
-SELECT is(those('reviewer', 'changes'), 'accept decline fix mark_sample reprocess withdraw write_off', 'a reviewer corrects and decides');
+SELECT is(those('reviewer', 'changes'), 'accept decline expect_total fix mark_sample reprocess withdraw write_off', 'a reviewer corrects and decides');
 SELECT is_empty($$SELECT role, sql FROM matrix WHERE role <> 'superuser' AND name ~ '^_' AND outcome = 'changes'$$,
                 'internal functions change nothing');
 SELECT is((SELECT string_agg(DISTINCT name COLLATE "C", ' ') FROM matrix AS d JOIN matrix AS o USING (name, sql)

@@ -15,4 +15,33 @@ CALL winnow.run('mock');
 SELECT is(lines('mock', true), 'read 4 = 4, rejected -1 = 3, loaded -3 = 0',
           'the cumulative count leaves out loads that were truncated away, but not rejects since then');
 
+CALL t.feed('item', 'id integer PRIMARY KEY', '(1), (2), (3)', 'replace');
+CALL winnow.run('item');
+SELECT is(lines('item'), 'read 3 = 3, rejected 0 = 3, loaded -3 = 0', 'a run that only inserts its rows has no more lines');
+CALL t.refill('item', '(1), (4)');
+CALL winnow.run('item');
+SELECT matches(lines('item'), 'loaded -2 = 0, changed in the table 5 = 5, inserted -2 = 3, removed -3 = 0$', 'removed rows are in the reconciliation');
+SELECT matches(regexp_replace(winnow.report(t.last_run('item')), '<[^>]*>', '', 'g'), '3 existing rows were removed.*its rows were replaced',
+               'and on the page');
+UPDATE winnow._input SET (rows_inserted, rows_updated, rows_removed) = (NULL, NULL, NULL) WHERE target = 'item';
+SELECT ok(lines('item') !~ 'table' AND winnow.report(t.last_run('item')) !~ 'id="changes"', 'nothing is claimed where nothing was measured');
+
+-- A feed over time
+CALL t.inbox('feed', 'id integer PRIMARY KEY, qty integer');
+SELECT winnow.alter_target('feed', mode => 'merge') \gset
+CREATE FUNCTION send(first integer, last integer, qty text) RETURNS bigint
+RETURN t.send('feed', (SELECT E'id,qty\n' || string_agg(n || ',' || qty, E'\n') FROM generate_series(first, last) AS n));
+SELECT count(send(2 * day, 2 * day + 2, day::text)), t.run('feed') FROM generate_series(1, 1) AS day \gset
+SELECT count(send(2 * day, 2 * day + 2, day::text)) FROM generate_series(2, 6) AS day \gset
+CALL winnow.run('feed', dry_run => true);
+CALL winnow.run('feed');
+SELECT doesnt_match(winnow.report(t.last_run('feed')), 'far from the usual', 'deliveries that are alike draw no remark');
+SELECT send(100, 139, 'x'), t.run('feed') \gset
+SELECT results_eq($$SELECT rows_inserted::integer, rows_updated::integer, rows_rejected::integer, unusual FROM winnow.deliveries('feed', 2)$$,
+                  $$VALUES (2, 1, 0, NULL), (0, 0, 40, '40 read, usually about 3; 40 rejected, usually about 0')$$,
+                  'each saved file is a delivery, and one far from the usual says so');
+SELECT is(count(*), 7::bigint, 'a rehearsal is none') FROM winnow.deliveries('feed');
+SELECT matches(winnow.report(t.last_run('feed')), 'delivery is far from the usual.*the last 7 deliveries.*2 inserted, 1 updated, 0 removed, 0 rejected',
+               'the page draws them, with a point to check');
+
 SELECT * FROM finish();

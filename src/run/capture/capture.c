@@ -9,8 +9,8 @@
 #include "run/evidence/sighting.h"
 #include "run/capture/capture.h"
 #include "run/capture/parts.h"
+#include "run/unit_record.h"
 #include "run/capture/redelivered.h"
-#include "run/unit.h"
 
 struct Recall
 {
@@ -82,7 +82,7 @@ capture_begin(Input *input)
 		capture->watch = redelivered_begin(input, &run->record, capture->keys);
 	/* A snapshot closes all the earlier rejects at once, when it is recorded. */
 	capture->supersedes =
-		!run->options.dry_run && !unit->empties && !source_is_shard(input->source);
+		!run->options.dry_run && !unit_is_snapshot(unit) && !source_is_shard(input->source);
 	capture->parts = earlier_part ? earlier_part->recall->parts : parts_begin(unit, input);
 	sightings_begin(input, capture->watch != NULL);
 	capture->fields = renderer_create(fields, fields->natts - 1);

@@ -3,6 +3,7 @@
 
 #include "catalog/read_options.h"
 #include "run/capture/parts.h"
+#include "run/unit_record.h"
 
 struct PartKeys
 {
@@ -48,7 +49,7 @@ has_more_doubtful_parts(const Unit *unit, const Source *source)
 const Input *
 parts_find_earlier(const Unit *unit, const Input *input)
 {
-	if (!unit->empties || !is_doubtful_part(input->intake, input->source))
+	if (!unit_is_snapshot(unit) || !is_doubtful_part(input->intake, input->source))
 		return NULL;
 	for (int i = list_length(unit->inputs) - 2; i >= 0; i--)
 	{
@@ -74,7 +75,7 @@ create_keys(void)
 PartKeys *
 parts_begin(const Unit *unit, Input *input)
 {
-	if (!unit->empties || !is_doubtful_part(input->intake, input->source) ||
+	if (!unit_is_snapshot(unit) || !is_doubtful_part(input->intake, input->source) ||
 	    !has_more_doubtful_parts(unit, input->source))
 		return NULL;
 	if (input->binding->key == NIL)

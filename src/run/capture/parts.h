@@ -1,8 +1,8 @@
 /*
- * Several files of one source that replace a target's rows together are taken for the parts of one
- * snapshot. They could be an older and a newer snapshot instead, and then the older one's rows
- * would win. So unless the source's option "parts" settles it, the run stops if they share a key,
- * or if there is no key to tell by.
+ * Several files of one source that are loaded together, to replace or sync a target, are taken for
+ * the parts of one snapshot. They could be an older and a newer snapshot instead, and then the
+ * older one's rows would win. So unless the source's option "parts" settles it, the run stops if
+ * they share a key, or if there is no key to tell by.
  */
 #ifndef WINNOW_PARTS_H
 #define WINNOW_PARTS_H

@@ -124,7 +124,7 @@ what_key_shows(const Input *input, int64 row)
 	if (rowset_has(input->fates.rejected, row))
 		return rowset_has(input->rejects->faulty_key, row) ? REDELIVERED_KEY_FAULTY
 		                                                   : REDELIVERED_KEY_REJECTED;
-	return input->source->target->mode == MODE_MERGE || fate_is_load(&input->fates, row)
+	return mode_merges(input->source->target->mode) || fate_is_load(&input->fates, row)
 	           ? REDELIVERED_KEY_LOADED
 	           : REDELIVERED_KEY_UNCHANGED;
 }

@@ -14,10 +14,10 @@
 #define WAITING_KINDS "('references', 'reject_together')"
 
 /* The values that a reject, j, of the input i has in some fields, as one text; null if any is. */
-#define VALUES_IN(fields)                                                                                                        \
-	"(SELECT CASE WHEN array_position(v, NULL) IS NULL THEN array_to_string(v, ', ') END FROM (SELECT "                          \
-	"winnow._rearrange(winnow._transformed(j.transformed, j.untouched, i.fields, coalesce(j.delivered, j.original), i.columns) " \
-	"|| j.original, i.fields || i.columns, " fields ") OFFSET 0) AS x (v))"
+#define VALUES_IN(fields, as_row)                                                                   \
+	"winnow._join_key(winnow._rearrange(winnow._transformed(j.transformed, j.untouched, i.fields, " \
+	"coalesce(j.delivered, j.original), i.columns) || j.original, i.fields || i.columns, " fields   \
+	"), " as_row ")"
 
 /*
  * For each reject of winnow_waiting whose errors are all for want of another reject: the first such
@@ -25,7 +25,7 @@
  */
 static const char edges_query[] =
 	"WITH error AS MATERIALIZED ("
-	"  SELECT j.reject_id, j.input_id, j.target, j.source, j.provisional, f.n, f.kind, f.\"check\", f.path, f.value "
+	"  SELECT j.reject_id, j.input_id, j.target, j.source, j.provisional, f.n, f.kind, f.\"check\", f.value "
 	"  FROM winnow_waiting AS j, unnest(j.findings) WITH ORDINALITY AS f (severity, \"check\", path, kind, code, value, message, n) "
 	"  WHERE f.severity = 'error'), "
 	"link AS MATERIALIZED ("
@@ -35,30 +35,31 @@ static const char edges_query[] =
 	"wanted AS MATERIALIZED ("
 	"  SELECT e.reject_id, e.n, e.provisional, l.link, CASE WHEN is_group THEN e.input_id ELSE 0 END AS within, "
 	"    winnow._key_text(coalesce(e.value, (SELECT " VALUES_IN(
-		"l.fields") " FROM (SELECT * FROM winnow._reject "
-					"      WHERE reject_id = e.reject_id OFFSET 0) AS j" WITH_INPUT
-					")), is_exact) AS key "
-					"  FROM error AS e JOIN link AS l ON (l.target, l.for_source) = (e.target, e.source) "
-					"  AND (l.\"check\" = e.\"check\" OR l.path = e.path) WHERE e.kind IN " WAITING_KINDS
-					"), "
-					"parent_source AS MATERIALIZED ("
-					"  SELECT l.link, l.is_exact, l.is_group, s.target, s.name, winnow._fields_of(s.target, s.name, l.parent_columns) AS fields "
-					"  FROM link AS l JOIN winnow._source AS s ON s.target = l.parent AND s.name = coalesce(l.parent_source, s.name) "
-					"  WHERE l.link IN (SELECT link FROM wanted)), "
-					"offered AS MATERIALIZED ("
-					"  SELECT s.link, j.reject_id, j.provisional, j.caused_by, CASE WHEN is_group THEN j.input_id ELSE 0 END AS within, "
-					"    winnow._key_text(" VALUES_IN(
-						"s.fields") ", is_exact) AS key "
-									"  FROM parent_source AS s, LATERAL (SELECT * FROM winnow._reject WHERE target = s.target AND " REJECT_IS_INDEXED
-									"    AND (source = s.name AND owner = $1 AND transformed IS NOT NULL) IS TRUE OFFSET 0) AS j" WITH_INPUT
-									"  WHERE NOT is_group OR EXISTS (SELECT FROM unnest(j.findings) WHERE severity = 'error' AND kind <> 'reject_together')), "
-									"best AS (SELECT DISTINCT ON (link, within, key, for_rehearsal) * FROM offered, "
-									"  unnest(CASE WHEN provisional THEN '{t}' ELSE '{t,f}' END::boolean[]) AS for_rehearsal "
-									"  ORDER BY link, within, key, for_rehearsal, provisional DESC, reject_id), "
-									"met AS (SELECT DISTINCT ON (w.reject_id, n) w.reject_id, n, b.reject_id AS parent, b.caused_by FROM wanted AS w JOIN best AS b "
-									"  ON (b.link, b.within, b.key, b.for_rehearsal) = (w.link, w.within, w.key, w.provisional) WHERE b.reject_id <> w.reject_id) "
-									"SELECT reject_id, (array_agg(parent ORDER BY n))[1], (array_agg(caused_by ORDER BY n))[1] "
-									"FROM error LEFT JOIN met USING (reject_id, n) GROUP BY 1 HAVING count(parent) = count(*)";
+		"l.fields",
+		"false") " FROM (SELECT * FROM winnow._reject "
+				 "      WHERE reject_id = e.reject_id OFFSET 0) AS j" WITH_INPUT
+				 ")), is_exact) AS key "
+				 "  FROM error AS e JOIN link AS l ON (l.target, l.for_source) = (e.target, e.source) "
+				 "  AND l.\"check\" = e.\"check\" WHERE e.kind IN " WAITING_KINDS "), "
+				 "parent_source AS MATERIALIZED ("
+				 "  SELECT l.link, l.is_exact, l.is_group, l.parent_source IS NOT NULL AS is_source_key, s.target, s.name, winnow._fields_of(s.target, s.name, l.parent_columns) AS fields "
+				 "  FROM link AS l JOIN winnow._source AS s ON s.target = l.parent AND s.name = coalesce(l.parent_source, s.name) "
+				 "  WHERE l.link IN (SELECT link FROM wanted)), "
+				 "offered AS MATERIALIZED ("
+				 "  SELECT s.link, j.reject_id, j.provisional, j.caused_by, CASE WHEN is_group THEN j.input_id ELSE 0 END AS within, "
+				 "    winnow._key_text(" VALUES_IN(
+					 "s.fields",
+					 "is_source_key") ", is_exact) AS key "
+									  "  FROM parent_source AS s, LATERAL (SELECT * FROM winnow._reject WHERE target = s.target AND " REJECT_IS_INDEXED
+									  "    AND (source = s.name AND owner = $1 AND transformed IS NOT NULL) IS TRUE OFFSET 0) AS j" WITH_INPUT
+									  "  WHERE NOT is_group OR EXISTS (SELECT FROM unnest(j.findings) WHERE severity = 'error' AND kind <> 'reject_together')), "
+									  "best AS (SELECT DISTINCT ON (link, within, key, for_rehearsal) * FROM offered, "
+									  "  unnest(CASE WHEN provisional THEN '{t}' ELSE '{t,f}' END::boolean[]) AS for_rehearsal "
+									  "  ORDER BY link, within, key, for_rehearsal, provisional DESC, reject_id), "
+									  "met AS (SELECT DISTINCT ON (w.reject_id, n) w.reject_id, n, b.reject_id AS parent, b.caused_by FROM wanted AS w JOIN best AS b "
+									  "  ON (b.link, b.within, b.key, b.for_rehearsal) = (w.link, w.within, w.key, w.provisional) WHERE b.reject_id <> w.reject_id) "
+									  "SELECT reject_id, (array_agg(parent ORDER BY n))[1], (array_agg(caused_by ORDER BY n))[1] "
+									  "FROM error LEFT JOIN met USING (reject_id, n) GROUP BY 1 HAVING count(parent) = count(*)";
 
 /* A reject, and the one that it waits for. */
 typedef struct Edge

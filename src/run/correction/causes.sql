@@ -8,7 +8,15 @@ $$;
 CREATE FUNCTION winnow._split_names(list text) RETURNS text[] LANGUAGE sql IMMUTABLE STRICT
 RETURN ARRAY(SELECT btrim(name, ' "') FROM string_to_table(list, ',') AS name);
 
--- A key's values as one text. Unless they are text, 007 is 7 and case does not count.
+-- A key's values as a finding has them; null if any is. A source's key of several fields is written as a row.
+CREATE FUNCTION winnow._join_key(parts text[], as_row boolean) RETURNS text LANGUAGE sql IMMUTABLE STRICT AS $$
+    SELECT CASE WHEN array_position(parts, NULL) IS NOT NULL THEN NULL
+                WHEN NOT as_row OR cardinality(parts) = 1 THEN array_to_string(parts, ', ')
+                ELSE (SELECT '(' || string_agg(substr(cell, 2, length(cell) - 2), ',') || ')'
+                      FROM (SELECT ROW(part)::text FROM unnest(parts) AS part) AS p (cell)) END
+$$;
+
+-- That text in one spelling. Unless the key is text, 007 is 7 and case does not count.
 CREATE FUNCTION winnow._key_text(key text, is_exact boolean) RETURNS text LANGUAGE sql IMMUTABLE
 RETURN CASE WHEN is_exact OR key ~ '^[1-9][0-9]*$' THEN key ELSE regexp_replace(lower(rtrim(key)), '(^|, )\s*\+?0*(?=\S)', '\1', 'g') END;
 
@@ -18,10 +26,10 @@ CREATE FUNCTION winnow._fields_of(of_target text, of_source text, names text[]) 
     FROM winnow._source WHERE (target, name) = (of_target, of_source)
 $$;
 
--- The ways in which a source's rows depend on other rows: by check, or else by a finding's path.
+-- The ways in which a source's rows depend on other rows, each with the check that reports it.
 -- Those others are rejects of "parent" whose parent_columns have the values of the row's columns.
 CREATE FUNCTION winnow._dependencies(child text, child_source text)
-RETURNS TABLE ("check" text, path text, columns text[], parent text, parent_source text, parent_columns text[], is_exact boolean)
+RETURNS TABLE ("check" text, columns text[], parent text, parent_source text, parent_columns text[], is_exact boolean)
 LANGUAGE sql STABLE STRICT AS $$
     WITH target AS MATERIALIZED (
         SELECT t.name, t.reject_together, to_regclass(t.relation) AS relid
@@ -43,8 +51,12 @@ LANGUAGE sql STABLE STRICT AS $$
         UNION ALL
         SELECT 'reject_together', reject_together, name, relid, reject_together FROM target
         WHERE name = child AND reject_together IS NOT NULL)
-    SELECT "check", NULL, columns, name, NULL, parent_columns,
+    SELECT "check", columns, name, NULL, parent_columns,
            NOT EXISTS (SELECT FROM pg_attribute JOIN pg_type AS y ON y.oid = atttypid
                        WHERE attrelid = relid AND attname = ANY (parent_columns) AND typcategory <> 'S')
     FROM link
+    UNION ALL
+    SELECT m.field || '.key_of', NULL, s.target, s.name, s.key, true
+    FROM winnow._mapping AS m JOIN winnow._source AS s ON s.target || '.' || s.name = m.key_of
+    WHERE (m.target, m.source) = (child, child_source)
 $$;

@@ -326,6 +326,6 @@ SQL_FUNCTION(winnow_withdraw)
 	        ->nrows == 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 		        errmsg("correction " INT64_FORMAT " has already ended", id));
-	correction_withdraw(id, why, target != NULL && target->mode == MODE_MERGE);
+	correction_withdraw(id, why, target != NULL && mode_merges(target->mode));
 	PG_RETURN_VOID();
 }

@@ -5,37 +5,21 @@
 #include "postgres.h"
 
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
-#include "catalog/mapping.h"
 #include "pg/compat.h"
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "report/amount.h"
 #include "run/evidence/evidence.h"
+#include "run/evidence/stage_field.h"
+#include "run/evidence/total_sums.h"
 #include "value/guard.h"
-
-/* Those up to FATE_MOVED are measured on stage rows, and the rest on pushed ones. */
-typedef enum Fate
-{
-	FATE_READ,
-	FATE_ADDED,
-	FATE_DELETED,
-	FATE_MOVED,
-	FATE_REJECTED,
-	FATE_UNCHANGED,
-	FATE_LOADED,
-	FATE_COUNT
-} Fate;
-
-static const char *const fate_names[] = {"read",     "added",     "deleted", "moved",
-                                         "rejected", "unchanged", "loaded"};
 
 /* A pushed row's amount, until its fate is known. A large one is followed by its numeric. */
 typedef struct Pending
 {
 	int64 row;
+	Sums *sums;
 	Amount amount;
 } Pending;
 
@@ -45,9 +29,8 @@ typedef struct Total
 	const char *name;
 	int field;
 	Reader reader;
-	Sum sums[FATE_COUNT];
-	Sum unfixed; /* of the rows that standing fixes changed, before and after */
-	Sum fixed;
+	int group_field; /* or -1 */
+	TotalSums *sums;
 	MemoryContext memory;
 	MemoryContext scratch;
 	int64 rows_read;
@@ -62,20 +45,19 @@ typedef struct Total
 	Sum stored;
 	int64 rows_stored;
 
-	/* How to get it from a stage row: a column, else an expression, else not at all. */
-	int column;
-	ExprState *expression;
-	ExprContext *context;
-	TupleTableSlot *slot;
+	/* How to get those two fields from a stage row. */
+	StageField amount;
+	StageField group;
+	int width;
 } Total;
 
 /* Some stage rows whose amounts are being added to a sum. */
 typedef struct Summing
 {
 	Total *total;
-	Sum *sum;
+	Fate fate;
 	RowImage first;
-	int width;
+	Sums *sums; /* of the row that is being summed, once that is known */
 } Summing;
 
 /* What observes a rule for a total. */
@@ -85,49 +67,81 @@ typedef struct RuleTotal
 	Fate removed;
 } RuleTotal;
 
+static Sums *
+sums_of_pushed(const Total *total, RowImage row)
+{
+	int field = total->group_field;
+
+	return total_sums_find(total->sums, field < 0 ? 0 : row.values[field],
+	                       field < 0 || row.nulls[field]);
+}
+
+static bool
+sees_stage(const Total *total)
+{
+	return stage_field_is_known(&total->amount) &&
+	       (total->group_field < 0 || stage_field_is_known(&total->group));
+}
+
 /* Adds the amount of a stage row. */
 static void
 sum_row(void *arg, int row)
 {
-	const Summing *summing = arg;
+	Summing *summing = arg;
 	Total *total = summing->total;
-	const Datum *values = summing->first.values + (Size) row * summing->width;
-	const bool *nulls = summing->first.nulls + (Size) row * summing->width;
-	bool isnull = total->column >= 0 && nulls[total->column];
-	Datum value = total->column >= 0 ? values[total->column] : 0;
+	RowImage image = {summing->first.values + (Size) row * total->width,
+	                  summing->first.nulls + (Size) row * total->width};
+	bool isnull;
+	Datum value;
 	Amount amount;
 
-	if (total->expression != NULL)
-	{
-		total->slot->tts_values = unconstify(Datum *, values);
-		total->slot->tts_isnull = unconstify(bool *, nulls);
-		value = ExecEvalExpr(total->expression, total->context, &isnull);
-	}
+	summing->sums = NULL;
+	value = stage_field_value(&total->group, image, &isnull);
+	summing->sums = total_sums_find(total->sums, value, isnull);
+	value = stage_field_value(&total->amount, image, &isnull);
 	amount = amount_read(&total->reader, value, isnull);
-	if (summing->sum == &total->sums[FATE_READ])
+	if (summing->fate == FATE_READ)
 		total->as_read[row] = amount;
-	sum_add(summing->sum, amount, total->memory);
+	sum_add(&summing->sums->of[summing->fate], amount, total->memory);
 }
 
-/* A row that the rules have yet to clean may make the expression throw. It is unreadable. */
+/* Counts amounts that cannot be read, under their group or else the blank one. */
+static void
+add_unreadable(const Total *total, Sums *sums, Fate fate, int64 count)
+{
+	if (count > 0)
+		(sums ? sums : total_sums_find(total->sums, 0, true))->of[fate].unreadable += count;
+}
+
+/* A row that the rules have yet to clean may make an expression throw. It is unreadable. */
 static bool
 count_unreadable(void *arg, int row, const ErrorData *error)
 {
-	((Summing *) arg)->sum->unreadable++;
-	return !error_is_about_server(error);
+	const Summing *summing = arg;
+
+	if (error_is_about_server(error))
+		return false;
+	if (summing->fate == FATE_READ)
+		summing->total->as_read[row].kind = AMOUNT_UNREADABLE;
+	add_unreadable(summing->total, summing->sums, summing->fate, 1);
+	return true;
 }
 
-/* Adds the amounts of some stage rows to a sum. */
+/* Adds the amounts of some stage rows to the sums of a fate. */
 static void
-sum_rows(Total *total, Sum *sum, RowImage first, int nrows)
+sum_rows(Total *total, Fate fate, RowImage first, int nrows)
 {
-	Summing summing = {total, sum, first, total->slot->tts_tupleDescriptor->natts};
-	MemoryContext caller = MemoryContextSwitchTo(total->scratch);
+	Summing summing = {total, fate, first, NULL};
+	MemoryContext caller;
 
-	if (total->expression != NULL)
+	if (!sees_stage(total))
+		return;
+	caller = MemoryContextSwitchTo(total->scratch);
+	if (total->amount.expression != NULL || total->group.expression != NULL)
 		guard_rows(&(Guarded){NULL, sum_row, count_unreadable, &summing}, nrows);
-	for (int row = 0; row < nrows && total->column >= 0; row++)
-		sum_row(&summing, row);
+	else
+		for (int row = 0; row < nrows; row++)
+			sum_row(&summing, row);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(total->scratch);
 }
@@ -139,9 +153,9 @@ see_change(const Change *change, void *arg)
 	const RuleTotal *seen = arg;
 
 	if (change->before.values == NULL)
-		sum_rows(seen->total, &seen->total->sums[FATE_ADDED], change->after, 1);
+		sum_rows(seen->total, FATE_ADDED, change->after, 1);
 	else if (change->after.values == NULL)
-		sum_rows(seen->total, &seen->total->sums[seen->removed], change->before, 1);
+		sum_rows(seen->total, seen->removed, change->before, 1);
 }
 
 /* Sums a row that a standing fix changed. */
@@ -152,33 +166,8 @@ see_fix(const Change *change, void *arg)
 
 	if (change->after.values == NULL)
 		return;
-	sum_rows(total, &total->unfixed, change->before, 1);
-	sum_rows(total, &total->fixed, change->after, 1);
-}
-
-/* Finds how to get a total's field from a stage row, and returns the columns that this reads. */
-static Bitmapset *
-compile_total(Total *total, const Input *input)
-{
-	const char *field = desc_name(input->binding->fields, total->field);
-	const Mapping *mapping = mappings_find(input->mappings, field);
-	Oid view = relation_find(source_push_view(input->source), AccessShareLock);
-	List *outputs = list_make1_int(get_attnum(view, field) - 1);
-	const RowView *compiled = row_view_compile(input->bench, view, outputs);
-
-	total->column = -1;
-	if (compiled->barrier == NULL && compiled->outputs[0] != NULL)
-		total->expression = compiled->outputs[0];
-	else if (compiled->barrier == NULL)
-		total->column = compiled->copies[0];
-	else if (mapping == NULL || mapping->value_map == NULL)
-		total->column = desc_find(input->bench->columns,
-		                          mapping && mapping->expression ? mapping->expression : field);
-	if (total->column >= 0 && TupleDescAttr(input->bench->columns, total->column)->atttypid !=
-	                              TupleDescAttr(input->binding->fields, total->field)->atttypid)
-		total->column = -1;
-	return bms_add_member(total->expression ? view_columns_read(input->bench, view, outputs) : NULL,
-	                      Max(total->column, 0));
+	sum_rows(total, BEFORE_FIX, change->before, 1);
+	sum_rows(total, AFTER_FIX, change->after, 1);
 }
 
 /* Has a total observe a step that may add or remove rows. */
@@ -208,8 +197,9 @@ prepare_stored(Total *total, const Binding *binding)
 
 /* Starts a total. */
 static Total *
-total_create(Input *input, const char *name, int field)
+total_create(Input *input, const char *name, int field, int group_field)
 {
+	TupleDesc fields = input->binding->fields;
 	Total *total = palloc0(sizeof(Total));
 	const Bitmapset *columns;
 	ListCell *cell;
@@ -219,14 +209,18 @@ total_create(Input *input, const char *name, int field)
 	total->memory = CurrentMemoryContext;
 	total->scratch = AllocSetContextCreate(total->memory, "winnow total", ALLOCSET_DEFAULT_SIZES);
 	total->pending = spool_create("winnow_pending", desc_of("amounts", BYTEAOID, NULL));
-	total->slot = chunk_create(input->bench->columns)->slot;
-	total->context = CreateStandaloneExprContext();
-	total->context->ecxt_scantuple = total->slot;
+	total->group_field = group_field;
+	total->sums = total_sums_create(
+		name, group_field < 0 ? InvalidOid : TupleDescAttr(fields, group_field)->atttypid);
+	total->amount = stage_field_compile(input, field);
+	total->group =
+		group_field < 0 ? (StageField){.column = -1} : stage_field_compile(input, group_field);
+	total->width = input->bench->columns->natts;
 	initStringInfo(&total->buffer);
-	reader_init(&total->reader, TupleDescAttr(input->binding->fields, field)->atttypid,
+	reader_init(&total->reader, TupleDescAttr(fields, field)->atttypid,
 	            binding_format(input->binding, field));
 	prepare_stored(total, input->binding);
-	columns = compile_total(total, input);
+	columns = bms_union(total->amount.columns_read, total->group.columns_read);
 	observe(&input->evidence->corrections, input, columns, total, FATE_DELETED);
 	observer_add(&input->evidence->corrections, input->bench, columns, see_fix, total);
 	foreach (cell, input->plan->rules)
@@ -240,27 +234,43 @@ total_create(Input *input, const char *name, int field)
 	return total;
 }
 
-/* Starts an input's totals. A source that does not supply an amount has none of it. */
+/* The field that a total names; -1 for a column of the target that the source does not supply. */
+static int
+require_field(const Input *input, const char *name)
+{
+	int field = binding_find_field(input->binding, name);
+
+	if (field < 0 && desc_find(input->binding->columns, name) < 0)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+		        errmsg("the total \"%s\" is neither a column of %s nor a field of source \"%s\"",
+		               name, input->source->target->relation, input->source->scope));
+	return field;
+}
+
+/* Starts the total "amount" or "amount by column", unless the source does not supply those. */
+static void
+begin_total(Input *input, const char *name)
+{
+	bool is_one_name = desc_find(input->binding->columns, name) >= 0 ||
+	                   binding_find_field(input->binding, name) >= 0;
+	const char *by = is_one_name ? NULL : strstr(name, " by ");
+	int field = require_field(input, by ? pnstrdup(name, by - name) : name);
+	int group_field = by ? require_field(input, by + strlen(" by ")) : -1;
+
+	if (field >= 0 && (by == NULL || group_field >= 0))
+		input->evidence->totals =
+			lappend(input->evidence->totals, total_create(input, name, field, group_field));
+}
+
 void
 totals_begin(Input *input)
 {
-	const Target *target = input->unit->target;
+	const List *names = input->source->target->totals;
 	ListCell *cell;
 
-	foreach (cell, target->totals)
-	{
-		const char *name = lfirst(cell);
-		int field = binding_find_field(input->binding, name);
-
-		if (field < 0 && desc_find(input->binding->columns, name) < 0)
-			ereport(
-				ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-				errmsg("the total \"%s\" is neither a column of %s nor a field of source \"%s\"",
-			           name, target->relation, input->source->scope));
-		if (field >= 0 && strings_find(target->totals, name) == foreach_current_index(cell))
-			input->evidence->totals =
-				lappend(input->evidence->totals, total_create(input, name, field));
-	}
+	foreach (cell, names)
+		if (strings_find(names, lfirst(cell)) == foreach_current_index(cell))
+			begin_total(input, lfirst(cell));
 }
 
 /* Sums a chunk as it was read. */
@@ -273,7 +283,7 @@ totals_read(const Input *input, const Chunk *chunk)
 	{
 		Total *total = lfirst(cell);
 
-		sum_rows(total, &total->sums[FATE_READ], chunk_image(chunk, 0), chunk->nrows);
+		sum_rows(total, FATE_READ, chunk_image(chunk, 0), chunk->nrows);
 		total->rows_read += chunk->nrows;
 	}
 }
@@ -290,7 +300,7 @@ totals_read_pushed(const Input *input, const Chunk *pushed)
 		MemoryContext caller = MemoryContextSwitchTo(total->scratch);
 
 		for (int row = 0; row < pushed->nrows; row++)
-			sum_add(&total->sums[FATE_READ],
+			sum_add(&sums_of_pushed(total, chunk_image(pushed, row))->of[FATE_READ],
 			        amount_read(&total->reader, chunk_values(pushed, row)[total->field],
 			                    chunk_nulls(pushed, row)[total->field]),
 			        total->memory);
@@ -311,10 +321,11 @@ totals_fixed(const Input *input, RowImage before, RowImage after)
 		Total *total = lfirst(cell);
 		int field = total->field;
 
-		sum_add(&total->unfixed,
+		sum_add(&sums_of_pushed(total, before)->of[BEFORE_FIX],
 		        amount_read(&total->reader, before.values[field], before.nulls[field]),
 		        total->memory);
-		sum_add(&total->fixed, amount_read(&total->reader, after.values[field], after.nulls[field]),
+		sum_add(&sums_of_pushed(total, after)->of[AFTER_FIX],
+		        amount_read(&total->reader, after.values[field], after.nulls[field]),
 		        total->memory);
 	}
 }
@@ -328,7 +339,7 @@ settle(Total *total, const Fates *fates, Pending pending)
 	if (!fate_is_load(fates, pending.row))
 		fate = rowset_has(fates->rejected, pending.row) ? FATE_REJECTED : FATE_UNCHANGED;
 	total->rows_rejected += fate == FATE_REJECTED;
-	sum_add(&total->sums[fate], pending.amount, total->memory);
+	sum_add(&pending.sums->of[fate], pending.amount, total->memory);
 	return fate;
 }
 
@@ -340,11 +351,11 @@ pushed_amount(Total *total, const Chunk *pushed, int row, const Chunk *as_read, 
 	Datum value = chunk_values(pushed, row)[total->field];
 	bool isnull = chunk_nulls(pushed, row)[total->field];
 
-	if (as_read == NULL || total->column < 0 || isnull)
+	if (as_read == NULL || total->amount.column < 0 || !sees_stage(total) || isnull)
 		return amount_read(&total->reader, value, isnull);
 	*found = chunk_seek(as_read, *found, chunk_row_number(pushed, row));
 	if (total->as_read[*found].kind == AMOUNT_SMALL &&
-	    chunk_values(as_read, *found)[total->column] == value)
+	    chunk_values(as_read, *found)[total->amount.column] == value)
 		return total->as_read[*found];
 	return amount_read(&total->reader, value, false);
 }
@@ -389,6 +400,7 @@ total_pushed(Total *total, const Fates *fates, const Sifted *rows)
 	for (int row = 0, found = 0; row < rows->pushed->nrows; row++)
 	{
 		Pending pending = {chunk_row_number(rows->pushed, row),
+		                   sums_of_pushed(total, chunk_image(rows->pushed, row)),
 		                   pushed_amount(total, rows->pushed, row, rows->as_read, &found)};
 
 		if (rows->waits[row])
@@ -436,31 +448,16 @@ settle_chunk(Total *total, const Fates *fates, const bytea *amounts)
 static void
 total_end(Total *total, const Input *input)
 {
-	bool sees_stage = total->column >= 0 || total->expression != NULL;
 	MemoryContext caller = MemoryContextSwitchTo(total->scratch);
-	Datum fixed;
-	Datum adjusted;
 
 	for (spool_rewind(total->pending); spool_next(total->pending) != NULL;
 	     MemoryContextReset(total->scratch))
 		settle_chunk(total, &input->fates, DatumGetByteaP(total->pending->slot->tts_values[0]));
 	MemoryContextSwitchTo(caller);
 	spool_free(total->pending);
-	total->sums[FATE_READ].unreadable += input->record.counts.read - total->rows_read;
-	total->sums[FATE_REJECTED].unreadable += input->fates.rejected->count - total->rows_rejected;
-	fixed = DirectFunctionCall2(numeric_sub, sum_value(&total->fixed), sum_value(&total->unfixed));
-	totals_add_line(input, total->name, "fixed", sees_stage ? fixed : 0, 0);
-	adjusted = DirectFunctionCall1(numeric_uminus, fixed);
-	for (int fate = 0; fate < FATE_COUNT; fate++)
-	{
-		Datum amount = sum_value(&total->sums[fate]);
-
-		adjusted =
-			DirectFunctionCall2(fate <= FATE_ADDED ? numeric_sub : numeric_add, adjusted, amount);
-		totals_add_line(input, total->name, fate_names[fate],
-		                sees_stage || fate > FATE_MOVED ? amount : 0, total->sums[fate].unreadable);
-	}
-	totals_add_line(input, total->name, "adjusted", sees_stage ? adjusted : 0, 0);
+	add_unreadable(total, NULL, FATE_READ, input->record.counts.read - total->rows_read);
+	add_unreadable(total, NULL, FATE_REJECTED, input->fates.rejected->count - total->rows_rejected);
+	total_sums_report(total->sums, input, sees_stage(total));
 }
 
 /* Ends an input's totals. */
