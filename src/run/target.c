@@ -156,14 +156,14 @@ prepare_batch(Run *run, const Agenda *agenda, const Batch *batch)
 	Source *source = source_of(agenda->sources, batch);
 	ErrorData *error = NULL;
 	BatchIntake *intake;
+	MemoryContext caller;
 
+	caller = MemoryContextSwitchTo(run->memory);
 	if (source->stage == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(run->memory);
-
 		error = batch_give_columns(source, batch);
-		MemoryContextSwitchTo(caller);
-	}
+	else
+		batch_add_columns(source, batch);
+	MemoryContextSwitchTo(caller);
 	intake = intake_of_batch(source, batch);
 	if (source->stage != NULL)
 		return intake;
