@@ -48,6 +48,8 @@ FROM (SELECT code, description, owner FROM winnow._error_code WHERE winnow._sees
                        ('too_many_rejects', 'The file is past the target''s max_rejects', NULL),
                        ('failed_validation', 'A validation failed with the file loaded', NULL),
                        ('empty_replacement', 'The file would leave its target empty', NULL),
+                       ('too_many_missing', 'The file lacks more rows than the target''s max_missing allows', NULL),
+                       ('out_of_order', 'The file is older than a version in the target''s history', NULL),
                        ('bad_record', 'A record cannot be split into its columns', NULL),
                        ('bad_bytes', 'A record is not text in the file''s encoding', NULL)) AS described
 FULL JOIN (SELECT code, sum(batches)::bigint AS batches, sum(findings)::bigint AS findings
