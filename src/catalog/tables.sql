@@ -63,6 +63,7 @@ CREATE TABLE winnow._source (
     delete_when   text,
     watermark     text,
     overlap       text,
+    known_unused  text[],               -- the columns that nothing uses, of which a saved run has given notice
     PRIMARY KEY (target, name)
 );
 

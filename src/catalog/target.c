@@ -137,6 +137,7 @@ source_read(const Target *target, const SqlResult *rows, int row)
 	source->delete_when = sql_text(rows, row, "delete_when");
 	source->watermark = sql_text(rows, row, "watermark");
 	source->overlap = sql_text(rows, row, "overlap");
+	source->known_unused = sql_list(rows, row, "known_unused");
 	source->settings = settings_of(rows, row);
 	return source;
 }

@@ -73,6 +73,7 @@ typedef struct Source
 	List *fed_fields;  /* those that it last loaded, or is to, and the column of each */
 	List *fed_columns;
 	bool has_fed;
+	List *known_unused;      /* the columns that nothing uses, as far as notice has been given */
 	List *key;               /* the fields that name a row in its own system */
 	const char *from_source; /* target.source */
 	const char *latest_by;
@@ -133,6 +134,13 @@ static inline bool
 source_is_shard(const Source *source)
 {
 	return source != NULL && OidIsValid(source->whole_stage);
+}
+
+/* May a run read rows of the origin that an earlier one has read? */
+static inline bool
+source_reads_again(const Source *source)
+{
+	return source->watermark == NULL || source->overlap != NULL;
 }
 
 static inline bool

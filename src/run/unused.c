@@ -76,17 +76,34 @@ input_unused(const Input *input)
 	return unused;
 }
 
-/* Gives notice of those, once a run. */
+/* Notes them, unless the run is rolled back. Says whether any is new. */
+static bool
+note_unused(const Source *source, const List *unused)
+{
+	if (strcmp(identifiers_join(unused), identifiers_join(source->known_unused)) == 0)
+		return false;
+	return sql_bool(
+		store_run("UPDATE winnow._source SET known_unused = $3 WHERE target = $1 AND name = $2 "
+	              "RETURNING NOT coalesce($3, '{}') <@ coalesce($4, '{}') AS has_new",
+	              ARGS(arg_text(source->target->name), arg_text(source->name), arg_list(unused),
+	                   arg_list(source->known_unused))),
+		0, "has_new");
+}
+
+/* Gives notice of those until a run is saved, and again when there is a new one. */
 void
 input_notice_unused(Input *input)
 {
 	Run *run = input->unit->run;
 	const Source *source = input->source;
-	List *unused = strings_find(run->noticed, source->scope) < 0 ? input_unused(input) : NIL;
+	List *unused;
 	MemoryContext caller;
 	ErrorData *notice;
 
-	if (unused == NIL)
+	if (strings_find(run->noticed, source->scope) >= 0)
+		return;
+	unused = input_unused(input);
+	if (!note_unused(source, unused))
 		return;
 	notice = message_create(0, "nothing uses these columns of source \"%s\": %s", source->scope,
 	                        identifiers_join(unused));

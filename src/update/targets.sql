@@ -2,7 +2,8 @@ ALTER TABLE winnow._target
     ADD exclusive boolean NOT NULL DEFAULT false, ADD prefer text, ADD keep_undo integer NOT NULL DEFAULT 3,
     ADD max_missing text, ADD on_remove text, ADD history text[];
 ALTER TABLE winnow._source
-    ADD key text[], ADD from_source text, ADD latest_by text, ADD delete_when text, ADD watermark text, ADD overlap text;
+    ADD key text[], ADD from_source text, ADD latest_by text, ADD delete_when text, ADD watermark text, ADD overlap text,
+    ADD known_unused text[];
 ALTER TABLE winnow._rule ADD on_error text NOT NULL DEFAULT 'fail';
 ALTER TABLE winnow._mapping ADD key_of text, ADD on_error text NOT NULL DEFAULT 'fail';
 CREATE TABLE winnow._match (
