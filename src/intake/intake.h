@@ -13,6 +13,7 @@ struct Intake
 	const Source *source;
 	int64 batch_id;
 	bool is_origin;
+	const char *condition; /* in SQL, where only some rows of the origin are to be read */
 
 	/*
 	 * Starts reading, as the owner; it is called again for each try of the unit. The stream fills

@@ -102,7 +102,9 @@ origin_open(Intake *intake, InputRecord *record, Rejects *rejects pg_attribute_u
 		                                      FORMAT_TYPE_TYPEMOD_GIVEN));
 	}
 	query =
-		query_stream(psprintf("SELECT %s FROM %s", columns->data, intake->source->origin), NULL);
+		query_stream(psprintf("SELECT %s FROM %s WHERE %s", columns->data, intake->source->origin,
+	                          intake->condition ? intake->condition : "true"),
+	                 NULL);
 	intake->again = numbered(query_stream_again(query), nulls);
 	intake->expected_rows = query_stream_rows(query, &bytes);
 	intake->shared_bytes = intake->again ? bytes : 0;

@@ -142,12 +142,19 @@ static void
 count_as_arrived(const Target *target, const SqlResult *marks, int n)
 {
 	int64 batch_id = sql_int(marks, n, "batch_id");
+	const Source *source = target_find_source(target, sql_text(marks, n, "source"));
 
 	if (sql_bool(marks, n, "is_reprocess"))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 		        errmsg("run " INT64_FORMAT " reprocessed rejects, which are still open",
 		               sql_int(marks, n, "run_id")),
 		        errhint("Write off those that arrived, then say that 'none' of the others did."));
+	if (source != NULL && source->watermark != NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("source \"%s\" has a watermark, which that commit did not move", source->scope),
+			errhint(
+				"Give winnow.set_watermark the last value that arrived, then say that 'none' of the later rows did."));
 	if (batch_id != 0)
 		sql_run(
 			"SELECT winnow.discard_batch(batch_id, $2) FROM winnow.batches "
