@@ -134,7 +134,7 @@ SELECT is_empty($$SELECT sql, m.outcome FROM matrix AS m JOIN matrix AS o USING 
 SELECT is_empty($$SELECT sql, outcome FROM matrix WHERE role = 'stranger' AND outcome ~ 'changes|reads|secret' AND name !~ 'contact'$$,
                 'a stranger reads nothing and changes nothing, through internal functions either');
 SELECT is(those('operator', 'changes'),
-          'add_batch append_batch begin_batch cancel discard_batch end_batch reprocess requeue_batch resume run submit try_run',
+          'add_batch append_batch begin_batch cancel discard_batch end_batch end_batches reprocess requeue_batch resume run submit try_run',
           'an operator runs, and sends files');
 SELECT is(those('reviewer', 'changes'), 'accept decline expect_total fix mark_sample reprocess withdraw write_off', 'a reviewer corrects and decides');
 SELECT is_empty($$SELECT role, sql FROM matrix WHERE role <> 'superuser' AND name ~ '^_' AND outcome = 'changes'$$,
