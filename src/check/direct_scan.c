@@ -43,62 +43,17 @@ typedef struct Job
 	SharedCount checks[FLEXIBLE_ARRAY_MEMBER];
 } Job;
 
-/* How a column is stored. */
-typedef struct Storage
-{
-	int16 length;
-	char alignment;
-	bool by_value;
-} Storage;
-
 /* The rows of one page that wait to be judged. */
 typedef struct Batch
 {
 	Tally *tally;
 	int64 *counts;
 	TupleDesc desc;
-	Storage *storage;
-	int needed; /* columns, from the first */
 	Chunk *rows;
 	Buffer page; /* pinned for them */
 } Batch;
 
 extern PGDLLEXPORT void winnow_direct_scan_worker(dsm_segment *segment, shm_toc *toc);
-
-/*
- * Splits a tuple into its first columns. Nearly all text has a header of one byte, and no padding.
- */
-static inline void
-deform(const Batch *batch, HeapTuple tuple, Datum *values, bool *nulls)
-{
-	const bits8 *present = HeapTupleHasNulls(tuple) ? tuple->t_data->t_bits : NULL;
-	char *data = (char *) tuple->t_data + tuple->t_data->t_hoff;
-	const Storage *storage = batch->storage;
-	int needed = batch->needed;
-	uintptr_t offset = 0;
-
-	if (unlikely((int) HeapTupleHeaderGetNatts(tuple->t_data) < needed))
-	{
-		heap_deform_tuple(tuple, batch->desc, values, nulls);
-		return;
-	}
-	for (int i = 0; i < needed; i++)
-	{
-		nulls[i] = present != NULL && att_isnull(i, present);
-		if (nulls[i])
-			continue;
-		if (likely(storage[i].length == -1 && VARATT_IS_SHORT(data + offset) &&
-		           !VARATT_IS_EXTERNAL(data + offset)))
-		{
-			values[i] = PointerGetDatum(data + offset);
-			offset += VARSIZE_SHORT(data + offset);
-			continue;
-		}
-		offset = att_align_pointer(offset, storage[i].alignment, storage[i].length, data + offset);
-		values[i] = fetch_att(data + offset, storage[i].by_value, storage[i].length);
-		offset = att_addlength_pointer(offset, storage[i].length, data + offset);
-	}
-}
 
 /* Judges the waiting rows, and lets their page go. */
 static void
@@ -129,8 +84,6 @@ compile_checks(Batch *batch, const Job *job, Jsonb *list, TupleDesc desc)
 	for (int i = 0; i < job->nchecks; i++)
 		checks = lappend(checks, check_from_json(list, job->checks[i].index));
 	batch->tally = tally_create(checks, names, types);
-	batch->needed = tally_columns_needed(batch->tally);
-	batch->storage = palloc(sizeof(Storage) * desc->natts);
 }
 
 /* Prepares for a table. Partitions mostly have the same columns, and then share compiled checks. */
@@ -140,12 +93,6 @@ turn_to(Batch *batch, const Job *job, Jsonb *list, TupleDesc desc)
 	if (batch->rows == NULL || !desc_matches(batch->rows->desc, desc))
 		compile_checks(batch, job, list, desc);
 	batch->desc = desc;
-	for (int i = 0; i < desc->natts; i++)
-	{
-		Form_pg_attribute attr = TupleDescAttr(desc, i);
-
-		batch->storage[i] = (Storage){attr->attlen, attr->attalign, attr->attbyval};
-	}
 }
 
 /*
@@ -165,7 +112,8 @@ count_rows(Batch *batch, TableScanDesc scan)
 			batch->page = ((HeapScanDesc) scan)->rs_cbuf;
 			IncrBufferRefCount(batch->page);
 		}
-		deform(batch, tuple, chunk_values(rows, rows->nrows), chunk_nulls(rows, rows->nrows));
+		heap_deform_tuple(tuple, batch->desc, chunk_values(rows, rows->nrows),
+		                  chunk_nulls(rows, rows->nrows));
 		if (++rows->nrows == CHUNK_ROWS || HeapTupleHasExternal(tuple))
 			flush(batch);
 	}

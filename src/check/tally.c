@@ -86,18 +86,6 @@ tally_create(const List *checks, const List *names, const Oid *types)
 	return tally;
 }
 
-/* How many columns the checks reach. */
-int
-tally_columns_needed(const Tally *tally)
-{
-	int needed = 0;
-	ListCell *cell;
-
-	foreach (cell, tally->columns)
-		needed = Max(needed, ((const TallyColumn *) lfirst(cell))->position + 1);
-	return needed;
-}
-
 /* Adds to each of some counts. */
 static inline void
 count_each(const Tally *tally, const List *numbers, int rows)

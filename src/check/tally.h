@@ -10,9 +10,6 @@ typedef struct Tally Tally;
 /* Compiles checks, or refuses one, for rows with columns of these names and types. */
 extern Tally *tally_create(const List *checks, const List *names, const Oid *types);
 
-/* How many columns, from the first, the checks reach. */
-extern int tally_columns_needed(const Tally *tally);
-
 /* Adds the failures of a chunk's rows to a count for each check, and empties the chunk. */
 extern void tally_chunk(Tally *tally, Chunk *rows, int64 *counts);
 
