@@ -8,6 +8,8 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/audit.h"
+#include "catalog/mapping.h"
+#include "catalog/match.h"
 #include "catalog/stage.h"
 #include "catalog/stage_spread.h"
 #include "pg/attempt.h"
@@ -74,6 +76,22 @@ why_needs_ledger(const Source *source)
 			return "the target has rules, which need the keys of the loaded rows";
 	if (audits_get(target, source) != NIL || audits_get(target, NULL) != NIL)
 		return "the target has audits";
+	if (target->mode == MODE_SYNC || target->history != NIL || target->max_missing != NULL ||
+	    target->on_remove != NULL)
+		return "the target has the mode sync, a history or a max_missing";
+	if (source->latest_by != NULL || source->delete_when != NULL || source->watermark != NULL)
+		return "the source has a latest_by, a delete_when or a watermark";
+	if (source->key != NIL)
+		return "the source has a key of its own, which needs the key map";
+	foreach (cell, mappings_get(source))
+		if (((Mapping *) lfirst(cell))->key_of != NULL)
+			return "a field has a key_of, which needs the key map";
+	if (matches_get(target) != NIL)
+		return "the target has a match";
+	if (store_run("SELECT FROM winnow._source WHERE from_source = $1",
+	              ARGS(arg_text(source->scope)))
+	        ->nrows > 0)
+		return "another source reads its rows";
 	if (store_run("SELECT FROM winnow._altered WHERE target = $1 UNION ALL "
 	              "SELECT FROM winnow._stray WHERE target = $1 LIMIT 1",
 	              ARGS(arg_text(target->name)))
