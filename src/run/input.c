@@ -8,6 +8,7 @@
 #include "ledger/progress.h"
 #include "pg/table.h"
 #include "pipeline/strategy.h"
+#include "run/watermark.h"
 #include "run/fed.h"
 #include "run/input_load.h"
 #include "run/pass/marks.h"
@@ -55,7 +56,8 @@ require_safe_rerun(const Input *input)
 	const Target *target = input->unit->target;
 
 	if (!input->intake->is_origin || target->mode != MODE_INSERT || input->binding->key != NIL ||
-	    input->unit->run->options.reprocess || source_is_shard(input->source))
+	    input->unit->run->options.reprocess || source_is_shard(input->source) ||
+	    input->source->watermark != NULL)
 		return;
 	if (store_run("SELECT FROM winnow._source WHERE target = $1 AND name = $2 AND has_loaded",
 	              ARGS(arg_text(target->name), arg_text(input->source->name)))
@@ -82,7 +84,7 @@ compile(Input *input)
 	if (source->origin != NULL)
 		stage_follow_origin(source);
 	input->bench = workbench_for_source(source, ExclusiveLock);
-	input->bench->rereads = input->intake->is_origin;
+	input->bench->rereads = input->intake->is_origin && source_reads_again(source);
 	input->bench->is_rehearsal = unit->target_bench->is_rehearsal;
 	input->bench->is_rest = unit->target_bench->is_rest = unit->run->options.reprocess;
 	input->plan = plan_rules(input->bench, rules, rules_to_skip(unit->run, rules), unit->memory);
@@ -182,6 +184,8 @@ input_run(Input *input, bool inputs_remain)
 	compile(input);
 	require_safe_rerun(input);
 	fed_keep(input);
+	if (input->intake->is_origin && !input->is_of_rejects)
+		input->intake->condition = watermark_advance(input->source, input->unit->run->record.id);
 	begin_record(input);
 	input_notice_unused(input);
 	if (input->on_shards)

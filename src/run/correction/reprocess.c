@@ -204,9 +204,9 @@ reprocess_settle(const Input *input)
 		          (bool[]){false, false});
 	}
 	store_run_over(
-		"UPDATE winnow._reject AS j SET state = CASE WHEN failed THEN 'superseded' ELSE 'reprocessed' END "
-		"FROM winnow_outcome AS o WHERE j.reject_id = o.reject_id",
-		NULL, list_make1(outcome));
+		"UPDATE winnow._reject AS j SET state = CASE WHEN failed THEN 'superseded' ELSE 'reprocessed' END, "
+		"closed_by = $1, closed_from = state FROM winnow_outcome AS o WHERE j.reject_id = o.reject_id",
+		ARGS(arg_int(input->unit->run->record.id)), list_make1(outcome));
 	spool_free(outcome);
 	reprocess_consider_waiting(input);
 }

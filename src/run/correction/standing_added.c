@@ -182,10 +182,11 @@ corrections_fix_added(Corrections *corrections)
 	MemoryContextSwitchTo(caller);
 	persona_leave(persona);
 	store_run_over(
-		"UPDATE winnow._reject SET state = 'superseded' WHERE (target, source, owner) = "
+		"UPDATE winnow._reject SET state = 'superseded', closed_by = $5, closed_from = state "
+		"WHERE (target, source, owner) = "
 		"($1, $2, $3) AND state IN ('open', 'fixed') AND NOT provisional AND "
 		"coalesce(first_reject_id, reject_id) IN (SELECT first_reject_id FROM winnow_fixes)",
-		ARGS(STANDING_FOR(input)), list_make1(fixes));
+		ARGS(STANDING_FOR(input), arg_int(input->unit->run->record.id)), list_make1(fixes));
 	spool_free(fixes);
 	spool_free(input->pushed);
 	input->pushed = fixed;

@@ -11,6 +11,7 @@
 #include "pg/table_watch.h"
 #include "report/checksum.h"
 #include "rule/cross_row.h"
+#include "run/watermark.h"
 #include "run/correction/cross_row_values.h"
 #include "run/correction/whole_delivery.h"
 #include "run/evidence/evidence.h"
@@ -91,7 +92,7 @@ delivery_intake(const Input *input)
 
 	if (batch != NULL)
 		return batch->purged ? NULL : &intake_of_batch(source, batch)->intake;
-	return source->origin ? intake_of_origin(source) : NULL;
+	return source->origin ? watermark_intake(source, 0) : NULL;
 }
 
 /* The source's latest delivery, if it is of the input's batch or origin, with its open rejects. */

@@ -14,6 +14,7 @@
 #include "pg/text.h"
 #include "report/definitions.h"
 #include "report/report.h"
+#include "run/watermark.h"
 #include "run/evidence/replay.h"
 
 typedef struct Trace
@@ -226,7 +227,9 @@ rebuild(Trace *trace)
 		return "its source no longer has an origin";
 	if (batch == NULL && citus_has_table(relation_find(source->origin, AccessShareLock)))
 		return "its origin is on Citus's workers, which give their rows in no fixed order";
-	replay(trace, batch ? &intake_of_batch(source, batch)->intake : intake_of_origin(source),
+	replay(trace,
+	       batch ? &intake_of_batch(source, batch)->intake
+	             : watermark_intake(source, sql_int(trace->input, 0, "run_id")),
 	       corrected);
 	return why_different(trace);
 }
