@@ -96,6 +96,15 @@ require_no_new_name(const Input *input, const char *field, const char *column)
 		            scope, quote_literal_cstr(column)));
 }
 
+/* Has a field lost its column to another, only because the other's name is closer to the column's?
+ */
+static bool
+is_ousted(const Input *input, const char *field, const char *successor)
+{
+	return input->source->has_fed && desc_find(input->binding->fields, field) >= 0 &&
+	       mappings_find(input->mappings, successor) == NULL;
+}
+
 /* Fails if a field and its column have come apart, and remembers where they all go. */
 void
 fed_keep(const Input *input)
@@ -113,9 +122,14 @@ fed_keep(const Input *input)
 		return;
 	forboth (field, source->fed_fields, column, source->fed_columns)
 	{
-		if (strings_find(fields, lfirst(field)) >= 0 || strings_find(columns, lfirst(column)) >= 0)
+		int place = strings_find(columns, lfirst(column));
+
+		if (strings_find(fields, lfirst(field)) >= 0 ||
+		    (place >= 0 && !is_ousted(input, lfirst(field), list_nth(fields, place))))
 			continue;
-		if (desc_find(input->binding->fields, lfirst(field)) < 0)
+		if (place >= 0)
+			refuse_lost(input, lfirst(field), lfirst(column));
+		else if (desc_find(input->binding->fields, lfirst(field)) < 0)
 			require_no_new_name(input, lfirst(field), lfirst(column));
 		else if (is_left_behind(input, fields, lfirst(field)))
 			refuse_lost(input, lfirst(field), lfirst(column));

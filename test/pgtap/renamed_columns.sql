@@ -31,7 +31,7 @@ SELECT matches(t.failure('firm'), 'field "fax"', 'a dropped column fails the run
 SELECT winnow.map('firm.src', 'fax') \gset
 SELECT is(t.run('firm'), 'succeeded: read 1, unchanged 1', 'until its field is declared not used');
 ALTER TABLE firm_in ADD vatno text;
-SELECT matches(t.failure('firm'), 'field "vat_no"', 'so does a new column of the origin that makes a name ambiguous');
+SELECT matches(t.failure('firm'), 'field "vat_no"', 'so does a new column of the origin that would take another''s place');
 SELECT winnow.map('firm.src', 'VatNo', $$'other'$$) \gset
 SELECT is(t.run('firm'), 'partial: read 1, rejected 1', 'a column may be mapped to another field');
 
