@@ -36,15 +36,13 @@ skip_titles(FileReader *reader, CsvScanner *scanner, int header)
 	}
 	reader_skip(reader, "above the header", titles);
 	if (row_line > 0 && reader->request.options->header_line == 0)
-		fault_raise((Fault){
-			CODE_BAD_HEADER, window->line,
-			psprintf("the header, at line " INT64_FORMAT
-		             ", has what looks like a row above it, at line " INT64_FORMAT,
-		             window->line, row_line),
-			psprintf(
-				"Move it to the top or, to skip those lines, set the option header to " INT64_FORMAT
-				".",
-				window->line)});
+		fault_raise(
+			(Fault){CODE_BAD_HEADER, window->line,
+		            psprintf("the header, at line " INT64_FORMAT
+		                     ", has what looks like a row above it, at line " INT64_FORMAT
+		                     "; to skip those lines, set the option header to " INT64_FORMAT,
+		                     window->line, row_line, window->line),
+		            "If they are rows, move the header to the top."});
 }
 
 /* Is a line one like ----,---- or ----+----, with which query tools underline a header? */

@@ -12,6 +12,7 @@ typedef struct SampleRow
 	int width;
 	int filled;  /* fields that are not blank */
 	int matches; /* fields that are an expected name */
+	int numbers; /* and that start with a digit */
 } SampleRow;
 
 /* How the file reads with one delimiter. */
@@ -36,7 +37,7 @@ typedef struct Search
 static SampleRow
 sample_row(const Search *search, CsvScanner *scanner, int offset)
 {
-	SampleRow row = {offset, scanner->nfields, 0, 0};
+	SampleRow row = {offset, scanner->nfields, 0, 0, 0};
 
 	for (int i = 0; i < Min(scanner->nfields, CSV_MAX_FIELDS); i++)
 	{
@@ -45,6 +46,7 @@ sample_row(const Search *search, CsvScanner *scanner, int offset)
 		if (csv_field_is_blank(&scanner->fields[i]))
 			continue;
 		row.filled++;
+		row.numbers += is_digit(text.data[0]);
 		if (text.length > 2 * NAMEDATALEN || !search->options->has_header || search->names == NIL)
 			continue;
 		/* A header with one name in the wrong encoding is still the header. */
@@ -104,19 +106,25 @@ measure_width(Layout *layout, const SampleRow *rows, int count)
 	}
 }
 
-/* The first row that is no title: one that fills more than half of what the fullest rows do. */
+/*
+ * The first row that is no title: one that fills more than half of what the fullest rows do. It
+ * yields to the first of those, if that has only words and stands above numbers.
+ */
 static int
 first_wide_row(const Layout *layout, const SampleRow *rows, int count)
 {
 	int fullest = 0;
+	int wide = 0;
+	int full = 0;
 
 	for (int i = 0; i < count; i++)
 		if (rows[i].width == layout->width)
 			fullest = Max(fullest, rows[i].filled);
-	for (int i = 0; i < count; i++)
-		if (2 * rows[i].filled > fullest)
-			return i;
-	return 0;
+	while (2 * rows[wide].filled <= fullest && rows[wide].filled < fullest)
+		wide++;
+	while (rows[full].filled < fullest)
+		full++;
+	return full + 1 < count && rows[full].numbers == 0 && rows[full + 1].numbers > 0 ? full : wide;
 }
 
 /*

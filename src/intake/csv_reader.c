@@ -77,6 +77,10 @@ describe_width(const CsvReader *csv)
 		problem = count > header->width
 		              ? "the line is longer than the option widths says"
 		              : psprintf("the line ends in field %d of %d", count, header->width);
+	for (int i = 0; i < csv_known_fields(csv->scanner) && count > header->width; i++)
+		if (csv->options->quote == NULL && bytes_start_with(csv->scanner->fields[i].text, "'"))
+			return psprintf("%s; if fields are in single quotes, set the option quote to \"'\"",
+			                problem);
 	if (count == header->width)
 		return psprintf("%d fields, but the rows above have %d", count, header->rows.width);
 	if (count > header->width)

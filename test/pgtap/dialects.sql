@@ -87,6 +87,11 @@ CALL t.inbox('invoice', 'id integer, tax numeric');
 SELECT is(t.load('invoice', E'ID,Tax %,Tax\n1,19,2.50\n'), '(1,2.50)', 'the closest spelling wins');
 CALL t.inbox('tied', 'id integer, tax numeric');
 SELECT matches(t.load('tied', E'ID,Tax %,Tax $\n1,19,2.50\n'), '^[^(]*"tax"', 'and a tie is an error');
+CALL t.inbox('growing', 'id integer, name text, colour text', '{id}', '{"extra_columns": "add"}');
+SELECT is(t.load('growing', E'id,Name\n1,a\n'), '(1,a,)', 'extra_columns adds a header''s new column');
+SELECT is(t.load('growing', '[{"id": 1}, {"id": 2, "name": "b", "colour": "red"}]'), '(1,,) (2,b,red)', 'and a new key');
+SELECT is(t.rows($$SELECT line, record ->> 'qty' FROM winnow.read_file(E'some,notes,\n\nitem,qty,unit\nale,5,l\n')$$), '(4,5)',
+          'with no names expected, a full row of words above numbers is the header');
 
 CALL t.inbox('dated', 'hired date, seen timestamp', '{hired,seen}', '{"first_year": 1950}');
 SELECT is(t.load('dated', format(E'hired,seen\n"%s",\n', input), jsonb_build_object('formats', jsonb_build_object('Hired', pattern))), result, input || ' as ' || pattern)
