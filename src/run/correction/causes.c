@@ -13,53 +13,56 @@
 
 #define WAITING_KINDS "('references', 'reject_together')"
 
-/* The values that a reject, j, of the input i has in some fields, as one text; null if any is. */
-#define VALUES_IN(fields, as_row)                                                                   \
-	"winnow._join_key(winnow._rearrange(winnow._transformed(j.transformed, j.untouched, i.fields, " \
-	"coalesce(j.delivered, j.original), i.columns) || j.original, i.fields || i.columns, " fields   \
-	"), " as_row ")"
+/* The values that a reject, j, of the input i has in the fields l.fields, as pushed or else as
+ * read. */
+#define VALUES_IN_FIELDS                                                                           \
+	"winnow._rearrange(winnow._transformed(j.transformed, j.untouched, i.fields, "                 \
+	"coalesce(j.delivered, j.original), i.columns) || j.original, i.fields || i.columns, l.fields)"
+
+/* The dependencies that some of the errors are about, numbered. */
+static const char links_query[] =
+	"SELECT row_number() OVER () AS link, t.target, t.source, d.*, "
+	"  d.\"check\" = 'reject_together' AS is_group, "
+	"  winnow._fields_of(t.target, t.source, d.columns) AS fields "
+	"FROM (SELECT target, source, array_agg(DISTINCT \"check\") AS checks FROM winnow_errors "
+	"      GROUP BY 1, 2) AS t, winnow._dependencies(t.target, t.source) AS d "
+	"WHERE d.\"check\" = ANY (checks)";
+
+/* The key that each error is for want of. A group lies within one input. */
+static const char wanted_query[] =
+	"SELECT e.reject_id, e.n, e.provisional, l.link, is_group::integer * e.input_id AS within, "
+	"  winnow._key_text(coalesce(string_to_array(e.value, ', '), (SELECT " VALUES_IN_FIELDS
+	"    FROM (SELECT * FROM winnow._reject WHERE reject_id = e.reject_id OFFSET 0) AS j" WITH_INPUT
+	"  )), false, is_exact) AS key "
+	"FROM winnow_errors AS e JOIN winnow_links AS l USING (target, source, \"check\")";
+
+/* The keys that the parents' open rejects have. Of a group, only a row with another error counts.
+ */
+static const char offered_query[] =
+	"SELECT l.link, j.reject_id, j.provisional, j.caused_by, is_group::integer * j.input_id AS within, "
+	"  winnow._key_text(" VALUES_IN_FIELDS ", parent_source IS NOT NULL, is_exact) AS key "
+	"FROM (SELECT link, is_group, is_exact, parent, parent_source, s.name, "
+	"        winnow._fields_of(parent, s.name, parent_columns) AS fields "
+	"      FROM winnow_links JOIN winnow._source AS s "
+	"      ON s.target = parent AND s.name = coalesce(parent_source, s.name) OFFSET 0) AS l, "
+	"LATERAL (SELECT * FROM winnow._reject WHERE target = l.parent AND " REJECT_IS_INDEXED
+	"  AND (source = l.name AND owner = $1 AND transformed IS NOT NULL) IS TRUE OFFSET 0) AS j" WITH_INPUT
+	"WHERE NOT is_group OR EXISTS ("
+	"  SELECT FROM unnest(j.findings) WHERE severity = 'error' AND kind <> 'reject_together')";
 
 /*
- * For each reject of winnow_waiting whose errors are all for want of another reject: the first such
- * other, and that one's root if it has one. A rehearsal's rows may wait for a rehearsal's.
+ * For each reject whose errors all have such a parent: the first one, and its root if it has one.
+ * Only a rehearsal's rows may wait for a rehearsal's.
  */
 static const char edges_query[] =
-	"WITH error AS MATERIALIZED ("
-	"  SELECT j.reject_id, j.input_id, j.target, j.source, j.provisional, f.n, f.kind, f.\"check\", f.value "
-	"  FROM winnow_waiting AS j, unnest(j.findings) WITH ORDINALITY AS f (severity, \"check\", path, kind, code, value, message, n) "
-	"  WHERE f.severity = 'error'), "
-	"link AS MATERIALIZED ("
-	"  SELECT row_number() OVER () AS link, t.target, d.*, d.\"check\" IS NOT DISTINCT FROM 'reject_together' AS is_group, "
-	"    winnow._fields_of(t.target, t.source, d.columns) AS fields, t.source AS for_source "
-	"  FROM (SELECT DISTINCT target, source FROM error) AS t, winnow._dependencies(t.target, t.source) AS d), "
-	"wanted AS MATERIALIZED ("
-	"  SELECT e.reject_id, e.n, e.provisional, l.link, CASE WHEN is_group THEN e.input_id ELSE 0 END AS within, "
-	"    winnow._key_text(coalesce(e.value, (SELECT " VALUES_IN(
-		"l.fields",
-		"false") " FROM (SELECT * FROM winnow._reject "
-				 "      WHERE reject_id = e.reject_id OFFSET 0) AS j" WITH_INPUT
-				 ")), is_exact) AS key "
-				 "  FROM error AS e JOIN link AS l ON (l.target, l.for_source) = (e.target, e.source) "
-				 "  AND l.\"check\" = e.\"check\" WHERE e.kind IN " WAITING_KINDS "), "
-				 "parent_source AS MATERIALIZED ("
-				 "  SELECT l.link, l.is_exact, l.is_group, l.parent_source IS NOT NULL AS is_source_key, s.target, s.name, winnow._fields_of(s.target, s.name, l.parent_columns) AS fields "
-				 "  FROM link AS l JOIN winnow._source AS s ON s.target = l.parent AND s.name = coalesce(l.parent_source, s.name) "
-				 "  WHERE l.link IN (SELECT link FROM wanted)), "
-				 "offered AS MATERIALIZED ("
-				 "  SELECT s.link, j.reject_id, j.provisional, j.caused_by, CASE WHEN is_group THEN j.input_id ELSE 0 END AS within, "
-				 "    winnow._key_text(" VALUES_IN(
-					 "s.fields",
-					 "is_source_key") ", is_exact) AS key "
-									  "  FROM parent_source AS s, LATERAL (SELECT * FROM winnow._reject WHERE target = s.target AND " REJECT_IS_INDEXED
-									  "    AND (source = s.name AND owner = $1 AND transformed IS NOT NULL) IS TRUE OFFSET 0) AS j" WITH_INPUT
-									  "  WHERE NOT is_group OR EXISTS (SELECT FROM unnest(j.findings) WHERE severity = 'error' AND kind <> 'reject_together')), "
-									  "best AS (SELECT DISTINCT ON (link, within, key, for_rehearsal) * FROM offered, "
-									  "  unnest(CASE WHEN provisional THEN '{t}' ELSE '{t,f}' END::boolean[]) AS for_rehearsal "
-									  "  ORDER BY link, within, key, for_rehearsal, provisional DESC, reject_id), "
-									  "met AS (SELECT DISTINCT ON (w.reject_id, n) w.reject_id, n, b.reject_id AS parent, b.caused_by FROM wanted AS w JOIN best AS b "
-									  "  ON (b.link, b.within, b.key, b.for_rehearsal) = (w.link, w.within, w.key, w.provisional) WHERE b.reject_id <> w.reject_id) "
-									  "SELECT reject_id, (array_agg(parent ORDER BY n))[1], (array_agg(caused_by ORDER BY n))[1] "
-									  "FROM error LEFT JOIN met USING (reject_id, n) GROUP BY 1 HAVING count(parent) = count(*)";
+	"WITH best AS (SELECT DISTINCT ON (link, within, key, for_rehearsal) * FROM winnow_offered, "
+	"  unnest(CASE WHEN provisional THEN '{t}' ELSE '{t,f}' END::boolean[]) AS for_rehearsal "
+	"  ORDER BY link, within, key, for_rehearsal, provisional DESC, reject_id), "
+	"met AS (SELECT w.reject_id, n, b.reject_id AS parent, b.caused_by "
+	"  FROM winnow_wanted AS w JOIN best AS b USING (link, within, key) "
+	"  WHERE b.for_rehearsal = w.provisional AND b.reject_id <> w.reject_id) "
+	"SELECT reject_id, (array_agg(parent ORDER BY n))[1], (array_agg(caused_by ORDER BY n))[1] "
+	"FROM winnow_errors LEFT JOIN met USING (reject_id, n) GROUP BY 1 HAVING count(parent) = count(*)";
 
 /* A reject, and the one that it waits for. */
 typedef struct Edge
@@ -111,29 +114,35 @@ find_root(HTAB *edges, Edge *start)
 		edge->root = root;
 }
 
-/* Stores the causes of some rejects, given by the condition that they meet. */
+/* Finds the parents of the rejects that have some errors. */
 static void
-link_rejects(const RunRecord *run, const char *condition, SqlArg arg)
+find_edges(HTAB *edges, Spool *errors, Oid owner)
 {
-	HASHCTL control = {
-		.keysize = sizeof(int64), .entrysize = sizeof(Edge), .hcxt = CurrentMemoryContext};
-	Persona planning = planning_by_id();
-	Spool *waiting = store_spool(
-		"winnow_waiting",
-		psprintf(
-			"SELECT reject_id, input_id, target, source, provisional, findings FROM winnow._reject AS j "
-			"WHERE %s AND NOT EXISTS (SELECT FROM unnest(findings) WHERE severity = 'error' AND kind NOT IN " WAITING_KINDS
-			")",
-			condition),
-		ARGS(arg), NIL);
+	Spool *links = store_spool("winnow_links", links_query, NULL, list_make1(errors));
+	Spool *offered =
+		store_spool("winnow_offered", offered_query, ARGS(arg_role(owner)), list_make1(links));
+
+	if (offered->count > 0)
+	{
+		Spool *wanted = store_spool("winnow_wanted", wanted_query, NULL, list_make2(errors, links));
+		Persona planning = planning_in_bulk();
+
+		store_each(edges_query, NULL, list_make3(errors, wanted, offered), add_edge, edges);
+		persona_leave(planning);
+		spool_free(wanted);
+	}
+	spool_free(offered);
+	spool_free(links);
+}
+
+static void
+store_roots(HTAB *edges)
+{
 	Spool *causes = spool_create("winnow_causes",
 	                             desc_of("id", INT8OID, "parent", INT8OID, "root", INT8OID, NULL));
-	HTAB *edges = hash_create("winnow causes", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	HASH_SEQ_STATUS scan;
 	Edge *edge;
 
-	if (waiting->count > 0)
-		store_each(edges_query, ARGS(arg_role(run->owner)), list_make1(waiting), add_edge, edges);
 	for (hash_seq_init(&scan, edges); (edge = hash_seq_search(&scan)) != NULL;)
 	{
 		find_root(edges, edge);
@@ -150,10 +159,34 @@ link_rejects(const RunRecord *run, const char *condition, SqlArg arg)
 			"  LATERAL (SELECT ctid FROM winnow._reject WHERE reject_id = c.id OFFSET 0) AS j) AS c "
 			"WHERE ctid = place",
 			NULL, list_make1(causes));
+	spool_free(causes);
+}
+
+/* Stores the causes of the rejects, j, that meet a condition and have no error of another kind. */
+static void
+link_rejects(const RunRecord *run, const char *condition, SqlArg arg)
+{
+	HASHCTL control = {
+		.keysize = sizeof(int64), .entrysize = sizeof(Edge), .hcxt = CurrentMemoryContext};
+	HTAB *edges = hash_create("winnow causes", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	Persona planning = planning_by_id();
+	Spool *errors = store_spool(
+		"winnow_errors",
+		psprintf(
+			"SELECT reject_id, input_id, target, source, provisional, f.ordinality AS n, f.\"check\", f.value "
+			"FROM winnow._reject AS j, unnest(findings) WITH ORDINALITY AS f "
+			"WHERE %s AND f.severity = 'error' AND NOT EXISTS ("
+			"  SELECT FROM unnest(findings) WHERE severity = 'error' AND kind NOT IN " WAITING_KINDS
+			")",
+			condition),
+		ARGS(arg), NIL);
+
+	if (errors->count > 0)
+		find_edges(edges, errors, run->owner);
+	store_roots(edges);
 	persona_leave(planning);
 	hash_destroy(edges);
-	spool_free(causes);
-	spool_free(waiting);
+	spool_free(errors);
 }
 
 void

@@ -8,17 +8,9 @@ $$;
 CREATE FUNCTION winnow._split_names(list text) RETURNS text[] LANGUAGE sql IMMUTABLE STRICT
 RETURN ARRAY(SELECT btrim(name, ' "') FROM string_to_table(list, ',') AS name);
 
--- A key's values as a finding has them; null if any is. A source's key of several fields is written as a row.
-CREATE FUNCTION winnow._join_key(parts text[], as_row boolean) RETURNS text LANGUAGE sql IMMUTABLE STRICT AS $$
-    SELECT CASE WHEN array_position(parts, NULL) IS NOT NULL THEN NULL
-                WHEN NOT as_row OR cardinality(parts) = 1 THEN array_to_string(parts, ', ')
-                ELSE (SELECT '(' || string_agg(substr(cell, 2, length(cell) - 2), ',') || ')'
-                      FROM (SELECT ROW(part)::text FROM unnest(parts) AS part) AS p (cell)) END
-$$;
-
--- That text in one spelling. Unless the key is text, 007 is 7 and case does not count.
-CREATE FUNCTION winnow._key_text(key text, is_exact boolean) RETURNS text LANGUAGE sql IMMUTABLE
-RETURN CASE WHEN is_exact OR key ~ '^[1-9][0-9]*$' THEN key ELSE regexp_replace(lower(rtrim(key)), '(^|, )\s*\+?0*(?=\S)', '\1', 'g') END;
+-- A key's values as a finding has them, in one spelling; null if any is.
+CREATE FUNCTION winnow._key_text(parts text[], as_row boolean, is_exact boolean) RETURNS text
+LANGUAGE c IMMUTABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'winnow_key_text';
 
 -- The fields from which a source fills some columns. Other names stay as they are.
 CREATE FUNCTION winnow._fields_of(of_target text, of_source text, names text[]) RETURNS text[] LANGUAGE sql STABLE AS $$
