@@ -9,6 +9,7 @@
 
 #include "pg/census.h"
 #include "pg/relation.h"
+#include "run/watermark.h"
 #include "run/target.h"
 #include "run/unit.h"
 
@@ -38,11 +39,11 @@ origin_is_empty(const Source *source)
 	Persona persona;
 	bool empty;
 
-	if (get_rel_relkind(origin) != RELKIND_RELATION ||
-	    !ConditionalLockRelationOid(origin, AccessShareLock))
+	if ((source->watermark == NULL && get_rel_relkind(origin) != RELKIND_RELATION) ||
+	    !OidIsValid(origin) || !ConditionalLockRelationOid(origin, AccessShareLock))
 		return false;
 	persona = unit_enter_source(source->target, source);
-	empty = table_is_empty(origin);
+	empty = source->watermark ? watermark_is_idle(source) : table_is_empty(origin);
 	persona_leave(persona);
 	return empty;
 }
