@@ -26,10 +26,3 @@ RETURNS TABLE (path text, kind text, failed bigint)
 LANGUAGE c ROWS 20 AS 'MODULE_PATHNAME', 'winnow_check_table';
 COMMENT ON FUNCTION winnow.check_table IS
     'Counts the rows of a table or view that fail each of a list of checks. It writes nothing.';
-
-CREATE FUNCTION winnow.profile(relation regclass, target text = NULL)
-RETURNS TABLE (column_name text, type text, rows bigint, nulls bigint, blanks bigint, distinct_values bigint,
-               min_length integer, max_length integer, shapes jsonb, narrowest_type text, suggested_checks text[])
-LANGUAGE c ROWS 20 AS 'MODULE_PATHNAME', 'winnow_profile';
-COMMENT ON FUNCTION winnow.profile IS
-    'Describes the values in each column of a table or view, and suggests add_check calls that all of them pass.';

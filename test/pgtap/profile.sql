@@ -26,6 +26,31 @@ SELECT is(t.rows($$SELECT DISTINCT kind FROM winnow.checks$$), '(enum) (max_leng
           'they are of many kinds');
 SELECT is(t.run('copy'), 'succeeded: read 40, loaded 40', 'and the profiled rows pass them all');
 
+CREATE TABLE dirty AS
+SELECT (CASE n WHEN 50 THEN 49 ELSE n END)::text AS id,
+       CASE WHEN n IN (3, 90) THEN 'actve' WHEN n = 8 THEN 'Closed' WHEN n % 2 = 0 THEN 'active' ELSE 'closed' END AS state,
+       CASE n WHEN 5 THEN 'ten' WHEN 6 THEN '-1' WHEN 7 THEN 'N/A' WHEN 9 THEN NULL ELSE (n % 7)::text END AS qty,
+       CASE n WHEN 11 THEN 'AB-1' ELSE 'AB-' || 1000 + n END AS code
+FROM generate_series(1, 200) AS n;
+CREATE VIEW suggested AS
+SELECT column_name AS path, kind, value, rejects, examples
+FROM winnow.profile('dirty'), jsonb_to_recordset(would_reject) AS (kind text, value text, rejects bigint, examples jsonb);
+
+SELECT is(t.rows($$SELECT value::jsonb = '["active", "closed"]', rejects, examples = '[{"value": "actve", "row": 3}, {"value": "Closed", "row": 8}]'
+                   FROM suggested WHERE kind = 'enum'$$), '(t,3,t)', 'typing errors are no members of an enum, but its rejects');
+SELECT is(t.rows($$SELECT path, kind, rejects FROM suggested WHERE rejects > 0$$),
+          '(code,pattern,1) (id,unique,1) (qty,minimum,3) (qty,required,1) (qty,type,2) (state,enum,3)',
+          'a check that the great majority pass is suggested, with the rows that it would reject');
+SELECT is(t.rows($$SELECT path, kind, failed FROM winnow.check_table('dirty', (
+                       SELECT jsonb_agg(jsonb_strip_nulls(jsonb_build_object('path', path, 'kind', kind, 'value', value)))
+                       FROM suggested WHERE kind <> 'unique'))$$),
+          t.rows($$SELECT path, kind, rejects FROM suggested WHERE kind <> 'unique'$$), 'and those are the rows that it does reject');
+SELECT is(t.rows($$SELECT column_name, likely_key, null_words, safe_type, likely_type FROM winnow.profile('dirty')$$),
+          '(code,t,{},text,text) (id,f,{},bigint,bigint) (qty,f,{N/A},text,bigint) (state,f,{},text,text)',
+          'keys, null words and likely types are found');
+SELECT is(common_values -> 0, '{"value": "closed", "rows": 99}', 'the commonest value comes first')
+FROM winnow.profile('dirty') WHERE column_name = 'state';
+
 SET maintenance_work_mem = '1MB';
 CREATE TABLE many AS SELECT n % 50000 AS a, n % 7 AS b FROM generate_series(1, 60000) AS n;
 SELECT is(array_agg(distinct_values), '{50000,7}', 'distinct values are exact past the memory for them') FROM winnow.profile('many');

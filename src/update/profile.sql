@@ -1,0 +1,2 @@
+-- Its result has more columns.
+DROP FUNCTION winnow.profile(regclass, text);
