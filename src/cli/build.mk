@@ -1,4 +1,4 @@
-# The winnow command and its manual page. It links libpq and zlib, and nothing of the server's.
+# The winnow command and its manual page. It links libpq and libxlsxwriter, and nothing of the server's.
 CLI = src/cli/winnow
 CLI_OBJS = $(patsubst %.c,%.o,$(wildcard src/cli/*.c))
 
@@ -8,7 +8,7 @@ uninstall: uninstall-cli
 clean: clean-cli
 
 $(CLI): $(CLI_OBJS)
-	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(LDFLAGS_EX) -L$(libdir) -lpq -lz -lm -o $@
+	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(LDFLAGS_EX) -L$(libdir) -lpq -lxlsxwriter -lm -o $@
 
 install-cli: $(CLI)
 	$(MKDIR_P) '$(DESTDIR)$(bindir)' '$(DESTDIR)$(mandir)/man1'

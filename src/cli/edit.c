@@ -11,20 +11,11 @@ typedef enum CellState
 	CELL_EDITED
 } CellState;
 
-/* Is a column of the comparison true? */
-static bool
-is_true(const PGresult *cells, int row, const char *column)
-{
-	const char *text = result_text(cells, row, column);
-
-	return text != NULL && *text == 't';
-}
-
 /* Is a cell a mere respelling of a value? No spreadsheet reads a value behind an apostrophe. */
 static bool
 respells(const PGresult *cells, int row, const char *column)
 {
-	return (is_true(cells, row, "is_guarded") ? is_trimmed : is_respelled)(
+	return (result_is_true(cells, row, "is_guarded") ? is_trimmed : is_respelled)(
 		result_text(cells, row, column), result_text(cells, row, "value"));
 }
 
@@ -41,9 +32,9 @@ state_of(const PGresult *cells, int row, bool as_typed)
 		return CELL_DONE;
 	if (as_typed)
 		return CELL_EDITED;
-	if (!is_true(cells, row, "failed") && respells(cells, row, "exported"))
+	if (!result_is_true(cells, row, "failed") && respells(cells, row, "exported"))
 		return CELL_RESPELLED;
-	return !is_true(cells, row, "fails") &&
+	return !result_is_true(cells, row, "fails") &&
 	               !is_same_text(result_text(cells, row, "present"), exported) &&
 	               respells(cells, row, "present")
 	           ? CELL_DONE
@@ -61,8 +52,9 @@ clashes(const PGresult *cells, int row, CellState state)
 	    is_same_text(result_text(cells, row, "present"), result_text(cells, row, "exported")))
 		return false;
 	if (state == CELL_EDITED)
-		return !is_true(cells, row, "fails");
-	return !is_true(cells, row, "is_anothers") || result_text(cells, row, "write_off") != NULL;
+		return !result_is_true(cells, row, "fails");
+	return !result_is_true(cells, row, "is_anothers") ||
+	       result_text(cells, row, "write_off") != NULL;
 }
 
 /* Adds a cell to the changes. */
@@ -91,14 +83,14 @@ edit_of_line(const PGresult *cells, int first, bool as_typed)
 		const char *name = result_text(cells, row, "name");
 		CellState state;
 
-		if (name == NULL || is_true(cells, row, "is_remark"))
+		if (name == NULL || result_is_true(cells, row, "is_remark"))
 		{
 			edit.remarks = edit.remarks ? edit.remarks : name;
 			continue;
 		}
 		state = state_of(cells, row, as_typed);
 		is_touched = is_touched || state == CELL_EDITED ||
-		             (state == CELL_DONE && is_true(cells, row, "is_open"));
+		             (state == CELL_DONE && result_is_true(cells, row, "is_open"));
 		if (clashes(cells, row, state))
 			edit.clash = name;
 		if (state == CELL_EDITED)

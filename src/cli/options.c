@@ -3,7 +3,7 @@
 
 #include "cli/cli.h"
 
-#define MAX_OPTIONS 40
+#define MAX_OPTIONS 64
 #define FIRST_CODE 256
 
 /* Options, also as getopt wants them. */
@@ -13,8 +13,6 @@ typedef struct Table
 	struct option words[MAX_OPTIONS];
 	char letters[2 * MAX_OPTIONS];
 } Table;
-
-Common common;
 
 static const Option common_options[] = {
 	{"dbname", 'd', "DBNAME", "database name, connection string or URI", &common.dbname, NULL},
@@ -36,7 +34,7 @@ print_group(const char *heading, const Option *options)
 		return;
 	printf("\n%s:\n", heading);
 	for (const Option *option = options; option->name != NULL; option++)
-		printf("  %-3s %-22s %s\n", option->letter ? format("-%c,", option->letter) : "",
+		printf("  %-3s %-24s %s\n", option->letter ? format("-%c,", option->letter) : "",
 		       format("--%s%s%s", option->name, option->argument ? "=" : "",
 		              option->argument ? option->argument : ""),
 		       option->help);
@@ -44,22 +42,28 @@ print_group(const char *heading, const Option *options)
 
 /* Prints a verb's options, if given, and the common ones. */
 void
-options_print(const Option *options)
+options_print(const Verb *verb)
 {
-	print_group("Options", options);
+	if (verb != NULL)
+	{
+		print_group("Options", verb->options);
+		print_group("How the file is read", verb->file_options);
+		print_group("How values are spelled", verb->value_options);
+	}
 	print_group("Options of every command (the PG* variables apply, as for psql)", common_options);
 	puts("\nExit status: 0 clean, 1 failed or stopped, 2 bad usage, 3 rows were rejected.");
 }
 
-/* Lists some options and the common ones. The mode is the start of getopt's letters. */
+/* Lists a verb's options and the common ones. The mode is the start of getopt's letters. */
 static void
-list_options(const Option *own, const char *mode, Table *table)
+list_options(const Verb *verb, const char *mode, Table *table)
 {
-	const Option *groups[] = {own, common_options};
+	const Option *groups[] = {verb->options, verb->file_options, verb->value_options,
+	                          common_options};
 	char *letters = stpcpy(table->letters, mode);
 	int count = 0;
 
-	for (int group = 0; group < 2; group++)
+	for (size_t group = 0; group < lengthof(groups); group++)
 		for (const Option *option = groups[group]; option != NULL && option->name != NULL; option++)
 		{
 			table->words[count] =
@@ -80,7 +84,7 @@ options_find_verb(int argc, char **argv)
 {
 	Table table = {0};
 
-	list_options(NULL, "+:", &table);
+	list_options(&(Verb){0}, "+:", &table);
 	while (getopt_long(argc, argv, table.letters, table.words, NULL) != -1)
 		continue;
 	return optind;
@@ -93,7 +97,7 @@ options_parse(const Verb *verb, int argc, char **argv)
 	Table table = {0};
 	int code;
 
-	list_options(verb->options, ":", &table);
+	list_options(verb, ":", &table);
 	while ((code = getopt_long(argc, argv, table.letters, table.words, NULL)) != -1)
 	{
 		const Option *const *found = table.all;
@@ -107,13 +111,13 @@ options_parse(const Verb *verb, int argc, char **argv)
 			                                              : argv[optind - 1]),
 			     format("Try \"winnow %s --help\".", verb->name));
 		if ((*found)->add != NULL)
-			(*found)->add(optarg);
+			(*found)->add(*found, optarg);
 		else
 			*(*found)->value = optarg ? optarg : "";
 	}
 	if (common.help == NULL)
 		return optind;
 	printf("Usage: winnow %s [OPTION...] %s\n\n%s\n", verb->name, verb->arguments, verb->summary);
-	options_print(verb->options);
+	options_print(verb);
 	exit(finish(EXIT_CLEAN));
 }

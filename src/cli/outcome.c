@@ -67,7 +67,8 @@ outcome_of(const char *sql, Params params, double rows)
 			"SELECT max(run_id) FROM winnow.runs WHERE scope = $1 AND status = 'skipped'",
 			PARAMS(scope));
 	}
-	else if (result_failed(result) && !outcome.interrupted && outcome_code(&outcome) != EXIT_FAILED)
+	else if (result_failed(result) && !outcome.interrupted &&
+	         outcome_code(&(Outcome){.run_id = outcome.run_id}) != EXIT_FAILED)
 		result_require(result);
 	return outcome;
 }

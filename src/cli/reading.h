@@ -1,48 +1,35 @@
-/* The options that say how to read a file. */
+/* The flags that stand for a source's options: --date-order is the option date_order. */
 #ifndef WINNOW_CLI_READING_H
 #define WINNOW_CLI_READING_H
 
 #include "cli/cli.h"
 
-typedef struct Reading
+/* How a file is split into fields, and how the values in those are spelled. */
+extern const Option file_options[];
+extern const Option value_options[];
+
+/* Sets the option of a flag's name to a string. */
+extern void reading_set(const Option *flag, const char *argument);
+
+/* The first flags that a message of the server asks for. */
+typedef struct Advice
 {
-	const char *format;
-	const char *delimiter;
-	const char *encoding;
-	const char *no_header;
-	const char *records;
-	const char *document;
-	const char *decimal_mark;
-	const char *group_mark;
-	const char *date_order;
-	const char *time_zone;
-	const char *options;
-} Reading;
+	const char *flags; /* as they are typed, or NULL if it names no option */
+	int start;         /* where the message begins to ask for them */
+	const char *rest;  /* of the message, which may offer others instead */
+} Advice;
 
-extern Reading reading;
+extern Advice advice_in(const char *message);
 
-#define OPTION_DELIMITER                                                                           \
-	{                                                                                              \
-		"delimiter", 0, "CHAR", "the separator, if not a comma, semicolon, tab or bar",            \
-			&reading.delimiter, NULL                                                               \
-	}
-#define OPTION_ENCODING                                                                            \
-	{                                                                                              \
-		"encoding", 0, "NAME", "if not UTF-8: WIN1252, LATIN1, SJIS, ...", &reading.encoding, NULL \
-	}
+/* A hint, with the flags for the options that it or its message names. Either may be NULL. */
+extern const char *advice_with(const char *message, const char *hint);
 
-#define OPTIONS_OF_VALUES                                                                          \
-	{"decimal-mark", 0, "CHAR", "\",\" for 7,25", &reading.decimal_mark, NULL},                    \
-		{"group-mark", 0, "CHAR", "\",\" for 1,234.5", &reading.group_mark, NULL},                 \
-		{"date-order", 0, "ORDER", "dmy or mdy, for 03/04/2031", &reading.date_order, NULL},       \
-	{                                                                                              \
-		"time-zone", 0, "ZONE", "of timestamps that name none", &reading.time_zone, NULL           \
-	}
+/* A message that ends by asking for options, with their flags in place of that. */
+extern const char *advice_as_flags(const char *message);
 
-extern void reading_add_null(const char *word);
-extern void require_json(const char *option, const char *value);
-
-/* What was given, as a source's options. It asks the server. */
+/* What was given, as a source's options. It may ask the server. */
 extern char *reading_json(void);
+
+extern void require_json(const char *option, const char *value);
 
 #endif

@@ -59,14 +59,19 @@ export_scope(int count, char **arguments)
 	                                  PARAMS(scope_resolve(arguments[0]))));
 }
 
-const Verb report_verb = {"report",
-                          "[RUN|SCOPE]",
-                          "Write a run's sign-off page as HTML: by default, the last run's.",
-                          0,
-                          1,
-                          report_options,
-                          report};
+const Verb report_verb = {.name = "report",
+                          .arguments = "[RUN|SCOPE]",
+                          .summary =
+                              "Write a run's sign-off page as HTML: by default, the last run's.",
+                          .min_arguments = 0,
+                          .max_arguments = 1,
+                          .options = report_options,
+                          .run = report};
 
-const Verb export_verb = {"export",    "SCOPE", "Write a scope's definitions as a psql script.",
-                          1,           1,       export_options,
-                          export_scope};
+const Verb export_verb = {.name = "export",
+                          .arguments = "SCOPE",
+                          .summary = "Write a scope's definitions as a psql script.",
+                          .min_arguments = 1,
+                          .max_arguments = 1,
+                          .options = export_options,
+                          .run = export_scope};

@@ -11,9 +11,9 @@ static const char *skipped;
 
 /* Adds a rule or check to skip, to the elements of an SQL array. */
 static void
-add_skipped(const char *name)
+add_skipped(const Option *flag, const char *name)
 {
-	skipped = format("%s%s%s", skipped ? skipped : "", skipped ? "," : "", json_string(name));
+	skipped = list_add(skipped, json_string(name));
 }
 
 static const Option run_options[] = {
@@ -22,23 +22,62 @@ static const Option run_options[] = {
 	{"rule", 0, "NAME", "run this rule alone, on the stage table as it stands", &rule, NULL},
 	{"skip", 0, "NAME", "leave out a rule or check; may be repeated", NULL, add_skipped},
 	{"stop-on-error", 0, NULL, "load nothing if any row is rejected", &stop_on_error, NULL},
-	OPTIONS_OF_VALUES,
 	{0}};
 
-/* Sets how values are spelled on the scope's sources, as a reject's reason may ask. */
+/*
+ * The source that the options are meant for: the scope's only one, or else the only one that lacks
+ * them and has open rejects that ask for one. Setting them on any other would change its values.
+ */
+static const char *
+source_to_alter(const char *scope, const char *options)
+{
+	const PGresult *sources = query(
+		"SELECT target || '.' || source AS scope, NOT coalesce(options, '{}') ?| keys AND EXISTS ("
+		"  SELECT FROM winnow.rejects AS r, unnest(keys) AS key WHERE (r.target, r.source) = (s.target, s.source) "
+		"  AND state IN ('open', 'fixed', 'provisional') AND reasons ~ ('(set|and|option) ' || key)) AS asks "
+		"FROM (SELECT target, name AS source, options FROM winnow.sources) AS s, "
+		"  (SELECT ARRAY(SELECT jsonb_object_keys($2)) AS keys) AS given "
+		"WHERE " IN_SCOPE " ORDER BY 2 DESC, 1",
+		PARAMS(scope, options));
+
+	if (PQntuples(sources) == 0)
+		fail(EXIT_USAGE, format("\"%s\" has no source to set these options on", scope), NULL);
+	if (PQntuples(sources) > 1 &&
+	    (!result_is_true(sources, 0, "asks") || result_is_true(sources, 1, "asks")))
+		fail(EXIT_USAGE, format("these options change one source, and \"%s\" has several", scope),
+		     format("Nothing was changed. Name the source, like %s.",
+		            result_text(sources, 0, "scope")));
+	return result_text(sources, 0, "scope");
+}
+
+/* Sets options on a source, as a reject's reason may ask. Null words and formats join its own. */
 static void
-set_spelling(const char *scope)
+set_options(const char *scope)
 {
 	const char *options = reading_json();
+	const char *source;
 
 	if (strcmp(options, "{}") == 0)
 		return;
 	if (dry_run)
 		fail(EXIT_USAGE, "these options change the source, which a dry run does not", NULL);
+	source = source_to_alter(scope_require(scope), options);
+	if (query_value(
+			"SELECT 1 FROM winnow.sources WHERE target || '.' || name = $1 "
+			"AND (jsonb_typeof(options -> 'nulls') = 'object') <> (jsonb_typeof($2::jsonb -> 'nulls') = 'object')",
+			PARAMS(source, options)))
+		fail(
+			EXIT_USAGE,
+			format("source %s cannot have null words both by column and for all columns", source),
+			"Nothing was changed. Give words by column as --options '{\"nulls\": {\"COLUMN\": [\"WORD\"]}}'.");
 	execute(
-		"SELECT winnow.alter_source(target, source, options => coalesce(options, '{}') || $2::jsonb) "
-		"FROM (SELECT target, name AS source, options FROM winnow.sources) AS s WHERE " IN_SCOPE,
-		PARAMS(scope_require(scope), options));
+		"SELECT winnow.alter_source(target, name, options => coalesce(options, '{}') || $2::jsonb || coalesce(("
+		"  SELECT jsonb_object_agg(o.key, (options -> o.key) || o.value) FROM jsonb_each($2) AS o "
+		"  WHERE o.key IN ('nulls', 'formats') AND options ? o.key), '{}')) "
+		"FROM winnow.sources WHERE target || '.' || name = $1",
+		PARAMS(source, options));
+	if (common.quiet == NULL)
+		tell("notice", format("source %s now has the options %s", source, options));
 }
 
 /* Runs the scope. */
@@ -53,7 +92,7 @@ run(int count, char **arguments)
 		fail(EXIT_USAGE, "--reprocess goes with none of --rule, --skip and --stop-on-error", NULL);
 	server_connect();
 	scope = scope_resolve(arguments[0]);
-	set_spelling(scope);
+	set_options(scope);
 	if (reprocess)
 		outcome = outcome_of("SELECT run_id FROM winnow.reprocess($1, dry_run => $2)",
 		                     PARAMS(scope, is_dry), 0);
@@ -66,5 +105,12 @@ run(int count, char **arguments)
 	return outcome_report(&outcome);
 }
 
-const Verb run_verb = {
-	"run", "SCOPE", "Run an area, a target, a source or an interface.", 1, 1, run_options, run};
+const Verb run_verb = {.name = "run",
+                       .arguments = "SCOPE",
+                       .summary = "Run an area, a target, a source or an interface.",
+                       .min_arguments = 1,
+                       .max_arguments = 1,
+                       .options = run_options,
+                       .run = run,
+                       .file_options = file_options,
+                       .value_options = value_options};

@@ -9,21 +9,30 @@
 	"coalesce(CASE WHEN $1::text ~ '^(\"([^\"]|\"\")+\"|[^\".[:space:]]+)([.](\"([^\"]|\"\")+\"|[^\".[:space:]]+))?$' " \
 	"THEN to_regclass($1) END, to_regclass(quote_ident($1)))"
 
-/* The target that a name means, or the table that has none yet. */
+/* The target that a name means, or the table that has none yet. Each view is planned only once. */
 static PGresult *
 look_up(const char *name)
 {
 	return query(
-		"SELECT t.tab::text AS tab, (SELECT relname FROM pg_class WHERE oid = t.tab) AS relname, "
-		"(SELECT name FROM winnow.targets WHERE name = split_part($1, '.', 1) "
-		" AND (relation IS NOT NULL OR t.tab IS NULL) AND (name = $1 OR t.tab IS NULL "
-		"  OR $1 IN (SELECT target || '.' || name FROM winnow.sources))) AS named, "
-		"(SELECT relation::text FROM winnow.targets WHERE name = $1) AS named_table, "
-		"(SELECT min(name) FROM winnow.targets WHERE relation = t.tab) AS target, "
-		"(SELECT count(*) FROM winnow.targets WHERE relation = t.tab) AS targets, "
-		"$1 IN (SELECT name FROM winnow.areas UNION SELECT name FROM winnow.interfaces) AS is_group "
-		"FROM (SELECT " TABLE_OF_NAME " AS tab) AS t",
+		format(
+			"WITH targets AS MATERIALIZED (SELECT name, relation FROM winnow.targets) "
+			"SELECT t.tab::text AS tab, "
+			"min(name) FILTER (WHERE name = split_part($1, '.', 1) AND (relation IS NOT NULL OR t.tab IS NULL) "
+			"  AND (name = $1 OR t.tab IS NULL OR %s)) AS named, "
+			"min(relation::text) FILTER (WHERE name = $1) AS named_table, "
+			"min(name) FILTER (WHERE relation = t.tab) AS target, "
+			"count(*) FILTER (WHERE relation = t.tab) AS targets "
+			"FROM (SELECT %s AS tab OFFSET 0) AS t LEFT JOIN targets ON true GROUP BY t.tab",
+			strchr(name, '.') ? "$1 IN (SELECT target || '.' || name FROM winnow.sources)"
+							  : "false",
+			TABLE_OF_NAME),
 		PARAMS(name));
+}
+
+const char *
+scope_table(const char *name)
+{
+	return query_value("SELECT " TABLE_OF_NAME "::text", PARAMS(name));
 }
 
 /* The one target of the table that was looked up, or NULL. */
@@ -42,7 +51,10 @@ scope_find(const char *name)
 {
 	const PGresult *found = look_up(name);
 
-	if (result_text(found, 0, "named") != NULL || *result_text(found, 0, "is_group") == 't')
+	if (result_text(found, 0, "named") != NULL ||
+	    query_value(
+			"SELECT 1 FROM winnow.areas WHERE name = $1 UNION ALL SELECT 1 FROM winnow.interfaces WHERE name = $1",
+			PARAMS(name)) != NULL)
 		return name;
 	return target_of_table(found);
 }
@@ -74,12 +86,12 @@ scope_require(const char *name)
 
 /* Registers a table under a name like its own. Another role's names cannot be seen, only met. */
 static const char *
-register_target(const char *table, const char *relname)
+register_target(const char *table)
 {
-	const char *stem =
-		query_value("SELECT coalesce(nullif(left(btrim(regexp_replace(lower($1 COLLATE \"C\"), "
-	                "'[^a-z0-9_]+', '_', 'g'), '_'), 30), ''), 'target')",
-	                PARAMS(relname));
+	const char *stem = query_value(
+		"SELECT coalesce(nullif(left(btrim(regexp_replace(lower(relname::text COLLATE \"C\"), "
+		"'[^a-z0-9_]+', '_', 'g'), '_'), 30), ''), 'target') FROM pg_class WHERE oid = $1::regclass",
+		PARAMS(table));
 
 	for (int n = 1;; n++)
 	{
@@ -118,13 +130,13 @@ choose_target(const char *name)
 	if (table == NULL)
 		fail(
 			EXIT_FAILED, format("there is no table or target \"%s\"", name),
-			"Create the table first: its types and constraints are what the rows are checked against.");
+			"Add --create to make it from the file, or create it with the types and constraints that the rows must meet.");
 	if (target_of_table(found) != NULL)
 		return target_of_table(found);
-	return register_target(table, result_text(found, 0, "relname"));
+	return register_target(table);
 }
 
-/* The target's source for files, or the name to give a new one. */
+/* The target's source for files, or NULL. */
 static const char *
 choose_source(const char *target)
 {
@@ -132,9 +144,9 @@ choose_source(const char *target)
 		query("SELECT name FROM winnow.sources WHERE target = $1 AND origin IS NULL "
 	          "ORDER BY name <> $2, name",
 	          PARAMS(target, DEFAULT_SOURCE));
-	const char *first = PQntuples(sources) > 0 ? result_text(sources, 0, "name") : DEFAULT_SOURCE;
+	const char *first = PQntuples(sources) > 0 ? result_text(sources, 0, "name") : NULL;
 
-	if (PQntuples(sources) > 1 && strcmp(first, DEFAULT_SOURCE) != 0)
+	if (first != NULL && PQntuples(sources) > 1 && strcmp(first, DEFAULT_SOURCE) != 0)
 		fail(EXIT_USAGE, format("target \"%s\" has several sources that take files", target),
 		     format("Name one, like --source %s.", first));
 	return first;
@@ -154,11 +166,13 @@ destination_of(const char *table, const char *source)
 			query_value("SELECT name FROM winnow.sources WHERE target || '.' || name = $1 "
 		                "UNION ALL SELECT split_part($1, '.', 2) WHERE " TABLE_OF_NAME " IS NULL",
 		                PARAMS(table));
-	if (to.source == NULL)
-		to.source = choose_source(to.target);
+	if (to.source != NULL || (to.source = choose_source(to.target)) == NULL)
+	{
+		to.source = to.source ? to.source : DEFAULT_SOURCE;
+		to.is_new = !query_value("SELECT 1 FROM winnow.sources WHERE (target, name) = ($1, $2)",
+		                         PARAMS(to.target, to.source));
+	}
 	to.scope = format("%s.%s", to.target, to.source);
-	to.is_new = !query_value("SELECT 1 FROM winnow.sources WHERE (target, name) = ($1, $2)",
-	                         PARAMS(to.target, to.source));
 	if (to.is_new)
 		execute("SELECT winnow.add_source($1, $2, on_cancel => 'continue', "
 		        "description => 'Registered by winnow load')",

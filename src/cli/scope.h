@@ -28,6 +28,9 @@ extern const char *scope_resolve(const char *name);
 /* The same, but refuses what is no area, target, source or interface. */
 extern const char *scope_require(const char *name);
 
+/* The table or view of a name, or NULL. */
+extern const char *scope_table(const char *name);
+
 /* Where a table's files go, registered if need be. Call it inside a transaction. */
 extern Destination destination_of(const char *table, const char *source);
 

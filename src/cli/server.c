@@ -280,3 +280,11 @@ result_number(const PGresult *result, int row, const char *column)
 
 	return text ? strtoll(text, NULL, 10) : 0;
 }
+
+bool
+result_is_true(const PGresult *result, int row, const char *column)
+{
+	const char *text = result_text(result, row, column);
+
+	return text != NULL && *text == 't';
+}

@@ -46,6 +46,7 @@ extern bool result_has_state(const PGresult *result, const char *sqlstate);
 extern PGresult *result_require(PGresult *result);
 extern char *result_message(const PGresult *result);
 extern const char *result_text(const PGresult *result, int row, const char *column); /* or NULL */
+extern bool result_is_true(const PGresult *result, int row, const char *column);
 extern long long result_number(const PGresult *result, int row, const char *column);
 
 /* Ends the program if Ctrl-C has been pressed. Whoever takes it instead may run more statements. */

@@ -7,6 +7,9 @@
 	"SELECT t.name AS target, t.relation::text AS \"table\", r.run_id AS last_run, "                 \
 	"r.status, to_char(r.started_at, 'YYYY-MM-DD HH24:MI:SS') AS started, "                          \
 	"r.rows_read AS read, CASE WHEN NOT r.dry_run THEN r.rows_loaded END AS loaded, "                \
+	"CASE WHEN NOT r.dry_run THEN r.rows_inserted END AS inserted, "                                 \
+	"CASE WHEN NOT r.dry_run THEN r.rows_updated END AS updated, "                                   \
+	"CASE WHEN NOT r.dry_run THEN r.rows_removed END AS removed, "                                   \
 	"coalesce(j.count, 0) AS open_rejects, coalesce(pending, 0) AS pending, "                        \
 	"coalesce(blocked, 0) AS blocked, coalesce(cancelled, 0) AS cancelled FROM winnow.targets AS t " \
 	"LEFT JOIN winnow.runs AS r ON r.run_id = t.last_run_id "                                        \
@@ -80,6 +83,10 @@ status(int count, char **arguments)
 	return EXIT_CLEAN;
 }
 
-const Verb status_verb = {
-	"status",       "[SCOPE]", "Show each target's last run, open rejects and waiting files.", 0, 1,
-	status_options, status};
+const Verb status_verb = {.name = "status",
+                          .arguments = "[SCOPE]",
+                          .summary = "Show each target's last run, open rejects and waiting files.",
+                          .min_arguments = 0,
+                          .max_arguments = 1,
+                          .options = status_options,
+                          .run = status};

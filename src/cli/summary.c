@@ -1,14 +1,13 @@
 /* Telling how a run went: a few lines, or JSON. Both come from the public views. */
 #include "cli/outcome.h"
+#include "cli/reading.h"
 
-/* The run $1 and those inside it. $2 is the batches that were just sent. */
-#define FAMILY                                                                                     \
-	"WITH RECURSIVE family AS (SELECT $1::bigint AS run_id UNION ALL SELECT r.run_id "             \
-	"FROM winnow.runs AS r JOIN family AS f ON r.parent_run_id = f.run_id), "                      \
-	"ids AS (SELECT array_agg(run_id) AS runs FROM family), "                                      \
-	"sent AS (SELECT batch_id, name, state, code, message, skipped_lines, checksum, size "         \
-	"FROM winnow.batches WHERE batch_id = ANY ($2::bigint[]) ORDER BY batch_id) "
-#define IN_FAMILY "run_id = ANY ((SELECT runs FROM ids)::bigint[])"
+/* In these queries, $1 is the run and those inside it, and $2 the batches that were just sent. */
+#define IN_FAMILY "run_id = ANY ($1::bigint[])"
+
+#define SENT                                                                                       \
+	"SELECT batch_id, name, state, code, message, skipped_lines, checksum, size "                  \
+	"FROM winnow.batches WHERE batch_id = ANY ($2::bigint[]) ORDER BY batch_id"
 
 #define REASONS                                                                                    \
 	"SELECT target, severity, path, kind, code, sum(findings) AS findings, "                       \
@@ -18,74 +17,106 @@
 	"ORDER BY severity, findings DESC, example_row, example"
 
 #define MESSAGES                                                                                   \
-	"SELECT level, message, hint, batch_id FROM winnow.log WHERE " IN_FAMILY " ORDER BY log_id"
+	"SELECT level, message, hint, batch_id, sqlstate FROM winnow.log WHERE " IN_FAMILY             \
+	" ORDER BY log_id"
 
 #define SHOWN_REASONS 5
 #define SHOWN_MESSAGES 20
 
-/* Runs a query about an outcome. */
-static PGresult *
-ask(const Outcome *outcome, const char *sql)
+/* The rows of a run and of those inside it, the run's own first. Most runs have none inside. */
+static const PGresult *
+family_of(const char *run_id)
 {
-	return query(format(FAMILY "%s", sql), PARAMS(outcome->run_id, outcome->batches));
+	const char *columns = "*, round(extract(epoch FROM duration), 1) AS seconds";
+	PGresult *runs =
+		query(format("SELECT %s FROM winnow.runs WHERE run_id = $1 OR parent_run_id = $1", columns),
+	          PARAMS(run_id));
+
+	if (PQntuples(runs) <= 1)
+		return runs;
+	return query(
+		format("WITH RECURSIVE family AS (SELECT * FROM winnow.runs WHERE run_id = $1 UNION ALL "
+	           "SELECT r.* FROM winnow.runs AS r JOIN family AS f ON r.parent_run_id = f.run_id) "
+	           "SELECT %s FROM family ORDER BY run_id <> $1",
+	           columns),
+		PARAMS(run_id));
 }
 
-/* The run's row, with what else decides the exit code. A cancelled batch leaves a warning. */
-static PGresult *
-run_of(const Outcome *outcome)
+/* Reads, once, what the summary and the exit code both need. */
+static void
+read_runs(Outcome *outcome)
 {
-	return ask(outcome, "SELECT r.*, round(extract(epoch FROM duration), 1) AS seconds, "
-	                    "EXISTS (SELECT FROM winnow.log WHERE " IN_FAMILY " AND sqlstate = 'WN001' "
-	                    "AND batch_id IS NOT NULL) AS has_cancelled, "
-	                    "status = 'waiting' AND EXISTS (SELECT FROM winnow.runs WHERE " IN_FAMILY
-	                    " AND rows_rejected > 0) AS waits_on_rejects, "
-	                    "(SELECT count(*) FROM sent WHERE state = 'pending') AS pending "
-	                    "FROM winnow.runs AS r WHERE run_id = $1");
+	Text ids = {0};
+
+	if (outcome->runs != NULL)
+		return;
+	outcome->runs = family_of(outcome->run_id);
+	text_add(&ids, "{");
+	for (int i = 0; i < PQntuples(outcome->runs); i++)
+		text_add(&ids, format("%s%s", i > 0 ? "," : "", result_text(outcome->runs, i, "run_id")));
+	text_add(&ids, "}");
+	outcome->family = ids.data;
+	outcome->log = query(MESSAGES, PARAMS(outcome->family));
 }
 
-/* The exit code of a run's row. */
-static ExitCode
-code_of(const PGresult *run)
+/* A cancelled batch leaves a warning. */
+static bool
+has_cancelled(const PGresult *log)
 {
-	const char *status = PQntuples(run) > 0 ? result_text(run, 0, "status") : "failed";
-
-	if (strcmp(status, "succeeded") != 0 && strcmp(status, "partial") != 0 &&
-	    strcmp(status, "skipped") != 0 && strcmp(status, "waiting") != 0)
-		return EXIT_FAILED;
-	if (*result_text(run, 0, "has_cancelled") == 't' || result_number(run, 0, "pending") > 0)
-		return EXIT_FAILED;
-	return result_number(run, 0, "rows_rejected") > 0 ||
-	               *result_text(run, 0, "waits_on_rejects") == 't'
-	           ? EXIT_REJECTS
-	           : EXIT_CLEAN;
+	for (int i = 0; i < PQntuples(log); i++)
+		if (result_text(log, i, "batch_id") != NULL &&
+		    strcmp(PQgetvalue(log, i, PQfnumber(log, "sqlstate")), "WN001") == 0)
+			return true;
+	return false;
 }
 
 /* The exit code. A file that did not load is a failure, whatever its source's policy. */
 ExitCode
-outcome_code(const Outcome *outcome)
+outcome_code(Outcome *outcome)
 {
-	return code_of(run_of(outcome));
+	const char *status;
+	int counted;
+
+	read_runs(outcome);
+	status = PQntuples(outcome->runs) > 0 ? result_text(outcome->runs, 0, "status") : "failed";
+	if (strcmp(status, "succeeded") != 0 && strcmp(status, "partial") != 0 &&
+	    strcmp(status, "skipped") != 0 && strcmp(status, "waiting") != 0)
+		return EXIT_FAILED;
+	if (has_cancelled(outcome->log) || outcome->pending > 0)
+		return EXIT_FAILED;
+
+	/* A run that waits has not yet counted the rejects of those inside it. */
+	counted = strcmp(status, "waiting") == 0 ? PQntuples(outcome->runs) : 1;
+	for (int i = 0; i < counted; i++)
+		if (result_number(outcome->runs, i, "rows_rejected") > 0)
+			return EXIT_REJECTS;
+	return EXIT_CLEAN;
 }
 
 /* The run's row of winnow.runs, with its reasons, its log and the batches that were sent. */
 char *
-outcome_json(const Outcome *outcome)
+outcome_json(Outcome *outcome)
 {
-	return as_utf8(PQgetvalue(
-		ask(outcome,
-	        "SELECT to_jsonb(r) || jsonb_build_object('seconds', extract(epoch FROM duration), "
-	        "'reasons', (SELECT coalesce(jsonb_agg(x), '[]') FROM (" REASONS ") AS x), "
-	        "'log', (SELECT coalesce(jsonb_agg(x), '[]') FROM (" MESSAGES ") AS x), "
-	        "'batches', (SELECT coalesce(jsonb_agg(sent), '[]') FROM sent)) "
-	        "FROM winnow.runs AS r WHERE run_id = $1"),
-		0, 0));
+	char *json;
+
+	read_runs(outcome);
+	json = as_utf8(query_value(
+		"SELECT to_jsonb(r) || jsonb_build_object('seconds', extract(epoch FROM duration), "
+		"'reasons', (SELECT coalesce(jsonb_agg(x), '[]') FROM (" REASONS ") AS x), "
+		"'log', (SELECT coalesce(jsonb_agg(x), '[]') FROM (" MESSAGES ") AS x), "
+		"'batches', (SELECT coalesce(jsonb_agg(x), '[]') FROM (" SENT ") AS x)) "
+		"FROM winnow.runs AS r WHERE run_id = $3",
+		PARAMS(outcome->family, outcome->batches, outcome->run_id)));
+	return outcome->definition
+	           ? format("{\"definition\": %s, %s", json_string(outcome->definition), json + 1)
+	           : json;
 }
 
 /* Prints the log to the standard error. An area's run repeats its target's error. */
 static void
 print_messages(const Outcome *outcome)
 {
-	const PGresult *log = ask(outcome, MESSAGES);
+	const PGresult *log = outcome->log;
 	bool had_error = false;
 	int shown = 0;
 
@@ -100,11 +131,33 @@ print_messages(const Outcome *outcome)
 			continue;
 		had_error = had_error || is_error;
 		tell(level, result_text(log, i, "message"));
-		tell("hint", result_text(log, i, "hint"));
+		tell("hint", advice_with(result_text(log, i, "message"), result_text(log, i, "hint")));
 	}
 	if (shown > SHOWN_MESSAGES)
 		tell("notice", format("winnow.log has %d more messages", shown - SHOWN_MESSAGES));
 	tell("hint", outcome->advice);
+}
+
+/* Prints what the run did to the table, unless it only inserted the rows that it loaded. */
+static void
+print_changes(const PGresult *run)
+{
+	static const char *const changes[] = {"inserted", "updated", "removed"};
+	const char *said = NULL;
+
+	if (result_text(run, 0, "rows_inserted") == NULL ||
+	    (result_number(run, 0, "rows_inserted") == result_number(run, 0, "rows_loaded") &&
+	     result_number(run, 0, "rows_updated") == 0 && result_number(run, 0, "rows_removed") == 0))
+		return;
+	for (size_t i = 0; i < lengthof(changes); i++)
+	{
+		long long rows = result_number(run, 0, format("rows_%s", changes[i]));
+
+		if (rows != 0)
+			said = list_add(said, format("%lld %s", rows, changes[i]));
+	}
+	if (said != NULL)
+		printf("; the table: %s", said);
 }
 
 /* Prints the counts. */
@@ -112,17 +165,19 @@ static void
 print_counts(const PGresult *run, bool is_dry)
 {
 	static const char *const fates[][2] = {
-		{"rows_added", "added"},         {"rows_deleted", "deleted"},
-		{"rows_moved", "moved"},         {"rows_rejected", "rejected"},
-		{"rows_unchanged", "unchanged"}, {"unexplained", "unexplained"}};
+		{"rows_added", "added"},       {"rows_deleted", "deleted"},
+		{"rows_moved", "moved"},       {"rows_merged", "merged"},
+		{"rows_rejected", "rejected"}, {"rows_unchanged", "unchanged"},
+		{"unexplained", "unexplained"}};
 	const char *seconds = result_text(run, 0, "seconds");
 
 	printf("%s: %lld read, %lld %s", result_text(run, 0, "scope"),
 	       result_number(run, 0, "rows_read"), result_number(run, 0, "rows_loaded"),
 	       is_dry ? "would load" : "loaded");
-	for (size_t i = 0; i < sizeof(fates) / sizeof(*fates); i++)
+	for (size_t i = 0; i < lengthof(fates); i++)
 		if (result_number(run, 0, fates[i][0]) != 0)
 			printf(", %lld %s", result_number(run, 0, fates[i][0]), fates[i][1]);
+	print_changes(run);
 	printf(" (%s %s, %s%s)\n", is_dry ? "dry run" : "run", result_text(run, 0, "run_id"),
 	       result_text(run, 0, "status"), seconds ? format(", %s s", seconds) : "");
 }
@@ -131,7 +186,7 @@ print_counts(const PGresult *run, bool is_dry)
 static bool
 print_reasons(const Outcome *outcome)
 {
-	const PGresult *reasons = ask(outcome, REASONS);
+	const PGresult *reasons = query(REASONS, PARAMS(outcome->family));
 	int count = PQntuples(reasons);
 
 	if (count > 0)
@@ -147,33 +202,52 @@ print_reasons(const Outcome *outcome)
 	return count > 0 && *result_text(reasons, 0, "severity") == 'e';
 }
 
-/* Prints the command that sets an option which a reason asks for, if one does. */
+/* Prints, for each source whose reasons ask for an option, how to give it to that source alone. */
 static void
-print_spelling(const Outcome *outcome, const char *scope)
+print_advice(const Outcome *outcome)
 {
-	const PGresult *asked = ask(
-		outcome,
-		"SELECT '--' || translate(m[1], '_', '-') || ' ' || coalesce(quote_literal(m[2]), "
-		"CASE m[1] WHEN 'date_order' THEN 'dmy (or mdy)' ELSE 'ZONE' END) FROM (" REASONS ") AS r, "
-		"regexp_match(example, '; set (date_order|time_zone|decimal_mark|group_mark) "
-		"(?:\"([.,])\" )?on the source$') AS m WHERE m IS NOT NULL LIMIT 1");
+	const PGresult *reasons =
+		query("SELECT target || '.' || source AS scope, examples[1] AS example "
+	          "FROM winnow.reasons WHERE " IN_FAMILY " AND severity = 'error' "
+	          "AND source IS NOT NULL ORDER BY 1, findings DESC, example_rows[1]",
+	          PARAMS(outcome->family));
+	const char *shown = "";
+	int count = 0;
 
-	if (PQntuples(asked) > 0)
-		printf("  or: %s --reprocess %s\n", command_line("run", scope), PQgetvalue(asked, 0, 0));
+	for (int i = 0; i < PQntuples(reasons); i++)
+		for (Advice advice = advice_in(result_text(reasons, i, "example"));
+		     advice.flags != NULL && count < SHOWN_REASONS; advice = advice_in(advice.rest))
+		{
+			const char *line =
+				format("  or: %s --reprocess %s\n",
+			           command_line("run", result_text(reasons, i, "scope")), advice.flags);
+
+			if (strstr(shown, line) != NULL)
+				continue;
+			shown = format("%s%s", shown, line);
+			count++;
+		}
+	fputs(shown, stdout);
 }
 
 /* Prints a run's summary, and the command to type next. */
 void
-outcome_print(const Outcome *outcome)
+outcome_print(Outcome *outcome)
 {
-	const PGresult *run = run_of(outcome);
-	const char *scope = result_text(run, 0, "scope");
-	const char *sheet = format("%.*s-rejects.csv", (int) strcspn(scope, "."), scope);
-	long long pending = result_number(run, 0, "pending");
+	int pending = outcome->pending;
+	const PGresult *run;
+	const char *scope;
+	const char *sheet;
 
+	read_runs(outcome);
+	run = outcome->runs;
+	scope = result_text(run, 0, "scope");
+	sheet = format("%.*s-rejects.xlsx", (int) strcspn(scope, "."), scope);
+	if (outcome->definition != NULL && common.quiet == NULL && common.json == NULL)
+		puts(outcome->definition);
 	print_messages(outcome);
 	if (pending > 0)
-		tell("warning", format("%lld of the files sent %s still queued; load %s with: %s", pending,
+		tell("warning", format("%d of the files sent %s still queued; load %s with: %s", pending,
 		                       pending == 1 ? "is" : "are", pending == 1 ? "it" : "them",
 		                       command_line("run", scope)));
 	if (common.quiet != NULL || common.json != NULL)
@@ -183,20 +257,20 @@ outcome_print(const Outcome *outcome)
 		printf("%s: nothing to do\n", scope);
 		return;
 	}
-	print_counts(run, *result_text(run, 0, "dry_run") == 't');
+	print_counts(run, result_is_true(run, 0, "dry_run"));
 	if (strcmp(result_text(run, 0, "status"), "waiting") == 0)
 		printf("It waits for a review, which winnow.accept(%s, why) or winnow.decline ends.\n",
 		       outcome->run_id);
-	if (!print_reasons(outcome))
+	if (!print_reasons(outcome) || outcome->is_forgotten)
 		return;
-	printf("Next: %s > %s\n      correct it, then: %s\n", command_line("rejects", scope), sheet,
+	printf("Next: %s -o %s\n      correct it, then: %s\n", command_line("rejects", scope), sheet,
 	       command_line("fix", sheet));
-	print_spelling(outcome, scope);
+	print_advice(outcome);
 }
 
 /* Prints an outcome. */
 ExitCode
-outcome_report(const Outcome *outcome)
+outcome_report(Outcome *outcome)
 {
 	outcome_print(outcome);
 	if (common.json != NULL)

@@ -3,9 +3,8 @@
 
 #define BIGINT_OID 20
 
-/* The columns that some UTF-8 takes on a terminal. */
-static int
-width_of(const char *text)
+int
+text_width(const char *text)
 {
 	int encoding = pg_char_to_encoding("UTF8");
 	int width = 0;
@@ -34,14 +33,14 @@ table_print(const PGresult *rows)
 		{
 			char *cell = cell_of(rows, row, column);
 
-			widths[column] = width_of(cell) > widths[column] ? width_of(cell) : widths[column];
+			widths[column] = larger(widths[column], text_width(cell));
 			free(cell);
 		}
 	for (int row = -1; row < PQntuples(rows); row++)
 		for (int column = 0; column < columns; column++)
 		{
 			char *cell = cell_of(rows, row, column);
-			int padding = widths[column] - width_of(cell);
+			int padding = widths[column] - text_width(cell);
 			bool is_last = column == columns - 1;
 
 			if (PQftype(rows, column) == BIGINT_OID)

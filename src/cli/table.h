@@ -4,6 +4,9 @@
 
 #include "cli/server.h"
 
+/* The columns that some UTF-8 takes on a terminal. */
+extern int text_width(const char *text);
+
 /* In columns, under their names. */
 extern void table_print(const PGresult *rows);
 

@@ -8,9 +8,10 @@
 #include <unistd.h>
 #include <wordexp.h>
 
+#include "cli/compare.h"
 #include "cli/edit.h"
 #include "cli/input.h"
-#include "cli/sheet.h"
+#include "cli/reading.h"
 
 #define MAX_BLOCKS 10000
 #define MAX_ARGUMENTS 64
@@ -68,7 +69,7 @@ __wrap_exit(int code)
 
 /* Takes the value of an option that may be repeated. */
 static void
-take_value(const char *value)
+take_value(const Option *option, const char *value)
 {
 	assert(value != NULL);
 }
@@ -91,6 +92,7 @@ fuzz_options(int variant, char *text, size_t size)
 		options[i].add = options[i].add ? take_value : NULL;
 	}
 	verb.options = options;
+	verb.file_options = verb.value_options = NULL;
 	for (char *word = text; word < text + size && argc < MAX_ARGUMENTS; word += strlen(word) + 1)
 		argv[argc++] = word;
 	first = options_find_verb(argc, argv);
@@ -119,6 +121,7 @@ fuzz_quoting(int variant, char *text, size_t size)
 		query_value("SELECT $1::jsonb ->> 0", PARAMS(json_string(as_utf8(text))));
 	wordexp_t words;
 
+	advice_in(text);
 	assert(!is_text(text) || strcmp(read_back, text) == 0);
 	for (const unsigned char *c = (unsigned char *) printable(text); *c != '\0'; c++)
 		assert(*c >= ' ' && *c != 0x7f && !(c[0] == 0xc2 && c[1] >= 0x80 && c[1] < 0xa0));
@@ -129,64 +132,24 @@ fuzz_quoting(int variant, char *text, size_t size)
 	wordfree(&words);
 }
 
-/* Reads the scratch file whole, so many bytes at a time. Returns its length. */
-static size_t
-read_scratch(char *content, int step)
-{
-	Input *input = input_open(SCRATCH_FILE);
-	size_t length = 0;
-	int more;
-
-	if (setjmp(way_out) != 0)
-	{
-		input_close(input);
-		return SIZE_MAX;
-	}
-	while (length + step <= MAX_FILE_BYTES &&
-	       (more = input_read(input, content + length, step)) > 0)
-		length += more;
-	input_close(input);
-	return length;
-}
-
-/* Appends bytes to the scratch file, in a mode of gzopen's. */
-static void
-write_scratch(const char *mode, const char *bytes, size_t size)
-{
-	gzFile file = gzopen(SCRATCH_FILE, mode);
-
-	gzwrite(file, bytes, size);
-	gzclose(file);
-}
-
-/* Bytes come out as they went in, from two pieces of gzip data too. Anything else is refused. */
-static void
-fuzz_gzip(int variant, char *text, size_t size)
+/* Reads the scratch file whole. */
+static Sheet
+read_scratch(void)
 {
 	static char content[MAX_FILE_BYTES];
-	int step = 1 + variant / 4;
+	Input *input = input_open(SCRATCH_FILE);
+	int length = input_read(input, content, MAX_FILE_BYTES);
 
-	write_scratch("w", text, size / 2);
-	write_scratch("a", text + size / 2, size - size / 2);
-	assert(read_scratch(content, step) == size && memcmp(content, text, size) == 0);
-	may_exit = true;
-	write_scratch("aT", text, size);
-	assert(size == 0 || *text == '\x1F' || read_scratch(content, step) == SIZE_MAX);
-	write_scratch("wT", "\x1F\x8B\x08\0\0\0\0\0\0\3", variant % 2 == 0 ? 10 : 0);
-	write_scratch("aT", text, size);
-	if (variant % 2 == 0 || *text == '\x1F')
-		read_scratch(content, step);
-	else
-		assert(read_scratch(content, step) == size && memcmp(content, text, size) == 0);
+	input_close(input);
+	return (Sheet){.bytes = content, .length = length, .options = "{}"};
 }
 
 /* A reject's sheet, read back, changes nothing; and once the reject differs, it gives the text. */
 static void
 fuzz_sheet(int variant, char *text, size_t size)
 {
-	static char sheet[MAX_FILE_BYTES];
 	PGresult *lines;
-	size_t length;
+	Sheet sheet;
 
 	if (!is_text(text))
 		return;
@@ -197,13 +160,13 @@ fuzz_sheet(int variant, char *text, size_t size)
 	assert(freopen(SCRATCH_FILE, "w", stdout) != NULL);
 	sheet_print("item", NULL);
 	fflush(stdout);
-	length = read_scratch(sheet, 4096);
-	lines = sheet_compare("item", "{}", sheet, (int) length);
+	sheet = read_scratch();
+	lines = sheet_compare(&sheet, "item");
 	assert(PQntuples(lines) == 0);
 	PQclear(lines);
 
 	execute("UPDATE winnow._reject SET original[2] = '~' || original[2]", NO_PARAMS);
-	lines = sheet_compare("item", "{}", sheet, (int) length);
+	lines = sheet_compare(&sheet, "item");
 	assert(PQntuples(lines) == 1);
 	assert(strcmp(query_value("SELECT $1::jsonb ->> 'a b'",
 	                          PARAMS(edit_of_line(lines, 0, true).changes)),
@@ -221,7 +184,6 @@ LLVMFuzzerInitialize(int *argc, char ***argv)
 	server_connect();
 	parser = strcmp(name, "options") == 0   ? fuzz_options
 	         : strcmp(name, "quoting") == 0 ? fuzz_quoting
-	         : strcmp(name, "gzip") == 0    ? fuzz_gzip
 	                                        : fuzz_sheet;
 	return 0;
 }

@@ -140,7 +140,7 @@ is(sql('SELECT brewed FROM beer WHERE id = 7'), '2031-04-03', 'the date is read 
 like(winnow(qw(load beer), save('cut.gz', substr(slurp_file('more.csv.gz'), 0, -12)))->{err}, qr/cut short/, 'a truncated gzip file is refused');
 gzip(\"13,Dunkel,\n", \my $piece);
 gzip(\"id,name,brewed\n", \my $head);
-like(winnow(qw(load beer), \"${head}13,Dunkel,\n")->{err}, qr/followed by something else/, 'so is one with plain rows after it');
+like(winnow(qw(load beer), \"${head}13,Dunkel,\n")->{err}, qr/error: .*(follow|damaged)/, 'so is one with plain rows after it');
 like(winnow(qw(load beer), \"$head$piece")->{out}, qr/1 read, 1 loaded/, 'but gzip data may come in pieces');
 like(winnow(qw(load beer), map { save($_, "id,name,brewed\n14,Alt,\n") } qw(one.csv two.csv))->{err}, qr/"two.csv" has the same bytes/,
 	'a copy among the files is refused');
