@@ -9,6 +9,7 @@
 #include "rewrite/rewriteHandler.h"
 #include "utils/datum.h"
 
+#include "catalog/live_rows.h"
 #include "check/judge_state.h"
 #include "ledger/place.h"
 #include "pg/clause.h"
@@ -54,7 +55,7 @@ can_be_kept(const Judge *judge, Relation table, int column)
 void
 kept_prepare(Judge *judge, Relation table)
 {
-	if (judge->binding->source->target->mode != MODE_MERGE ||
+	if (!mode_merges(judge->binding->source->target->mode) ||
 	    !key_is_indexed(judge->binding, table))
 		return;
 	for (int column = 0; column < judge->ncolumns; column++)
@@ -134,7 +135,7 @@ kept_fill(Judge *judge)
 	sql_each(psprintf("SELECT r.place, %s FROM winnow_keys AS r JOIN %s AS t ON %s",
 	                  strings_join(clause_columns("t", binding->columns, judge->kept), ", "),
 	                  binding->source->target->relation,
-	                  binding_same_key(binding, typed->desc, binding->nulls_match && has_null)),
+	                  binding_same_row(binding, typed->desc, binding->nulls_match && has_null)),
 	         list_make1(keys), take_values, judge);
 	spool_free(keys);
 }

@@ -24,7 +24,7 @@ prepare_default(Judge *judge, Relation table, int column)
 	TargetColumn *target = &judge->columns[column];
 	Node *expression;
 
-	if (judge->binding->source->target->mode == MODE_MERGE ||
+	if (mode_merges(judge->binding->source->target->mode) ||
 	    TupleDescAttr(judge->binding->columns, column)->attidentity != '\0')
 		return;
 	expression = build_column_default(table, column + 1);

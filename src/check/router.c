@@ -7,6 +7,7 @@
 #include "rewrite/rewriteHandler.h"
 #include "utils/datum.h"
 
+#include "catalog/target_options.h"
 #include "check/parent_probe.h"
 #include "check/router.h"
 #include "check/set_match.h"
@@ -29,6 +30,7 @@ struct Router
 	SetChecks *checks;
 	List *keys; /* of RoutedKey; the one by which rows are matched is first */
 	List *parents;
+	List *removal; /* on_remove, as TargetEntry */
 	bool order_shows;
 	bool defers_all;
 };
@@ -95,7 +97,7 @@ begin_key(const SetChecks *checks, UniqueKey *key, double expected_rows)
 	RoutedKey *routed = palloc0(sizeof(RoutedKey));
 
 	routed->key = key;
-	if (key->hashers != NULL)
+	if (key->hashers != NULL && key->set == NULL)
 		key->set =
 			key_set_create(checks->typed, key->values, expected_rows,
 		                   (Size) maintenance_work_mem * 1024 / list_length(checks->uniques));
@@ -110,10 +112,11 @@ begin_key(const SetChecks *checks, UniqueKey *key, double expected_rows)
 Router *
 router_begin(SetChecks *checks, bool is_direct, double expected_rows)
 {
+	const Target *target = checks->binding->source->target;
 	Router *router = palloc(sizeof(Router));
 	ListCell *cell;
 
-	*router = (Router){checks, NIL, NIL, is_direct && order_shows(checks->binding), !is_direct};
+	*router = (Router){checks, NIL, NIL, target->on_remove ? target_removal_values(target) : NIL, is_direct && order_shows(checks->binding), !is_direct};
 	checks->is_direct = is_direct;
 	checks->was_empty =
 		is_direct && checks->uniques != NIL && table_is_empty(checks->binding->relid);
@@ -190,6 +193,25 @@ is_identical(const Binding *binding, TupleTableSlot *stored, RowImage typed)
 	return true;
 }
 
+/* Has a stored row, whose values have been read, those of on_remove? */
+static bool
+is_removed(const Router *router, const TupleTableSlot *stored)
+{
+	ListCell *cell;
+
+	foreach (cell, router->removal)
+	{
+		int column = lfirst_node(TargetEntry, cell)->resno - 1;
+		const Const *value = castNode(Const, lfirst_node(TargetEntry, cell)->expr);
+
+		if (stored->tts_isnull[column] != value->constisnull ||
+		    (!value->constisnull && !datum_image_eq(stored->tts_values[column], value->constvalue,
+		                                            value->constbyval, value->constlen)))
+			return false;
+	}
+	return router->removal != NIL;
+}
+
 /* Looks a row up by each key, and says whether to defer it. One with a null may need a join. */
 static bool
 look_up(const Router *router, const Chunk *typed, int row, bool is_deferred)
@@ -210,7 +232,7 @@ look_up(const Router *router, const Chunk *typed, int row, bool is_deferred)
 		    (stored = index_probe_find(routed->probe, image.values, key->values)) == NULL)
 			continue;
 		if (stored != NULL && key->is_match_key && !is_deferred &&
-		    is_identical(checks->binding, stored, image))
+		    is_identical(checks->binding, stored, image) && !is_removed(router, stored))
 		{
 			rowset_add(checks->fates->unchanged, chunk_row_number(typed, row));
 			return false;

@@ -1,6 +1,7 @@
 /* The order of the set checks. */
 #include "postgres.h"
 
+#include "catalog/live_rows.h"
 #include "check/set_depend.h"
 #include "check/set_duplicates.h"
 #include "check/set_match.h"
@@ -9,6 +10,27 @@
 #include "check/set_unique.h"
 #include "ledger/place.h"
 #include "pg/table.h"
+
+static void
+note_return(TupleTableSlot *row, void *arg)
+{
+	const Fates *fates = arg;
+
+	rowset_remove(fates->unchanged, DatumGetInt64(row->tts_values[0]));
+	rowset_add(fates->changed, DatumGetInt64(row->tts_values[0]));
+}
+
+/* A row that on_remove has marked is changed by coming back, even with the values that it had. */
+static void
+find_returns(const SetChecks *checks)
+{
+	const Target *target = checks->binding->source->target;
+
+	if (checks->fates->unchanged->count > 0 && binding_return_assignments(checks->binding) != NIL)
+		sql_each(psprintf("SELECT r._row FROM winnow_rows AS r JOIN %s AS t ON %s WHERE NOT %s",
+		                  target->relation, set_same_key(checks), target_live_row(target)),
+		         list_make1(checks->rows), note_return, checks->fates);
+}
 
 /*
  * Holds the rows against the target's by one key. Where rows went direct, the target has those too
@@ -24,7 +46,10 @@ compare_by_key(SetChecks *checks, UniqueKey *key)
 	if (key->found != NULL && key->found->count < all->count)
 		checks->rows = set_rows_among(checks, key->found);
 	if (key->is_match_key)
+	{
 		set_match(checks);
+		find_returns(checks);
+	}
 	else
 		set_unique_in_table(checks, key, all);
 	if (checks->rows != all)

@@ -17,6 +17,7 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "check/change_file.h"
 #include "check/set_unique.h"
 #include "pg/attempt.h"
 #include "pg/citus.h"
@@ -453,6 +454,7 @@ set_checks_create(const Binding *binding, Judge *judge)
 	ListCell *cell;
 
 	checks->binding = binding;
+	checks->fields_used = change_file_fields(binding);
 	checks->spread = rowset_create();
 	checks->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "winnow set checks", ALLOCSET_DEFAULT_SIZES);

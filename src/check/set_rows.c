@@ -3,6 +3,7 @@
 
 #include "utils/memutils.h"
 
+#include "catalog/live_rows.h"
 #include "check/set_rows.h"
 #include "pg/clause.h"
 #include "pg/text.h"
@@ -41,7 +42,7 @@ set_same_key(const SetChecks *checks)
 {
 	const Binding *binding = checks->binding;
 
-	return binding_same_key(binding, checks->typed, binding->nulls_match && checks->saw_null_key);
+	return binding_same_row(binding, checks->typed, binding->nulls_match && checks->saw_null_key);
 }
 
 /* Reports a finding. The message goes on from the path and the value. */

@@ -187,7 +187,7 @@ set_unique_in_table(SetChecks *checks, UniqueKey *key, Spool *all)
 	place_enter("check", key->label.name);
 	persona = persona_enter_path(key->search_path);
 	deadline_start(&deadline);
-	if (rows_change && key->is_indexed && checks->binding->source->target->mode == MODE_MERGE &&
+	if (rows_change && key->is_indexed && mode_merges(checks->binding->source->target->mode) &&
 	    table_shows_places(checks->binding->relid))
 		find_taken_in_merge(checks, key, all);
 	else

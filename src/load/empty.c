@@ -177,7 +177,7 @@ load_empty(const Target *target, bool keeps_rows)
 	for (int key = 0; key < keys->nrows; key++)
 		unreferenced = require_unreferenced(target, keys, key) && unreferenced;
 	require_unread(target, relid);
-	if (target->max_rejects == NULL)
+	if (target->max_rejects == NULL || target->max_missing != NULL)
 		emptied->keys = spool_keys(target, relid);
 	if (keeps_rows && changes_can_be_seen(relid))
 		emptied->changes = changes_create(relid);
@@ -208,6 +208,20 @@ emptied_free(Emptied *emptied)
 {
 	spool_free(emptied->keys);
 	spool_free(emptied->changes);
+}
+
+int64
+emptied_missing(const Emptied *emptied, const Binding *binding, int64 loaded)
+{
+	if (emptied->keys == NULL || binding->key == NIL)
+		return Max(emptied->removed - loaded, 0);
+	return sql_int(
+		sql_run_over(psprintf("SELECT pg_catalog.count(*) FROM winnow_emptied AS t WHERE NOT EXISTS "
+	                          "(SELECT FROM %s AS r WHERE %s)",
+	                          binding->source->target->relation,
+	                          binding_same_key(binding, binding->columns, binding->nulls_match)),
+	                 NULL, list_make1(emptied->keys)),
+		0, "count");
 }
 
 /* Notes the first of a query's rows, by their numbers. */

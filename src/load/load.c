@@ -18,8 +18,10 @@
 
 #include "ledger/progress.h"
 #include "load/cycle.h"
+#include "load/history.h"
 #include "load/statement.h"
 #include "pg/attempt.h"
+#include "pg/clause.h"
 #include "pg/row_counts.h"
 #include "pg/versions.h"
 
@@ -354,6 +356,7 @@ load_spooled(Load *load)
 	tally_tell(&sum, load);
 	load->unfollowed = sum.inserts - (load->places ? load->places->count : 0);
 	load->merged = sum.updates;
+	load->versions = sum.versions;
 
 	/* The INSERT does not return a row that a trigger sends to a child. */
 	if (load->loaded != NULL && sum.inserted < sum.inserts && table_has_versions(relid))
@@ -361,7 +364,7 @@ load_spooled(Load *load)
 	UnregisterSnapshot(before);
 	load->sent += sum.inserts + sum.updates;
 	if (table_has_reactions(relid))
-		sum.inserted = row_counter_arrived(&counter, sum.inserts, sum.inserted, sum.updates > 0);
+		sum.inserted = row_counter_arrived(&counter, sum.inserts + sum.versions, sum.inserted + sum.versions, sum.updates > 0) - sum.versions;
 	if (sum.updated < sum.updates)
 		sum.inserted = Min(sum.inserted, sum.inserts);
 	load->landed += sum.inserted + sum.updated;
@@ -378,6 +381,21 @@ has_wanted_row(const Load *load)
 	return false;
 }
 
+/* No row may be written before the last change of its key. */
+static void
+require_order(const Load *load)
+{
+	Spool *wanted = spool_create("winnow_wanted", load->rows->desc);
+	const TupleTableSlot *row;
+
+	for (spool_rewind(load->rows); (row = spool_next(load->rows)) != NULL;)
+		if (is_wanted(load, row))
+			spool_put(wanted, row->tts_values, row->tts_isnull);
+	history_require_order(load->history, wanted, binding_same_key(load->binding, wanted->desc, load->binding->nulls_match),
+	                      linitial(clause_columns("r", wanted->desc, list_make1_int(load->history->start))));
+	spool_free(wanted);
+}
+
 void
 load_rows(Load *load)
 {
@@ -387,6 +405,8 @@ load_rows(Load *load)
 		load->spread(load->spread_arg);
 	if (!has_wanted_row(load))
 		return;
+	if (load->history != NULL)
+		require_order(load);
 	load->places = places_create(load);
 	if (load->places != NULL)
 		load->of_rest = digester_create(

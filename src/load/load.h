@@ -32,6 +32,8 @@ typedef struct Load
 	Fates *fates;
 	Spool *loaded;      /* if given, takes the key of each row that is written */
 	List *listeners;    /* of ChangeListener */
+	struct Delivery *delivery; /* see run/delivery.h */
+	struct History *history; /* if the target has one */
 	int label_column;   /* a text in the typed row that they hear with an insert, or -1 */
 	List *checked_keys; /* the foreign keys, by OID, whose parents have been found and locked */
 	bool updates_first; /* as a new row takes a unique value that a changed one gives up */
@@ -52,6 +54,12 @@ typedef struct Load
 	int64 merged;     /* those of them that were updated */
 	int64 landed;     /* those of them that the table shows */
 	int64 discarded;  /* those of them that a dry run had no need to store */
+	int64 versions; /* rows that it added for the merged ones, with history */
+	int64 removed;
+	int64 deletes; /* the input's rows that removed one, by delete_when */
+	int64 removed_softly; /* those of them that were updated, by on_remove or history */
+	RowSet *merged_rows; /* those that latest_by has folded into another, if any */
+	bool kept_missing; /* sync removed nothing, as a reject's key was unknown */
 	int64 unfollowed; /* inserted rows that it has no place of */
 } Load;
 
@@ -106,6 +114,9 @@ typedef struct Emptied
 extern Emptied *load_empty(const Target *target, bool keeps_rows);
 extern void emptied_tell(const Emptied *emptied, const List *listeners);
 extern void emptied_free(Emptied *emptied);
+
+/* How many of those rows it lacks now, given the rows that have been loaded since. */
+extern int64 emptied_missing(const Emptied *emptied, const Binding *binding, int64 loaded);
 
 /* Why a rejected row may have taken its older version out of the table, or NULL. */
 extern const char *load_why_loses_rows(const Emptied *emptied, const Binding *binding, Spool *rows,

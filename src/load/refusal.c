@@ -3,6 +3,7 @@
 
 #include "utils/builtins.h"
 
+#include "catalog/live_rows.h"
 #include "load/statement.h"
 #include "load/update.h"
 #include "pg/relation.h"
@@ -143,7 +144,7 @@ refuse_new_identities(const Load *load)
 		                  quote_literal_cstr(name), desc_name(load->rows->desc, lfirst_int(cell)),
 		                  quote_identifier(name), load->rows->name,
 		                  binding->source->target->relation,
-		                  binding_same_key(binding, load->rows->desc, binding->nulls_match)),
+		                  binding_same_row(binding, load->rows->desc, binding->nulls_match)),
 		         list_make1(load->rows), report_new_identity, unconstify(Load *, load));
 	}
 	return load->fates->rejected->count > before;

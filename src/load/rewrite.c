@@ -32,34 +32,44 @@ spool_with_old(const Rewrite *rewrite)
 }
 
 static char *
+returning_clause(const char *first, const Spool *keys)
+{
+	List *items = keys ? clause_columns("t", keys->desc, desc_all(keys->desc)) : NIL;
+
+	return psprintf(" RETURNING %s", strings_join(lcons(unconstify(char *, first), items), ", "));
+}
+
+char *
+rewrite_returning(const char *changes, const Spool *keys)
+{
+	return returning_clause(changes ? changes : "false, false, false, false", keys);
+}
+
+static const char *
 returning(const Rewrite *rewrite)
 {
 	bool deletes = rewrite->assignments == NULL;
-	const Spool *keys = rewrite->keys;
-	char *changes = rewrite->changes
-	                    ? changes_columns(rewrite->relid, "r._row", deletes ? "t.*" : "r._old",
-	                                      deletes ? NULL : "t.*")
-	                    : "r._row, false, false, false";
 
-	if (keys == NULL && rewrite->changes == NULL && rewrite->numbers == NULL)
-		return "";
-	return psprintf(
-		" RETURNING %s",
-		strings_join(
-			lcons(changes, keys ? clause_columns("t", keys->desc, desc_all(keys->desc)) : NIL),
-			", "));
+	if (rewrite->changes != NULL)
+		return returning_clause(changes_columns(rewrite->relid, "r._row", deletes ? "t.*" : "r._old", deletes ? NULL : "t.*"), rewrite->keys);
+	return rewrite->keys || rewrite->numbers ? returning_clause("r._row, false, false, false", rewrite->keys) : "";
 }
 
-static void
-hand_out(const Rewrite *rewrite, const TupleTableSlot *row)
+void
+rewrite_hand_out(const Rewrite *rewrite, Spool *returned)
 {
-	if (rewrite->numbers != NULL)
-		spool_put(rewrite->numbers, row->tts_values, row->tts_isnull);
-	if (rewrite->changes != NULL)
-		spool_put(rewrite->changes, row->tts_values, row->tts_isnull);
-	if (rewrite->keys != NULL)
-		spool_put(rewrite->keys, row->tts_values + CHANGE_COLUMNS,
-		          row->tts_isnull + CHANGE_COLUMNS);
+	const TupleTableSlot *row;
+
+	while ((row = spool_next(returned)) != NULL)
+	{
+		if (rewrite->numbers != NULL)
+			spool_put(rewrite->numbers, row->tts_values, row->tts_isnull);
+		if (rewrite->changes != NULL)
+			spool_put(rewrite->changes, row->tts_values, row->tts_isnull);
+		if (rewrite->keys != NULL)
+			spool_put(rewrite->keys, row->tts_values + CHANGE_COLUMNS, row->tts_isnull + CHANGE_COLUMNS);
+	}
+	spool_free(returned);
 }
 
 int64
@@ -68,26 +78,24 @@ rewrite_rows(const Rewrite *rewrite)
 	const char *table = relation_qualified(rewrite->relid);
 	Spool *rows =
 		rewrite->changes && rewrite->assignments ? spool_with_old(rewrite) : rewrite->rows;
-	const char *returned = returning(rewrite);
+	const char *clause = returning(rewrite);
 	const char *sql = rewrite->assignments
 	                      ? psprintf("UPDATE %s AS t SET %s FROM %s AS r WHERE %s%s", table,
-	                                 rewrite->assignments, rows->name, rewrite->condition, returned)
+	                                 rewrite->assignments, rows->name, rewrite->condition, clause)
 	                      : psprintf("DELETE FROM %s AS t USING %s AS r WHERE %s%s", table,
-	                                 rows->name, rewrite->condition, returned);
-	Spool *written = NULL;
+	                                 rows->name, rewrite->condition, clause);
 	int64 count;
 
 	foreign_require_addresses(rewrite->relid);
-	if (*returned == '\0')
+	if (*clause == '\0')
 		count = sql_into(NULL, sql, list_make1(rows));
 	else
 	{
-		written = sql_spool("winnow_rewritten", sql, list_make1(rows));
-		count = written->count;
+		Spool *returned = sql_spool("winnow_rewritten", sql, list_make1(rows));
+
+		count = returned->count;
+		rewrite_hand_out(rewrite, returned);
 	}
-	while (written != NULL && spool_next(written) != NULL)
-		hand_out(rewrite, written->slot);
-	spool_free(written);
 	if (rows != rewrite->rows)
 		spool_free(rows);
 	return count;

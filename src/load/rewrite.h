@@ -20,4 +20,8 @@ typedef struct Rewrite
 /* Returns how many rows were written. */
 extern int64 rewrite_rows(const Rewrite *rewrite);
 
+/* For another statement on t: its RETURNING clause, given changes_columns or NULL, and its rows. */
+extern char *rewrite_returning(const char *changes, const Spool *keys);
+extern void rewrite_hand_out(const Rewrite *rewrite, Spool *returned);
+
 #endif

@@ -1,6 +1,7 @@
 /* Some rows written to the target together. */
 #include "postgres.h"
 
+#include "load/history.h"
 #include "load/statement.h"
 #include "load/update.h"
 #include "pg/citus.h"
@@ -42,6 +43,7 @@ tally_end(Tally *tally, Tally *sum)
 		sum->inserted += tally->inserted;
 		sum->updates += tally->updates;
 		sum->updated += tally->updated;
+		sum->versions += tally->versions;
 		sum->missed += tally->missed;
 	}
 	spool_drain(tally->keys, sum ? sum->keys : NULL);
@@ -101,10 +103,11 @@ statement_begin(const Load *load, Tally *tally, bool is_direct)
 	Statement *statement = palloc(sizeof(Statement));
 	TupleDesc returned = returned_columns(load, tally);
 	DirectMode mode = is_direct ? load->strategy.mode : DIRECT_WRITE;
+	List *written = load->history ? list_concat_copy(binding->supplied, list_make2_int(load->history->start, load->history->end)) : binding->supplied;
 	WriterPlan plan = {.relid = binding->relid,
 	                   .rows = load->rows->desc,
-	                   .from = binding->supplied,
-	                   .columns = binding_column_names(binding),
+	                   .from = written,
+.columns = desc_names(desc_select(binding->columns, written)),
 	                   .returning = returned ? spool_create("winnow_returned", returned) : NULL,
 	                   .completed = is_direct && tally->changes != NULL ? tell_at_once : NULL,
 	                   .completed_arg = statement,
@@ -267,7 +270,9 @@ statement_end(Statement *statement)
 
 	if (statement->returned != NULL)
 		take_returned(statement);
-	if (statement->changed != NULL)
+	if (statement->changed != NULL && statement->load->history != NULL)
+		updated = history_merge(statement->load->history, statement->changed, statement->changes_null_key, tally->keys, tally->changes, &tally->versions);
+	else if (statement->changed != NULL)
 		updated = update_rows(statement->load->binding, statement->changed,
 		                      statement->changes_null_key, tally->keys, tally->changes);
 	tally->inserted += inserted;

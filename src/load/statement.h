@@ -13,6 +13,7 @@ typedef struct Tally
 	int64 inserted;
 	int64 updates;
 	int64 updated;
+	int64 versions; /* inserted beside those, for the updates of a target with history */
 	int64 missed; /* the rows that listeners cannot be told of */
 	int64 discarded;
 	Spool *keys;

@@ -1,6 +1,7 @@
 /* Merging changed rows into the target's rows of the same key. */
 #include "postgres.h"
 
+#include "catalog/live_rows.h"
 #include "load/rewrite.h"
 #include "load/update.h"
 #include "pg/citus.h"
@@ -37,28 +38,20 @@ require_still_there(const Binding *binding, Spool *changed, const char *same)
 		        errmsg("a row of %s was deleted while it was being merged", table));
 }
 
-static char *
-assignments(const Binding *binding, TupleDesc typed)
+char *
+update_assignments(const Binding *binding, TupleDesc typed)
 {
 	List *set = list_difference_int(list_difference_int(binding->supplied, binding->key),
 	                                fixed_identities(binding));
 
 	if (set == NIL)
 		set = binding->key;
-	return clause_assign(clause_columns(NULL, binding->columns, set), clause_columns("r", typed, set));
+	return strings_join(lcons(clause_assign(clause_columns(NULL, binding->columns, set), clause_columns("r", typed, set)), binding_return_assignments(binding)), ", ");
 }
 
-int64
-update_rows(const Binding *binding, Spool *changed, bool has_null_key, Spool *keys, Spool *changes)
+void
+update_require_each(const Binding *binding, Spool *changed, const char *same, int64 updated)
 {
-	const char *same = binding_same_key(binding, changed->desc, has_null_key);
-	int64 updated = rewrite_rows(&(Rewrite){.relid = binding->relid,
-	                                          .rows = changed,
-	                                          .condition = same,
-	                                          .assignments = assignments(binding, changed->desc),
-	                                          .keys = keys,
-	                                          .changes = changes});
-
 	if (updated > changed->count)
 		ereport(ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
 		        errmsg("several rows of %s have the key of one row that is to be merged",
@@ -66,5 +59,19 @@ update_rows(const Binding *binding, Spool *changed, bool has_null_key, Spool *ke
 		        errhint("Remove the repeats from the table, or register a key that is unique."));
 	if (updated < changed->count)
 		require_still_there(binding, changed, same);
+}
+
+int64
+update_rows(const Binding *binding, Spool *changed, bool has_null_key, Spool *keys, Spool *changes)
+{
+	const char *same = binding_same_row(binding, changed->desc, has_null_key);
+	int64 updated = rewrite_rows(&(Rewrite){.relid = binding->relid,
+	                                          .rows = changed,
+	                                          .condition = same,
+	                                          .assignments = update_assignments(binding, changed->desc),
+	                                          .keys = keys,
+	                                          .changes = changes});
+
+	update_require_each(binding, changed, same, updated);
 	return updated;
 }

@@ -47,6 +47,15 @@ rowset_add(RowSet *set, int64 row)
 	return true;
 }
 
+void
+rowset_remove(RowSet *set, int64 row)
+{
+	if (!rowset_has(set, row))
+		return;
+	set->words[row / 64 - set->first] &= ~(UINT64CONST(1) << (row % 64));
+	set->count--;
+}
+
 /* The lowest member above a row, or -1. */
 int64
 rowset_next(const RowSet *set, int64 row)

@@ -15,6 +15,7 @@ extern RowSet *rowset_create(void);
 /* Returns whether the row is new to the set. */
 extern bool rowset_add(RowSet *set, int64 row);
 
+extern void rowset_remove(RowSet *set, int64 row);
 extern void rowset_add_all(RowSet *set, const RowSet *more);
 
 /* The lowest member above a row, or -1. */

@@ -7,6 +7,7 @@
 #include "pg/relation.h"
 #include "pg/table.h"
 #include "run/correction/reprocess.h"
+#include "run/delivery.h"
 #include "run/in_doubt.h"
 #include "run/input_load.h"
 #include "run/load_strategy.h"
@@ -53,6 +54,7 @@ input_load_begin(Input *input)
 	                     .spread = spread_rejects,
 	                     .spread_arg = input->checks,
 	                     .spans = sequences_find(input->binding)};
+	input->load.delivery = delivery_begin(input);
 	if (input->record.strategy != NULL)
 		input->record.strategy = MemoryContextStrdup(
 			input->unit->memory, psprintf("%s; %s", input->record.strategy,
@@ -61,12 +63,12 @@ input_load_begin(Input *input)
 
 /* Counts the rows that are in the target already, and that no check rejected. */
 static int64
-count_unchanged(const Fates *fates)
+count_unchanged(const Fates *fates, const RowSet *merged)
 {
 	int64 count = 0;
 
 	for (int64 row = 0; (row = rowset_next(fates->unchanged, row)) > 0;)
-		count += !rowset_has(fates->rejected, row);
+		count += !rowset_has(fates->rejected, row) && !(merged != NULL && rowset_has(merged, row));
 	return count;
 }
 
@@ -79,7 +81,7 @@ write_rows(void *load)
 
 /* Writes the rows to the target, and makes sure that every row that came in has a fate. */
 static void
-load_and_balance(Input *input)
+load_and_balance(Input *input, bool inputs_remain)
 {
 	const Binding *binding = input->binding;
 	Workbench *target_bench = input->unit->target_bench;
@@ -87,15 +89,17 @@ load_and_balance(Input *input)
 	const Load *load = &input->load;
 
 	place_enter("rule", "push");
-	counts->unchanged = count_unchanged(&input->fates);
+	delivery_before_load(load->delivery);
 	progress_step((double) input->typed->count, "loading %s", input->source->scope);
 	input->load.updates_first = input->checks->frees_values;
 	try_cast_within(NULL, write_rows, &input->load);
+	delivery_after_load(load->delivery, inputs_remain);
 	target_bench->updates += load->merged;
 	target_bench->rereads = target_bench->rereads || input->intake->is_origin;
 	target_bench->supplied = list_concat(target_bench->supplied, binding_column_names(binding));
 	counts->rejected = input->fates.rejected->count;
-	counts->loaded = load->landed;
+	counts->unchanged = count_unchanged(&input->fates, load->merged_rows);
+	counts->loaded = load->landed + load->deletes;
 	counts->unexplained = counts_without_fate(counts);
 	if (load->landed != load->sent)
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
@@ -134,12 +138,14 @@ lend_sequences(const Input *input, bool inputs_remain)
 void
 input_load_finish(Input *input, bool inputs_remain)
 {
+	input->record.counts.rejected = input->fates.rejected->count;
+	delivery_before_checks(input->load.delivery, inputs_remain);
 	set_checks_judge(input->checks, input->typed);
 	if (input->unit->run->options.reprocess)
 		reprocess_protect_newer(input);
 	input->record.counts.rejected = input->fates.rejected->count;
 	if (unit_why_stop(input->unit, inputs_remain) != NULL)
 		return;
-	load_and_balance(input);
+	load_and_balance(input, inputs_remain);
 	lend_sequences(input, inputs_remain);
 }

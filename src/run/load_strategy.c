@@ -65,9 +65,14 @@ rows_are_unseen(const Input *input)
 static LoadStrategy
 choose(const Push *push, const char *why, bool is_unseen, bool is_emptied)
 {
+	const Source *source = push->binding->source;
 	bool is_empty = is_emptied || (why == NULL && table_has_versions(push->binding->relid) &&
 	                               table_is_empty(push->binding->relid));
 
+	if (why == NULL && source->target->history != NIL)
+		why = "the target has a history";
+	if (why == NULL && (source->latest_by != NULL || source->delete_when != NULL))
+		why = "the source has a latest_by or a delete_when";
 	if (why == NULL && judge_why_not_local(push->judge) != NULL)
 		why = "a check may read the table";
 	if (why == NULL)

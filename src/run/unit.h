@@ -42,6 +42,8 @@ typedef struct Unit
 	bool is_spread;     /* a stage table of it is on Citus's workers */
 	Emptied *emptied;   /* if it empties its target */
 	List *listeners; /* of ChangeListener, for all its inputs */
+	struct Sync *sync;
+	bool has_unknown_key; /* in a rejected row of a snapshot */
 	bool knows_defaulted;
 	Bitmapset *defaulted; /* see load_defaulted_columns */
 	List *target_audits;

@@ -15,6 +15,7 @@
 #include "run/cluster/cluster.h"
 #include "run/correction/reprocess.h"
 #include "run/correction/whole_delivery.h"
+#include "run/delivery.h"
 #include "run/evidence/evidence.h"
 #include "run/evidence/replay.h"
 #include "run/table_counts.h"
@@ -107,6 +108,8 @@ run_inputs(Unit *unit)
 			input->record.counts.removed += unit->emptied->removed;
 		stop_for_rejects(unit, inputs_remain);
 		stop_for_lost_rows(input);
+		if (unit->emptied != NULL && unit->target->max_missing != NULL && !inputs_remain)
+			delivery_limit_missing(input, emptied_missing(unit->emptied, input->binding, unit_sum_inputs(unit).loaded), unit->emptied->removed);
 		persona_leave(persona);
 		citus_share_settings();
 	}
@@ -378,6 +381,8 @@ unit_work(void *arg)
 	cluster_enter(unit);
 	unit->target_bench = NULL;
 	unit->emptied = NULL;
+	unit->sync = NULL;
+	unit->has_unknown_key = false;
 	unit->listeners = NIL;
 	unit->knows_defaulted = false;
 	snapshot_push();

@@ -3,6 +3,7 @@
 
 #include "ledger/place.h"
 #include "run/capture/capture.h"
+#include "run/delivery.h"
 #include "run/pass/outlet.h"
 #include "run/evidence/evidence.h"
 
@@ -70,6 +71,7 @@ outlet_send(Outlet *outlet, const Chunk *as_read, const Chunk *staged)
 	router_route(outlet->router, outlet->typed, rows.waits);
 	if (input->unit->emptied != NULL && input->unit->emptied->keys != NULL)
 		defer_rejected(input, outlet->typed, rows.waits);
+	delivery_take(input->load.delivery, pushed, outlet->typed);
 	capture_pushed(input->recall, pushed, as_read);
 	evidence_pushed(input, &rows);
 	send_on(input, outlet->typed, rows.waits);
@@ -85,6 +87,7 @@ outlet_end_stream(Outlet *outlet)
 	if (outlet->router != NULL)
 		router_end(outlet->router);
 	outlet->router = NULL;
+	delivery_end_rows(input->load.delivery);
 	if (input->load.stream == NULL)
 		return;
 	place_enter("rule", "push");

@@ -1,0 +1,231 @@
+/* A source with latest_by or delete_when. */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "catalog/generated.h"
+#include "check/change_file.h"
+#include "ledger/place.h"
+#include "pg/clause.h"
+#include "pg/expression.h"
+#include "pg/relation.h"
+#include "pg/text.h"
+
+/* A held finding is its row's number, its severity, and then these texts. */
+#define FINDING_TEXTS 6
+
+struct ChangeFile
+{
+	FindingSink sink;
+	FindingSink *next;
+	SetChecks *checks;
+	const List *key; /* positions in the typed row */
+	List *key_names;
+	RowSet *faulty_key;
+	Spool *findings;
+	Spool *pushed;
+};
+
+static const char *
+enclosed(const char *option, const char *sql, const char *otherwise)
+{
+	return sql ? expression_enclose(option, sql) : otherwise;
+}
+
+Bitmapset *
+change_file_fields(const Binding *binding)
+{
+	const Source *source = binding->source;
+	Bitmapset *fields = NULL;
+	ListCell *cell;
+	Query *query;
+
+	if (source->latest_by == NULL && source->delete_when == NULL)
+		return NULL;
+	query = generated_query_analyze(psprintf("SELECT %s, %s FROM %s", enclosed("latest_by", source->latest_by, "1"),
+	                                         enclosed("delete_when", source->delete_when, "1"), source_push_view(source)));
+	foreach (cell, expression_columns((Node *) query->targetList))
+		if (lfirst_int(cell) >= 0)
+			fields = bms_add_member(fields, lfirst_int(cell));
+	return fields;
+}
+
+static bool
+is_about_key(const ChangeFile *file, const char *path)
+{
+	return path != NULL && strings_find(file->key_names, path) >= 0;
+}
+
+/* A row that a rule rejects, or that cannot be read, goes no further, so its finding need not wait. */
+static void
+hold_finding(FindingSink *sink, const Finding *finding)
+{
+	ChangeFile *file = (ChangeFile *) sink;
+	const char *texts[FINDING_TEXTS] = {finding->check, finding->path, finding->kind,
+	                                    finding->code, finding->value, finding->message};
+	Datum values[2 + FINDING_TEXTS] = {Int64GetDatum(finding->row_number), Int32GetDatum(finding->severity)};
+	bool nulls[2 + FINDING_TEXTS] = {false};
+
+	if (strcmp(finding->kind, "rule") == 0 || strcmp(finding->kind, "malformed") == 0)
+	{
+		file->next->add(file->next, finding);
+		return;
+	}
+	if (finding->severity == SEVERITY_ERROR && is_about_key(file, finding->path))
+		rowset_add(file->faulty_key, finding->row_number);
+	for (int i = 0; i < FINDING_TEXTS; i++)
+	{
+		nulls[2 + i] = texts[i] == NULL;
+		values[2 + i] = CStringGetDatum(texts[i]);
+	}
+	spool_put(file->findings, values, nulls);
+}
+
+ChangeFile *
+change_file_begin(SetChecks *checks)
+{
+	const Binding *binding = checks->binding;
+	const UniqueKey *first = checks->uniques ? linitial(checks->uniques) : NULL;
+	ChangeFile *file = palloc(sizeof(ChangeFile));
+	ListCell *cell;
+
+	*file = (ChangeFile){{hold_finding}, checks->fates->sink, checks,
+	                     first != NULL && first->is_match_key ? first->values : binding->key,
+	                     list_copy(binding->source->key), rowset_create(),
+	                     spool_create("winnow_held", desc_of(ROW_NUMBER, INT8OID, "severity", INT4OID, "check", CSTRINGOID,
+	                                                         "path", CSTRINGOID, "kind", CSTRINGOID, "code", CSTRINGOID,
+	                                                         "value", CSTRINGOID, "message", CSTRINGOID, NULL)),
+	                     spool_create("winnow_pushed", binding->fields)};
+	if (file->key == NIL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		        errmsg("source \"%s\" has a latest_by, but supplies no key", binding->source->scope),
+		        errhint("Give the table a primary key, or name the columns with key => ARRAY[...]."));
+	foreach (cell, binding->key)
+	{
+		int field = binding->field_of[lfirst_int(cell)];
+
+		file->key_names = lappend(file->key_names, pstrdup(desc_name(binding->columns, lfirst_int(cell))));
+		if (field >= 0)
+			file->key_names = lappend(file->key_names, pstrdup(desc_name(binding->fields, field)));
+	}
+	checks->fates->sink = &file->sink;
+	return file;
+}
+
+void
+change_file_add(ChangeFile *file, const Chunk *pushed)
+{
+	spool_put_chunk(file->pushed, pushed);
+}
+
+/* The rows that have a key which passes its own checks. */
+static Spool *
+spool_keyed(const ChangeFile *file, Spool *typed)
+{
+	Spool *keyed = spool_create("winnow_keyed", typed->desc);
+	const TupleTableSlot *row;
+
+	for (spool_rewind(typed); (row = spool_next(typed)) != NULL;)
+		if (!rowset_has(file->faulty_key, typed_row_number(row)) &&
+		    (file->checks->binding->nulls_match || !key_has_null(file->key, row->tts_isnull)))
+			spool_put(keyed, row->tts_values, row->tts_isnull);
+	return keyed;
+}
+
+/* Takes a row's number, and whether it has no place in the order. If it has, a later row exists. */
+static void
+note_earlier(TupleTableSlot *row, void *arg)
+{
+	RowSet **sets = arg;
+
+	rowset_add(sets[DatumGetBool(row->tts_values[1])], DatumGetInt64(row->tts_values[0]));
+}
+
+/* Of equal values, the last row's counts. A row with none cannot be placed, and is rejected. */
+static void
+find_merged(const ChangeFile *file, Spool *typed, RowSet *merged)
+{
+	const char *order = file->checks->binding->source->latest_by;
+	Spool *keyed = spool_keyed(file, typed);
+	RowSet *unordered = rowset_create();
+
+	place_enter("option", "latest_by");
+	sql_each(psprintf("SELECT _row, place IS NULL FROM (SELECT r._row, p.place, pg_catalog.row_number() OVER "
+	                  "(PARTITION BY %s ORDER BY p.place DESC NULLS LAST, r._row DESC) AS n FROM winnow_keyed AS r "
+	                  "JOIN (SELECT _row, %s AS place FROM winnow_pushed) AS p ON p._row OPERATOR(pg_catalog.=) r._row) "
+	                  "AS ranked WHERE place IS NULL OR n OPERATOR(pg_catalog.>) 1",
+	                  strings_join(clause_columns("r", typed->desc, file->key), ", "),
+	                  expression_enclose("latest_by", order)),
+	         list_make2(keyed, file->pushed), note_earlier, (RowSet *[]){merged, unordered});
+	spool_free(keyed);
+	for (int64 row = 0; (row = rowset_next(unordered, row)) > 0;)
+	{
+		set_report(file->checks, &(CheckLabel){.name = "latest_by", .path = "latest_by", .kind = "required"}, row, NULL,
+		           "%s has no value, so the row's place among the changes is unknown", order);
+		MemoryContextReset(file->checks->scratch);
+	}
+}
+
+static void
+release_findings(const ChangeFile *file, ChangeRows rows)
+{
+	const TupleTableSlot *held;
+
+	while ((held = spool_next(file->findings)) != NULL)
+	{
+		int64 row = DatumGetInt64(held->tts_values[0]);
+		const char *texts[FINDING_TEXTS];
+
+		for (int i = 0; i < FINDING_TEXTS; i++)
+			texts[i] = held->tts_isnull[2 + i] ? NULL : DatumGetCString(held->tts_values[2 + i]);
+		if (!rowset_has(rows.merged, row) && (!rowset_has(rows.deletes, row) || is_about_key(file, texts[1])))
+			file->next->add(file->next, &(Finding){row, (Severity) DatumGetInt32(held->tts_values[1]), texts[0],
+			                                       texts[1], texts[2], texts[3], texts[4], texts[5]});
+	}
+}
+
+/* With nulls outside its key, a delete passes the set checks that are about other columns. */
+static void
+trim_rows(Spool *typed, ChangeRows rows, const List *kept)
+{
+	Spool *copy = spool_create("winnow_trimmed", typed->desc);
+	TupleTableSlot *row;
+
+	for (spool_rewind(typed); (row = spool_next(typed)) != NULL;)
+		if (!rowset_has(rows.merged, typed_row_number(row)))
+			spool_put(copy, row->tts_values, row->tts_isnull);
+	spool_clear(typed);
+	while ((row = spool_next(copy)) != NULL)
+	{
+		for (int i = 0; rowset_has(rows.deletes, typed_row_number(row)) && i < typed->desc->natts - 1; i++)
+			row->tts_isnull[i] = row->tts_isnull[i] || !list_member_int(kept, i);
+		spool_put(typed, row->tts_values, row->tts_isnull);
+	}
+	spool_free(copy);
+}
+
+ChangeRows
+change_file_end(ChangeFile *file, Spool *typed)
+{
+	const Binding *binding = file->checks->binding;
+	const Source *source = binding->source;
+	ChangeRows rows = {rowset_create(), rowset_create()};
+	List *kept = list_union_int(file->key, binding->key);
+
+	file->checks->fates->sink = file->next;
+	if (source->latest_by != NULL)
+		find_merged(file, typed, rows.merged);
+	place_enter("option", "delete_when");
+	if (source->delete_when != NULL)
+		sql_each(psprintf("SELECT _row FROM winnow_pushed WHERE %s", expression_enclose("delete_when", source->delete_when)),
+		         list_make1(file->pushed), sql_collect_row_number, rows.deletes);
+	place_leave();
+	release_findings(file, rows);
+	if (source->target->history != NIL)
+		kept = lappend_int(kept, desc_find(binding->columns, linitial(source->target->history)));
+	if (rows.merged->count > 0 || rows.deletes->count > 0)
+		trim_rows(typed, rows, kept);
+	spool_free(file->findings);
+	spool_free(file->pushed);
+	return rows;
+}

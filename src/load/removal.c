@@ -1,0 +1,246 @@
+/* Removing the target's rows by key. */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "catalog/live_rows.h"
+#include "load/history.h"
+#include "load/removal.h"
+#include "load/rewrite.h"
+#include "pg/clause.h"
+#include "pg/relation.h"
+#include "pg/sql.h"
+#include "pg/table.h"
+#include "pg/text.h"
+
+Spool *
+removal_spool(const Binding *binding, const char *name)
+{
+	const List *history = binding->source->target->history;
+	TupleDesc key = desc_select(binding->columns, binding->key);
+
+	for (int i = 0; i < key->natts; i++)
+		namestrcpy(&TupleDescAttr(key, i)->attname, psprintf("k%d", i + 1));
+	if (history != NIL)
+		key = desc_append(key, "_time", TupleDescAttr(binding->columns, desc_find(binding->columns, linitial(history)))->atttypid);
+	return spool_create(name, desc_append(key, ROW_NUMBER, INT8OID));
+}
+
+void
+removal_put(Spool *keys, const Load *load, RowImage row, int64 number)
+{
+	const Binding *binding = load->binding;
+	TupleTableSlot *key = keys->slot;
+	int last = list_length(binding->key);
+
+	for (int i = 0; i < last; i++)
+	{
+		key->tts_values[i] = row.values[list_nth_int(binding->key, i)];
+		key->tts_isnull[i] = row.nulls[list_nth_int(binding->key, i)];
+	}
+	if (load->history != NULL)
+	{
+		key->tts_values[last] = row.values[load->history->start];
+		key->tts_isnull[last++] = row.nulls[load->history->start];
+	}
+	key->tts_values[last] = Int64GetDatum(number);
+	key->tts_isnull[last] = number == 0;
+	spool_put(keys, key->tts_values, key->tts_isnull);
+}
+
+char *
+removal_same_key(const Binding *binding, const char *table_alias, const char *spool_alias)
+{
+	List *stored = clause_columns(table_alias, binding->columns, binding->key);
+	List *given = NIL;
+
+	for (int i = 0; i < list_length(stored); i++)
+		given = lappend(given, collate_as(psprintf("%s.k%d", spool_alias, i + 1),
+		                                  TupleDescAttr(binding->columns, list_nth_int(binding->key, i))->attcollation,
+		                                  list_nth_oid(binding->key_collations, i)));
+	return (binding->nulls_match ? clause_not_distinct : clause_equal)(stored, given, binding->columns, binding->key);
+}
+
+/* The foreign keys that refer to a table or to a part of it, without their copies for partitions. */
+static SqlResult *
+referring_keys(Oid relid)
+{
+	return store_run(
+		"WITH RECURSIVE tree (relid) AS (SELECT $1 UNION SELECT inhrelid FROM pg_inherits, tree WHERE inhparent = relid), "
+		"keys AS (SELECT * FROM pg_constraint WHERE contype = 'f' AND confrelid IN (TABLE tree)) "
+		"SELECT oid, conrelid, conrelid IN (TABLE tree) AS is_own, confdeltype IN ('c', 'n', 'd') AS cascades "
+		"FROM keys WHERE conparentid NOT IN (SELECT oid FROM keys)",
+		ARGS(arg_datum(OIDOID, ObjectIdGetDatum(relid))));
+}
+
+/* The condition that a row, c, refers to a row of the target, t. NULL if it cannot be seen. */
+static char *
+refers_clause(Oid child, Oid constraint)
+{
+	Relation table = table_open(child, AccessShareLock);
+	List *keys = copyObjectImpl(RelationGetFKeyList(table));
+	StringInfo equal = makeStringInfo();
+	List *columns = NIL;
+	ListCell *cell;
+
+	table_close(table, NoLock);
+	foreach (cell, keys)
+	{
+		const ForeignKeyCacheInfo *key = lfirst(cell);
+
+		for (int i = 0; key->conoid == constraint && i < key->nkeys; i++)
+		{
+			append_separator(equal, " AND ");
+			generate_operator_clause(
+				equal, psprintf("t.%s", quote_identifier(get_attname(key->confrelid, key->confkey[i], false))),
+				get_atttype(key->confrelid, key->confkey[i]), key->conpfeqop[i],
+				psprintf("c.%s", quote_identifier(get_attname(child, key->conkey[i], false))),
+				get_atttype(child, key->conkey[i]));
+			columns = lappend_int(columns, key->conkey[i] - 1);
+		}
+	}
+	return table_shows_all_rows(child, columns) ? equal->data : NULL;
+}
+
+/*
+ * The condition that a row which stays refers to t, by one foreign key. Where that cannot be seen,
+ * the key itself will refuse the delete, unless it would cascade.
+ */
+static char *
+is_referred_to(const Binding *binding, const SqlResult *keys, int key)
+{
+	Oid child = (Oid) sql_int(keys, key, "conrelid");
+	char *refers = refers_clause(child, (Oid) sql_int(keys, key, "oid"));
+
+	if (refers == NULL && sql_bool(keys, key, "cascades"))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+		        errmsg("rows of %s cannot be removed, as that may cascade to %s",
+		               binding->source->target->relation, relation_qualified(child)),
+		        errhint("Let the target's owner read all of that table, or use on_remove."));
+	if (refers != NULL && sql_bool(keys, key, "is_own"))
+		refers = psprintf("%s AND NOT EXISTS (SELECT FROM winnow_removed AS o WHERE %s)", refers,
+		                  removal_same_key(binding, "c", "o"));
+	return refers ? psprintf("EXISTS (SELECT FROM %s AS c WHERE %s)", clause_constrained_table(child), refers) : NULL;
+}
+
+/* The keys whose rows meet a condition, or those whose rows do not. */
+static Spool *
+select_keys(const Binding *binding, Spool *keys, const char *condition, bool meets)
+{
+	return sql_spool("winnow_removed",
+	                 psprintf("SELECT r.* FROM winnow_removed AS r JOIN %s AS t ON %s WHERE %s %s",
+	                          binding->source->target->relation, removal_same_key(binding, "t", "r"),
+	                          meets ? "" : "NOT", condition),
+	                 list_make1(keys));
+}
+
+/* Moves the keys whose rows meet a condition to another spool, and returns the rest. */
+static Spool *
+hold_back(const Binding *binding, Spool *keys, const char *condition, Spool *held)
+{
+	Spool *found = select_keys(binding, keys, condition, true);
+	Spool *rest = found->count > 0 ? select_keys(binding, keys, condition, false) : keys;
+
+	while (spool_next(found) != NULL)
+		spool_put(held, found->slot->tts_values, found->slot->tts_isnull);
+	spool_free(found);
+	if (rest != keys)
+		spool_free(keys);
+	return rest;
+}
+
+/*
+ * Leaves out the rows that others refer to. All are locked first, so that no new row can come to
+ * refer to one. A row that stays may in turn hold the one that it refers to.
+ */
+static Spool *
+leave_referred(const Binding *binding, Spool *keys, Spool *held)
+{
+	const SqlResult *referring = referring_keys(binding->relid);
+	bool has_own = false;
+	int64 before;
+
+	if (referring->nrows > 0 && table_has_versions(binding->relid))
+		sql_into(NULL,
+		         psprintf("SELECT FROM winnow_removed AS r JOIN %s AS t ON %s FOR UPDATE OF t",
+		                  binding->source->target->relation, removal_same_key(binding, "t", "r")),
+		         list_make1(keys));
+	do
+	{
+		before = held->count;
+		for (int key = 0; key < referring->nrows; key++)
+		{
+			const char *condition = is_referred_to(binding, referring, key);
+
+			has_own = has_own || sql_bool(referring, key, "is_own");
+			if (condition != NULL)
+				keys = hold_back(binding, keys, condition, held);
+		}
+	} while (has_own && held->count > before);
+	return keys;
+}
+
+/* Runs one statement, and counts its rows. */
+static void
+remove_by(Load *load, Rewrite rewrite, const char *condition, const char *assignments)
+{
+	int64 count;
+
+	rewrite.condition = psprintf("%s AND %s", rewrite.condition, condition);
+	rewrite.assignments = assignments;
+	count = rewrite_rows(&rewrite);
+	load->removed += count;
+	load->removed_softly += assignments ? count : 0;
+	if (rewrite.changes == NULL)
+		listeners_miss(load->listeners, count);
+}
+
+/* A version that began at the very same time never held, so it is deleted. */
+static void
+close_versions(Load *load, Rewrite rewrite)
+{
+	const History *history = load->history;
+	const char *time = "r._time";
+
+	history_require_order(history, rewrite.rows, rewrite.condition, time);
+	rewrite.condition = psprintf("%s AND %s", rewrite.condition, target_current_version(load->binding->source->target));
+	remove_by(load, rewrite, history_begins(history, "=", time), NULL);
+	remove_by(load, rewrite, "true", history_closing(history, time));
+}
+
+Spool *
+removal_run(Load *load, Spool *keys, RowSet *removed)
+{
+	const Binding *binding = load->binding;
+	const Target *target = binding->source->target;
+	Spool *held = removal_spool(binding, "winnow_removed");
+	Rewrite rewrite = {.relid = binding->relid, .condition = removal_same_key(binding, "t", "r")};
+
+	if (keys->count > 0 && target->on_remove == NULL && target->history == NIL)
+		keys = leave_referred(binding, keys, held);
+	if (keys->count == 0)
+	{
+		spool_free(keys);
+		return held;
+	}
+	rewrite.rows = keys;
+	if (removed != NULL)
+		rewrite.numbers = spool_create("winnow_numbers", desc_of(ROW_NUMBER, INT8OID, NULL));
+	if (load->listeners != NIL && changes_can_be_seen(binding->relid))
+		rewrite.changes = changes_create(binding->relid);
+	if (target->history != NIL)
+		close_versions(load, rewrite);
+	else
+		remove_by(load, rewrite, target_live_row(target), target->on_remove ? target_removal_assignments(target) : NULL);
+	while (removed != NULL && spool_next(rewrite.numbers) != NULL)
+		sql_collect_row_number(rewrite.numbers->slot, removed);
+	if (rewrite.changes != NULL)
+		changes_tell(rewrite.changes, load->listeners, binding->source);
+	spool_free(rewrite.changes);
+	spool_free(rewrite.numbers);
+	spool_free(keys);
+	return held;
+}

@@ -1,0 +1,115 @@
+/* The mode sync: finding the target's rows that a snapshot lacks. */
+#include "postgres.h"
+
+#include "catalog/live_rows.h"
+#include "load/history.h"
+#include "load/removal.h"
+#include "load/sync.h"
+#include "pg/clause.h"
+#include "pg/sql.h"
+#include "pg/text.h"
+
+struct Sync
+{
+	ChangeListener listener;
+	const Load *load;
+	Spool *present;
+};
+
+static void
+hear(ChangeListener *listener, const RowChange *change)
+{
+	if (change->kind == CHANGE_INSERT)
+		sync_note((Sync *) listener, change->new);
+}
+
+/* A row whose stored key is unknown would be taken for a missing one. */
+static void
+miss(ChangeListener *listener, int64 count pg_attribute_unused())
+{
+	const Binding *binding = ((Sync *) listener)->load->binding;
+
+	if (list_difference_int(binding->key, binding->supplied) != NIL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		        errmsg("%s does not show the keys that it gives new rows, so it cannot be synced",
+		               binding->source->target->relation));
+}
+
+Sync *
+sync_create(const Load *load)
+{
+	Sync *sync = palloc(sizeof(Sync));
+
+	*sync = (Sync){{hear, miss}, load, removal_spool(load->binding, "winnow_present")};
+	return sync;
+}
+
+void
+sync_require_key(const Sync *sync, const Binding *binding)
+{
+	const Binding *first = sync->load->binding;
+
+	if (!equal(binding->key, first->key))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		        errmsg("sources \"%s\" and \"%s\" are one snapshot, but supply different keys",
+		               first->source->scope, binding->source->scope),
+		        errhint("Name the target's key with key => ARRAY[...]."));
+}
+
+void
+sync_free(Sync *sync)
+{
+	spool_free(sync->present);
+}
+
+void
+sync_note(Sync *sync, RowImage row)
+{
+	removal_put(sync->present, sync->load, row, 0);
+}
+
+ChangeListener *
+sync_listener(Sync *sync)
+{
+	return &sync->listener;
+}
+
+/* A row with a null in its key cannot be named, so it is never missing. */
+Spool *
+sync_missing(const Sync *sync, const Load *load, Datum time)
+{
+	const Binding *binding = load->binding;
+	const Target *target = binding->source->target;
+	const List *key = clause_columns("t", binding->columns, binding->key);
+	Spool *missing = removal_spool(binding, "winnow_removed");
+	Spool *found = sql_spool(
+		"winnow_found",
+		psprintf("SELECT %s FROM %s AS t WHERE %s AND NOT %s AND NOT EXISTS (SELECT FROM winnow_present AS r WHERE %s)",
+	             strings_join(key, ", "), target->relation, target_live_row(target),
+	             binding->nulls_match ? "false" : clause_any_null(key), removal_same_key(binding, "t", "r")),
+		list_make1(sync->present));
+	Datum *values = palloc0(sizeof(Datum) * binding->columns->natts);
+	bool *nulls = palloc0(sizeof(bool) * binding->columns->natts);
+
+	if (load->history != NULL)
+		values[load->history->start] = time;
+	while (spool_next(found) != NULL)
+	{
+		for (int i = 0; i < list_length(binding->key); i++)
+		{
+			values[list_nth_int(binding->key, i)] = found->slot->tts_values[i];
+			nulls[list_nth_int(binding->key, i)] = found->slot->tts_isnull[i];
+		}
+		removal_put(missing, load, (RowImage){values, nulls}, 0);
+	}
+	spool_free(found);
+	return missing;
+}
+
+int64
+sync_count_live(const Sync *sync)
+{
+	const Target *target = sync->load->binding->source->target;
+
+	return sql_int(sql_run(psprintf("SELECT pg_catalog.count(*) FROM %s AS t WHERE %s", target->relation, target_live_row(target)), NULL), 0, "count");
+}
