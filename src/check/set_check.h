@@ -66,8 +66,11 @@ typedef struct SetChecks
 	List *references;
 	List *together; /* positions of the reject_together values */
 	Bitmapset *fields_used;
-	bool table_may_refuse;   /* a row that passes all these checks */
-	bool checks_all_uniques; /* no unique index is left to the table */
+	struct SourceKeys *source_keys; /* if the source has a key */
+	List *self_references;          /* see self_reference.h */
+	List *pending;                  /* the position of each one's old key */
+	bool table_may_refuse;          /* a row that passes all these checks */
+	bool checks_all_uniques;        /* no unique index is left to the table */
 	const char
 		*left_to_table; /* a kind of constraint that rows can be expected to break, or NULL */
 

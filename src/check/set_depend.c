@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/builtins.h"
 #include "utils/memutils.h"
 
 #include "check/set_depend.h"
@@ -30,6 +31,10 @@ typedef struct Dependency
 	uint32 nneeding;
 	SqlRowFunction orphan;
 	void *arg;
+
+	FallFunction fall;
+	StringInfoData values; /* for that: those of the groups that are needed */
+	Numbers value_at;      /* by group */
 } Dependency;
 
 /* An empty array in the current memory context. */
@@ -52,6 +57,16 @@ numbers_at(Numbers *numbers, int64 index)
 		numbers->size = size;
 	}
 	return &numbers->items[index];
+}
+
+static void
+keep_value(Dependency *dependency, int64 group, Datum value)
+{
+	if (*numbers_at(&dependency->value_at, group) != 0)
+		return;
+	appendStringInfoChar(&dependency->values, '\0');
+	*numbers_at(&dependency->value_at, group) = dependency->values.len;
+	appendStringInfoString(&dependency->values, TextDatumGetCString(value));
 }
 
 /* Takes a row of the query. A group's supporters come before the rows that only need it. */
@@ -77,31 +92,42 @@ add_member(TupleTableSlot *row, void *arg)
 			dependency->orphan(row, dependency->arg);
 		else
 			*numbers_at(&dependency->needing, dependency->nneeding++) = (uint32) number;
+		if (dependency->fall != NULL)
+			keep_value(dependency, group, row->tts_values[4]);
 	}
 	*numbers_at(&dependency->ends, group) = dependency->nneeding;
 }
 
-/* Reads a dependency. */
+static void
+read_dependency(SetChecks *checks, Dependency plan, const char *sql)
+{
+	Dependency *dependency = palloc(sizeof(Dependency));
+
+	*dependency = plan;
+	spool_rewind(checks->rows);
+	dependency->first_row = typed_row_number(spool_next(checks->rows));
+	dependency->supported = numbers_create();
+	dependency->supporters = numbers_create();
+	dependency->ends = numbers_create();
+	dependency->needing = numbers_create();
+	dependency->value_at = numbers_create();
+	initStringInfo(&dependency->values);
+	set_query(checks, sql, NIL, add_member, dependency);
+	checks->dependencies = lappend(checks->dependencies, dependency);
+}
+
 void
 dependency_add(SetChecks *checks, const CheckLabel *label, bool needs_all, const char *sql,
                SqlRowFunction orphan, void *arg)
 {
-	Dependency *dependency = palloc(sizeof(Dependency));
+	read_dependency(checks, (Dependency){*label, needs_all, .orphan = orphan, .arg = arg}, sql);
+}
 
-	spool_rewind(checks->rows);
-	*dependency =
-		(Dependency){*label,
-	                 needs_all,
-	                 DatumGetInt64(spool_next(checks->rows)->tts_values[checks->typed->natts - 1]),
-	                 numbers_create(),
-	                 numbers_create(),
-	                 numbers_create(),
-	                 numbers_create(),
-	                 0,
-	                 orphan,
-	                 arg};
-	set_query(checks, sql, NIL, add_member, dependency);
-	checks->dependencies = lappend(checks->dependencies, dependency);
+void
+dependency_add_by_value(SetChecks *checks, const CheckLabel *label, const char *sql,
+                        SqlRowFunction orphan, FallFunction fall, void *arg)
+{
+	read_dependency(checks, (Dependency){*label, .orphan = orphan, .arg = arg, .fall = fall}, sql);
 }
 
 /* Reads the groups of reject_together. */
@@ -127,7 +153,8 @@ set_together_prepare(SetChecks *checks)
 
 /* Tells a row that what it needs has fallen. Returns whether that rejects it. */
 static bool
-knock_down(const SetChecks *checks, const Dependency *dependency, int64 row, int64 cause)
+knock_down(const SetChecks *checks, const Dependency *dependency, uint32 group, int64 row,
+           int64 cause)
 {
 	const Fates *fates = checks->fates;
 	bool was_rejected = rowset_has(fates->rejected, row);
@@ -135,10 +162,19 @@ knock_down(const SetChecks *checks, const Dependency *dependency, int64 row, int
 	if (row == cause || rowset_has(fates->unchanged, row) ||
 	    (was_rejected && dependency->needs_all))
 		return false;
-	set_report(checks, &dependency->label, row, NULL,
-	           dependency->needs_all ? "held back with row " INT64_FORMAT ", which was rejected"
-	                                 : "refers to row " INT64_FORMAT ", which was rejected",
-	           cause);
+	if (dependency->fall != NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(checks->scratch);
+
+		dependency->fall(row, dependency->values.data + dependency->value_at.items[group],
+		                 dependency->arg);
+		MemoryContextSwitchTo(caller);
+	}
+	else
+		set_report(checks, &dependency->label, row, NULL,
+		           dependency->needs_all ? "held back with row " INT64_FORMAT ", which was rejected"
+		                                 : "refers to row " INT64_FORMAT ", which was rejected",
+		           cause);
 	MemoryContextReset(checks->scratch);
 	return !was_rejected && rowset_has(fates->rejected, row);
 }
@@ -166,7 +202,7 @@ withdraw(const SetChecks *checks, Dependency *dependency, int64 row, Numbers *st
 	if (*standing > 0)
 		return;
 	for (uint32 i = dependency->ends.items[group - 1]; i < dependency->ends.items[group]; i++)
-		if (knock_down(checks, dependency, dependency->needing.items[i], row))
+		if (knock_down(checks, dependency, group, dependency->needing.items[i], row))
 			*numbers_at(stack, (*depth)++) = dependency->needing.items[i];
 }
 

@@ -13,6 +13,11 @@
 extern void dependency_add(SetChecks *checks, const CheckLabel *label, bool needs_all,
                            const char *sql, SqlRowFunction orphan, void *arg);
 
+/* The same where any supporter will do, and where a row that falls is reported with the value. */
+typedef void (*FallFunction)(int64 row, const char *value, void *arg);
+extern void dependency_add_by_value(SetChecks *checks, const CheckLabel *label, const char *sql,
+                                    SqlRowFunction orphan, FallFunction fall, void *arg);
+
 extern void set_together_prepare(SetChecks *checks);
 
 #endif
