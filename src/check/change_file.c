@@ -213,6 +213,7 @@ change_file_end(ChangeFile *file, Spool *typed)
 	List *kept = list_union_int(file->key, binding->key);
 
 	file->checks->fates->sink = file->next;
+	file->checks->deletes = rows.deletes;
 	if (source->latest_by != NULL)
 		find_merged(file, typed, rows.merged);
 	place_enter("option", "delete_when");

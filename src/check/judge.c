@@ -130,6 +130,12 @@ judge_knows_column(const Judge *judge, int column)
 	       !list_member_int(judge->binding->trigger_columns, column);
 }
 
+void
+judge_keep_absent(Judge *judge, const Absences *absences)
+{
+	judge->absences = absences;
+}
+
 /* Adds a value to the typed row, and returns its position. */
 static int
 add_extra(Judge *judge, Extra extra)

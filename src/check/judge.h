@@ -9,6 +9,7 @@
 #define WINNOW_JUDGE_H
 
 #include "catalog/binding.h"
+#include "check/absent.h"
 #include "check/row_query.h"
 #include "ledger/finding.h"
 #include "pg/chunk.h"
@@ -96,6 +97,9 @@ extern void judge_chunk(Judge *judge, const Chunk *pushed, Chunk *typed, Finding
 extern bool judge_is_portable(const Judge *judge, TupleDesc typed);
 extern void judge_pack_defaults(Judge *judge, StringInfo packed);
 extern void judge_unpack_defaults(Judge *judge, const char *packed);
+
+/* For a source with the option absent "keep". The checks then see the values that are kept. */
+extern void judge_keep_absent(Judge *judge, const Absences *absences);
 
 /* Ends the queries that checks hold open. It is not called after an error. */
 extern void judge_finish(Judge *judge);

@@ -9,14 +9,11 @@
 #include "rewrite/rewriteHandler.h"
 #include "utils/datum.h"
 
-#include "catalog/live_rows.h"
 #include "check/judge_state.h"
+#include "check/stored_values.h"
 #include "ledger/place.h"
-#include "pg/clause.h"
 #include "pg/expression.h"
 #include "pg/relation.h"
-#include "pg/sql.h"
-#include "pg/text.h"
 
 /* Has the key an index? Without one, each chunk would read the whole table. */
 static bool
@@ -111,31 +108,6 @@ take_values(TupleTableSlot *found, void *arg)
 void
 kept_fill(Judge *judge)
 {
-	const Binding *binding = judge->binding;
-	Chunk *typed = judge->typed;
-	int nkeys = list_length(binding->key);
-	Datum *values = palloc(sizeof(Datum) * (nkeys + 1));
-	bool *nulls = palloc0(sizeof(bool) * (nkeys + 1));
-	bool has_null = false;
-	Spool *keys = spool_create(
-		"winnow_keys", desc_append(desc_select(typed->desc, binding->key), "place", INT4OID));
-
 	place_enter("rule", "push");
-	for (int row = 0; row < typed->nrows; row++)
-	{
-		for (int i = 0; i < nkeys; i++)
-		{
-			values[i] = chunk_values(typed, row)[list_nth_int(binding->key, i)];
-			nulls[i] = chunk_nulls(typed, row)[list_nth_int(binding->key, i)];
-			has_null |= nulls[i];
-		}
-		values[nkeys] = Int32GetDatum(row);
-		spool_put(keys, values, nulls);
-	}
-	sql_each(psprintf("SELECT r.place, %s FROM winnow_keys AS r JOIN %s AS t ON %s",
-	                  strings_join(clause_columns("t", binding->columns, judge->kept), ", "),
-	                  binding->source->target->relation,
-	                  binding_same_row(binding, typed->desc, binding->nulls_match && has_null)),
-	         list_make1(keys), take_values, judge);
-	spool_free(keys);
+	stored_values_each(judge->binding, judge->typed, NULL, judge->kept, take_values, judge);
 }

@@ -6,6 +6,7 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
+#include "catalog/read_options.h"
 #include "check/registered.h"
 #include "pg/compat.h"
 #include "pg/expression.h"
@@ -80,7 +81,7 @@ judge_is_portable(const Judge *judge, TupleDesc typed)
 	                          judge->partitions ? partitions_constraints(judge->partitions) : NIL))
 		if (contain_mutable_functions((Node *) ((Formula *) lfirst(cell))->expression))
 			return false;
-	return !judge->calls_user_code && judge->kept == NIL && judge->binding->remotes == NIL &&
+	return !judge->calls_user_code && judge->kept == NIL && read_options(judge->binding->source->options)->absent != ABSENT_KEEP && judge->binding->remotes == NIL &&
 	       row_is_portable(judge->binding->fields) && row_is_portable(typed);
 }
 

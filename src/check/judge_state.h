@@ -53,6 +53,7 @@ struct Judge
 	Partition *partitions;
 	List *remote_steps; /* see judge_remote.c */
 	List *kept;         /* the columns that are read from the target */
+	const Absences *absences; /* if absent values are kept */
 	List *registered;
 	List *set_checks;
 	List *extras;

@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "catalog/live_rows.h"
+#include "check/set_absent.h"
 #include "check/set_depend.h"
 #include "check/set_duplicates.h"
 #include "check/set_match.h"
@@ -49,6 +50,7 @@ compare_by_key(SetChecks *checks, UniqueKey *key)
 	{
 		set_match(checks);
 		find_returns(checks);
+		set_absent_judge(checks);
 	}
 	else
 		set_unique_in_table(checks, key, all);

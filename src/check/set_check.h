@@ -75,6 +75,8 @@ typedef struct SetChecks
 		*left_to_table; /* a kind of constraint that rows can be expected to break, or NULL */
 
 	/* While rows are judged. */
+	const Absences *absences; /* if an absent value must not erase a stored one */
+	const RowSet *deletes; /* the rows that only name one to remove, if any */
 	bool is_direct;    /* rows go straight to the target; see router.h */
 	bool was_empty;    /* and it had no others before */
 	bool saw_null_key; /* in the key by which rows are matched */

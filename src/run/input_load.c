@@ -1,11 +1,13 @@
 /* The end of an input's way: its rows are compared with each other, and written to the target. */
 #include "postgres.h"
 
+#include "catalog/mapping.h"
 #include "ledger/place.h"
 #include "ledger/progress.h"
 #include "pg/foreign.h"
 #include "pg/relation.h"
 #include "pg/table.h"
+#include "run/correction/feeding.h"
 #include "run/correction/reprocess.h"
 #include "run/delivery.h"
 #include "run/in_doubt.h"
@@ -38,10 +40,44 @@ checked_keys(const SetChecks *checks)
 	return keys;
 }
 
+/* The stage's columns behind a field: the one of its name, or those that its mapping reads. */
+static Bitmapset *
+columns_behind(const Input *input, int field)
+{
+	const char *name = desc_name(input->binding->fields, field);
+	const Mapping *mapping = mappings_find(input->mappings, name);
+	int column = desc_find(input->bench->columns, mapping && mapping->expression ? mapping->expression : name);
+
+	return column >= 0 ? bms_make_singleton(column) : columns_feeding(input, field);
+}
+
+/* Only a file's records can lack a column. */
+static void
+watch_absent(Input *input)
+{
+	const Binding *binding = input->binding;
+	Absent means = read_options(input->source->options)->absent;
+	Absences *absences;
+	ListCell *cell;
+
+	if (input->intake->is_origin || means == ABSENT_NULL ||
+	    (means == ABSENT_UNSET && !mode_merges(input->source->target->mode)))
+		return;
+	absences = palloc(sizeof(Absences));
+	*absences = (Absences){binding, &input->intake->absent, palloc0(sizeof(Bitmapset *) * binding->columns->natts)};
+	foreach (cell, binding->supplied)
+		absences->feeding[lfirst_int(cell)] = columns_behind(input, binding->field_of[lfirst_int(cell)]);
+	if (means == ABSENT_KEEP)
+		judge_keep_absent(input->judge, absences);
+	else
+		input->checks->absences = absences;
+}
+
 void
 input_load_begin(Input *input)
 {
 	in_doubt_check(input);
+	watch_absent(input);
 	input->checks->fates = &input->fates;
 	input->load = (Load){.strategy = load_strategy_choose(input),
 	                     .binding = input->binding,
