@@ -249,22 +249,22 @@ tell_untaken(const Tally *tally)
 }
 
 /*
- * The targets to reprocess: those with corrections, and those of the scope whose rejects wait for
+ * The targets to reprocess: those with corrections, and those whose rejects wait for
  * rows of theirs. Each follows the targets that it waits for.
  */
 static PGresult *
-targets_in_order(const char *scope, const char *corrected)
+targets_in_order(const char *corrected)
 {
 	return query(
 		"WITH RECURSIVE waiting AS MATERIALIZED (SELECT reject_id, target, waits_for FROM winnow.rejects "
-		"  WHERE state IN ('open', 'fixed') AND " IN_SCOPE "), "
+		"  WHERE state IN ('open', 'fixed')), "
 		"edges AS MATERIALIZED (SELECT DISTINCT p.target AS parent, c.target AS child FROM waiting AS c "
 		"  JOIN waiting AS p ON p.reject_id = c.waits_for WHERE p.target <> c.target), "
-		"reached AS (SELECT target, 0 AS depth, n FROM string_to_table($2, ' ') WITH ORDINALITY AS t (target, n) "
+		"reached AS (SELECT target, 0 AS depth, n FROM string_to_table($1, ' ') WITH ORDINALITY AS t (target, n) "
 		"  WHERE target <> '' UNION SELECT child, depth + 1, n FROM reached JOIN edges ON parent = target "
 		"  WHERE depth < (SELECT count(*) FROM edges)) "
 		"SELECT target FROM reached GROUP BY 1 ORDER BY max(depth), min(n), 1",
-		PARAMS(scope, corrected));
+		PARAMS(corrected));
 }
 
 /* Returns the worst exit code. */
@@ -309,7 +309,7 @@ fix(int count, char **arguments)
 		printf("%lld fixed, %lld written off%s\n", tally.fixed, tally.written_off,
 		       tally.mapped > 0 ? format(", %lld mapped", tally.mapped) : "");
 	if (no_reprocess == NULL && tally.targets.data != NULL)
-		code = reprocess_targets(targets_in_order(scope, tally.targets.data), &runs);
+		code = reprocess_targets(targets_in_order(tally.targets.data), &runs);
 	if (common.json != NULL)
 		printf(
 			"{\"fixed\": %lld, \"written_off\": %lld, \"mapped\": %lld, \"left_out\": %lld, \"respelled\": %lld, \"runs\": [%s]}\n",

@@ -21,6 +21,15 @@
 	"  FROM winnow.batches WHERE NOT purged GROUP BY 1) AS b ON b.target = t.name "                  \
 	"WHERE $1::text IS NULL OR split_part($1, '.', 1) IN (t.name, t.area) ORDER BY 1"
 
+/* The last ten of a target that the scope names; of the others, the last one if it was unusual. */
+#define DELIVERIES                                                                                            \
+	"SELECT t.name AS target, run_id AS run, to_char(started_at, 'YYYY-MM-DD HH24:MI:SS') AS started, file, " \
+	"rows_read AS read, rows_inserted AS inserted, rows_updated AS updated, rows_removed AS removed, "        \
+	"rows_rejected AS rejected, unusual FROM (SELECT name, name = split_part($1, '.', 1) AS is_named "        \
+	"  FROM winnow.targets WHERE $1::text IS NULL OR split_part($1, '.', 1) IN (name, area)) AS t, "          \
+	"winnow.deliveries(t.name, CASE WHEN is_named THEN 10 ELSE 1 END) WITH ORDINALITY AS d "                  \
+	"WHERE is_named OR unusual IS NOT NULL ORDER BY 1, ordinality"
+
 #define BAD_BATCHES                                                                                \
 	"SELECT batch_id, target || '.' || source AS source, name, state, code, message "              \
 	"FROM winnow.batches WHERE state IN ('blocked', 'cancelled') AND NOT purged "                  \
@@ -58,6 +67,7 @@ print_state(const char *scope)
 		table_print(targets);
 	else if (scope == NULL)
 		puts("You have no targets yet. \"winnow load TABLE FILE\" registers one.");
+	print_section("Deliveries", DELIVERIES, scope);
 	print_section("Interfaces", INTERFACES, scope);
 	print_section("Runs that have not ended", live_runs_query, scope);
 	print_section("Files that did not load", BAD_BATCHES, scope);
@@ -75,9 +85,11 @@ status(int count, char **arguments)
 	if (watching != NULL)
 		watch(scope);
 	else if (common.json != NULL)
-		printf("{\"targets\": %s, \"batches\": %s, \"interfaces\": %s, \"runs\": %s}\n",
-		       table_json(TARGETS, PARAMS(scope)), table_json(BAD_BATCHES, PARAMS(scope)),
-		       table_json(INTERFACES, PARAMS(scope)), table_json(live_runs_query, PARAMS(scope)));
+		printf(
+			"{\"targets\": %s, \"batches\": %s, \"interfaces\": %s, \"runs\": %s, \"deliveries\": %s}\n",
+			table_json(TARGETS, PARAMS(scope)), table_json(BAD_BATCHES, PARAMS(scope)),
+			table_json(INTERFACES, PARAMS(scope)), table_json(live_runs_query, PARAMS(scope)),
+			table_json(DELIVERIES, PARAMS(scope)));
 	else
 		print_state(scope);
 	return EXIT_CLEAN;

@@ -16,6 +16,15 @@
 	"WHERE " IN_FAMILY " GROUP BY target, severity, check_name, path, kind, code "                 \
 	"ORDER BY severity, findings DESC, example_row, example"
 
+/* The rejects that hold up most others. Only an input with such reasons has rows that wait. */
+#define CAUSES                                                                                          \
+	"SELECT c.reject_id, c.target, c.row_number, c.reasons, w.waiting FROM ("                           \
+	"  SELECT caused_by, count(*) AS waiting FROM winnow.rejects WHERE caused_by IS NOT NULL "          \
+	"  AND input_id = ANY (ARRAY(SELECT input_id FROM winnow.reasons WHERE " IN_FAMILY                  \
+	"    AND kind IN ('references', 'reject_together'))) GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 5) AS w, " \
+	"LATERAL (SELECT * FROM winnow.rejects WHERE reject_id = w.caused_by OFFSET 0) AS c "               \
+	"ORDER BY waiting DESC, reject_id"
+
 #define MESSAGES                                                                                   \
 	"SELECT level, message, hint, batch_id, sqlstate FROM winnow.log WHERE " IN_FAMILY             \
 	" ORDER BY log_id"
@@ -103,6 +112,7 @@ outcome_json(Outcome *outcome)
 	json = as_utf8(query_value(
 		"SELECT to_jsonb(r) || jsonb_build_object('seconds', extract(epoch FROM duration), "
 		"'reasons', (SELECT coalesce(jsonb_agg(x), '[]') FROM (" REASONS ") AS x), "
+		"'causes', (SELECT coalesce(jsonb_agg(x), '[]') FROM (" CAUSES ") AS x), "
 		"'log', (SELECT coalesce(jsonb_agg(x), '[]') FROM (" MESSAGES ") AS x), "
 		"'batches', (SELECT coalesce(jsonb_agg(x), '[]') FROM (" SENT ") AS x)) "
 		"FROM winnow.runs AS r WHERE run_id = $3",
@@ -180,6 +190,19 @@ print_counts(const PGresult *run, bool is_dry)
 	print_changes(run);
 	printf(" (%s %s, %s%s)\n", is_dry ? "dry run" : "run", result_text(run, 0, "run_id"),
 	       result_text(run, 0, "status"), seconds ? format(", %s s", seconds) : "");
+}
+
+static void
+print_causes(const Outcome *outcome)
+{
+	const PGresult *causes = query(CAUSES, PARAMS(outcome->family));
+
+	if (PQntuples(causes) > 0)
+		puts("Rows that only wait for another:");
+	for (int i = 0; i < PQntuples(causes); i++)
+		printf("%8lld  for row %lld of %s: %s\n", result_number(causes, i, "waiting"),
+		       result_number(causes, i, "row_number"), result_text(causes, i, "target"),
+		       printable(result_text(causes, i, "reasons")));
 }
 
 /* Prints the commonest reasons, each with its first example. Returns whether any is an error. */
@@ -261,6 +284,8 @@ outcome_print(Outcome *outcome)
 	if (strcmp(result_text(run, 0, "status"), "waiting") == 0)
 		printf("It waits for a review, which winnow.accept(%s, why) or winnow.decline ends.\n",
 		       outcome->run_id);
+	if (result_number(run, 0, "rows_rejected") > 0)
+		print_causes(outcome);
 	if (!print_reasons(outcome) || outcome->is_forgotten)
 		return;
 	printf("Next: %s -o %s\n      correct it, then: %s\n", command_line("rejects", scope), sheet,
