@@ -36,7 +36,7 @@ touched_create(const Target *target, Oid relid)
 
 	*touched = (Touched){
 		.relid = relid,
-		.merges = target->mode == MODE_MERGE,
+		.merges = mode_merges(target->mode),
 		.start = snapshot_take(),
 		.unknown_updates = table_updates(relid),
 		.places = spool_create("winnow_touched", desc_of("part", OIDOID, "tid", TIDOID, NULL))};

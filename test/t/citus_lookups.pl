@@ -50,7 +50,7 @@ in_each(<<'SQL');
 INSERT INTO town SELECT n, 'Town ' || n FROM generate_series(1, 50) AS n;
 INSERT INTO input SELECT n, 'a', n % 60, '1.50' FROM generate_series(1, 600) AS n;
 INSERT INTO input VALUES (601, 'b', '1', 'free'), (602, 'b', '2', '-2'), (603, 'c', '3', '3'), (604, 'b', '4', 'ask'), (605, 'b', '5', 'soon');
-SELECT winnow.add_target('@', 'sale', mode => 'merge', totals => '{price}'), winnow.add_source('@', 'old', origin => 'input');
+SELECT winnow.add_target('@', 'sale', mode => 'merge', totals => '{price,price by kind}'), winnow.add_source('@', 'old', origin => 'input');
 SQL
 runs_alike('partial 605 0 4 0 601', 'workers', 'totals');
 

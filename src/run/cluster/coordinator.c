@@ -161,13 +161,13 @@ take_step(const Input *input, const Datum *values)
 	step->seconds = Max(step->seconds, DatumGetFloat8(values[3]));
 }
 
-/* Adds a shard's part in a line of the totals. */
+/* Adds a shard's part in a line of the totals. It may be the first to have a group's line. */
 static void
 take_total(const Input *input, const Datum *values, const bool *nulls)
 {
 	const char *name = text_at(values, nulls, 0);
 	const char *fate = text_at(values, nulls, 1);
-	MemoryContext caller = MemoryContextSwitchTo(input->unit->memory);
+	MemoryContext caller;
 	ListCell *cell;
 
 	foreach (cell, input->evidence->total_lines)
@@ -177,10 +177,14 @@ take_total(const Input *input, const Datum *values, const bool *nulls)
 		if (strcmp(line->name, name) != 0 || strcmp(line->fate, fate) != 0)
 			continue;
 		line->unreadable += DatumGetInt64(values[3]);
+		caller = MemoryContextSwitchTo(input->unit->memory);
 		if (!nulls[2] && !line->amount.isnull)
 			line->amount.value = DirectFunctionCall2(numeric_add, line->amount.value, values[2]);
+		MemoryContextSwitchTo(caller);
+		return;
 	}
-	MemoryContextSwitchTo(caller);
+	totals_add_line(input, name, MemoryContextStrdup(input->unit->memory, fate),
+	                nulls[2] ? 0 : values[2], DatumGetInt64(values[3]));
 }
 
 /* Adds a word of a shard's set of unchanged rows. */

@@ -108,6 +108,7 @@ pack_steps(const Input *input, Spool *steps)
 	}
 }
 
+/* The coordinator holds the sums against the whole target itself. */
 static void
 pack_totals(const Input *input, Spool *totals)
 {
@@ -117,8 +118,9 @@ pack_totals(const Input *input, Spool *totals)
 	{
 		const TotalLine *line = lfirst(cell);
 
-		put_args(totals, ARGS(arg_text(line->name), arg_text(line->fate), line->amount,
-		                      arg_int(line->unreadable)));
+		if (strcmp(line->fate, "altered") != 0 && strcmp(line->fate, "in_target") != 0)
+			put_args(totals, ARGS(arg_text(line->name), arg_text(line->fate), line->amount,
+			                      arg_int(line->unreadable)));
 	}
 }
 

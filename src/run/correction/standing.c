@@ -158,6 +158,21 @@ is_for_row(const Spool *matches, int64 row)
 	return !TTS_EMPTY(matches->slot) && DatumGetInt64(matches->slot->tts_values[MATCH_ROW]) == row;
 }
 
+/* A correction from another database has a negative id, and no reject here. */
+static void
+note_written_off(const CorrectedFeed *self, int64 first_reject_id)
+{
+	Input *input = self->corrections->input;
+	MemoryContext caller = MemoryContextSwitchTo(self->memory);
+
+	corrections_count_written_off(self->corrections, 1);
+	if (input->written_off == NULL)
+		input->written_off = rowset_create();
+	if (first_reject_id > 0)
+		rowset_add(input->written_off, first_reject_id);
+	MemoryContextSwitchTo(caller);
+}
+
 /*
  * Applies a row's corrections, and returns whether it stays. A fixed row may yet be rejected, so
  * its history is kept.
@@ -180,7 +195,7 @@ mend_row(const CorrectedFeed *self, int n, Spool *matches)
 	for (; is_for_row(matches, row); spool_next(matches))
 		apply_match(self, &mending, matches->slot);
 	if (mending.written_off)
-		corrections_count_written_off(corrections, 1);
+		note_written_off(self, mending.first_reject_id);
 	else if (mending.first_reject_id != 0)
 	{
 		corrections->fixes->rows++;
