@@ -193,6 +193,9 @@ take_values(CsvReader *csv)
 		else
 			values[column] = field_value(csv, field, column);
 	}
+	/* A row with an error cell keeps its other values, so that a fix need not find them again. */
+	if (unlikely(csv->reader.record.problem != NULL))
+		csv->reader.record.raw = reader_values_json(&csv->reader);
 }
 
 /* What keeps the record just decoded from being a row, or NULL. */

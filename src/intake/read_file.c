@@ -3,7 +3,6 @@
 
 #include "funcapi.h"
 #include "utils/builtins.h"
-#include "utils/json.h"
 #include "utils/memutils.h"
 
 #include "intake/archive.h"
@@ -18,24 +17,10 @@
 static SqlArg
 record_json(const FileReader *reader)
 {
-	StringInfo members = makeStringInfo();
-
 	if (reader->record.problem != NULL)
 		return (SqlArg){JSONBOID, 0, true};
-	for (int i = 0; i < list_length(reader->columns); i++)
-	{
-		Span value = reader->record.values[i];
-
-		append_separator(members, ",");
-		escape_json(members, list_nth(reader->columns, i));
-		appendStringInfoChar(members, ':');
-		if (value.data == NULL)
-			appendStringInfoString(members, "null");
-		else
-			escape_json(members, pnstrdup(value.data, value.length));
-	}
-	return arg_datum(
-		JSONBOID, DirectFunctionCall1(jsonb_in, CStringGetDatum(psprintf("{%s}", members->data))));
+	return arg_datum(JSONBOID,
+	                 DirectFunctionCall1(jsonb_in, CStringGetDatum(reader_values_json(reader))));
 }
 
 /* winnow.read_file(content, options, likely) */

@@ -1,6 +1,8 @@
 /* What the readers of all formats have in common. */
 #include "postgres.h"
 
+#include "utils/json.h"
+
 #include "intake/reader.h"
 #include "pg/text.h"
 
@@ -30,6 +32,26 @@ reader_reject(FileReader *reader, const char *code, const char *problem)
 	reader->record.problem = psprintf("line " INT64_FORMAT ": %s", reader->record.line, problem);
 	reader->record.code = code;
 	reader->record.raw = reader->show(reader);
+}
+
+char *
+reader_values_json(const FileReader *reader)
+{
+	StringInfo members = makeStringInfo();
+
+	for (int i = 0; i < list_length(reader->columns); i++)
+	{
+		Span value = reader->record.values[i];
+
+		append_separator(members, ",");
+		escape_json(members, list_nth(reader->columns, i));
+		appendStringInfoChar(members, ':');
+		if (value.data == NULL)
+			appendStringInfoString(members, "null");
+		else
+			escape_json(members, pnstrdup(value.data, value.length));
+	}
+	return psprintf("{%s}", members->data);
 }
 
 void

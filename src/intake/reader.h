@@ -63,6 +63,9 @@ extern void reader_set_columns(FileReader *reader, List *columns);
 /* Marks the current record as one that cannot be read. */
 extern void reader_reject(FileReader *reader, const char *code, const char *problem);
 
+/* The current record's values, as a JSON object. */
+extern char *reader_values_json(const FileReader *reader);
+
 extern void reader_notice(FileReader *reader, const char *notice);
 
 /* Keeps lines that are no rows, and gives notice of them as skipped "above the header" or the like.

@@ -7,6 +7,7 @@
 #include "access/xact.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/json.h"
 #include "utils/memutils.h"
 
 #include "intake/batch_intake.h"
@@ -88,6 +89,24 @@ start_alike(const char *a, const char *b)
 		if (*a != *b || strchr("\r\n", *a) != NULL)
 			return strchr("\r\n", *a) != NULL && strchr("\r\n", *b) != NULL;
 	}
+}
+
+/* Is the current record the one that was kept, as its text or as its cells' values in JSON? */
+static bool
+has_text(const FileReader *reader, const char *kept)
+{
+	bool has_values = *kept == '{' && reader->record.problem == NULL;
+
+	for (int i = 0; i < list_length(reader->columns) && has_values; i++)
+	{
+		Span value = reader->record.values[i];
+		StringInfo json = makeStringInfo();
+
+		if (value.data != NULL)
+			escape_json(json, pnstrdup(value.data, value.length));
+		has_values = strstr(kept, json->data) != NULL;
+	}
+	return has_values || start_alike(reader->show(reader), kept);
 }
 
 /* Negative, zero or positive, as the current record starts before, in or after a malformed one. */
@@ -180,7 +199,7 @@ reread_one(Rereading *rereading, const Malformed *malformed)
 	}
 	if ((record->problem != NULL && (record->lines == 0 || record->lines >= malformed->lines)) ||
 	    (!malformed->has_bad_bytes && record->line == malformed->line &&
-	     !start_alike(reader->show(reader), malformed->raw)))
+	     !has_text(reader, malformed->raw)))
 		return;
 	for (int piece = 1; compare_place(rereading, malformed) == 0; piece++, advance(rereading))
 	{

@@ -14,6 +14,24 @@ SELECT is(t.load_bytes('part', t.workbook(ARRAY['Parts', '<?xml version="1.0"?><
 SELECT is(t.load_bytes('part', t.workbook(ARRAY['Parts', :'header' || :'two']), '{"delimiter": ";", "encoding": "WIN1252", "format": "csv"}'),
           '(1,a) (2,b)', 'the options for text do not disturb it');
 
+-- Plain rows are read without Expat. A comment in each row and string keeps them from that.
+SELECT setseed(0.7) \g /dev/null
+CREATE FUNCTION pick(VARIADIC choices text[]) RETURNS text RETURN choices[1 + floor(random() * cardinality(choices))];
+CREATE TABLE mixed AS
+SELECT string_agg(format(pick('<row>%s%s</row>', '<row spans="1:2" x:ht="3" >%s %s</row>', E'\n<row>\n%s%s\n</row>', '<row/>'),
+                         pick(VARIADIC cells), pick(VARIADIC cells)), '') AS data,
+       string_agg('<si>' || pick('<t>a</t>', '<t xml:space="preserve"> b </t>', '<t/>', '<t>&lt;</t>', '<t>_x0041_</t>', E'<t>c\r\nd</t>') || '</si>', '') AS strings
+FROM generate_series(0, 299) AS n, LATERAL (SELECT ARRAY[
+    '<c/>', '<c></c>', '<c s="1"><v>47911</v></c>', '<c t="n"><v>1.5</v></c>', '<c t="s"><v>' || n || '</v></c>', '<c t=''s''><v>' || n || '</v></c>',
+    '<c><f t="shared" si="0"/><v>2</v></c>', '<c t="str"><f>1&gt;2</f><v>x&amp;y</v></c>', '<c><f>1</f></c>', '<c t="e"><v>#REF!</v></c>',
+    '<c t="inlineStr"><is><t>é_x</t></is></c>', '<c t="inlineStr"><is><r><t>r</t></r></is></c>', '<c t="str"><v><![CDATA[</row>]]></v></c>']) AS c (cells);
+CREATE FUNCTION records(data text, strings text) RETURNS SETOF text LANGUAGE sql AS $$
+SELECT r::text FROM winnow.read_file(t.workbook(ARRAY['S', t.sheet_row('a', 'b') || data], strings, '{14}'), '{"header": 1, "skip_footer": 0}') AS r
+$$;
+SELECT results_eq($$SELECT records(data, strings) FROM mixed$$,
+                  $$SELECT records(regexp_replace(data, '(<row[^/>]*>)', '\1<!---->', 'g'), replace(strings, '<si>', '<si><!---->')) FROM mixed$$,
+                  'both ways give the same records');
+
 -- The text that one cell gives, in a format.
 CREATE FUNCTION cell(xml text, format text = 'General', from_1904 boolean = false) RETURNS text LANGUAGE sql AS $$
 SELECT coalesce(problem, record ->> 'v')
@@ -43,6 +61,8 @@ SELECT is(cell(value, format), result, format('%s in the format %s', value, form
 SELECT is(cell('46449', '14', from_1904 => true), '2031-03-04', 'days may be counted from 1904');
 SELECT alike(cell('<c t="e"><f>1/0</f><v>#DIV/0!</v></c>'), 'line 2: the cell for "v" has the error "#DIV/0!"%', 'an error rejects its row');
 SELECT alike(cell('<c><f>1+1</f><v/></c>'), 'line 2: %formula with no stored value%', 'and so does a formula that was never worked out');
+SELECT is(raw, '{"id":"1.5","name":"#N/A"}', 'the row''s other values are kept')
+FROM winnow.read_file(t.workbook(ARRAY['S', :'header' || t.sheet_row('1.5', '<c t="e"><v>#N/A</v></c>')]));
 SELECT is(t.load_bytes('part', t.workbook(ARRAY['S', :'header' || t.sheet_row('1', '<c t="e"><v>#N/A</v></c>')]), '{"nulls": ["#N/A"]}'),
           '(1,)', 'an error may be a word for NULL');
 

@@ -68,20 +68,34 @@ reach_cell(CellWriter *writer)
 		appendStringInfoCharMacro(writer->out, '\t');
 }
 
+/* Copies a text and looks at it in one pass. It counts only if nothing in it needs an escape. */
+static inline bool
+append_if_plain(StringInfo out, Span text)
+{
+	bool is_plain = true;
+	char *to;
+
+	if (unlikely(out->maxlen - out->len <= text.length))
+		enlargeStringInfo(out, text.length);
+	to = out->data + out->len;
+	for (int i = 0; i < text.length; i++)
+	{
+		char c = to[i] = text.data[i];
+
+		if (unlikely((uint8) c < ' ' || c == '\\'))
+			is_plain = false;
+	}
+	out->len += is_plain ? text.length : 0;
+	return is_plain;
+}
+
 /* Control characters are escaped, and the first byte of what could be taken for a byte order mark.
  */
 static void
 append_text(StringInfo out, Span text)
 {
-	bool is_plain = text.data[0] != '\xEF';
-
-	for (int i = 0; i < text.length; i++)
-		is_plain &= ((uint8) text.data[i] >= ' ') & (text.data[i] != '\\');
-	if (likely(is_plain))
-	{
-		appendBinaryStringInfoNT(out, text.data, text.length);
+	if (likely(text.data[0] != '\xEF' && append_if_plain(out, text)))
 		return;
-	}
 	for (int i = 0; i < text.length; i++)
 	{
 		uint8 c = text.data[i];
@@ -95,7 +109,7 @@ append_text(StringInfo out, Span text)
 	}
 }
 
-static inline bool
+static pg_attribute_always_inline bool
 has_type(const Cell *cell, const char *type)
 {
 	return (size_t) cell->type.length == strlen(type) &&
@@ -142,6 +156,8 @@ cells_add(CellWriter *writer, const Cell *cell)
 	}
 	if (value.length == 0 && !(cell->has_formula && (is_number || value.data == NULL)))
 		return;
+	if (unlikely(writer->out->len > 4 * MAX_RECORD_BYTES))
+		window_refuse_long(writer->row);
 	reach_cell(writer);
 	if (value.length == 0)
 		append_error(writer->out, span_of("="));

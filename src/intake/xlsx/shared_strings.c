@@ -8,6 +8,7 @@
 #include "utils/memutils.h"
 #include "utils/wait_event.h"
 
+#include "intake/xlsx/plain_xml.h"
 #include "intake/xlsx/shared_strings.h"
 #include "intake/xlsx/xml.h"
 
@@ -168,6 +169,19 @@ end_element(void *state, const char *name)
 	xml_unescape_cell(&strings->text);
 	add_string(strings, (Span){strings->text.data, strings->text.len});
 	resetStringInfo(&strings->text);
+	xml_end_item(strings->parser);
+}
+
+static const char *
+read_plain(void *strings, const char *at)
+{
+	Span text;
+
+	plain_skip_space(&at);
+	if (!plain_literal(&at, "<si>") || !plain_string(&at, &text) || !plain_literal(&at, "</si>"))
+		return NULL;
+	add_string(strings, text);
+	return at;
 }
 
 SharedStrings *
@@ -186,8 +200,9 @@ shared_strings_read(ByteStream *xml, const char *path)
 	initStringInfo(&strings->block);
 	initStringInfo(&strings->text);
 	begin_block(strings);
-	strings->parser = xml_create(path, (XmlHandlers){start_element, end_element}, strings);
-	xml_feed_all(strings->parser, xml);
+	strings->parser = xml_open(
+		xml, path, (XmlHandlers){start_element, end_element, "</si>", read_plain}, strings);
+	xml_parse_all(strings->parser);
 	end_block(strings);
 	return strings;
 }

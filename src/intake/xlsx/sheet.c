@@ -1,16 +1,12 @@
 /* Reading a sheet's XML, a little at a time. */
 #include "postgres.h"
 
-#include "miscadmin.h"
-
 #include "intake/archive.h"
 #include "intake/xlsx/cells.h"
+#include "intake/xlsx/plain_xml.h"
 #include "intake/xlsx/sheet.h"
 #include "intake/xlsx/xml.h"
 
-/* A few bytes of XML can stand for a long string, so little is parsed between looks at the result.
- */
-#define STEP_BYTES 2048
 #define TEXT_BYTES (256 * 1024)
 
 #define MAX_ATTRIBUTE_BYTES 16
@@ -18,12 +14,9 @@
 typedef struct SheetStream
 {
 	ByteStream stream;
-	ByteStream *xml;
 	XmlParser *parser;
 	CellWriter writer;
-	StringInfoData pending; /* XML, which has been parsed up to its cursor */
 	int64 written;
-	bool has_ended;
 
 	/* The cell being parsed. */
 	bool in_data;
@@ -86,7 +79,9 @@ end_element(void *state, const char *name)
 	SheetStream *stream = state;
 
 	xml_collect(stream->parser, NULL);
-	if (!stream->in_cell)
+	if (!stream->in_cell && stream->in_data && strcmp(name, "row") == 0)
+		xml_end_item(stream->parser);
+	else if (!stream->in_cell)
 		stream->in_data &= strcmp(name, "sheetData") != 0;
 	else if (strcmp(name, "c") == 0)
 	{
@@ -100,20 +95,72 @@ end_element(void *state, const char *name)
 		stream->in_phonetic &= strcmp(name, "rPh") != 0;
 }
 
-static void
-parse_step(SheetStream *stream)
+/* A formula's text is of no use, so it may have entities. */
+static bool
+skip_formula(const char **at)
 {
-	StringInfo pending = &stream->pending;
-	Span step;
+	PlainTag tag;
 
-	if (pending->cursor == pending->len)
+	if (!plain_attributes(at, &tag))
+		return false;
+	if (tag.is_empty)
+		return true;
+	*at += strcspn(*at, "<");
+	return plain_literal(at, "</f>");
+}
+
+static inline bool
+read_plain_cell(const char **at, Cell *cell)
+{
+	PlainTag tag;
+
+	if (!plain_attributes(at, &tag))
+		return false;
+	*cell = (Cell){.reference = tag.r, .type = tag.t, .style = tag.s};
+	if (tag.is_empty)
+		return true;
+	cell->has_formula = plain_literal(at, "<f");
+	if (cell->has_formula && !skip_formula(at))
+		return false;
+	if (plain_literal(at, "<v>"))
+		return plain_text(at, &cell->value, "</v></c>");
+	if (plain_literal(at, "<is>"))
+		return plain_string(at, &cell->value) && plain_literal(at, "</is></c>");
+	return plain_literal(at, "</c>");
+}
+
+static bool
+read_plain_cells(CellWriter *writer, const char **at)
+{
+	Cell cell;
+
+	for (plain_skip_space(at); plain_literal(at, "<c"); plain_skip_space(at))
 	{
-		resetStringInfo(pending);
-		stream->has_ended = !stream->xml->read(stream->xml, pending);
+		if (!read_plain_cell(at, &cell))
+			return false;
+		cells_add(writer, &cell);
 	}
-	step = (Span){pending->data + pending->cursor, Min(pending->len - pending->cursor, STEP_BYTES)};
-	pending->cursor += step.length;
-	xml_feed(stream->parser, step, stream->has_ended);
+	return plain_literal(at, "</row>");
+}
+
+/* A row that turns out not to be plain is taken back. */
+static const char *
+read_plain_row(void *state, const char *at)
+{
+	CellWriter *writer = &((SheetStream *) state)->writer;
+	CellWriter before = *writer;
+	int length = writer->out->len;
+	PlainTag tag;
+
+	plain_skip_space(&at);
+	if (!plain_literal(&at, "<row") || !plain_attributes(&at, &tag))
+		return NULL;
+	cells_begin_row(writer, tag.r);
+	if (tag.is_empty || read_plain_cells(writer, &at))
+		return at;
+	*writer = before;
+	writer->out->len = length;
+	return NULL;
 }
 
 static bool
@@ -123,8 +170,8 @@ read_sheet(ByteStream *self, StringInfo out)
 	int before = out->len;
 
 	stream->writer.out = out;
-	while (!stream->has_ended && out->len - before < TEXT_BYTES)
-		parse_step(stream);
+	while (out->len - before < TEXT_BYTES && xml_step(stream->parser))
+		continue;
 	stream->written += out->len - before;
 	archive_require_within_limits(stream->written, stream->writer.sheet->workbook->content.size);
 	return out->len > before;
@@ -137,10 +184,10 @@ open_sheet(const void *arg)
 	SheetStream *stream = palloc0(sizeof(SheetStream));
 
 	stream->stream.read = read_sheet;
-	stream->xml = workbook_open_part(sheet->workbook, sheet->path);
-	stream->parser = xml_create(sheet->path, (XmlHandlers){start_element, end_element}, stream);
+	stream->parser =
+		xml_open(workbook_open_part(sheet->workbook, sheet->path), sheet->path,
+	             (XmlHandlers){start_element, end_element, "</row>", read_plain_row}, stream);
 	stream->writer.sheet = sheet;
-	initStringInfo(&stream->pending);
 	initStringInfo(&stream->value);
 	return &stream->stream;
 }

@@ -57,8 +57,9 @@ static void
 parse_part(Gathering *gathering, const char *path,
            void (*start)(void *state, const char *name, const char **attributes))
 {
-	gathering->parser = xml_create(path, (XmlHandlers){start, NULL}, gathering);
-	xml_feed_all(gathering->parser, workbook_open_part(gathering->workbook, path));
+	gathering->parser = xml_open(workbook_open_part(gathering->workbook, path), path,
+	                             (XmlHandlers){.start = start}, gathering);
+	xml_parse_all(gathering->parser);
 }
 
 static void

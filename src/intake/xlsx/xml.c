@@ -15,6 +15,12 @@
 #define MAX_TEXT_MB 1 /* Excel's own limit is 32,767 characters */
 #define ESCAPE_LENGTH 7
 
+/* A few bytes can stand for a long string, so little is parsed between looks at the result. */
+#define STEP_BYTES 2048
+
+/* An item that is longer than this may be left to Expat. */
+#define PLAIN_ITEM_BYTES (16 * 1024)
+
 struct XmlParser
 {
 	XML_Parser expat;
@@ -23,8 +29,14 @@ struct XmlParser
 	XmlHandlers handlers;
 	void *state;
 	StringInfo text;
-	int64 fed;
+
+	ByteStream *bytes;
+	StringInfoData pending; /* parsed up to its cursor */
+	bool has_all;           /* the stream has no more */
+	bool has_ended;
+	int64 fed; /* to Expat */
 	bool is_utf8;
+	bool is_between_items; /* and Expat has parsed all that it was fed */
 };
 
 /* Expat passes its allocator no argument. */
@@ -110,12 +122,14 @@ note_encoding(void *arg, const char *version, const char *encoding, int standalo
 }
 
 XmlParser *
-xml_create(const char *path, XmlHandlers handlers, void *state)
+xml_open(ByteStream *bytes, const char *path, XmlHandlers handlers, void *state)
 {
 	static const XML_Memory_Handling_Suite allocator = {expat_allocate, expat_resize, expat_free};
 	XmlParser *parser = palloc(sizeof(XmlParser));
 
-	*parser = (XmlParser){.path = path, .handlers = handlers, .state = state, .is_utf8 = true};
+	*parser = (XmlParser){
+		.path = path, .handlers = handlers, .state = state, .bytes = bytes, .is_utf8 = true};
+	initStringInfo(&parser->pending);
 	expat_memory = parser->memory =
 		AllocSetContextCreate(CurrentMemoryContext, "winnow xml", ALLOCSET_DEFAULT_SIZES);
 	parser->expat = XML_ParserCreate_MM(NULL, &allocator, NULL);
@@ -127,9 +141,10 @@ xml_create(const char *path, XmlHandlers handlers, void *state)
 	return parser;
 }
 
-void
-xml_feed(XmlParser *parser, Span bytes, bool is_last)
+static void
+feed_expat(XmlParser *parser, Span bytes, bool is_last)
 {
+	parser->is_between_items = false;
 	if (parser->fed == 0 && memchr(bytes.data, '\0', bytes.length) != NULL)
 		parser->is_utf8 = false;
 	expat_memory = parser->memory;
@@ -141,14 +156,54 @@ xml_feed(XmlParser *parser, Span bytes, bool is_last)
 		xml_refuse(parser, psprintf("the XML takes more than %d MB to parse", MAX_PARSER_MB));
 }
 
-void
-xml_feed_all(XmlParser *parser, ByteStream *bytes)
+/* Returns the bytes that are in hand, after fetching more if they are few. */
+static Span
+pending_bytes(XmlParser *parser)
 {
-	StringInfoData block;
+	StringInfo pending = &parser->pending;
 
-	for (initStringInfo(&block); bytes->read(bytes, &block); resetStringInfo(&block))
-		xml_feed(parser, (Span){block.data, block.len}, false);
-	xml_feed(parser, span_of(""), true);
+	while (!parser->has_all && pending->len - pending->cursor < PLAIN_ITEM_BYTES)
+	{
+		pending->len -= pending->cursor;
+		memmove(pending->data, pending->data + pending->cursor, pending->len);
+		pending->cursor = 0;
+		parser->has_all = !parser->bytes->read(parser->bytes, pending);
+		pending->data[pending->len] = '\0';
+	}
+	return (Span){pending->data + pending->cursor, pending->len - pending->cursor};
+}
+
+/* Expat is fed no further than an item's end, so that the next can be read without it. */
+bool
+xml_step(XmlParser *parser)
+{
+	const char *item_end = parser->handlers.item_end;
+	Span step = pending_bytes(parser);
+	const char *end;
+
+	if (parser->has_ended)
+		return false;
+	end = parser->is_between_items ? parser->handlers.read_plain(parser->state, step.data) : NULL;
+	if (end != NULL)
+	{
+		parser->pending.cursor += (int) (end - step.data);
+		return true;
+	}
+	step.length = Min(step.length, STEP_BYTES);
+	end = item_end ? memmem(step.data, step.length, item_end, strlen(item_end)) : NULL;
+	if (end != NULL)
+		step.length = (int) (end + strlen(item_end) - step.data);
+	parser->pending.cursor += step.length;
+	parser->has_ended = step.length == 0;
+	feed_expat(parser, step, parser->has_ended);
+	return true;
+}
+
+void
+xml_parse_all(XmlParser *parser)
+{
+	while (xml_step(parser))
+		continue;
 }
 
 void
@@ -157,12 +212,12 @@ xml_collect(XmlParser *parser, StringInfo text)
 	parser->text = text;
 }
 
-bool
-xml_is_drained(const XmlParser *parser)
+void
+xml_end_item(XmlParser *parser)
 {
-	return parser->is_utf8 &&
-	       XML_GetCurrentByteIndex(parser->expat) + XML_GetCurrentByteCount(parser->expat) ==
-	           parser->fed;
+	parser->is_between_items = parser->is_utf8 && XML_GetCurrentByteIndex(parser->expat) +
+	                                                      XML_GetCurrentByteCount(parser->expat) ==
+	                                                  parser->fed;
 }
 
 const char *
