@@ -6,6 +6,7 @@
 #include "utils/ruleutils.h"
 
 #include "catalog/generated.h"
+#include "catalog/mapping.h"
 #include "catalog/rule.h"
 #include "catalog/stage.h"
 #include "catalog/stage_spread.h"
@@ -192,7 +193,15 @@ stage_build(const Source *source)
 	push_view_build(source);
 }
 
-/* Before a run, takes on the origin's new columns and types. A column that is gone is an error. */
+/* The stage's columns that are declared unused, or that the last saved run found no use for. */
+static List *
+unused_columns(const Source *source, TupleDesc stage)
+{
+	return list_concat(mappings_unused_columns(mappings_get(source), stage), source->known_unused);
+}
+
+/* Before a run, takes on the origin's new columns and types. Only a column that nothing uses may
+ * go. */
 void
 stage_follow_origin(const Source *source)
 {
@@ -200,7 +209,14 @@ stage_follow_origin(const Source *source)
 	TupleDesc origin = origin_columns(source);
 
 	for (int i = 0; i < present->natts - 1; i++)
-		origin_column(source, origin, desc_name(present, i));
+	{
+		const char *name = desc_name(present, i);
+
+		if (desc_find(origin, name) < 0 &&
+		    (strings_find(source->key, name) >= 0 ||
+		     strings_find(unused_columns(source, present), name) < 0))
+			origin_column(source, origin, name);
+	}
 	if (alter_stage(source, present, wanted_columns(source)))
 		push_view_build(source);
 }

@@ -64,6 +64,7 @@ CREATE TABLE winnow._source (
     watermark     text,
     overlap       text,
     known_unused  text[],               -- the columns that nothing uses, of which a saved run has given notice
+    layout        text[],               -- the columns of its last saved delivery, as that named them
     PRIMARY KEY (target, name)
 );
 

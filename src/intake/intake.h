@@ -28,6 +28,9 @@ struct Intake
 	 */
 	RowStream *again;
 
+	/* And this to the names of the columns that the delivery has, unknown ones included. */
+	List *layout;
+
 	/* And this to about the input's size, if any other session would read the same rows from it. */
 	double shared_bytes;
 	double expected_rows; /* if it has an estimate */

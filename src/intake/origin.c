@@ -105,6 +105,7 @@ origin_open(Intake *intake, InputRecord *record, Rejects *rejects pg_attribute_u
 		query_stream(psprintf("SELECT %s FROM %s WHERE %s", columns->data, intake->source->origin,
 	                          intake->condition ? intake->condition : "true"),
 	                 NULL);
+	intake->layout = desc_names(origin);
 	intake->again = numbered(query_stream_again(query), nulls);
 	intake->expected_rows = query_stream_rows(query, &bytes);
 	intake->shared_bytes = intake->again ? bytes : 0;

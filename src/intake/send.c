@@ -178,11 +178,41 @@ receiving_batch(int64 id)
 	return batch;
 }
 
+/*
+ * Is a batch a snapshot whose bytes are those of an earlier one, but not of the last? A loaded part
+ * of a snapshot counts as such too, since the next snapshot would lack its rows without it.
+ */
+static bool
+returns_to_older_snapshot(const Batch *batch)
+{
+	const Source *source =
+		batch_source(target_source(target_get(batch->target), batch->source), batch->id);
+
+	return mode_takes_snapshots(source->target->mode) &&
+	       store_run(
+			   "WITH sent AS (SELECT b.*, b.checksum = own.checksum AS is_same FROM winnow._batch AS b JOIN winnow._batch AS own USING (target, source) "
+			   "  WHERE own.batch_id = $1 AND b.batch_id <> $1 AND b.state IN ('pending', 'blocked', 'loaded')) "
+			   "SELECT FROM (SELECT * FROM sent WHERE is_same ORDER BY batch_id DESC LIMIT 1) AS same, sent AS other "
+			   "WHERE NOT other.is_same AND (same.state = 'loaded' OR $2) "
+			   "AND (other.batch_id > same.batch_id OR NOT $2 AND other.run_id = same.run_id) LIMIT 1",
+			   ARGS(arg_int(batch->id),
+	                arg_bool(read_options(source->options)->parts == PARTS_FALSE)))
+	               ->nrows > 0;
+}
+
 Batch *
 send_end_as_is(Batch *batch, Content content, Duplicates duplicates)
 {
 	int64 first_id = send_seal(batch, content);
 
+	if (first_id != batch->id && returns_to_older_snapshot(batch))
+	{
+		store_run(
+			"UPDATE winnow._sent SET batch_id = $4 WHERE (target, source, batch_id) = ($1, $2, $3)",
+			ARGS(arg_text(batch->target), arg_text(batch->source), arg_int(first_id),
+		         arg_int(batch->id)));
+		first_id = batch->id;
+	}
 	if (first_id != batch->id && duplicates == DUPLICATES_REFUSE)
 		send_refuse_duplicate(batch, first_id);
 	if (first_id != batch->id && duplicates == DUPLICATES_SKIP)

@@ -185,12 +185,14 @@ interface_work(Run *run, bool has_begun)
 	}
 }
 
-/* Turns an aborted interface off, and tells its roles of an abort or a failure. */
+/* Turns an aborted interface off, and tells its roles of an abort, a failure or a change of layout.
+ */
 static void
 conclude(Run *run)
 {
 	const ErrorData *error = run->record.error;
 
+	notify_layout_changes(run->record.id);
 	if (error == NULL || run->options.dry_run || run->record.status == RUN_CANCELLED)
 		return;
 	if (run->halt.kind != HALT_ABORT)

@@ -6,6 +6,7 @@
 #include "interface/notify.h"
 #include "pg/sql.h"
 #include "pg/text.h"
+#include "run/layout_change.h"
 
 #define CHANNEL "winnow"
 #define MAX_TOLD_BYTES 8000
@@ -29,7 +30,9 @@ static const struct
                        "To see what it is about, and to decide:\n"
                        "  SELECT * FROM winnow.reviews WHERE run_id = %1$s;\n"
                        "  SELECT winnow.accept(%1$s, 'why');\n"
-                       "  SELECT winnow.decline(%1$s, 'why');"}};
+                       "  SELECT winnow.decline(%1$s, 'why');"},
+	[NOTICE_LAYOUT] = {"layout", "has met a change of layout",
+                       "To see where each column goes:\n  SELECT * FROM winnow.mappings;"}};
 
 /* Writes a notification for each role. Anyone may listen, so NOTIFY carries no message. */
 void
@@ -43,7 +46,7 @@ notify(int64 run_id, NoticeKind kind, const char *what)
 		"              run_id, name, current_database(), $3, $4, format($5, run_id, name)) "
 		"FROM winnow._run JOIN winnow._interface ON name = split_part(scope, '.', 1), LATERAL ("
 		"    SELECT coalesce(technical_role, business_role) WHERE $2 <> 'review' UNION "
-		"    SELECT coalesce(business_role, technical_role) WHERE $2 <> 'failure' ORDER BY 1) AS told (role) "
+		"    SELECT coalesce(business_role, technical_role) WHERE $2 IN ('abort', 'review') ORDER BY 1) AS told (role) "
 		"WHERE run_id = $1 AND NOT dry_run RETURNING jsonb_build_object('notification_id', notification_id, "
 		"    'run_id', run_id, 'interface', interface, 'kind', kind) AS payload",
 		ARGS(arg_int(run_id), arg_text(kinds[kind].name), arg_text(kinds[kind].headline),
@@ -64,4 +67,21 @@ notify_failure(int64 run_id, const char *error)
 			ARGS(arg_int(run_id), arg_text(error)))
 	        ->nrows == 0)
 		notify(run_id, NOTICE_FAILURE, error);
+}
+
+/* A run that is resumed has told of its earlier changes. */
+void
+notify_layout_changes(int64 run_id)
+{
+	const char *changes = sql_text(
+		store_run(
+			"WITH RECURSIVE family (run_id) AS (SELECT $1 UNION SELECT r.run_id FROM winnow._run AS r, family "
+			"  WHERE r.parent_run_id = family.run_id AND NOT dry_run) "
+			"SELECT string_agg(DISTINCT message, E'\\n') AS changes FROM family JOIN winnow._log AS l USING (run_id) "
+			"WHERE l.sqlstate = $2 AND NOT EXISTS (SELECT FROM winnow._notification AS n WHERE n.run_id = $1 AND strpos(body, message) > 0)",
+			ARGS(arg_int(run_id), arg_text(unpack_sql_state(ERRCODE_LAYOUT_CHANGED)))),
+		0, "changes");
+
+	if (changes != NULL)
+		notify(run_id, NOTICE_LAYOUT, changes);
 }

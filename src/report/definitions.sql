@@ -84,7 +84,7 @@ LANGUAGE sql STABLE AS $$
     SELECT 20, 2, 'target', t.name, t.name, winnow._without_defaults(to_jsonb(t))
     FROM winnow._target AS t WHERE t.name = of
     UNION ALL
-    SELECT 30, 0, 'source', target || '.' || s.name, s.name, to_jsonb(s) - '{stage,has_loaded,fed_fields,fed_columns,has_fed,known_unused,status}'::text[]
+    SELECT 30, 0, 'source', target || '.' || s.name, s.name, to_jsonb(s) - '{stage,has_loaded,fed_fields,fed_columns,has_fed,known_unused,layout,status}'::text[]
     FROM source AS s
     UNION ALL
     SELECT 40, m.position, 'mapping', target || '.' || source, field, winnow._without_defaults(to_jsonb(m)) - '{target,source,position}'::text[]

@@ -3,7 +3,7 @@ ALTER TABLE winnow._target
     ADD max_missing text, ADD on_remove text, ADD history text[];
 ALTER TABLE winnow._source
     ADD key text[], ADD from_source text, ADD latest_by text, ADD delete_when text, ADD watermark text, ADD overlap text,
-    ADD known_unused text[];
+    ADD known_unused text[], ADD layout text[];
 ALTER TABLE winnow._rule ADD on_error text NOT NULL DEFAULT 'fail';
 ALTER TABLE winnow._mapping ADD key_of text, ADD on_error text NOT NULL DEFAULT 'fail';
 CREATE TABLE winnow._match (
