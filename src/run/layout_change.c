@@ -1,6 +1,7 @@
 /* Logging that a source's deliveries have other columns than before. */
 #include "postgres.h"
 
+#include "catalog/read_options.h"
 #include "ledger/log.h"
 #include "pg/text.h"
 #include "run/layout_change.h"

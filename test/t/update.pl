@@ -21,6 +21,9 @@ my ($node, %views, $shown);
 		'0.1.0', 'the server starts with the released build');
 	use_features($node, 'updated', '0.1.0');
 	%views = row_queries($node, 'updated', q{relkind = 'v' AND relname !~ '^_' AND attname <> 'elapsed'});
+	# A later version has more built-in codes.
+	my $codes = $node->safe_psql('updated', 'SELECT array_agg(code) FROM winnow.error_codes');
+	$views{error_codes} =~ s/ORDER BY/WHERE code = ANY ('$codes') ORDER BY/;
 	$shown = rows_of($node, 'updated', %views);
 	$node->command_ok([ 'pg_dump', '-Fc', '-f', "$folder/shop.dump", 'updated' ], 'the database is dumped');
 	$node->stop;
