@@ -102,6 +102,9 @@ lint:
 format:
 	@scripts/lint reformat
 
+reference:
+	@scripts/server run psql -XqAt -v ON_ERROR_STOP=1 -c 'CREATE EXTENSION pg_winnow' -f scripts/reference.sql >docs/reference.md
+
 dist:
 	mkdir -p dist
 	git archive --prefix=$(EXTENSION)-$(EXTVERSION)/ -o dist/$(EXTENSION)-$(EXTVERSION).zip HEAD
@@ -112,5 +115,5 @@ deb:
 print-%:
 	@echo $($*)
 
-.PHONY: test sanitize coverage fuzz test-upgrade endurance demo bench lint format dist deb FORCE
+.PHONY: test sanitize coverage fuzz test-upgrade endurance demo bench lint format reference dist deb FORCE
 .DELETE_ON_ERROR:

@@ -1,7 +1,7 @@
 -- Fills the tables that 0.2.0 added. It runs after features_0.1.0.sql.
 CREATE TABLE reading (id integer PRIMARY KEY, site text, value integer);
 CREATE TABLE reading_in (id, site, value) AS VALUES ('1', 'north', '5'), ('2', NULL, 'six');
-SELECT winnow.add_target('reading', 'reading', exclusive => true, totals => '{value}'), winnow.add_source('reading', 'old', origin => 'reading_in');
+SELECT winnow.add_target('reading', 'reading', exclusive => true, totals => '{value}'), winnow.add_source('reading', 'old', origin => 'reading_in', key => '{id}');
 SELECT winnow.add_rule('reading.old', 10, 'site', assign => 'site = (SELECT max(site) FROM st_reading_old)');
 CALL winnow.run('reading');
 SELECT winnow.expect_total(max(run_id), 'reading', 'value', 5) FROM winnow.runs;
