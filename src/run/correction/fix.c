@@ -1,4 +1,4 @@
-/* winnow.fix, winnow.write_off and winnow.withdraw: which rejects, and which values. */
+/* winnow.fix, write_off, withdraw and reprocess: which rejects, and which values. */
 #include "postgres.h"
 
 #include "utils/array.h"
@@ -328,4 +328,13 @@ SQL_FUNCTION(winnow_withdraw)
 		        errmsg("correction " INT64_FORMAT " has already ended", id));
 	correction_withdraw(id, why, target != NULL && mode_merges(target->mode));
 	PG_RETURN_VOID();
+}
+
+/* winnow.reprocess(scope, dry_run) */
+SQL_FUNCTION(winnow_reprocess)
+{
+	RunOptions options = {
+		.dry_run = call_bool(fcinfo, 1, false), .continue_on_error = true, .reprocess = true};
+
+	return run_result(run_scope(call_required_text(fcinfo, 0), &options, NULL));
 }

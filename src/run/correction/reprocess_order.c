@@ -5,30 +5,11 @@
  */
 #include "postgres.h"
 
-#include "utils/memutils.h"
-
 #include "intake/rejected.h"
-#include "pg/args.h"
 #include "run/correction/reprocess.h"
+#include "run/correction/waiter.h"
 #include "run/request.h"
-
-/* When a unit that has rejects waits. */
-typedef enum Patience
-{
-	WAITS_ALWAYS,
-	WAITS_UNLESS_IT_LOADS,
-	WAITS_NEVER
-} Patience;
-
-/* The intakes of a unit that has yet to be settled. */
-typedef struct Waiter
-{
-	List *intakes;
-	Patience patience;
-	bool is_recorded; /* its rows were rejected in this run, so that need not be said again */
-	bool may_gain;    /* at its last try, it had rejects that other rows might free */
-	bool waits;       /* and was taken back for that */
-} Waiter;
+#include "run/unit_record.h"
 
 /* The intakes of the rejects in a scope, a target or a source. */
 static List *
@@ -52,39 +33,6 @@ reprocess_has_work(const char *scope)
 	Target *target;
 
 	return scope_intakes(scope, &target) != NIL;
-}
-
-/* Can one of the target's rows be another's parent? */
-static bool
-refers_to_itself(const Input *input)
-{
-	Oid relid = input->binding->relid;
-	ListCell *cell;
-
-	foreach (cell, input->checks->references)
-		if (((Reference *) lfirst(cell))->parent == relid)
-			return true;
-	return table_references(relid, relid);
-}
-
-/* After a unit's last input, takes the unit back if it is to wait. */
-void
-reprocess_consider_waiting(const Input *input)
-{
-	const Unit *unit = input->unit;
-	Waiter *waiter = unit->waiter;
-	Counts sum = {0};
-	ListCell *cell;
-
-	if (waiter == NULL || input->intake != llast(unit->intakes))
-		return;
-	foreach (cell, unit->inputs)
-		counts_add(&sum, &((Input *) lfirst(cell))->record.counts);
-	waiter->may_gain = sum.rejected > 0 && refers_to_itself(input);
-	waiter->waits = waiter->may_gain && waiter->patience != WAITS_NEVER &&
-	                (waiter->patience == WAITS_ALWAYS || sum.loaded == 0);
-	if (waiter->waits)
-		ereport(ERROR, errcode(ERRCODE_RUN_STOPPED), errmsg("other rejects go first"));
 }
 
 /* The intakes of the rejects that are open now in some intakes' origins or batch. */
@@ -115,8 +63,7 @@ try_waiter(Run *run, const Target *target, Waiter *waiter)
 	unit_execute(unit);
 	if (waiter->waits)
 	{
-		unit_forget_try(unit);
-		MemoryContextDelete(unit->memory);
+		unit_free(unit);
 		return false;
 	}
 	loaded = unit->error == NULL && unit->counts.loaded > 0;
@@ -185,13 +132,4 @@ reprocess_work(Run *run)
 	       try_round(run, target, waiters, WAITS_UNLESS_IT_LOADS))
 		continue;
 	try_round(run, target, waiters, WAITS_NEVER);
-}
-
-/* winnow.reprocess(scope, dry_run) */
-SQL_FUNCTION(winnow_reprocess)
-{
-	RunOptions options = {
-		.dry_run = call_bool(fcinfo, 1, false), .continue_on_error = true, .reprocess = true};
-
-	return run_result(run_scope(call_required_text(fcinfo, 0), &options, NULL));
 }

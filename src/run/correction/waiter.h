@@ -1,0 +1,25 @@
+/* A unit of rejects that may let others go first; see reprocess_order.c. */
+#ifndef WINNOW_WAITER_H
+#define WINNOW_WAITER_H
+
+#include "nodes/pg_list.h"
+
+/* When a unit that has rejects waits. */
+typedef enum Patience
+{
+	WAITS_ALWAYS,
+	WAITS_UNLESS_IT_LOADS,
+	WAITS_NEVER
+} Patience;
+
+/* The intakes of a unit that has yet to be settled. */
+typedef struct Waiter
+{
+	List *intakes;
+	Patience patience;
+	bool is_recorded; /* its rows were rejected in this run, so that need not be said again */
+	bool may_gain;    /* at its last try, it had rejects that other rows might free */
+	bool waits;       /* and was taken back for that */
+} Waiter;
+
+#endif
