@@ -136,7 +136,7 @@ choose_key(const Binding *binding, Relation table)
 static ValueFormat *
 field_format(const Source *source, const Mapping *mapping, const char *field)
 {
-	bool looked_up = mapping != NULL && mapping->value_map != NULL;
+	bool looked_up = mapping != NULL && (mapping->value_map != NULL || mapping->key_of != NULL);
 	Speller speller = view_speller(source, relation_find(source_push_view(source), NoLock), field);
 	ValueFormat *format = palloc(sizeof(ValueFormat));
 
@@ -210,6 +210,51 @@ binding_create(const Source *source, LOCKMODE lock)
 	return binding;
 }
 
+/* A key that the target was registered with, and that the source supplies, still comes first. */
+static void
+choose_mapped_key(Binding *binding, Relation table)
+{
+	const Target *target = binding->source->target;
+	List *registered = binding_registered_key(target, binding->columns);
+
+	binding->source_key = source_key_fields(binding->source, binding->fields);
+	binding->table_key = target_table_key(target, table);
+	binding->follows_key_map =
+		binding->table_key != NIL &&
+		(registered == NIL || key_is_among(registered, list_make1(binding->table_key)));
+	binding->key = binding->follows_key_map ? binding->table_key : choose_key(binding, table);
+	binding->key_is_generated = list_difference_int(binding->key, binding->supplied) != NIL;
+	if (binding->key == NIL && target->mode != MODE_APPEND && target->mode != MODE_REPLACE)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		        errmsg("source \"%s\" has a key, but %s has none by which to find its rows again",
+		               binding->source->scope, target->relation),
+		        errhint("Give the table a primary key, or choose the mode append or replace."));
+}
+
+/* A reference to the source itself is only resolved as the row is written, as if by a trigger. */
+static void
+bind_key_ofs(Binding *binding)
+{
+	ListCell *cell;
+
+	binding->key_ofs =
+		key_ofs_get(binding->source, binding->fields, binding->columns, binding->field_of);
+	foreach (cell, binding->key_ofs)
+	{
+		const KeyOf *key_of = lfirst(cell);
+
+		if (!key_of->is_self || key_of->column < 0)
+			continue;
+		if (list_member_int(binding->key, key_of->column))
+			ereport(
+				ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("column \"%s\" refers to its own source, so rows cannot be matched by it",
+			           key_of->path),
+				errhint("Leave it out of the target's key."));
+		binding->trigger_columns = list_append_unique_int(binding->trigger_columns, key_of->column);
+	}
+}
+
 /* Completes a binding for loading. Until then, a source may still lack the fields that it needs. */
 void
 binding_choose_key(Binding *binding)
@@ -229,8 +274,12 @@ binding_choose_key(Binding *binding)
 		        errhint("Name the fields with winnow.map."));
 	view_require_format(binding->source, relation_find(source_push_view(binding->source), NoLock));
 	binding->remotes = remote_tables(binding->relid);
-	binding->key = choose_key(binding, table);
+	if (binding->source->key != NIL)
+		choose_mapped_key(binding, table);
+	else
+		binding->key = choose_key(binding, table);
 	follow_key_index(binding, table);
+	bind_key_ofs(binding);
 	if (!equal(list_difference_int(binding->key, binding->trigger_columns), binding->key))
 		binding->insert_decides = true;
 	if (binding->key == NIL && mode_merges(target->mode))

@@ -4,7 +4,7 @@
 
 #include "executor/tuptable.h"
 
-#include "catalog/key.h"
+#include "catalog/source_key.h"
 #include "value/format.h"
 
 /* Columns and fields are counted from 0. */
@@ -29,6 +29,13 @@ typedef struct Binding
 	 */
 	bool insert_decides;
 	List *trigger_columns; /* otherwise, the only columns of which that is true */
+
+	/* These too are set once the key is chosen. */
+	List *source_key;     /* the fields of the source's key, or NIL */
+	List *table_key;      /* then the columns that the key map holds; NIL if the table has no key */
+	bool follows_key_map; /* rows are matched by those, so that their entries say which they are */
+	bool key_is_generated; /* and no field supplies all of them: a new row's typed key has a null */
+	List *key_ofs;         /* of KeyOf */
 } Binding;
 
 extern Binding *binding_create(const Source *source, LOCKMODE lock);

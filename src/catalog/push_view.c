@@ -9,6 +9,7 @@
 
 #include "catalog/generated.h"
 #include "catalog/mapping.h"
+#include "catalog/source_key.h"
 #include "catalog/stage.h"
 #include "catalog/value_map.h"
 #include "pg/chunk.h"
@@ -115,7 +116,8 @@ put_mapping(SelectList *select, const Source *source, TupleDesc stage, const Map
 
 	if (mapping->value_map == NULL)
 	{
-		put_item(select, mapping->field, value);
+		put_item(select, mapping->field,
+		         mapping->key_of ? psprintf("%s::pg_catalog.text", value) : value);
 		return;
 	}
 	table = relation_qualified(value_map_relation(mapping->value_map, source->target));
@@ -140,6 +142,14 @@ push_view_build(const Source *source)
 	foreach (cell, lcons(ROW_NUMBER, list_delete_last(desc_names(stage))))
 		if (strings_find(unused, lfirst(cell)) < 0)
 			put_item(&select, lfirst(cell), quote_identifier(lfirst(cell)));
+	foreach (cell, source->key)
+	{
+		int column = desc_find_loosely(stage, lfirst(cell));
+
+		if (column >= 0 && strings_find(unused, desc_name(stage, column)) >= 0)
+			put_item(&select, source_key_alias(desc_name(stage, column)),
+			         quote_identifier(desc_name(stage, column)));
+	}
 	foreach (cell, mappings)
 		if (mapping_is_used(lfirst(cell)))
 			put_mapping(&select, source, stage, lfirst(cell));

@@ -51,6 +51,8 @@ same_values(const SetChecks *checks)
 			                 clause_equal(theirs, ours, binding->columns, column));
 		appendStringInfoChar(same, ')');
 	}
+	foreach (cell, checks->pending)
+		appendStringInfo(same, " AND r.c%d IS NULL", lfirst_int(cell) + 1);
 	return same->data;
 }
 
@@ -358,7 +360,8 @@ set_match(SetChecks *checks)
 	if (!mode_merges(target->mode) && target->key == NIL &&
 	    !table_is_readable(binding->relid, binding->supplied))
 		return;
-	set_strays_rekey(checks);
+	if (!binding->follows_key_map)
+		set_strays_rekey(checks);
 	if (checks->namesakes->count > 0)
 		checks->rows = set_aside_namesakes(checks, key);
 	match_rows(checks, key);

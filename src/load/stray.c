@@ -59,7 +59,8 @@ places_create(const Load *load)
 
 	table_close(table, NoLock);
 	/* A table's rule may forbid RETURNING. */
-	if (binding->key == NIL || binding->source->target->mode == MODE_APPEND || has_rules ||
+	if (binding->key == NIL || binding->follows_key_map ||
+	    binding->source->target->mode == MODE_APPEND || has_rules ||
 	    !(rules_may_lose(load) || table_has_reactions(binding->relid)) ||
 	    !table_shows_places(binding->relid))
 		return NULL;

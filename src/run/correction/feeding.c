@@ -70,6 +70,8 @@ fields_of_key(const Binding *binding)
 	List *fields = NIL;
 	ListCell *cell;
 
+	if (binding->source_key != NIL)
+		return binding->source_key;
 	foreach (cell, binding->key)
 		fields = lappend_int(fields, binding->field_of[lfirst_int(cell)]);
 	return fields;

@@ -1,0 +1,61 @@
+/* The key map: which row of a target's table came from which row of a source. */
+#ifndef WINNOW_KEY_MAP_H
+#define WINNOW_KEY_MAP_H
+
+#include "pg/spool.h"
+
+/* An index entry must fit a third of a page. */
+#define SOURCE_KEY_BYTES 2000
+
+/* The values are stored. Of two entries with one key, the one with the lower value counts. */
+typedef enum KeyState
+{
+	KEY_LOADED = '1',
+	KEY_MERGED = '2', /* into another source key's row, which it leads to as well */
+	KEY_REJECTED = '3',
+	KEY_LEFT_OUT = '4', /* by a rule or a write-off */
+	KEY_UNKNOWN = '5'   /* there is no entry */
+} KeyState;
+
+static inline bool
+key_has_row(KeyState state)
+{
+	return state <= KEY_MERGED;
+}
+
+/* The columns of winnow._key. */
+enum
+{
+	KEY_MAP_ID,
+	KEY_STATE,
+	KEY_RUN_ID,
+	KEY_SOURCE_KEY,
+	KEY_TARGET_KEY,
+	KEY_PUSHED,
+	KEY_STORED,
+	KEY_COLUMNS
+};
+
+/* The id of a source's map, or 0 if it has no entries. It writes nothing. */
+extern int32 key_map_find(const char *target, const char *source);
+
+extern bool key_map_has_entries(const char *target);
+
+/* A spool of new entries. The target key is NULL unless the state has a row; see pg/key_text.h. */
+extern Spool *key_entries_create(void);
+extern void key_entries_put(Spool *entries, const text *source_key, const text *target_key,
+                            KeyState state);
+
+/*
+ * Stores entries in place of those with their source keys, but one with no row never replaces one
+ * that has a row. A key may repeat only if none of its entries has a row. It empties the spool.
+ */
+extern void key_map_write(const char *target, const char *source, Spool *entries, int64 run_id);
+
+/* Removes the entries that lead to some rows. The spool has one column, their keys as text. */
+extern void key_map_forget_rows(const char *target, Spool *target_keys);
+
+/* Removes all that a target knows of its rows, as it has none. */
+extern void key_map_forget_all(const char *target);
+
+#endif
