@@ -300,6 +300,7 @@ batch_open(Intake *self, InputRecord *record, Rejects *rejects)
 	again->reader = NULL;
 	again->rejects = NULL;
 	self->again = &again->stream;
+	self->layout = copy_strings(reader->header != NIL ? reader->header : reader->columns);
 	self->shared_bytes = (double) intake->batch->size;
 	self->absent_means = reader->request.options->absent;
 	self->absent = reader->record.absent != NULL && batch_minds_absent(self->source)

@@ -11,7 +11,7 @@
 static const char mention_query[] =
 	"WITH definitions (fields) AS ("
 	"  SELECT to_jsonb(t) FROM winnow._target AS t WHERE name = $1 "
-	"  UNION ALL SELECT to_jsonb(s) - '{columns,options,fed_fields,fed_columns,known_unused}'::text[] "
+	"  UNION ALL SELECT to_jsonb(s) - '{columns,options,fed_fields,fed_columns,known_unused,layout}'::text[] "
 	"    FROM winnow._source AS s WHERE (target, name) = ($1, $2) "
 	"  UNION ALL SELECT to_jsonb(m) FROM winnow._mapping AS m "
 	"    WHERE (target, source) = ($1, $2) AND (expression IS NOT NULL OR value_map IS NOT NULL) "

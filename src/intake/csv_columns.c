@@ -323,6 +323,7 @@ csv_match_columns(FileReader *reader, const List *names, int64 line, const RowSa
 	column_of = find_columns(&matching, columns);
 	unknown = settle_extra_fields(&matching, column_of, &columns);
 	reader_set_columns(reader, columns);
+	reader->header = matching.names;
 	missing = settle_absent_columns(&matching, column_of);
 	if (missing != NIL || unknown != NIL)
 		refuse_misfit(&matching, missing, unknown);

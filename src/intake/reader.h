@@ -48,6 +48,7 @@ struct FileReader
 	MemoryContext memory;
 	Window *window;
 	List *columns;
+	List *header; /* the names in it; NIL for a file that has none */
 	List **nulls; /* the words for NULL, by column; or NULL */
 	Record record;
 
