@@ -8,8 +8,9 @@
 #include "pg/sql.h"
 #include "value/span.h"
 
-/* Bytes are kept, and read back, in parts of at most this size. */
-#define BATCH_PART_BYTES (1024 * 1024)
+/* Bytes are kept in parts of at most this size. Larger ones cost fresh pages of memory each time.
+ */
+#define BATCH_PART_BYTES (256 * 1024)
 
 typedef enum BatchState
 {
