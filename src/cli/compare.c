@@ -30,10 +30,11 @@ static const char *const with_lines =
  */
 static const char *const with_rejects =
 	"listed AS MATERIALIZED (SELECT reject_id, first_reject_id, target, source, state, "
-	"  " EDITED_ROW " AS edited, delivered "
+	"  " EDITED_ROW " AS edited, " UNREAD_CELLS " AS unread, delivered "
 	"  FROM winnow.rejects WHERE reject_id = ANY (ARRAY(SELECT id FROM lines)) AND " IN_SCOPE "), "
 	"successors AS MATERIALIZED (SELECT DISTINCT ON (first_reject_id) first_reject_id, reject_id, "
-	"  state, " EDITED_ROW " AS edited, delivered FROM winnow.rejects WHERE state <> 'superseded' "
+	"  state, " EDITED_ROW " AS edited, " UNREAD_CELLS " AS unread, delivered "
+	"  FROM winnow.rejects WHERE state <> 'superseded' "
 	"  AND first_reject_id = ANY (ARRAY(SELECT first_reject_id FROM listed WHERE state = 'superseded')) "
 	"  ORDER BY 1, 2 DESC), "
 	"matches AS (SELECT target, source, name, key, "
@@ -87,6 +88,7 @@ comparison(const Sheet *sheet)
 	return format(
 		"WITH %s, %s, %s SELECT * FROM (SELECT line, problem, has_ids, id, target, copies, "
 		"  coalesce(s.reject_id, r.reject_id) AS reject_id, compared.*, "
+		"  CASE WHEN s.reject_id IS NULL THEN r.unread ELSE s.unread END AS unread, "
 		"  coalesce(s.state, r.state) IN ('open', 'fixed', 'provisional') AS is_open, "
 		"  CASE WHEN coalesce(s.state, r.state) <> 'written_off' THEN write_off END AS write_off "
 		"  FROM (SELECT *, count(*) OVER (PARTITION BY id) AS copies FROM lines) AS lines "

@@ -25,8 +25,9 @@ extern char *sheet_place(const Sheet *sheet, const char *line);
  * transaction.
  *
  * Of the line: line, problem, has_ids, id, copies (of that id), target, reject_id (that it now goes
- * by), is_open and write_off. Of the cell: name, value, is_guarded, is_remark, exported and whether
- * that failed, present and whether that fails, and is_anothers if another role has fixed it.
+ * by), is_open, write_off, and unread: the values that a fix must give along with its own. Of the
+ * cell: name, value, is_guarded, is_remark, exported and whether that failed, present and whether
+ * that fails, and is_anothers if another role has fixed it.
  */
 extern PGresult *sheet_compare(const Sheet *sheet, const char *scope);
 

@@ -57,7 +57,7 @@ clashes(const PGresult *cells, int row, CellState state)
 	       result_text(cells, row, "write_off") != NULL;
 }
 
-/* Adds a cell to the changes. */
+/* Adds a cell to the changes. Of equal keys, the server keeps the last. */
 static void
 add_change(Edit *edit, const char *name, const char *value)
 {
@@ -93,6 +93,8 @@ edit_of_line(const PGresult *cells, int first, bool as_typed)
 		             (state == CELL_DONE && result_is_true(cells, row, "is_open"));
 		if (clashes(cells, row, state))
 			edit.clash = name;
+		if (state == CELL_EDITED && edit.changes == NULL)
+			edit.changes = as_utf8(result_text(cells, row, "unread"));
 		if (state == CELL_EDITED)
 			add_change(&edit, name, result_text(cells, row, "value"));
 		else if (state == CELL_RESPELLED && edit.respelled++ == 0)

@@ -206,13 +206,21 @@ skip_value(const char **text)
 	return format("%.*s", (int) (end - start), start);
 }
 
-/* The first text that a message has in quotes, or NULL. */
+/* The last text that a message has in quotes before some place, or NULL. */
 static const char *
-first_quoted(const char *message)
+last_quoted(const char *message, const char *end)
 {
-	const char *quote = strstr(message, " \"");
+	const char *last = NULL;
 
-	return quote ? skip_value(&quote) : NULL;
+	for (const char *at = message; (at = strstr(at, " \"")) != NULL && at < end; at++)
+	{
+		const char *rest = at;
+		const char *quoted = skip_value(&rest);
+
+		last = quoted ? quoted : last;
+		at = quoted ? rest - 1 : at;
+	}
+	return last;
 }
 
 /* Adds the flag for the option that the rest starts with, and moves past that and its value. */
@@ -227,7 +235,7 @@ add_advice(Advice *advice, const char *message)
 		return false;
 	value = skip_value(&advice->rest);
 	if (value == NULL && flag->add == add_null_word)
-		value = first_quoted(message);
+		value = last_quoted(message, advice->rest);
 	if (flag->argument == NULL)
 		typed = format("--%s", flag->name);
 	else if (value != NULL)

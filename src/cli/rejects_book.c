@@ -27,9 +27,6 @@ static const struct
 
 /* clang-format off */
 
-/* The rejects that only wait for another row come after those that are at fault themselves. */
-#define CAUSES_FIRST "ORDER BY caused_by IS NOT NULL, reject_id"
-
 /*
  * The rejects of the source $1, its columns, and the cells that their errors blame. An error blames
  * the column that it names, or that fills the field that it names; or else any that has its value.
@@ -45,7 +42,8 @@ static const struct
 	"  WHERE paths.path = " FOLDED("split_part(part, '$', 1)") "), " \
 	"blame AS MATERIALIZED (SELECT n, name, place FROM named UNION ALL " \
 	"  SELECT n, name, place FROM f JOIN r USING (reject_id), jsonb_each_text(cells) AS cell, c " \
-	"  WHERE key = name AND btrim(cell.value) = nullif(btrim(f.value), '') " \
+	"  WHERE key = name AND (btrim(cell.value) = nullif(btrim(f.value), '') " \
+	"    OR strpos(message, ': the cell for \"' || name || '\" has ') > 0) " \
 	"  AND NOT EXISTS (SELECT FROM named WHERE named.n = f.n)) "
 
 static const char *const columns_query =

@@ -89,7 +89,7 @@ sheet_print(const char *scope, const char *run_id)
 	                           PARAMS(result_text(columns, 0, "headings")))));
 	execute("SET LOCAL enable_nestloop = off", NO_PARAMS);
 	table_stream(format("WITH r AS MATERIALIZED (%s), f AS MATERIALIZED (%s) "
-	                    "SELECT %s FROM r LEFT JOIN f USING (reject_id) ORDER BY reject_id",
+	                    "SELECT %s FROM r LEFT JOIN f USING (reject_id) " CAUSES_FIRST,
 	                    SHOWN_REJECTS, failures, csv_line(cells_of_reject())),
 	             PARAMS(scope, run_id, result_text(columns, 0, "names")), "", "\n");
 	PQclear(columns);

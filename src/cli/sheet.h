@@ -11,8 +11,13 @@
 	"SELECT * FROM winnow.rejects WHERE state IN ('open', 'fixed', 'provisional') AND " IN_SCOPE \
 	" AND ($2::bigint IS NULL OR run_id = $2)"
 
+/* The values of a workbook's row that has an error cell. It counts as malformed until it is fixed. */
+#define UNREAD_CELLS \
+	"CASE WHEN original ? '_line' AND reasons ~ '^line [0-9]+: the cell for ' " \
+	"THEN winnow.try_cast(original ->> '_raw', NULL::jsonb) END"
+
 /* The row that a fix edits. One that a rule added was never read. */
-#define EDITED_ROW "coalesce(original, transformed)"
+#define EDITED_ROW "coalesce(" UNREAD_CELLS ", original, transformed)"
 
 /*
  * Those rejects as a sheet shows them. The column "fixed" has the cells that are not as delivered,
@@ -21,11 +26,15 @@
 #define SHOWN_REJECTS \
 	"SELECT reject_id, caused_by, r.target, r.source, b.name AS file, reasons, " EDITED_ROW " AS cells, " \
 	"  CASE WHEN original IS NULL THEN 'added by a rule' ELSE row_number::text END AS row_number, " \
-	"  CASE WHEN original IS NULL THEN transformed::text WHEN original <> delivered THEN (" \
+	"  CASE WHEN original IS NULL THEN transformed::text " \
+	"    WHEN original ? '_line' THEN (" UNREAD_CELLS ")::text WHEN original <> delivered THEN (" \
 	"    SELECT jsonb_object_agg(key, value)::text FROM jsonb_each(original) " \
 	"    WHERE value IS DISTINCT FROM delivered -> key) END AS fixed, " \
-	"  CASE WHEN original ? '_line' THEN original ->> '_raw' END AS raw " \
+	"  CASE WHEN original ? '_line' AND " UNREAD_CELLS " IS NULL THEN original ->> '_raw' END AS raw " \
 	"FROM (" OPEN_REJECTS ") AS r LEFT JOIN winnow.batches AS b USING (batch_id)"
+
+/* The rejects that only wait for another row come after those that are at fault themselves. */
+#define CAUSES_FIRST "ORDER BY caused_by IS NOT NULL, reject_id"
 
 /* A sheet's own columns. In CSV, the row's come between the two groups. */
 #define OWN_BEFORE "ARRAY['_reject_id', '_source', '_file', '_row_number', '_fixed', '_reasons']"

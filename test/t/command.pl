@@ -144,7 +144,7 @@ like(winnow(qw(load beer), \"${head}13,Dunkel,\n")->{err}, qr/error: .*(follow|d
 like(winnow(qw(load beer), \"$head$piece")->{out}, qr/1 read, 1 loaded/, 'but gzip data may come in pieces');
 like(winnow(qw(load beer), map { save($_, "id,name,brewed\n14,Alt,\n") } qw(one.csv two.csv))->{err}, qr/"two.csv" has the same bytes/,
 	'a copy among the files is refused');
-is(winnow(qw(load beer --mode merge), \'{"id": 1, "name": "Pilsner"}')->{code}, 0, 'the standard input loads, here as JSON');
+is(winnow(qw(load beer --mode merge --absent keep), \'{"id": 1, "name": "Pilsner"}')->{code}, 0, 'the standard input loads, here as JSON');
 is(winnow(qw(load beer - --mode replace), \"id,name,brewed\n8,Stout,\n")->{code}, 0, '--mode replace is accepted');
 winnow(qw(load beer), \"id,name,brewed\n9,Porter,\n");
 is(rows('beer'), '(8,Stout,) (9,Porter,)', 'and holds for that load only');

@@ -80,7 +80,9 @@ write_book($book, 'note.xlsx');
 run_winnow("id,price,day\nx,1.10,2031-01-02\n", qw(load saved));
 append_to_file('saved.csv', winnow(qw(rejects saved))->{out} =~ s/,x,/,1,/r =~ s/^\xef\xbb\xbf//r);
 
-save_with_calc(qw(edited.xlsx note.xlsx saved.csv));
+append_to_file('orders.csv', "Order No,Day,Price,Note\n1,2031-01-14,1.5,a\n2,2031-01-02,=1/0,b\n3,2031-03-04,=1/0,c\n");
+
+save_with_calc(qw(edited.xlsx note.xlsx saved.csv orders.csv));
 
 my $fix = winnow(qw(fix edited.xlsx));
 like($fix->{out}, qr/^3 fixed, 1 written off, 1 mapped\n/, 'fixes, write-offs and map entries come back from LibreOffice');
@@ -95,6 +97,17 @@ is(sql("SELECT string_agg(DISTINCT column_name, ' ') FROM winnow.corrections WHE
 is(sql("SELECT md5(string_agg(body, '|' ORDER BY id)) FROM note"), $delivered, 'and each loads as it was delivered');
 winnow(qw(fix saved.xlsx));
 is(rows('saved'), '(1,1.10,2031-01-02)', 'a CSV sheet may be saved as a workbook, and what that respells stays');
+
+# From a workbook to a table, with cells that hold errors.
+like(winnow(qw(load --create orders orders.xlsx))->{out}, qr/price +numeric.*1 loaded, 2 rejected.*--nulls '#DIV\/0!'/s, 'a workbook makes a table');
+$book = book_of('orders');
+is(join(' ', @{ (rows_of($book, 'orders.file'))[0] }{qw(Day Price Note)}), '2031-01-02 #DIV/0! b', 'a row with an error cell shows all its values');
+ok(cell_colour($book, 'orders.file', 2, 'Price'), 'and that cell is coloured');
+type_into($book, 'orders.file', 2, Price => 'dear');
+like(winnow('fix', write_book($book, 'orders.xlsx'))->{out}, qr/^1 fixed/, 'such a row that is left alone is not fixed');
+type_into($book, 'orders.file', 2, Price => '7');
+winnow('fix', write_book($book, 'orders.xlsx'));
+is(rows('orders'), '(1,2031-01-14,1.5,a) (2,2031-01-02,7,b)', 'one that is corrected keeps its other values');
 
 # What is typed is meant.
 run_winnow("id,price,day\ny,1.10,\n", qw(load saved));
