@@ -11,6 +11,7 @@
 #include "run/watermark.h"
 #include "run/fed.h"
 #include "run/input_load.h"
+#include "run/layout_change.h"
 #include "run/pass/marks.h"
 #include "run/capture/capture.h"
 #include "run/correction/whole_delivery.h"
@@ -172,6 +173,19 @@ run_here(void *arg)
 	spool_free(input->pushed);
 }
 
+static void
+log_layout_change(const Input *input, Run *run)
+{
+	const ErrorData *change = layout_note(input->source, input->intake->layout);
+
+	if (change != NULL)
+		run_log(run, "notice",
+		        &(LogPlace){.target = input->record.target,
+		                    .source = input->record.source,
+		                    .batch_id = input->record.batch_id},
+		        change);
+}
+
 /* Runs an input. */
 void
 input_run(Input *input, bool inputs_remain)
@@ -193,6 +207,7 @@ input_run(Input *input, bool inputs_remain)
 	else
 		try_cast_within(input->source->options, run_here, &(Turn){input, inputs_remain});
 	evidence_end(input);
+	log_layout_change(input, input->unit->run);
 
 	/* The push has the time that no rule took: reading, checking and writing. */
 	push = input->plan->push.step;
