@@ -46,6 +46,8 @@ pass_begin(const PassPlan *plan, Feed *feed, RowForms *rows, FindingSink *sink)
 	               .sink = sink,
 	               .snapshot = RegisterSnapshot(GetActiveSnapshot()),
 	               .may_start = plan->nworkers > 0 && plan->only == 0};
+	if (plan->transform.errors != NULL)
+		plan->transform.errors->sink = sink;
 	transform_begin(&plan->transform);
 	return pass;
 }

@@ -95,6 +95,37 @@ looks_up_moved(const RulePlan *plan, const RowView *view)
 	return false;
 }
 
+static void
+refuse_on_error(const char *what, const char *why)
+{
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+	        errmsg("%s cannot reject a row on an error, because %s", what, why),
+	        errhint("Use winnow.try_cast or a filter in it, and on_error => 'fail'."));
+}
+
+/* SQL does not say which row an error is for, so such a barrier must be able to run row by row. */
+static void
+plan_alone(const Workbench *bench, PlannedRule *planned)
+{
+	const char *why = planned->barrier;
+
+	if (planned->generated)
+		planned->alone = row_rule_compile_unproven(bench, planned->rule, &why);
+	if (planned->alone == NULL || planned->is_cross_row)
+		refuse_on_error(rule_label(planned->rule),
+		                why ? why : "its view reads other rows of the stage table");
+	planned->unread = NULL;
+}
+
+static void
+allow_errors(RulePlan *plan)
+{
+	if (plan->errors != NULL)
+		return;
+	plan->errors = palloc0(sizeof(RowErrors));
+	plan->errors->rows = rowset_create();
+}
+
 /* Compiles a rule for a pass if it can be, and otherwise notes why not. */
 static void
 compile_rule(const RulePlan *plan, const Workbench *bench, PlannedRule *planned)
@@ -122,6 +153,8 @@ compile_rule(const RulePlan *plan, const Workbench *bench, PlannedRule *planned)
 	}
 	if (rule->source != NULL && planned->local == NULL)
 		plan_barrier(plan, bench, planned);
+	if (rule->on_error == ON_ERROR_REJECT && planned->local == NULL)
+		plan_alone(bench, planned);
 }
 
 /* The same under the rule's own search path, which is usually its source's. */
@@ -193,6 +226,8 @@ plan_rules(const Workbench *bench, const List *rules, const List *skip, MemoryCo
 		place_leave();
 		if (planned->local != NULL)
 			keep_in_leader(plan, planned->local->view);
+		if (rule->on_error == ON_ERROR_REJECT)
+			allow_errors(plan);
 		planned->step->pass = planned->local ? next_pass(plan) : 0;
 		plan->rules = lappend(plan->rules, planned);
 		plan->has_own_procedures = plan->has_own_procedures || !planned->generated;
@@ -200,18 +235,38 @@ plan_rules(const Workbench *bench, const List *rules, const List *skip, MemoryCo
 	return plan;
 }
 
-/* Plans the push. */
+/* The push view's column for each field. */
+static List *
+push_outputs(Oid view, TupleDesc fields)
+{
+	List *outputs = NIL;
+
+	for (int i = 0; i < fields->natts; i++)
+		outputs = lappend_int(outputs, get_attnum(view, desc_name(fields, i)) - 1);
+	return outputs;
+}
+
+void
+plan_guarded_push(RulePlan *plan, const Workbench *bench, TupleDesc fields, bool fields_reject)
+{
+	Oid view = relation_find(source_push_view(bench->source), AccessShareLock);
+	RowView *compiled = push_compile_unproven(bench, view, push_outputs(view, fields));
+
+	allow_errors(plan);
+	if (compiled->barrier == NULL)
+		plan->guarded_view = compiled;
+	else if (fields_reject)
+		refuse_on_error(psprintf("the push of source \"%s\"", bench->source->scope),
+		                compiled->barrier);
+}
+
 void
 plan_push(RulePlan *plan, const Workbench *bench, TupleDesc fields,
           const char *why_checks_see_tables, MemoryContext steps)
 {
 	Oid view = relation_find(source_push_view(bench->source), AccessShareLock);
-	List *outputs = NIL;
-	RowView *compiled;
+	RowView *compiled = push_compile(bench, view, push_outputs(view, fields));
 
-	for (int i = 0; i < fields->natts; i++)
-		outputs = lappend_int(outputs, get_attnum(view, desc_name(fields, i)) - 1);
-	compiled = push_compile(bench, view, outputs);
 	plan->push.step = add_step(plan, steps, NULL);
 	if (!fuse_rules)
 		plan->push.barrier = "winnow.fuse is off";

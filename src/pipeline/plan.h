@@ -14,6 +14,7 @@ typedef struct PlannedRule
 	const Rule *rule; /* NULL for the push */
 	bool generated;   /* its procedure is */
 	RowRule *local;   /* NULL for a barrier */
+	RowRule *alone;   /* a barrier that rejects rows on errors, and so runs row by row */
 	const char *barrier;
 	bool is_merged; /* a barrier whose view is merged into the next pass; others change the stage */
 	Bitmapset *unread; /* the stage columns that such a view does not need */
@@ -32,6 +33,10 @@ typedef struct RulePlan
 	List *audits;            /* of the source, or of the target */
 	PlannedRule push;
 	RowView *push_view; /* NULL if the push is a barrier */
+
+	/* Both are NULL unless a rule or a field has on_error => 'reject'. */
+	RowErrors *errors;
+	RowView *guarded_view; /* the push, to run on the final stage table */
 } RulePlan;
 
 /* Steps are made in the given memory context, as they outlive the plan. */
@@ -41,6 +46,10 @@ extern RulePlan *plan_rules(const Workbench *bench, const List *rules, const Lis
 /* Adds the push. why_checks_see_tables is the judge's answer. */
 extern void plan_push(RulePlan *plan, const Workbench *bench, TupleDesc fields,
                       const char *why_checks_see_tables, MemoryContext steps);
+
+/* After that, where a rule or a field rejects rows on errors. It raises if a field cannot. */
+extern void plan_guarded_push(RulePlan *plan, const Workbench *bench, TupleDesc fields,
+                              bool fields_reject);
 
 /* Ends a rule's step, and puts what it did in the counts as its recon type allows. */
 extern void plan_account(PlannedRule *planned, Effect effect, Counts *counts);

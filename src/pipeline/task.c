@@ -182,8 +182,9 @@ write_finding(FindingSink *sink, const Finding *finding)
 	message_put_string(task, finding->message);
 }
 
+/* Passes the findings on and, given a set, adds their rows to it. */
 static void
-read_findings(Message *task, FindingSink *sink)
+read_findings(Message *task, FindingSink *sink, RowSet *rows)
 {
 	for (;;)
 	{
@@ -200,6 +201,8 @@ read_findings(Message *task, FindingSink *sink)
 		finding.value = message_get_string(task);
 		finding.message = message_get_string(task);
 		sink->add(sink, &finding);
+		if (rows != NULL)
+			rowset_add(rows, finding.row_number);
 	}
 }
 
@@ -232,6 +235,8 @@ answer_rule(const Worker *worker, int n)
 	planned->deadline.spent = 0;
 	worker->chunks.before->nrows = worker->chunks.after->nrows = 0;
 	transform_rules(&worker->transform, n, n + 1, worker->rows.staged, true);
+	if (planned->rule->on_error == ON_ERROR_REJECT)
+		message_put(worker->task, &(int64){0}, sizeof(int64));
 	message_put(worker->task, &(RuleOutcome){planned->local->effect, planned->deadline.spent},
 	            sizeof(RuleOutcome));
 	if (planned->observer == NULL)
@@ -241,10 +246,12 @@ answer_rule(const Worker *worker, int n)
 }
 
 static void
-read_rule(Message *task, PlannedRule *planned, const TaskChunks *chunks)
+read_rule(Message *task, PlannedRule *planned, const TaskChunks *chunks, const RowErrors *errors)
 {
 	RuleOutcome outcome;
 
+	if (planned->rule->on_error == ON_ERROR_REJECT)
+		read_findings(task, errors->sink, errors->rows);
 	message_get(task, &outcome, sizeof(RuleOutcome));
 	planned->local->effect.changed += outcome.effect.changed;
 	planned->local->effect.vanished += outcome.effect.vanished;
@@ -285,10 +292,10 @@ task_read_answer(Message *task, const WorkerShare *share, const TaskChunks *chun
                  const RowForms *rows, FindingSink *sink)
 {
 	for (int i = 0; i < share->nrules; i++)
-		read_rule(task, list_nth(share->transform->rules, i), chunks);
+		read_rule(task, list_nth(share->transform->rules, i), chunks, share->transform->errors);
 	if (share->pushes)
 	{
-		read_findings(task, sink);
+		read_findings(task, sink, NULL);
 		message_get_chunk(task, rows->pushed);
 		message_get_chunk(task, rows->typed);
 	}
@@ -386,6 +393,9 @@ prepare(Message *setup)
 	signature = message_get_string(setup);
 	if (pushes)
 		prepare_push(worker, plan, setup);
+	worker->transform.errors = plan->errors;
+	if (plan->errors != NULL)
+		plan->errors->sink = &worker->sink;
 	if (strcmp(signature, signature_of(&worker->transform, pushes)) != 0)
 		elog(ERROR, "the leader has other columns");
 	transform_begin(&worker->transform);

@@ -18,7 +18,7 @@ Push *
 push_create(RulePlan *plan, const Workbench *bench, const List *skip, LOCKMODE lock,
             MemoryContext steps)
 {
-	Push *push = palloc(sizeof(Push));
+	Push *push = palloc0(sizeof(Push));
 
 	push->skipped_checks = skip;
 	push->binding = binding_create(bench->source, lock);
@@ -29,6 +29,10 @@ push_create(RulePlan *plan, const Workbench *bench, const List *skip, LOCKMODE l
 	push->checks = set_checks_create(push->binding, push->judge);
 	push->context = CreateStandaloneExprContext();
 	plan_push(plan, bench, push->binding->fields, judge_why_not_local(push->judge), steps);
+	if (plan->errors == NULL && !mappings_reject_errors(push->mappings))
+		return push;
+	plan_guarded_push(plan, bench, push->binding->fields, mappings_reject_errors(push->mappings));
+	push->guarded = guarded_push_create(bench, push->binding, push->mappings);
 	return push;
 }
 
@@ -36,6 +40,8 @@ void
 push_check(const Push *push, const Chunk *pushed, Chunk *typed, FindingSink *sink)
 {
 	place_enter("rule", "push");
+	if (push->guarded != NULL)
+		sink = guarded_push_filter(push->guarded, sink);
 	judge_chunk(push->judge, pushed, typed, unmapped_judge(push->value_maps, pushed, sink));
 }
 
@@ -81,7 +87,7 @@ transform_rules(const Transform *transform, int first, int end, Chunk *staged, b
 		chunk_compact(staged);
 		observer_chunk_begin(observer, staged);
 		deadline_start(&planned->deadline);
-		row_rule_apply(planned->local, transform->bench, staged);
+		row_rule_apply(planned->local, transform->bench, staged, transform->errors);
 		deadline_stop(&planned->deadline);
 		observer_chunk_end(observer, staged);
 	}
@@ -92,7 +98,11 @@ void
 transform_push(const Transform *transform, const RowForms *rows, FindingSink *sink)
 {
 	place_enter("rule", "push");
-	push_rows(transform->view, transform->push->context, rows->staged, rows->pushed);
+	if (transform->push->guarded != NULL)
+		guarded_push_rows(transform->push->guarded, transform->view, transform->errors,
+		                  rows->staged, rows->pushed);
+	else
+		push_rows(transform->view, transform->push->context, rows->staged, rows->pushed);
 	push_check(transform->push, rows->pushed, rows->typed, sink);
 	place_leave();
 }

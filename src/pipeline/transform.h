@@ -6,6 +6,7 @@
 #define WINNOW_TRANSFORM_H
 
 #include "check/set_check.h"
+#include "pipeline/guarded_push.h"
 #include "pipeline/plan.h"
 
 /* What turns stage rows into rows of the target, and checks each. */
@@ -18,15 +19,17 @@ typedef struct Push
 	Judge *judge;
 	SetChecks *checks;
 	ExprContext *context;
+	GuardedPush *guarded; /* NULL unless a rule or a field rejects rows on errors */
 } Push;
 
 typedef struct Transform
 {
 	Workbench *bench;
-	const List *rules;   /* of PlannedRule */
-	RowView *view; /* the push view, or NULL if the transform ends with the rules */
+	const List *rules; /* of PlannedRule */
+	RowView *view;     /* the push view, or NULL if the transform ends with the rules */
 	const Push *push;
 	const Bitmapset *unstaged; /* columns that the stage table can do without until the next pass */
+	RowErrors *errors;         /* the plan's */
 } Transform;
 
 /* A chunk's rows in the forms that they take. Each form has the same rows as the last, or fewer. */

@@ -3,14 +3,24 @@
 
 #include "miscadmin.h"
 #include "utils/datum.h"
-#include "utils/snapmgr.h"
 
 #include "ledger/place.h"
 #include "rule/row_rule.h"
 
-/* Compiles a rule for the pass. */
-RowRule *
-row_rule_compile(const Workbench *bench, const Rule *rule, const char **barrier)
+/* A rule's work on one chunk. */
+typedef struct Applying
+{
+	RowRule *rule;
+	Chunk *chunk;
+	const RowErrors *errors;
+	int kept; /* by a rule that removes rows */
+} Applying;
+
+typedef RowView *(*ViewCompiler)(const Workbench *bench, Oid view, const List *outputs);
+
+static RowRule *
+compile_rule(const Workbench *bench, const Rule *rule, ViewCompiler compile_view,
+             const char **barrier)
 {
 	const RuleShape *shape = rule_shape(rule);
 	int count = list_length(shape->written);
@@ -20,7 +30,7 @@ row_rule_compile(const Workbench *bench, const Rule *rule, const char **barrier)
 	*barrier = "it adds rows";
 	if (rule->type == RULE_INSERT)
 		return NULL;
-	view = row_view_compile_for_pass(bench, shape->view, shape->written_from);
+	view = compile_view(bench, shape->view, shape->written_from);
 	*barrier = view->barrier ? view->barrier : spelling_barrier(bench, rule);
 	if (*barrier != NULL)
 		return NULL;
@@ -42,21 +52,16 @@ row_rule_compile(const Workbench *bench, const Rule *rule, const char **barrier)
 	return compiled;
 }
 
-/* Gives a chunk's work the view's snapshot, which users' functions read under too. */
-static void
-enter_view(const RowView *view)
+RowRule *
+row_rule_compile(const Workbench *bench, const Rule *rule, const char **barrier)
 {
-	if (!view->needs_snapshot)
-		return;
-	row_view_begin(unconstify(RowView *, view));
-	PushActiveSnapshot(view->snapshot);
+	return compile_rule(bench, rule, row_view_compile_for_pass, barrier);
 }
 
-static void
-leave_view(const RowView *view)
+RowRule *
+row_rule_compile_unproven(const Workbench *bench, const Rule *rule, const char **barrier)
 {
-	if (view->needs_snapshot)
-		PopActiveSnapshot();
+	return compile_rule(bench, rule, row_view_compile_unproven, barrier);
 }
 
 static inline Datum
@@ -136,57 +141,80 @@ update_row(RowRule *rule, Chunk *chunk, int row)
 	return changed;
 }
 
-/* Returns how many rows are left, for a rule that removes some. */
-static int
-apply_to_rows(RowRule *rule, Chunk *chunk)
+static inline void
+keep_row(Applying *applying, int row)
 {
-	RuleType type = rule->rule->type;
+	if (applying->rule->rule->type != RULE_UPDATE)
+		chunk_copy_row(applying->chunk, applying->kept++, applying->chunk, row);
+}
+
+static inline void
+apply_to_row(void *arg, int row)
+{
+	Applying *applying = arg;
+	RowRule *rule = applying->rule;
 	const RowView *view = rule->view;
-	int kept = 0;
+	Chunk *chunk = applying->chunk;
 
-	for (int row = 0; row < chunk->nrows; row++)
-	{
-		bool selected;
+	CHECK_FOR_INTERRUPTS();
+	current_place.row = chunk_row_number(chunk, row);
+	rule->context->ecxt_scantuple = chunk_slot(chunk, row);
+	if ((applying->errors != NULL && rowset_has(applying->errors->rows, current_place.row)) ||
+	    !ExecQual(view->filter, rule->context) ||
+	    (view->lookups != NULL && !lookups_first(view->lookups, rule->context)))
+		keep_row(applying, row);
+	else if (rule->rule->type == RULE_UPDATE)
+		rule->effect.changed += update_row(rule, chunk, row);
+	else if (rule->rule->type == RULE_MOVE)
+		mover_put(rule->mover, chunk_values(chunk, row), chunk_nulls(chunk, row));
+}
 
-		CHECK_FOR_INTERRUPTS();
-		current_place.row = chunk_row_number(chunk, row);
-		rule->context->ecxt_scantuple = chunk_slot(chunk, row);
-		selected = ExecQual(view->filter, rule->context) &&
-		           (view->lookups == NULL || lookups_first(view->lookups, rule->context));
-		if (type == RULE_UPDATE)
-			rule->effect.changed += selected && update_row(rule, chunk, row);
-		else if (!selected)
-			chunk_copy_row(chunk, kept++, chunk, row);
-		else if (type == RULE_MOVE)
-			mover_put(rule->mover, chunk_values(chunk, row), chunk_nulls(chunk, row));
-	}
-	return kept;
+/* The row stays as the rule found it. */
+static bool
+reject_row(void *arg, int row, const ErrorData *error)
+{
+	Applying *applying = arg;
+	const RowErrors *errors = applying->errors;
+	const char *name = applying->rule->rule->name;
+	int64 number = chunk_row_number(applying->chunk, row);
+
+	rowset_add(errors->rows, number);
+	errors->sink->add(errors->sink,
+	                  &(Finding){number, SEVERITY_ERROR, name, NULL, KIND_RULE, NULL, NULL,
+	                             psprintf("rule \"%s\": %s", name, error->message)});
+	keep_row(applying, row);
+	return true;
 }
 
 /* Applies a rule to each row of a chunk. The rows that it removes leave the chunk. */
 void
-row_rule_apply(RowRule *rule, Workbench *bench, Chunk *chunk)
+row_rule_apply(RowRule *rule, Workbench *bench, Chunk *chunk, const RowErrors *errors)
 {
+	Applying applying = {rule, chunk, errors, 0};
 	Persona persona = {0};
 	MemoryContext caller;
-	int kept;
 
 	if (rule->search_path != NULL)
 		persona = persona_enter_path(rule->search_path);
 	if (rule->rule->type == RULE_MOVE && rule->mover == NULL)
 		rule->mover = mover_create(bench, rule->rule, bench->columns);
-	enter_view(rule->view);
+	row_view_enter(rule->view);
 	caller = MemoryContextSwitchTo(rule->context->ecxt_per_tuple_memory);
-	kept = apply_to_rows(rule, chunk);
+	if (rule->rule->on_error == ON_ERROR_REJECT)
+		row_view_guard(rule->view, &(GuardedSteps){apply_to_row, reject_row, &applying},
+		               chunk->nrows);
+	else
+		for (int row = 0; row < chunk->nrows; row++)
+			apply_to_row(&applying, row);
 	MemoryContextSwitchTo(caller);
 	ResetExprContext(rule->context);
-	leave_view(rule->view);
+	row_view_leave(rule->view);
 	if (rule->search_path != NULL)
 		persona_leave(persona);
 	if (rule->rule->type != RULE_UPDATE)
 	{
-		rule->effect.vanished += chunk->nrows - kept;
-		chunk->nrows = kept;
+		rule->effect.vanished += chunk->nrows - applying.kept;
+		chunk->nrows = applying.kept;
 	}
 }
 
@@ -199,15 +227,25 @@ row_rule_finish(RowRule *rule)
 		mover_finish(rule->mover);
 }
 
-RowView *
-push_compile(const Workbench *bench, Oid view, const List *outputs)
+static RowView *
+require_every_row(RowView *push)
 {
-	RowView *push = row_view_compile_for_pass(bench, view, outputs);
-
 	if (push->barrier == NULL &&
 	    (push->filter != NULL || (push->lookups != NULL && lookups_select_rows(push->lookups))))
 		push->barrier = "its view has a condition";
 	return push;
+}
+
+RowView *
+push_compile(const Workbench *bench, Oid view, const List *outputs)
+{
+	return require_every_row(row_view_compile_for_pass(bench, view, outputs));
+}
+
+RowView *
+push_compile_unproven(const Workbench *bench, Oid view, const List *outputs)
+{
+	return require_every_row(row_view_compile_unproven(bench, view, outputs));
 }
 
 /* Computes the push view's rows. */
@@ -216,7 +254,7 @@ push_rows(const RowView *push, ExprContext *context, const Chunk *staged, Chunk 
 {
 	MemoryContext caller;
 
-	enter_view(push);
+	row_view_enter(push);
 	caller = MemoryContextSwitchTo(pushed->memory);
 	chunk_reset(pushed);
 	for (int row = 0; row < staged->nrows; row++)
@@ -232,5 +270,5 @@ push_rows(const RowView *push, ExprContext *context, const Chunk *staged, Chunk 
 	}
 	pushed->nrows = staged->nrows;
 	MemoryContextSwitchTo(caller);
-	leave_view(push);
+	row_view_leave(push);
 }

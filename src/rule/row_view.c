@@ -25,6 +25,7 @@ typedef struct Reading
 	Query *query;
 	int stage_index;
 	const char *barrier;
+	bool needs_no_proof;
 } Reading;
 
 /* Why a query reads more than one row of one table, or NULL. */
@@ -130,7 +131,8 @@ compile(const Workbench *bench, Reading reading, const List *outputs, int row_nu
 	if (view->barrier != NULL)
 		return view;
 	verdict = palloc(sizeof(Verdict));
-	*verdict = (Verdict){.is_portable = true};
+	*verdict =
+		(Verdict){.needs_no_proof = reading.needs_no_proof, .is_portable = !reading.needs_no_proof};
 	lookups = lookups_create(bench, reading.query, reading.stage_index, verdict);
 	view->filter = lookups_compile_from(lookups);
 	if (row_number >= 0 && !keeps_row_number(bench, &reading, lookups, row_number) &&
@@ -177,6 +179,34 @@ row_view_compile_for_pass(const Workbench *bench, Oid view, const List *outputs)
 
 	compiled->needs_snapshot = compiled->lookups != NULL || compiled->calls_user_code;
 	return compiled;
+}
+
+RowView *
+row_view_compile_unproven(const Workbench *bench, Oid view, const List *outputs)
+{
+	Reading reading = read_view(bench, view);
+	RowView *compiled;
+
+	reading.needs_no_proof = true;
+	compiled = compile(bench, reading, outputs, get_attnum(view, ROW_NUMBER) - 1);
+	compiled->is_unproven = compiled->needs_snapshot = true;
+	return compiled;
+}
+
+void
+row_view_enter(const RowView *view)
+{
+	if (!view->needs_snapshot)
+		return;
+	row_view_begin(unconstify(RowView *, view));
+	PushActiveSnapshot(view->snapshot);
+}
+
+void
+row_view_leave(const RowView *view)
+{
+	if (view->needs_snapshot)
+		PopActiveSnapshot();
 }
 
 void

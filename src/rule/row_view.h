@@ -18,6 +18,7 @@ typedef struct RowView
 	ExprState **outputs; /* NULL for one that is just a stage column */
 	int *copies;         /* that column */
 
+	bool is_unproven;
 	bool needs_snapshot;
 	Snapshot snapshot; /* during a pass */
 	ResourceOwner owner;
@@ -25,6 +26,9 @@ typedef struct RowView
 
 /* For a view with the stage's _row. The outputs are columns of the view, counted from 0. */
 extern RowView *row_view_compile_for_pass(const Workbench *bench, Oid view, const List *outputs);
+
+/* The same, whatever it calls and reads. It must run while the stage and the target stand still. */
+extern RowView *row_view_compile_unproven(const Workbench *bench, Oid view, const List *outputs);
 
 /* The same without joins and subqueries, so that the expressions can be evaluated at any time. */
 extern RowView *row_view_compile(const Workbench *bench, Oid view, const List *outputs);
@@ -38,6 +42,10 @@ extern RowView *row_view_compile_unnumbered(const Workbench *bench, Oid view, co
  */
 extern void row_view_begin(RowView *view);
 extern void row_view_end(RowView *view);
+
+/* Around a chunk's work. Users' functions read under the view's snapshot too. */
+extern void row_view_enter(const RowView *view);
+extern void row_view_leave(const RowView *view);
 
 /* The stage columns that some of a view's columns read, as positions in bench->columns. */
 extern Bitmapset *view_columns_read(const Workbench *bench, Oid view, const List *outputs);

@@ -199,6 +199,16 @@ lookups_begin(Lookups *lookups, Snapshot snapshot)
 }
 
 void
+lookups_recover(Lookups *lookups)
+{
+	ListCell *cell;
+
+	foreach (cell, lookups->matches)
+		if (((Match *) lfirst(cell))->table != NULL)
+			lookup_table_recover(((Match *) lfirst(cell))->table);
+}
+
+void
 lookups_end(Lookups *lookups)
 {
 	ListCell *cell;

@@ -35,6 +35,9 @@ extern bool lookups_select_rows(const Lookups *lookups);
 extern void lookups_begin(Lookups *lookups, Snapshot snapshot);
 extern void lookups_end(Lookups *lookups);
 
+/* Lets the evaluation go on, after an error that a subtransaction has caught. */
+extern void lookups_recover(Lookups *lookups);
+
 /* Find the first result for the context's scan row, and each further one. */
 extern bool lookups_first(Lookups *lookups, ExprContext *context);
 extern bool lookups_next(Lookups *lookups, ExprContext *context);

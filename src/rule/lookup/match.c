@@ -112,7 +112,7 @@ plan_expression(Lookups *lookups, Node *expression)
 {
 	expression = tree_replace(expand_subqueries(expression, lookups), unbind_stage, lookups);
 	expression = (Node *) expression_planner((Expr *) expression);
-	lookups_refuse(lookups, expression_why_barrier(expression));
+	lookups_doubt(lookups, expression_why_barrier(expression));
 	convert_saop_to_hashed_saop(expression);
 	return expression;
 }

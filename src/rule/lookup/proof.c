@@ -38,9 +38,9 @@ prove_table(Proof *proof, Oid relid)
 	const Workbench *bench = lookups->bench;
 
 	if (relid == bench->stage || relid == bench->source->whole_stage)
-		lookups_refuse(lookups, "its view reads other rows of the stage table");
+		lookups_doubt(lookups, "its view reads other rows of the stage table");
 	else if (is_in_target(bench, relid))
-		lookups_refuse(lookups, "its view reads the target");
+		lookups_doubt(lookups, "its view reads the target");
 	*(citus_is_reference_table(relid) ? &proof->reads_citus : &proof->reads_local) = true;
 	if (proof->reads_local && (proof->reads_citus || citus_has_table(relid)))
 		lookups_refuse(
@@ -66,7 +66,7 @@ prove_entry(Proof *proof, const RangeTblEntry *entry)
 static bool
 prove_function(Oid function, void *proof)
 {
-	lookups_refuse(((const Proof *) proof)->lookups, function_why_barrier(function));
+	lookups_doubt(((const Proof *) proof)->lookups, function_why_barrier(function));
 	return false;
 }
 
@@ -92,7 +92,7 @@ prove_node(Node *node, void *arg)
 	}
 	/* A domain's constraints may call anything. */
 	if (IsA(node, CoerceToDomain))
-		lookups_refuse(proof->lookups, "it has a kind of expression that only SQL can run");
+		lookups_doubt(proof->lookups, "it has a kind of expression that only SQL can run");
 	check_functions_in_node(node, prove_function, arg);
 	return expression_tree_walker(node, prove_node, arg);
 }

@@ -79,6 +79,14 @@ lookups_refuse(const Lookups *lookups, const char *why)
 		lookups->verdict->barrier = why;
 }
 
+/* Notes a reason why the view might see, or do, more than a pass allows. */
+static inline void
+lookups_doubt(const Lookups *lookups, const char *why)
+{
+	if (!lookups->verdict->needs_no_proof)
+		lookups_refuse(lookups, why);
+}
+
 /* evaluate.c: sets the steps that evaluate parameters. */
 extern void evaluate_parameters_by(Lookups *lookups);
 

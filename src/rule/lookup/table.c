@@ -61,6 +61,8 @@ struct LookupTable
 	PlannedStmt *probe;
 	QueryDesc *executor; /* of the probe; it stays open, and keeps its own hashed subplans */
 	ParamListInfo parameters;
+	ResourceOwner probe_owner;
+	bool is_probing;
 	bool is_remote;
 
 	/* A memo's rows are the query's, then their keys, then false for a mark that there are none. */
@@ -225,18 +227,35 @@ end_executor(QueryDesc *executor)
 	FreeQueryDesc(executor);
 }
 
-/* Closes the probe's executor, and frees the rows. */
+/* An executor that has raised an error cannot be ended, so its own owner lets go of what it holds.
+ */
+static void
+stop_probing(LookupTable *table)
+{
+	ResourceOwner caller = CurrentResourceOwner;
+
+	if (table->probe_owner == NULL)
+		return;
+	CurrentResourceOwner = table->probe_owner;
+	if (table->executor != NULL && !table->is_probing)
+		end_executor(table->executor);
+	else if (table->executor != NULL)
+		MemoryContextDelete(table->executor->estate->es_query_cxt);
+	CurrentResourceOwner = caller;
+	ResourceOwnerRelease(table->probe_owner, RESOURCE_RELEASE_BEFORE_LOCKS, false, false);
+	ResourceOwnerRelease(table->probe_owner, RESOURCE_RELEASE_LOCKS, true, false);
+	ResourceOwnerRelease(table->probe_owner, RESOURCE_RELEASE_AFTER_LOCKS, false, false);
+	ResourceOwnerDelete(table->probe_owner);
+	table->probe_owner = NULL;
+	table->executor = NULL;
+	table->is_probing = false;
+}
+
 static void
 forget(LookupTable *table)
 {
-	ResourceOwner owner = CurrentResourceOwner;
-
-	CurrentResourceOwner = table->owner;
-	if (table->executor != NULL)
-		end_executor(table->executor);
-	CurrentResourceOwner = owner;
+	stop_probing(table);
 	row_hash_free(table->rows);
-	table->executor = NULL;
 	table->rows = NULL;
 }
 
@@ -367,7 +386,10 @@ probe(LookupTable *table)
 		table->parameters->params[i].value = table->sought[i];
 		table->parameters->params[i].isnull = table->sought_nulls[i];
 	}
-	CurrentResourceOwner = table->owner;
+	if (table->probe_owner == NULL)
+		table->probe_owner = ResourceOwnerCreate(table->owner, "winnow probe");
+	CurrentResourceOwner = table->probe_owner;
+	table->is_probing = true;
 	PushActiveSnapshot(table->snapshot);
 	table->receiver.receiveSlot = receive_probed;
 	if (table->probe == NULL)
@@ -380,14 +402,12 @@ probe(LookupTable *table)
 	if (table->executor->estate->es_processed == 0)
 		receive_probed(NULL, &table->receiver);
 	row_hash_finish(table->rows);
+	PopActiveSnapshot();
+	table->is_probing = false;
+	CurrentResourceOwner = owner;
 	/* Citus does not send a query again when its executor is rewound. */
 	if (table->is_remote)
-	{
-		end_executor(table->executor);
-		table->executor = NULL;
-	}
-	PopActiveSnapshot();
-	CurrentResourceOwner = owner;
+		stop_probing(table);
 	MemoryContextSwitchTo(caller);
 	table->seconds_left -= clock_seconds() - started;
 }
@@ -481,6 +501,16 @@ lookup_table_next(LookupTable *table)
 	if (table->is_exhausted)
 		return NULL;
 	return row != NULL ? row : next_match(table);
+}
+
+/* The rollback has closed any remote cursor. A probe that failed has left half an answer. */
+void
+lookup_table_recover(LookupTable *table)
+{
+	if (table->is_probing)
+		forget(table);
+	else
+		stop_probing(table);
 }
 
 void

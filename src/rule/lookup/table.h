@@ -34,6 +34,9 @@ extern LookupTable *lookup_table_open(const LookupQuery *query, Snapshot snapsho
 extern void lookup_table_seek(LookupTable *table, const Datum *keys, const bool *nulls);
 extern TupleTableSlot *lookup_table_next(LookupTable *table);
 
+/* Call this once a subtransaction in which it was used has been rolled back. */
+extern void lookup_table_recover(LookupTable *table);
+
 extern void lookup_table_close(LookupTable *table);
 
 #endif

@@ -6,6 +6,7 @@
 
 typedef struct Verdict
 {
+	bool needs_no_proof; /* it is to run alone, while nothing else writes */
 	const char *barrier; /* why it cannot run in a pass, or NULL */
 	bool is_portable;    /* another session with the same role and settings could run it */
 	bool calls_user_code;

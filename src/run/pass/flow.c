@@ -12,6 +12,7 @@
 #include "pg/text.h"
 #include "pipeline/barrier.h"
 #include "pipeline/pass.h"
+#include "pipeline/set_aside.h"
 #include "run/correction/cross_row_values.h"
 #include "run/correction/reprocess.h"
 #include "run/correction/standing.h"
@@ -28,6 +29,8 @@ typedef struct Flow
 	Outlet outlet;
 	Corrections *corrections; /* NULL if none stand */
 	Feed *feed;               /* for the next pass; NULL if the rows are in the stage table alone */
+	List *set_aside;          /* of Spool: for each pass, the rows that its rules rejected */
+	bool is_in_last_pass;
 } Flow;
 
 /* Hands on a chunk that has been transformed. A fixed malformed record was never read as a row. */
@@ -70,6 +73,23 @@ require_feed(Flow *flow)
 	flow->feed = feed_of_store(flow->input, store, NULL);
 }
 
+/* Takes the rows that rules have rejected out of a chunk, unless the push is next. */
+static void
+set_rejected_aside(Flow *flow, Chunk *staged, Spool **aside)
+{
+	const RowErrors *errors = flow->input->plan->errors;
+
+	if (errors == NULL || errors->rows->count == 0 || flow->is_in_last_pass)
+		return;
+	if (*aside == NULL)
+	{
+		*aside = spool_create("winnow_aside", staged->desc);
+		flow->set_aside = lappend(flow->set_aside, *aside);
+	}
+	if (rows_set_aside(staged, errors->rows, *aside))
+		staged->formed_width = 0;
+}
+
 /* Runs a pass, which fills the stage table and perhaps a store. With a view, it ends in the push.
  */
 static void
@@ -77,14 +97,17 @@ run_pass(Flow *flow, const List *rules, RowView *view, const PlannedRule *next, 
 {
 	Input *input = flow->input;
 	const Replay *replay = input->unit->replay;
-	PassPlan plan = {.transform = {input->bench, rules, view, input->push, next ? next->unread : NULL},
+	PassPlan plan = {.transform = {input->bench, rules, view, input->push,
+	                               next ? next->unread : NULL, input->plan->errors},
 	                 .batch_id = input->record.batch_id,
-	                 .nworkers = input->max_workers,
+	                 .nworkers =
+	                     flow->is_in_last_pass && flow->set_aside != NIL ? 0 : input->max_workers,
 	                 .only = replay ? replay->row : 0};
 	RowForms rows = {NULL, chunk_create(input->bench->columns), flow->outlet.pushed,
 	                 flow->outlet.typed};
 	/* After a trace's last pass, only a target rule could read the stage. */
 	bool is_staged = replay == NULL || view == NULL || replay->sequel.rules != NIL;
+	Spool *aside = NULL;
 	Writer *stage;
 	Pass *pass;
 	int nworkers;
@@ -97,6 +120,7 @@ run_pass(Flow *flow, const List *rules, RowView *view, const PlannedRule *next, 
 	for (bool is_pushed; pass_next(pass, &is_pushed);)
 	{
 		place_enter("rule", "push");
+		set_rejected_aside(flow, rows.staged, &aside);
 		if (is_staged)
 			writer_put_chunk(stage, rows.staged);
 		if (store != NULL)
@@ -120,6 +144,36 @@ run_to_stage(Flow *flow, const List *rules, RowView *view)
 		run_pass(flow, rules, view, NULL, NULL);
 }
 
+/* Runs a barrier row by row, from one store to another, so that the stage table stands still. */
+static void
+run_alone(Flow *flow, PlannedRule *barrier, ChunkStore *rows_before)
+{
+	Input *input = flow->input;
+	PassPlan plan = {
+		.transform = {input->bench, list_make1(barrier), .errors = input->plan->errors}};
+	RowForms rows = {.staged = chunk_create(input->bench->columns)};
+	ChunkStore *store = chunk_store_create(CurrentResourceOwner);
+	Spool *aside = NULL;
+	Pass *pass;
+
+	audits_before_rule(input, barrier, input->bench);
+	barrier->local = barrier->alone;
+	pass = pass_begin(&plan, feed_of_store(input, rows_before, NULL), &rows, input->fates.sink);
+	for (bool is_pushed; pass_next(pass, &is_pushed);)
+	{
+		set_rejected_aside(flow, rows.staged, &aside);
+		chunk_store_put(store, rows.staged);
+	}
+	pass_end(pass, &input->record.counts);
+	barrier->local = NULL;
+	chunk_free(rows.staged);
+	flow->feed = feed_of_store(input, store, NULL);
+	if (input->plan->audits == NIL)
+		return;
+	run_to_stage(flow, NIL, NULL);
+	audits_after_rule(input, barrier, input->bench);
+}
+
 /* Takes the rows through some row-local rules, and then through a barrier. */
 static void
 run_to_barrier(Flow *flow, const List *rules, PlannedRule *barrier)
@@ -128,7 +182,7 @@ run_to_barrier(Flow *flow, const List *rules, PlannedRule *barrier)
 	bool is_recalled = barrier->is_cross_row && input->is_of_rejects;
 	ChunkStore *store;
 
-	if (!is_recalled && !barrier->is_merged)
+	if (!is_recalled && !barrier->is_merged && barrier->alone == NULL)
 	{
 		run_to_stage(flow, rules, NULL);
 		evidence_run_barrier(input, barrier, input->bench);
@@ -136,10 +190,13 @@ run_to_barrier(Flow *flow, const List *rules, PlannedRule *barrier)
 	}
 	store = chunk_store_create(CurrentResourceOwner);
 	run_pass(flow, rules, NULL, barrier, store);
-	flow->feed =
-		feed_of_store(input, store,
-	                  is_recalled ? cross_row_values_editor(input, barrier)
-	                              : barrier_read(barrier, input->bench, &input->record.counts));
+	if (barrier->alone != NULL)
+		run_alone(flow, barrier, store);
+	else
+		flow->feed =
+			feed_of_store(input, store,
+		                  is_recalled ? cross_row_values_editor(input, barrier)
+		                              : barrier_read(barrier, input->bench, &input->record.counts));
 }
 
 /* The query of the push view's rows. */
@@ -158,7 +215,27 @@ push_query(const Input *input, const char *order)
 RowStream *
 input_pushed_rows(const Input *input, const RowSet *only)
 {
-	return input->pushed ? spool_stream(input->pushed) : query_stream(push_query(input, ""), only);
+	if (input->pushed != NULL)
+		return spool_stream(input->pushed);
+	if (input->plan->guarded_view != NULL)
+		return guarded_push_stream(input->push->guarded, input->plan->guarded_view, NULL, only);
+	return query_stream(push_query(input, ""), only);
+}
+
+/* Pushes the stage table's rows one by one, where an error may have to reject one. */
+static Spool *
+spool_guarded_push(const Input *input, Chunk *chunk)
+{
+	Spool *pushed = spool_create("winnow_pushed", input->binding->fields);
+	RowStream *rows;
+
+	input->plan->errors->sink = input->fates.sink;
+	rows = guarded_push_stream(input->push->guarded, input->plan->guarded_view, input->plan->errors,
+	                           NULL);
+	while (rows->next(rows, chunk))
+		spool_put_chunk(pushed, chunk);
+	rows->close(rows);
+	return pushed;
 }
 
 /* Checks rows that SQL has pushed, and sends them on. All that follows needs their numbers to rise.
@@ -192,7 +269,9 @@ push_from_stage(Flow *flow)
 
 	snapshot_refresh();
 	place_enter("rule", "push");
-	if (input->plan->push_view == NULL || !input->bench->in_order || fixes_added)
+	if (input->plan->guarded_view != NULL)
+		input->pushed = spool_guarded_push(input, flow->outlet.pushed);
+	else if (input->plan->push_view == NULL || !input->bench->in_order || fixes_added)
 	{
 		workbench_analyze(input->bench);
 		input->pushed = sql_spool("winnow_pushed", push_query(input, " ORDER BY _row"), NIL);
@@ -207,6 +286,17 @@ push_from_stage(Flow *flow)
 	place_leave();
 }
 
+/* Workers would not know which rows were set aside, so the leader then runs this pass itself. */
+static void
+begin_last_pass(Flow *flow)
+{
+	flow->is_in_last_pass = true;
+	if (flow->set_aside == NIL)
+		return;
+	require_feed(flow);
+	flow->feed = feed_with_set_aside(flow->feed, flow->input->bench->columns, flow->set_aside);
+}
+
 /* Takes the rows through the last row-local rules, and through the push. */
 static void
 run_to_outlet(Flow *flow, const List *rules)
@@ -215,6 +305,7 @@ run_to_outlet(Flow *flow, const List *rules)
 	bool corrects_added = flow->corrections != NULL && flow->corrections->has_added;
 	RowView *view = corrects_added ? NULL : input->plan->push_view;
 
+	begin_last_pass(flow);
 	run_to_stage(flow, rules, view);
 	if (corrects_added)
 	{
@@ -287,6 +378,8 @@ void
 input_flow_to_stage(Input *input)
 {
 	Flow flow = {.input = input};
+	const List *rules = run_barriers(&flow);
 
-	run_to_stage(&flow, run_barriers(&flow), NULL);
+	begin_last_pass(&flow);
+	run_to_stage(&flow, rules, NULL);
 }
