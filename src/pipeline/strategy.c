@@ -4,6 +4,7 @@
 #include "access/table.h"
 #include "storage/lmgr.h"
 
+#include "check/key_of.h"
 #include "pg/text.h"
 #include "pipeline/strategy.h"
 
@@ -38,7 +39,7 @@ rule_is_portable(const PlannedRule *planned)
 static bool
 push_is_portable(const RowView *view, const Push *push)
 {
-	return view != NULL && view_is_portable(view) &&
+	return view != NULL && view_is_portable(view) && !key_of_reads_own_target(push->binding) &&
 	       judge_is_portable(push->judge, push->checks->typed);
 }
 
