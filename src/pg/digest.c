@@ -68,8 +68,7 @@ digester_create(TupleDesc desc, const List *columns)
 	return digester;
 }
 
-/* A value as its type writes it, with any moments inside it in ISO style and in UTC. */
-static const char *
+const char *
 output_alike_everywhere(FmgrInfo *output, Datum value)
 {
 	static pg_tz *utc;

@@ -5,14 +5,18 @@
 #ifndef WINNOW_FOREIGN_KEY_TRIGGERS_H
 #define WINNOW_FOREIGN_KEY_TRIGGERS_H
 
-#include "pg/spool.h"
-
 #include "nodes/execnodes.h"
+
+#include "pg/persona.h"
+#include "pg/spool.h"
 
 /* Leaves out, in one statement, the checks of inserted rows by some constraints, given by OID. */
 extern void foreign_keys_skip_inserts(ResultRelInfo *result, const List *constraints);
 
-/* Runs a DELETE, as sql_into does, on a table that nothing refers to and that has no other triggers. */
+/* For deleting rows that nothing refers to, from a table that has no other triggers. */
+extern Persona foreign_keys_skip_all(void);
+
+/* Runs such a DELETE, as sql_into does. */
 extern int64 foreign_keys_skip_delete(Spool *returned, const char *sql);
 
 #endif

@@ -7,6 +7,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "ledger/journal.h"
 #include "ledger/place.h"
 #include "pg/census.h"
 #include "pg/citus.h"
@@ -103,22 +104,73 @@ require_one_row(const Application *application)
 		            " AS _row, or give the table a primary key."));
 }
 
+/* The journal that is to hear of the rows, or NULL. */
+static Journal *
+journal_of(const Application *application)
+{
+	return application->rule->source == NULL ? journal_current() : NULL;
+}
+
+static char *
+update_statement(const Application *application, const char *condition, const char *returning)
+{
+	const List *written = application->shape->written;
+
+	return psprintf("UPDATE %s AS t SET %s FROM winnow_named AS v WHERE %s%s",
+	                rule_table(application->rule),
+	                clause_assign(table_columns(application, NULL, written),
+	                              table_columns(application, "v", written)),
+	                condition, returning);
+}
+
+/* An UPDATE cannot return a row's old form, so each named row is first given that. */
+static int64
+update_journaled(const Application *application, const char *condition, Spool *keys)
+{
+	const char *type =
+		clause_type(get_rel_type_id(target_find_relation(application->rule->target)));
+	Spool *named = sql_spool(
+		"winnow_named",
+		psprintf("SELECT v.*, t.*::%s AS winnow_old FROM %s AS t, winnow_named AS v WHERE %s", type,
+	             rule_table(application->rule), condition),
+		application->spools);
+	List *returned =
+		list_concat(list_make2("v.winnow_old", psprintf("t.*::%s", type)),
+	                keys ? clause_columns("t", keys->desc, desc_all(keys->desc)) : NIL);
+	Spool *changed;
+
+	if (!application->bench->key_is_sure || application->names_nulls)
+		condition = psprintf(
+			"%s AND winnow._row_hash(t.*) OPERATOR(pg_catalog.=) winnow._row_hash(v.winnow_old)",
+			condition);
+	changed = sql_spool("winnow_changed",
+	                    update_statement(application, condition,
+	                                     psprintf(" RETURNING %s", strings_join(returned, ", "))),
+	                    lcons(named, list_copy_tail(application->spools, 1)));
+	journal_put_spool(journal_of(application), changed, ROWS_UPDATED);
+	while (keys != NULL && spool_next(changed) != NULL)
+		spool_put(keys, changed->slot->tts_values + 2, changed->slot->tts_isnull + 2);
+	spool_free(changed);
+	spool_free(named);
+	return changed->count;
+}
+
 /* Updates the named rows whose values would change. */
 static int64
 update_rows(const Application *application)
 {
 	const List *written = application->shape->written;
-	const List *values = table_columns(application, "v", written);
 	Spool *keys = application->bench->updated;
+	const char *condition = psprintf("%s AND NOT %s", is_named(application),
+	                                 clause_same(table_columns(application, "t", written),
+	                                             table_columns(application, "v", written)));
 
-	return sql_into(keys,
-	                psprintf("UPDATE %s AS t SET %s FROM winnow_named AS v WHERE %s AND NOT %s%s",
-	                         rule_table(application->rule),
-	                         clause_assign(table_columns(application, NULL, written), values),
-	                         is_named(application),
-	                         clause_same(table_columns(application, "t", written), values),
-	                         clause_returning("t", keys ? keys->desc : NULL)),
-	                application->spools);
+	if (journal_of(application) != NULL)
+		return update_journaled(application, condition, keys);
+	return sql_into(
+		keys,
+		update_statement(application, condition, clause_returning("t", keys ? keys->desc : NULL)),
+		application->spools);
 }
 
 /* The statement that deletes the named rows. */
@@ -130,6 +182,20 @@ delete_statement(const Application *application)
 	                !application->may_name_older
 	                    ? ""
 	                    : psprintf(" AND %s", workbench_loaded_clause(application->bench)));
+}
+
+static int64
+delete_rows(const Application *application)
+{
+	Spool *gone;
+
+	if (journal_of(application) == NULL)
+		return sql_into(NULL, delete_statement(application), application->spools);
+	gone = sql_spool("winnow_gone", psprintf("%s RETURNING t.*", delete_statement(application)),
+	                 application->spools);
+	journal_put_spool(journal_of(application), gone, ROWS_DELETED);
+	spool_free(gone);
+	return gone->count;
 }
 
 /* Deletes the named rows, and puts just those into the rule's table. */
@@ -146,6 +212,8 @@ move_rows(const Application *application)
 		application->spools);
 	const TupleTableSlot *row;
 
+	if (journal_of(application) != NULL)
+		journal_put_spool(journal_of(application), gone, ROWS_DELETED);
 	while ((row = spool_next(gone)) != NULL)
 	{
 		if (application->rule->source != NULL)
@@ -209,13 +277,22 @@ absent_rows(const Application *application)
 static int64
 insert_from(const Application *application, const char *from, Spool *rows, Spool *keys)
 {
-	return sql_into(
-		keys,
+	Journal *journal = journal_of(application);
+	Spool *added = sql_spool(
+		"winnow_added",
 		psprintf(
-			"INSERT INTO %1$s (%2$s) OVERRIDING SYSTEM VALUE SELECT %2$s FROM %3$s RETURNING %4$s",
+			"INSERT INTO %1$s (%2$s) OVERRIDING SYSTEM VALUE SELECT %2$s FROM %3$s RETURNING %4$s%5$s",
 			rule_table(application->rule), identifiers_join(desc_names(rows->desc)), from,
-			identifiers_join(desc_names(keys->desc))),
+			journal ? "*, " : "", identifiers_join(desc_names(keys->desc))),
 		list_make1(rows));
+	int keys_at = added->desc->natts - keys->desc->natts;
+
+	if (journal != NULL)
+		journal_put_spool(journal, added, ROWS_INSERTED);
+	while (spool_next(added) != NULL)
+		spool_put(keys, added->slot->tts_values + keys_at, added->slot->tts_isnull + keys_at);
+	spool_free(added);
+	return added->count;
 }
 
 /* Adds the view's rows to the target, but for those that an earlier run added. */
@@ -260,8 +337,7 @@ change_rows(const Application *application)
 	if (rule->type == RULE_UPDATE)
 		return (Effect){.changed = update_rows(application)};
 	if (rule->type == RULE_DELETE)
-		return (Effect){.vanished =
-		                    sql_into(NULL, delete_statement(application), application->spools)};
+		return (Effect){.vanished = delete_rows(application)};
 	if (rule->type == RULE_MOVE)
 		return (Effect){.vanished = move_rows(application)};
 	return (Effect){.appeared = rule->source ? insert_into_stage(application)

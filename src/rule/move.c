@@ -8,6 +8,7 @@
 
 #include "catalog/binding.h"
 #include "catalog/sequence.h"
+#include "ledger/journal.h"
 #include "ledger/place.h"
 #include "pg/relation.h"
 #include "pg/row_counts.h"
@@ -116,10 +117,13 @@ insert_moved(const Mover *mover, const RowSet *skipped)
 {
 	int64 sent = mover->rows->count - skipped->count;
 	RowCounter counter = row_counter_start(mover->plan.relid);
-	Writer *writer = writer_open(&mover->plan);
+	WriterPlan plan = mover->plan;
+	Writer *writer;
 	const TupleTableSlot *row;
 	int64 landed;
 
+	plan.returning = journal_expect_beside(plan.relid);
+	writer = writer_open(&plan);
 	spool_rewind(mover->rows);
 	for (int64 n = 0; (row = spool_next(mover->rows)) != NULL; n++)
 		if (!rowset_has(skipped, n))
@@ -132,6 +136,7 @@ insert_moved(const Mover *mover, const RowSet *skipped)
 		        errmsg(INT64_FORMAT " rows were moved, but %s gained " INT64_FORMAT, sent,
 		               mover->rule->move_to, landed),
 		        errhint("Look at the triggers on that table."));
+	journal_write_beside(plan.relid, plan.returning, sent);
 }
 
 /* Writes the rows to the table. */

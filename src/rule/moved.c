@@ -12,6 +12,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "ledger/journal.h"
 #include "pg/census.h"
 #include "pg/clause.h"
 #include "pg/digest.h"
@@ -188,6 +189,20 @@ require_known_columns(const Move *move, const List *columns)
 				errhint("Bring the column back, empty that table, or move the rows to another."));
 }
 
+/* Takes one off a count for each move_id and digest that a query of a spool gives. */
+static void
+forget_rows(const char *query, const SqlArg *args, Spool *spool)
+{
+	store_run_over(
+		psprintf("WITH d AS (SELECT move_id, digest, count(*) AS n FROM (%s) AS q GROUP BY 1, 2), "
+	             "fewer AS (UPDATE winnow._moved AS m SET rows = rows - n FROM d "
+	             "  WHERE (m.move_id, m.digest) = (d.move_id, d.digest) AND rows > n) "
+	             "DELETE FROM winnow._moved AS m USING d "
+	             "WHERE (m.move_id, m.digest) = (d.move_id, d.digest) AND rows <= n",
+	             query),
+		args, list_make1(spool));
+}
+
 /* Finds more rows among those that were moved while the table had other columns or types, and ends
  * that. */
 static void
@@ -202,12 +217,7 @@ carry_over(const Move *move, const SqlResult *memories, int memory, RowSet *move
 		"SELECT winnow_n FROM (SELECT *, row_number() OVER (PARTITION BY digest ORDER BY winnow_n) "
 		"FROM winnow_digests) AS d JOIN winnow._moved USING (digest) WHERE move_id = $1 AND row_number <= rows",
 		ARGS(arg_int(id)), list_make1(digests), sql_collect_row_number, moved);
-	store_run_over(
-		"WITH d AS (SELECT digest, count(*) AS n FROM winnow_digests GROUP BY 1), "
-		"fewer AS (UPDATE winnow._moved AS m SET rows = rows - n FROM d "
-		"  WHERE (move_id, m.digest) = ($1, d.digest) AND rows > n) "
-		"DELETE FROM winnow._moved AS m USING d WHERE (move_id, m.digest) = ($1, d.digest) AND rows <= n",
-		ARGS(arg_int(id)), list_make1(digests));
+	forget_rows("SELECT $1 AS move_id, digest FROM winnow_digests", ARGS(arg_int(id)), digests);
 	spool_free(digests);
 }
 
@@ -220,6 +230,37 @@ shares_table(const Rule *rule)
 	                 ARGS(arg_text(rule->target->name), arg_rule_source(rule->source),
 	                      arg_text(rule->move_to), arg_text(rule->name)))
 	           ->nrows > 0;
+}
+
+static TupleDesc
+describe_saved(void)
+{
+	return desc_of("move_id", INT8OID, "digest", UUIDOID, NULL);
+}
+
+/* Keeps in the journal which rows are moved for the first time. */
+static void
+save_new(Journal *journal, int64 move_id, Spool *digests, const RowSet *moved)
+{
+	Spool *saved = spool_create("winnow_saved", describe_saved());
+	const TupleTableSlot *row;
+
+	for (spool_rewind(digests); (row = spool_next(digests)) != NULL;)
+		if (!rowset_has(moved, DatumGetInt64(row->tts_values[0])))
+			spool_put(saved, (Datum[]){Int64GetDatum(move_id), row->tts_values[1]},
+			          (bool[]){false, false});
+	journal_save_rows(journal, "moved", saved);
+	spool_free(saved);
+}
+
+void
+moved_forget(const StoredJournal *journal)
+{
+	Spool *saved = journal_saved_rows(journal, "moved", describe_saved());
+
+	if (saved->count > 0)
+		forget_rows("SELECT move_id, digest FROM winnow_saved", NULL, saved);
+	spool_free(saved);
 }
 
 /* Finds the rows that have been moved, and remembers all of them by the move's columns. */
@@ -248,5 +289,7 @@ moved_recall(const Move *move, RowSet *moved)
 			args, list_make1(digests));
 	for (int i = 1; i < memories->nrows && moved->count < digests->count && !bench->is_rest; i++)
 		carry_over(move, memories, i, moved);
+	if (journal_current() != NULL)
+		save_new(journal_current(), sql_int(memories, 0, "move_id"), digests, moved);
 	spool_free(digests);
 }

@@ -2,6 +2,7 @@
 #ifndef WINNOW_MOVED_H
 #define WINNOW_MOVED_H
 
+#include "ledger/journal_read.h"
 #include "rule/workbench.h"
 #include "value/format.h"
 
@@ -18,5 +19,8 @@ typedef struct Move
 
 /* Adds to a set the rows that an earlier reading moved, by whichever rule. Remembers the others. */
 extern void moved_recall(const Move *move, RowSet *moved);
+
+/* Forgets the rows that a unit moved, as they have been taken back. */
+extern void moved_forget(const StoredJournal *journal);
 
 #endif

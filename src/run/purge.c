@@ -8,6 +8,7 @@
 
 #include "ledger/batch.h"
 #include "ledger/corrections.h"
+#include "ledger/journal.h"
 #include "ledger/planning.h"
 #include "pg/args.h"
 
@@ -18,22 +19,22 @@ static const char *const input_tables[] = {"_reject", "_warning", "_reason", "_s
 static const char *const run_tables[] = {"_gate", "_log", "_run"};
 
 /*
- * The runs that must stay: with an open reject, or the delivery that one came from. Where one would
- * be merged, its target's last delivery stays too, as that tells whether the table's row may be
- * newer. Nothing can come of the provisional rejects of a batch that will never run. Mail that is
- * yet to be sent keeps its run.
+ * The runs that must stay: with a reject that is open or that an undo would open, or the delivery
+ * that one came from. Where one would be merged, its target's last delivery stays too, as that
+ * tells whether the table's row may be newer. Nothing can come of the provisional rejects of a
+ * batch that will never run. Mail that is yet to be sent keeps its run.
  */
-#define NEEDED_RUNS                                                                                       \
-	"WITH open AS (SELECT j.*, coalesce(b.mode, t.mode) AS mode FROM ("                                   \
-	"    SELECT DISTINCT target, input_id, delivery_id, provisional FROM winnow._reject "                 \
-	"    WHERE state IN ('open', 'provisional', 'fixed')) AS j JOIN winnow._input USING (input_id) "      \
-	"  LEFT JOIN winnow._batch AS b USING (batch_id) LEFT JOIN winnow._target AS t ON t.name = j.target " \
-	"  WHERE (provisional AND b.purged) IS NOT TRUE) "                                                    \
-	"SELECT run_id FROM winnow._input WHERE input_id IN ("                                                \
-	"  SELECT input_id FROM open UNION SELECT delivery_id FROM open UNION "                               \
-	"  SELECT max(input_id) FROM winnow._input AS n "                                                     \
-	"  WHERE n.target IN (SELECT target FROM open WHERE mode = 'merge') "                                 \
-	"  AND " INPUT_IS_DELIVERY " GROUP BY target) "                                                       \
+#define NEEDED_RUNS                                                                                                                                       \
+	"WITH open AS (SELECT j.*, coalesce(b.mode, t.mode) AS mode FROM ("                                                                                   \
+	"    SELECT DISTINCT target, input_id, delivery_id, provisional FROM winnow._reject "                                                                 \
+	"    WHERE state IN ('open', 'provisional', 'fixed') OR closed_by IN (SELECT run_id FROM winnow._journal)) AS j JOIN winnow._input USING (input_id) " \
+	"  LEFT JOIN winnow._batch AS b USING (batch_id) LEFT JOIN winnow._target AS t ON t.name = j.target "                                                 \
+	"  WHERE (provisional AND b.purged) IS NOT TRUE) "                                                                                                    \
+	"SELECT run_id FROM winnow._input WHERE input_id IN ("                                                                                                \
+	"  SELECT input_id FROM open UNION SELECT delivery_id FROM open UNION "                                                                               \
+	"  SELECT max(input_id) FROM winnow._input AS n "                                                                                                     \
+	"  WHERE n.target IN (SELECT target FROM open WHERE mode = 'merge') "                                                                                 \
+	"  AND " INPUT_IS_DELIVERY " GROUP BY target) "                                                                                                       \
 	"UNION SELECT run_id FROM winnow._notification JOIN winnow._mailer ON state = 'pending'"
 
 #define DEFINITION_IS_UNUSED                                                                       \
@@ -61,6 +62,22 @@ old_runs(SqlArg cutoff, SqlArg user)
 			ARGS(cutoff, user)),
 		0, "ids", &ids.isnull);
 	return ids;
+}
+
+/* A run that stays for the sake of its rejects can no longer be undone. */
+static void
+remove_journals(SqlArg cutoff, SqlArg user)
+{
+	SqlResult *targets = store_run(
+		"WITH gone AS (DELETE FROM winnow._journal WHERE journal_id = ANY (ARRAY("
+		"  SELECT journal_id FROM winnow._journal AS n JOIN winnow._run USING (run_id) "
+		"  WHERE started_at + coalesce(duration, '0') <= $1 AND pg_has_role($2::oid, owner, 'USAGE') "
+		"  AND (status NOT IN ('queued', 'running') OR winnow._interrupted(run_id)) "
+		"  ORDER BY journal_id FOR UPDATE OF n)) RETURNING target) SELECT DISTINCT target FROM gone",
+		ARGS(cutoff, user));
+
+	for (int i = 0; i < targets->nrows; i++)
+		journals_prune_drift(sql_text(targets, i, "target"));
 }
 
 /* Removes runs with all that they recorded, and returns how many. */
@@ -137,6 +154,7 @@ SQL_FUNCTION(winnow_purge)
 		        errmsg("older_than must not be negative"));
 	batches_purge(DatumGetTimestampTz(cutoff.value));
 	planning = planning_in_bulk();
+	remove_journals(cutoff, user);
 	removed = remove_runs(old_runs(cutoff, user));
 	remove_definitions();
 	remove_corrections(cutoff, user);
