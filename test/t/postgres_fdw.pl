@@ -148,4 +148,16 @@ is(call('ticket'), 'ok succeeded 3 0 0 3 0', 'a remote trigger may rewrite a key
 is(call('ticket'), 'ok partial 3 2 1 0 0', 'such rows are refused next time');
 is(query("SELECT string_agg(name, ' ' ORDER BY id) FROM ticket"), 'DOS UNO NADA', 'and are there once');
 
+$remote{east}->safe_psql('postgres', 'CREATE TABLE click_log (seq) AS VALUES (10), (20)');
+query(<<'SQL');
+CREATE FOREIGN TABLE click_log (seq integer) SERVER east;
+CREATE TABLE click (seq integer PRIMARY KEY);
+SELECT winnow.add_target('click', 'click');
+SQL
+my $source = q{SELECT winnow.add_source('click', 'log', origin => 'click_log', watermark => 'seq'};
+like(($home->psql('postgres', "$source)"))[2], qr/needs an overlap/, 'the watermark of a foreign origin needs an overlap');
+query("$source, overlap => '5'); CALL winnow.run('click')");
+$remote{east}->safe_psql('postgres', 'INSERT INTO click_log VALUES (17), (30)');
+is(call('click'), 'ok succeeded 3 0 1 2 0', 'within which a late row is read');
+
 done_testing();
