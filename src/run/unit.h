@@ -36,7 +36,7 @@ typedef struct Unit
 	struct Input *current;
 	bool is_pristine;   /* its transaction has written nothing that its first input could read */
 	bool is_streaming;  /* it is writing rows that nothing stands ready to see refused */
-	bool wrote_rejects; /* see early.h */
+	bool wrote_rejects; /* see capture/instalment.h */
 	bool must_spool;    /* one was refused, or those rejects are to be kept */
 	bool found_empty;   /* the target had no rows; known only where it has totals */
 	bool is_spread;     /* a stage table of it is on Citus's workers */
@@ -92,8 +92,6 @@ extern void rendering_walk_pushed(const Input *input, const RowSet *only, ChunkF
 extern bool unit_work(void *arg);
 extern void unit_give_up_streaming(Unit *unit);
 extern void unit_forget_try(Unit *unit);
-extern void unit_record(Unit *unit, bool taken_back);
-extern void units_copy_stages(const List *units, ResourceOwner keeper);
 extern void unit_set_current(Unit *unit);
 extern Counts unit_sum_inputs(const Unit *unit);
 
