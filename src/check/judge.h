@@ -80,6 +80,10 @@ extern int judge_add_filter(Judge *judge, const SetCheckDef *check);
 /* An expression on known columns of the target. Where it throws (class 22): NULL, and a finding. */
 extern int judge_add_expression(Judge *judge, Expr *expression, const CheckLabel *label);
 
+/* Has a function fill in the key by which rows are matched, where no field supplies it. */
+typedef void (*KeyFinder)(Chunk *typed, void *arg);
+extern void judge_find_keys_by(Judge *judge, KeyFinder finder, void *arg);
+
 /* The typed row. Columns are named c1, c2, ..., with _row last; dropped ones are null booleans. */
 extern TupleDesc judge_output(Judge *judge);
 

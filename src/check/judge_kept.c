@@ -23,7 +23,8 @@ key_is_indexed(const Binding *binding, Relation table)
 	ListCell *cell;
 
 	foreach (cell, binding_unique_keys(table))
-		if (list_difference_int(lfirst(cell), key ? key : binding->supplied) == NIL)
+		if ((key == NIL && binding->source->key != NIL) ||
+		    list_difference_int(lfirst(cell), key ? key : binding->supplied) == NIL)
 			return true;
 	return false;
 }
@@ -83,6 +84,13 @@ kept_use(Judge *judge, int column)
 	foreach (cell, expression_columns(expression))
 		kept_use(judge, lfirst_int(cell));
 	target->generation = formula_create(judge, (Expr *) expression, target->holder);
+}
+
+void
+judge_find_keys_by(Judge *judge, KeyFinder finder, void *arg)
+{
+	judge->key_finder = finder;
+	judge->key_finder_arg = arg;
 }
 
 /* Takes a row's place in the chunk, and then the values that the target has for it. */

@@ -54,6 +54,8 @@ struct Judge
 	List *remote_steps; /* see judge_remote.c */
 	List *kept;         /* the columns that are read from the target */
 	const Absences *absences; /* if absent values are kept */
+	KeyFinder key_finder;
+	void *key_finder_arg;
 	List *registered;
 	List *set_checks;
 	List *extras;

@@ -211,6 +211,8 @@ table_convert(Judge *judge)
 	for (int column = 0; column < judge->ncolumns; column++)
 		fill_column(judge, column);
 	remote_convert(judge);
+	if (judge->key_finder != NULL && (judge->absences != NULL || judge->kept != NIL))
+		judge->key_finder(judge->typed, judge->key_finder_arg);
 	if (judge->absences != NULL)
 		absent_keep(judge->absences, judge->pushed, judge->typed);
 	if (judge->kept != NIL)

@@ -224,12 +224,15 @@ look_up(const Router *router, const Chunk *typed, int row, bool is_deferred)
 	{
 		const RoutedKey *routed = lfirst(cell);
 		const UniqueKey *key = routed->key;
+		bool is_generated = key->is_match_key && checks->binding->key_is_generated;
+		const List *values = is_generated ? checks->binding->key : key->values;
 		TupleTableSlot *stored = NULL;
 
-		if (!is_held_against_table(key) || !(routed->judges[row] || key->is_match_key))
+		if (!is_held_against_table(key) || !(routed->judges[row] || key->is_match_key) ||
+		    (is_generated && key_has_null(values, image.nulls)))
 			continue;
-		if (routed->probe != NULL && !key_has_null(key->values, image.nulls) &&
-		    (stored = index_probe_find(routed->probe, image.values, key->values)) == NULL)
+		if (routed->probe != NULL && !key_has_null(values, image.nulls) &&
+		    (stored = index_probe_find(routed->probe, image.values, values)) == NULL)
 			continue;
 		if (stored != NULL && key->is_match_key && !is_deferred &&
 		    is_identical(checks->binding, stored, image) && !is_removed(router, stored))

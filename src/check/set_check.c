@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "catalog/live_rows.h"
+#include "check/self_reference.h"
 #include "check/set_absent.h"
 #include "check/set_depend.h"
 #include "check/set_duplicates.h"
@@ -80,6 +81,7 @@ set_checks_judge(SetChecks *checks, Spool *rows)
 
 	checks->rows = rows;
 	checks->namesakes = rowset_create();
+	self_references_prepare(checks);
 	foreach (cell, rows->count > 0 ? checks->references : NIL)
 		if (!((const Reference *) lfirst(cell))->is_probed)
 			set_reference_judge(checks, lfirst(cell));

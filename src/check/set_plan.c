@@ -18,6 +18,8 @@
 #include "utils/typcache.h"
 
 #include "check/change_file.h"
+#include "check/key_of.h"
+#include "check/self_reference.h"
 #include "check/set_unique.h"
 #include "pg/attempt.h"
 #include "pg/citus.h"
@@ -193,6 +195,35 @@ add_match_key(SetChecks *checks, Judge *judge)
 	key->is_match_key = true;
 	key->nulls_match = binding->nulls_match;
 	checks->uniques = lcons(key, list_delete_ptr(checks->uniques, key));
+}
+
+/*
+ * A source's key must not repeat. Where the table generates its own, new rows have no other yet, so
+ * it stands for that as the key by which rows are matched.
+ */
+static void
+add_source_key(SetChecks *checks, Judge *judge, bool is_matched)
+{
+	const Binding *binding = checks->binding;
+	List *match_fields = NIL;
+	UniqueKey *key;
+	ListCell *cell;
+
+	foreach (cell, is_matched ? binding->key : NIL)
+		match_fields = lappend_int(match_fields, binding->field_of[lfirst_int(cell)]);
+	foreach (cell, binding->source_key)
+		checks->fields_used = bms_add_member(checks->fields_used, lfirst_int(cell));
+	if (key_is_among(binding->source_key, list_make1(match_fields)))
+		return;
+	key = add_unique(checks, checks->source_keys->label);
+	key->values = list_make1_int(checks->source_keys->position);
+	if (!is_matched || !binding->key_is_generated)
+		return;
+	key->is_match_key = true;
+	judge_find_keys_by(judge, source_keys_find_generated, checks->source_keys);
+	if (binding->source->target->key == NIL || list_length(binding->key) == 1)
+		key->index = binding->key_index;
+	checks->uniques = lcons(key, list_delete_last(checks->uniques));
 }
 
 /* A reference to some columns of a table, with no values yet. */
@@ -451,6 +482,7 @@ SetChecks *
 set_checks_create(const Binding *binding, Judge *judge)
 {
 	SetChecks *checks = palloc0(sizeof(SetChecks));
+	bool is_matched = binding->key != NIL && binding->source->target->mode != MODE_APPEND;
 	ListCell *cell;
 
 	checks->binding = binding;
@@ -464,9 +496,15 @@ set_checks_create(const Binding *binding, Judge *judge)
 		!equal(list_difference_int(binding->supplied, binding->trigger_columns), binding->supplied);
 	if (!binding->insert_decides)
 		add_derived(checks, judge);
-	if (binding->key != NIL && binding->source->target->mode != MODE_APPEND)
+	checks->source_keys = source_keys_create(checks, judge);
+	checks->self_references = self_references_create(checks, judge);
+	if (checks->self_references != NIL)
+		checks->left_to_table = "a key_of that names its own source";
+	if (is_matched && !binding->key_is_generated)
 		add_match_key(checks, judge);
-	foreach (cell, judge_set_checks(judge))
+	if (checks->source_keys != NULL)
+		add_source_key(checks, judge, is_matched);
+	foreach (cell, list_concat_copy(judge_set_checks(judge), key_of_references(binding)))
 	{
 		const SetCheckDef *check = lfirst(cell);
 

@@ -338,7 +338,9 @@ load_spooled(Load *load)
 	                 .refers_to_itself = table_references(relid, relid),
 	                 .deferred =
 	                     InSecurityRestrictedOperation() ? NULL : deferred_constraints(table)};
-	Tally sum = {.keys = load->loaded, .places = load->places, .changes = load->listeners ? changes_create(relid) : NULL};
+	Tally sum = {.keys = load->loaded,
+	             .places = load->places,
+	             .changes = load->listeners ? changes_create(relid) : NULL};
 	RowCounter counter = row_counter_start(relid);
 	Snapshot before = snapshot_take();
 
@@ -354,9 +356,9 @@ load_spooled(Load *load)
 	if (loader.was_deferred)
 		set_timing(&loader, "DEFERRED");
 	tally_tell(&sum, load);
-	load->unfollowed = sum.inserts - (load->places ? load->places->count : 0);
-	load->merged = sum.updates;
-	load->versions = sum.versions;
+	load->unfollowed += sum.inserts - (load->places ? load->places->count : 0);
+	load->merged += sum.updates;
+	load->versions += sum.versions;
 
 	/* The INSERT does not return a row that a trigger sends to a child. */
 	if (load->loaded != NULL && sum.inserted < sum.inserts && table_has_versions(relid))

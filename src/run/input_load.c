@@ -12,6 +12,7 @@
 #include "run/delivery.h"
 #include "run/in_doubt.h"
 #include "run/input_load.h"
+#include "run/keys/record.h"
 #include "run/load_strategy.h"
 #include "run/unit.h"
 #include "value/try_cast.h"
@@ -91,6 +92,8 @@ input_load_begin(Input *input)
 	                     .spread_arg = input->checks,
 	                     .spans = sequences_find(input->binding)};
 	input->load.delivery = delivery_begin(input);
+	input->keys = key_record_begin(input->checks, &input->load, input->bench->columns,
+	                               input->unit->run->record.id);
 	if (input->record.strategy != NULL)
 		input->record.strategy = MemoryContextStrdup(
 			input->unit->memory, psprintf("%s; %s", input->record.strategy,
@@ -110,9 +113,11 @@ count_unchanged(const Fates *fates, const RowSet *merged)
 
 /* Writes the rows. The target's triggers know nothing of the source's format. */
 static void
-write_rows(void *load)
+write_rows(void *arg)
 {
-	load_rows(load);
+	Input *input = arg;
+
+	key_record_load(input->keys, &input->load);
 }
 
 /* Writes the rows to the target, and makes sure that every row that came in has a fate. */
@@ -128,7 +133,7 @@ load_and_balance(Input *input, bool inputs_remain)
 	delivery_before_load(load->delivery);
 	progress_step((double) input->typed->count, "loading %s", input->source->scope);
 	input->load.updates_first = input->checks->frees_values;
-	try_cast_within(NULL, write_rows, &input->load);
+	try_cast_within(NULL, write_rows, input);
 	delivery_after_load(load->delivery, inputs_remain);
 	target_bench->updates += load->merged;
 	target_bench->rereads = target_bench->rereads || input->intake->is_origin;
@@ -174,6 +179,7 @@ lend_sequences(const Input *input, bool inputs_remain)
 void
 input_load_finish(Input *input, bool inputs_remain)
 {
+	key_record_end_pass(input->keys);
 	input->record.counts.rejected = input->fates.rejected->count;
 	delivery_before_checks(input->load.delivery, inputs_remain);
 	set_checks_judge(input->checks, input->typed);

@@ -1,9 +1,11 @@
 /* The end of the rows' way: they are judged, and routed to the target or to the set checks. */
 #include "postgres.h"
 
+#include "check/self_reference.h"
 #include "ledger/place.h"
 #include "run/capture/capture.h"
 #include "run/delivery.h"
+#include "run/keys/record.h"
 #include "run/pass/outlet.h"
 #include "run/evidence/evidence.h"
 
@@ -68,10 +70,14 @@ outlet_send(Outlet *outlet, const Chunk *as_read, const Chunk *staged)
 	if (outlet->router == NULL)
 		begin_routing(outlet);
 	outlet->last_row = chunk_row_number(pushed, pushed->nrows - 1);
+	if (input->checks->source_keys != NULL)
+		source_keys_fill(input->checks->source_keys, pushed, outlet->typed);
+	self_references_fill(input->checks, pushed, outlet->typed);
 	router_route(outlet->router, outlet->typed, rows.waits);
 	if (input->unit->emptied != NULL && input->unit->emptied->keys != NULL)
 		defer_rejected(input, outlet->typed, rows.waits);
 	delivery_take(input->load.delivery, pushed, outlet->typed);
+	key_record_routed(input->keys, outlet->typed, rows.waits);
 	capture_pushed(input->recall, pushed, as_read);
 	evidence_pushed(input, &rows);
 	send_on(input, outlet->typed, rows.waits);
