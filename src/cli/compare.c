@@ -110,12 +110,21 @@ sheet_query(const Sheet *sheet, const char *sql, Params params)
 {
 	PGresult *result;
 
+	execute("SAVEPOINT reading", NO_PARAMS);
 	server_send(sql, params, sheet->bytes, sheet->length);
 	result = server_result(NULL);
+	if (sheet->name != NULL && result_has_state(result, "WN010") &&
+	    strstr(result_message(result), "is empty") != NULL)
+	{
+		execute("ROLLBACK TO reading", NO_PARAMS);
+		return PQmakeEmptyPGresult(NULL, PGRES_TUPLES_OK);
+	}
 	if (result_failed(result) && sheet->name != NULL)
 		fail(EXIT_FAILED, format("sheet \"%s\": %s", sheet->name, result_message(result)),
 		     "Nothing was changed.");
-	return result_require(result);
+	result_require(result);
+	execute("RELEASE reading", NO_PARAMS);
+	return result;
 }
 
 char *

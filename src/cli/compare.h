@@ -13,7 +13,7 @@ typedef struct Sheet
 	bool is_text;        /* its cells were written as text, so none has a guard or is respelled */
 } Sheet;
 
-/* Runs a query whose last parameter is the sheet's file. */
+/* Runs a query whose last parameter is the sheet's file. A workbook's blank sheet gives no rows. */
 extern PGresult *sheet_query(const Sheet *sheet, const char *sql, Params params);
 
 /* A line of a sheet, as a message names it. */

@@ -3,7 +3,7 @@
 #include "cli/progress.h"
 #include "cli/upload.h"
 
-#define PART_BYTES (1024 * 1024)
+#define PART_BYTES (256 * 1024)
 #define MEGABYTE 1e6
 
 void

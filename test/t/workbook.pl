@@ -74,6 +74,8 @@ run_winnow(join('', "id,body\n", map { 'x' . $n++ . ',"' . s/"/""/gr . "\"\n" } 
 my $delivered = sql("SELECT md5(string_agg(original ->> 'body', '|' ORDER BY row_number)) FROM winnow.rejects WHERE target = 'note'");
 $book = book_of('note');
 is(winnow(qw(fix note.xlsx))->{out}, "0 fixed, 0 written off\n", 'an untouched workbook changes nothing');
+write_book({ %$book, 'xl/workbook.xml' => $book->{'xl/workbook.xml'} =~ s/"_lists"/"Sheet2"/r =~ s/ state="hidden"//r }, 'blank.xlsx');
+is(winnow(qw(fix blank.xlsx))->{code}, 0, 'a blank sheet is passed over');
 type_into($book, 'note.file', $_ + 2, id => $_) for 0 .. $#notes;
 write_book($book, 'note.xlsx');
 
