@@ -5,6 +5,8 @@
 #include "access/htup_details.h"
 
 #include "catalog/mapping.h"
+#include "check/key_of.h"
+#include "check/source_keys.h"
 #include "ledger/place.h"
 #include "pg/compat.h"
 #include "pipeline/observer.h"
@@ -25,6 +27,7 @@ push_create(RulePlan *plan, const Workbench *bench, const List *skip, LOCKMODE l
 	binding_choose_key(push->binding);
 	push->mappings = mappings_get(bench->source);
 	push->value_maps = unmapped_prepare(push->binding, push->mappings);
+	push->translator = translator_create(push->binding);
 	push->judge = judge_create(push->binding, skip);
 	push->checks = set_checks_create(push->binding, push->judge);
 	push->context = CreateStandaloneExprContext();
@@ -42,7 +45,11 @@ push_check(const Push *push, const Chunk *pushed, Chunk *typed, FindingSink *sin
 	place_enter("rule", "push");
 	if (push->guarded != NULL)
 		sink = guarded_push_filter(push->guarded, sink);
-	judge_chunk(push->judge, pushed, typed, unmapped_judge(push->value_maps, pushed, sink));
+	sink = unmapped_judge(push->value_maps, pushed, sink);
+	if (push->checks->source_keys != NULL)
+		push->checks->source_keys->pushed = pushed;
+	pushed = translate_keys(push->translator, pushed, &sink);
+	judge_chunk(push->judge, pushed, typed, sink);
 }
 
 void

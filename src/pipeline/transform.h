@@ -15,7 +15,8 @@ typedef struct Push
 	const List *skipped_checks;
 	Binding *binding;
 	List *mappings;
-	List *value_maps; /* see unmapped.h */
+	List *value_maps;              /* see unmapped.h */
+	struct Translator *translator; /* see key_of.h */
 	Judge *judge;
 	SetChecks *checks;
 	ExprContext *context;

@@ -19,6 +19,7 @@
 #include "run/evidence/evidence.h"
 #include "run/evidence/replay.h"
 #include "run/capture/instalment.h"
+#include "run/keys/record.h"
 #include "run/pass/outlet.h"
 #include "run/pass/reading.h"
 #include "run/capture/capture.h"
@@ -44,6 +45,8 @@ send_chunk(Flow *flow, const RowForms *rows, bool is_pushed)
 		totals_read(input, read);
 	if (is_pushed && rows->staged->nrows > 0)
 		outlet_send(&flow->outlet, input->is_of_rejects ? NULL : read, rows->staged);
+	if (read != NULL)
+		key_record_read(input->keys, read);
 	if (read != NULL && input->recall != NULL)
 		capture_read(input->recall, read);
 	if (read != NULL && is_pushed)
