@@ -1,6 +1,8 @@
 /* The hashes of the keys that an input's rows have had, and the keys of those that went direct. */
 #include "postgres.h"
 
+#include <sys/mman.h>
+
 #include "catalog/pg_type.h"
 #include "fmgr.h"
 #include "lib/stringinfo.h"
@@ -13,6 +15,7 @@
 
 #define FEWEST_SLOTS 256
 #define BLOCK_BYTES 32768
+#define HUGE_PAGE_BYTES ((Size) 2 * 1024 * 1024)
 
 /* Hashes in an open-addressed table that doubles, or in a Bloom filter once that may not. */
 typedef struct Hashes
@@ -67,6 +70,20 @@ slots_fit(const Hashes *hashes, uint64 nslots)
 	return nslots <= FEWEST_SLOTS || nslots * sizeof(uint64) <= hashes->bytes;
 }
 
+/* Each probe is at a random place, so with small pages most of its time goes on finding the page.
+ */
+static uint64 *
+allocate_slots(Size bytes)
+{
+	char *slots = palloc_extended(bytes, MCXT_ALLOC_HUGE);
+
+#ifdef MADV_HUGEPAGE
+	if (bytes > 2 * HUGE_PAGE_BYTES)
+		madvise((void *) TYPEALIGN(HUGE_PAGE_BYTES, slots), bytes - HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+#endif
+	return memset(slots, 0, bytes);
+}
+
 /* Moves the hashes to a table of another size, or to a Bloom filter if that is too large. */
 static void
 hashes_resize(Hashes *hashes, uint64 nslots, MemoryContext memory)
@@ -76,7 +93,7 @@ hashes_resize(Hashes *hashes, uint64 nslots, MemoryContext memory)
 
 	hashes->nslots = nslots;
 	if (slots_fit(hashes, nslots))
-		hashes->slots = palloc_extended(nslots * sizeof(uint64), MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
+		hashes->slots = allocate_slots(nslots * sizeof(uint64));
 	else
 		hashes->bloom = sieve_of_bytes(hashes->bytes);
 	for (uint64 i = 0; i < old.nslots; i++)

@@ -2,10 +2,11 @@
 #include "postgres.h"
 
 #include "access/genam.h"
-#include "access/itup.h"
 #include "access/stratnum.h"
 #include "catalog/index.h"
 #include "catalog/pg_am.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_operator.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -28,6 +29,7 @@ typedef struct LateIndex
 	Relation index;
 	IndexInfo *info;
 	SortSupportData first_column;
+	TupleTableSlot *entry;   /* the index's columns, and the row's TID */
 	Tuplesortstate *entries; /* NULL for as long as the rows come in order */
 } LateIndex;
 
@@ -47,20 +49,35 @@ is_plain_btree(Relation index, const IndexInfo *info)
 	       info->ii_Predicate == NIL;
 }
 
+/* The operator that puts a column's values in the index's order. */
+static Oid
+ordering_operator(Relation index, int column)
+{
+	Oid type = index->rd_opcintype[column];
+
+	return get_opfamily_member(index->rd_opfamily[column], type, type,
+	                           index->rd_indoption[column] & INDOPTION_DESC
+	                               ? BTGreaterStrategyNumber
+	                               : BTLessStrategyNumber);
+}
+
+/* The order is only for speed. Text sorts several times faster by its bytes, and nearly alike. */
+static Oid
+sorting_collation(Relation index, int column)
+{
+	return OidIsValid(index->rd_indcollation[column]) ? C_COLLATION_OID : InvalidOid;
+}
+
 static LateIndex *
 late_index_create(Relation index, IndexInfo *info)
 {
 	LateIndex *late = palloc(sizeof(LateIndex));
-	Oid type = index->rd_opcintype[0];
 
-	*late =
-		(LateIndex){index,
-	                info,
-	                {.ssup_cxt = CurrentMemoryContext, .ssup_collation = index->rd_indcollation[0]},
-	                NULL};
-	PrepareSortSupportFromOrderingOp(
-		get_opfamily_member(index->rd_opfamily[0], type, type, BTLessStrategyNumber),
-		&late->first_column);
+	*late = (LateIndex){.index = index,
+	                    .info = info,
+	                    .first_column = {.ssup_cxt = CurrentMemoryContext,
+	                                     .ssup_collation = sorting_collation(index, 0)}};
+	PrepareSortSupportFromOrderingOp(ordering_operator(index, 0), &late->first_column);
 	return late;
 }
 
@@ -113,19 +130,49 @@ static void
 begin_sorting(const LateIndexes *indexes, LateIndex *late)
 {
 	MemoryContext caller = MemoryContextSwitchTo(indexes->memory);
+	int nkeys = late->info->ii_NumIndexKeyAttrs;
+	AttrNumber columns[INDEX_MAX_KEYS + 1];
+	Oid operators[INDEX_MAX_KEYS + 1];
+	Oid collations[INDEX_MAX_KEYS + 1] = {InvalidOid};
+	bool nulls_first[INDEX_MAX_KEYS + 1] = {false};
+	List *indexed = NIL;
+	TupleDesc desc;
 
-	late->entries = tuplesort_begin_index_btree(
-		indexes->table, late->index, false, false,
+	for (int i = 0; i < late->info->ii_NumIndexAttrs; i++)
+		indexed = lappend_int(indexed, late->info->ii_IndexAttrNumbers[i] - 1);
+	desc = desc_append(desc_select(RelationGetDescr(indexes->table), indexed), "ctid", TIDOID);
+	for (int i = 0; i < nkeys; i++)
+	{
+		columns[i] = (AttrNumber) (i + 1);
+		operators[i] = ordering_operator(late->index, i);
+		collations[i] = sorting_collation(late->index, i);
+		nulls_first[i] = (late->index->rd_indoption[i] & INDOPTION_NULLS_FIRST) != 0;
+	}
+	columns[nkeys] = (AttrNumber) desc->natts;
+	operators[nkeys] = TIDLessOperator;
+	late->entry = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
+	late->entries = tuplesort_begin_heap(
+		desc, nkeys + 1, columns, operators, collations, nulls_first,
 		Max(maintenance_work_mem / list_length(indexes->sorted), 64), NULL, TUPLESORT_NONE);
 	late->info->ii_ReadyForInserts = false;
 	MemoryContextSwitchTo(caller);
 }
 
+static void
+add_entry(const LateIndex *late, TupleTableSlot *row)
+{
+	TupleTableSlot *entry = ExecClearTuple(late->entry);
+	int last = late->info->ii_NumIndexAttrs;
+
+	FormIndexDatum(late->info, row, NULL, entry->tts_values, entry->tts_isnull);
+	entry->tts_values[last] = PointerGetDatum(&row->tts_tid);
+	entry->tts_isnull[last] = false;
+	tuplesort_puttupleslot(late->entries, ExecStoreVirtualTuple(entry));
+}
+
 void
 late_indexes_add(LateIndexes *indexes, TupleTableSlot **rows, int count)
 {
-	Datum values[INDEX_MAX_KEYS];
-	bool nulls[INDEX_MAX_KEYS];
 	ListCell *cell;
 
 	indexes->nrows += count;
@@ -136,31 +183,29 @@ late_indexes_add(LateIndexes *indexes, TupleTableSlot **rows, int count)
 		if (late->entries == NULL && !come_in_order(late, rows, count))
 			begin_sorting(indexes, late);
 		for (int i = 0; late->entries != NULL && i < count; i++)
-		{
-			FormIndexDatum(late->info, rows[i], NULL, values, nulls);
-			tuplesort_putindextuplevalues(late->entries, late->index, &rows[i]->tts_tid, values,
-			                              nulls);
-		}
+			add_entry(late, rows[i]);
 	}
 }
 
 static void
 insert_entries(Relation table, const LateIndex *late)
 {
+	TupleTableSlot *entry =
+		MakeSingleTupleTableSlot(late->entry->tts_tupleDescriptor, &TTSOpsMinimalTuple);
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "winnow index entry", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
-	Datum values[INDEX_MAX_KEYS];
-	bool nulls[INDEX_MAX_KEYS];
 
 	tuplesort_performsort(late->entries);
-	for (IndexTuple entry; (entry = tuplesort_getindextuple(late->entries, true)) != NULL;)
+	for (; tuplesort_gettupleslot(late->entries, true, false, entry, NULL);
+	     MemoryContextReset(scratch))
 	{
 		CHECK_FOR_INTERRUPTS();
-		index_deform_tuple(entry, RelationGetDescr(late->index), values, nulls);
-		index_insert(late->index, values, nulls, &entry->t_tid, table,
-		             late->info->ii_Unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, false, late->info);
-		MemoryContextReset(scratch);
+		slot_getallattrs(entry);
+		index_insert(late->index, entry->tts_values, entry->tts_isnull,
+		             (ItemPointer) DatumGetPointer(entry->tts_values[late->info->ii_NumIndexAttrs]),
+		             table, late->info->ii_Unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, false,
+		             late->info);
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
