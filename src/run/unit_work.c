@@ -18,6 +18,7 @@
 #include "run/delivery.h"
 #include "run/evidence/evidence.h"
 #include "run/evidence/replay.h"
+#include "run/undo/recording.h"
 #include "run/table_counts.h"
 
 /* What a unit's rules and merges are known to have done to rows of the target. */
@@ -374,6 +375,7 @@ bool
 unit_work(void *arg)
 {
 	Unit *unit = arg;
+	Recorder *recorder;
 	Persona persona;
 
 	deferred_settle_for(unit->target->scope);
@@ -386,6 +388,7 @@ unit_work(void *arg)
 	unit->listeners = NIL;
 	unit->knows_defaulted = false;
 	snapshot_push();
+	recorder = recording_begin(unit);
 	if (unit->replay != NULL)
 	{
 		replay_intake(unit);
@@ -400,6 +403,7 @@ unit_work(void *arg)
 		run_target_rule(unit);
 	if (unit->target_bench != NULL)
 		workbench_forget_loaded(unit->target_bench);
+	recording_end(recorder, unit);
 	PopActiveSnapshot();
 	deferred_force(run_may_commit(unit->run));
 	move_sequences(unit);
