@@ -32,7 +32,7 @@ struct Delivery
 
 	/* With sync. */
 	Sync *sync;
-	RowSet *keyed; /* the rows whose keys are known */
+	RowSet *keyed;  /* the rows whose keys are known */
 	Spool *missing; /* once they have been sought: those that others refer to */
 
 	/* With latest_by or delete_when. */
@@ -48,22 +48,25 @@ refuse(const Input *input, Fault fault)
 {
 	if (!input->intake->is_origin && !input->is_of_rejects)
 		fault_raise(fault);
-	ereport(ERROR, errcode(ERRCODE_RUN_STOPPED), errmsg("%s", fault.message), errhint("%s", fault.hint));
+	ereport(ERROR, errcode(ERRCODE_RUN_STOPPED), errmsg("%s", fault.message),
+	        errhint("%s", fault.hint));
 }
 
 static void
 refuse_older(void *input, const char *message)
 {
-	refuse(input, (Fault){CODE_OUT_OF_ORDER, 0, message, "History is loaded in the order of its times."});
+	refuse(input,
+	       (Fault){CODE_OUT_OF_ORDER, 0, message, "History is loaded in the order of its times."});
 }
 
 static bool
 read_batch_time(void *arg)
 {
 	Delivery *delivery = arg;
-	SqlResult *batch = store_run("SELECT coalesce((metadata ->> 'as_of')::timestamptz, received_at) AS moment "
-	                             "FROM winnow._batch WHERE batch_id = $1",
-	                             ARGS(arg_int(delivery->input->record.batch_id)));
+	SqlResult *batch =
+		store_run("SELECT coalesce((metadata ->> 'as_of')::timestamptz, received_at) AS moment "
+	              "FROM winnow._batch WHERE batch_id = $1",
+	              ARGS(arg_int(delivery->input->record.batch_id)));
 
 	delivery->moment = DatumGetTimestampTz(arg_stored(batch, "moment").value);
 	return true;
@@ -85,8 +88,9 @@ begin_history(Delivery *delivery)
 	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_DATA_EXCEPTION)
 		ReThrowError(error);
 	if (error != NULL)
-		refuse(input, (Fault){CODE_UNREADABLE, 0, psprintf("its as_of is not a time: %s", error->message),
-		                      "Write it like 2031-01-31, or 2031-01-31 18:00+01."});
+		refuse(input,
+		       (Fault){CODE_UNREADABLE, 0, psprintf("its as_of is not a time: %s", error->message),
+		               "Write it like 2031-01-31, or 2031-01-31 18:00+01."});
 	delivery->time = history_time(history, delivery->moment);
 }
 
@@ -120,7 +124,8 @@ delivery_begin(Input *input)
 	binding_return_assignments(input->binding);
 	if (target->history != NIL && !mode_merges(target->mode))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-		        errmsg("target \"%s\" has a history, which the mode %s would break", target->name, mode_names[target->mode]));
+		        errmsg("target \"%s\" has a history, which the mode %s would break", target->name,
+		               mode_names[target->mode]));
 	if (!is_change_file && !syncs && target->history == NIL)
 		return NULL;
 	delivery = palloc0(sizeof(Delivery));
@@ -144,10 +149,11 @@ time_of_row(Delivery *delivery, int64 row)
 	if (!input->is_of_rejects || input->record.batch_id != 0)
 		return delivery->time;
 	if (delivery->times == NULL)
-		delivery->times = store_spool("winnow_times",
-		                              "SELECT row, started_at FROM winnow_carried JOIN winnow._input ON input_id = delivery "
-		                              "JOIN winnow._run USING (run_id) ORDER BY row",
-		                              NULL, list_make1(input->rejects->carried));
+		delivery->times = store_spool(
+			"winnow_times",
+			"SELECT row, started_at FROM winnow_carried JOIN winnow._input ON input_id = delivery "
+			"JOIN winnow._run USING (run_id) ORDER BY row",
+			NULL, list_make1(input->rejects->carried));
 	found = delivery->times->slot;
 	while (found != NULL && (TTS_EMPTY(found) || DatumGetInt64(found->tts_values[0]) < row))
 		found = spool_next(delivery->times);
@@ -167,7 +173,8 @@ stamp_rows(Delivery *delivery, Chunk *typed)
 
 	for (int row = 0; row < typed->nrows; row++)
 	{
-		chunk_values(typed, row)[history->start] = time_of_row(delivery, chunk_row_number(typed, row));
+		chunk_values(typed, row)[history->start] =
+			time_of_row(delivery, chunk_row_number(typed, row));
 		chunk_nulls(typed, row)[history->start] = false;
 		chunk_nulls(typed, row)[history->end] = true;
 	}
@@ -185,7 +192,8 @@ note_keys(const Delivery *delivery, const Chunk *typed)
 		int64 number = chunk_row_number(typed, row);
 
 		sync_note(delivery->sync, chunk_image(typed, row));
-		if (!key_has_null(key->values, chunk_nulls(typed, row)) && !rowset_has(input->rejects->faulty_key, number))
+		if (!key_has_null(key->values, chunk_nulls(typed, row)) &&
+		    !rowset_has(input->rejects->faulty_key, number))
 			rowset_add(delivery->keyed, number);
 	}
 }
@@ -244,6 +252,21 @@ read_key(const Binding *binding, int64 first_reject_id, Datum *values, bool *nul
 	return true;
 }
 
+/* Has the ledger each of some rejects? A write-off that was imported has none, and the id 0. */
+static bool
+are_all_kept(const RowSet *rejects)
+{
+	bool kept = rejects->count > 0 && !rowset_has(rejects, 0);
+
+	for (int64 id = 0; kept && (id = rowset_next(rejects, id)) > 0;)
+		kept =
+			store_run(
+				"SELECT FROM winnow._reject WHERE reject_id = $1 OR first_reject_id = $1 LIMIT 1",
+				ARGS(arg_int(id)))
+				->nrows > 0;
+	return kept;
+}
+
 /* A row that is written off keeps its older version. False if such a row's key is not to be had. */
 static bool
 note_written_off(const Delivery *delivery)
@@ -252,9 +275,11 @@ note_written_off(const Delivery *delivery)
 	const RowSet *rejects = delivery->input->written_off;
 	MemoryContext scratch = delivery->input->checks->scratch;
 
-	if (rejects != NULL && list_difference_int(binding->key, binding->supplied) != NIL)
+	if (rejects != NULL &&
+	    (list_difference_int(binding->key, binding->supplied) != NIL || !are_all_kept(rejects)))
 		return false;
-	for (int64 id = 0; rejects != NULL && (id = rowset_next(rejects, id)) > 0; MemoryContextReset(scratch))
+	for (int64 id = 0; rejects != NULL && (id = rowset_next(rejects, id)) > 0;
+	     MemoryContextReset(scratch))
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scratch);
 		Datum *values = palloc0(sizeof(Datum) * binding->columns->natts);
@@ -285,7 +310,9 @@ warn(const Input *input, const char *message, const char *hint)
 
 	warning->hint = pstrdup(hint);
 	run_log(input->unit->run, "warning",
-	        &(LogPlace){.target = input->record.target, .source = input->record.source, .batch_id = input->record.batch_id},
+	        &(LogPlace){.target = input->record.target,
+	                    .source = input->record.source,
+	                    .batch_id = input->record.batch_id},
 	        warning);
 }
 
@@ -296,11 +323,14 @@ delivery_limit_missing(const Input *input, int64 missing, int64 rows)
 	const char *limit = target_max_missing(target);
 
 	if (limit_is_exceeded(limit, missing, rows))
-		refuse(input, (Fault){CODE_TOO_MANY_MISSING, 0,
-		                      psprintf("the snapshot lacks " INT64_FORMAT " of the " INT64_FORMAT
-		                               " rows of %s, which is past its max_missing of %s",
-		                               missing, rows, target->relation, limit),
-		                      "It may have been cut short. If those rows are gone, raise max_missing with winnow.alter_target."});
+		refuse(
+			input,
+			(Fault){
+				CODE_TOO_MANY_MISSING, 0,
+				psprintf("the snapshot lacks " INT64_FORMAT " of the " INT64_FORMAT
+		                 " rows of %s, which is past its max_missing of %s",
+		                 missing, rows, target->relation, limit),
+				"It may have been cut short. If those rows are gone, raise max_missing with winnow.alter_target."});
 }
 
 /* The rows that the unit has added to the table so far. */
@@ -311,7 +341,8 @@ count_inserted(const Unit *unit)
 	ListCell *cell;
 
 	foreach (cell, unit->inputs)
-		count += ((const Input *) lfirst(cell))->load.landed - ((const Input *) lfirst(cell))->load.merged -
+		count += ((const Input *) lfirst(cell))->load.landed -
+		         ((const Input *) lfirst(cell))->load.merged -
 		         ((const Input *) lfirst(cell))->load.discarded;
 	return count;
 }
@@ -326,13 +357,15 @@ remove_missing(Delivery *delivery)
 	{
 		input->load.kept_missing = true;
 		warn(input,
-		     psprintf("the snapshot lacks " INT64_FORMAT " rows of %s, but none was removed, as the key of a rejected row is unknown",
+		     psprintf("the snapshot lacks " INT64_FORMAT
+		              " rows of %s, but none was removed, as the key of a rejected row is unknown",
 		              missing->count, input->source->target->relation),
 		     "They go with the next snapshot, once that row is fixed or written off.");
 		spool_clear(missing);
 	}
 	if (missing->count > 0)
-		delivery_limit_missing(input, missing->count, sync_count_live(delivery->sync) - count_inserted(input->unit));
+		delivery_limit_missing(input, missing->count,
+		                       sync_count_live(delivery->sync) - count_inserted(input->unit));
 	delivery->missing = removal_run(&input->load, missing, NULL);
 }
 
@@ -346,8 +379,8 @@ delivery_before_checks(Delivery *delivery, bool inputs_remain)
 		return;
 	if (!knows_all_keys(delivery))
 		input->unit->has_unknown_key = true;
-	if (!inputs_remain && !input->binding->insert_decides && !set_remembers_rows(input->source->target) &&
-	    unit_why_stop(input->unit, false) == NULL)
+	if (!inputs_remain && !input->binding->insert_decides &&
+	    !set_remembers_rows(input->source->target) && unit_why_stop(input->unit, false) == NULL)
 		remove_missing(delivery);
 }
 
@@ -362,17 +395,20 @@ delivery_before_load(Delivery *delivery)
 	if (delivery == NULL || delivery->rows.deletes == NULL)
 		return;
 	keys = removal_spool(input->binding, "winnow_removed");
-	for (spool_rewind(input->typed); delivery->rows.deletes->count > 0 && (row = spool_next(input->typed)) != NULL;)
+	for (spool_rewind(input->typed);
+	     delivery->rows.deletes->count > 0 && (row = spool_next(input->typed)) != NULL;)
 		if (rowset_has(delivery->rows.deletes, typed_row_number(row)) &&
 		    !rowset_has(input->fates.rejected, typed_row_number(row)))
-			removal_put(keys, &input->load, (RowImage){row->tts_values, row->tts_isnull}, typed_row_number(row));
+			removal_put(keys, &input->load, (RowImage){row->tts_values, row->tts_isnull},
+			            typed_row_number(row));
 	rowset_add_all(input->fates.unchanged, delivery->rows.deletes);
 	rowset_add_all(input->fates.unchanged, delivery->rows.merged);
 	delivery->deleted = rowset_create();
 	delivery->deletes = removal_run(&input->load, keys, delivery->deleted);
 }
 
-/* The load may have changed the rows that referred to those which could not be removed before it. */
+/* The load may have changed the rows that referred to those which could not be removed before it.
+ */
 static void
 finish_deletes(Delivery *delivery)
 {
@@ -382,9 +418,12 @@ finish_deletes(Delivery *delivery)
 	const RowSet *merged = delivery->rows.merged;
 
 	for (; spool_next(held) != NULL; MemoryContextReset(input->checks->scratch))
-		set_report(input->checks, &(CheckLabel){.name = "delete_when", .path = key->label.path, .kind = "references"},
-		           typed_row_number(held->slot), NULL, "other rows refer to this one in %s, so it cannot be removed",
-		           get_rel_name(input->binding->relid));
+		set_report(
+			input->checks,
+			&(CheckLabel){.name = "delete_when", .path = key->label.path, .kind = "references"},
+			typed_row_number(held->slot), NULL,
+			"other rows refer to this one in %s, so it cannot be removed",
+			get_rel_name(input->binding->relid));
 	spool_free(held);
 	for (int64 row = 0; (row = rowset_next(delivery->deleted, row)) > 0;)
 		rowset_remove(input->fates.unchanged, row);
@@ -401,7 +440,8 @@ finish_sync(Delivery *delivery, bool inputs_remain)
 	Spool *held;
 
 	/* The set checks have given each row the key under which it is stored. */
-	for (spool_rewind(input->typed); delivery->missing == NULL && (row = spool_next(input->typed)) != NULL;)
+	for (spool_rewind(input->typed);
+	     delivery->missing == NULL && (row = spool_next(input->typed)) != NULL;)
 		sync_note(delivery->sync, (RowImage){row->tts_values, row->tts_isnull});
 	if (inputs_remain)
 		return;
@@ -410,7 +450,8 @@ finish_sync(Delivery *delivery, bool inputs_remain)
 	held = removal_run(&input->load, delivery->missing, NULL);
 	if (held->count > 0)
 		warn(input,
-		     psprintf(INT64_FORMAT " rows of %s that the snapshot lacks were kept, as other rows refer to them",
+		     psprintf(INT64_FORMAT
+		              " rows of %s that the snapshot lacks were kept, as other rows refer to them",
 		              held->count, input->source->target->relation),
 		     "Remove those rows first, or use on_remove.");
 	spool_free(held);
