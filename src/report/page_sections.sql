@@ -37,7 +37,7 @@ $$;
 
 CREATE FUNCTION winnow._page_totals(run bigint, inputs bigint[], runs bigint[])
 RETURNS TABLE (_tone text, "Amount" text, "!" text, "+" text[], "Read" numeric, "Changed by fixes" numeric, "Added" numeric,
-               "Changed by rules" numeric, "Left out" numeric, "Set aside" numeric, "Rejected" numeric, "There already" numeric,
+               "Changed by rules" numeric, "Left out" numeric, "Set aside" numeric, "Merged" numeric, "Rejected" numeric, "There already" numeric,
                "Changed in the table" numeric, "Loaded" numeric, "+held" text)
 LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN difference <> 0 THEN 'bad' WHEN unreadable > 0 THEN 'warn' WHEN difference = 0 THEN 'good' END, target || '.' || name,
@@ -51,7 +51,7 @@ LANGUAGE sql STABLE AS $$
                          || CASE WHEN fixed <> 0 OR adjusted <> 0 THEN '; mended ones count as changed' ELSE '' END END,
                CASE WHEN read IS NULL THEN 'measured only after the rules' END], NULL),
            read + zero, nullif(fixed, 0) + zero, nullif(added, 0) + zero, nullif(adjusted, 0) + zero, zero - nullif(deleted, 0),
-           zero - nullif(moved, 0), zero - nullif(rejected, 0), zero - nullif(unchanged, 0), nullif(altered, 0) + zero, loaded + zero,
+           zero - nullif(moved, 0), zero - nullif(merged, 0), zero - nullif(rejected, 0), zero - nullif(unchanged, 0), nullif(altered, 0) + zero, loaded + zero,
            CASE WHEN in_target = loaded THEN 'matches the table' END
     FROM winnow._control_totals(inputs) WITH ORDINALITY,
          -- Adding this gives each amount of a line the same decimals.

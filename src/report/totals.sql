@@ -25,7 +25,8 @@ COMMENT ON VIEW winnow.expected_totals IS 'The figures that control totals are h
 CREATE FUNCTION winnow._control_totals(inputs bigint[])
 RETURNS TABLE (target text, name text, read numeric, fixed numeric, added numeric, adjusted numeric, deleted numeric,
                moved numeric, rejected numeric, unchanged numeric, altered numeric, loaded numeric, in_target numeric,
-               unreadable_as_read bigint, unreadable bigint, expected numeric, difference numeric, expected_by text)
+               unreadable_as_read bigint, unreadable bigint, expected numeric, difference numeric, expected_by text,
+               merged numeric)
 LANGUAGE sql STABLE STRICT
 BEGIN ATOMIC
     WITH fate AS (
@@ -40,7 +41,8 @@ BEGIN ATOMIC
                sum(amount) FILTER (WHERE fate = 'unchanged') AS unchanged, sum(amount) FILTER (WHERE fate = 'altered') AS altered,
                sum(amount) FILTER (WHERE fate IN ('loaded', 'altered')) AS loaded,
                sum(amount) FILTER (WHERE fate = 'in_target') AS in_target,
-               sum(amount) FILTER (WHERE fate IN ('rejected', 'unchanged', 'loaded')) AS pushed,
+               coalesce(sum(amount) FILTER (WHERE fate = 'merged'), 0) AS merged,
+               sum(amount) FILTER (WHERE fate IN ('merged', 'rejected', 'unchanged', 'loaded')) AS pushed,
                sum(f.unreadable) FILTER (WHERE fate = 'read')::bigint AS unreadable_as_read,
                sum(f.unreadable) FILTER (WHERE fate NOT IN ('read', 'added'))::bigint AS unreadable
         FROM fate AS f GROUP BY 1, 2
@@ -57,7 +59,7 @@ BEGIN ATOMIC
         ORDER BY e.target, e.name, e.is_of_batch)
     SELECT target, name, CASE WHEN t.first IS NULL THEN 0 ELSE t.read END, t.fixed, t.added, t.adjusted, t.deleted, t.moved, t.rejected,
            t.unchanged, t.altered, t.loaded, t.in_target, t.unreadable_as_read, t.unreadable, e.amount,
-           coalesce(t.read, t.pushed, 0) - e.amount, e.given_by
+           coalesce(t.read, t.pushed, 0) - e.amount, e.given_by, t.merged
     FROM total AS t FULL JOIN figure AS e USING (target, name)
     ORDER BY min(coalesce(t.first, e.first)) OVER (PARTITION BY target, split_part(name, ': ', 1)), 2;
 END;
@@ -65,11 +67,12 @@ END;
 CREATE FUNCTION winnow.control_totals(run_id bigint)
 RETURNS TABLE (target text, name text, read numeric, fixed numeric, added numeric, adjusted numeric, deleted numeric,
                moved numeric, rejected numeric, unchanged numeric, altered numeric, loaded numeric, in_target numeric,
-               unreadable_as_read bigint, unreadable bigint, expected numeric, difference numeric, expected_by text)
+               unreadable_as_read bigint, unreadable bigint, expected numeric, difference numeric, expected_by text,
+               merged numeric)
 LANGUAGE sql
 BEGIN ATOMIC
     SELECT winnow._require_run(run_id);
     SELECT * FROM winnow._control_totals(winnow._inputs_seen(run_id));
 END;
 COMMENT ON FUNCTION winnow.control_totals IS
-    'A run''s amounts by fate: read + fixed + added + adjusted + altered = deleted + moved + rejected + unchanged + loaded.';
+    'A run''s amounts by fate: read + fixed + added + adjusted + altered = deleted + moved + merged + rejected + unchanged + loaded.';

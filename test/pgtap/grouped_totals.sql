@@ -32,6 +32,10 @@ SELECT is(totals('pay', 'expected, difference'), '(7.5,-1.0)', 'files bring thei
 SELECT winnow.add_batch('pay', 'c', E'id,amount\n3,1', '{"totals": {"amount": 1}}'), winnow.add_batch('pay', 'd', E'id,amount\n4,1'), t.run('pay') \gset
 SELECT is(totals('pay', 'read, expected'), '(2,)', 'which count only if each file has one');
 
+CALL t.feed('change', 'id integer PRIMARY KEY, amount integer', '(1, 5), (1, 7), (2, 1)', 'merge');
+SELECT winnow.alter_target('change', totals => '{amount}'), winnow.alter_source('change', 'src', latest_by => '_row'), t.run('change') \gset
+SELECT is(totals('change', 'read, adjusted, merged, unchanged, loaded'), '(13,0,5,0,8)', 'the amounts of merged rows have a fate of their own');
+
 CALL t.feed('many', 'id integer, amount integer');
 INSERT INTO many_in SELECT n, 1 FROM generate_series(1, 1001) AS n;
 SELECT winnow.alter_target('many', totals => '{amount by id}') \gset

@@ -45,4 +45,12 @@ SELECT winnow.add_batch('asked', 'a', E'id,qty\n1,1', mode => 'replace') \gset
 SELECT winnow.add_batch('asked', 'b', E'id,qty\n2,2', mode => 'replace') \gset
 SELECT is(t.run('asked') || t.rows('asked'), 'succeeded: read 2, loaded 2(1,1) (2,2)', 'parts that ask for a replacement may be sent apart');
 
+CALL t.inbox('synced', 'id integer PRIMARY KEY, qty integer');
+SELECT winnow.alter_target('synced', mode => 'sync'), send('synced', '1,1', '2,2') \gset
+SELECT is(t.run('synced') || t.rows('synced'), 'succeeded: read 2, loaded 2(1,1) (2,2)', 'a sync takes parts together');
+SELECT send('synced', '1,5|2,5', '1,6|3,6');
+SELECT matches(t.failure('synced'), '^stopped.*key in common', 'and stops at two snapshots');
+SELECT winnow.alter_source('synced', 'file', options => '{"parts": false}'), t.run('synced') \gset
+SELECT is(t.rows('synced'), '(1,6) (3,6)', 'which it then takes in turn');
+
 SELECT * FROM finish();

@@ -59,7 +59,7 @@ CREATE TABLE public.arguments (function, name, value) AS VALUES
     ('', 'document', '{}'), ('', 'duty', 'reviewer'), ('', 'action', 'review'), ('', 'cron', '0 2 * * *'),
     ('expect_total', 'name', 'cents'), ('', 'amount', '1'), ('', 'of_target', 'item'), ('', 'of_owner', 'roles_owner'), ('', 'up_to', '99'), ('', 'last', '5'),
     ('', 'fields', '{"cents": "1"}'), ('_match', 'same', '{note}'), ('', 'old_name', 'gone'), ('', 'new_name', 'private'), ('', 'arrived', 'all'),
-    ('', 'folder', '.'), ('', 'message', 'no'), ('^(add|alter)_', 'description', 'other'), ('^alter_check', 'label', 'other'),
+    ('', 'batch_ids', '{' || :pending || '}'), ('', 'folder', '.'), ('', 'message', 'no'), ('^(add|alter)_', 'description', 'other'), ('^alter_check', 'label', 'other'),
     ('_duty', 'owner', 'roles_owner'), ('revoke_duty', 'role', 'roles_reviewer'), ('_area', 'name', 'shop'),
     ('_interface', 'name', 'night'), ('_source', 'name', 'src'), ('add_source', 'origin', 'private.item_in'),
     ('_validation', 'scope', 'item'), ('alter_validation', 'priority', '60'),
@@ -87,7 +87,7 @@ GRANT SELECT ON calls TO PUBLIC;
 -- All the rows of the extension and of the owner, but for those that are another role's own.
 SELECT format($$CREATE FUNCTION public.state() RETURNS text LANGUAGE plpgsql SECURITY DEFINER AS %L$$,
               format('BEGIN RETURN ARRAY(%s)::text; END', string_agg(format('SELECT t::text FROM %s AS t %s', oid::regclass,
-                     (SELECT $$WHERE owner = 'roles_owner'::regrole$$ FROM pg_attribute WHERE attrelid = pg_class.oid AND attname = 'owner')),
+                     (SELECT $$WHERE owner = 'roles_owner'::regrole$$ FROM pg_attribute WHERE attrelid = pg_class.oid AND attname = 'owner' AND atttypid = 'regrole'::regtype)),
                      ' UNION ALL ')))
 FROM pg_class WHERE relkind = 'r' AND (relnamespace = 'winnow'::regnamespace OR relname IN ('item', 'item_in')) \gexec
 
@@ -122,7 +122,7 @@ RETURN (SELECT string_agg(DISTINCT name COLLATE "C", ' ') FROM matrix WHERE role
 
 SELECT cmp_ok((SELECT count(*) FROM calls), '>', 200::bigint, 'the matrix has all the functions, views and tables');
 SELECT is_empty($$SELECT role, sql, outcome FROM matrix WHERE role IN ('owner', 'superuser') AND outcome ^@ 'error' AND name !~ '^_'
-                  AND outcome !~ 'pg_cron is not installed|no mail command|is in doubt' AND name NOT IN ('cancel_batch', 'batch_metadata')
+                  AND outcome !~ 'pg_cron is not installed|no mail command|is in doubt|has no watermark' AND name NOT IN ('cancel_batch', 'batch_metadata')
                   AND (role, name) NOT IN (SELECT 'superuser', name FROM calls WHERE name ~ 'error_|contact')$$,
                 'the arguments make sense, so a refusal is for the role alone');
 SELECT is(those('owner', 'refused'), 'add_plugin alter_plugin collect drop_plugin grant_plugin revoke_plugin set_mail_command',
@@ -142,8 +142,8 @@ SELECT is_empty($$SELECT role, sql FROM matrix WHERE role <> 'superuser' AND nam
 SELECT is((SELECT string_agg(DISTINCT name COLLATE "C", ' ') FROM matrix AS d JOIN matrix AS o USING (name, sql)
            WHERE d.role = duty AND o.role = 'owner' AND o.outcome = 'reads' AND d.outcome <> 'reads' AND name !~ '^_'),
           unread, 'the ' || duty || ' reads the rest of the record')
-FROM (VALUES ('operator', 'contacts export'),
-             ('reviewer', 'batch_content contacts export')) AS expected (duty, unread);
+FROM (VALUES ('operator', 'contacts export profile'),
+             ('reviewer', 'batch_content contacts export profile')) AS expected (duty, unread);
 
 -- The duties at work, by roles that may not even use the owner's schema.
 RESET search_path;

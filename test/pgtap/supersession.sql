@@ -72,6 +72,17 @@ SELECT is(waiting('snap'), 'bob cy', 'a dry run of a snapshot closes nothing');
 CALL winnow.run('snap');
 SELECT is(waiting('snap'), 'cy', 'a snapshot closes the rejects that it lacks');
 
+SELECT winnow.alter_target('snap', mode => 'sync') \gset
+CALL t.refill('snap', $$(1, 'ann', '1'), (4, 'di', 'x')$$);
+CALL winnow.run('snap');
+SELECT is(waiting('snap'), 'di', 'in the mode sync too');
+SELECT t.reprocess('snap') \gset
+SELECT is(waiting('snap'), 'di', 'though reprocessing is no snapshot');
+
+CALL t.inbox('changes', 'id integer PRIMARY KEY, name text, qty integer', '{id,name,qty}');
+SELECT winnow.alter_target('changes', mode => 'merge'), winnow.alter_source('changes', 'file', delete_when => $$name = 'gone'$$) \gset
+SELECT is(deliver('changes', '1,ann,x|2,bob,x', '1,gone,'), 'bob', 'a delete of a key closes its reject');
+
 -- A small delivery looks its rows up in the indexes, where a large one reads all the open rejects.
 CALL t.feed('heap', 'id integer PRIMARY KEY, name text, qty integer', NULL, 'merge');
 INSERT INTO heap_in SELECT CASE WHEN n > 2 THEN n::text END, 'n' || n, 'x' FROM generate_series(1, 5000) AS n;

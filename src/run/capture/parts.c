@@ -8,10 +8,7 @@
 struct PartKeys
 {
 	Spool *current; /* the row numbers and keys of the file that is being read */
-
-	/* Batches and keys. A second row with a key never loads, so only "others" can repeat one. */
-	Spool *loaded;
-	Spool *others;
+	Spool *all;     /* the batch and key of each row so far, and whether it passed */
 };
 
 static void
@@ -64,11 +61,12 @@ parts_find_earlier(const Unit *unit, const Input *input)
 static PartKeys *
 create_keys(void)
 {
-	TupleDesc desc = desc_of("id", INT8OID, "digest", INT8OID, NULL);
 	PartKeys *keys = palloc(sizeof(PartKeys));
 
-	*keys = (PartKeys){spool_create("winnow_current", desc), spool_create("winnow_loaded", desc),
-	                   spool_create("winnow_others", desc)};
+	keys->current =
+		spool_create("winnow_current", desc_of("row", INT8OID, "digest", INT8OID, NULL));
+	keys->all = spool_create(
+		"winnow_keys", desc_of("batch_id", INT8OID, "digest", INT8OID, "passed", BOOLOID, NULL));
 	return keys;
 }
 
@@ -98,30 +96,30 @@ parts_add_keys(PartKeys *keys, const KeyDigester *digester, const Chunk *pushed)
 }
 
 static void
-sort_by_fate(PartKeys *keys, const Fates *fates, int64 batch_id)
+note_fates(PartKeys *keys, const Fates *fates, int64 batch_id)
 {
 	const TupleTableSlot *key;
 
 	for (spool_rewind(keys->current); (key = spool_next(keys->current)) != NULL;)
-		spool_put(fate_is_load(fates, DatumGetInt64(key->tts_values[0])) ? keys->loaded
-		                                                                 : keys->others,
-		          (Datum[]){Int64GetDatum(batch_id), key->tts_values[1]}, key->tts_isnull);
+		spool_put(keys->all,
+		          (Datum[]){Int64GetDatum(batch_id), key->tts_values[1],
+		                    BoolGetDatum(
+								!rowset_has(fates->rejected, DatumGetInt64(key->tts_values[0])))},
+		          (bool[]){false, false, false});
 	spool_clear(keys->current);
 }
 
-/* Stops the run if one file loaded a key that another has too. It frees the keys. */
+/* Stops the run if a good row of one file has a key of another. It frees the keys. */
 static void
 require_no_overlap(PartKeys *keys, Input *input)
 {
 	SqlResult *pair = store_run_over(
-		"SELECT min(least(l.id, o.id)) AS first, max(greatest(l.id, o.id)) AS second "
-		"FROM winnow_loaded AS l JOIN winnow_others AS o USING (digest) "
-		"WHERE l.id <> o.id GROUP BY l.id, o.id ORDER BY 1, 2 LIMIT 1",
-		NULL, list_make2(keys->loaded, keys->others));
+		"SELECT min(batch_id) AS first, max(batch_id) AS second FROM winnow_keys GROUP BY digest "
+		"HAVING min(batch_id) < max(batch_id) AND bool_or(passed) ORDER BY 1, 2 LIMIT 1",
+		NULL, list_make1(keys->all));
 
 	spool_free(keys->current);
-	spool_free(keys->loaded);
-	spool_free(keys->others);
+	spool_free(keys->all);
 	if (pair->nrows > 0)
 		refuse(input, psprintf("Batches %s and %s have a key in common.",
 		                       sql_text(pair, 0, "first"), sql_text(pair, 0, "second")));
@@ -133,7 +131,7 @@ parts_end_file(PartKeys *keys, const Unit *unit, Input *input)
 {
 	bool inputs_remain = list_length(unit->inputs) < list_length(unit->intakes);
 
-	sort_by_fate(keys, &input->fates, input->record.batch_id);
+	note_fates(keys, &input->fates, input->record.batch_id);
 	if (!has_more_doubtful_parts(unit, input->source) || unit_why_stop(unit, inputs_remain) != NULL)
 		require_no_overlap(keys, input);
 }

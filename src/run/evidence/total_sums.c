@@ -15,8 +15,8 @@
 /* Longer values are told apart by their start. */
 #define GROUP_NAME_BYTES 200
 
-static const char *const fate_names[] = {"read",     "added",     "deleted", "moved",
-                                         "rejected", "unchanged", "loaded"};
+static const char *const fate_names[] = {"read",   "added",    "deleted",   "moved",
+                                         "merged", "rejected", "unchanged", "loaded"};
 
 struct TotalSums
 {
@@ -110,6 +110,8 @@ report_sums(const Sums *sums, const Input *input, bool sees_stage)
 	{
 		Datum amount = sum_value(&sums->of[fate]);
 
+		if (fate == FATE_MERGED && input->record.counts.merged == 0)
+			continue;
 		adjusted =
 			DirectFunctionCall2(fate <= FATE_ADDED ? numeric_sub : numeric_add, adjusted, amount);
 		totals_add_line(input, sums->name, fate_names[fate],

@@ -332,12 +332,17 @@ totals_fixed(const Input *input, RowImage before, RowImage after)
 
 /* Adds a pushed row's amount to the sum of its fate, which it returns. */
 static Fate
-settle(Total *total, const Fates *fates, Pending pending)
+settle(Total *total, const Input *input, Pending pending)
 {
+	const RowSet *merged = input->load.merged_rows;
 	Fate fate = FATE_LOADED;
 
-	if (!fate_is_load(fates, pending.row))
-		fate = rowset_has(fates->rejected, pending.row) ? FATE_REJECTED : FATE_UNCHANGED;
+	if (rowset_has(input->fates.rejected, pending.row))
+		fate = FATE_REJECTED;
+	else if (merged != NULL && rowset_has(merged, pending.row))
+		fate = FATE_MERGED;
+	else if (!fate_is_load(&input->fates, pending.row))
+		fate = FATE_UNCHANGED;
 	total->rows_rejected += fate == FATE_REJECTED;
 	sum_add(&pending.sums->of[fate], pending.amount, total->memory);
 	return fate;
@@ -391,7 +396,7 @@ sum_stored(Total *total, const Chunk *typed, int row)
 /* Sums a pushed chunk's amounts, but keeps those of the rows that wait, as one value of the spool.
  */
 static void
-total_pushed(Total *total, const Fates *fates, const Sifted *rows)
+total_pushed(Total *total, const Input *input, const Sifted *rows)
 {
 	StringInfo buffer = &total->buffer;
 	MemoryContext caller = MemoryContextSwitchTo(total->scratch);
@@ -405,7 +410,7 @@ total_pushed(Total *total, const Fates *fates, const Sifted *rows)
 
 		if (rows->waits[row])
 			keep_pending(buffer, pending);
-		else if (settle(total, fates, pending) == FATE_LOADED)
+		else if (settle(total, input, pending) == FATE_LOADED)
 			sum_stored(total, rows->typed, row);
 	}
 	SET_VARSIZE(buffer->data, buffer->len);
@@ -422,12 +427,12 @@ totals_pushed(const Input *input, const Sifted *rows)
 	ListCell *cell;
 
 	foreach (cell, input->evidence->totals)
-		total_pushed(lfirst(cell), &input->fates, rows);
+		total_pushed(lfirst(cell), input, rows);
 }
 
 /* Sums the amounts that one chunk has kept. */
 static void
-settle_chunk(Total *total, const Fates *fates, const bytea *amounts)
+settle_chunk(Total *total, const Input *input, const bytea *amounts)
 {
 	for (const char *at = VARDATA(amounts); at < (const char *) amounts + VARSIZE(amounts);)
 	{
@@ -440,7 +445,7 @@ settle_chunk(Total *total, const Fates *fates, const bytea *amounts)
 			pending.amount.units = (int64) PointerGetDatum(at);
 			at += INTALIGN(VARSIZE_ANY(at));
 		}
-		settle(total, fates, pending);
+		settle(total, input, pending);
 	}
 }
 
@@ -452,7 +457,7 @@ total_end(Total *total, const Input *input)
 
 	for (spool_rewind(total->pending); spool_next(total->pending) != NULL;
 	     MemoryContextReset(total->scratch))
-		settle_chunk(total, &input->fates, DatumGetByteaP(total->pending->slot->tts_values[0]));
+		settle_chunk(total, input, DatumGetByteaP(total->pending->slot->tts_values[0]));
 	MemoryContextSwitchTo(caller);
 	spool_free(total->pending);
 	add_unreadable(total, NULL, FATE_READ, input->record.counts.read - total->rows_read);
