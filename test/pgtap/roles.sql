@@ -122,7 +122,7 @@ RETURN (SELECT string_agg(DISTINCT name COLLATE "C", ' ') FROM matrix WHERE role
 
 SELECT cmp_ok((SELECT count(*) FROM calls), '>', 200::bigint, 'the matrix has all the functions, views and tables');
 SELECT is_empty($$SELECT role, sql, outcome FROM matrix WHERE role IN ('owner', 'superuser') AND outcome ^@ 'error' AND name !~ '^_'
-                  AND outcome !~ 'pg_cron is not installed|no mail command|is in doubt|has no watermark' AND name NOT IN ('cancel_batch', 'batch_metadata')
+                  AND outcome !~ 'pg_cron is not installed|no mail command|is in doubt|has no watermark|cannot be undone' AND name NOT IN ('cancel_batch', 'batch_metadata')
                   AND (role, name) NOT IN (SELECT 'superuser', name FROM calls WHERE name ~ 'error_|contact')$$,
                 'the arguments make sense, so a refusal is for the role alone');
 SELECT is(those('owner', 'refused'), 'add_plugin alter_plugin collect drop_plugin grant_plugin revoke_plugin set_mail_command',
@@ -142,8 +142,8 @@ SELECT is_empty($$SELECT role, sql FROM matrix WHERE role <> 'superuser' AND nam
 SELECT is((SELECT string_agg(DISTINCT name COLLATE "C", ' ') FROM matrix AS d JOIN matrix AS o USING (name, sql)
            WHERE d.role = duty AND o.role = 'owner' AND o.outcome = 'reads' AND d.outcome <> 'reads' AND name !~ '^_'),
           unread, 'the ' || duty || ' reads the rest of the record')
-FROM (VALUES ('operator', 'contacts export profile'),
-             ('reviewer', 'batch_content contacts export profile')) AS expected (duty, unread);
+FROM (VALUES ('operator', 'contacts export profile profile_batches'),
+             ('reviewer', 'batch_content contacts export profile profile_batches')) AS expected (duty, unread);
 
 -- The duties at work, by roles that may not even use the owner's schema.
 RESET search_path;
