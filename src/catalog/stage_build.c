@@ -200,6 +200,27 @@ unused_columns(const Source *source, TupleDesc stage)
 	return list_concat(mappings_unused_columns(mappings_get(source), stage), source->known_unused);
 }
 
+/* Forgets that a column is not used once it has gone, as an export could not declare that again. */
+static void
+drop_void_declarations(const Source *source)
+{
+	TupleDesc stage = source_stage_columns(source);
+	TupleDesc table = relation_columns(target_relation(source->target, AccessShareLock));
+	ListCell *cell;
+
+	foreach (cell, mappings_get(source))
+	{
+		const Mapping *mapping = lfirst(cell);
+
+		if (!mapping_is_used(mapping) && desc_find_loosely(stage, mapping->field) < 0 &&
+		    desc_find(table, mapping->field) < 0)
+			store_run(
+				"DELETE FROM winnow._mapping WHERE target = $1 AND source = $2 AND field = $3",
+				ARGS(arg_text(source->target->name), arg_text(source->name),
+			         arg_text(mapping->field)));
+	}
+}
+
 /* Before a run, takes on the origin's new columns and types. Only a column that nothing uses may
  * go. */
 void
@@ -217,8 +238,10 @@ stage_follow_origin(const Source *source)
 		     strings_find(unused_columns(source, present), name) < 0))
 			origin_column(source, origin, name);
 	}
-	if (alter_stage(source, present, wanted_columns(source)))
-		push_view_build(source);
+	if (!alter_stage(source, present, wanted_columns(source)))
+		return;
+	drop_void_declarations(source);
+	push_view_build(source);
 }
 
 /* Lets a definition name the origin's new columns. Any other change waits for a run to meet it. */

@@ -95,6 +95,7 @@ in_doubt_forget(const Run *run)
 		remove_own_marks(run->record.id);
 }
 
+/* A source key is of no help: the key map, which it matches by, went with the failed commit. */
 static bool
 can_be_repeated(const Input *input)
 {
@@ -102,7 +103,8 @@ can_be_repeated(const Input *input)
 
 	return !moves_to_foreign_table(target) &&
 	       (target->mode == MODE_REPLACE ||
-	        (target->mode != MODE_APPEND && input->binding->key != NIL));
+	        (target->mode != MODE_APPEND && input->binding->key != NIL &&
+	         input->source->key == NIL));
 }
 
 /* An input that can be repeated settles the doubt about its own rows, if it is saved. */

@@ -37,7 +37,7 @@ unused_by_push(const Input *input)
 	Oid view = relation_find(source_push_view(input->source), AccessShareLock);
 	const Bitmapset *used = fields_used(input);
 	const Bitmapset *read;
-	const List *declared = mappings_unused_columns(input->mappings, columns);
+	List *declared = mappings_unused_columns(input->mappings, columns);
 	List *outputs = NIL;
 	List *unused = NIL;
 
@@ -48,6 +48,8 @@ unused_by_push(const Input *input)
 		else if (desc_find(columns, desc_name(fields, field)) < 0)
 			unused = lappend(unused, unconstify(char *, desc_name(fields, field)));
 	}
+	if (input->source->watermark != NULL)
+		declared = lappend(declared, pstrdup(input->source->watermark));
 	read = view_columns_read(input->bench, view, outputs);
 	for (int column = 0; column < columns->natts - 1; column++)
 		if (!bms_is_member(column, read) && strings_find(declared, desc_name(columns, column)) < 0)

@@ -32,6 +32,7 @@ ALTER TABLE item_in DROP fax, DROP telex;
 SELECT is((SELECT status FROM winnow.try_run('item')), 'succeeded', 'an origin may lose columns that nothing uses');
 SELECT FROM winnow.try_run('item');
 SELECT alike((TABLE changes), '%"FAX";  has lost "fax", "telex"', 'which is logged once too');
+SELECT lives_ok(replace(replace(regexp_replace(winnow.export('item'), '^.set .*$', '', 'n'), 'BEGIN;', ''), 'COMMIT;', ''), 'and its export still runs');
 ALTER TABLE item_in DROP name;
 SELECT matches((SELECT error FROM winnow.try_run('item')), 'has no column "name"', 'but not one that it loads');
 

@@ -37,6 +37,7 @@ RESET search_path;
 
 ALTER SCHEMA app RENAME TO "New, ""app""";
 SELECT is((SELECT status FROM winnow.try_run('person')), 'failed', 'a run fails after it');
+SELECT matches((SELECT hint FROM winnow.log ORDER BY log_id DESC LIMIT 1), 'winnow\.rename_schema', 'and names the cure');
 SELECT matches(t.error($$SELECT winnow.rename_schema('app', 'typo')$$), '"typo" does not exist', 'the new name must exist');
 CREATE ROLE renamed_schema_stranger;
 GRANT USAGE ON SCHEMA winnow TO renamed_schema_stranger;

@@ -65,7 +65,7 @@ SELECT is(mark('click'), '8', 'a purge keeps the watermark');
 
 SET DateStyle = 'SQL, DMY';
 CREATE TABLE item (id integer PRIMARY KEY, name text);
-CREATE TABLE item_in (id integer, name text, changed timestamptz);
+CREATE TABLE item_in (id integer, name text, changed timestamptz, note text);
 SELECT FROM winnow.add_target('item', 'item', mode => 'merge');
 SELECT FROM winnow.add_source('item', 'live', origin => 'item_in', watermark => 'changed', overlap => '10 minutes');
 INSERT INTO item_in VALUES (1, 'old', '2020-01-02 09:00Z'), (2, 'new', '2020-01-02 10:00Z');
@@ -77,7 +77,8 @@ SELECT is(poll('item'), 'succeeded 3 0 1', 'a row from the future loads');
 UPDATE item_in SET name = 'newer', changed = clock_timestamp() WHERE id = 1;
 SELECT is(poll('item'), 'succeeded 2 0 1', 'and does not hide the next change');
 
-SELECT is((SELECT count(*) FROM winnow.log WHERE message LIKE 'nothing uses%item.live%'), 1::bigint, 'notice of an unused column is given once');
+SELECT is((SELECT count(*) FROM winnow.log WHERE message LIKE 'nothing uses%item.live": note'), 1::bigint,
+          'notice of an unused column is given once, and the watermark is not one');
 ALTER TABLE item_in ADD colour text;
 SELECT FROM poll('item');
 SELECT is((SELECT count(*) FROM winnow.log WHERE message LIKE 'nothing uses%item.live%colour'), 1::bigint, 'and again for a new one');
