@@ -13,3 +13,12 @@ CREATE TABLE click (seq integer);
 CREATE TABLE click_log (seq) AS VALUES (1), (2);
 SELECT winnow.add_target('click', 'click', mode => 'append'), winnow.add_source('click', 'log', origin => 'click_log', watermark => 'seq');
 CALL winnow.run('click');
+
+CREATE TABLE party (id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY, name text, changed timestamptz);
+CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN NEW.changed := clock_timestamp(); RETURN NEW; END$$;
+CREATE TRIGGER stamp BEFORE UPDATE ON party FOR EACH ROW EXECUTE FUNCTION stamp();
+CREATE TABLE party_in (no, name) AS VALUES ('C1', 'Ann');
+SELECT winnow.add_target('party', 'party', mode => 'merge'), winnow.add_source('party', 'crm', origin => 'party_in', key => '{no}');
+CALL winnow.run('party');
+UPDATE party_in SET name = 'Anne';
+SELECT winnow.undo(run_id) FROM winnow.try_run('party');
