@@ -19,6 +19,14 @@ typedef struct ChunkHeader
 	Size end; /* the position after the chunk */
 } ChunkHeader;
 
+/* Values that lie side by side in memory, as those of a row often do, and are copied as one. */
+typedef struct Stretch
+{
+	const char *start;
+	const char *end;
+	Size offset; /* of the start, in the message */
+} Stretch;
+
 /* Returns room for some bytes, or NULL if the message is full. */
 static inline char *
 reserve(Message *message, Size size, bool aligned)
@@ -82,34 +90,70 @@ message_get_string(Message *message)
 	return string;
 }
 
-/* Returns the offset of what a value points to. An expression may have left it expanded. */
-static inline Size
-put_value(Message *message, int16 length, Datum value)
+/* Copies the pending stretch of values. */
+static inline void
+flush_stretch(Message *message, Stretch *stretch)
 {
-	char *bytes = DatumGetPointer(value);
-	Size offset = value - PointerGetDatum(message->bytes);
+	Size size = stretch->end - stretch->start;
 
-	if (offset < message->shared)
-		return offset;
-	if (length != -1 || !VARATT_IS_EXTERNAL(bytes))
-		return append(message, bytes, att_addlength_pointer((Size) 0, length, bytes),
-		              length != -1 || !VARATT_IS_SHORT(bytes));
-	bytes = (char *) detoast_external_attr((struct varlena *) bytes);
-	offset = append(message, bytes, VARSIZE_ANY(bytes), true);
-	pfree(bytes);
+	message->position = stretch->offset;
+	if (size > 0)
+		append(message, stretch->start, size, false);
+	*stretch = (Stretch){.offset = message->position};
+}
+
+/* Appends a value that an expression has left expanded, or that is stored out of line. */
+static Size
+put_external(Message *message, Stretch *stretch, const char *value)
+{
+	struct varlena *flat = detoast_external_attr((struct varlena *) unconstify(char *, value));
+	Size offset;
+
+	flush_stretch(message, stretch);
+	offset = append(message, flat, VARSIZE_ANY(flat), true);
+	stretch->offset = message->position;
+	pfree(flat);
 	return offset;
 }
 
-/* Appends the values of one column, and leaves their offsets in place of the pointers. */
-static void
-put_column(Message *message, const Chunk *chunk, int column, Datum *values)
+/* Returns the offset that a value will have. A stretch keeps its alignment, so its values keep
+ * theirs. */
+static inline Size
+put_value(Message *message, Stretch *stretch, int16 length, Datum value)
 {
-	int16 length = TupleDescAttr(chunk->desc, column)->attlen;
-	Size cells = (Size) chunk->nrows * chunk->width;
+	const char *bytes = DatumGetPointer(value);
 
-	for (Size cell = column; cell < cells; cell += chunk->width)
-		if (!chunk->nulls[cell])
-			values[cell] = put_value(message, length, values[cell]);
+	if (value - PointerGetDatum(message->bytes) < message->shared)
+		return bytes - message->bytes;
+	if (length == -1 && VARATT_IS_EXTERNAL(bytes))
+		return put_external(message, stretch, bytes);
+	if (value - PointerGetDatum(stretch->end) >= MAXIMUM_ALIGNOF)
+	{
+		flush_stretch(message, stretch);
+		stretch->start = bytes;
+		stretch->offset += (value - stretch->offset) % MAXIMUM_ALIGNOF;
+	}
+	stretch->end = bytes + att_addlength_pointer((Size) 0, length, bytes);
+	return stretch->offset + (bytes - stretch->start);
+}
+
+/* Appends what a chunk's values point to, and leaves their offsets in place of the pointers. */
+static void
+put_values(Message *message, const Chunk *chunk, Datum *values)
+{
+	int width = chunk->width;
+	Size cells = (Size) chunk->nrows * width;
+	int16 lengths[MaxTupleAttributeNumber]; /* 0 for a type that is passed by value */
+	Stretch stretch = {.offset = message->position};
+
+	for (int i = 0; i < width; i++)
+		lengths[i] =
+			TupleDescAttr(chunk->desc, i)->attbyval ? 0 : TupleDescAttr(chunk->desc, i)->attlen;
+	for (Size cell = 0; cell < cells; cell += width)
+		for (int i = 0; i < width; i++)
+			if (lengths[i] != 0 && !chunk->nulls[cell + i])
+				values[cell + i] = put_value(message, &stretch, lengths[i], values[cell + i]);
+	flush_stretch(message, &stretch);
 }
 
 void
@@ -130,9 +174,7 @@ message_put_chunk(Message *message, const Chunk *chunk)
 	tuples = (HeapTupleData *) (header + 1);
 	values = memcpy(tuples + ntuples, chunk->values, cells * sizeof(Datum));
 	memcpy(values + cells, chunk->nulls, cells * sizeof(bool));
-	for (int column = 0; column < chunk->width; column++)
-		if (!TupleDescAttr(chunk->desc, column)->attbyval)
-			put_column(message, chunk, column, values);
+	put_values(message, chunk, values);
 	for (Size row = 0; row < ntuples; row++)
 	{
 		tuples[row] = chunk->tuples[row];

@@ -25,6 +25,15 @@ typedef enum Form
 	FORM_JSON = 'j'
 } Form;
 
+Persona
+render_settings_enter(void)
+{
+	Persona persona = persona_enter_path(NULL);
+
+	setting_pin("DateStyle", "ISO");
+	return persona;
+}
+
 /* Looks up the output functions, in the current memory context. */
 Renderer *
 renderer_create(TupleDesc desc, int ncolumns)

@@ -5,6 +5,7 @@
 #include "fmgr.h"
 
 #include "pg/chunk.h"
+#include "pg/persona.h"
 
 /* Writes the first columns of a row type as their types do, under the current settings. */
 typedef struct Renderer
@@ -12,6 +13,9 @@ typedef struct Renderer
 	int ncolumns;
 	FmgrInfo *outputs; /* with no function for text, which is taken as it is */
 } Renderer;
+
+/* Adds to a source's settings those under which its values, as text, read back exactly. */
+extern Persona render_settings_enter(void);
 
 extern Renderer *renderer_create(TupleDesc desc, int ncolumns);
 extern text *render_value(const Renderer *renderer, int column, Datum value);

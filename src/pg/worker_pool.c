@@ -24,6 +24,9 @@
 #define MIN_SLOTS 4
 #define MAX_SLOTS 64
 
+/* Waking a worker costs the leader a system call, so a few tasks gather first. */
+#define TASKS_PER_SIGNAL 4
+
 /* A container often has only 64 MB of shared memory. */
 #define MAX_POOL_BYTES ((Size) 32 * 1024 * 1024)
 
@@ -226,7 +229,8 @@ pool_submit(WorkerPool *pool, MessageWriter writer, const void *arg)
 		return false;
 	pg_atomic_exchange_u32(slot_state(shared, pool->submitted), SLOT_READY);
 	pg_atomic_exchange_u64(&shared->submitted, ++pool->submitted);
-	ConditionVariableSignal(&shared->task_is_ready);
+	if (pool->submitted % TASKS_PER_SIGNAL == 0)
+		ConditionVariableSignal(&shared->task_is_ready);
 	return true;
 }
 
@@ -259,6 +263,8 @@ pool_take(WorkerPool *pool, Message *task)
 	pg_atomic_uint32 *state = slot_state(shared, pool->taken);
 
 	Assert(!pool_is_empty(pool));
+	if (!parallel_leader_participation)
+		ConditionVariableSignal(&shared->task_is_ready);
 	while (!try_to_take(pool, state))
 		ConditionVariableTimedSleep(&shared->task_has_ended, POLL_MILLISECONDS, PG_WAIT_EXTENSION);
 	ConditionVariableCancelSleep();

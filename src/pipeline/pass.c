@@ -173,6 +173,8 @@ pass_next(Pass *pass, bool *is_pushed)
 		take_unsent(pass);
 	else
 		return false;
+	if (!is_answered)
+		transform_hash(&pass->plan.transform, pass->rows);
 	*is_pushed = (is_answered && pass->share.pushes) ||
 	             transform_here(pass, is_answered ? pass->share.nrules : 0);
 	return true;

@@ -2,8 +2,9 @@
  * A worker's share of a transform. Each message is both written and read in this file.
  *
  * The setup names the source and the rules, which a worker compiles for itself: the run's locks
- * keep their definitions as they are. A task is a chunk. The answer has each rule's effect, the
- * staged rows and then, if the worker pushes, the findings and the pushed and typed rows.
+ * keep their definitions as they are. A task is a chunk. The answer has its hashes, each rule's
+ * effect, the staged rows and then, if the worker pushes, the findings and the pushed and typed
+ * rows.
  */
 #include "postgres.h"
 
@@ -125,6 +126,7 @@ task_write_setup(Message *setup, const void *arg)
 	put_strings(setup, observed);
 	for (int column = 0; column < transform->bench->columns->natts; column++)
 		message_put(setup, &(bool){bms_is_member(column, transform->unstaged)}, sizeof(bool));
+	message_put(setup, &(bool){transform->digester != NULL}, sizeof(bool));
 	message_put(setup, &share->pushes, sizeof(bool));
 	message_put_string(setup, signature_of(transform, share->pushes));
 	if (!share->pushes)
@@ -272,6 +274,8 @@ write_answer(void *arg)
 	const RowForms *rows = &worker->rows;
 	bool pushes = worker->transform.view != NULL;
 
+	transform_hash(&worker->transform, &worker->rows);
+	message_put(worker->task, &rows->hashes, sizeof(ReadHashes));
 	for (int i = 0; i < list_length(worker->transform.rules); i++)
 		answer_rule(worker, i);
 	if (pushes)
@@ -288,9 +292,10 @@ write_answer(void *arg)
 }
 
 void
-task_read_answer(Message *task, const WorkerShare *share, const TaskChunks *chunks,
-                 const RowForms *rows, FindingSink *sink)
+task_read_answer(Message *task, const WorkerShare *share, const TaskChunks *chunks, RowForms *rows,
+                 FindingSink *sink)
 {
+	message_get(task, &rows->hashes, sizeof(ReadHashes));
 	for (int i = 0; i < share->nrules; i++)
 		read_rule(task, list_nth(share->transform->rules, i), chunks, share->transform->errors);
 	if (share->pushes)
@@ -381,6 +386,7 @@ prepare(Message *setup)
 	Workbench *bench = workbench_for_source(enter_source(setup), AccessShareLock);
 	const char *signature;
 	RulePlan *plan;
+	bool digests;
 	bool pushes;
 
 	worker->sink.add = write_finding;
@@ -389,6 +395,9 @@ prepare(Message *setup)
 	worker->rows.staged = chunk_create(bench->columns);
 	plan = prepare_rules(worker, setup);
 	worker->transform.unstaged = get_columns(setup, bench->columns->natts);
+	message_get(setup, &digests, sizeof(bool));
+	if (digests)
+		worker->transform.digester = renderer_create(bench->columns, bench->columns->natts - 1);
 	message_get(setup, &pushes, sizeof(bool));
 	signature = message_get_string(setup);
 	if (pushes)

@@ -28,6 +28,6 @@ extern void task_read(Message *task, const TaskChunks *chunks, RowForms *rows);
 
 /* After that, takes a worker's answer: its rows, its findings, and the effects of its rules. */
 extern void task_read_answer(Message *task, const WorkerShare *share, const TaskChunks *chunks,
-                             const RowForms *rows, FindingSink *sink);
+                             RowForms *rows, FindingSink *sink);
 
 #endif

@@ -83,6 +83,27 @@ transform_end(const Transform *transform)
 }
 
 void
+transform_hash(const Transform *transform, RowForms *rows)
+{
+	const Chunk *read = rows->read;
+	MemoryContext caller;
+	Persona persona;
+
+	if (read == NULL)
+		return;
+	rows->hashes.checksums = checksum_chunk(read);
+	if (transform->digester == NULL)
+		return;
+	persona = render_settings_enter();
+	caller = MemoryContextSwitchTo(read->memory);
+	for (int row = 0; row < read->nrows; row++)
+		rows->hashes.digests[row] =
+			render_digest(transform->digester, chunk_values(read, row), chunk_nulls(read, row), 0);
+	MemoryContextSwitchTo(caller);
+	persona_leave(persona);
+}
+
+void
 transform_rules(const Transform *transform, int first, int end, Chunk *staged, bool is_observed)
 {
 	for (int i = first; i < end; i++)

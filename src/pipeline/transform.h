@@ -6,8 +6,10 @@
 #define WINNOW_TRANSFORM_H
 
 #include "check/set_check.h"
+#include "pg/render.h"
 #include "pipeline/guarded_push.h"
 #include "pipeline/plan.h"
+#include "report/checksum.h"
 
 /* What turns stage rows into rows of the target, and checks each. */
 typedef struct Push
@@ -31,7 +33,15 @@ typedef struct Transform
 	const Push *push;
 	const Bitmapset *unstaged; /* columns that the stage table can do without until the next pass */
 	RowErrors *errors;         /* the plan's */
+	const Renderer *digester;  /* of the rows as read, if their digests are wanted */
 } Transform;
+
+/* What is hashed of a chunk as it was read. */
+typedef struct ReadHashes
+{
+	Checksums checksums;
+	uint64 digests[CHUNK_ROWS]; /* by render_digest, if the transform has a digester */
+} ReadHashes;
 
 /* A chunk's rows in the forms that they take. Each form has the same rows as the last, or fewer. */
 typedef struct RowForms
@@ -40,6 +50,7 @@ typedef struct RowForms
 	Chunk *staged;
 	Chunk *pushed;
 	Chunk *typed;
+	ReadHashes hashes; /* of read */
 } RowForms;
 
 /* Compiles the checks, but for those named, and adds the push to a plan. It locks the target, but
@@ -53,6 +64,8 @@ extern void push_check(const Push *push, const Chunk *pushed, Chunk *typed, Find
 /* Around a pass. The transform's look-ups read under the snapshot that is active at its start. */
 extern void transform_begin(const Transform *transform);
 extern void transform_end(const Transform *transform);
+
+extern void transform_hash(const Transform *transform, RowForms *rows);
 
 /* Applies the rules from one up to another, and tells their observers, if asked to. */
 extern void transform_rules(const Transform *transform, int first, int end, Chunk *staged,

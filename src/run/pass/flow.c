@@ -42,7 +42,11 @@ send_chunk(Flow *flow, const RowForms *rows, bool is_pushed)
 	const Chunk *read = rows->read != NULL && rows->read->nrows > 0 ? rows->read : NULL;
 
 	if (read != NULL)
+	{
+		input->evidence->checksum += rows->hashes.checksums.in_order;
+		input->digest += rows->hashes.checksums.in_any_order;
 		totals_read(input, read);
+	}
 	if (is_pushed && rows->staged->nrows > 0)
 		outlet_send(&flow->outlet, input->is_of_rejects ? NULL : read, rows->staged);
 	if (read != NULL)
@@ -106,8 +110,9 @@ run_pass(Flow *flow, const List *rules, RowView *view, const PlannedRule *next, 
 	                 .nworkers =
 	                     flow->is_in_last_pass && flow->set_aside != NIL ? 0 : input->max_workers,
 	                 .only = replay ? replay->row : 0};
-	RowForms rows = {NULL, chunk_create(input->bench->columns), flow->outlet.pushed,
-	                 flow->outlet.typed};
+	RowForms rows = {.staged = chunk_create(input->bench->columns),
+	                 .pushed = flow->outlet.pushed,
+	                 .typed = flow->outlet.typed};
 	/* After a trace's last pass, only a target rule could read the stage. */
 	bool is_staged = replay == NULL || view == NULL || replay->sequel.rules != NIL;
 	Spool *aside = NULL;

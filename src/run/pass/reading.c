@@ -4,7 +4,6 @@
 #include "ledger/progress.h"
 #include "pg/chunk_store.h"
 #include "pg/relation.h"
-#include "report/checksum.h"
 #include "run/evidence/evidence.h"
 #include "run/evidence/replay.h"
 #include "run/pass/reading.h"
@@ -30,14 +29,10 @@ reading_next(RowStream *stream, Chunk *chunk)
 {
 	const Reading *reading = (Reading *) stream;
 	Input *input = reading->input;
-	Checksums checksums;
 
 	if (!reading->rows->next(reading->rows, chunk))
 		return false;
-	checksums = checksum_chunk(chunk);
 	progress_add(chunk->nrows);
-	input->evidence->checksum += checksums.in_order;
-	input->digest += checksums.in_any_order;
 	input->record.counts.read += chunk->nrows;
 	if (input->unit->replay != NULL)
 		replay_read(input, chunk);

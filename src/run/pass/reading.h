@@ -4,7 +4,7 @@
 
 #include "run/input.h"
 
-/* Opens the intake, and sets input->again. Each chunk is counted and summed as it is read. */
+/* Opens the intake, and sets input->again. Each chunk is counted as it is read. */
 extern RowStream *reading_open(Input *input);
 
 #endif
