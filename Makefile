@@ -65,10 +65,11 @@ $(UPDATE_SCRIPT): scripts/replace-objects.awk src/before_update.sql $(UPDATE_SQL
 	$(AWK) -f $< $(OBJECTS_SQL) >>$@
 	cat src/after_update.sql src/privileges.sql >>$@
 
-# Objects made for one server or version must not be linked for another.
+# Objects made for one server, version or set of macros must not be linked for another.
+BUILT_FOR = $(PGXS) $(EXTVERSION) $(filter -D%,$(COPT))
 $(ALL_OBJS): .built-for
 .built-for: FORCE
-	@echo '$(PGXS) $(EXTVERSION)' | cmp -s - $@ || echo '$(PGXS) $(EXTVERSION)' >$@
+	@echo '$(BUILT_FOR)' | cmp -s - $@ || echo '$(BUILT_FOR)' >$@
 
 -include $(ALL_OBJS:.o=.d)
 
