@@ -43,7 +43,7 @@ RETURNS TABLE (run_id bigint, scope text, status text, error text, started text,
                database text, rehearsal boolean, targets bigint, read bigint, added bigint, deleted bigint, moved bigint,
                rejected bigint, unchanged bigint, loaded bigint, saved bigint, unsaved bigint, unexplained bigint,
                files_lost bigint, description text, definitions text, accepted text, declined text, merged bigint,
-               removed bigint)
+               removed bigint, is_undo boolean, undone_by bigint)
 LANGUAGE sql STABLE AS $$
     SELECT r.run_id, r.scope, r.status, r.error, winnow._page_time(r.started_at), r.duration, r.started_by, current_database(),
            r.dry_run OR n.rehearsed IS TRUE, n.targets, n.read, n.added, n.deleted, n.moved, n.rejected, n.unchanged, n.loaded,
@@ -54,7 +54,7 @@ LANGUAGE sql STABLE AS $$
            (SELECT CASE count(*) WHEN 1 THEN min(hash) ELSE encode(sha256(string_agg(hash, '' ORDER BY hash COLLATE "C")::bytea), 'hex') END
             FROM (SELECT DISTINCT hash FROM winnow._evidence JOIN winnow._definition USING (definition_id)
                   WHERE input_id = ANY (inputs)) AS used),
-           v.accepted, v.declined, n.merged, n.removed
+           v.accepted, v.declined, n.merged, n.removed, r.kind = 'undo', r.undone_by
     FROM winnow.runs AS r,
     LATERAL (SELECT bool_and(o.dry_run) AS rehearsed, count(DISTINCT target) AS targets, sum(i.rows_read)::bigint AS read,
                     sum(i.rows_added)::bigint AS added, sum(i.rows_deleted)::bigint AS deleted, sum(i.rows_moved)::bigint AS moved,

@@ -64,7 +64,7 @@ page_waterfalls(const Report *page)
 	int64 targets = page_count(page, "targets");
 	int first = chart_end(lines, 0);
 
-	if (targets == 0)
+	if (targets == 0 || sql_bool(page->run, 0, "is_undo"))
 		return;
 	appendStringInfoString(page->out, "<section id=\"waterfall\"><h2>From read to loaded</h2>\n");
 	if (targets > 1)

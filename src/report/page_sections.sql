@@ -248,9 +248,9 @@ LANGUAGE sql STABLE AS $$
                          HAVING count(DISTINCT c.scope) = 1), run) AS this
         FROM winnow._run AS r WHERE r.run_id = run)
     SELECT CASE WHEN error IS NOT NULL THEN 'bad' ELSE 'warn' END || CASE run_id WHEN this THEN ' this' ELSE '' END,
-           concat(CASE WHEN kind = 'reprocess' THEN 'Reprocessing ' WHEN dry_run THEN 'Rehearsal ' ELSE 'Run ' END, run_id,
+           concat(CASE WHEN kind = 'reprocess' THEN 'Reprocessing ' WHEN kind = 'undo' THEN 'Undo ' WHEN dry_run THEN 'Rehearsal ' ELSE 'Run ' END, run_id,
                   CASE run_id WHEN this THEN ' (this one)' END),
-           CASE WHEN status NOT IN ('succeeded', 'partial') THEN status END, winnow._page_time(started_at), rows_read, rows_loaded,
+           CASE WHEN undone_by IS NOT NULL THEN 'undone' WHEN status NOT IN ('succeeded', 'partial') THEN status END, winnow._page_time(started_at), rows_read, rows_loaded,
            nullif(rows_unchanged, 0), rows_rejected, rows_rejected::float8 / nullif(max(rows_rejected) OVER (), 0), duration
     FROM (SELECT *, count(*) OVER () AS shown FROM (
               SELECT e.*, this FROM subject, winnow._run AS r, LATERAL (

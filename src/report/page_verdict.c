@@ -104,6 +104,14 @@ write_sentence(const Report *page)
 	}
 	else if (status == RUN_SKIPPED)
 		sentence = "This run had nothing to do.";
+	else if (sql_bool(page->run, 0, "is_undo"))
+		sentence = "This run took an earlier one back.";
+	if (!sql_is_null(page->run, 0, "undone_by"))
+	{
+		tone = "bad";
+		label = psprintf("Undone by run " INT64_FORMAT ": none of this is in the table now",
+		                 page_count(page, "undone_by"));
+	}
 	appendStringInfo(
 		page->out,
 		"<section id=\"verdict\" class=\"%s\"><p class=\"over\">%s%s</p>"

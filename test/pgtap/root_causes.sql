@@ -50,4 +50,15 @@ CALL t.feed('entry', 'name text, voucher text, amount integer', $$('e1', 'v', '1
 SELECT winnow.alter_target('entry', reject_together => '{voucher}'), t.run('entry') \gset
 SELECT is(causes('entry'), 'e1<e2, e3<e4', 'a group waits for its bad row');
 
+-- Old keys, of one field and of two.
+CREATE TABLE party (id serial PRIMARY KEY, name text, since date);
+CREATE TABLE party_in (shop, no, name, since) AS VALUES ('a b', '1', 'ann', 'soon'), ('c', '1', 'bo', 'late');
+CREATE TABLE sale (id serial PRIMARY KEY, name text, party integer REFERENCES party, follows integer REFERENCES sale);
+CREATE TABLE sale_in (no, name, shop, buyer, after) AS VALUES ('K1', 's1', 'a b', '1', NULL), ('K2', 's2', NULL, NULL, 'K1'), ('K3', 's3', 'c', '2', NULL);
+SELECT winnow.add_target('party', 'party', area => 'move'), winnow.add_source('party', 'src', origin => 'party_in', key => '{shop,no}'),
+       winnow.add_target('sale', 'sale', area => 'move'), winnow.add_source('sale', 'src', origin => 'sale_in', key => '{no}'),
+       winnow.map('sale.src', 'party', 'CASE WHEN shop IS NOT NULL THEN ROW(shop, buyer)::text END', key_of => 'party.src'),
+       winnow.map('sale.src', 'follows', 'after', key_of => 'sale.src'), t.run('move') \gset
+SELECT is(causes('sale'), 's1<ann, s2<ann', 'key_of finds the rejected row that has the old key');
+
 SELECT * FROM finish();

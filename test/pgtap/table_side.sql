@@ -23,6 +23,10 @@ CALL winnow.run('item');
 SELECT matches(lines('item'), 'loaded -2 = 0, changed in the table 5 = 5, inserted -2 = 3, removed -3 = 0$', 'removed rows are in the reconciliation');
 SELECT matches(regexp_replace(winnow.report(t.last_run('item')), '<[^>]*>', '', 'g'), '3 existing rows were removed.*its rows were replaced',
                'and on the page');
+SELECT t.last_run('item') AS replaced \gset
+SELECT run_id AS undo FROM winnow.undo(:replaced) \gset
+SELECT matches(winnow.report(:undo), 'took an earlier one back', 'the page of an undo says what it is');
+SELECT matches(winnow.report(:replaced), 'Undone by run ' || :undo, 'and so does that of the undone run');
 UPDATE winnow._input SET (rows_inserted, rows_updated, rows_removed) = (NULL, NULL, NULL) WHERE target = 'item';
 SELECT ok(lines('item') !~ 'table' AND winnow.report(t.last_run('item')) !~ 'id="changes"', 'nothing is claimed where nothing was measured');
 

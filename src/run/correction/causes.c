@@ -190,6 +190,16 @@ link_rejects(const RunRecord *run, const char *condition, SqlArg arg)
 }
 
 void
+causes_renew(const RunRecord *run)
+{
+	link_rejects(run,
+	             "waits_for IS NOT NULL AND " REJECT_IS_INDEXED " AND ("
+	             "  SELECT bool_or(c.state IN ('superseded', 'undone') AND j.owner = $1) "
+	             "  FROM winnow._reject AS c WHERE c.reject_id IN (j.waits_for, j.caused_by))",
+	             arg_role(run->owner));
+}
+
+void
 causes_find(const RunRecord *run, const InputRecord *input)
 {
 	if (ledger_by_id(
@@ -199,11 +209,7 @@ causes_find(const RunRecord *run, const InputRecord *input)
 	        ->nrows > 0)
 		link_rejects(run, "input_id = $1 AND (" REJECT_IS_INDEXED ") IS TRUE", arg_int(input->id));
 	if (input->has_superseded)
-		link_rejects(run,
-		             "waits_for IS NOT NULL AND " REJECT_IS_INDEXED
-		             " AND (SELECT bool_or(c.state = 'superseded' AND j.owner = $1) "
-		             "FROM winnow._reject AS c WHERE c.reject_id IN (j.waits_for, j.caused_by))",
-		             arg_role(run->owner));
+		causes_renew(run);
 }
 
 SqlResult *
