@@ -28,7 +28,8 @@ SELECT run_id AS undo FROM winnow.undo(:replaced) \gset
 SELECT matches(winnow.report(:undo), 'took an earlier one back', 'the page of an undo says what it is');
 SELECT matches(winnow.report(:replaced), 'Undone by run ' || :undo, 'and so does that of the undone run');
 UPDATE winnow._input SET (rows_inserted, rows_updated, rows_removed) = (NULL, NULL, NULL) WHERE target = 'item';
-SELECT ok(lines('item') !~ 'table' AND winnow.report(t.last_run('item')) !~ 'id="changes"', 'nothing is claimed where nothing was measured');
+SELECT ok(NOT EXISTS (SELECT FROM winnow.reconciliation(:replaced) WHERE recon = 'table') AND winnow.report(:replaced) !~ 'id="changes"',
+          'nothing is claimed where nothing was measured');
 
 -- A feed over time
 CALL t.inbox('feed', 'id integer PRIMARY KEY, qty integer');
