@@ -21,40 +21,6 @@ typedef struct Batch
 	ExprContext *context;
 } Batch;
 
-/* Makes a refusal. */
-const Refusal *
-refusal(const char *kind, const char *reason)
-{
-	Refusal *result = palloc(sizeof(Refusal));
-
-	*result = (Refusal){kind, reason, NULL};
-	return result;
-}
-
-bool
-may_mean_null(Span text)
-{
-	static const char *const words[] = {
-		"null", "\\N", "N/A", "#N/A", "NA", "none", "-", "0000-00-00", "0000-00-00 00:00:00"};
-
-	for (size_t i = 0; i < lengthof(words); i++)
-		if (span_is_word(text, words[i]))
-			return true;
-	return false;
-}
-
-/* Makes a refusal whose reason is the quoted value and then its problem. */
-const Refusal *
-refuse_value(Converter *converter, Datum value, const char *kind, const char *problem)
-{
-	Span text = reader_text(&converter->from, value);
-
-	if (converter->blank_is_null && strcmp(kind, "type") == 0 && may_mean_null(text))
-		problem = psprintf("%.*s; if it means no value, add it to the option nulls",
-		                   (int) strcspn(problem, ";"), problem);
-	return refusal(kind, psprintf("%s %s", span_quote(text), problem));
-}
-
 /* Can a string's bytes be kept as they are, however many they are? */
 static bool
 string_fits_always(const Converter *converter)
@@ -76,6 +42,8 @@ family_function(Family family)
 	return functions[family];
 }
 
+static const PartFunctions part_functions = {converter_create, convert_value};
+
 /* Chooses how values are converted. A numeric or a float may be NaN, so each is looked at. */
 static void
 choose_function(Converter *converter, Family family)
@@ -91,7 +59,7 @@ choose_function(Converter *converter, Family family)
 	    type == CHAROID)
 		converter->function = convert_to_string;
 	converter->may_throw = converter->function == NULL || family == FAMILY_MONEY;
-	if (converter->function == NULL && !compound_prepare(converter))
+	if (converter->function == NULL && !compound_prepare(converter, &part_functions))
 		converter->function = type == INTERVALOID     ? convert_to_interval
 		                      : type == BYTEAOID      ? convert_to_bytes
 		                      : family == FAMILY_JSON ? convert_to_json

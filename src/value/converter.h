@@ -10,6 +10,14 @@
 /* Converts a value that is not null, in place. */
 typedef const Refusal *(*ConvertFunction)(Converter *converter, Datum *value);
 
+/* What a compound type's converter is given for its parts, which may be of any type. */
+typedef struct PartFunctions
+{
+	Converter *(*create)(Oid from, Oid to, int32 typmod, const ValueFormat *format,
+	                     const char *holder);
+	const Refusal *(*convert)(Converter *part, Datum *value, bool *isnull);
+} PartFunctions;
+
 struct Converter
 {
 	Reader from;
@@ -23,6 +31,7 @@ struct Converter
 	FmgrInfo input;
 	Oid input_parameter;
 	List *parts; /* the converters of an array's elements, a range's bounds or a row's fields */
+	const PartFunctions *for_parts;
 
 	Oid domain;
 	List *constraints; /* the domain's, of DomainConstraintState */
@@ -46,6 +55,6 @@ extern const Refusal *convert_to_json(Converter *converter, Datum *value);
 extern const Refusal *convert_by_input(Converter *converter, Datum *value);
 
 /* Sets up a converter to an array, range or row type; false for any other. */
-extern bool compound_prepare(Converter *converter);
+extern bool compound_prepare(Converter *converter, const PartFunctions *for_parts);
 
 #endif

@@ -80,7 +80,8 @@ convert_to_array(Converter *converter, Datum *value)
 	                  &nulls, &count);
 	for (int i = 0; i < count; i++)
 	{
-		const Refusal *inner = convert_value(linitial(converter->parts), &elements[i], &nulls[i]);
+		const Refusal *inner =
+			converter->for_parts->convert(linitial(converter->parts), &elements[i], &nulls[i]);
 
 		if (inner != NULL)
 			return refuse_part(inner, psprintf("element %d", i + 1));
@@ -145,7 +146,8 @@ respell_range(Converter *converter, Datum value, const char **at, StringInfo out
 			return refuse_shape(converter, value);
 		appendStringInfoChar(out, *(*at)++);
 		bound = take_part(at, ",)]");
-		if (!bound.isnull && (inner = convert_value(bounds, &bound.value, &bound.isnull)) != NULL)
+		if (!bound.isnull &&
+		    (inner = converter->for_parts->convert(bounds, &bound.value, &bound.isnull)) != NULL)
 			return refuse_part(inner, i == 0 ? "lower bound" : "upper bound");
 		if (bound.isnull)
 			continue;
@@ -202,7 +204,7 @@ convert_to_row(Converter *converter, Datum *value)
 			return refuse_shape(converter, *value);
 		opener = ',';
 		part = take_part(&at, ",)");
-		if ((inner = convert_value(field, &part.value, &part.isnull)) != NULL)
+		if ((inner = converter->for_parts->convert(field, &part.value, &part.isnull)) != NULL)
 			return refuse_part(inner, desc_name(desc, i));
 		values[i] = part.value;
 		nulls[i] = part.isnull;
@@ -228,7 +230,8 @@ add_part(Converter *converter, Oid from, Oid to, int32 typmod)
 	format->doubts_points = false;
 	check_stack_depth();
 	converter->parts =
-		lappend(converter->parts, converter_create(from, to, typmod, format, converter->holder));
+		lappend(converter->parts,
+	            converter->for_parts->create(from, to, typmod, format, converter->holder));
 }
 
 /* Sets up the conversion of a composite type's fields. */
@@ -267,12 +270,13 @@ array_delimiter(Oid array)
 
 /* Sets up a converter to an array, range or row type. */
 bool
-compound_prepare(Converter *converter)
+compound_prepare(Converter *converter, const PartFunctions *for_parts)
 {
 	Oid type = converter->type;
 	Oid range = type_is_multirange(type) ? get_multirange_range(type) : type;
 	bool from_array = converter->from.family == FAMILY_ARRAY;
 
+	converter->for_parts = for_parts;
 	if (type_family(type) == FAMILY_ARRAY && array_delimiter(type) == ',')
 	{
 		add_part(converter, from_array ? get_element_type(converter->from.type) : TEXTOID,

@@ -101,6 +101,34 @@ RETURN reads(input, '[{}, {"format": "csv"}, {"format": "tsv"}, {"delimiter": ";
                       {"encoding": "win1252"}, {"encoding": "sjis"}, {"header": false}]'::jsonb -> variant % 8);
 COMMENT ON FUNCTION parser.csv IS '*csv* *file* *batch*';
 
+CREATE FUNCTION parser.dialects(variant integer, input bytea) RETURNS boolean
+RETURN reads(input, '[{"format": "text"}, {"format": "text", "quote": "\""}, {"delimiter": "~|~", "quote": "''"}, {"escape": "\\"},
+                      {"quote": "", "short_rows": "pad"}, {"skip_footer": 2, "skip_after_header": 1}, {"encoding": "UTF-16"},
+                      {"encoding": "ISO-2022-JP"}, {"extra_columns": "ignore"},
+                      {"widths": [["id", 2], [null, 1], ["name", 3]]}]'::jsonb -> variant % 10);
+COMMENT ON FUNCTION parser.dialects IS 'dialects exports';
+
+CREATE FUNCTION parser.archives(variant integer, input bytea) RETURNS boolean RETURN reads(input, '{}');
+COMMENT ON FUNCTION parser.archives IS 'archives';
+
+-- The input is a sheet's rows, a cell's value, the shared strings or a number format. The other parts' checksums are known.
+CREATE SCHEMA t;
+\ir ../lib/31_archives.sql
+ALTER FUNCTION t.crc32 RENAME TO slow_crc32;
+CREATE TABLE known_crc (content bytea PRIMARY KEY, crc bigint);
+CREATE FUNCTION t.crc32(part bytea) RETURNS bigint LANGUAGE sql AS
+'INSERT INTO known_crc VALUES (part, t.slow_crc32(part)) ON CONFLICT (content) DO UPDATE SET crc = excluded.crc RETURNING crc';
+CREATE FUNCTION parser.workbooks(variant integer, input text) RETURNS boolean
+RETURN reads(t.workbook(
+    ARRAY['S', t.sheet_row('id', 'name') || CASE variant % 4 WHEN 0 THEN input ELSE
+               format('<row><c s="%s"><v>%s</v></c><c t="s"><v>0</v></c></row>', variant / 4 % 5, CASE variant % 4 WHEN 1 THEN input ELSE '420' END) END],
+    CASE variant % 4 WHEN 2 THEN '<si/>' || input ELSE '<si/>' END,
+    ARRAY[CASE variant % 4 WHEN 3 THEN input ELSE '22' END, '46', '00-000', '20']), '{}');
+COMMENT ON FUNCTION parser.workbooks IS 'workbooks';
+SELECT parser.workbooks(1, '1');
+CREATE OR REPLACE FUNCTION t.crc32(part bytea) RETURNS bigint LANGUAGE sql AS
+'SELECT coalesce((SELECT crc FROM known_crc WHERE content = part), t.slow_crc32(part))';
+
 CREATE FUNCTION parser.json(variant integer, input bytea) RETURNS boolean
 RETURN reads(input, '[{"format": "json"}, {"format": "jsonl"}, {"format": "json", "records": "$.a.b"},
                       {"format": "json", "document": "doc"}]'::jsonb -> variant % 4);
@@ -121,3 +149,16 @@ BEGIN
     RETURN true;
 END $$;
 COMMENT ON FUNCTION parser.loads IS 'conversion';
+
+-- The input is a date's pattern and a value for it, or an amount.
+CREATE TABLE spelt (day timestamptz, amount numeric, bytes bytea);
+SELECT winnow.add_target('spelt', 'spelt'), winnow.add_source('spelt', 'file', columns => '{day,amount,bytes}', on_cancel => 'continue');
+CREATE FUNCTION parser.formats(variant integer, input text) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM winnow.add_batch('spelt', 'a.json', textsend(jsonb_build_object('day', input, 'amount', input, 'bytes', input)::text),
+        options => jsonb_build_object('currency', '$', 'first_year', 1950, 'binary', ('{hex,base64}'::text[])[variant % 2 + 1], 'formats',
+            jsonb_build_object('day', (ARRAY['DD-MON-YY', 'YYYYMMDDHH24MISSFF', 'Day, Month DDth YYYY HH:MI A.M. OF', input])[variant / 2 % 4 + 1])));
+    ASSERT (winnow.try_run('spelt')).status <> 'failed', 'a value fails the run';
+    RETURN true;
+END $$;
+COMMENT ON FUNCTION parser.formats IS 'value_options dialects';
