@@ -92,6 +92,8 @@ describe_width(const CsvReader *csv)
 	if (is_among_notes(csv))
 		problem = psprintf("%s; if it is no row, set the option skip_footer to %d", problem,
 		                   csv->footer.notes_lines);
+	if (is_among_notes(csv) && count == 1)
+		return problem;
 	return psprintf("%s; if the rest are NULL, set the option short_rows to \"pad\"", problem);
 }
 

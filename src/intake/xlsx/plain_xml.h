@@ -1,6 +1,6 @@
 /*
- * Reading the plainest XML, as spreadsheets write for nearly every row and string, five times as
- * fast as Expat. Each function moves past what it reads. Where one returns false, Expat is given
+ * Reading the plainest XML, as spreadsheets write for nearly every row and string, without
+ * Expat. Each function moves past what it reads. Where one returns false, Expat is given
  * the whole element. The text ends in a zero byte.
  */
 #ifndef WINNOW_PLAIN_XML_H

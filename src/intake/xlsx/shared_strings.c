@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "storage/fd.h"
 #include "utils/memutils.h"
 #include "utils/wait_event.h"
@@ -222,6 +223,7 @@ shared_string(SharedStrings *strings, int64 number)
 	{
 		int size = block_size(strings, block_number);
 
+		CHECK_FOR_INTERRUPTS();
 		block = admit_block(strings, block_number);
 		if (FileRead(strings->file, (char *) block, size, block_start(strings, block_number),
 		             WAIT_EVENT_BUFFILE_READ) != size)

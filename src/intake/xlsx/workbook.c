@@ -10,9 +10,9 @@
 #include "intake/xlsx/xml.h"
 #include "pg/text.h"
 
-/* Far more than Excel allows of each. */
+/* Far more than a workbook has of each. */
 #define MAX_RELATIONSHIPS 10000
-#define MAX_SHEETS 10000
+#define MAX_SHEETS 2000
 #define MAX_FORMATS 10000
 #define MAX_STYLES 1000000
 #define MAX_ATTRIBUTE_BYTES 1024
