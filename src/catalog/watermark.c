@@ -46,6 +46,20 @@ require_overlap(const Source *source, bool is_time)
 		       is_time ? "Write it like '10 minutes'." : "Write it like '1000'.");
 }
 
+/* Does a table's column of some name draw from a sequence that hands each session a range? */
+static bool
+has_cached_sequence(Oid relid, const char *name)
+{
+	return store_run(
+			   "SELECT FROM pg_sequence WHERE seqcache > 1 AND seqrelid IN ("
+			   "  SELECT objid FROM pg_depend WHERE (classid, refclassid, refobjid, refobjsubid) = "
+			   "  ('pg_class'::regclass, 'pg_class'::regclass, $1, $2) UNION ALL "
+			   "  SELECT refobjid FROM pg_attrdef AS a JOIN pg_depend ON (classid, objid) = "
+			   "  ('pg_attrdef'::regclass, a.oid) WHERE (adrelid, adnum) = ($1, $2))",
+			   ARGS(arg_datum(OIDOID, ObjectIdGetDatum(relid)), arg_int(get_attnum(relid, name))))
+	           ->nrows > 0;
+}
+
 WatermarkColumn
 watermark_column(const Source *source)
 {
@@ -81,5 +95,10 @@ watermark_column(const Source *source)
 		                column.is_time ? "a row may be written long after its time"
 		                               : "the writers of another server cannot be waited for"),
 		       "Give one that is longer than any transaction that writes to the origin.");
+	foreach (cell, source->overlap == NULL ? column.tables : NIL)
+		if (has_cached_sequence(lfirst_oid(cell), source->watermark))
+			refuse(
+				source, "needs an overlap, as its watermark comes from a sequence with a CACHE",
+				"A session may use its cached numbers long after higher ones. Give an overlap, or set CACHE 1.");
 	return column;
 }
