@@ -158,7 +158,7 @@ is_for_row(const Spool *matches, int64 row)
 	return !TTS_EMPTY(matches->slot) && DatumGetInt64(matches->slot->tts_values[MATCH_ROW]) == row;
 }
 
-/* A correction from another database has a negative id, and no reject here. */
+/* A correction from another database has a negative id, and no reject here, so it counts as 0. */
 static void
 note_written_off(const CorrectedFeed *self, int64 first_reject_id)
 {
@@ -168,8 +168,7 @@ note_written_off(const CorrectedFeed *self, int64 first_reject_id)
 	corrections_count_written_off(self->corrections, 1);
 	if (input->written_off == NULL)
 		input->written_off = rowset_create();
-	if (first_reject_id > 0)
-		rowset_add(input->written_off, first_reject_id);
+	rowset_add(input->written_off, Max(first_reject_id, 0));
 	MemoryContextSwitchTo(caller);
 }
 
