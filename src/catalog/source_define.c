@@ -134,6 +134,28 @@ become_placeholder(const Source *before)
 	drop_as_owner(before);
 }
 
+/* The columns of a source that reads another: those given, or else all of its parent's. */
+static List *
+child_columns(const Target *target, const char *from_source, List *given,
+              const ReadOptions *options)
+{
+	const Source *parent = source_get(from_source);
+
+	if (strcmp(parent->target->name, target->name) == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("a source of target \"%s\" cannot read another of the same target",
+		               target->name),
+		        errhint("Add its rows with a rule of the type insert."));
+	if (given != NIL)
+		return given;
+	if (options->records != NIL || parent->stage == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		        errmsg("a source that reads \"%s\" needs columns", from_source),
+		        errdetail(options->records ? "The keys of its records are not known beforehand."
+		                                   : "That source has none until its first file."));
+	return list_delete_last(desc_names(source_stage_columns(parent)));
+}
+
 /* winnow.add_source */
 SQL_FUNCTION(winnow_add_source)
 {
@@ -156,6 +178,8 @@ SQL_FUNCTION(winnow_add_source)
 	require_own_stage(target, name, stage);
 	if (origin != NULL || !PG_ARGISNULL(ARG_FROM_SOURCE))
 		require_no_batches(target, name);
+	if (origin == NULL && !PG_ARGISNULL(ARG_FROM_SOURCE))
+		columns = child_columns(target, call_text(fcinfo, ARG_FROM_SOURCE), columns, options);
 	/* Running a set-up script again must not take away the columns that a first batch brought. */
 	if (origin == NULL && columns == NIL && before != NULL && before->origin == NULL)
 		columns = before->columns;

@@ -12,6 +12,7 @@
 #include "pg/relation.h"
 #include "pg/sql.h"
 #include "pg/text.h"
+#include "value/format.h"
 
 const char *const mode_names[] = {"insert", "append", "merge", "replace", "sync", NULL};
 const char *const on_error_names[] = {"fail", "reject", NULL};
@@ -109,6 +110,29 @@ target_of_scope(const char *text, bool for_edit, Source **source)
 	return target;
 }
 
+/* A child spells values as its parent does, unless it has such an option of its own. */
+static Jsonb *
+inherited_options(const Source *child)
+{
+	List *keys = NIL;
+	SqlResult *found;
+
+	for (const char *const *key = value_format_options; *key != NULL; key++)
+		keys = lappend(keys, unconstify(char *, *key));
+	found = store_run(
+		"WITH RECURSIVE line (scope, parent, options, depth) AS ("
+		"  SELECT $1, from_source, options, 0 FROM winnow._source WHERE target || '.' || name = $1 UNION ALL "
+		"  SELECT parent, from_source, s.options, depth + 1 FROM line JOIN winnow._source AS s ON target || '.' || name = parent"
+		") CYCLE scope SET is_cycle USING path "
+		"SELECT jsonb_object_agg(key, CASE WHEN key <> 'formats' OR depth = 0 THEN value ELSE coalesce("
+		"  (SELECT jsonb_object_agg(f.key, f.value) FROM jsonb_each(o.value) AS f WHERE f.key = ANY ($3)), '{}') END "
+		"  ORDER BY depth DESC) AS options FROM line, jsonb_each(options) AS o WHERE depth = 0 OR key = ANY ($2)",
+		ARGS(arg_text(child->scope), arg_list(keys), arg_list(child->columns)));
+
+	return sql_is_null(found, 0, "options") ? NULL
+	                                        : DatumGetJsonbP(arg_stored(found, "options").value);
+}
+
 /* A source from its catalog row. */
 static Source *
 source_read(const Target *target, const SqlResult *rows, int row)
@@ -133,6 +157,8 @@ source_read(const Target *target, const SqlResult *rows, int row)
 	source->has_fed = sql_bool(rows, row, "has_fed");
 	source->key = sql_list(rows, row, "key");
 	source->from_source = sql_text(rows, row, "from_source");
+	if (source->from_source != NULL)
+		source->options = inherited_options(source);
 	source->latest_by = sql_text(rows, row, "latest_by");
 	source->delete_when = sql_text(rows, row, "delete_when");
 	source->watermark = sql_text(rows, row, "watermark");

@@ -13,6 +13,7 @@ struct Intake
 	const Source *source;
 	int64 batch_id;
 	bool is_origin;
+	bool has_new_rows; /* it is read like an origin, but gives no row that an earlier run read */
 	const char *condition; /* in SQL, where only some rows of the origin are to be read */
 
 	/*

@@ -31,11 +31,13 @@ send_source(const char *scope)
 
 	scope_require(target->scope, DUTY_OPERATOR, "send files to");
 	foreach (cell, source ? list_make1(source) : target_sources(target))
-		if (((Source *) lfirst(cell))->origin == NULL)
+		if (((Source *) lfirst(cell))->origin == NULL &&
+		    ((Source *) lfirst(cell))->from_source == NULL)
 			takers = lappend(takers, lfirst(cell));
 	if (source != NULL && takers == NIL)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-		        errmsg("source \"%s\" reads %s, so it takes no files", scope, source->origin),
+		        errmsg("source \"%s\" reads %s, so it takes no files", scope,
+		               source->origin ? source->origin : source->from_source),
 		        errhint("Add a source without an origin."));
 	if (list_length(takers) != 1)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),

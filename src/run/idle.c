@@ -10,6 +10,7 @@
 #include "pg/census.h"
 #include "pg/relation.h"
 #include "run/watermark.h"
+#include "run/handover/handover.h"
 #include "run/target.h"
 #include "run/unit.h"
 
@@ -57,8 +58,12 @@ origins_are_idle(const Target *target, const List *intakes)
 	if (mode_takes_snapshots(target->mode))
 		return false;
 	foreach (cell, intakes)
-		if (!was_idle(((Intake *) lfirst(cell))->source) ||
-		    !origin_is_empty(((Intake *) lfirst(cell))->source))
+	{
+		const Source *source = ((Intake *) lfirst(cell))->source;
+
+		if (!was_idle(source) ||
+		    !(source->from_source ? child_intakes_unread(source) == NIL : origin_is_empty(source)))
 			return false;
+	}
 	return true;
 }

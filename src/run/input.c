@@ -10,6 +10,7 @@
 #include "pipeline/strategy.h"
 #include "run/watermark.h"
 #include "run/fed.h"
+#include "run/handover/handover.h"
 #include "run/input_load.h"
 #include "run/layout_change.h"
 #include "run/pass/marks.h"
@@ -56,9 +57,9 @@ require_safe_rerun(const Input *input)
 {
 	const Target *target = input->unit->target;
 
-	if (!input->intake->is_origin || target->mode != MODE_INSERT || input->binding->key != NIL ||
-	    input->unit->run->options.reprocess || source_is_shard(input->source) ||
-	    input->source->watermark != NULL)
+	if (!input->intake->is_origin || input->intake->has_new_rows || target->mode != MODE_INSERT ||
+	    input->binding->key != NIL || input->unit->run->options.reprocess ||
+	    source_is_shard(input->source) || input->source->watermark != NULL)
 		return;
 	if (store_run("SELECT FROM winnow._source WHERE target = $1 AND name = $2 AND has_loaded",
 	              ARGS(arg_text(target->name), arg_text(input->source->name)))
@@ -85,7 +86,8 @@ compile(Input *input)
 	if (source->origin != NULL)
 		stage_follow_origin(source);
 	input->bench = workbench_for_source(source, ExclusiveLock);
-	input->bench->rereads = input->intake->is_origin && source_reads_again(source);
+	input->bench->rereads =
+		input->intake->is_origin && !input->intake->has_new_rows && source_reads_again(source);
 	input->bench->is_rehearsal = unit->target_bench->is_rehearsal;
 	input->bench->is_rest = unit->target_bench->is_rest = unit->run->options.reprocess;
 	input->plan = plan_rules(input->bench, rules, rules_to_skip(unit->run, rules), unit->memory);
@@ -150,6 +152,25 @@ choose_strategy(Input *input)
 		strategies_describe(plan_strategies(input->plan, input->push, input->max_workers > 0)));
 }
 
+static void
+hand_to_children(Input *input, const List *inputs)
+{
+	const Intake *intake = input->intake;
+	Staged staged = {.bench = input->bench,
+	                 .record = &input->record,
+	                 .withheld = input->plan->errors ? input->plan->errors->rows : NULL,
+	                 .carried = input->is_of_rejects ? input->rejects->carried : NULL,
+	                 .is_whole = intake->is_origin && !intake->has_new_rows &&
+	                             input->source->watermark == NULL};
+	ListCell *cell;
+
+	foreach (cell, inputs)
+		if (staged.first == NULL &&
+		    strcmp(((Input *) lfirst(cell))->record.source, input->record.source) == 0)
+			staged.first = &((Input *) lfirst(cell))->record;
+	hand_over(&staged);
+}
+
 /* Takes the rows through this server. */
 static void
 run_here(void *arg)
@@ -168,6 +189,7 @@ run_here(void *arg)
 	marks_judge(input);
 	input_load_finish(input, inputs_remain);
 	capture_end(input->recall);
+	hand_to_children(input, input->unit->inputs);
 	if (input->is_of_rejects)
 		reprocess_settle(input);
 	spool_free(input->pushed);

@@ -11,6 +11,7 @@
 #include "ledger/journal.h"
 #include "ledger/planning.h"
 #include "pg/args.h"
+#include "run/handover/handover.h"
 
 /*
  * The tables that are too large for foreign keys. The others follow their run or input by theirs.
@@ -153,6 +154,7 @@ SQL_FUNCTION(winnow_purge)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 		        errmsg("older_than must not be negative"));
 	batches_purge(DatumGetTimestampTz(cutoff.value));
+	handovers_purge(DatumGetTimestampTz(cutoff.value));
 	planning = planning_in_bulk();
 	remove_journals(cutoff, user);
 	removed = remove_runs(old_runs(cutoff, user));

@@ -6,6 +6,7 @@
 #include "catalog/read_options.h"
 #include "pg/text.h"
 #include "run/enclosure.h"
+#include "run/handover/handover.h"
 #include "run/target.h"
 #include "run/verdict.h"
 
@@ -14,8 +15,9 @@ typedef struct Agenda
 {
 	const Target *target;
 	List *sources;
-	List *origins;        /* of Intake */
-	List *batches;        /* pending, in arrival order, but for those of a blocked source */
+	List *origins; /* of Intake */
+	List *unread;  /* those of them that a from_source has handed over, and no run has read */
+	List *batches; /* pending, in arrival order, but for those of a blocked source */
 	const Batch *blocked; /* the first that is */
 	int saved;            /* units, so far */
 } Agenda;
@@ -68,20 +70,48 @@ add_batches(Agenda *agenda)
 			agenda->batches = lappend(agenda->batches, lfirst(cell));
 }
 
+/*
+ * Adds the next delivery of a source that reads another. If it has none, returns its last, which a
+ * snapshot of the target's other sources needs again.
+ */
+static List *
+add_child(Agenda *agenda, const Source *child)
+{
+	List *unread = child_intakes_unread(child);
+	List *intakes = unread ? unread : child_intakes_latest(child, true);
+
+	agenda->unread = list_concat(agenda->unread, unread);
+	agenda->origins = list_concat(agenda->origins, intakes);
+	return intakes ? NIL : child_intakes_latest(child, false);
+}
+
 /* What a run of a scope would read now. */
 static Agenda
 agenda_of(const char *scope)
 {
 	Source *only;
 	Agenda agenda = {.target = target_of_scope(scope, false, &only)};
+	List *resting = NIL;
+	bool takes_files = false;
 	ListCell *cell;
 
 	agenda.sources = active_sources(agenda.target, only);
 	foreach (cell, agenda.sources)
-		if (((Source *) lfirst(cell))->origin != NULL)
-			agenda.origins = lappend(agenda.origins, intake_of_origin(lfirst(cell)));
-	if (list_length(agenda.origins) < list_length(agenda.sources))
+	{
+		const Source *source = lfirst(cell);
+
+		if (source->origin != NULL)
+			agenda.origins = lappend(agenda.origins, intake_of_origin(source));
+		else if (source->from_source != NULL)
+			resting = list_concat(resting, add_child(&agenda, source));
+		else
+			takes_files = true;
+	}
+	if (takes_files)
 		add_batches(&agenda);
+	if (mode_takes_snapshots(agenda.target->mode) &&
+	    (agenda.origins != NIL || agenda.batches != NIL))
+		agenda.origins = list_concat(agenda.origins, resting);
 	if (origins_are_idle(agenda.target, agenda.origins))
 		agenda.origins = NIL;
 	return agenda;
@@ -145,6 +175,10 @@ target_is_to_be_replaced(const char *name)
 		return false;
 	foreach (cell, agenda.batches)
 		if (mode_of(agenda.target, lfirst(cell)) == MODE_REPLACE)
+			return true;
+	foreach (cell, agenda.sources)
+		if (((Source *) lfirst(cell))->from_source != NULL &&
+		    target_has_work(((Source *) lfirst(cell))->from_source))
 			return true;
 	return agenda.origins != NIL || agenda.blocked != NULL;
 }
@@ -436,6 +470,22 @@ has_saved_origins(const Run *run)
 	               ->nrows > 0;
 }
 
+/* A from_source may have loaded several deliveries. Each is a unit here too. */
+static void
+run_further_handovers(Run *run, Agenda *agenda)
+{
+	for (int saved = -1; run_is_going(run) && agenda->saved > saved;)
+	{
+		Agenda next = agenda_of(run->scope->text);
+
+		if (next.unread == NIL)
+			return;
+		saved = agenda->saved;
+		run_together(run, agenda,
+		             mode_takes_snapshots(next.target->mode) ? next.origins : next.unread, NIL);
+	}
+}
+
 /* Loads the target: its origins as one unit, and then each batch as one. */
 void
 target_work(Run *run)
@@ -448,6 +498,8 @@ target_work(Run *run)
 		take_snapshots(run, &agenda);
 	else if (agenda.origins != NIL)
 		run_together(run, &agenda, agenda.origins, NIL);
+	if (agenda.unread != NIL)
+		run_further_handovers(run, &agenda);
 	run_batches(run, &agenda);
 	if (run_is_going(run) && agenda.blocked != NULL)
 		verdict_still_blocked(run, agenda.blocked);

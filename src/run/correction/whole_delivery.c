@@ -15,6 +15,7 @@
 #include "run/correction/cross_row_values.h"
 #include "run/correction/whole_delivery.h"
 #include "run/evidence/evidence.h"
+#include "run/handover/handover.h"
 
 /* One reading of a delivery, beside the input of its rejects. */
 typedef struct Rereading
@@ -92,6 +93,8 @@ delivery_intake(const Input *input)
 
 	if (batch != NULL)
 		return batch->purged ? NULL : &intake_of_batch(source, batch)->intake;
+	if (source->from_source != NULL)
+		return child_intake_again(source);
 	return source->origin ? watermark_intake(source, 0) : NULL;
 }
 

@@ -9,6 +9,7 @@
 #include "run/evidence/evidence.h"
 #include "run/evidence/replay.h"
 #include "run/evidence/sighting.h"
+#include "run/handover/handover.h"
 #include "run/cluster/cluster.h"
 
 /* Notes the definitions, once for a run. */
@@ -128,6 +129,8 @@ evidence_record(Input *input, bool undone)
 	                evidence->unpushed ? rowset_bits(evidence->unpushed, CurrentMemoryContext) : 0,
 	                evidence->unpushed == NULL}));
 	sightings_record(input);
+	if (input->intake != NULL && input->rejects != NULL)
+		child_record_parents(input->intake, input->record.id, input->rejects->rejected);
 	if (input->record.saved && evidence->cross_row_values != NULL)
 		cross_row_values_store(evidence->cross_row_values, input->record.id,
 		                       input->rejects->rejected);

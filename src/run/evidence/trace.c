@@ -16,6 +16,7 @@
 #include "report/report.h"
 #include "run/watermark.h"
 #include "run/evidence/replay.h"
+#include "run/handover/handover.h"
 
 typedef struct Trace
 {
@@ -192,6 +193,17 @@ why_different(Trace *trace)
 	return NULL;
 }
 
+static const char *
+rebuild_child(Trace *trace, const Source *source, bool corrected)
+{
+	Intake *intake = child_intake_again(source);
+
+	if (intake == NULL)
+		return "the rows that its from_source gave it are no longer kept";
+	replay(trace, intake, corrected);
+	return why_different(trace);
+}
+
 /* Rebuilds the row's history. Returns why it cannot be, or NULL. */
 static const char *
 rebuild(Trace *trace)
@@ -223,6 +235,8 @@ rebuild(Trace *trace)
 		return "its source's fixes and write-offs have changed since the run";
 	if (batch != NULL && batch->purged)
 		return "its file has been purged";
+	if (batch == NULL && source->from_source != NULL)
+		return rebuild_child(trace, source, corrected);
 	if (batch == NULL && source->origin == NULL)
 		return "its source no longer has an origin";
 	if (batch == NULL && citus_has_table(relation_find(source->origin, AccessShareLock)))
