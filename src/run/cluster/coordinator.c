@@ -287,6 +287,32 @@ take_items(Harvest *harvest)
 	persona_leave(persona);
 }
 
+static void
+ignore_finding(FindingSink *sink pg_attribute_unused(),
+               const Finding *finding pg_attribute_unused())
+{
+}
+
+/* Converts the rejected rows once more, since a replacement must know whether the table had their
+ * keys. */
+static void
+fetch_rejected(const Input *input)
+{
+	Chunk *pushed = chunk_create(input->binding->fields);
+	Chunk *typed = chunk_create(input->checks->typed);
+	RowStream *rows = input_pushed_rows(input, input->fates.rejected);
+
+	while (rows->next(rows, pushed))
+	{
+		push_check(input->push, pushed, typed, &(FindingSink){ignore_finding});
+		spool_put_chunk(input->typed, typed);
+	}
+	place_leave();
+	rows->close(rows);
+	chunk_free(typed);
+	chunk_free(pushed);
+}
+
 /* Runs an input on the workers. Each has balanced its own counts; the sum must balance too. */
 void
 cluster_run(Input *input)
@@ -305,7 +331,6 @@ cluster_run(Input *input)
 		                                          key_finding_names(input->binding));
 	if (harvest.supersession != NULL)
 		supersession_digests(&run->record, &input->record, &digests[0], &digests[1]);
-	judge_finish(input->judge);
 	/* These give the steps of the corrections, and lines of totals at zero, for the shards to add
 	 * to. */
 	corrections_begin(input);
@@ -313,6 +338,10 @@ cluster_run(Input *input)
 	input->evidence->totals = NIL;
 	harvest.items = call_shards(input, loan, digests);
 	take_items(&harvest);
+	if (input->unit->emptied != NULL && input->unit->emptied->keys != NULL &&
+	    input->fates.rejected->count > 0)
+		fetch_rejected(input);
+	judge_finish(input->judge);
 	if (harvest.supersession != NULL)
 	{
 		supersession_apply(harvest.supersession, &run->record, &input->record);
