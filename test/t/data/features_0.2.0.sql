@@ -22,3 +22,12 @@ SELECT winnow.add_target('party', 'party', mode => 'merge'), winnow.add_source('
 CALL winnow.run('party');
 UPDATE party_in SET name = 'Anne';
 SELECT winnow.undo(run_id) FROM winnow.try_run('party');
+
+-- A child of a source, with a reject.
+CREATE TABLE basket (no integer PRIMARY KEY);
+CREATE TABLE basket_item (no integer, qty integer);
+CREATE TABLE old_basket (no, items) AS VALUES ('1', '[{"qty": 2}, {"qty": "some"}]');
+SELECT winnow.add_target('basket', 'basket', area => 'baskets'), winnow.add_source('basket', 'old', origin => 'old_basket'),
+       winnow.add_target('basket_item', 'basket_item', area => 'baskets'),
+       winnow.add_source('basket_item', 'old', from_source => 'basket.old', columns => '{no,qty}', options => '{"records": "items"}');
+CALL winnow.run('baskets');
