@@ -137,22 +137,32 @@ put_value(Message *message, Stretch *stretch, int16 length, Datum value)
 	return stretch->offset + (bytes - stretch->start);
 }
 
-/* Appends what a chunk's values point to, and leaves their offsets in place of the pointers. */
+/*
+ * Appends what a chunk's values point to, and leaves their offsets in place of the pointers. A
+ * value that lies in its row's tuple has been sent with that.
+ */
 static void
-put_values(Message *message, const Chunk *chunk, Datum *values)
+put_values(Message *message, const Chunk *chunk, Datum *values, const HeapTupleData *sent)
 {
 	int width = chunk->width;
-	Size cells = (Size) chunk->nrows * width;
 	int16 lengths[MaxTupleAttributeNumber]; /* 0 for a type that is passed by value */
 	Stretch stretch = {.offset = message->position};
 
 	for (int i = 0; i < width; i++)
 		lengths[i] =
 			TupleDescAttr(chunk->desc, i)->attbyval ? 0 : TupleDescAttr(chunk->desc, i)->attlen;
-	for (Size cell = 0; cell < cells; cell += width)
+	for (int row = 0; row < chunk->nrows; row++, values += width)
+	{
+		const bool *nulls = chunk_nulls(chunk, row);
+		Datum tuple = sent ? PointerGetDatum(chunk->tuples[row].t_data) : 0;
+		Size size = sent ? sent[row].t_len : 0;
+
 		for (int i = 0; i < width; i++)
-			if (lengths[i] != 0 && !chunk->nulls[cell + i])
-				values[cell + i] = put_value(message, &stretch, lengths[i], values[cell + i]);
+			if (lengths[i] != 0 && !nulls[i])
+				values[i] = values[i] - tuple < size
+				                ? PointerGetDatum(sent[row].t_data) + (values[i] - tuple)
+				                : put_value(message, &stretch, lengths[i], values[i]);
+	}
 	flush_stretch(message, &stretch);
 }
 
@@ -174,13 +184,13 @@ message_put_chunk(Message *message, const Chunk *chunk)
 	tuples = (HeapTupleData *) (header + 1);
 	values = memcpy(tuples + ntuples, chunk->values, cells * sizeof(Datum));
 	memcpy(values + cells, chunk->nulls, cells * sizeof(bool));
-	put_values(message, chunk, values);
 	for (Size row = 0; row < ntuples; row++)
 	{
 		tuples[row] = chunk->tuples[row];
 		tuples[row].t_data =
 			(HeapTupleHeader) append(message, tuples[row].t_data, tuples[row].t_len, true);
 	}
+	put_values(message, chunk, values, ntuples > 0 ? tuples : NULL);
 	*header = (ChunkHeader){chunk->nrows, chunk->formed_width, message->position};
 }
 

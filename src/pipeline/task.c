@@ -266,6 +266,16 @@ read_rule(Message *task, PlannedRule *planned, const TaskChunks *chunks, const R
 	observer_chunk_end(planned->observer, chunks->after);
 }
 
+/* The values then lie in the tuples, so that the leader fetches each row's bytes only once. */
+static void
+form_typed(Chunk *typed, TupleDesc columns)
+{
+	chunk_form(typed, columns);
+	for (int row = 0; row < typed->nrows; row++)
+		heap_deform_tuple(&typed->tuples[row], columns, chunk_values(typed, row),
+		                  chunk_nulls(typed, row));
+}
+
 /* Forming the tuples here leaves the leader little but writing them. */
 static void
 write_answer(void *arg)
@@ -283,7 +293,7 @@ write_answer(void *arg)
 		transform_reject_wide(rows->staged, &worker->sink);
 		transform_push(&worker->transform, rows, &worker->sink);
 		message_put(worker->task, &(int64){0}, sizeof(int64));
-		chunk_form(rows->typed, worker->target_columns);
+		form_typed(rows->typed, worker->target_columns);
 		message_put_chunk(worker->task, rows->pushed);
 		message_put_chunk(worker->task, rows->typed);
 	}
