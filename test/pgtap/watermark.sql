@@ -83,4 +83,10 @@ ALTER TABLE item_in ADD colour text;
 SELECT FROM poll('item');
 SELECT is((SELECT count(*) FROM winnow.log WHERE message LIKE 'nothing uses%item.live%colour'), 1::bigint, 'and again for a new one');
 
+CREATE SEQUENCE ticket CACHE 20;
+CREATE TABLE cached (seq bigint GENERATED ALWAYS AS IDENTITY (CACHE 20), drawn bigint DEFAULT nextval('ticket'), page text);
+SELECT matches(t.error(format($$SELECT winnow.add_source('click', 'cached', origin => 'cached', watermark => %L)$$, name)),
+               'sequence with a CACHE', 'numbers that sessions cache need an overlap: ' || name)
+FROM unnest('{seq,drawn}'::text[]) AS name;
+
 SELECT * FROM finish();
