@@ -1,6 +1,7 @@
 /* A source with latest_by or delete_when. */
 #include "postgres.h"
 
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
 #include "catalog/generated.h"
@@ -46,7 +47,7 @@ change_file_fields(const Binding *binding)
 	                                         enclosed("delete_when", source->delete_when, "1"), source_push_view(source)));
 	foreach (cell, expression_columns((Node *) query->targetList))
 		if (lfirst_int(cell) >= 0)
-			fields = bms_add_member(fields, lfirst_int(cell));
+			fields = bms_add_member(fields, desc_find(binding->fields, get_attname(linitial_node(RangeTblEntry, query->rtable)->relid, (AttrNumber) (lfirst_int(cell) + 1), false)));
 	return fields;
 }
 

@@ -56,6 +56,18 @@ is_held_against_table(const UniqueKey *key)
 	return key->is_match_key || key->in_table != NIL;
 }
 
+/* With history a key is not unique, but any index on it can show that a row is unchanged. */
+static Oid
+index_to_probe(const SetChecks *checks, const UniqueKey *key)
+{
+	const Binding *binding = checks->binding;
+
+	if (key->is_match_key && binding->source->target->history != NIL)
+		return equal(key->values, binding->key) ? index_beginning_with(binding->relid, binding->key)
+		                                        : InvalidOid;
+	return OidIsValid(key->index) && index_can_be_probed(key->index) ? key->index : InvalidOid;
+}
+
 static const char *
 why_key_defers(const SetChecks *checks, const UniqueKey *key, bool is_empty)
 {
@@ -65,7 +77,7 @@ why_key_defers(const SetChecks *checks, const UniqueKey *key, bool is_empty)
 		return psprintf("the duplicates that \"%s\" allows must load in order", key->label.name);
 	if (is_empty || !is_held_against_table(key))
 		return NULL;
-	if (!OidIsValid(key->index) || !index_can_be_probed(key->index))
+	if (!OidIsValid(index_to_probe(checks, key)))
 		return psprintf("\"%s\" needs a join with the table's rows", key->label.name);
 	if (key->is_match_key && set_remembers_rows(checks->binding->source->target))
 		return "a trigger or a rule has changed rows that were loaded before";
@@ -91,6 +103,19 @@ router_why_not_direct(const SetChecks *checks, bool is_empty)
 	return why;
 }
 
+static IndexProbe *
+open_probe(const SetChecks *checks, const UniqueKey *key)
+{
+	const Binding *binding = checks->binding;
+	const List *history = key->is_match_key ? binding->source->target->history : NIL;
+	Oid index = index_to_probe(checks, key);
+
+	if (!OidIsValid(index))
+		return NULL;
+	return index_probe_open(index, list_length(key->is_match_key ? binding->key : key->values),
+	                        history ? desc_find(binding->columns, lsecond(history)) : -1);
+}
+
 static RoutedKey *
 begin_key(const SetChecks *checks, UniqueKey *key, double expected_rows)
 {
@@ -103,9 +128,8 @@ begin_key(const SetChecks *checks, UniqueKey *key, double expected_rows)
 		                   (Size) maintenance_work_mem * 1024 / list_length(checks->uniques));
 	if (checks->is_direct)
 		key->found = rowset_create();
-	if (checks->is_direct && !checks->was_empty && is_held_against_table(key) &&
-	    OidIsValid(key->index) && index_can_be_probed(key->index))
-		routed->probe = index_probe_open(key->index);
+	if (checks->is_direct && !checks->was_empty && is_held_against_table(key))
+		routed->probe = open_probe(checks, key);
 	return routed;
 }
 
@@ -116,10 +140,15 @@ router_begin(SetChecks *checks, bool is_direct, double expected_rows)
 	Router *router = palloc(sizeof(Router));
 	ListCell *cell;
 
-	*router = (Router){checks, NIL, NIL, target->on_remove ? target_removal_values(target) : NIL, is_direct && order_shows(checks->binding), !is_direct};
+	*router = (Router){checks,
+	                   NIL,
+	                   NIL,
+	                   target->on_remove ? target_removal_values(target) : NIL,
+	                   is_direct && order_shows(checks->binding),
+	                   !is_direct};
 	checks->is_direct = is_direct;
-	checks->was_empty =
-		is_direct && checks->uniques != NIL && table_is_empty(checks->binding->relid);
+	checks->was_empty = is_direct && checks->uniques != NIL && target->history == NIL &&
+	                    table_is_empty(checks->binding->relid);
 	foreach (cell, checks->uniques)
 		router->keys = lappend(router->keys, begin_key(checks, lfirst(cell), expected_rows));
 	foreach (cell, checks->references)
@@ -212,12 +241,14 @@ is_removed(const Router *router, const TupleTableSlot *stored)
 	return router->removal != NIL;
 }
 
-/* Looks a row up by each key, and says whether to defer it. One with a null may need a join. */
+/* Looks a row up by each key, and says whether to defer it. One with a null may need a join, and
+ * with history only an unchanged one is settled. */
 static bool
 look_up(const Router *router, const Chunk *typed, int row, bool is_deferred)
 {
 	const SetChecks *checks = router->checks;
 	RowImage image = chunk_image(typed, row);
+	bool has_history = checks->binding->source->target->history != NIL;
 	ListCell *cell;
 
 	foreach (cell, router->keys)
@@ -232,11 +263,13 @@ look_up(const Router *router, const Chunk *typed, int row, bool is_deferred)
 		    (is_generated && key_has_null(values, image.nulls)))
 			continue;
 		if (routed->probe != NULL && !key_has_null(values, image.nulls) &&
-		    (stored = index_probe_find(routed->probe, image.values, values)) == NULL)
+		    (stored = index_probe_find(routed->probe, image.values, values)) == NULL &&
+		    !(key->is_match_key && has_history))
 			continue;
 		if (stored != NULL && key->is_match_key && !is_deferred &&
 		    is_identical(checks->binding, stored, image) && !is_removed(router, stored))
 		{
+			index_probe_mark(routed->probe);
 			rowset_add(checks->fates->unchanged, chunk_row_number(typed, row));
 			return false;
 		}
@@ -278,6 +311,17 @@ router_route(Router *router, const Chunk *typed, bool *deferred)
 		keep_keys(router, lfirst(cell), typed, deferred);
 	MemoryContextSwitchTo(caller);
 	MemoryContextReset(checks->scratch);
+}
+
+bool
+router_each_unsettled(const Router *router, SqlRowFunction function, void *arg)
+{
+	const RoutedKey *first = router->keys ? linitial(router->keys) : NULL;
+
+	if (first == NULL || !first->key->is_match_key || first->probe == NULL)
+		return false;
+	index_probe_each_unmarked(first->probe, function, arg);
+	return true;
 }
 
 void

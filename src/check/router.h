@@ -18,6 +18,12 @@ extern Router *router_begin(SetChecks *checks, bool is_direct, double expected_r
 /* Rejects the rows whose parents are missing, notes the unchanged ones, and says which to defer. */
 extern void router_route(Router *router, const Chunk *typed, bool *deferred);
 
+/*
+ * Calls a function with each current row that the table had, but for those that were found
+ * unchanged. Returns false, and calls nothing, if no row was looked up.
+ */
+extern bool router_each_unsettled(const Router *router, SqlRowFunction function, void *arg);
+
 /* The rows that went direct must be in the table before the set checks run. */
 extern void router_end(Router *router);
 

@@ -15,6 +15,7 @@
 #include "pg/foreign_key_triggers.h"
 #include "pg/query.h"
 #include "pg/relation.h"
+#include "pg/remote.h"
 #include "pg/sql.h"
 #include "pg/table.h"
 #include "pg/text.h"
@@ -176,6 +177,7 @@ load_empty(const Target *target, bool keeps_rows)
 		keys->nrows > 0 && !IsolationUsesXactSnapshot() && table_shows_all_rows(relid, NIL);
 	for (int key = 0; key < keys->nrows; key++)
 		unreferenced = require_unreferenced(target, keys, key) && unreferenced;
+	remote_require_no_cascade(relid, true);
 	require_unread(target, relid);
 	if (target->max_rejects == NULL || target->max_missing != NULL)
 		emptied->keys = spool_keys(target, relid);
@@ -216,11 +218,12 @@ emptied_missing(const Emptied *emptied, const Binding *binding, int64 loaded)
 	if (emptied->keys == NULL || binding->key == NIL)
 		return Max(emptied->removed - loaded, 0);
 	return sql_int(
-		sql_run_over(psprintf("SELECT pg_catalog.count(*) FROM winnow_emptied AS t WHERE NOT EXISTS "
-	                          "(SELECT FROM %s AS r WHERE %s)",
-	                          binding->source->target->relation,
-	                          binding_same_key(binding, binding->columns, binding->nulls_match)),
-	                 NULL, list_make1(emptied->keys)),
+		sql_run_over(
+			psprintf("SELECT pg_catalog.count(*) FROM winnow_emptied AS t WHERE NOT EXISTS "
+	                 "(SELECT FROM %s AS r WHERE %s)",
+	                 binding->source->target->relation,
+	                 binding_same_key(binding, binding->columns, binding->nulls_match)),
+			NULL, list_make1(emptied->keys)),
 		0, "count");
 }
 

@@ -12,6 +12,7 @@
 #include "load/rewrite.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
+#include "pg/remote.h"
 #include "pg/sql.h"
 #include "pg/table.h"
 #include "pg/text.h"
@@ -25,7 +26,10 @@ removal_spool(const Binding *binding, const char *name)
 	for (int i = 0; i < key->natts; i++)
 		namestrcpy(&TupleDescAttr(key, i)->attname, psprintf("k%d", i + 1));
 	if (history != NIL)
-		key = desc_append(key, "_time", TupleDescAttr(binding->columns, desc_find(binding->columns, linitial(history)))->atttypid);
+		key = desc_append(
+			key, "_time",
+			TupleDescAttr(binding->columns, desc_find(binding->columns, linitial(history)))
+				->atttypid);
 	return spool_create(name, desc_append(key, ROW_NUMBER, INT8OID));
 }
 
@@ -58,13 +62,17 @@ removal_same_key(const Binding *binding, const char *table_alias, const char *sp
 	List *given = NIL;
 
 	for (int i = 0; i < list_length(stored); i++)
-		given = lappend(given, collate_as(psprintf("%s.k%d", spool_alias, i + 1),
-		                                  TupleDescAttr(binding->columns, list_nth_int(binding->key, i))->attcollation,
-		                                  list_nth_oid(binding->key_collations, i)));
-	return (binding->nulls_match ? clause_not_distinct : clause_equal)(stored, given, binding->columns, binding->key);
+		given = lappend(
+			given,
+			collate_as(psprintf("%s.k%d", spool_alias, i + 1),
+		               TupleDescAttr(binding->columns, list_nth_int(binding->key, i))->attcollation,
+		               list_nth_oid(binding->key_collations, i)));
+	return (binding->nulls_match ? clause_not_distinct
+	                             : clause_equal)(stored, given, binding->columns, binding->key);
 }
 
-/* The foreign keys that refer to a table or to a part of it, without their copies for partitions. */
+/* The foreign keys that refer to a table or to a part of it, without their copies for partitions.
+ */
 static SqlResult *
 referring_keys(Oid relid)
 {
@@ -95,7 +103,9 @@ refers_clause(Oid child, Oid constraint)
 		{
 			append_separator(equal, " AND ");
 			generate_operator_clause(
-				equal, psprintf("t.%s", quote_identifier(get_attname(key->confrelid, key->confkey[i], false))),
+				equal,
+				psprintf("t.%s",
+			             quote_identifier(get_attname(key->confrelid, key->confkey[i], false))),
 				get_atttype(key->confrelid, key->confkey[i]), key->conpfeqop[i],
 				psprintf("c.%s", quote_identifier(get_attname(child, key->conkey[i], false))),
 				get_atttype(child, key->conkey[i]));
@@ -123,7 +133,9 @@ is_referred_to(const Binding *binding, const SqlResult *keys, int key)
 	if (refers != NULL && sql_bool(keys, key, "is_own"))
 		refers = psprintf("%s AND NOT EXISTS (SELECT FROM winnow_removed AS o WHERE %s)", refers,
 		                  removal_same_key(binding, "c", "o"));
-	return refers ? psprintf("EXISTS (SELECT FROM %s AS c WHERE %s)", clause_constrained_table(child), refers) : NULL;
+	return refers ? psprintf("EXISTS (SELECT FROM %s AS c WHERE %s)",
+	                         clause_constrained_table(child), refers)
+	              : NULL;
 }
 
 /* The keys whose rows meet a condition, or those whose rows do not. */
@@ -132,8 +144,8 @@ select_keys(const Binding *binding, Spool *keys, const char *condition, bool mee
 {
 	return sql_spool("winnow_removed",
 	                 psprintf("SELECT r.* FROM winnow_removed AS r JOIN %s AS t ON %s WHERE %s %s",
-	                          binding->source->target->relation, removal_same_key(binding, "t", "r"),
-	                          meets ? "" : "NOT", condition),
+	                          binding->source->target->relation,
+	                          removal_same_key(binding, "t", "r"), meets ? "" : "NOT", condition),
 	                 list_make1(keys));
 }
 
@@ -163,6 +175,7 @@ leave_referred(const Binding *binding, Spool *keys, Spool *held)
 	bool has_own = false;
 	int64 before;
 
+	remote_require_no_cascade(binding->relid, false);
 	if (referring->nrows > 0 && table_has_versions(binding->relid))
 		sql_into(NULL,
 		         psprintf("SELECT FROM winnow_removed AS r JOIN %s AS t ON %s FOR UPDATE OF t",
@@ -206,7 +219,8 @@ close_versions(Load *load, Rewrite rewrite)
 	const char *time = "r._time";
 
 	history_require_order(history, rewrite.rows, rewrite.condition, time);
-	rewrite.condition = psprintf("%s AND %s", rewrite.condition, target_current_version(load->binding->source->target));
+	rewrite.condition = psprintf("%s AND %s", rewrite.condition,
+	                             target_current_version(load->binding->source->target));
 	remove_by(load, rewrite, history_begins(history, "=", time), NULL);
 	remove_by(load, rewrite, "true", history_closing(history, time));
 }
@@ -234,7 +248,8 @@ removal_run(Load *load, Spool *keys, RowSet *removed)
 	if (target->history != NIL)
 		close_versions(load, rewrite);
 	else
-		remove_by(load, rewrite, target_live_row(target), target->on_remove ? target_removal_assignments(target) : NULL);
+		remove_by(load, rewrite, target_live_row(target),
+		          target->on_remove ? target_removal_assignments(target) : NULL);
 	while (removed != NULL && spool_next(rewrite.numbers) != NULL)
 		sql_collect_row_number(rewrite.numbers->slot, removed);
 	if (rewrite.changes != NULL)

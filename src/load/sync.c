@@ -14,6 +14,8 @@ struct Sync
 	ChangeListener listener;
 	const Load *load;
 	Spool *present;
+	Spool *candidates;
+	bool has_candidates; /* no row with another key is missing */
 };
 
 static void
@@ -40,7 +42,11 @@ sync_create(const Load *load)
 {
 	Sync *sync = palloc(sizeof(Sync));
 
-	*sync = (Sync){{hear, miss}, load, removal_spool(load->binding, "winnow_present")};
+	*sync = (Sync){{hear, miss},
+	               load,
+	               removal_spool(load->binding, "winnow_present"),
+	               removal_spool(load->binding, "winnow_candidates"),
+	               false};
 	return sync;
 }
 
@@ -60,12 +66,27 @@ void
 sync_free(Sync *sync)
 {
 	spool_free(sync->present);
+	spool_free(sync->candidates);
 }
 
 void
 sync_note(Sync *sync, RowImage row)
 {
 	removal_put(sync->present, sync->load, row, 0);
+}
+
+void
+sync_add_candidate(TupleTableSlot *row, void *arg)
+{
+	const Sync *sync = arg;
+
+	removal_put(sync->candidates, sync->load, (RowImage){row->tts_values, row->tts_isnull}, 0);
+}
+
+void
+sync_keep_to_candidates(Sync *sync)
+{
+	sync->has_candidates = true;
 }
 
 ChangeListener *
@@ -82,12 +103,18 @@ sync_missing(const Sync *sync, const Load *load, Datum time)
 	const Target *target = binding->source->target;
 	const List *key = clause_columns("t", binding->columns, binding->key);
 	Spool *missing = removal_spool(binding, "winnow_removed");
+	const char *among = sync->has_candidates
+	                        ? psprintf("EXISTS (SELECT FROM winnow_candidates AS r WHERE %s)",
+	                                   removal_same_key(binding, "t", "r"))
+	                        : "true";
 	Spool *found = sql_spool(
 		"winnow_found",
-		psprintf("SELECT %s FROM %s AS t WHERE %s AND NOT %s AND NOT EXISTS (SELECT FROM winnow_present AS r WHERE %s)",
-	             strings_join(key, ", "), target->relation, target_live_row(target),
-	             binding->nulls_match ? "false" : clause_any_null(key), removal_same_key(binding, "t", "r")),
-		list_make1(sync->present));
+		psprintf(
+			"SELECT %s FROM %s AS t WHERE %s AND %s AND NOT %s AND NOT EXISTS (SELECT FROM winnow_present AS r WHERE %s)",
+			strings_join(key, ", "), target->relation, among, target_live_row(target),
+			binding->nulls_match ? "false" : clause_any_null(key),
+			removal_same_key(binding, "t", "r")),
+		list_make2(sync->present, sync->candidates));
 	Datum *values = palloc0(sizeof(Datum) * binding->columns->natts);
 	bool *nulls = palloc0(sizeof(bool) * binding->columns->natts);
 
@@ -111,5 +138,8 @@ sync_count_live(const Sync *sync)
 {
 	const Target *target = sync->load->binding->source->target;
 
-	return sql_int(sql_run(psprintf("SELECT pg_catalog.count(*) FROM %s AS t WHERE %s", target->relation, target_live_row(target)), NULL), 0, "count");
+	return sql_int(sql_run(psprintf("SELECT pg_catalog.count(*) FROM %s AS t WHERE %s",
+	                                target->relation, target_live_row(target)),
+	                       NULL),
+	               0, "count");
 }

@@ -14,7 +14,11 @@ extern void sync_free(Sync *sync);
 /* Notes that the snapshot has a key. The row has the table's columns in their places. */
 extern void sync_note(Sync *sync, RowImage row);
 
-/* One that does so with each inserted row, for keys that the table makes or changes. */
+/* If only some stored rows can be missing, the keys of the others need not be noted. */
+extern void sync_add_candidate(TupleTableSlot *row, void *sync);
+extern void sync_keep_to_candidates(Sync *sync);
+
+/* A listener that notes each inserted row, for keys that the table makes or changes. */
 extern ChangeListener *sync_listener(Sync *sync);
 
 /* The keys of the live rows that were not noted, for removal_run. With history, give the time. */

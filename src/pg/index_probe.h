@@ -1,4 +1,4 @@
-/* Looking up one key after another in a unique B-tree, without the executor. */
+/* Looking up one key after another in a B-tree, without the executor. */
 #ifndef WINNOW_INDEX_PROBE_H
 #define WINNOW_INDEX_PROBE_H
 
@@ -9,12 +9,23 @@ typedef struct IndexProbe IndexProbe;
 /* Is the index one whose table is plain, has no children, and shows the current user all it has? */
 extern bool index_can_be_probed(Oid index);
 
-/* A probe sees the table as it is now, whatever is written afterwards. */
-extern IndexProbe *index_probe_open(Oid index);
+/* One that can be probed and that begins with some columns, counted from 0; or InvalidOid. */
+extern Oid index_beginning_with(Oid relid, const List *columns);
+
+/*
+ * A probe looks at an index's first so many columns, and sees the table as it is now, whatever is
+ * written afterwards. Given a column, it finds only the rows that have a null there; else give -1.
+ */
+extern IndexProbe *index_probe_open(Oid index, int nkeys, int null_column);
 extern void index_probe_close(IndexProbe *probe);
 
 /* The row with some of an array's values, none of them null, as its key; valid until the next. */
 extern TupleTableSlot *index_probe_find(IndexProbe *probe, const Datum *values,
                                         const List *positions);
+
+/* Marks the row that was last found, and calls a function with each row that was never marked. */
+extern void index_probe_mark(IndexProbe *probe);
+extern void index_probe_each_unmarked(IndexProbe *probe,
+                                      void (*function)(TupleTableSlot *row, void *arg), void *arg);
 
 #endif

@@ -394,6 +394,23 @@ read_foreign_keys(const Reading *reading)
 	}
 }
 
+static void
+read_cascades(Reading *reading)
+{
+	SqlResult *rows =
+		sql_run(psprintf("SELECT conname, conrelid = $1 AS is_own FROM %s WHERE confrelid = $1 "
+	                     "AND confdeltype IN ('c', 'n', 'd') ORDER BY is_own, conname LIMIT 1",
+	                     open_catalog(reading, "pg_catalog", "pg_constraint",
+	                                  COLUMNS({"conname", TEXTOID}, {"conrelid", OIDOID},
+	                                          {"confrelid", OIDOID}, {"confdeltype", CHAROID}))),
+	            ARGS(arg_oid(reading->remote_relid)));
+
+	if (rows->nrows == 0)
+		return;
+	reading->table->cascading_key = sql_text(rows, 0, "conname");
+	reading->table->cascades_only_within = sql_bool(rows, 0, "is_own");
+}
+
 /* Fills in a definition. It returns false, so that the foreign tables that it made are rolled back.
  */
 static bool
@@ -431,6 +448,7 @@ read_definition(void *arg)
 	read_checks(&reading);
 	read_unique_keys(&reading);
 	read_foreign_keys(&reading);
+	read_cascades(&reading);
 	persona_leave(persona);
 	return false;
 }
@@ -520,4 +538,23 @@ remote_unique_keys(Oid relid)
 	foreach (cell, remote_table(relid)->unique_keys)
 		keys = lappend(keys, ((RemoteKey *) lfirst(cell))->columns);
 	return keys;
+}
+
+void
+remote_require_no_cascade(Oid relid, bool deletes_all)
+{
+	ListCell *cell;
+
+	foreach (cell, remote_tables(relid))
+	{
+		const RemoteTable *table = lfirst(cell);
+
+		if (table->cascading_key != NULL && !(deletes_all && table->cascades_only_within))
+			ereport(
+				ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg(
+					"rows of %s cannot be removed, as the remote foreign key \"%s\" would cascade",
+					relation_qualified(table->relid), table->cascading_key),
+				errhint("Use on_remove or history, or a plain merge."));
+	}
 }

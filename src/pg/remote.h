@@ -42,6 +42,8 @@ typedef struct RemoteTable
 	List *checks;      /* of RemoteCheck; the other server shows them only to the table's owner */
 	List *unique_keys; /* of RemoteKey, the primary key first */
 	List *foreign_keys;
+	const char *cascading_key; /* one that acts when a row of this table is deleted, if any */
+	bool cascades_only_within;
 	bool is_view;
 	bool has_before_trigger; /* which may change a row before the constraints see it */
 	bool is_small;           /* its rows can all be read to compare with */
@@ -54,6 +56,9 @@ extern RemoteTable *remote_table(Oid relid);
 
 /* Those that an INSERT into any table can reach. */
 extern List *remote_tables(Oid relid);
+
+/* Refuses to delete rows where that could change others on the other server, unseen. */
+extern void remote_require_no_cascade(Oid relid, bool deletes_all);
 
 /* The columns of each unique key; NIL for any other kind of table. */
 extern List *remote_unique_keys(Oid relid);

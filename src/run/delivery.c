@@ -180,18 +180,21 @@ stamp_rows(Delivery *delivery, Chunk *typed)
 	}
 }
 
-/* A rejected row's key counts too, so that its older version stays. */
+/* A rejected row's key counts too, so that its older version stays. The router remembers the rows
+ * that it found unchanged, but only for its own input. */
 static void
 note_keys(const Delivery *delivery, const Chunk *typed)
 {
 	const Input *input = delivery->input;
 	const UniqueKey *key = linitial(input->checks->uniques);
+	bool is_alone = list_length(input->unit->intakes) == 1;
 
 	for (int row = 0; row < typed->nrows; row++)
 	{
 		int64 number = chunk_row_number(typed, row);
 
-		sync_note(delivery->sync, chunk_image(typed, row));
+		if (!is_alone || !rowset_has(input->fates.unchanged, number))
+			sync_note(delivery->sync, chunk_image(typed, row));
 		if (!key_has_null(key->values, chunk_nulls(typed, row)) &&
 		    !rowset_has(input->rejects->faulty_key, number))
 			rowset_add(delivery->keyed, number);
@@ -212,10 +215,14 @@ delivery_take(Delivery *delivery, const Chunk *pushed, Chunk *typed)
 }
 
 void
-delivery_end_rows(Delivery *delivery)
+delivery_end_rows(Delivery *delivery, const Router *router)
 {
 	Input *input = delivery ? delivery->input : NULL;
 
+	if (delivery != NULL && delivery->sync != NULL && router != NULL &&
+	    list_length(input->unit->intakes) == 1 &&
+	    router_each_unsettled(router, sync_add_candidate, delivery->sync))
+		sync_keep_to_candidates(delivery->sync);
 	if (delivery == NULL || delivery->file == NULL)
 		return;
 	delivery->rows = change_file_end(delivery->file, input->typed);

@@ -5,6 +5,7 @@
 #ifndef WINNOW_DELIVERY_H
 #define WINNOW_DELIVERY_H
 
+#include "check/router.h"
 #include "run/unit.h"
 
 typedef struct Delivery Delivery;
@@ -14,7 +15,7 @@ extern Delivery *delivery_begin(Input *input);
 
 /* With each chunk once it is routed, and after the last. */
 extern void delivery_take(Delivery *delivery, const Chunk *pushed, Chunk *typed);
-extern void delivery_end_rows(Delivery *delivery);
+extern void delivery_end_rows(Delivery *delivery, const Router *router);
 
 /* Rows are removed as early as they can be, as others may take their unique values. */
 extern void delivery_before_checks(Delivery *delivery, bool inputs_remain);

@@ -69,8 +69,8 @@ choose(const Push *push, const char *why, bool is_unseen, bool is_emptied)
 	bool is_empty = is_emptied || (why == NULL && table_has_versions(push->binding->relid) &&
 	                               table_is_empty(push->binding->relid));
 
-	if (why == NULL && source->target->history != NIL)
-		why = "the target has a history";
+	if (why == NULL && source->target->history != NIL && is_empty)
+		why = "the target's history begins";
 	if (why == NULL && (source->latest_by != NULL || source->delete_when != NULL))
 		why = "the source has a latest_by or a delete_when";
 	if (why == NULL && judge_why_not_local(push->judge) != NULL)

@@ -1,4 +1,6 @@
 -- The job's next snapshot: 1% of the rows are changed, 0.5% are new and 0.5% are missing. The table "yesterday" has what loaded before.
+-- A reject with no valid key would keep every row in the table, so there is none.
+DELETE FROM legacy_customer WHERE id !~ '^C[0-9]{8}$';
 CALL add_job();
 CALL winnow.run('customer');
 CREATE TABLE yesterday AS TABLE customer;

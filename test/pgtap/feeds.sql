@@ -102,6 +102,26 @@ DELETE FROM loan;
 SELECT t.reprocess('account') \gset
 SELECT is(t.rows('account'), '(1,11)', 'a rejected delete can be reprocessed');
 
+SELECT ok(NOT EXISTS (SELECT FROM winnow.log WHERE message ~ 'nothing uses'), 'the fields that the two options read are in use');
+
+-- Through postgres_fdw, to this same database.
+CREATE EXTENSION postgres_fdw;
+SELECT format('CREATE SERVER far FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host %L, port %L, dbname %L)',
+              current_setting('unix_socket_directories'), current_setting('port'), current_database()) \gexec
+CREATE USER MAPPING FOR CURRENT_USER SERVER far;
+CREATE TABLE far_part (id integer PRIMARY KEY, price integer);
+CREATE TABLE far_rate (id integer, price integer, since date, until date, PRIMARY KEY (id, since));
+CREATE FOREIGN TABLE part (id integer, price integer) SERVER far OPTIONS (table_name 'far_part');
+CREATE FOREIGN TABLE toll (id integer, price integer, since date, until date) SERVER far OPTIONS (table_name 'far_rate');
+SELECT winnow.add_target('part', 'part', 'sync'), winnow.add_source('part', 'src', columns => '{id,price}'),
+       winnow.add_target('toll', 'toll', 'sync', key => '{id}', history => '{since,until}'), winnow.add_source('toll', 'src', columns => '{id,price}') \gset
+SELECT deliver(name, 'id,price 1,1 2,2 3,3', '2031-01-01') FROM unnest('{part,toll}'::text[]) AS name \g /dev/null
+SELECT is(deliver(name, 'id,price 1,5 2,2 4,4', '2031-02-01'), 'succeeded +1 ~1 -1', 'a foreign table is synced: ' || name)
+FROM unnest('{part,toll}'::text[]) AS name;
+SELECT is(t.rows('far_part') || t.rows('SELECT id, price, until IS NULL FROM far_rate'), '(1,5) (2,2) (4,4)(1,1,f) (1,5,t) (2,2,t) (3,3,f) (4,4,t)', 'with those rows');
+CREATE TABLE far_order (part integer REFERENCES far_part ON DELETE CASCADE);
+SELECT matches(deliver('part', 'id,price 1,5 2,2'), '^failed.*far_order_part_fkey', 'no row is removed where the other server would cascade');
+
 -- Values that a record lacks.
 CREATE TABLE person (id integer PRIMARY KEY, name text NOT NULL, phone text DEFAULT 'none');
 SELECT winnow.add_target('person', 'person', 'merge'), winnow.add_source('person', 'crm', columns => '{id,name,phone}'),

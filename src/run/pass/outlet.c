@@ -90,10 +90,10 @@ outlet_end_stream(Outlet *outlet)
 {
 	Input *input = outlet->input;
 
+	delivery_end_rows(input->load.delivery, outlet->router);
 	if (outlet->router != NULL)
 		router_end(outlet->router);
 	outlet->router = NULL;
-	delivery_end_rows(input->load.delivery);
 	if (input->load.stream == NULL)
 		return;
 	place_enter("rule", "push");
