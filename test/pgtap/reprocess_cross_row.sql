@@ -1,5 +1,5 @@
 -- A rule that looks across rows never sees a stage of rejects alone.
-SELECT plan(24);
+SELECT plan(26);
 SET client_min_messages = error;
 
 CREATE FUNCTION warnings(scope text) RETURNS text
@@ -71,7 +71,19 @@ SELECT winnow.add_rule('filled.f', 20, 'dollar', assign => $$n = ltrim(n, '$')$$
 SELECT is(t.outcome(r), 'succeeded: read 2, loaded 2', 'a new rule cures the rejects of two files') FROM winnow.reprocess('filled') AS r;
 SELECT is(t.rows('filled'), '(1,a,1) (2,a,2) (3,b,3) (4,b,4)', 'each with the value that the procedure gives it');
 SELECT is(t.rows($$SELECT batch_id FROM winnow.log WHERE run_id = t.last_run('filled') AND level = 'warning'$$), '(1)',
-          'only the older file is not read again');
+          'only for the older file is its other work not kept');
+
+-- A procedure masks a value. The fix of an older file's reject must not get past it.
+CREATE TABLE masked (id integer PRIMARY KEY, card text NOT NULL);
+CREATE TABLE seen (rows bigint);
+SELECT winnow.add_target('masked', 'masked'), winnow.add_source('masked', 'f', columns => '{id,card}') \g /dev/null
+CREATE PROCEDURE sr_masked_f_010_mask_man() LANGUAGE sql
+AS $$ UPDATE st_masked_f SET card = '**' || right(card, 2) WHERE card IS NOT NULL; INSERT INTO seen SELECT count(*) FROM st_masked_f $$;
+SELECT FROM winnow.discover() \g /dev/null
+SELECT winnow.add_batch('masked', 'mon.csv', E'id,card\n1,\n2,2222\n'), winnow.add_batch('masked', 'tue.csv', E'id,card\n3,3333\n') \g /dev/null
+SELECT t.run('masked'), mend('masked', '{"card": "1111"}') \g /dev/null
+SELECT is(t.rows('masked'), '(1,**11) (2,**22) (3,**33)', 'a procedure gives its value to the fixed reject of an older file');
+SELECT is(t.rows('seen'), '(1) (2)', 'and what else it writes for that file is not kept');
 
 -- A target's procedure deletes what the stage lacks.
 CREATE PROCEDURE mirroring(name text) LANGUAGE plpgsql AS $$

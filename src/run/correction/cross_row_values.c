@@ -12,7 +12,6 @@
 #include "pipeline/barrier.h"
 #include "pipeline/observer.h"
 #include "run/correction/cross_row_values.h"
-#include "run/correction/whole_delivery.h"
 
 /* The columns of a change. One that is read back has is_fixed in place of the rule. */
 enum
@@ -178,6 +177,24 @@ removed_rows(Spool *values)
 	return removed;
 }
 
+void
+cross_row_warn_skipped(const Input *input, const Rule *rule, const char *detail)
+{
+	ErrorData *warning = message_create(
+		ERRCODE_WARNING, "%s is skipped for some rejects, as it needs their whole delivery",
+		rule_label(rule));
+
+	warning->detail = unconstify(char *, detail);
+	warning->hint =
+		"Such a rule runs only on a delivery that is its source's latest, and is unchanged.";
+	run_log(input->unit->run, "warning",
+	        &(LogPlace){rule->target->name, rule->source ? rule->source->name : NULL,
+	                    input->record.batch_id, rule->name, 0},
+	        warning);
+	ereport(WARNING, errmsg("%s", warning->message), errdetail("%s", detail),
+	        errhint("%s", warning->hint));
+}
+
 /* Warns if some of the rejects are of a delivery that was not read again. */
 static void
 warn_of_older(const Input *input, const PlannedRule *planned)
@@ -190,11 +207,15 @@ warn_of_older(const Input *input, const PlannedRule *planned)
 		list_make1(input->rejects->carried));
 
 	if (sql_int(older, 0, "rows") > 0)
-		whole_delivery_warn_skipped(
+		cross_row_warn_skipped(
 			input, planned->rule,
 			sql_bool(older, 0, "is_unrecorded")
 				? "Version 0.1.0 did not record the values that it gave them, so those are not given again."
 				: "They keep any values that it gave them then.");
+	else if (!planned->generated && input->whole != NULL && !input->whole->is_kept)
+		cross_row_warn_skipped(
+			input, planned->rule,
+			"They get the values that it gives them, but nothing else that it does is kept.");
 }
 
 Editor *
@@ -209,9 +230,11 @@ cross_row_values_editor(Input *input, PlannedRule *planned)
 		"ON (input_id, row_number, rule) = (delivery, number, $1) ORDER BY row",
 		ARGS(arg_text(planned->rule->name), arg_list(desc_names(columns))),
 		list_make1(input->rejects->carried));
+	/* A procedure may have put the row elsewhere, which holds only if its work was kept. */
+	bool may_remove = planned->generated || (input->whole != NULL && input->whole->is_kept);
 
 	warn_of_older(input, planned);
 	return barrier_editor(planned, input->bench, &input->record.counts,
 	                      (Edits){values, give_value, restorer_create(columns, columns->natts - 1),
-	                              removed_rows(values)});
+	                              may_remove ? removed_rows(values) : NULL});
 }

@@ -25,7 +25,9 @@ typedef struct Rereading
 	int64 input_id;
 	const char *checksum;
 	Spool *values;
-	bool is_kept;
+	bool is_latest;
+	bool is_same; /* as when it was first read */
+	bool is_kept; /* what its procedures wrote */
 } Rereading;
 
 /* One of the target's rules, run under watch. */
@@ -37,23 +39,6 @@ typedef struct Trial
 	TableWatch watch;
 	bool is_kept;
 } Trial;
-
-void
-whole_delivery_warn_skipped(const Input *input, const Rule *rule, const char *detail)
-{
-	ErrorData *warning = message_create(
-		ERRCODE_WARNING, "%s is skipped for some rejects, as it needs their whole delivery",
-		rule_label(rule));
-
-	warning->detail = unconstify(char *, detail);
-	warning->hint = "A delivery is read again only if it is its source's latest, and is unchanged.";
-	run_log(input->unit->run, "warning",
-	        &(LogPlace){rule->target->name, rule->source ? rule->source->name : NULL,
-	                    input->record.batch_id, rule->name, 0},
-	        warning);
-	ereport(WARNING, errmsg("%s", warning->message), errdetail("%s", detail),
-	        errhint("%s", warning->hint));
-}
 
 /* Might one of the target's rules read a stage table? Only running a procedure can tell. */
 static bool
@@ -98,18 +83,20 @@ delivery_intake(const Input *input)
 	return source->origin ? watermark_intake(source, 0) : NULL;
 }
 
-/* The source's latest delivery, if it is of the input's batch or origin, with its open rejects. */
+/* The last delivery of the input's batch or origin, with a row for each of its open rejects. */
 static SqlResult *
-find_latest(const Input *input)
+find_delivery(const Input *input)
 {
 	return store_run(
-		"SELECT latest.input_id, checksum, row_number FROM ("
+		"WITH delivery AS NOT MATERIALIZED ("
 		"  SELECT input_id, batch_id FROM winnow._input JOIN winnow._run USING (run_id) "
-		"  WHERE (target, source) = ($1, $2) AND saved AND kind NOT IN ('reprocess', 'rule') "
-		"  ORDER BY input_id DESC LIMIT 1) AS latest JOIN winnow._evidence USING (input_id) "
-		"JOIN winnow._reject AS j ON coalesce(delivery_id, j.input_id) = latest.input_id "
-		"WHERE (target, source) = ($1, $2) AND state IN ('open', 'fixed') AND checksum IS NOT NULL "
-		"AND batch_id IS NOT DISTINCT FROM $3",
+		"  WHERE (target, source) = ($1, $2) AND saved AND kind NOT IN ('reprocess', 'rule', 'undo')) "
+		"SELECT own.input_id, checksum, row_number, "
+		"NOT EXISTS (SELECT FROM delivery WHERE input_id > own.input_id) AS is_latest "
+		"FROM (SELECT input_id FROM delivery WHERE batch_id IS NOT DISTINCT FROM $3 "
+		"  ORDER BY input_id DESC LIMIT 1) AS own JOIN winnow._evidence USING (input_id) "
+		"JOIN winnow._reject AS j ON coalesce(delivery_id, j.input_id) = own.input_id "
+		"WHERE (target, source) = ($1, $2) AND state IN ('open', 'fixed') AND checksum IS NOT NULL",
 		ARGS(arg_text(input->record.target), arg_text(input->record.source),
 	         arg_id(input->record.batch_id)));
 }
@@ -175,8 +162,7 @@ removed_older_rows(const RulePlan *plan)
 	return false;
 }
 
-/* Keeps what procedures did only if the delivery is the same, and they removed no row of the
- * target. */
+/* Keeps what procedures wrote only for the latest delivery, and if they removed no older row. */
 static bool
 read_delivery(void *arg)
 {
@@ -187,9 +173,10 @@ read_delivery(void *arg)
 	input_flow_to_stage(delivery);
 	PopActiveSnapshot();
 	delivery->again->close(delivery->again);
-	rereading->is_kept =
-		!removed_older_rows(delivery->plan) &&
+	rereading->is_same =
 		strcmp(checksum_text(delivery->evidence->checksum), rereading->checksum) == 0;
+	rereading->is_kept =
+		rereading->is_same && rereading->is_latest && !removed_older_rows(delivery->plan);
 	return rereading->is_kept;
 }
 
@@ -198,46 +185,60 @@ static WholeDelivery *
 keep_delivery(const Rereading *rereading, const RowSet *rows, bool keeps_stage)
 {
 	const Input *delivery = &rereading->delivery;
-	WholeDelivery *whole = palloc0(sizeof(WholeDelivery));
+	WholeDelivery *whole = palloc(sizeof(WholeDelivery));
 
-	whole->input_id = rereading->input_id;
+	*whole = (WholeDelivery){.input_id = rereading->input_id, .is_kept = rereading->is_kept};
 	if (rereading->values != NULL)
 		cross_row_values_store(rereading->values, rereading->input_id, rows);
-	if (!keeps_stage)
+	if (!keeps_stage || !whole->is_kept)
 		return whole;
 	whole->stage = chunk_store_create(CurrentResourceOwner);
 	chunk_store_drain(whole->stage, workbench_rows(delivery->bench), delivery->bench->columns);
 	return whole;
 }
 
+/* A procedure may refuse to do its work twice, and an origin may have changed in any way. */
+static bool
+is_about_delivery(const ErrorData *error)
+{
+	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+
+	return category == ERRCODE_DATA_EXCEPTION || category == ERRCODE_PLPGSQL_ERROR ||
+	       category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION;
+}
+
 WholeDelivery *
 whole_delivery_read(Input *input)
 {
 	bool keeps_stage = target_may_read(input);
-	const SqlResult *latest =
-		keeps_stage || has_cross_row_rule(input->plan) ? find_latest(input) : NULL;
-	Intake *intake = latest && latest->nrows > 0 ? delivery_intake(input) : NULL;
+	bool needs_values = has_cross_row_rule(input->plan);
+	const SqlResult *found = keeps_stage || needs_values ? find_delivery(input) : NULL;
+	Intake *intake = found && found->nrows > 0 ? delivery_intake(input) : NULL;
 	Rereading rereading = {.rejects = input};
 	WholeDelivery *whole = NULL;
+	Place place = current_place;
 	RowSet *rows;
 	ErrorData *error;
 
-	if (intake == NULL)
+	if (intake == NULL || !(needs_values || sql_bool(found, 0, "is_latest")))
 		return NULL;
 	rows = rowset_create();
-	for (int i = 0; i < latest->nrows; i++)
-		rowset_add(rows, sql_int(latest, i, "row_number"));
-	rereading.input_id = sql_int(latest, 0, "input_id");
-	rereading.checksum = sql_text(latest, 0, "checksum");
+	for (int i = 0; i < found->nrows; i++)
+		rowset_add(rows, sql_int(found, i, "row_number"));
+	rereading.input_id = sql_int(found, 0, "input_id");
+	rereading.checksum = sql_text(found, 0, "checksum");
+	rereading.is_latest = sql_bool(found, 0, "is_latest");
 	prepare_delivery(&rereading, intake);
 	rereading.values = cross_row_values_watch(&rereading.delivery, rows);
 	error = attempt(read_delivery, &rereading);
-	if (error == NULL && rereading.is_kept)
+	if (error == NULL && rereading.is_same)
 		whole = keep_delivery(&rereading, rows, keeps_stage);
 	spool_free(rereading.values);
 	rejects_free(rereading.delivery.rejects);
-	if (error != NULL)
+	if (error != NULL && !is_about_delivery(error))
 		ReThrowError(error);
+	deadline_recover();
+	current_place = place;
 	return whole;
 }
 
@@ -252,7 +253,7 @@ restore_stages(const Unit *unit)
 	{
 		const Input *input = lfirst(cell);
 
-		if (input->whole == NULL)
+		if (input->whole == NULL || !input->whole->is_kept)
 			continue;
 		if (input->whole->stage != NULL)
 			workbench_refill_from(input->bench, chunk_store_stream(input->whole->stage));
@@ -320,7 +321,7 @@ whole_delivery_run_target_rule(Input *input, PlannedRule *planned, Workbench *be
 	planned->effect = (Effect){0};
 	planned->step->status = "skipped";
 	planned->step->rows = planned->step->change = 0;
-	whole_delivery_warn_skipped(
+	cross_row_warn_skipped(
 		input, planned->rule,
 		trial.watch.was_refused
 			? "It reads a stage table."
