@@ -204,6 +204,7 @@ keep_notices(BatchIntake *intake, const FileReader *reader)
 {
 	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(intake));
 
+	intake->intake.doubts_points = reader->doubts_points;
 	intake->skipped = copy_strings(reader->skipped);
 	intake->notices = copy_strings(reader->notices);
 	if (reader->headers > 0)

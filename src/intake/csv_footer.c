@@ -3,9 +3,10 @@
 
 #include "intake/csv_decode.h"
 #include "intake/csv_footer.h"
+#include "intake/csv_total.h"
 #include "intake/fault.h"
 
-/* Notes and totals are sought only so near the end. */
+/* Notes are sought only so near the end. */
 #define TAIL_BYTES 4096
 
 /* Where the line before one starts. The text's start counts as a line's. */
@@ -65,11 +66,10 @@ csv_find_footer(FileReader *reader, CsvScanner *scanner, const Header *header, i
 {
 	const ReadOptions *options = reader->request.options;
 	Window *window = reader->window;
-	Footer footer = {0};
+	Footer footer = {.last_row_line = window->line - 1};
 	int64 line = window->line;
 	bool has_rows = window_offset(window) > first_row;
 	bool is_apart = false;
-	bool has_label = false;
 
 	if (options->skip_footer > 0)
 		cut_footer(reader, scanner, options->skip_footer, !has_rows);
@@ -83,7 +83,8 @@ csv_find_footer(FileReader *reader, CsvScanner *scanner, const Header *header, i
 			is_apart = true;
 			continue;
 		}
-		has_label |= is_near_end && csv_has_total_label(scanner);
+		if (scanner->nfields >= header->named_width && csv_is_surely_row(scanner))
+			footer.last_row_line = line;
 		if (has_rows && is_near_end && is_note(reader, scanner, header, is_apart))
 		{
 			footer.notes_line = footer.notes_line > 0 ? footer.notes_line : line;
@@ -96,7 +97,5 @@ csv_find_footer(FileReader *reader, CsvScanner *scanner, const Header *header, i
 	}
 	if (options->skip_footer > 0)
 		footer.notes_lines = (int) (line - footer.notes_line) + options->skip_footer;
-	if (has_label && !options->keep_total && header->named_width > 1)
-		footer.total = csv_find_total(scanner, window, header->named_width, first_row);
 	return footer;
 }

@@ -1,18 +1,17 @@
-/* What stands below a file's rows: a footer, notes, or a line of totals. */
+/* What stands below a file's rows: a footer, or notes. */
 #ifndef WINNOW_CSV_FOOTER_H
 #define WINNOW_CSV_FOOTER_H
 
 #include "intake/csv_header.h"
-#include "intake/csv_total.h"
 
 /* A reader keeps so much text in hand, so that it sees the end coming. */
 #define FOOTER_BYTES (64 * 1024)
 
 typedef struct Footer
 {
-	int64 notes_line; /* from here on the records look like no rows; or 0 */
-	int notes_lines;  /* the value of skip_footer that would skip them */
-	TotalLine total;
+	int64 notes_line;    /* from here on the records look like no rows; or 0 */
+	int notes_lines;     /* the value of skip_footer that would skip them */
+	int64 last_row_line; /* of the last record that is surely a row, or of one before these lines */
 } Footer;
 
 /*

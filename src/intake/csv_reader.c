@@ -7,8 +7,10 @@
 #include "intake/csv_doubt.h"
 #include "intake/csv_footer.h"
 #include "intake/csv_reader.h"
+#include "intake/csv_total.h"
 #include "intake/fault.h"
 #include "value/format.h"
+#include "value/marking.h"
 
 typedef struct CsvReader
 {
@@ -19,9 +21,13 @@ typedef struct CsvReader
 	int64 first_row; /* its offset */
 	bool sees_end;
 	Footer footer;
+	TotalTest *totals; /* NULL if they are rows */
+	List *total_lines; /* the first of those that have been skipped */
+	int64 ntotals;
 
 	bool is_plain; /* a field that is not empty is its value, unless it starts with a backslash */
 	bool doubts_escapes; /* no option says what a backslash means */
+	bool watches_points; /* it has semicolons, and has not yet put a point in doubt */
 	int64 escaped_line;  /* the last that ended in one */
 
 	/* By column, for a sheet's numbers: the table has it, and has it as text. */
@@ -200,9 +206,25 @@ take_values(CsvReader *csv)
 		csv->reader.record.raw = reader_values_json(&csv->reader);
 }
 
+static void
+watch_points(CsvReader *csv)
+{
+	const int group = (int) strlen(".000");
+
+	for (int i = 0; i < csv_known_fields(csv->scanner); i++)
+	{
+		Span text = span_trim(csv->scanner->fields[i].text);
+
+		if (text.length > group && text.data[text.length - group] == '.' &&
+		    marking_of(text) == MARKING_UNSURE)
+			csv->reader.doubts_points = true;
+	}
+	csv->watches_points = !csv->reader.doubts_points;
+}
+
 /* What keeps the record just decoded from being a row, or NULL. */
 static const char *
-find_problem(CsvReader *csv, Repeat repeat)
+find_problem(CsvReader *csv, Repeat repeat, TotalVerdict total)
 {
 	const CsvScanner *scanner = csv->scanner;
 	int64 line = csv->reader.record.line;
@@ -218,7 +240,7 @@ find_problem(CsvReader *csv, Repeat repeat)
 			scanner->lines - 1, scanner->lines == 2 ? "" : "s");
 	if (repeat == REPEAT_BUT_CASE)
 		return "it may be the header again; write it off or, if it is a row, fix it";
-	if (line == csv->footer.total.line)
+	if (total == TOTAL_PERHAPS)
 		return "it may be a line of totals; write it off or, if it is a row, set the option keep_total";
 	if (!has_right_width(csv))
 	{
@@ -249,8 +271,6 @@ next_record(CsvReader *csv)
 
 		csv->sees_end = true;
 		csv->footer = csv_find_footer(&csv->reader, csv->scanner, csv->header, csv->first_row);
-		if (csv->footer.total.is_sure)
-			reader_skip(&csv->reader, "as a line of totals", list_make1(csv->footer.total.shown));
 		MemoryContextSwitchTo(caller);
 	}
 	window_skip_mark(window);
@@ -262,7 +282,35 @@ next_record(CsvReader *csv)
 	return true;
 }
 
-/* Reads the next record that is not empty, the header again or the line of totals. */
+/* Is the record just read a line of totals? One that surely is, is noted as skipped. */
+static TotalVerdict
+judge_total(CsvReader *csv)
+{
+	bool is_last = csv->sees_end && csv->reader.record.line >= csv->footer.last_row_line;
+	TotalVerdict verdict =
+		csv->totals ? total_test(csv->totals, csv->scanner, is_last) : TOTAL_NONE;
+
+	if (verdict == TOTAL_SURE && ++csv->ntotals <= MAX_SKIPPED_LINES)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(csv->reader.memory);
+
+		csv->total_lines = lappend(csv->total_lines, csv_show_record(&csv->reader));
+		MemoryContextSwitchTo(caller);
+	}
+	return verdict;
+}
+
+static void
+tell_totals(CsvReader *csv)
+{
+	reader_skip(&csv->reader,
+	            csv->ntotals == 1 ? "as a line of totals"
+	                              : psprintf(INT64_FORMAT " lines of totals", csv->ntotals),
+	            csv->total_lines);
+	csv->total_lines = NIL;
+}
+
+/* Reads the next record that is not empty, the header again or a line of totals. */
 static bool
 csv_next(FileReader *reader)
 {
@@ -271,14 +319,17 @@ csv_next(FileReader *reader)
 	Record *record = &reader->record;
 	const char *problem = NULL;
 	Repeat repeat = REPEAT_NONE;
+	TotalVerdict total = TOTAL_NONE;
 
 	for (;;)
 	{
 		CHECK_FOR_INTERRUPTS();
 		if (!next_record(csv))
+		{
+			tell_totals(csv);
 			return false;
-		if (csv_is_empty(scanner) ||
-		    (csv->footer.total.is_sure && record->line == csv->footer.total.line))
+		}
+		if (csv_is_empty(scanner) || (total = judge_total(csv)) == TOTAL_SURE)
 			continue;
 		problem = csv_decode(scanner, reader->window);
 		repeat = problem == NULL && scanner->flaw == CSV_SOUND
@@ -290,10 +341,12 @@ csv_next(FileReader *reader)
 	}
 	if (problem != NULL)
 		reader_reject(reader, CODE_BAD_BYTES, problem);
-	else if ((problem = find_problem(csv, repeat)) != NULL)
+	else if ((problem = find_problem(csv, repeat, total)) != NULL)
 		reader_reject(reader, CODE_BAD_RECORD, problem);
 	else
 		take_values(csv);
+	if (csv->watches_points)
+		watch_points(csv);
 	if (unlikely(scanner->raw.data[scanner->raw.length - 1] == '\\') && csv->doubts_escapes)
 		csv->escaped_line = record->line + record->lines - 1;
 	return true;
@@ -312,9 +365,12 @@ csv_reader_open(const FileRequest *request, Window *window, FileFormat format)
 	csv->scanner = layout.scanner;
 	csv->header = csv_read_header(&csv->reader, &layout);
 	csv->first_row = window_offset(window);
+	if (!options->keep_total && csv->header->named_width > 1)
+		csv->totals = total_test_create(window, csv->header->named_width);
 	csv->is_plain = csv->reader.nulls == NULL;
 	csv->doubts_escapes =
 		format == FORMAT_CSV && options->format == FORMAT_UNKNOWN && options->escape == '\0';
+	csv->watches_points = span_is_word(layout.scanner->dialect.delimiter, ";");
 	csv->escaped_line = -1;
 	if (format == FORMAT_XLSX)
 	{

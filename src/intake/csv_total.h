@@ -1,24 +1,26 @@
-/* Finding the line of totals below a CSV file's rows. */
+/* Telling a line of totals or subtotals from a row. */
 #ifndef WINNOW_CSV_TOTAL_H
 #define WINNOW_CSV_TOTAL_H
 
 #include "intake/csv_scan.h"
 
-typedef struct TotalLine
+typedef enum TotalVerdict
 {
-	int64 line;   /* 0 if there is none */
-	bool is_sure; /* if not, it may as well be a row */
-	char *shown;
-} TotalLine;
+	TOTAL_NONE,
+	TOTAL_PERHAPS, /* it may as well be a row */
+	TOTAL_SURE
+} TotalVerdict;
 
-/* Is the first field that the record just scanned fills a word for a total? */
-extern bool csv_has_total_label(const CsvScanner *scanner);
+typedef struct TotalTest TotalTest;
 
-/*
- * Reads the file anew, from the offset of its first row to the end of a window that holds its last.
- * The rows have at least so many fields.
+/* For rows of at least so many fields, from the one that the window is at. */
+extern TotalTest *total_test_create(const Window *window, int width);
+
+/* Judges the record that has just been scanned and consumed. It is the last if no row follows. */
+extern TotalVerdict total_test(TotalTest *test, const CsvScanner *scanner, bool is_last);
+
+/* Does the record just scanned fill more than one field with more than a zero, and has it no label?
  */
-extern TotalLine csv_find_total(CsvScanner *scanner, const Window *window, int width,
-                                int64 first_row);
+extern bool csv_is_surely_row(const CsvScanner *scanner);
 
 #endif

@@ -42,6 +42,9 @@ struct Intake
 	 */
 	RowSet **absent;
 	Absent absent_means;
+
+	/* Once it has been read: its dialect suggests that a point, as in 25.000, groups thousands. */
+	bool doubts_points;
 };
 
 extern Intake *intake_of_origin(const Source *source);

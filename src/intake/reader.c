@@ -73,7 +73,9 @@ reader_skip(FileReader *reader, const char *why, const List *lines)
 	foreach (cell, lines)
 		kept = lappend(kept, pstrdup(text_shorten(lfirst(cell), SHOWN_BYTES)));
 	if (kept != NIL)
-		reader_notice(reader, psprintf("skipped %s: \"%s\"", why, strings_join(kept, "\", \"")));
+		reader_notice(reader,
+		              psprintf("skipped %s: \"%s\"", why,
+		                       text_shorten(strings_join(kept, "\", \""), 4 * SHOWN_BYTES)));
 	reader->skipped = list_concat(reader->skipped, kept);
 	MemoryContextSwitchTo(caller);
 }

@@ -52,6 +52,9 @@ struct FileReader
 	List **nulls; /* the words for NULL, by column; or NULL */
 	Record record;
 
+	/* So far: the file has semicolons, as where decimals have commas, and a number like 25.000. */
+	bool doubts_points;
+
 	/* So far: the lines that were no rows, what to tell the user, and the header's repeats. */
 	List *skipped;
 	List *notices;

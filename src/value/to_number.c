@@ -1,9 +1,11 @@
 /* Converting to integers, numeric, floats and money. */
 #include "postgres.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "catalog/pg_type.h"
+#include "common/shortest_dec.h"
 #include "utils/builtins.h"
 
 #include "value/converter.h"
@@ -162,7 +164,31 @@ convert_to_numeric(Converter *converter, Datum *value)
 	return NULL;
 }
 
-/* Converts to real or double precision, which round, but not to zero or infinity. */
+/*
+ * Is a value a whole number, written out in full, that a float neither holds nor shows? Such digits
+ * count something, where those of a fraction or before an exponent measure it.
+ */
+static pg_noinline bool
+loses_units(Converter *converter, Datum value, double result)
+{
+	Span text = reader_text(&converter->from, value);
+	Decimal given;
+	Decimal kept;
+
+	if (!reader_number(&converter->from, value, &given) || decimal_places(&given) > 0 ||
+	    memchr(text.data, 'e', text.length) != NULL || memchr(text.data, 'E', text.length) != NULL)
+		return false;
+	if (decimal_scan(span_of(psprintf("%.0f", result)), NULL, &kept) &&
+	    decimal_compare(&given, &kept) == 0)
+		return false;
+	return !decimal_scan(span_of(converter->type == FLOAT4OID
+	                                 ? float_to_shortest_decimal((float) result)
+	                                 : double_to_shortest_decimal(result)),
+	                     NULL, &kept) ||
+	       decimal_compare(&given, &kept) != 0;
+}
+
+/* Converts to real or double precision, which round a fraction, but not to zero or infinity. */
 const Refusal *
 convert_to_float(Converter *converter, Datum *value)
 {
@@ -192,6 +218,13 @@ convert_to_float(Converter *converter, Datum *value)
 	}
 	if (isinf(result) || (result == 0 && !is_zero))
 		return refuse_range(converter, *value);
+	if (unlikely(fabs(result) >=
+	             (double) (INT64CONST(1) << (single ? FLT_MANT_DIG : DBL_MANT_DIG))) &&
+	    loses_units(converter, *value, result))
+		return refuse_value(
+			converter, *value, "precision",
+			psprintf("has more digits than %s, which is of type %s, holds; round it in a rule",
+		             converter->holder, format_type_be(converter->type)));
 	*value = single ? Float4GetDatum((float) result) : Float8GetDatum(result);
 	return NULL;
 }

@@ -34,8 +34,10 @@ SELECT is_empty(format($$SELECT input FROM number WHERE winnow.try_cast(input, N
                 type || ' takes just the numbers that the server''s cast keeps unchanged')
 FROM unnest('{smallint, integer, bigint, "numeric(5,2)", "numeric(3,-1)", "numeric(2,4)", "numeric(30,10)"}'::text[]) AS type;
 SELECT is_empty(format($$SELECT input FROM number WHERE winnow.try_cast(input, NULL::%1$s)
-                                                        IS DISTINCT FROM server_cast(input, NULL::%1$s, %1$L)$$, type),
-                type || ' rounds as the server does')
+                                                        IS DISTINCT FROM server_cast(input, NULL::%1$s, %1$L)
+                         AND NOT (exact = trunc(exact) AND input !~* 'e' AND winnow.try_cast(input, NULL::%1$s) IS NULL
+                                  AND server_cast(input, NULL::%1$s, %1$L)::text::numeric <> exact)$$, type),
+                type || ' rounds as the server does, but no whole number')
 FROM unnest('{real, float8}'::text[]) AS type;
 
 SELECT is((SELECT failed FROM winnow.check_table('number', jsonb_build_array(jsonb_build_object('path', path, 'kind', 'minimum', 'value', bound)))),

@@ -30,6 +30,14 @@ SELECT is(t.load('sale', E'name,amount\na,5\nb,6.5\nTotal,9\n'), '(Total,9.00) '
 SELECT is(t.load('sale', E'name,amount\na,5\nb,6.5\n,11.5\n'), :'clean' || ' (,11.50)', 'a sum with no label is a row');
 SELECT is(t.load('sale', E'name,amount\na,5\nTotal,5\n', '{"keep_total": true}'), '(Total,5.00) (a,5.00)', 'keep_total keeps it');
 
+SELECT is(t.load('sale', E'name,amount\n' || replace(lines, '/', E'\n')), expected, claim) FROM (VALUES
+    ('a,1/b,2/Subtotal,3/c,4/Subtotal,4/Total,7', '(a,1.00) (b,2.00) (c,4.00)', 'subtotals are no rows'),
+    ('a,1/b,2/Oslo Total,3/c,4/d,5/Total Bergen,9/Norway Total,12/Grand Total,12', '(a,1.00) (b,2.00) (c,4.00) (d,5.00)', 'nor are groups'' totals'),
+    ('a,1/b,2/Total Recall,9/c,4', '("Total Recall",9.00) (a,1.00) (b,2.00) (c,4.00)', 'a name with that word is one'),
+    ('a,1/Subtotal,8/c,4', '(a,1.00) (c,4.00) | line 3: it may be a line of totals; write it off or, if it is a row, set the option keep_total',
+     'a subtotal that is no sum is in doubt')) AS files (lines, expected, claim);
+SELECT is(count(*), 1::bigint, 'they are told together') FROM winnow.log WHERE message LIKE '%skipped 3 lines of totals: "Subtotal,3", %';
+
 -- A firm may be called Total.
 CALL t.inbox('firm', 'name text, city text, staff text', '{name,city,staff}');
 SELECT is(regexp_replace(t.load('firm', E'name,city,staff\n' || replace(lines, ' ', E'\n')), ';.*', ''), expected, claim) FROM (VALUES

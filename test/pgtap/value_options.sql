@@ -39,6 +39,10 @@ SELECT alike(read_as(type, input, options::jsonb), reason, format('%s into %s is
     ('bytea', 'ABC', '{"binary": "hex"}', '%odd number of digits%')) AS examples (type, input, options, reason);
 
 SELECT is(winnow.try_cast(word, NULL::boolean), NULL, word || ' is neither true nor false') FROM unnest('{TR,FA,YE,OF,o,tru}'::text[]) AS word;
+SELECT is(read_as(type, input) ~ 'more digits', is_refused, format('%s into %s', input, type)) FROM (VALUES
+    ('real', '16777217', true), ('real', '16777216', false), ('real', '123456792', false), ('real', '1' || repeat('0', 30), false),
+    ('real', '1.23456789e20', false), ('real', '0.1', false), ('float8', '12345678901234567', true), ('float8', '16777217', false))
+    AS examples (type, input, is_refused);
 CREATE DOMAIN frame AS box;
 SELECT is(winnow.try_cast('{(1,1),(0,0);(2,2),(0,0)}', NULL::frame[])::text, '{(1,1),(0,0);(2,2),(0,0)}', 'an array is parted as its type says');
 
