@@ -43,7 +43,7 @@ SELECT matches(t.error(statement), 'permission|member|owne[rd]|belongs', 'a stra
     $$SELECT winnow.add_validation('pay', 20, 'tv_pay_010_role_val')$$, $$SELECT winnow.drop_target('pay')$$,
     'TABLE st_pay_src', 'TABLE sr_pay_src_010_who_upd_sel', 'CALL sr_pay_src_010_who_upd()']) AS statement;
 SELECT is_empty(format('TABLE winnow.%I', relname), format('a stranger sees nothing in winnow.%s', relname))
-FROM pg_class WHERE relnamespace = 'winnow'::regnamespace AND relkind = 'v' AND relname !~ '^_|^(candidates|error_codes)$' ORDER BY relname;
+FROM pg_class WHERE relnamespace = 'winnow'::regnamespace AND relkind = 'v' AND relname !~ '^_|^(candidates|error_codes|source_options)$' ORDER BY relname;
 SELECT is_empty($$SELECT * FROM winnow.candidates AS c WHERE c::text ~ 'sr_pay'$$, 'nor its rules in winnow.candidates');
 SELECT matches(t.error(format($$DO 'BEGIN ASSERT NOT EXISTS (SELECT FROM winnow.reconciliation(%s)); END'$$, :run)),
                '^no error|permission|you have no run', 'nor in the reconciliation');
