@@ -124,7 +124,7 @@ static int
 number_of(OptionKey key, const JsonbValue *value, int least, int most, const char *demand)
 {
 	double number = value->type == jbvNumeric
-	                    ? DatumGetFloat8(DirectFunctionCall1(numeric_float8_no_overflow,
+	                    ? DatumGetFloat8(DirectFunctionCall1(numeric_float8,
 	                                                         NumericGetDatum(value->val.numeric)))
 	                    : -1;
 

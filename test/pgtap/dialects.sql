@@ -72,6 +72,10 @@ SELECT is(t.load('part', E'id,name\n' || repeat(E'1,a\n', 300000) || E'2,b\nend\
 CALL t.inbox('bank', 'day date, amount numeric, balance numeric');
 SELECT is(t.load('bank', E'day,amount,balance\n2031-01-02,-4.50,120.10,\n2031-01-03,-5.25,114.85,\n'),
           '(2031-01-02,-4.50,120.10) (2031-01-03,-5.25,114.85)', 'a separator at the end of each row is ignored');
+CALL t.inbox('grouped', 'id integer, amount numeric');
+SELECT matches(t.load('grouped', E'id;amount\n1;25.000\n2;1.250\n3;900\n'), '^\(3,900\) \| .*set group_mark', 'among semicolons, 25.000 is in doubt');
+SELECT is(t.load('grouped', E'id;amount\n1;25.000\n2;0.125\n'), '(1,25.000) (2,0.125)', 'unless another number has a sure decimal point');
+SELECT is(t.load('grouped', E'id,amount\n1,25.000\n'), '(1,25.000)', 'among commas it is not');
 
 -- Names.
 CALL t.inbox('person', 'name text, age integer');

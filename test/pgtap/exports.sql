@@ -99,7 +99,7 @@ FROM unnest(ARRAY[E'name,amount,note\na,2,50,\nb,13,99,\n', E'name,amount,note\n
 
 -- Numbers among their neighbours.
 SELECT alike(t.load('sale', E'name;amount\na;2.500\nb;-4,50\nc;12\n'),
-             '(c,12.00) | amount: "2.500" has a point that may group thousands%set group_mark "." on the source | amount: "-4,50"%',
+             '(c,12.00) | amount: "2.500" has a point that may group thousands%set group_mark "." on the source% | amount: "-4,50"%',
              '2.500 beside a decimal comma is not two and a half');
 SELECT winnow.alter_source('sale', 'file', options => '{"group_mark": "."}') \g /dev/null
 SELECT winnow.reprocess('sale') \g /dev/null

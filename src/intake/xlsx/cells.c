@@ -112,7 +112,7 @@ append_text(StringInfo out, Span text)
 static pg_attribute_always_inline bool
 has_type(const Cell *cell, const char *type)
 {
-	return (size_t) cell->type.length == strlen(type) &&
+	return cell->type.data != NULL && (size_t) cell->type.length == strlen(type) &&
 	       memcmp(cell->type.data, type, strlen(type)) == 0;
 }
 

@@ -37,10 +37,11 @@ typedef struct Gathering
 	const char *section; /* of the styles */
 } Gathering;
 
-static void
+static _Noreturn void
 refuse_workbook(const char *problem)
 {
 	fault_raise((Fault){CODE_UNREADABLE, 0, problem, NULL});
+	pg_unreachable();
 }
 
 ByteStream *
@@ -80,6 +81,14 @@ attribute_text(const Gathering *gathering, const char **attributes, const char *
 	return utf8_as_text(text);
 }
 
+static const char *
+last_segment(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
 static void
 start_relationship(void *state, const char *name, const char **attributes)
 {
@@ -96,8 +105,8 @@ start_relationship(void *state, const char *name, const char **attributes)
 	path = *path == '/' ? path + 1 : psprintf("%s%s", gathering->folder, path);
 	canonicalize_path(path);
 	relationship = palloc(sizeof(Relationship));
-	*relationship = (Relationship){attribute_text(gathering, attributes, "Id"),
-	                               strrchr(type, '/') ? strrchr(type, '/') + 1 : type, path};
+	*relationship =
+		(Relationship){attribute_text(gathering, attributes, "Id"), last_segment(type), path};
 	gathering->relationships = lappend(gathering->relationships, relationship);
 }
 
@@ -105,7 +114,7 @@ start_relationship(void *state, const char *name, const char **attributes)
 static void
 read_relationships(Gathering *gathering, const char *path)
 {
-	const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+	const char *name = last_segment(path);
 
 	gathering->folder = pnstrdup(path, name - path);
 	gathering->relationships = NIL;

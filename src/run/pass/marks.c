@@ -17,7 +17,6 @@ typedef struct Watched
 	const char *name;
 	int field;
 	Reader reader;
-	bool is_whole;
 	int64 points;
 	int64 commas;
 	int64 unsure;
@@ -29,7 +28,8 @@ typedef struct Survey
 	List *columns;
 } Survey;
 
-/* The columns whose marks the source does not name. */
+/* The columns whose marks the source does not name. Whole ones reject 2.500 when they convert it.
+ */
 static List *
 watched_columns(const Binding *binding)
 {
@@ -46,9 +46,8 @@ watched_columns(const Binding *binding)
 
 		reader_init(&column.reader, TupleDescAttr(binding->fields, column.field)->atttypid,
 		            binding_format(binding, column.field));
-		column.is_whole = type_is_whole(type, typmod);
 		if (column.reader.family == FAMILY_STRING && !column.reader.format->has_marks &&
-		    family_is_number(type_family(type)))
+		    family_is_number(type_family(type)) && !type_is_whole(type, typmod))
 			columns = lappend(columns, memcpy(palloc(sizeof(Watched)), &column, sizeof(Watched)));
 	}
 	return columns;
@@ -63,16 +62,6 @@ text_at(Watched *column, const Chunk *pushed, int row)
 	return reader_text(&column->reader, chunk_values(pushed, row)[column->field]);
 }
 
-/* Is a number like 2.500 a whole one, like 1.000, if its point is a decimal one? */
-static bool
-is_whole(Watched *column, Span text)
-{
-	Decimal number;
-
-	return decimal_scan(text, column->reader.format, &number) && decimal_places(&number) <= 0;
-}
-
-/* Counts the markings of some rows. Among whole numbers, 2.500 speaks for grouping by points. */
 static void
 count_markings(const Chunk *pushed, void *arg)
 {
@@ -87,9 +76,7 @@ count_markings(const Chunk *pushed, void *arg)
 
 			column->points += marking == MARKING_POINT;
 			column->unsure += marking == MARKING_UNSURE;
-			column->commas +=
-				marking == MARKING_COMMA ||
-				(marking == MARKING_UNSURE && column->is_whole && !is_whole(column, text));
+			column->commas += marking == MARKING_COMMA;
 		}
 }
 
@@ -110,11 +97,13 @@ reject_unsure(const Chunk *pushed, void *arg)
 			if (marking_of(text) == MARKING_UNSURE)
 				sink->add(
 					sink,
-					&(Finding){chunk_row_number(pushed, row), SEVERITY_ERROR, MARKS_CHECK,
-				               column->name, "type", NULL, pnstrdup(text.data, text.length),
-				               psprintf("%s: %s has a point that may group thousands, to judge by "
-				                        "its column; set group_mark \".\" on the source",
-				                        column->name, span_quote(text))});
+					&(Finding){
+						chunk_row_number(pushed, row), SEVERITY_ERROR, MARKS_CHECK, column->name,
+						"type", NULL, pnstrdup(text.data, text.length),
+						psprintf(
+							"%s: %s has a point that may group thousands, to judge by "
+							"its column; set group_mark \".\" on the source or, if it is a decimal point, decimal_mark \".\"",
+							column->name, span_quote(text))});
 		}
 }
 
@@ -131,14 +120,15 @@ was_doubted(const Input *input, const Watched *column)
 	           ->nrows > 0;
 }
 
-/* Judges the marks. */
+/* A file's semicolons count only where none of a column's numbers has a sure decimal point. */
 void
 marks_judge(Input *input)
 {
 	bool has_history = input->rejects->carried->count > 0;
-	Survey all = {input, input->rejects->saw_other_marks || has_history
-	                         ? watched_columns(input->binding)
-	                         : NIL};
+	Survey all = {input,
+	              input->rejects->saw_other_marks || input->intake->doubts_points || has_history
+	                  ? watched_columns(input->binding)
+	                  : NIL};
 	Survey doubted = {input, NIL};
 	ListCell *cell;
 
@@ -148,8 +138,9 @@ marks_judge(Input *input)
 	{
 		Watched *column = lfirst(cell);
 
-		if (column->unsure > 0 &&
-		    (column->commas > column->points || (has_history && was_doubted(input, column))))
+		if (column->unsure > 0 && (column->commas > column->points ||
+		                           (input->intake->doubts_points && column->points == 0) ||
+		                           (has_history && was_doubted(input, column))))
 			doubted.columns = lappend(doubted.columns, column);
 	}
 	if (doubted.columns == NIL)
