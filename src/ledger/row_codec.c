@@ -39,6 +39,7 @@ typedef struct CodecColumn
 
 struct RowCodec
 {
+	char *spelt; /* room for a row that is being hashed */
 	int ncolumns;
 	CodecColumn columns[FLEXIBLE_ARRAY_MEMBER];
 };
@@ -94,6 +95,7 @@ codec_create(TupleDesc desc, const List *columns)
 	RowCodec *codec = palloc(sizeof(RowCodec) + sizeof(CodecColumn) * list_length(columns));
 
 	codec->ncolumns = list_length(columns);
+	codec->spelt = palloc((Size) VARATT_SHORT_MAX * codec->ncolumns);
 	for (int i = 0; i < codec->ncolumns; i++)
 	{
 		int position = list_nth_int(columns, i);
@@ -123,31 +125,76 @@ value_bytes(const CodecColumn *column, Datum value, size_t *length)
 	return bytes;
 }
 
-/* A word stands for each value, so that no bytes are copied, and those words are hashed. */
+/* Spells a value as a short varlena or, if it is too long for that, as a zero and its hash. */
+static char *
+spell_bytes(const CodecColumn *column, Datum value, char *out)
+{
+	size_t length;
+	const char *bytes = value_bytes(column, value, &length);
+	uint64 hash;
+
+	if (length + VARHDRSZ_SHORT <= VARATT_SHORT_MAX)
+	{
+		SET_VARSIZE_SHORT(out, length + VARHDRSZ_SHORT);
+		memcpy(out + VARHDRSZ_SHORT, bytes, length);
+		return out + VARHDRSZ_SHORT + length;
+	}
+	hash = XXH3_64bits(bytes, length);
+	*out = 0;
+	memcpy(out + 1, &hash, sizeof(hash));
+	return out + 1 + sizeof(hash);
+}
+
+/*
+ * The row is spelt out and hashed once. In a tuple, short varlenas are spelt already and lie side by
+ * side, so a stretch of them is copied as one.
+ */
 int64
 codec_hash(RowCodec *codec, const Datum *values, const bool *nulls)
 {
-	uint64 words[MaxTupleAttributeNumber];
+	char *out = codec->spelt;
+	const char *start = codec->spelt;
+	const char *end = start;
 	uint64 null_columns = 0;
-	size_t count = 0;
 
 	for (int i = 0; i < codec->ncolumns; i++)
 	{
 		const CodecColumn *column = &codec->columns[i];
-		const char *bytes;
-		size_t length;
+		Datum value = values[column->position];
+		const char *bytes = DatumGetPointer(value);
+		bool is_spelt;
 
 		if (nulls[column->position])
-			null_columns = (null_columns + i + 1) * UINT64CONST(0x9E3779B97F4A7C15);
-		else if (column->form == FORM_WORD)
-			words[count++] = values[column->position] & column->mask;
-		else
 		{
-			bytes = value_bytes(column, values[column->position], &length);
-			words[count++] = XXH3_64bits(bytes, length);
+			null_columns = (null_columns + i + 1) * UINT64CONST(0x9E3779B97F4A7C15);
+			continue;
 		}
+		is_spelt = column->form == FORM_VARLENA && VARATT_IS_1B(bytes) && !VARATT_IS_1B_E(bytes);
+		if (is_spelt && bytes == end)
+		{
+			end += VARSIZE_1B(bytes);
+			continue;
+		}
+		if (end > start)
+			memcpy(out, start, end - start);
+		out += end - start;
+		start = end;
+		if (is_spelt)
+		{
+			start = bytes;
+			end = bytes + VARSIZE_1B(bytes);
+		}
+		else if (column->form == FORM_WORD)
+		{
+			value &= column->mask;
+			memcpy(out, &value, sizeof(value));
+			out += sizeof(value);
+		}
+		else
+			out = spell_bytes(column, value, out);
 	}
-	return (int64) (XXH3_64bits(words, sizeof(uint64) * count) ^ null_columns);
+	memcpy(out, start, end - start);
+	return (int64) (XXH3_64bits(codec->spelt, (out - codec->spelt) + (end - start)) ^ null_columns);
 }
 
 void

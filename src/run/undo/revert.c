@@ -17,6 +17,11 @@
 #include "pg/writer.h"
 #include "run/undo/referrers.h"
 #include "run/undo/revert.h"
+#include "run/undo/sweep.h"
+
+/* Finding a row by its key takes about as long as reading so many. */
+#define SCANNED_PER_PROBE 10
+#define FEWEST_SCANNED 1000
 
 /* An UPDATE or a DELETE of the rows of a spool, each of which must be as the journal left it. */
 typedef struct Reversal
@@ -50,6 +55,13 @@ require_no_later_run(const TableChanges *changes)
 		        errhint("Undo that run first."));
 }
 
+static void
+refuse_equal_rows(const TableChanges *changes)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+	        errmsg("%s has equal rows, which Citus cannot tell apart", changes->journal->relation));
+}
+
 /* Says how many rows are not as they were left, and which is the first. */
 static void
 refuse_changed(const Reversal *reversal)
@@ -62,8 +74,7 @@ refuse_changed(const Reversal *reversal)
 	SqlResult *first = NULL;
 
 	if (count < 0)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-		        errmsg("%s has other rows that cannot be told from its own", table));
+		refuse_equal_rows(changes);
 	if (changes->key != NIL)
 		first = sql_run_over(
 			psprintf("SELECT pg_catalog.concat_ws(', ', %s) AS key FROM %s AS j WHERE NOT EXISTS "
@@ -84,24 +95,6 @@ refuse_changed(const Reversal *reversal)
 	            ? errdetail("The first has the key (%s)=(%s).",
 	                        strings_join(changes->journal->key, ", "), sql_text(first, 0, "key"))
 	            : 0);
-}
-
-/* Has the table as many rows with each hash as the spool? Equal counts and sums say so. */
-static bool
-has_just_those(const Reversal *reversal)
-{
-	const TableChanges *changes = reversal->changes;
-	const char *sums =
-		"SELECT pg_catalog.concat(pg_catalog.count(*), ' ', pg_catalog.sum(%s)) FROM %s";
-	List *spools = list_make1(reversal->rows);
-	char *found = psprintf("%s AS t WHERE EXISTS (SELECT FROM %s AS j WHERE %s)",
-	                       changes->journal->relation, reversal->rows->name, reversal->condition);
-
-	return strcmp(sql_text(
-					  sql_run_over(psprintf(sums, changes_hash(changes, "t"), found), NULL, spools),
-					  0, "concat"),
-	              sql_text(sql_run_over(psprintf(sums, "hash", reversal->rows->name), NULL, spools),
-	                       0, "concat")) == 0;
 }
 
 /* Gives each row the place of one equal row of the table, the last stored first. */
@@ -127,22 +120,13 @@ static int64
 run_statement(const Reversal *reversal, Spool *rows, const char *condition)
 {
 	const char *table = reversal->changes->journal->relation;
-	const char *sql;
-	Persona persona;
-	int64 written;
 
-	if (reversal->assignments != NULL)
-		sql = psprintf("UPDATE %s AS t SET %s FROM %s AS j WHERE %s", table, reversal->assignments,
-		               rows->name, condition);
-	else if (reversal->changes->key_is_unique)
-		sql = psprintf("DELETE FROM %s AS t USING %s AS j WHERE %s", table, rows->name, condition);
-	else
-		sql = psprintf("DELETE FROM %s AS t WHERE EXISTS (SELECT FROM %s AS j WHERE %s)", table,
-		               rows->name, condition);
-	persona = reversal->is_unreferenced ? foreign_keys_skip_all() : persona_enter_path(NULL);
-	written = sql_into(NULL, sql, list_make1(rows));
-	persona_leave(persona);
-	return written;
+	return sql_into(NULL,
+	                reversal->assignments
+	                    ? psprintf("UPDATE %s AS t SET %s FROM %s AS j WHERE %s", table,
+	                               reversal->assignments, rows->name, condition)
+	                    : psprintf("DELETE FROM %s AS t USING %s AS j WHERE %s", table, rows->name, condition),
+	                list_make1(rows));
 }
 
 static bool
@@ -155,32 +139,58 @@ has_equal_rows(Spool *rows)
 	           ->nrows > 0;
 }
 
-/* Equal rows are told apart by their places, where some are to stay or each has its own old form.
- */
+/* Is reading the whole table quicker than finding some rows by their keys? */
+static bool
+favours_scan(const TableChanges *changes, int64 count)
+{
+	SqlResult *size = store_run(
+		"SELECT sum(greatest(reltuples, 0))::bigint AS rows FROM pg_class WHERE oid = $1 "
+		"OR oid IN (SELECT relid FROM pg_partition_tree($1) WHERE isleaf)",
+		ARGS(arg_datum(OIDOID, ObjectIdGetDatum(changes->relid))));
+
+	return changes->key == NIL || (count >= FEWEST_SCANNED && count * SCANNED_PER_PROBE >= sql_int(size, 0, "rows"));
+}
+
+/* With no unique key, equal rows are told apart by their places, which Citus does not give. */
+static int64
+write_by_key(const Reversal *reversal)
+{
+	const TableChanges *changes = reversal->changes;
+	Spool *placed;
+	int64 written;
+
+	if (changes->key_is_unique)
+		return run_statement(reversal, reversal->rows, reversal->condition);
+	if (citus_has_table(changes->relid))
+	{
+		if (reversal->assignments != NULL && has_equal_rows(reversal->rows))
+			refuse_equal_rows(changes);
+		return run_statement(reversal, reversal->rows, reversal->condition);
+	}
+	placed = spool_placed(reversal);
+	written = run_statement(
+		reversal, placed,
+		psprintf("t.ctid OPERATOR(pg_catalog.=) j.place AND t.tableoid OPERATOR(pg_catalog.=) j.relid AND %s",
+	             reversal->condition));
+	spool_free(placed);
+	return written;
+}
+
 static bool
 write_rows(void *arg)
 {
 	Reversal *reversal = arg;
 	const TableChanges *changes = reversal->changes;
-	Spool *placed;
+	Persona persona = reversal->is_unreferenced ? foreign_keys_skip_all() : persona_enter_path(NULL);
 
-	if (changes->key_is_unique || (has_just_those(reversal) && (reversal->assignments == NULL ||
-	                                                            !has_equal_rows(reversal->rows))))
-		reversal->written = run_statement(reversal, reversal->rows, reversal->condition);
-	else if (citus_has_table(changes->relid))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-		        errmsg("its rows in %s have been changed since, or cannot be told from equal ones",
-		               changes->journal->relation));
+	if (reversal->assignments == NULL && !citus_has_table(changes->relid) &&
+	    favours_scan(changes, reversal->rows->count))
+		reversal->written = sweep_rows(
+			changes->journal->relation, changes_hash(changes, "t"), reversal->rows,
+			!reversal->is_unreferenced && table_references(changes->relid, changes->relid));
 	else
-	{
-		placed = spool_placed(reversal);
-		reversal->written = run_statement(
-			reversal, placed,
-			psprintf(
-				"t.ctid OPERATOR(pg_catalog.=) j.place AND t.tableoid OPERATOR(pg_catalog.=) j.relid AND %s",
-				reversal->condition));
-		spool_free(placed);
-	}
+		reversal->written = write_by_key(reversal);
+	persona_leave(persona);
 	return reversal->written == reversal->rows->count;
 }
 
