@@ -146,8 +146,8 @@ spell_bytes(const CodecColumn *column, Datum value, char *out)
 }
 
 /*
- * The row is spelt out and hashed once. In a tuple, short varlenas are spelt already and lie side by
- * side, so a stretch of them is copied as one.
+ * The row is spelt out and hashed once. In a tuple, short varlenas are spelt already and lie side
+ * by side, so a stretch of them is copied as one.
  */
 int64
 codec_hash(RowCodec *codec, const Datum *values, const bool *nulls)

@@ -121,12 +121,13 @@ run_statement(const Reversal *reversal, Spool *rows, const char *condition)
 {
 	const char *table = reversal->changes->journal->relation;
 
-	return sql_into(NULL,
-	                reversal->assignments
-	                    ? psprintf("UPDATE %s AS t SET %s FROM %s AS j WHERE %s", table,
-	                               reversal->assignments, rows->name, condition)
-	                    : psprintf("DELETE FROM %s AS t USING %s AS j WHERE %s", table, rows->name, condition),
-	                list_make1(rows));
+	return sql_into(
+		NULL,
+		reversal->assignments
+			? psprintf("UPDATE %s AS t SET %s FROM %s AS j WHERE %s", table, reversal->assignments,
+	                   rows->name, condition)
+			: psprintf("DELETE FROM %s AS t USING %s AS j WHERE %s", table, rows->name, condition),
+		list_make1(rows));
 }
 
 static bool
@@ -143,12 +144,13 @@ has_equal_rows(Spool *rows)
 static bool
 favours_scan(const TableChanges *changes, int64 count)
 {
-	SqlResult *size = store_run(
-		"SELECT sum(greatest(reltuples, 0))::bigint AS rows FROM pg_class WHERE oid = $1 "
-		"OR oid IN (SELECT relid FROM pg_partition_tree($1) WHERE isleaf)",
-		ARGS(arg_datum(OIDOID, ObjectIdGetDatum(changes->relid))));
+	SqlResult *size =
+		store_run("SELECT sum(greatest(reltuples, 0))::bigint AS rows FROM pg_class WHERE oid = $1 "
+	              "OR oid IN (SELECT relid FROM pg_partition_tree($1) WHERE isleaf)",
+	              ARGS(arg_datum(OIDOID, ObjectIdGetDatum(changes->relid))));
 
-	return changes->key == NIL || (count >= FEWEST_SCANNED && count * SCANNED_PER_PROBE >= sql_int(size, 0, "rows"));
+	return changes->key == NIL ||
+	       (count >= FEWEST_SCANNED && count * SCANNED_PER_PROBE >= sql_int(size, 0, "rows"));
 }
 
 /* With no unique key, equal rows are told apart by their places, which Citus does not give. */
@@ -170,8 +172,9 @@ write_by_key(const Reversal *reversal)
 	placed = spool_placed(reversal);
 	written = run_statement(
 		reversal, placed,
-		psprintf("t.ctid OPERATOR(pg_catalog.=) j.place AND t.tableoid OPERATOR(pg_catalog.=) j.relid AND %s",
-	             reversal->condition));
+		psprintf(
+			"t.ctid OPERATOR(pg_catalog.=) j.place AND t.tableoid OPERATOR(pg_catalog.=) j.relid AND %s",
+			reversal->condition));
 	spool_free(placed);
 	return written;
 }
@@ -181,7 +184,8 @@ write_rows(void *arg)
 {
 	Reversal *reversal = arg;
 	const TableChanges *changes = reversal->changes;
-	Persona persona = reversal->is_unreferenced ? foreign_keys_skip_all() : persona_enter_path(NULL);
+	Persona persona =
+		reversal->is_unreferenced ? foreign_keys_skip_all() : persona_enter_path(NULL);
 
 	if (reversal->assignments == NULL && !citus_has_table(changes->relid) &&
 	    favours_scan(changes, reversal->rows->count))

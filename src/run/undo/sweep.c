@@ -1,7 +1,8 @@
 /*
- * A join would delete the rows in the order of its hash table, and so visit each page many times. Here
- * a DELETE asks of each row whether its hash is wanted. Rows usually lie as they were loaded, so only a
- * window of the hashes is held, and moves on as they are found. Later scans find the rest.
+ * A join would delete the rows in the order of its hash table, and so visit each page many times.
+ * Here a DELETE asks of each row whether its hash is wanted. Rows usually lie as they were loaded,
+ * so only a window of the hashes is held, and moves on as they are found. Later scans find the
+ * rest.
  */
 #include "postgres.h"
 
@@ -58,7 +59,8 @@ fill_window(Sweep *sweep)
 /* winnow._sweeps(hash) */
 SQL_FUNCTION(winnow_sweeps)
 {
-	Wanted *wanted = current_sweep ? window_lookup(current_sweep->window, PG_GETARG_INT64(0)) : NULL;
+	Wanted *wanted =
+		current_sweep ? window_lookup(current_sweep->window, PG_GETARG_INT64(0)) : NULL;
 
 	if (wanted != NULL && --wanted->copies == 0)
 	{
@@ -92,7 +94,8 @@ int64
 sweep_rows(const char *table, const char *hash, Spool *hashes, bool at_once)
 {
 	const char *statement = psprintf("DELETE FROM %s AS t WHERE winnow._sweeps(%s)", table, hash);
-	int64 widest = Max(FIRST_WINDOW, (int64) maintenance_work_mem * 1024 / (2 * (int64) sizeof(Wanted)));
+	int64 widest =
+		Max(FIRST_WINDOW, (int64) maintenance_work_mem * 1024 / (2 * (int64) sizeof(Wanted)));
 	Sweep sweep = {hashes, hashes->count,
 	               window_create(CurrentMemoryContext, 2 * Min(hashes->count, FIRST_WINDOW), NULL),
 	               at_once ? hashes->count : FIRST_WINDOW};

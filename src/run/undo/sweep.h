@@ -5,8 +5,8 @@
 #include "pg/spool.h"
 
 /*
- * Deletes one row, t, for each hash in a spool's first column, and returns how many it found. It may
- * take several statements unless all must go at once, as rows that refer to each other do.
+ * Deletes one row, t, for each hash in a spool's first column, and returns how many it found. It
+ * may take several statements unless all must go at once, as rows that refer to each other do.
  */
 extern int64 sweep_rows(const char *table, const char *hash, Spool *hashes, bool at_once);
 
