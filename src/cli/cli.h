@@ -50,6 +50,7 @@ extern const Verb run_verb;
 extern const Verb status_verb;
 extern const Verb rejects_verb;
 extern const Verb fix_verb;
+extern const Verb undo_verb;
 extern const Verb report_verb;
 extern const Verb export_verb;
 

@@ -5,9 +5,9 @@
 #define WINNOW_VERSION "unknown"
 #endif
 
-static const Verb *const verbs[] = {&load_verb,   &profile_verb, &run_verb,
-                                    &status_verb, &rejects_verb, &fix_verb,
-                                    &report_verb, &export_verb,  NULL};
+static const Verb *const verbs[] = {&load_verb,    &profile_verb, &run_verb,  &status_verb,
+                                    &rejects_verb, &fix_verb,     &undo_verb, &report_verb,
+                                    &export_verb,  NULL};
 
 /* Prints the verbs, and the options that all have. */
 static void

@@ -5,7 +5,8 @@
 
 #define TARGETS                                                                                      \
 	"SELECT t.name AS target, t.relation::text AS \"table\", r.run_id AS last_run, "                 \
-	"r.status, to_char(r.started_at, 'YYYY-MM-DD HH24:MI:SS') AS started, "                          \
+	"CASE WHEN r.kind = 'undo' THEN 'undo' ELSE r.status END AS status, "                            \
+	"to_char(r.started_at, 'YYYY-MM-DD HH24:MI:SS') AS started, "                                    \
 	"r.rows_read AS read, CASE WHEN NOT r.dry_run THEN r.rows_loaded END AS loaded, "                \
 	"CASE WHEN NOT r.dry_run THEN r.rows_inserted END AS inserted, "                                 \
 	"CASE WHEN NOT r.dry_run THEN r.rows_updated END AS updated, "                                   \
