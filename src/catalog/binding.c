@@ -210,18 +210,25 @@ binding_create(const Source *source, LOCKMODE lock)
 	return binding;
 }
 
-/* A key that the target was registered with, and that the source supplies, still comes first. */
+/* For a source with a key. Another that the target was registered with still comes first. */
+static bool
+follows_key_map(const Target *target, Relation table)
+{
+	List *registered = binding_registered_key(target, RelationGetDescr(table));
+	List *table_key = target_table_key(target, table);
+
+	return table_key != NIL &&
+	       (registered == NIL || key_is_among(registered, list_make1(table_key)));
+}
+
 static void
 choose_mapped_key(Binding *binding, Relation table)
 {
 	const Target *target = binding->source->target;
-	List *registered = binding_registered_key(target, binding->columns);
 
 	binding->source_key = source_key_fields(binding->source, binding->fields);
 	binding->table_key = target_table_key(target, table);
-	binding->follows_key_map =
-		binding->table_key != NIL &&
-		(registered == NIL || key_is_among(registered, list_make1(binding->table_key)));
+	binding->follows_key_map = follows_key_map(target, table);
 	binding->key = binding->follows_key_map ? binding->table_key : choose_key(binding, table);
 	binding->key_is_generated = list_difference_int(binding->key, binding->supplied) != NIL;
 	if (binding->key == NIL && target->mode != MODE_APPEND && target->mode != MODE_REPLACE)
@@ -304,8 +311,10 @@ binding_as_fed(const Source *source)
 	for (int column = 0; column < binding->columns->natts; column++)
 		if (strings_find(source->fed_columns, desc_name(binding->columns, column)) >= 0)
 			binding->supplied = lappend_int(binding->supplied, column);
-	if (list_difference_int(binding_registered_key(source->target, binding->columns),
-	                        binding->supplied) == NIL)
+	if (source->key != NIL && follows_key_map(source->target, table))
+		binding->key = target_table_key(source->target, table);
+	else if (list_difference_int(binding_registered_key(source->target, binding->columns),
+	                             binding->supplied) == NIL)
 		binding->key = choose_key(binding, table);
 	follow_key_index(binding, table);
 	table_close(table, NoLock);
@@ -325,6 +334,41 @@ binding_same_key(const Binding *binding, TupleDesc typed, bool with_nulls)
 		               list_nth_oid(binding->key_collations, i));
 	return (with_nulls ? clause_not_distinct : clause_equal)(
 		stored, clause_columns("r", typed, binding->key), binding->columns, binding->key);
+}
+
+List *
+target_key_bindings(const Target *target)
+{
+	List *bindings = NIL;
+	List *seen = NIL;
+	ListCell *cell;
+
+	foreach (cell, target_sources(target))
+	{
+		Binding *binding = binding_as_fed(lfirst(cell));
+		List *outlook = list_make2(binding->key, binding->supplied);
+
+		if (binding->key == NIL || list_member(seen, outlook))
+			continue;
+		seen = lappend(seen, outlook);
+		bindings = lappend(bindings, binding);
+	}
+	return bindings;
+}
+
+const char *
+binding_lacks_key(const Binding *binding, TupleDesc desc, const char *alias)
+{
+	return binding->nulls_match ? "false"
+	                            : clause_any_null(clause_columns(alias, desc, binding->key));
+}
+
+char *
+binding_identity(const Binding *binding, TupleDesc desc, const char *alias)
+{
+	return psprintf("CASE WHEN %s THEN %s ELSE %s END", binding_lacks_key(binding, desc, alias),
+	                clause_digest(clause_columns(alias, desc, binding->supplied)),
+	                clause_digest(clause_columns(alias, desc, binding->key)));
 }
 
 /* The field that a name means. */

@@ -44,6 +44,9 @@ extern void binding_choose_key(Binding *binding);
 /* For a source that is not being run: the columns that it has filled, and any key among them. */
 extern Binding *binding_as_fed(const Source *source);
 
+/* Those of a target's sources that have a key, one for each key and set of supplied columns. */
+extern List *target_key_bindings(const Target *target);
+
 /* The names of the supplied columns, and of the field that fills each. */
 extern List *binding_column_names(const Binding *binding);
 extern List *binding_field_names(const Binding *binding);
@@ -59,6 +62,13 @@ extern const ValueFormat *binding_format(const Binding *binding, int field);
 
 /* SQL: a typed row, r, has the key of a row of the target, t. Matching nulls too is slower. */
 extern char *binding_same_key(const Binding *binding, TupleDesc typed, bool with_nulls);
+
+/*
+ * SQL on a row that has the table's columns in their places: that its key matches nothing; and its
+ * identity, which is the hash of that key or else of all that is supplied.
+ */
+extern const char *binding_lacks_key(const Binding *binding, TupleDesc desc, const char *alias);
+extern char *binding_identity(const Binding *binding, TupleDesc desc, const char *alias);
 
 /* The field that a check's path means: a target column's, else a field's own name. -1 if none. */
 extern int binding_find_field(const Binding *binding, const char *name);

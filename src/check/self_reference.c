@@ -179,17 +179,20 @@ self_references_resolve(const SetChecks *checks, const RowSet *sent)
 	spool_free(valid);
 }
 
-/* A key that is supplied is known at once, and may be what the table's row refers to already. */
 void
 self_references_prepare(SetChecks *checks)
 {
 	ListCell *cell;
 
-	if (checks->rows->count == 0 || checks->self_references == NIL)
-		return;
-	foreach (cell, checks->self_references)
+	foreach (cell, checks->rows->count > 0 ? checks->self_references : NIL)
 		add_dependency(checks, lfirst(cell));
-	if (!checks->binding->insert_decides &&
+}
+
+void
+self_references_resolve_supplied(const SetChecks *checks)
+{
+	if (checks->rows->count > 0 && checks->self_references != NIL &&
+	    !checks->binding->insert_decides &&
 	    list_difference_int(checks->binding->table_key, checks->binding->supplied) == NIL)
 		self_references_resolve(checks, NULL);
 }

@@ -23,6 +23,9 @@ extern void self_references_prepare(SetChecks *checks);
  */
 extern void self_references_resolve(const SetChecks *checks, const RowSet *sent);
 
+/* The same before rows are matched, if the source supplies the table's key. */
+extern void self_references_resolve_supplied(const SetChecks *checks);
+
 /* Rejects the rows that still wait, as they do in a cycle where a trigger sets the key. */
 extern void self_references_reject_pending(SetChecks *checks);
 

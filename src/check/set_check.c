@@ -8,7 +8,6 @@
 #include "check/set_duplicates.h"
 #include "check/set_match.h"
 #include "check/set_reference.h"
-#include "check/set_stray.h"
 #include "check/set_unique.h"
 #include "ledger/place.h"
 #include "pg/table.h"
@@ -65,20 +64,18 @@ compare_with_target(SetChecks *checks)
 {
 	ListCell *cell;
 
-	if (checks->is_direct ? checks->was_empty : table_is_empty(checks->binding->relid))
-		set_match_forget(checks);
-	else
+	if (!(checks->is_direct ? checks->was_empty : table_is_empty(checks->binding->relid)))
 		foreach (cell, checks->uniques)
 			compare_by_key(checks, lfirst(cell));
 }
 
-/* Of rows with the same key, the first that passes its own checks owns it. Then rejections spread.
- */
 void
-set_checks_judge(SetChecks *checks, Spool *rows)
+set_checks_begin(SetChecks *checks, Spool *rows)
 {
 	ListCell *cell;
 
+	if (checks->namesakes != NULL)
+		return;
 	checks->rows = rows;
 	checks->namesakes = rowset_create();
 	self_references_prepare(checks);
@@ -86,6 +83,15 @@ set_checks_judge(SetChecks *checks, Spool *rows)
 		if (!((const Reference *) lfirst(cell))->is_probed)
 			set_reference_judge(checks, lfirst(cell));
 	place_leave();
+}
+
+/* Of rows with the same key, the first that passes its own checks owns it. Then rejections spread.
+ */
+void
+set_checks_judge(SetChecks *checks, Spool *rows)
+{
+	set_checks_begin(checks, rows);
+	self_references_resolve_supplied(checks);
 	if (checks->uniques != NIL && (checks->is_direct || rows->count > 0))
 		compare_with_target(checks);
 	place_leave();

@@ -99,6 +99,9 @@ extern void set_remote_add(SetChecks *checks);
 extern void set_report(const SetChecks *checks, const CheckLabel *label, int64 row,
                        const char *value, const char *format, ...) pg_attribute_printf(5, 6);
 
+/* Judges the references of the deferred rows, unless that has been done. */
+extern void set_checks_begin(SetChecks *checks, Spool *rows);
+
 /* Settles the fates of the deferred rows, as far as can be known before they are written. */
 extern void set_checks_judge(SetChecks *checks, Spool *rows);
 
@@ -107,19 +110,5 @@ extern void set_checks_judge(SetChecks *checks, Spool *rows);
  * any.
  */
 extern bool set_checks_spread(SetChecks *checks);
-
-/*
- * After the target's rules and triggers: remembers the rows that they left other than as pushed.
- * The strays, if any, are those that their pushed key will not find: typed rows, as they are
- * stored. The digests of the altered rows are sought in the table, unless they are given. If the
- * keys of the updated rows are given, no other row has changed.
- */
-extern void set_remember_altered(SetChecks *checks, Spool *strays, Spool *altered, Spool *updated);
-
-/*
- * Where rows could not be followed: remembers those that are not to be found, so that they do not
- * load again. Once a rule may have deleted some, only those with a null in their key are in doubt.
- */
-extern void set_remember_lost(const SetChecks *checks, bool keyed_too);
 
 #endif

@@ -6,12 +6,12 @@
 #include "utils/memutils.h"
 
 #include "check/set_match.h"
-#include "check/set_stray.h"
+#include "check/set_rekey.h"
+#include "ledger/key_hashes.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
 #include "pg/table.h"
 #include "pg/text.h"
-#include "pg/writer.h"
 
 #define FEW_ROWS 1000
 
@@ -89,95 +89,47 @@ spool_digests(const SetChecks *checks, bool equal, const RowSet *left_out)
 	return digesting.digests;
 }
 
-/* Is any row of the target remembered as altered? */
-static bool
-has_altered(const Target *target)
-{
-	return store_run("SELECT FROM winnow._altered WHERE target = $1 LIMIT 1",
-	                 ARGS(arg_text(target->name)))
-	           ->nrows > 0;
-}
-
 bool
 set_remembers_rows(const Target *target)
 {
-	return has_altered(target) || store_run("SELECT FROM winnow._stray WHERE target = $1 LIMIT 1",
-	                                        ARGS(arg_text(target->name)))
-	                                      ->nrows > 0;
-}
+	static const KeyKind kinds[] = {KEYS_ALTERED, KEYS_REKEYED, KEYS_UNKEYED, KEYS_LOST};
+	bool remembers = false;
 
-/* Collects the rows that a statement on winnow._altered and those digests returns. */
-static void
-consult_altered(const SetChecks *checks, bool equal, const char *sql, RowSet *rows)
-{
-	const SqlArg *target = ARGS(arg_text(checks->binding->source->target->name));
-	Spool *digests;
-
-	if (!has_altered(checks->binding->source->target))
-		return;
-	digests = spool_digests(checks, equal, NULL);
-	store_each(sql, target, list_make1(digests), sql_collect_row_number, rows);
-	spool_free(digests);
+	for (size_t i = 0; i < lengthof(kinds) && !remembers; i++)
+		remembers = !key_hashes_find(target->name, kinds[i]).isnull;
+	return remembers;
 }
 
 /* Counts as unchanged the rows that differ only by what a target rule or a trigger did to them. */
 static void
-excuse_altered(const SetChecks *checks)
+excuse_altered(const SetChecks *checks, SqlArg map)
 {
-	consult_altered(checks, false,
-	                "SELECT _row FROM winnow_digests JOIN winnow._altered "
-	                "USING (key_digest, pushed, stored) WHERE target = $1",
-	                checks->fates->unchanged);
+	Spool *digests = spool_digests(checks, false, NULL);
+
+	store_each("SELECT _row FROM winnow_digests AS d JOIN winnow._key AS k ON " KEY_IS_UNDER(
+				   "key_digest") " AND (k.pushed, k.stored) = (d.pushed, d.stored)",
+	           ARGS(map), list_make1(digests), sql_collect_row_number, checks->fates->unchanged);
+	spool_free(digests);
 }
 
 /* Counts as changed the rows whose new values are just what a rule made of their old ones. */
 static void
-find_coincidences(const SetChecks *checks)
+find_coincidences(const SetChecks *checks, SqlArg map)
 {
-	consult_altered(
-		checks, true,
-		"DELETE FROM winnow._altered AS a USING winnow_digests AS d WHERE target = $1 "
-		"AND a.key_digest = d.key_digest AND a.stored = d.stored AND a.pushed <> d.pushed RETURNING _row",
-		checks->fates->changed);
-}
+	Spool *digests = spool_digests(checks, true, NULL);
+	Spool *found = store_spool(
+		"winnow_found",
+		"SELECT _row, key_digest FROM winnow_digests AS d JOIN winnow._key AS k ON " KEY_IS_UNDER(
+			"key_digest") " AND k.stored = d.stored AND k.pushed <> d.pushed",
+		ARGS(map), list_make1(digests));
 
-/* Adds some rows to winnow._altered in batches, and frees them. */
-static void
-insert_altered(Spool *rows)
-{
-	Persona persona = store_enter();
-	WriterPlan plan =
-		writer_plan_by_name(relation_find("winnow._altered", RowExclusiveLock), rows->desc);
-	Writer *writer = writer_open(&plan);
-
-	while (spool_next(rows) != NULL)
-		writer_put(writer, rows->slot->tts_values, rows->slot->tts_isnull);
-	writer_close(writer);
-	persona_leave(persona);
-	spool_free(rows);
-}
-
-/* Stores digests. ON CONFLICT would cost twice as much, and the target's lock keeps others out. */
-void
-set_store_altered(const Target *target, Spool *digests)
-{
-	const SqlArg *args = ARGS(arg_text(target->name));
-	bool has_some = has_altered(target);
-
-	if (has_some)
-		store_run_over(
-			"UPDATE winnow._altered AS a SET pushed = d.pushed, stored = d.stored "
-			"FROM winnow_digests AS d WHERE (a.target, a.key_digest) = ($1, d.key_digest) "
-			"AND (a.pushed, a.stored) <> (d.pushed, d.stored)",
-			args, list_make1(digests));
-	insert_altered(
-		store_spool("winnow_fresh",
-	                psprintf("SELECT DISTINCT ON (key_digest) $1 AS target, key_digest, "
-	                         "pushed, stored FROM winnow_digests AS d %s ORDER BY key_digest",
-	                         has_some ? "WHERE NOT EXISTS (SELECT FROM winnow._altered "
-	                                    "WHERE (target, key_digest) = ($1, d.key_digest))"
-	                                  : ""),
-	                args, list_make1(digests)));
+	while (spool_next(found) != NULL)
+		sql_collect_row_number(found->slot, checks->fates->changed);
+	if (found->count > 0)
+		key_map_delete("map_id = $1 AND source_key IN (SELECT key_digest::text FROM winnow_found)",
+		               ARGS(map), list_make1(found));
+	spool_free(found);
+	spool_free(digests);
 }
 
 /* The rows that have one of a few keys; all, if those are many or of other columns. */
@@ -211,33 +163,32 @@ seek_altered(SetChecks *checks, Spool *keys)
 	return altered;
 }
 
-/* Remembers the rows that are in the target, but no longer as they were pushed. */
 void
-set_remember_altered(SetChecks *checks, Spool *strays, Spool *altered, Spool *updated)
+set_remember_changed(SetChecks *checks, Spool *stored, Spool *updated)
 {
 	const Binding *binding = checks->binding;
+	Spool *altered;
 
 	if (match_key(checks) == NULL || !table_is_readable(binding->relid, binding->supplied))
 		return;
-	if (strays != NULL && strays->count > 0)
-		set_strays_remember(checks, strays);
-	if (altered == NULL)
-		altered = seek_altered(checks, updated);
-	if (altered->count > 0)
-		set_store_altered(binding->source->target, altered);
+	if (stored != NULL && stored->count > 0)
+		set_remember_keys(checks, stored);
+	altered = seek_altered(checks, updated);
+	key_hashes_write(binding->source->target->name, KEYS_ALTERED,
+	                 "SELECT key_digest, NULL, pushed, stored FROM winnow_digests", NULL,
+	                 list_make1(altered));
 	spool_free(altered);
 }
 
-/* Remembers the rows that are not to be found, though they have been loaded. */
 void
-set_remember_lost(const SetChecks *checks, bool keyed_too)
+set_remember_lost(const SetChecks *checks, Spool *stored, bool keyed_too)
 {
 	const Binding *binding = checks->binding;
 
 	if (match_key(checks) != NULL &&
 	    (keyed_too || (checks->saw_null_key && !binding->nulls_match)) &&
-	    table_is_readable(binding->relid, binding->supplied) && !source_is_shard(binding->source))
-		set_strays_remember_lost(checks, keyed_too);
+	    table_is_readable(binding->relid, binding->supplied))
+		set_remember_missing(checks, stored, keyed_too);
 }
 
 /* Notes a row whose key the target has. */
@@ -259,10 +210,11 @@ reject_lost(const SetChecks *checks, const UniqueKey *key)
 
 	for (int64 row = 0; (row = rowset_next(lost, row)) > 0;)
 		if (!rowset_has(checks->fates->unchanged, row))
-			set_report(checks, &key->label, row, NULL,
-			           "this row was loaded before, but cannot be found in %s, as a trigger or a "
-			           "rule changed it or a policy hides it; to add it again, use the mode append",
-			           get_rel_name(checks->binding->relid));
+			set_report(
+				checks, &key->label, row, NULL,
+				"this row was loaded before, but cannot be found in %s, as a trigger or a "
+				"procedure changed it or a policy hides it; to add it again, use the mode append",
+				get_rel_name(checks->binding->relid));
 }
 
 /*
@@ -324,14 +276,15 @@ match_rows(SetChecks *checks, UniqueKey *key)
 {
 	const Fates *fates = checks->fates;
 	bool merges = mode_merges(checks->binding->source->target->mode);
+	SqlArg altered = key_hashes_find(checks->binding->source->target->name, KEYS_ALTERED);
 	const TupleTableSlot *row;
 
-	if (merges)
-		find_coincidences(checks);
+	if (merges && !altered.isnull)
+		find_coincidences(checks, altered);
 	find_matches(checks);
 	set_find_unkeyed(checks, fates->unchanged);
-	if (fates->changed->count > 0)
-		excuse_altered(checks);
+	if (fates->changed->count > 0 && !altered.isnull)
+		excuse_altered(checks, altered);
 	reject_lost(checks, key);
 	if (fates->changed->count == 0)
 		return;
@@ -361,7 +314,7 @@ set_match(SetChecks *checks)
 	    !table_is_readable(binding->relid, binding->supplied))
 		return;
 	if (!binding->follows_key_map)
-		set_strays_rekey(checks);
+		set_rekey(checks);
 	if (checks->namesakes->count > 0)
 		checks->rows = set_aside_namesakes(checks, key);
 	match_rows(checks, key);

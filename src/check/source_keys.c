@@ -192,7 +192,7 @@ take_stored_keys(const SourceKeys *keys, Chunk *typed, const text *const *writte
 	stored.nulls = palloc((Size) typed->nrows * typed->width);
 	for (int row = 0; row < typed->nrows; row++)
 	{
-		if (!key_has_row(found[row].state))
+		if (found[row].state != KEY_LOADED)
 			continue;
 		key_text_read(keys->of_table, found[row].target_key, chunk_values(&stored, row),
 		              chunk_nulls(&stored, row));

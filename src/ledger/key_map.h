@@ -2,10 +2,26 @@
 #ifndef WINNOW_KEY_MAP_H
 #define WINNOW_KEY_MAP_H
 
-#include "pg/spool.h"
+#include "pg/sql.h"
 
 /* An index entry must fit a third of a page. */
 #define SOURCE_KEY_BYTES 2000
+
+/* What the source_key, target_key, pushed and stored of a map's entries hold; see key_hashes.h. */
+typedef enum KeyKind
+{
+	KEYS_OF_SOURCE, /* the source's key; the table's */
+	KEYS_REKEYED,   /* the identity as pushed; the key as stored; -; the hash of that */
+	KEYS_UNKEYED, /* the hash of all values as pushed; -; -; that as stored, with a null in the key
+	               */
+	KEYS_ALTERED, /* the hash of the stored key; -; that of the other values as pushed; as stored */
+	KEYS_LOST,    /* the identity that a row had before something changed it unseen */
+	KEYS_ADDED,   /* the identity of a row that a target's rule added; the key that it was given */
+	KEYS_FILLED   /* for a column, named as the source: the key of each row in which a merged row
+	                 filled it; the same */
+} KeyKind;
+
+extern const char *const key_kind_names[];
 
 /* The values are stored. Of two entries with one key, the one with the lower value counts. */
 typedef enum KeyState
@@ -48,14 +64,22 @@ extern void key_entries_put(Spool *entries, const text *source_key, const text *
 
 /*
  * Stores entries in place of those with their source keys, but one with no row never replaces one
- * that has a row. A key may repeat only if none of its entries has a row. It empties the spool.
+ * that has a row. Of new entries with one key, only one is stored. It empties the spool.
  */
 extern void key_map_write(const char *target, const char *source, Spool *entries, int64 run_id);
 
-/* Removes the entries that lead to some rows. The spool has one column, their keys as text. */
+/* Removes the entries, k, that meet a condition. An undo brings them back. */
+extern void key_map_delete(const char *condition, const SqlArg *args, const List *spools);
+
+/* Removes the sources' entries that lead to some rows. The spool has one column, their keys as
+ * text. */
 extern void key_map_forget_rows(const char *target, Spool *target_keys);
 
 /* Removes all that a target knows of its rows, as it has none. */
 extern void key_map_forget_all(const char *target);
+
+/* Removes the entries that the runs of some journals made, and brings back those that they removed.
+ */
+extern void key_map_undo(const List *journals);
 
 #endif

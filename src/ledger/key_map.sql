@@ -22,3 +22,4 @@ CREATE TABLE winnow._key (
     stored     uuid
 );
 CREATE INDEX _key_lookup ON winnow._key (map_id, source_key);
+CREATE INDEX _key_stored ON winnow._key (map_id, stored) WHERE stored IS NOT NULL AND pushed IS NULL;

@@ -5,11 +5,13 @@
 #include "postgres.h"
 
 #include "access/heapam.h"
+#include "access/tableam.h"
 #include "access/xact.h"
-#include "catalog/indexing.h"
+#include "catalog/index.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_operator.h"
 #include "miscadmin.h"
+#include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -17,6 +19,7 @@
 
 #include "ledger/key_scan.h"
 #include "ledger/key_store.h"
+#include "pg/compat.h"
 #include "pg/snapshot.h"
 
 #define BATCH_ENTRIES 1000
@@ -26,7 +29,9 @@ enum
 {
 	NEW_SOURCE_KEY,
 	NEW_TARGET_KEY,
-	NEW_STATE
+	NEW_STATE,
+	NEW_PUSHED,
+	NEW_STORED
 };
 
 typedef struct KeyWriter
@@ -35,7 +40,8 @@ typedef struct KeyWriter
 	bool has_old;
 	int64 run_id;
 	Spool *removed;
-	CatalogIndexState index;
+	IndexInfo *index;
+	BulkInsertState bulk;
 	MemoryContext memory; /* of the batch */
 	TupleTableSlot *batch[BATCH_ENTRIES];
 	int count;
@@ -44,8 +50,9 @@ typedef struct KeyWriter
 Spool *
 key_entries_create(void)
 {
-	return spool_create("winnow_entries", desc_of("source_key", TEXTOID, "target_key", TEXTOID,
-	                                              "state", CHAROID, NULL));
+	return spool_create("winnow_entries",
+	                    desc_of("source_key", TEXTOID, "target_key", TEXTOID, "state", CHAROID,
+	                            "pushed", UUIDOID, "stored", UUIDOID, NULL));
 }
 
 void
@@ -54,8 +61,8 @@ key_entries_put(Spool *entries, const text *source_key, const text *target_key, 
 	Assert(key_has_row(state) == (target_key != NULL));
 	spool_put(entries,
 	          (Datum[]){PointerGetDatum(source_key), PointerGetDatum(target_key),
-	                    CharGetDatum((char) state)},
-	          (bool[]){false, target_key == NULL, false});
+	                    CharGetDatum((char) state), 0, 0},
+	          (bool[]){false, target_key == NULL, false, true, true});
 }
 
 static Tuplesortstate *
@@ -72,6 +79,15 @@ sort_entries(Spool *entries)
 	return sorted;
 }
 
+static bool
+have_same(const TupleTableSlot *old, int old_column, const TupleTableSlot *new, int new_column)
+{
+	if (old->tts_isnull[old_column] || new->tts_isnull[new_column])
+		return old->tts_isnull[old_column] == new->tts_isnull[new_column];
+	return datum_image_eq(old->tts_values[old_column], new->tts_values[new_column], false,
+	                      TupleDescAttr(new->tts_tupleDescriptor, new_column)->attlen);
+}
+
 /* Does an old entry say all that a new one would? */
 static bool
 stands(const TupleTableSlot *old, const TupleTableSlot *new)
@@ -81,8 +97,9 @@ stands(const TupleTableSlot *old, const TupleTableSlot *new)
 
 	if (!key_has_row(is))
 		return key_has_row(was) || was == is;
-	return was == is && datum_image_eq(old->tts_values[KEY_TARGET_KEY],
-	                                   new->tts_values[NEW_TARGET_KEY], false, -1);
+	return was == is && have_same(old, KEY_TARGET_KEY, new, NEW_TARGET_KEY) &&
+	       have_same(old, KEY_PUSHED, new, NEW_PUSHED) &&
+	       have_same(old, KEY_STORED, new, NEW_STORED);
 }
 
 /* Removes the old entries that a new one replaces. False if there is no need for it. */
@@ -108,13 +125,25 @@ make_room(KeyWriter *writer, const TupleTableSlot *new)
 	return is_needed;
 }
 
+/* The table's other index is partial, and has no place for these. */
 static void
 flush(KeyWriter *writer)
 {
-	CatalogTuplesMultiInsertWithInfo(writer->old.table, writer->batch, writer->count,
-	                                 writer->index);
+	const KeyScan *scan = &writer->old;
+
+	table_multi_insert(scan->table, writer->batch, writer->count, GetCurrentCommandId(true), 0,
+	                   writer->bulk);
 	for (int i = 0; i < writer->count; i++)
-		ExecClearTuple(writer->batch[i]);
+	{
+		TupleTableSlot *entry = writer->batch[i];
+
+		slot_getsomeattrs(entry, KEY_SOURCE_KEY + 1);
+		index_insert(scan->index,
+		             (Datum[]){entry->tts_values[KEY_MAP_ID], entry->tts_values[KEY_SOURCE_KEY]},
+		             (bool[]){false, false}, &entry->tts_tid, scan->table, UNIQUE_CHECK_NO, false,
+		             writer->index);
+		ExecClearTuple(entry);
+	}
 	writer->count = 0;
 	MemoryContextReset(writer->memory);
 }
@@ -126,71 +155,79 @@ add(KeyWriter *writer, const TupleTableSlot *new)
 	                             [KEY_STATE] = new->tts_values[NEW_STATE],
 	                             [KEY_RUN_ID] = Int64GetDatum(writer->run_id),
 	                             [KEY_SOURCE_KEY] = new->tts_values[NEW_SOURCE_KEY],
-	                             [KEY_TARGET_KEY] = new->tts_values[NEW_TARGET_KEY]};
-	bool nulls[KEY_COLUMNS] = {[KEY_TARGET_KEY] = new->tts_isnull[NEW_TARGET_KEY],
-	                           [KEY_PUSHED] = true,
-	                           [KEY_STORED] = true};
+	                             [KEY_TARGET_KEY] = new->tts_values[NEW_TARGET_KEY],
+	                             [KEY_PUSHED] = new->tts_values[NEW_PUSHED],
+	                             [KEY_STORED] = new->tts_values[NEW_STORED]};
+	bool nulls[KEY_COLUMNS] = {[KEY_RUN_ID] = writer->run_id == 0,
+	                           [KEY_TARGET_KEY] = new->tts_isnull[NEW_TARGET_KEY],
+	                           [KEY_PUSHED] = new->tts_isnull[NEW_PUSHED],
+	                           [KEY_STORED] = new->tts_isnull[NEW_STORED]};
 
+	Assert(nulls[KEY_PUSHED] == nulls[KEY_STORED]);
 	ExecStoreHeapTuple(heap_form_tuple(RelationGetDescr(writer->old.table), values, nulls),
 	                   writer->batch[writer->count++], true);
 	if (writer->count == BATCH_ENTRIES)
 		flush(writer);
 }
 
-/* Equal keys come together, so the first of them is the only one to look for an old entry. */
+/* Is it the same key as the last? An empty "last" means that there was none. */
+static bool
+repeats(StringInfo last, Datum key)
+{
+	const text *next = DatumGetTextPP(key);
+	int length = (int) VARSIZE_ANY_EXHDR(next);
+
+	if (last->len == length + 1 && memcmp(last->data, VARDATA_ANY(next), length) == 0)
+		return true;
+	resetStringInfo(last);
+	appendBinaryStringInfo(last, VARDATA_ANY(next), length);
+	appendStringInfoChar(last, '.');
+	return false;
+}
+
 static void
 write_sorted(KeyWriter *writer, Tuplesortstate *sorted, TupleDesc desc)
 {
 	TupleTableSlot *new = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
-	TupleTableSlot *last = MakeSingleTupleTableSlot(desc, &TTSOpsMinimalTuple);
+	StringInfo last = makeStringInfo();
 	MemoryContext caller = MemoryContextSwitchTo(writer->memory);
 
 	while (tuplesort_gettupleslot(sorted, true, false, new, NULL))
 	{
-		bool isnull;
-
 		CHECK_FOR_INTERRUPTS();
 		slot_getallattrs(new);
-		if (new->tts_isnull[NEW_TARGET_KEY])
-		{
-			if (!TTS_EMPTY(last) && datum_image_eq(slot_getattr(last, NEW_SOURCE_KEY + 1, &isnull),
-			                                       new->tts_values[NEW_SOURCE_KEY], false, -1))
-				continue;
-			ExecCopySlot(last, new);
-		}
-		if (!writer->has_old || make_room(writer, new))
+		if (!repeats(last, new->tts_values[NEW_SOURCE_KEY]) &&
+		    (!writer->has_old || make_room(writer, new)))
 			add(writer, new);
-		else if (writer->count == 0)
-			MemoryContextReset(writer->memory);
 	}
 	flush(writer);
 	MemoryContextSwitchTo(caller);
-	ExecDropSingleTupleTableSlot(last);
 	ExecDropSingleTupleTableSlot(new);
 }
 
 static void
-write_entries(const char *target, const char *source, Spool *entries, int64 run_id)
+write_entries(const char *target, KeyKind kind, const char *source, Spool *entries, int64 run_id)
 {
 	KeyWriter *writer = palloc0(sizeof(KeyWriter));
-	int32 map_id = key_map_find(target, source);
+	int32 map_id = key_map_find_kind(target, kind, source);
 	int nslots = (int) Min(entries->count, BATCH_ENTRIES);
 	Tuplesortstate *sorted = sort_entries(entries);
 	TupleDesc desc = key_entry_desc();
 
 	writer->has_old = map_id != 0;
-	map_id = key_map_claim(target, "source", source);
+	map_id = key_map_claim(target, kind, source);
 	writer->old = key_scan_open(map_id, snapshot_take(), RowExclusiveLock);
 	writer->run_id = run_id;
 	writer->removed = spool_create("winnow_removed", desc);
-	writer->index = CatalogOpenIndexes(writer->old.table);
+	writer->index = BuildIndexInfo(writer->old.index);
+	writer->bulk = GetBulkInsertState();
 	writer->memory =
 		AllocSetContextCreate(CurrentMemoryContext, "winnow key batch", ALLOCSET_DEFAULT_SIZES);
 	for (int i = 0; i < nslots; i++)
 		writer->batch[i] = MakeSingleTupleTableSlot(desc, &TTSOpsHeapTuple);
 	write_sorted(writer, sorted, entries->desc);
 	tuplesort_end(sorted);
-	CatalogCloseIndexes(writer->index);
+	FreeBulkInsertState(writer->bulk);
 	key_scan_close(&writer->old);
 	UnregisterSnapshot(writer->old.snapshot);
 	CommandCounterIncrement();
@@ -198,7 +235,8 @@ write_entries(const char *target, const char *source, Spool *entries, int64 run_
 }
 
 void
-key_map_write(const char *target, const char *source, Spool *entries, int64 run_id)
+key_entries_write(const char *target, KeyKind kind, const char *source, Spool *entries,
+                  int64 run_id)
 {
 	MemoryContext memory;
 	MemoryContext caller;
@@ -207,7 +245,13 @@ key_map_write(const char *target, const char *source, Spool *entries, int64 run_
 		return;
 	memory = AllocSetContextCreate(CurrentMemoryContext, "winnow key map", ALLOCSET_DEFAULT_SIZES);
 	caller = MemoryContextSwitchTo(memory);
-	write_entries(target, source, entries, run_id);
+	write_entries(target, kind, source, entries, run_id);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(memory);
+}
+
+void
+key_map_write(const char *target, const char *source, Spool *entries, int64 run_id)
+{
+	key_entries_write(target, KEYS_OF_SOURCE, source, entries, run_id);
 }

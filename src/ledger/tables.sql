@@ -217,31 +217,3 @@ CREATE TABLE winnow._moved (
     met     bigint NOT NULL,
     PRIMARY KEY (move_id, digest)
 );
-
--- A row that a target rule or a trigger changed after its push: hashes of its key, and of the rest as pushed and as left.
-CREATE TABLE winnow._altered (
-    target     text COLLATE "C",
-    key_digest uuid,
-    pushed     uuid NOT NULL,
-    stored     uuid NOT NULL,
-    PRIMARY KEY (target, key_digest)
-);
-
--- A loaded row that its pushed key does not find, since a trigger changed that or it has a null. It is known by a hash of
--- that key or, where either key has a null, of all its pushed values.
-CREATE TABLE winnow._stray (
-    target     text NOT NULL,
-    digest     uuid NOT NULL,
-    stored_key text[],
-    stored     uuid     -- a hash of that key or, if it has a null, of the row as it was left; null if it could not be followed
-);
-CREATE INDEX ON winnow._stray (target, (stored_key IS NULL), digest);
-CREATE INDEX ON winnow._stray (stored) WHERE stored_key IS NOT NULL;
-
--- A row that a target's insert rule added, by a hash of its own key or else its values, with the key that the table gave it.
-CREATE TABLE winnow._added (
-    target     text,
-    digest     uuid,
-    stored_key text[] NOT NULL,
-    PRIMARY KEY (target, digest)
-);

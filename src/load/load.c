@@ -23,7 +23,8 @@
 #include "pg/attempt.h"
 #include "pg/clause.h"
 #include "pg/row_counts.h"
-#include "pg/versions.h"
+#include "pg/row_diff.h"
+#include "pg/table.h"
 
 /* Foreign keys queue a trigger for each row, in memory, until their statement ends. */
 #define STATEMENT_ROWS 100000
@@ -136,7 +137,7 @@ write_slice(void *arg)
 static bool
 may_be_hidden(const Load *load, const ErrorData *error)
 {
-	return (load->places != NULL || load->listeners != NIL) && !load->is_blind &&
+	return load->listeners != NIL && !load->is_blind &&
 	       error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE &&
 	       check_enable_rls(load->binding->relid, InvalidOid, false) == RLS_ENABLED;
 }
@@ -339,7 +340,6 @@ load_spooled(Load *load)
 	                 .deferred =
 	                     InSecurityRestrictedOperation() ? NULL : deferred_constraints(table)};
 	Tally sum = {.keys = load->loaded,
-	             .places = load->places,
 	             .changes = load->listeners ? changes_create(relid) : NULL};
 	RowCounter counter = row_counter_start(relid);
 	Snapshot before = snapshot_take();
@@ -356,7 +356,6 @@ load_spooled(Load *load)
 	if (loader.was_deferred)
 		set_timing(&loader, "DEFERRED");
 	tally_tell(&sum, load);
-	load->unfollowed += sum.inserts - (load->places ? load->places->count : 0);
 	load->merged += sum.updates;
 	load->versions += sum.versions;
 
@@ -409,10 +408,6 @@ load_rows(Load *load)
 		return;
 	if (load->history != NULL)
 		require_order(load);
-	load->places = places_create(load);
-	if (load->places != NULL)
-		load->of_rest = digester_create(
-			load->rows->desc, list_difference_int(load->binding->supplied, load->binding->key));
 	load_spooled(load);
 	for (spool_rewind(load->rows); load->spans != NIL && (row = spool_next(load->rows)) != NULL;)
 		if (is_wanted(load, row))

@@ -6,7 +6,6 @@
 #include "catalog/sequence.h"
 #include "ledger/fates.h"
 #include "load/change.h"
-#include "pg/digest.h"
 #include "pg/spool.h"
 
 /* What is done with the rows that go direct. */
@@ -45,9 +44,7 @@ typedef struct Load
 	/* While it loads. */
 	List *spans;              /* of Extent */
 	struct Statement *stream; /* while rows go direct */
-	Spool *places;     /* of the inserted rows, where their keys may not find them; see stray.c */
-	Digester *of_rest; /* for the places */
-	bool is_blind;     /* a policy hides a row, so no more places are asked for */
+	bool is_blind;     /* a policy hides a row, so no more are asked back */
 
 	/* Its result. */
 	int64 sent;       /* rows inserted or updated without an error */
@@ -60,7 +57,6 @@ typedef struct Load
 	int64 removed_softly; /* those of them that were updated, by on_remove or history */
 	RowSet *merged_rows; /* those that latest_by has folded into another, if any */
 	bool kept_missing; /* sync removed nothing, as a reject's key was unknown */
-	int64 unfollowed; /* inserted rows that it has no place of */
 } Load;
 
 /*
@@ -88,18 +84,6 @@ extern void load_lend_sequences(const Load *load, const Bitmapset *columns);
 
 /* Moves all of them, once nothing can stop the unit. */
 extern void load_move_sequences(const Load *load, bool for_good);
-
-/* What the target's triggers and rules made of the inserted rows. */
-typedef struct Followed
-{
-	/* Those under another key than they were pushed with, or one with a null: typed, as stored. */
-	Spool *strays;
-
-	/* The digests of those with other values. NULL unless that covers all of the target's rows. */
-	Spool *altered;
-} Followed;
-
-extern Followed load_follow(const Load *load);
 
 /* What the mode replace took out of a target. */
 typedef struct Emptied

@@ -30,7 +30,6 @@ tally_begin(const Load *load)
 		load->listeners != NIL && !load->is_blind && changes_can_be_seen(load->binding->relid);
 
 	return (Tally){.keys = spool_like(load->loaded),
-	               .places = load->is_blind ? NULL : spool_like(load->places),
 	               .changes = is_heard ? changes_create(load->binding->relid) : NULL};
 }
 
@@ -47,7 +46,6 @@ tally_end(Tally *tally, Tally *sum)
 		sum->missed += tally->missed;
 	}
 	spool_drain(tally->keys, sum ? sum->keys : NULL);
-	spool_drain(tally->places, sum ? sum->places : NULL);
 	spool_drain(tally->changes, sum ? sum->changes : NULL);
 }
 
@@ -65,25 +63,10 @@ static TupleDesc
 returned_columns(const Load *load, const Tally *tally)
 {
 	TupleDesc columns = load->binding->columns;
-	TupleDesc desc = tally->keys ? tally->keys->desc : NULL;
 
 	if (tally->changes != NULL)
-		desc = desc_select(columns, desc_all(columns));
-	if (tally->places == NULL)
-		return desc;
-	return desc_append(desc_append(desc ? desc : CreateTemplateTupleDesc(0), "tableoid", OIDOID),
-	                   "ctid", TIDOID);
-}
-
-static TupleDesc
-sent_columns(const Tally *tally)
-{
-	TupleDesc places = tally->places ? tally->places->desc : NULL;
-
-	return desc_append(places
-	                       ? desc_select(places, list_truncate(desc_all(places), places->natts - 2))
-	                       : desc_of(ROW_NUMBER, INT8OID, NULL),
-	                   "label", TEXTOID);
+		return desc_select(columns, desc_all(columns));
+	return tally->keys ? tally->keys->desc : NULL;
 }
 
 static void
@@ -117,33 +100,10 @@ statement_begin(const Load *load, Tally *tally, bool is_direct)
 
 	*statement = (Statement){
 		.load = load, .tally = tally, .writer = writer_open(&plan), .returned = plan.returning};
-	if ((tally->places != NULL || tally->changes != NULL) &&
+	if (tally->changes != NULL &&
 	    !(plan.completed != NULL && writer_takes_batches(statement->writer)))
-		statement->sent = spool_create("winnow_sent", sent_columns(tally));
+		statement->sent = spool_create("winnow_sent", desc_of(ROW_NUMBER, INT8OID, "label", TEXTOID, NULL));
 	return statement;
-}
-
-/* Notes a row's number and label. A place also needs its key, and the digest of its other values.
- */
-static void
-note_sent(const Statement *statement, const Datum *values, const bool *nulls)
-{
-	const List *key = statement->tally->places ? statement->load->binding->key : NIL;
-	TupleTableSlot *sent = statement->sent->slot;
-
-	memset(sent->tts_isnull, false, statement->sent->desc->natts);
-	for (int i = 0; i < list_length(key); i++)
-	{
-		sent->tts_values[i] = values[list_nth_int(key, i)];
-		sent->tts_isnull[i] = nulls[list_nth_int(key, i)];
-	}
-	sent->tts_values[list_length(key)] = Int64GetDatum(statement->row);
-	if (statement->tally->places != NULL)
-		sent->tts_values[list_length(key) + 1] =
-			digest_row(statement->load->of_rest, values, nulls);
-	sent->tts_values[statement->sent->desc->natts - 1] = PointerGetDatum(statement->label);
-	sent->tts_isnull[statement->sent->desc->natts - 1] = statement->label == NULL;
-	spool_put(statement->sent, sent->tts_values, sent->tts_isnull);
 }
 
 static void
@@ -153,7 +113,8 @@ note_insert(Statement *statement, const Datum *values, const bool *nulls)
 	statement->label = change_label(values, nulls, statement->load->label_column);
 	statement->tally->inserts++;
 	if (statement->sent != NULL)
-		note_sent(statement, values, nulls);
+		spool_put(statement->sent, (Datum[]){Int64GetDatum(statement->row), PointerGetDatum(statement->label)},
+		          (bool[]){false, statement->label == NULL});
 }
 
 void
@@ -182,20 +143,6 @@ statement_put(Statement *statement, const Datum *values, const bool *nulls)
 		statement->changes_null_key || key_has_null(load->binding->key, nulls);
 	statement->tally->updates++;
 	spool_put(statement->changed, values, nulls);
-}
-
-static void
-add_place(Spool *places, const TupleTableSlot *sent, const TupleTableSlot *returned)
-{
-	TupleTableSlot *place = places->slot;
-	int nsent = sent->tts_nvalid - 1;
-
-	memcpy(place->tts_values, sent->tts_values, sizeof(Datum) * nsent);
-	memcpy(place->tts_isnull, sent->tts_isnull, sizeof(bool) * nsent);
-	memcpy(place->tts_values + nsent, returned->tts_values + returned->tts_nvalid - 2,
-	       sizeof(Datum) * 2);
-	memset(place->tts_isnull + nsent, false, sizeof(bool) * 2);
-	spool_put(places, place->tts_values, place->tts_isnull);
 }
 
 /* For each column of a row type, its position among the returned ones, or -1. */
@@ -235,7 +182,6 @@ take_returned(const Statement *statement)
 	                 !citus_has_table(binding->relid);
 	const int *keys = tally->keys ? find_returned(tally->keys->desc, returned->desc) : NULL;
 	const int *columns = find_returned(binding->columns, returned->desc);
-	int number = tally->places ? list_length(binding->key) : 0;
 	Datum values[MaxTupleAttributeNumber];
 	bool nulls[MaxTupleAttributeNumber];
 	const TupleTableSlot *row;
@@ -251,12 +197,10 @@ take_returned(const Statement *statement)
 		}
 		if (tally->changes != NULL)
 			changes_add_insert(
-				tally->changes, sent ? DatumGetInt64(sent->tts_values[number]) : 0,
+				tally->changes, sent ? DatumGetInt64(sent->tts_values[0]) : 0,
 				binding->columns, pick(row, columns, binding->columns->natts, values, nulls),
 				sent ? change_label(sent->tts_values, sent->tts_isnull, sent->tts_nvalid - 1)
 					 : NULL);
-		if (tally->places != NULL && sent != NULL)
-			add_place(tally->places, sent, row);
 	}
 }
 

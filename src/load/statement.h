@@ -17,7 +17,6 @@ typedef struct Tally
 	int64 missed; /* the rows that listeners cannot be told of */
 	int64 discarded;
 	Spool *keys;
-	Spool *places;
 	Spool *changes;
 } Tally;
 
@@ -55,8 +54,5 @@ extern void refusal_report(const Load *load, const ErrorData *error, int64 row);
 /* Rejects the changed rows that differ in an identity which cannot be set. Says if there were any.
  */
 extern bool refuse_new_identities(const Load *load);
-
-/* A spool for load->places, or NULL if the rows need not, or cannot, be followed. */
-extern Spool *places_create(const Load *load);
 
 #endif

@@ -4,40 +4,21 @@
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
+#include "ledger/key_hashes.h"
 #include "pg/census.h"
 #include "pg/clause.h"
+#include "pg/key_text.h"
 #include "pg/relation.h"
-#include "pg/render.h"
 #include "pg/sql.h"
+#include "pg/typed_keys.h"
 #include "rule/added.h"
-
-/* Is any row of a target remembered? */
-static bool
-has_added(const Target *target)
-{
-	return store_run("SELECT FROM winnow._added WHERE target = $1 LIMIT 1",
-	                 ARGS(arg_text(target->name)))
-	           ->nrows > 0;
-}
-
-/* Forgets the rows of an emptied table. */
-void
-added_forget_if_empty(const Target *target, Oid relid)
-{
-	if (has_added(target) && table_is_empty(relid))
-		store_run("DELETE FROM winnow._added WHERE target = $1", ARGS(arg_text(target->name)));
-}
 
 /* The condition that a row of the target, t, has the key that a remembered one, k, was given. */
 static char *
-has_stored_key(TupleDesc key)
+has_stored_key(TupleDesc key, const Spool *known)
 {
-	List *stored = NIL;
-
-	for (int i = 0; i < key->natts; i++)
-		stored = lappend(stored, psprintf("k.stored_key[%d]::%s", i + 1,
-		                                  clause_type(TupleDescAttr(key, i)->atttypid)));
-	return clause_not_distinct(clause_columns("t", key, desc_all(key)), stored, key, desc_all(key));
+	return clause_not_distinct(clause_columns("t", key, desc_all(key)),
+	                           clause_columns("k", known->desc, desc_all(key)), key, desc_all(key));
 }
 
 /* The positions among some rows of the key that the rule's view gives; NIL if it gives none. */
@@ -78,22 +59,26 @@ spool_digests(const Rule *rule, Spool *rows)
 Spool *
 added_leave_out(const Rule *rule, Spool *rows, TupleDesc key)
 {
+	SqlArg map = key_hashes_find(rule->target->name, KEYS_ADDED);
 	Spool *digests;
 	Spool *known;
 	Spool *rest;
 
-	if (!has_added(rule->target))
+	if (map.isnull)
 		return rows;
 	digests = spool_digests(rule, rows);
-	known = store_spool("winnow_known",
-	                    "SELECT digest, stored_key FROM winnow._added "
-	                    "WHERE target = $1 AND digest IN (TABLE winnow_digests)",
-	                    ARGS(arg_text(rule->target->name)), list_make1(digests));
+	known = typed_keys_read(
+		"winnow_known", key,
+		store_spool(
+			"winnow_texts",
+			"SELECT target_key, digest FROM winnow_digests JOIN winnow._key AS k ON " KEY_IS_UNDER(
+				"digest"),
+			ARGS(map), list_make1(digests)));
 	rest =
 		sql_spool(rows->name,
 	              psprintf("SELECT * FROM %s AS v WHERE NOT EXISTS (SELECT FROM winnow_known AS k "
 	                       "JOIN %s AS t ON %s WHERE k.digest OPERATOR(pg_catalog.=) %s)",
-	                       rows->name, rule_table(rule), has_stored_key(key),
+	                       rows->name, rule_table(rule), has_stored_key(key, known),
 	                       identity_digest(rule, rows->desc)),
 	              list_make2(rows, known));
 	spool_free(known);
@@ -144,12 +129,12 @@ has_own_key(const TupleTableSlot *row, const TupleTableSlot *key)
 
 /* The digest and the key of each row that its own key will not find. */
 static Spool *
-spool_strays(const Rule *rule, Spool *rows, Spool *keys)
+spool_rekeyed(const Rule *rule, Spool *rows, Spool *keys)
 {
-	Spool *strays =
-		spool_create("winnow_strays", desc_of("digest", UUIDOID, "stored_key", TEXTARRAYOID, NULL));
+	Spool *rekeyed =
+		spool_create("winnow_rekeyed", desc_of("digest", UUIDOID, "target_key", TEXTOID, NULL));
 	Spool *digests = spool_digests(rule, rows);
-	const Renderer *renderer = renderer_create(keys->desc, keys->desc->natts);
+	const KeyText *writer = key_text_create(keys->desc, desc_all(keys->desc));
 	bool keeps_nulls = values_may_change(rule->target);
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "winnow added", ALLOCSET_SMALL_SIZES);
@@ -163,34 +148,29 @@ spool_strays(const Rule *rule, Spool *rows, Spool *keys)
 
 		if (memchr(key->tts_isnull, true, keys->desc->natts) ? keeps_nulls
 		                                                     : !has_own_key(rows->slot, key))
-			spool_put(strays,
-			          (Datum[]){digests->slot->tts_values[0],
-			                    render_array(renderer, key->tts_values, key->tts_isnull)},
-			          (bool[]){false, false});
+		{
+			const text *written = key_text_write(writer, key->tts_values, key->tts_isnull);
+
+			spool_put(rekeyed, (Datum[]){digests->slot->tts_values[0], PointerGetDatum(written)},
+			          (bool[]){false, written == NULL});
+		}
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
 	spool_free(digests);
-	return strays;
+	return rekeyed;
 }
 
 /* Remembers the rows, unless a trigger kept some back and the turns are lost. */
 void
 added_remember(const Rule *rule, Spool *rows, Spool *keys)
 {
-	Persona persona;
-	Spool *strays;
+	Spool *rekeyed;
 
 	if (rows->count != keys->count || rows->count == 0)
 		return;
-	persona = persona_enter_path(NULL);
-	setting_pin("DateStyle", "ISO");
-	strays = spool_strays(rule, rows, keys);
-	persona_leave(persona);
-	if (strays->count > 0)
-		store_run_over(
-			"INSERT INTO winnow._added SELECT DISTINCT ON (digest) $1, * FROM winnow_strays "
-			"ON CONFLICT (target, digest) DO UPDATE SET stored_key = excluded.stored_key",
-			ARGS(arg_text(rule->target->name)), list_make1(strays));
-	spool_free(strays);
+	rekeyed = spool_rekeyed(rule, rows, keys);
+	key_hashes_write(rule->target->name, KEYS_ADDED, "SELECT *, NULL, NULL FROM winnow_rekeyed",
+	                 NULL, list_make1(rekeyed));
+	spool_free(rekeyed);
 }

@@ -15,7 +15,4 @@ extern Spool *added_leave_out(const Rule *rule, Spool *rows, TupleDesc key);
 /* Remembers rows that have just been added, each with the key at its turn. */
 extern void added_remember(const Rule *rule, Spool *rows, Spool *keys);
 
-/* Before a load: forgets them all if the table is empty, as their keys may be given out again. */
-extern void added_forget_if_empty(const Target *target, Oid relid);
-
 #endif

@@ -111,6 +111,38 @@ journal_of(const Application *application)
 	return application->rule->source == NULL ? journal_current() : NULL;
 }
 
+static bool
+is_heard(const Application *application)
+{
+	return journal_of(application) != NULL || application->bench->changes != NULL;
+}
+
+/* Tells of updated rows, which start with their old and new forms, or of deleted ones. */
+static void
+tell_changes(const Application *application, Spool *rows, bool are_deleted)
+{
+	Spool *changes = application->bench->changes;
+
+	if (journal_of(application) != NULL)
+		journal_put_spool(journal_of(application), rows, are_deleted ? ROWS_DELETED : ROWS_UPDATED);
+	if (changes != NULL)
+	{
+		const char *type = clause_type(TupleDescAttr(changes->desc, 1)->atttypid);
+
+		sql_into(
+			changes,
+			are_deleted
+				? psprintf(
+					  "SELECT NULL::bigint, ROW(c.*)::%1$s, NULL::%1$s, NULL::pg_catalog.text FROM %2$s AS c",
+					  type, rows->name)
+				: psprintf(
+					  "SELECT NULL::bigint, c.winnow_old, c.winnow_new, NULL::pg_catalog.text FROM %s AS c",
+					  rows->name),
+			list_make1(rows));
+	}
+	spool_rewind(rows);
+}
+
 static char *
 update_statement(const Application *application, const char *condition, const char *returning)
 {
@@ -125,7 +157,7 @@ update_statement(const Application *application, const char *condition, const ch
 
 /* An UPDATE cannot return a row's old form, so each named row is first given that. */
 static int64
-update_journaled(const Application *application, const char *condition, Spool *keys)
+update_heard(const Application *application, const char *condition, Spool *keys)
 {
 	const char *type =
 		clause_type(get_rel_type_id(target_find_relation(application->rule->target)));
@@ -135,7 +167,7 @@ update_journaled(const Application *application, const char *condition, Spool *k
 	             rule_table(application->rule), condition),
 		application->spools);
 	List *returned =
-		list_concat(list_make2("v.winnow_old", psprintf("t.*::%s", type)),
+		list_concat(list_make2("v.winnow_old", psprintf("t.*::%s AS winnow_new", type)),
 	                keys ? clause_columns("t", keys->desc, desc_all(keys->desc)) : NIL);
 	Spool *changed;
 
@@ -147,7 +179,7 @@ update_journaled(const Application *application, const char *condition, Spool *k
 	                    update_statement(application, condition,
 	                                     psprintf(" RETURNING %s", strings_join(returned, ", "))),
 	                    lcons(named, list_copy_tail(application->spools, 1)));
-	journal_put_spool(journal_of(application), changed, ROWS_UPDATED);
+	tell_changes(application, changed, false);
 	while (keys != NULL && spool_next(changed) != NULL)
 		spool_put(keys, changed->slot->tts_values + 2, changed->slot->tts_isnull + 2);
 	spool_free(changed);
@@ -165,8 +197,8 @@ update_rows(const Application *application)
 	                                 clause_same(table_columns(application, "t", written),
 	                                             table_columns(application, "v", written)));
 
-	if (journal_of(application) != NULL)
-		return update_journaled(application, condition, keys);
+	if (is_heard(application))
+		return update_heard(application, condition, keys);
 	return sql_into(
 		keys,
 		update_statement(application, condition, clause_returning("t", keys ? keys->desc : NULL)),
@@ -189,11 +221,11 @@ delete_rows(const Application *application)
 {
 	Spool *gone;
 
-	if (journal_of(application) == NULL)
+	if (!is_heard(application))
 		return sql_into(NULL, delete_statement(application), application->spools);
 	gone = sql_spool("winnow_gone", psprintf("%s RETURNING t.*", delete_statement(application)),
 	                 application->spools);
-	journal_put_spool(journal_of(application), gone, ROWS_DELETED);
+	tell_changes(application, gone, true);
 	spool_free(gone);
 	return gone->count;
 }
@@ -212,8 +244,7 @@ move_rows(const Application *application)
 		application->spools);
 	const TupleTableSlot *row;
 
-	if (journal_of(application) != NULL)
-		journal_put_spool(journal_of(application), gone, ROWS_DELETED);
+	tell_changes(application, gone, true);
 	while ((row = spool_next(gone)) != NULL)
 	{
 		if (application->rule->source != NULL)

@@ -12,8 +12,7 @@
 #include "pg/census.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
-#include "pg/versions.h"
-#include "rule/added.h"
+#include "pg/row_diff.h"
 #include "rule/workbench.h"
 
 /* The older rows that a procedure or a trigger has updated. */
@@ -25,7 +24,6 @@ typedef struct Touched
 	Snapshot after_load;
 	int64 unknown_updates; /* of the transaction, when the places were sought */
 	Spool *places;
-	Versions *versions;
 } Touched;
 
 /* Starts watching a target's older rows. */
@@ -43,22 +41,6 @@ touched_create(const Target *target, Oid relid)
 	return touched;
 }
 
-/* Notes where an older row is now, unless it may have been merged, which counts as loaded. */
-static void
-note_touched(const TupleTableSlot *was, void *arg)
-{
-	const Touched *touched = arg;
-	const TupleTableSlot *is = versions_newest(touched->versions, was->tts_tableOid, was->tts_tid);
-
-	if (is == NULL ||
-	    (touched->merges && (touched->after_load == NULL ||
-	                         !versions_stood(touched->versions, was, touched->after_load))))
-		return;
-	spool_put(touched->places,
-	          (Datum[]){ObjectIdGetDatum(is->tts_tableOid), PointerGetDatum(&is->tts_tid)},
-	          (bool[]){false, false});
-}
-
 /* Seeks those rows again, if the statistics show more updates than are known. */
 static void
 touched_refresh(Touched *touched, int64 known_updates)
@@ -69,9 +51,11 @@ touched_refresh(Touched *touched, int64 known_updates)
 		return;
 	touched->unknown_updates = updates - known_updates;
 	spool_clear(touched->places);
-	touched->versions = versions_open(touched->relid, CreateTemplateTupleDesc(0), touched->start);
-	versions_each_ended(touched->versions, note_touched, touched);
-	versions_close(touched->versions);
+
+	/* A row that was merged counts as loaded. */
+	if (!touched->merges || touched->after_load != NULL)
+		table_spool_updated(touched->relid, touched->start,
+		                    touched->merges ? touched->after_load : NULL, touched->places);
 }
 
 /* Starts following the rows that are loaded into a target, if it has a key. */
@@ -83,7 +67,6 @@ workbench_follow_loaded(Workbench *bench, const Target *target)
 	if (!rule_target_has_key(target))
 		return;
 	relid = target_relation(target, RowExclusiveLock);
-	added_forget_if_empty(target, relid);
 	bench->loaded = spool_create("winnow_loaded",
 	                             desc_select(relation_columns(relid), rule_target_key(target)));
 	bench->key_is_sure = rule_target_key_is_sure(target);

@@ -26,7 +26,9 @@ typedef struct Workbench
 	/* For target rules. */
 	Spool *loaded;  /* the keys of the rows that this run loaded; NULL if the table has none */
 	Spool *updated; /* of those that generated rules updated, where no trigger changes the rest */
-	bool has_added; /* a generated rule has added a row, perhaps in place of a loaded one */
+	Spool
+		*changes; /* if given, takes what a generated rule updates or removes; see load/change.h */
+	bool has_added;       /* a generated rule has added a row, perhaps in place of a loaded one */
 	int64 updates_before; /* the transaction's statistic */
 	int64 nloaded;
 	bool key_is_sure;           /* it is unique, and never null */

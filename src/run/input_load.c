@@ -4,14 +4,13 @@
 #include "catalog/mapping.h"
 #include "ledger/place.h"
 #include "ledger/progress.h"
-#include "pg/foreign.h"
 #include "pg/relation.h"
-#include "pg/table.h"
 #include "run/correction/feeding.h"
 #include "run/correction/reprocess.h"
 #include "run/delivery.h"
 #include "run/in_doubt.h"
 #include "run/input_load.h"
+#include "run/keys/follow.h"
 #include "run/keys/record.h"
 #include "run/load_strategy.h"
 #include "run/unit.h"
@@ -92,6 +91,7 @@ input_load_begin(Input *input)
 	                     .spread_arg = input->checks,
 	                     .spans = sequences_find(input->binding)};
 	input->load.delivery = delivery_begin(input);
+	following_begin_input(input->unit->following, input->checks, &input->load, input->plan->has_own_procedures);
 	input->keys = key_record_begin(input->checks, &input->load, input->bench->columns,
 	                               input->unit->run->record.id);
 	if (input->record.strategy != NULL)
@@ -153,10 +153,7 @@ load_and_balance(Input *input, bool inputs_remain)
 		        errmsg("rows are unexplained: the counts are off by " INT64_FORMAT,
 		               counts->unexplained),
 		        errhint("The push view must return each row of the stage table once."));
-	/* Another server's triggers cannot be seen from here. */
-	if (load->unfollowed > 0 &&
-	    (table_has_reactions(binding->relid) || foreign_parts(binding->relid) != NIL))
-		set_remember_lost(input->checks, true);
+	following_end_input(input->unit->following);
 	place_leave();
 }
 

@@ -12,6 +12,7 @@
 #include "ledger/planning.h"
 #include "pg/args.h"
 #include "run/handover/handover.h"
+#include "run/keys/prune.h"
 
 /*
  * The tables that are too large for foreign keys. The others follow their run or input by theirs.
@@ -161,5 +162,6 @@ SQL_FUNCTION(winnow_purge)
 	remove_definitions();
 	remove_corrections(cutoff, user);
 	persona_leave(planning);
+	key_maps_purge();
 	PG_RETURN_INT64(removed);
 }

@@ -48,6 +48,7 @@ typedef struct Unit
 	Bitmapset *defaulted; /* see load_defaulted_columns */
 	List *target_audits;
 	Workbench *target_bench;
+	struct Following *following;
 	MemoryContext memory; /* for what is to be recorded */
 	ResourceOwner keeper;
 	struct Unit *outer;

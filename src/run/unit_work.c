@@ -5,29 +5,22 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
-#include "check/older.h"
 #include "ledger/place.h"
 #include "load/load.h"
 #include "pg/citus.h"
 #include "pg/relation.h"
+#include "pg/snapshot.h"
 #include "pg/table.h"
-#include "pg/versions.h"
 #include "run/cluster/cluster.h"
 #include "run/correction/reprocess.h"
 #include "run/correction/whole_delivery.h"
 #include "run/delivery.h"
 #include "run/evidence/evidence.h"
 #include "run/evidence/replay.h"
+#include "run/keys/follow.h"
+#include "run/keys/prune.h"
 #include "run/undo/recording.h"
 #include "run/table_counts.h"
-
-/* What a unit's rules and merges are known to have done to rows of the target. */
-typedef struct Updates
-{
-	int64 by_merges;
-	int64 by_rules;
-	bool ran_procedure; /* a user's, which may have done anything */
-} Updates;
 
 /*
  * Prepares to follow the rows that are loaded, if a rule of the target or a total needs to know
@@ -132,7 +125,7 @@ pass_added_values(const Unit *unit, const PlannedRule *planned)
 
 /* Runs the target's rules. What they add is loaded, and what they remove no longer is. */
 static void
-run_target_rules(Unit *unit, const List *rules, Older *older)
+run_target_rules(Unit *unit, const List *rules)
 {
 	Input *input = input_create(unit, NULL, NULL);
 	Counts *counts = &input->record.counts;
@@ -141,7 +134,6 @@ run_target_rules(Unit *unit, const List *rules, Older *older)
 	RowCounter counter = count_target(unit);
 	ListCell *cell;
 
-	older_before_rules(older);
 	workbench_end_load(unit->target_bench);
 	input->plan = plan;
 	input->record.steps = plan->steps;
@@ -150,10 +142,12 @@ run_target_rules(Unit *unit, const List *rules, Older *older)
 	{
 		snapshot_refresh();
 		unit->target_bench->nloaded = unit_sum_inputs(unit).loaded;
+		following_begin_rule(unit->following, ((PlannedRule *) lfirst(cell))->generated);
 		if (unit->run->options.reprocess)
 			whole_delivery_run_target_rule(input, lfirst(cell), unit->target_bench);
 		else
 			evidence_run_barrier(input, lfirst(cell), unit->target_bench);
+		following_end_rule(unit->following);
 		pass_added_values(unit, lfirst(cell));
 		counts->loaded += counts_without_fate(counts);
 		input->record.seconds += ((PlannedRule *) lfirst(cell))->step->seconds;
@@ -192,71 +186,27 @@ run_source_rule(Unit *unit)
 	persona_leave(persona);
 }
 
-/* Sums the updates of a unit's inputs. */
-static Updates
-sum_updates(const Unit *unit)
+/* Remembers the rows that have changed, forgets those that have gone, and frees the inputs' rows. */
+static void
+finish_inputs(const Unit *unit)
 {
-	Updates updates = {0};
 	ListCell *cell;
-	ListCell *rule;
 
 	foreach (cell, unit->inputs)
 	{
 		const Input *input = lfirst(cell);
-
-		updates.by_merges += input->load.merged;
-		updates.ran_procedure = updates.ran_procedure || input->plan->has_own_procedures;
-		foreach (rule, input->source ? NIL : input->plan->rules)
-		{
-			const PlannedRule *planned = lfirst(rule);
-
-			if (planned->generated && planned->rule->type == RULE_UPDATE)
-				updates.by_rules += planned->step->rows;
-		}
-	}
-	return updates;
-}
-
-/* Remembers the rows of an input that triggers or target rules changed. */
-static void
-remember_changed(const Input *input, const Updates *updates)
-{
-	Persona persona = rendering_enter(input->source);
-	Followed followed = load_follow(&input->load);
-	Spool *updated = workbench_all_updated(input->unit->target_bench, input->binding->relid);
-
-	citus_share_settings();
-	set_remember_altered(input->checks, followed.strays, followed.altered,
-	                     updates->ran_procedure ? NULL : updated);
-	if ((updates->by_rules > 0 || updates->ran_procedure) &&
-	    (input->load.unfollowed > 0 || !table_has_versions(input->binding->relid)))
-		set_remember_lost(input->checks, false);
-	spool_free(followed.altered);
-	spool_free(followed.strays);
-	persona_leave(persona);
-	citus_share_settings();
-}
-
-/* Remembers the changed rows, the older ones first, and frees the inputs' rows. */
-static void
-finish_inputs(const Unit *unit, Older *older, bool has_rules)
-{
-	Updates updates = sum_updates(unit);
-	ListCell *cell;
-
-	older_end(older, updates.by_merges + updates.by_rules, updates.ran_procedure);
-	foreach (cell, unit->inputs)
-	{
-		const Input *input = lfirst(cell);
+		Persona persona;
 
 		if (input->intake == NULL)
 			continue;
-		if (input->typed->count > 0 && (has_rules || (unit_sum_inputs(unit).loaded > 0 &&
-		                                              table_has_reactions(input->binding->relid))))
-			remember_changed(input, &updates);
-		spool_free(input->load.places);
+		persona = rendering_enter(input->source);
+		following_finish(unit->following, input->checks);
+		persona_leave(persona);
+		citus_share_settings();
 		spool_free(input->typed);
 	}
+	if (unit_sum_inputs(unit).removed > 0 && !unit->empties)
+		key_map_prune_sources(unit->target);
 }
 
 /* Runs one of the target's rules, on the table as it stands. */
@@ -264,11 +214,11 @@ static void
 run_target_rule(Unit *unit)
 {
 	List *rules = list_make1(unconstify(Rule *, unit->rule));
-	Older *older = older_begin(unit->target);
 
 	prepare_target_bench(unit, rules);
-	run_target_rules(unit, rules, older);
-	finish_inputs(unit, older, true);
+	unit->following = following_begin(unit->target, unit->target_bench);
+	run_target_rules(unit, rules);
+	finish_inputs(unit);
 }
 
 /* Refuses to replace a target's rows with none. */
@@ -321,7 +271,6 @@ load_target(Unit *unit)
 {
 	List *rules = rules_get(unit->target, NULL);
 	Emptied *ahead = emptied_ahead(unit);
-	Older *older;
 
 	unit->skipped = !pass_gates(unit, TIMING_PRE);
 	if (unit->skipped)
@@ -333,13 +282,13 @@ load_target(Unit *unit)
 		emptied_tell(unit->emptied, unit->listeners);
 	evidence_begin_load(unit);
 	prepare_target_bench(unit, rules);
-	older = older_begin(unit->target);
+	unit->following = following_begin(unit->target, unit->target_bench);
 	run_inputs(unit);
 	if (unit->emptied != NULL && unit->emptied != ahead)
 		emptied_free(unit->emptied);
 	if (rules != NIL)
-		run_target_rules(unit, rules, older);
-	finish_inputs(unit, older, rules != NIL);
+		run_target_rules(unit, rules);
+	finish_inputs(unit);
 	evidence_end_load(unit);
 	if (unit->empties)
 		require_rows(unit);
@@ -382,6 +331,7 @@ unit_work(void *arg)
 	persona = unit_enter_source(unit->target, NULL);
 	cluster_enter(unit);
 	unit->target_bench = NULL;
+	unit->following = NULL;
 	unit->emptied = NULL;
 	unit->sync = NULL;
 	unit->has_unknown_key = false;

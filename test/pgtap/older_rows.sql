@@ -1,36 +1,65 @@
--- A row that an earlier run loaded is still known after a later run's rules or triggers changed it.
+-- What a procedure or a trigger does to loaded rows never makes one load twice, or a new one pass for an old one.
 SELECT no_plan();
 
-CALL t.feed('aged', 'code text UNIQUE, n integer', $$('a', 0), (NULL, 0), (NULL, 0), (NULL, 1)$$);
-CREATE PROCEDURE tr_aged_010_age_man() LANGUAGE sql AS 'UPDATE aged SET n = n + 1';
+CALL t.feed('aged', 'code text UNIQUE, n integer', $$('a', 0), (NULL, 0), (NULL, 0)$$);
+CREATE PROCEDURE tr_aged_010_age_man() LANGUAGE sql AS 'UPDATE aged SET n = n + 10';
 SELECT winnow.add_rule('aged', 10, 'age', type => 'manual') \gset
 CALL winnow.run('aged');
-CALL winnow.run('aged');
-SELECT is(t.run('aged') || t.rows('aged'), 'succeeded: read 4, unchanged 4(a,3) (,3) (,3) (,4)', 'rows with no key may be changed by each run');
-CALL t.refill('aged', $$('b', 0), (NULL, 4)$$);
+SELECT is(t.run('aged') || t.rows('aged'), 'partial: read 3, rejected 2, unchanged 1(a,20) (,20) (,20)',
+          'a changed row is known by its key, and without one is rejected');
+SELECT matches(min(reasons), 'was loaded before', 'as loaded before') FROM winnow.rejects WHERE target = 'aged';
+CALL t.refill('aged', $$('b', 0), (NULL, 20)$$);
 SELECT is(t.run('aged'), 'succeeded: read 2, loaded 2', 'a row that equals what the rule made of another is a new one');
-CALL t.refill('aged', $$('a', 0), (NULL, 0), (NULL, 0), (NULL, 0), (NULL, 1), (NULL, 4)$$);
-SELECT is(t.run('aged') || t.rows('SELECT n FROM aged'), 'succeeded: read 6, unchanged 5, loaded 1(1) (2) (5) (5) (5) (6) (6)',
-          'rows are followed while they are not delivered, with a key or without');
+CALL t.refill('aged', $$('a', 0)$$);
+SELECT is(t.run('aged'), 'succeeded: read 1, unchanged 1', 'a row with a key is followed while it is not delivered');
+TRUNCATE aged;
+CALL t.refill('aged', '(NULL, 0)');
+SELECT is(t.run('aged'), 'succeeded: read 1, loaded 1', 'an emptied table starts afresh');
 
-CALL t.feed('some', 'code text UNIQUE, n integer, seen serial', NULL);
-ALTER TABLE some_in DROP seen;
-CALL t.register('some');
-CALL t.refill('some', '(NULL, 1), (NULL, 1), (NULL, 1)');
-CALL winnow.run('some');
-CREATE PROCEDURE tr_some_010_pick_man() LANGUAGE sql AS
-$$UPDATE "some" SET n = CASE seen WHEN 1 THEN 3 - n ELSE n END, code = CASE seen WHEN 2 THEN coalesce(code, '') || 'x' END$$;
-SELECT winnow.add_rule('some', 10, 'pick', type => 'manual') \gset
-CALL winnow.run('some');
-SELECT is(t.run('some') || t.run('some') || t.rows('"some"'), repeat('succeeded: read 3, unchanged 3', 2) || '(xxx,1,2) (,1,3) (,2,1)',
-          'equal rows may fare differently: one changes back and forth, and one gets a key');
-
-CALL t.feed('coded', 'code text UNIQUE, n integer', $$('a', 1), ('b', 2)$$);
+CALL t.feed('coded', 'code text UNIQUE, n integer', $$('a', 1), ('b', 2)$$, 'merge');
 CALL winnow.run('coded');
 CREATE PROCEDURE tr_coded_010_up_man() LANGUAGE sql AS $$UPDATE coded SET code = nullif(upper(code), 'B')$$;
 SELECT winnow.add_rule('coded', 10, 'up', type => 'manual') \gset
+CALL t.refill('coded', $$('C', 3)$$);
 CALL winnow.run('coded');
-SELECT is(t.run('coded') || t.rows('coded'), 'succeeded: read 2, unchanged 2(A,1) (,2)', 'an older key may be rewritten, or made null');
+SELECT winnow.purge('0') \gset
+CALL t.refill('coded', $$('a', 1), ('b', 2), ('A', 4)$$);
+SELECT is(t.run('coded') || t.rows('coded'), 'partial: read 3, rejected 3(A,1) (C,3) (,2)',
+          'an older key may be rewritten, or made null; a row that brings the new one overwrites nothing');
+
+CALL t.feed('thinned', 'id integer PRIMARY KEY, n integer', '(1, 1), (2, 1)');
+CREATE PROCEDURE tr_thinned_010_thin_man() LANGUAGE sql AS 'DELETE FROM thinned WHERE id = 2; UPDATE thinned SET n = 2';
+SELECT winnow.add_rule('thinned', 10, 'thin', type => 'manual', recon => 'deletes') \gset
+CALL winnow.run('thinned');
+SELECT is(t.run('thinned'), 'succeeded: read 2, deleted 1, unchanged 1', 'a row that a procedure deleted is not taken for a lost one');
+
+CREATE TABLE booked (id integer, month integer, PRIMARY KEY (id, month)) PARTITION BY LIST (month);
+CREATE TABLE booked_1 PARTITION OF booked FOR VALUES IN (1);
+CREATE TABLE booked_2 PARTITION OF booked FOR VALUES IN (2);
+CREATE TABLE booked_in (id, month) AS VALUES (1, 1);
+CALL t.register('booked');
+CALL winnow.run('booked');
+CREATE PROCEDURE tr_booked_010_rebook_man() LANGUAGE sql AS 'UPDATE booked SET month = 2';
+SELECT winnow.add_rule('booked', 10, 'rebook', type => 'manual') \gset
+CALL winnow.run('booked');
+SELECT is(t.run('booked') || t.rows('booked'), 'partial: read 1, rejected 1(1,2)', 'a row may move to another partition');
+
+CREATE TABLE renumbered (id serial PRIMARY KEY, n integer);
+CREATE TABLE renumbered_in (no, n) AS VALUES ('A', 1);
+SELECT winnow.add_target('renumbered', 'renumbered'), winnow.add_source('renumbered', 'src', origin => 'renumbered_in', key => '{no}') \gset
+CALL t.trigger('AFTER INSERT', 'renumbered', 'UPDATE renumbered SET id = -id WHERE id = NEW.id; RETURN NULL;');
+CALL winnow.run('renumbered');
+SELECT winnow.purge('0') \gset
+SELECT is(t.run('renumbered') || t.rows('renumbered'), 'partial: read 1, rejected 1(-1,1)', 'or leave the key that its entry has');
+
+CALL t.feed('rolling', 'id integer PRIMARY KEY, v text', $$(1, 'a'), (2, 'b'), (3, 'c')$$);
+SELECT winnow.add_source('rolling', 'src', origin => 'rolling_in', key => '{id}'), winnow.add_rule('rolling', 10, 'up', assign => 'v = upper(v)') \gset
+CALL winnow.run('rolling');
+DELETE FROM rolling WHERE id < 3;
+SELECT winnow.purge('0') \gset
+SELECT is(t.rows($$SELECT kind FROM winnow._key JOIN winnow._key_map USING (map_id) WHERE target = 'rolling'$$), '(altered) (source)',
+          'purge removes the entries of rows that have gone');
+SELECT is(t.run('rolling'), 'succeeded: read 3, unchanged 1, loaded 2', 'and no others');
 
 CALL t.feed('merged', 'id integer PRIMARY KEY, n integer', '(1, 1), (2, 1)', 'merge');
 CREATE PROCEDURE tr_merged_010_touch_man() LANGUAGE sql AS 'UPDATE merged SET n = n';
@@ -46,7 +75,7 @@ CALL t.trigger('BEFORE INSERT', 'latest', $$UPDATE latest SET note = 'old'; RETU
 CALL winnow.run('latest');
 INSERT INTO latest_in VALUES ('a', 'new');
 CALL winnow.run('latest');
-SELECT is(t.run('latest') || t.rows('latest'), 'succeeded: read 2, unchanged 2(a,new) (,old)', 'a trigger may change older rows too');
+SELECT is(t.run('latest') || t.rows('latest'), 'partial: read 2, rejected 1, unchanged 1(a,new) (,old)', 'a trigger may change older rows too');
 
 CALL t.feed('pair', 'code text UNIQUE, n integer, more text', $$(NULL, 1, 'x')$$);
 CREATE TABLE pair_other (code, n) AS VALUES ('k', 5);
@@ -55,12 +84,12 @@ SELECT winnow.add_source('pair', 'other', origin => 'pair_other') \gset
 CREATE PROCEDURE sr_pair_other_010_age_man() LANGUAGE sql AS 'UPDATE pair SET n = n + 1 WHERE code IS NULL';
 SELECT winnow.add_rule('pair.other', 10, 'age', type => 'manual') \gset
 CALL winnow.run('pair.other');
-SELECT is(t.run('pair.src') || t.rows('pair'), 'succeeded: read 1, unchanged 1(k,5,) (,2,x)', 'as may the rule of another source, with other columns');
+SELECT is(t.run('pair.src') || t.rows('pair'), 'partial: read 1, rejected 1(k,5,) (,2,x)', 'as may the rule of another source, with other columns');
 
 CALL t.feed('blanked', 'code text UNIQUE, n integer', $$('a', 1)$$);
 CALL t.trigger('AFTER INSERT', 'blanked', 'UPDATE blanked SET code = NULL; RETURN NULL;');
 CALL winnow.run('blanked');
-SELECT is(t.run('blanked') || t.rows('blanked'), 'succeeded: read 1, unchanged 1(,1)', 'a key may be made null after the insert');
+SELECT is(t.run('blanked') || t.rows('blanked'), 'partial: read 1, rejected 1(,1)', 'a key may be made null after the insert');
 
 CALL t.feed('dated', 'code text UNIQUE, price numeric, at timestamptz', $$(NULL, '1.0', '2031-03-25 12:00Z'), ('a', '2', '2031-03-25 12:00Z')$$);
 SELECT winnow.add_rule('dated', 10, 'later', assign => $$at = at + interval '1 hour'$$) \gset

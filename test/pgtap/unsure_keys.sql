@@ -88,7 +88,7 @@ CREATE TABLE shelf_in (code, v) AS VALUES ('a', 'x');
 CALL t.register('shelf');
 CALL t.trigger('AFTER INSERT', 'shelf', 'UPDATE shelf SET code = upper(code) WHERE code = NEW.code; RETURN NULL;');
 CALL winnow.run('shelf');
-SELECT is(t.run('shelf') || t.rows('shelf'), 'succeeded: read 1, unchanged 1(A,x)', 'a key may be rewritten afterwards, in a partition');
+SELECT is(t.run('shelf') || t.rows('shelf'), 'partial: read 1, rejected 1(A,x)', 'one that is rewritten afterwards is not loaded twice');
 
 CALL t.feed('badge', 'code text UNIQUE, v text', $$('-', 'x'), ('b', 'y')$$);
 CALL t.trigger('BEFORE INSERT', 'badge', $$NEW.code := nullif(NEW.code, '-'); RETURN NEW;$$);

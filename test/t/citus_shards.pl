@@ -104,7 +104,7 @@ my $saved = query($rows);
 in_each("UPDATE input SET price = '3' WHERE id <= 1000; SELECT winnow.add_target('%', 'sale', mode => 'replace', max_rejects => '2')");
 call('here');
 like(call('there'), qr/^stopped 1007 0 3 0 0 .*max_rejects/, 'max_rejects counts the rejects of all shards');
-in_each("SELECT winnow.add_target('%', 'sale', mode => 'replace'), winnow.add_rule('%.old', 30, 'broken', assign => 'price = price::numeric / (id - 500)')");
+in_each("SELECT winnow.add_target('%', 'sale', mode => 'replace', max_rejects => '10'), winnow.add_rule('%.old', 30, 'broken', assign => 'price = price::numeric / (id - 500)')");
 like(call('there'), qr/^failed .*rule "broken" of source "there.old" failed at row \d+: division by zero/, 'a rule that fails on one shard is named');
 is(query($rows), $saved, 'and neither run changed any shard');
 in_each("SELECT winnow.drop_rule('%.old', 'broken')");
@@ -121,9 +121,13 @@ for my $add (sort keys %reason)
 	query("SET ROLE loader; SELECT winnow.$reason{$add}[1]");
 }
 
-query("INSERT INTO winnow._stray VALUES ('there', gen_random_uuid(), '{1}', gen_random_uuid())");
+query(<<'SQL');
+WITH map AS (INSERT INTO winnow._key_map (target, kind, source, lock_id, relation, owner)
+             SELECT name, 'rekeyed', '', lock_id, '', '' FROM winnow._scope WHERE name = 'there' RETURNING map_id)
+INSERT INTO winnow._key SELECT map_id, '1', NULL, gen_random_uuid(), '1', NULL, gen_random_uuid() FROM map
+SQL
 is(placement(), 'coordinator: a target rule or a trigger has changed rows that were loaded', 'rows under keys that a trigger made keep a target off the workers');
-query('DELETE FROM winnow._stray');
+query('TRUNCATE winnow._key, winnow._key_map');
 
 # Calls that no coordinator made: a copy of the caller's own definitions, under another name.
 query(<<'SQL');
@@ -186,7 +190,7 @@ SELECT create_distributed_table('fresh_shop', 'id');
 INSERT INTO fresh_shop TABLE shop;
 SELECT winnow.add_target(name, name::regclass, mode => 'replace', area => 'world'), winnow.add_source(name, 'new', origin => ('fresh_' || name)::regclass)
 FROM unnest('{land,shop}'::text[]) AS name;
-SELECT winnow.add_target('there', 'sale', mode => 'replace', area => 'world');
+SELECT winnow.add_target('there', 'sale', max_rejects => '10', mode => 'replace', area => 'world');
 SQL
 is(call('world'), 'partial 3009 1 3 0 3005', 'a reference table, a distributed parent and their child are replaced as one');
 query(<<'SQL');

@@ -12,6 +12,7 @@
 #include "catalog/match.h"
 #include "catalog/stage.h"
 #include "catalog/stage_spread.h"
+#include "check/set_match.h"
 #include "pg/attempt.h"
 #include "pg/census.h"
 #include "pg/citus.h"
@@ -92,10 +93,7 @@ why_needs_ledger(const Source *source)
 	              ARGS(arg_text(source->scope)))
 	        ->nrows > 0)
 		return "another source reads its rows";
-	if (store_run("SELECT FROM winnow._altered WHERE target = $1 UNION ALL "
-	              "SELECT FROM winnow._stray WHERE target = $1 LIMIT 1",
-	              ARGS(arg_text(target->name)))
-	        ->nrows > 0)
+	if (set_remembers_rows(target))
 		return "a target rule or a trigger has changed rows that were loaded";
 	return NULL;
 }

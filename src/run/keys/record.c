@@ -9,6 +9,7 @@
 #include "check/set_rows.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
+#include "pg/row_diff.h"
 #include "pg/table.h"
 #include "pg/text.h"
 #include "run/keys/family.h"
@@ -125,13 +126,21 @@ listen_to(KeyRecord *record, Load *load)
 			load->strategy.why_deferred ? stored_keys_create(binding, record->checks->typed) : NULL;
 }
 
+static bool
+is_found_empty(Oid relid)
+{
+	if (table_shows_all_rows(relid, NIL))
+		return table_is_empty(relid);
+	return table_has_versions(relid) && table_has_no_rows(relid);
+}
+
 KeyRecord *
 key_record_begin(SetChecks *checks, Load *load, TupleDesc read, int64 run_id)
 {
 	const Binding *binding = checks->binding;
 	const Target *target = binding->source->target;
 	bool starts_afresh = !source_is_shard(binding->source) && key_map_has_entries(target->name) &&
-	                     table_is_empty(binding->relid);
+	                     is_found_empty(binding->relid);
 	KeyRecord *record;
 
 	/* A replace must first learn whether the table had the rows that are rejected now. */
@@ -231,7 +240,7 @@ key_record_end_pass(KeyRecord *record)
 	const TupleTableSlot *row;
 	Spool *notes;
 
-	if (record == NULL)
+	if (record == NULL || record->unpushed == NULL)
 		return;
 	if (record->must_forget)
 		key_map_forget_all(record->checks->binding->source->target->name);
@@ -246,6 +255,7 @@ key_record_end_pass(KeyRecord *record)
 			                                                                    : KEY_LEFT_OUT);
 	}
 	spool_free(record->unpushed);
+	record->unpushed = NULL;
 	write_entries(record, notes);
 	spool_free(notes);
 }

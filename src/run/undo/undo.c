@@ -7,6 +7,7 @@
 #include "utils/snapmgr.h"
 
 #include "ledger/journal.h"
+#include "ledger/key_map.h"
 #include "ledger/progress.h"
 #include "ledger/undone.h"
 #include "pg/args.h"
@@ -236,6 +237,7 @@ revert_tables(Undo *undo)
 		moved_forget(journal);
 	}
 	restore_postponed(undo);
+	key_map_undo(journals);
 	foreach (cell, journals)
 		journal_drop(lfirst(cell));
 }

@@ -33,7 +33,7 @@ END
 round() {
     local name
     for name in $(sql -c 'SELECT name FROM shape'); do
-        sql -c "TRUNCATE $name, winnow._reject, winnow._altered CASCADE" -c CHECKPOINT
+        sql -c "TRUNCATE $name, winnow._reject, winnow._key CASCADE" -c CHECKPOINT
         timed "${name}_sql" "$(sql -c "SELECT plain_sql FROM shape WHERE name = '$name'")"
         sql -c "TRUNCATE $name" -c CHECKPOINT
         timed "${name}_winnow" "CALL winnow.run('$name')"
