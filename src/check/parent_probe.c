@@ -1,8 +1,12 @@
 /* Looking up a reference's parents a chunk at a time, through a cache. */
 #include "postgres.h"
 
+#include "access/table.h"
+#include "catalog/pg_inherits.h"
 #include "common/hashfn.h"
 #include "miscadmin.h"
+#include "optimizer/plancat.h"
+#include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -11,6 +15,14 @@
 #include "check/set_reference.h"
 #include "ledger/place.h"
 #include "pg/relation.h"
+
+/* Once this many parents have been asked for, and this share of all, the rest are read in one scan.
+ */
+#define SWEEP_AFTER 20000
+#define SWEEP_SHARE 8
+
+/* A scan keeps a bit for each integer from 0 to this. */
+#define LARGEST_SWEPT 250000000
 
 /* A reference's values as bytes. Equal values that are spelt differently are each looked up. */
 typedef struct Spelling
@@ -52,8 +64,43 @@ struct ParentProbe
 	StringInfoData buffer;
 	MemoryContext cache_memory;
 	parents_hash *cache;
+	double until_sweep; /* how many more values are to be asked for; negative if none will be */
+	RowSet *swept;      /* the parents that it found */
 	bool *is_missing[CHUNK_ROWS]; /* for each row of the chunk; NULL if it refers to nothing */
 };
+
+static bool
+is_integer(TupleDesc desc, int column)
+{
+	Oid type = getBaseType(TupleDescAttr(desc, column)->atttypid);
+
+	return type == INT4OID || type == INT8OID;
+}
+
+/* A scan is far cheaper for each row than a probe, but only integers fit in little memory. */
+static double
+probes_before_sweep(const SetChecks *checks, const Reference *reference)
+{
+	double rows = 0;
+	ListCell *cell;
+
+	if (list_length(reference->values) > 1 ||
+	    !is_integer(checks->typed, linitial_int(reference->values)) ||
+	    !is_integer(reference->parent_desc, linitial_int(reference->parent_columns)))
+		return -1;
+	foreach (cell, find_all_inheritors(reference->parent, AccessShareLock, NULL))
+	{
+		Relation part = table_open(lfirst_oid(cell), NoLock);
+		BlockNumber pages;
+		double tuples;
+		double visible;
+
+		estimate_rel_size(part, NULL, &pages, &tuples, &visible);
+		table_close(part, NoLock);
+		rows += Max(tuples, 0);
+	}
+	return Max(rows / SWEEP_SHARE, SWEEP_AFTER);
+}
 
 /*
  * The subquery is run for each value, by the parent's index. To lock rows takes the right to update
@@ -75,6 +122,8 @@ parent_probe_create(const SetChecks *checks, const Reference *reference)
 	probe->asked_desc =
 		desc_append(desc_select(checks->typed, reference->values), "place", INT4OID);
 	initStringInfo(&probe->buffer);
+	probe->until_sweep = probes_before_sweep(checks, reference);
+	probe->swept = rowset_create();
 	probe->cache_memory =
 		AllocSetContextCreate(CurrentMemoryContext, "winnow parents", ALLOCSET_DEFAULT_SIZES);
 	probe->cache = parents_create(probe->cache_memory, CHUNK_ROWS, NULL);
@@ -145,15 +194,53 @@ note_missing(TupleTableSlot *row, void *probe)
 }
 
 static void
-run_query(ParentProbe *probe)
+run_query(ParentProbe *probe, const char *sql, SqlRowFunction function, void *arg)
 {
 	Place place = current_place;
 	Persona persona = persona_enter(probe->role, &(Settings){.search_path = "pg_catalog, pg_temp"});
 
 	place_enter("check", probe->reference->label.name);
-	sql_each(probe->sql, list_make1(probe->asked), note_missing, probe);
+	sql_each(sql, list_make1(probe->asked), function, arg);
 	current_place = place;
 	persona_leave(persona);
+}
+
+/* It waits for no row, as the input may not need it. One that it skips is probed if it does. */
+static void
+sweep(ParentProbe *probe)
+{
+	const Reference *reference = probe->reference;
+
+	run_query(probe,
+	          psprintf("SELECT %1$s::bigint FROM %2$s AS p WHERE %1$s BETWEEN 0 AND %3$d%4$s",
+	                   quote_identifier(desc_name(reference->parent_desc,
+	                                              linitial_int(reference->parent_columns))),
+	                   reference->table, LARGEST_SWEPT,
+	                   OidIsValid(reference->constraint) ? " FOR KEY SHARE SKIP LOCKED" : ""),
+	          sql_collect_row_number, probe->swept);
+}
+
+static void
+ask_parent(ParentProbe *probe)
+{
+	bool sweeps =
+		probe->until_sweep >= 0 && (probe->until_sweep -= (double) probe->asked->count) < 0;
+
+	run_query(probe, probe->sql, note_missing, probe);
+	if (sweeps)
+		sweep(probe);
+}
+
+static inline bool
+was_swept(const ParentProbe *probe, const Datum *values)
+{
+	int position = linitial_int(probe->reference->values);
+
+	return probe->swept->count > 0 &&
+	       rowset_has(probe->swept,
+	                  TupleDescAttr(probe->checks->typed, position)->attlen == sizeof(int64)
+	                      ? DatumGetInt64(values[position])
+	                      : DatumGetInt32(values[position]));
 }
 
 /* MATCH FULL. In a rejected row, a null may stand for a value that did not convert. */
@@ -193,12 +280,13 @@ parent_probe_check(ParentProbe *probe, const Chunk *typed)
 		const bool *nulls = chunk_nulls(typed, row);
 
 		probe->is_missing[row] = !key_has_null(reference->values, nulls) &&
-		                                 set_filter_passes(reference->filter, values, nulls)
+		                                 set_filter_passes(reference->filter, values, nulls) &&
+		                                 !was_swept(probe, values)
 		                             ? find_answer(probe, values, row)
 		                             : NULL;
 	}
 	if (probe->asked->count > 0)
-		run_query(probe);
+		ask_parent(probe);
 	spool_free(probe->asked);
 	for (int row = 0; row < typed->nrows; row++)
 		if (probe->is_missing[row] != NULL && *probe->is_missing[row])

@@ -94,8 +94,11 @@ SELECT winnow.add_target('many', 'many', area => 'big'), winnow.add_source('many
        winnow.map('more.old', 'many_id', 'parent', key_of => 'many.old');
 SELECT is(t.run('big'), 'partial: read 80002, rejected 2, loaded 80000', 'many keys');
 SELECT is((SELECT count(*) FROM more JOIN many ON id = many_id AND many.n = more.n), 40000::bigint, 'all lead to their rows');
+DELETE FROM more;
+DELETE FROM many WHERE n = 39999;
+SELECT is(t.run('more'), 'partial: read 40002, rejected 3, loaded 39999', 'one that has gone is missed when all parents are read at once');
 RESET maintenance_work_mem;
-SELECT is(t.run('many'), 'succeeded: read 40000, unchanged 40000', 'and find them again');
+SELECT is(t.run('many'), 'succeeded: read 40000, unchanged 39999, loaded 1', 'and find them again');
 
 CREATE TABLE pair (a integer, b integer, code integer UNIQUE, PRIMARY KEY (a, b));
 CREATE TABLE coded (id serial PRIMARY KEY, code integer UNIQUE);
