@@ -5,7 +5,7 @@
 python=${PEERS_PYTHON:-python3}
 
 setup() {
-    sql -c 'DELETE FROM legacy_customer WHERE ctid NOT IN (SELECT ctid FROM legacy_customer LIMIT 506000)'
+    sql -c 'DELETE FROM legacy_customer WHERE substr(id, 2)::integer > 506000'
     prepare_customer_job
     sql -c 'COPY (TABLE customer ORDER BY id) TO STDOUT (HEADER)' | perl workbook.pl ttttttttndnt "$scratch/book.xlsx"
 }
