@@ -15,7 +15,7 @@ extern void sync_free(Sync *sync);
 extern void sync_note(Sync *sync, RowImage row);
 
 /* If only some stored rows can be missing, the keys of the others need not be noted. */
-extern void sync_add_candidate(TupleTableSlot *row, void *sync);
+extern void sync_add_candidate(TupleTableSlot *row, void *arg); /* arg is the Sync */
 extern void sync_keep_to_candidates(Sync *sync);
 
 /* A listener that notes each inserted row, for keys that the table makes or changes. */

@@ -354,6 +354,19 @@ count_inserted(const Unit *unit)
 	return count;
 }
 
+/* The table has at least the rows that are unchanged or missing, which often spares counting them.
+ */
+static bool
+may_lack_too_many(const Input *input, int64 missing)
+{
+	const Target *target = input->source->target;
+	int64 unchanged = target->on_remove == NULL && input->load.merged_rows == NULL
+	                      ? input->fates.unchanged->count
+	                      : 0;
+
+	return limit_is_exceeded(target_max_missing(target), missing, unchanged + missing);
+}
+
 static void
 remove_missing(Delivery *delivery)
 {
@@ -370,7 +383,7 @@ remove_missing(Delivery *delivery)
 		     "They go with the next snapshot, once that row is fixed or written off.");
 		spool_clear(missing);
 	}
-	if (missing->count > 0)
+	if (missing->count > 0 && may_lack_too_many(input, missing->count))
 		delivery_limit_missing(input, missing->count,
 		                       sync_count_live(delivery->sync) - count_inserted(input->unit));
 	delivery->missing = removal_run(&input->load, missing, NULL);
