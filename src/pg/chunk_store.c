@@ -89,10 +89,17 @@ store_next(RowStream *stream, Chunk *chunk)
 	return true;
 }
 
+void
+chunk_store_free(ChunkStore *store)
+{
+	if (store != NULL)
+		spool_free(store->spool);
+}
+
 static void
 store_close(RowStream *stream)
 {
-	spool_free(((ChunkStore *) stream)->spool);
+	chunk_store_free((ChunkStore *) stream);
 }
 
 RowStream *

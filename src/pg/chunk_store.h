@@ -20,5 +20,6 @@ extern double chunk_store_bytes(const ChunkStore *store);
 
 /* The chunks from the first. Closing the stream frees the store. */
 extern RowStream *chunk_store_stream(ChunkStore *store);
+extern void chunk_store_free(ChunkStore *store); /* which may be NULL, or freed already */
 
 #endif

@@ -4,6 +4,7 @@
 #include "utils/memutils.h"
 
 #include "catalog/stage.h"
+#include "pg/chunk_store.h"
 #include "pg/attempt.h"
 #include "pg/relation.h"
 #include "pg/text.h"
@@ -59,7 +60,8 @@ copy_stage(const Unit *unit, Input *input, ResourceOwner keeper)
 	Workbench *bench = workbench_for_source(input->source, ExclusiveLock);
 
 	bench->in_order = true; /* any order will do */
-	input->stage_copy = workbench_copy(bench, keeper);
+	input->stage_copy = chunk_store_create(keeper);
+	chunk_store_drain(input->stage_copy, workbench_rows(bench), bench->columns);
 	persona_leave(persona);
 }
 
@@ -80,9 +82,14 @@ copy_stages(const Enclosure *enclosure)
 
 			if (input->intake == NULL || input->on_shards ||
 			    strings_find(copied, input->source->scope) >= 0)
+			{
+				chunk_store_free(input->stage_copy);
+				input->stage_copy = NULL;
 				continue;
+			}
 			copied = lappend(copied, unconstify(char *, input->source->scope));
-			copy_stage(unit, input, enclosure->keeper);
+			if (input->stage_copy == NULL)
+				copy_stage(unit, input, enclosure->keeper);
 		}
 	}
 }
@@ -100,8 +107,8 @@ refill_stage(const Target *target, const Input *input)
 	if (input->source->origin != NULL)
 		stage_follow_origin(input->source);
 	bench = workbench_for_source(input->source, ExclusiveLock);
-	if (desc_matches(bench->columns, input->stage_copy->desc))
-		workbench_refill(bench, input->stage_copy);
+	if (desc_matches(bench->columns, input->record.columns))
+		workbench_refill_from(bench, chunk_store_stream(input->stage_copy));
 	persona_leave(persona);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(memory);
@@ -115,7 +122,7 @@ restore_unit(void *arg)
 	const Unit *unit = restoring->unit;
 	ListCell *cell;
 
-	foreach (cell, unit->inputs)
+	foreach (cell, unit->error == NULL ? unit->inputs : NIL)
 		if (((const Input *) lfirst(cell))->stage_copy != NULL)
 			refill_stage(unit->target, lfirst(cell));
 	if (restoring->fate != UNIT_AS_IT_ENDED && !unit->run->options.dry_run &&

@@ -17,10 +17,10 @@ typedef struct Input
 	const Source *source;
 	InputRecord record;
 	Rejects *rejects;
-	Spool *stage_copy;
-	bool is_of_rejects; /* it reprocesses them, and reads no delivery */
-	bool on_shards;     /* Citus's workers run it */
-	uint64 digest;      /* of the rows as read, whatever their order */
+	struct ChunkStore *stage_copy; /* in a dry run */
+	bool is_of_rejects;            /* it reprocesses them, and reads no delivery */
+	bool on_shards;                /* Citus's workers run it */
+	uint64 digest;                 /* of the rows as read, whatever their order */
 	bool digest_is_whole;
 	struct Evidence *evidence;
 
@@ -59,6 +59,7 @@ extern void input_flow_to_stage(Input *input);
 extern void input_note_row(Input *input, int64 row);
 extern List *input_unused(const Input *input);
 extern void input_notice_unused(Input *input);
+extern Spool *input_spool_pushed(const Input *input);
 extern RowStream *input_pushed_rows(const Input *input, const RowSet *only);
 
 #endif

@@ -9,10 +9,12 @@ rendering_enter(const Source *source)
 {
 	const Input *input = unit_current() ? unit_current()->current : NULL;
 	bool has_settings = input != NULL && input->source == source;
-	Persona persona =
-		has_settings ? persona_enter_path(NULL) : unit_enter_source(source->target, source);
+	Persona persona;
 
-	setting_pin("DateStyle", "ISO");
+	if (has_settings)
+		return render_settings_enter();
+	persona = unit_enter_source(source->target, source);
+	render_settings_enter(); /* the outer persona_leave ends both */
 	return persona;
 }
 
@@ -38,14 +40,4 @@ rendering_walk(const Source *source, RowStream *rows, TupleDesc desc, ChunkFunct
 	while (rows->next(rows, chunk))
 		rendering_visit(source, chunk, function, arg);
 	chunk_free(chunk);
-}
-
-/* Walks an input's pushed rows; given a set, at least those in it. */
-void
-rendering_walk_pushed(const Input *input, const RowSet *only, ChunkFunction function, void *arg)
-{
-	RowStream *rows = input_pushed_rows(input, only);
-
-	rendering_walk(input->source, rows, input->binding->fields, function, arg);
-	rows->close(rows);
 }

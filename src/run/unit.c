@@ -7,6 +7,7 @@
 
 #include "ledger/place.h"
 #include "pg/attempt.h"
+#include "pg/chunk_store.h"
 #include "pg/transaction.h"
 #include "run/cluster/cluster.h"
 #include "run/evidence/evidence.h"
@@ -166,7 +167,7 @@ unit_forget_try(Unit *unit)
 
 		if (input->rejects != NULL)
 			rejects_free(input->rejects);
-		spool_free(input->stage_copy);
+		chunk_store_free(input->stage_copy);
 		evidence_free(input);
 	}
 	unit->inputs = unit->gates.results = NIL;

@@ -1,5 +1,5 @@
 -- Workers take a large input through its rules. Nothing else differs.
-SELECT plan(19);
+SELECT plan(20);
 SET client_min_messages = error;
 SET min_parallel_table_scan_size = '1MB';
 SET parallel_leader_participation = off; -- or the leader would be done before a worker starts
@@ -36,6 +36,10 @@ SELECT bag_eq('TABLE st_helped_src', 'TABLE st_alone_src', 'so is the stage tabl
 SELECT bag_eq($$SELECT row_number, original, transformed, reasons FROM rejected WHERE target = 'helped'$$,
               $$SELECT row_number, original, transformed, reasons FROM rejected WHERE target = 'alone'$$,
               'and the rejects, late ones too');
+
+TRUNCATE st_helped_src;
+CALL winnow.run('helped', dry_run => true);
+SELECT bag_eq('TABLE st_helped_src', 'TABLE st_alone_src', 'a dry run keeps its stage table too');
 
 CREATE FUNCTION strategy(name text) RETURNS text
 RETURN (SELECT split_part(strategy, ';', 1) || CASE WHEN workers > 0 THEN ': helped' ELSE ': alone' END

@@ -198,18 +198,18 @@ keep_read(Rejects *rejects, const Chunk *read)
 		}
 }
 
-static void
-watch_read(const Chunk *read, void *watch)
+const Renderer *
+capture_digester(const Capture *capture)
 {
-	redelivered_read(watch, read);
+	return capture != NULL && capture->watch != NULL ? redelivered_digester(capture->watch) : NULL;
 }
 
 void
-capture_read(const Capture *capture, const Chunk *read)
+capture_read(const Capture *capture, const Chunk *read, const uint64 *digests)
 {
 	keep_read(capture->input->rejects, read);
 	if (capture->watch != NULL)
-		rendering_visit(capture->input->source, read, watch_read, capture->watch);
+		redelivered_read(capture->watch, read, digests);
 }
 
 /* Keeps the rejected rows anew, from the push view. */
@@ -233,7 +233,7 @@ reread_chunk(const Chunk *chunk, void *arg)
 	if (rereading->keeps)
 		keep_read(capture->input->rejects, chunk);
 	if (capture->watch != NULL)
-		redelivered_read(capture->watch, chunk);
+		redelivered_read(capture->watch, chunk, NULL);
 }
 
 /* Goes through the rows as they were read, those that a rule removed too. */

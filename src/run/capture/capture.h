@@ -12,8 +12,10 @@ extern Capture *capture_begin(Input *input);
  */
 extern void capture_pushed(Capture *capture, const Chunk *pushed, const Chunk *read);
 
-/* Only for an input that does not keep all its rows as read, and after capture_pushed. */
-extern void capture_read(const Capture *capture, const Chunk *read);
+/* With each chunk as it was read, and its rows' digests by capture_digester, unless that is NULL.
+ */
+extern void capture_read(const Capture *capture, const Chunk *read, const uint64 *digests);
+extern const Renderer *capture_digester(const Capture *capture);
 
 /* Once the rows' fates are known. It also supersedes the earlier rejects that were read again. */
 extern void capture_end(Capture *capture);

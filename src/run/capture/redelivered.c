@@ -78,12 +78,20 @@ redelivered_pushed(Redelivered *watch, const Chunk *pushed)
 }
 
 void
-redelivered_read(Redelivered *watch, const Chunk *read)
+redelivered_read(Redelivered *watch, const Chunk *read, const uint64 *digests)
 {
 	for (int i = 0; i < read->nrows; i++)
 		if (rowset_add(watch->hashed, chunk_row_number(read, i)))
 			put_by(watch, DIGEST_OF_ROW, chunk_row_number(read, i),
-			       render_digest(watch->columns, chunk_values(read, i), chunk_nulls(read, i), 0));
+			       digests ? digests[i]
+			               : render_digest(watch->columns, chunk_values(read, i),
+			                               chunk_nulls(read, i), 0));
+}
+
+const Renderer *
+redelivered_digester(const Redelivered *watch)
+{
+	return watch->columns;
 }
 
 bool

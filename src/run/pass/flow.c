@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "optimizer/paths.h"
+
 #include "ledger/place.h"
 #include "pg/chunk_store.h"
 #include "pg/query.h"
@@ -52,7 +54,7 @@ send_chunk(Flow *flow, const RowForms *rows, bool is_pushed)
 	if (read != NULL)
 		key_record_read(input->keys, read);
 	if (read != NULL && input->recall != NULL)
-		capture_read(input->recall, read);
+		capture_read(input->recall, read, rows->hashes.digests);
 	if (read != NULL && is_pushed)
 		instalment_write(input);
 }
@@ -104,12 +106,12 @@ run_pass(Flow *flow, const List *rules, RowView *view, const PlannedRule *next, 
 {
 	Input *input = flow->input;
 	const Replay *replay = input->unit->replay;
-	PassPlan plan = {.transform = {input->bench, rules, view, input->push,
-	                               next ? next->unread : NULL, input->plan->errors},
-	                 .batch_id = input->record.batch_id,
-	                 .nworkers =
-	                     flow->is_in_last_pass && flow->set_aside != NIL ? 0 : input->max_workers,
-	                 .only = replay ? replay->row : 0};
+	PassPlan plan = {
+		.transform = {input->bench, rules, view, input->push, next ? next->unread : NULL,
+	                  input->plan->errors, capture_digester(input->recall)},
+		.batch_id = input->record.batch_id,
+		.nworkers = flow->is_in_last_pass && flow->set_aside != NIL ? 0 : input->max_workers,
+		.only = replay ? replay->row : 0};
 	RowForms rows = {.staged = chunk_create(input->bench->columns),
 	                 .pushed = flow->outlet.pushed,
 	                 .typed = flow->outlet.typed};
@@ -144,12 +146,28 @@ run_pass(Flow *flow, const List *rules, RowView *view, const PlannedRule *next, 
 	flow->feed = NULL;
 }
 
+/* A dry run puts its stage back after the rollback. A large one is copied as it is written. */
+static ChunkStore *
+begin_stage_copy(Input *input)
+{
+	const Unit *unit = input->unit;
+	MemoryContext caller;
+
+	if (!unit->run->options.dry_run || unit->replay != NULL ||
+	    input->intake->shared_bytes < (double) min_parallel_table_scan_size * BLCKSZ)
+		return NULL;
+	caller = MemoryContextSwitchTo(unit->memory);
+	input->stage_copy = chunk_store_create(unit->keeper);
+	MemoryContextSwitchTo(caller);
+	return input->stage_copy;
+}
+
 /* Takes the rows through a pass, unless they are in the stage table and it has nothing to do. */
 static void
 run_to_stage(Flow *flow, const List *rules, RowView *view)
 {
 	if (rules != NIL || view != NULL || flow->feed != NULL)
-		run_pass(flow, rules, view, NULL, NULL);
+		run_pass(flow, rules, view, NULL, view ? begin_stage_copy(flow->input) : NULL);
 }
 
 /* Runs a barrier row by row, from one store to another, so that the stage table stands still. */
@@ -207,29 +225,6 @@ run_to_barrier(Flow *flow, const List *rules, PlannedRule *barrier)
 		                              : barrier_read(barrier, input->bench, &input->record.counts));
 }
 
-/* The query of the push view's rows. */
-static char *
-push_query(const Input *input, const char *order)
-{
-	return psprintf("SELECT %s FROM %s%s", identifiers_join(desc_names(input->binding->fields)),
-	                input->source->shard_push ? input->source->shard_push
-	                                          : source_push_view(input->source),
-	                order);
-}
-
-/*
- * The push view's rows by number, once the stage table is final; given a set, at least those in it.
- */
-RowStream *
-input_pushed_rows(const Input *input, const RowSet *only)
-{
-	if (input->pushed != NULL)
-		return spool_stream(input->pushed);
-	if (input->plan->guarded_view != NULL)
-		return guarded_push_stream(input->push->guarded, input->plan->guarded_view, NULL, only);
-	return query_stream(push_query(input, ""), only);
-}
-
 /* Pushes the stage table's rows one by one, where an error may have to reject one. */
 static Spool *
 spool_guarded_push(const Input *input, Chunk *chunk)
@@ -282,7 +277,7 @@ push_from_stage(Flow *flow)
 	else if (input->plan->push_view == NULL || !input->bench->in_order || fixes_added)
 	{
 		workbench_analyze(input->bench);
-		input->pushed = sql_spool("winnow_pushed", push_query(input, " ORDER BY _row"), NIL);
+		input->pushed = input_spool_pushed(input);
 	}
 	if (fixes_added)
 		corrections_fix_added(flow->corrections);
