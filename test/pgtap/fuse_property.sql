@@ -48,6 +48,8 @@ RETURN concat('id integer PRIMARY KEY, name varchar(6)', maybe(0.5, ' NOT NULL')
 CREATE FUNCTION random_filter() RETURNS text
 RETURN pick($$kind = 'a'$$, $$kind <> 'a'$$, 'day IS NULL', $$name LIKE 'N%'$$, $$qty ~ '^[0-9]$'$$, '_row % 5 = 0', 'length(price) > 3',
             $$kind = 'c' OR qty = '0'$$, 'false', 'kind NOT IN (SELECT name FROM kind)', 'up IN (SELECT id FROM STAGE)',
+            'kind NOT IN (SELECT new FROM alias WHERE old <> up)', '(kind, lower(kind)) IN (SELECT old, new FROM alias) IS NULL',
+            'EXISTS (SELECT FROM alias WHERE old = kind AND new < name)',
             $$CASE WHEN qty ~ '^[0-9]+$' THEN qty::integer > 5 END$$);
 
 -- With throwing, an assignment may meet a value that makes it fail.
@@ -55,8 +57,8 @@ CREATE FUNCTION random_assign(throwing boolean) RETURNS text
 RETURN pick('name = btrim(name)', 'name = upper(name)', 'name = left(name, 6)', 'kind = lower(kind)', 'kind = NULL',
             $$price = ltrim(price, '$')$$, $$qty = coalesce(qty, '1')$$, 'qty = length(name)', 'qty = up, up = qty',
             $$day = nullif(day, 'today'), name = name || kind$$, $$id = id || '0'$$, 'name = name', 'up = _row',
-            'kind = (SELECT max(new) FROM alias WHERE old = kind)',
-            CASE WHEN throwing THEN pick('qty = qty::integer + 1', $$qty = staged('st_item_src')$$) ELSE 'up = NULL' END);
+            'kind = (SELECT max(new) FROM alias WHERE old = kind)', 'kind = (SELECT k.name FROM kind AS k WHERE k.name = lower(kind))',
+            CASE WHEN throwing THEN pick('qty = qty::integer + 1', 'kind = (SELECT new FROM alias WHERE old = kind)', $$qty = staged('st_item_src')$$) ELSE 'up = NULL' END);
 
 -- A source rule, as it is registered and as the plain statement that it stands for.
 CREATE FUNCTION random_rule(priority integer, throwing boolean, OUT setup text, OUT plain text) LANGUAGE plpgsql AS $$
@@ -242,9 +244,12 @@ BEGIN
         RETURN 'a plain INSERT of the passed rows differs: ' || problem;
     END IF;
     -- A plain cast loses digits and guesses dates, so only the constraints can be held to it both ways.
+    -- A row keeps its key even if the row that it refers to is then rejected.
     RETURN (SELECT 'a plain INSERT accepts the rejected row ' || min(row_number)
             FROM (SELECT row_number FROM winnow.findings WHERE run_id = run.run_id GROUP BY 1
-                  HAVING bool_and(kind IN ('required', 'expression', 'unique', 'references'))) AS rejected
+                  HAVING bool_and(kind IN ('required', 'expression', 'unique', 'references'))
+                     AND NOT bool_or(substring(message FROM 'also in row (\d+)')::bigint IN (
+                         SELECT row_number FROM winnow.findings WHERE run_id = run.run_id AND message ~ 'refers to row')) IS TRUE) AS rejected
             WHERE t.error(plain_insert || '= ' || row_number) = 'no error');
 END $$;
 
