@@ -85,6 +85,8 @@ sql("CALL winnow.run('item')");
 sql('UPDATE item SET made = 8 WHERE id = 4', 'remote');
 like(winnow(qw(undo item))->{err}, qr/1 of its rows in public.item has been changed/, 'a change there is seen');
 is(rows('item', 'remote'), '(1,A,7) (3,c,7) (4,d,8)', 'and nothing is undone');
+sql('UPDATE item SET made = 7; CREATE TABLE part (item integer REFERENCES item ON DELETE CASCADE); INSERT INTO part VALUES (4)', 'remote');
+like(winnow(qw(undo item))->{err}, qr/remote foreign key "part_item_fkey" would cascade/, 'nothing cascades there');
 
 # More rows than a block or a window holds, in another order than they were loaded in.
 sql(<<'SQL');

@@ -7,6 +7,7 @@
 #include "pg/citus.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
+#include "pg/remote.h"
 #include "pg/sql.h"
 #include "pg/table.h"
 #include "run/undo/referrers.h"
@@ -82,6 +83,26 @@ require_none_by_key(const TableChanges *changes, const SqlResult *keys, int key)
 	return count == 0 && !citus_has_table(child);
 }
 
+/* Another server's rows cannot be looked at. A key there that does not cascade objects for itself.
+ */
+static void
+require_no_remote_cascade(Oid relid)
+{
+	ListCell *cell;
+
+	foreach (cell, remote_tables(relid))
+	{
+		const RemoteTable *table = lfirst(cell);
+
+		if (table->cascading_key != NULL)
+			ereport(
+				ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg(
+					"the remote foreign key \"%s\" would cascade from the rows that it added to %s",
+					table->cascading_key, relation_qualified(table->relid)));
+	}
+}
+
 bool
 referrers_require_none(const TableChanges *changes)
 {
@@ -89,6 +110,7 @@ referrers_require_none(const TableChanges *changes)
 	bool is_certain = keys->nrows > 0 && !IsolationUsesXactSnapshot() &&
 	                  table_shows_all_rows(changes->relid, NIL);
 
+	require_no_remote_cascade(changes->relid);
 	for (int key = 0; key < keys->nrows; key++)
 		is_certain = require_none_by_key(changes, keys, key) && is_certain;
 	return is_certain;

@@ -17,6 +17,7 @@
 #include "pg/snapshot.h"
 #include "pg/text.h"
 #include "rule/moved.h"
+#include "run/correction/causes.h"
 #include "run/undo/revert.h"
 #include "run/unit.h"
 #include "run/watermark.h"
@@ -271,6 +272,7 @@ take_back(void *arg)
 	revert_tables(undo);
 	foreach (cell, undo->parts)
 		revert_ledger(undo, lfirst(cell));
+	causes_renew(&run->record);
 	deferred_force(false);
 	run_mark_undone(undo->run_id, run->record.id);
 	run_log(run, "notice", &(LogPlace){0},
