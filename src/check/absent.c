@@ -59,7 +59,8 @@ fill_gap(const Gaps *gaps, int row, int column, Datum value, bool isnull)
 		return;
 	gaps->is_gap[row * gaps->typed->width + column] = false;
 	chunk_nulls(gaps->typed, row)[column] = isnull;
-	chunk_values(gaps->typed, row)[column] = isnull ? 0 : datumCopy(value, attr->attbyval, attr->attlen);
+	chunk_values(gaps->typed, row)[column] =
+		isnull ? 0 : datumCopy(value, attr->attbyval, attr->attlen);
 }
 
 /* Takes a row's place in the chunk, and then the table's values. */
@@ -73,17 +74,6 @@ take_stored(TupleTableSlot *found, void *arg)
 		fill_gap(gaps, DatumGetInt32(found->tts_values[0]), list_nth_int(gaps->columns, i - 1),
 		         found->tts_values[i], found->tts_isnull[i]);
 	MemoryContextSwitchTo(caller);
-}
-
-static void
-fill_stored(const Binding *binding, Gaps *gaps)
-{
-	if (list_difference_int(binding->key, binding->supplied) != NIL)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-		        errmsg("source \"%s\" cannot keep absent values, as it does not supply the table's key",
-		               binding->source->scope),
-		        errhint("Send whole records, or set the option absent to \"null\"."));
-	stored_values_each(binding, gaps->typed, gaps->has_gap, gaps->columns, take_stored, gaps);
 }
 
 static void
@@ -119,7 +109,7 @@ absent_keep(const Absences *absences, const Chunk *pushed, Chunk *typed)
 	ListCell *cell;
 
 	if (gaps.columns != NIL && binding->key != NIL && binding->source->target->mode != MODE_APPEND)
-		fill_stored(binding, &gaps);
+		stored_values_each(binding, typed, gaps.has_gap, gaps.columns, take_stored, &gaps);
 	foreach (cell, gaps.columns)
 		fill_default(binding, &gaps, lfirst_int(cell));
 }

@@ -7,11 +7,14 @@
 
 #include "check/set_match.h"
 #include "check/set_rekey.h"
+#include "check/set_rewrite.h"
+#include "check/source_keys.h"
 #include "ledger/key_hashes.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
 #include "pg/table.h"
 #include "pg/text.h"
+#include "pg/typed_keys.h"
 
 #define FEW_ROWS 1000
 
@@ -270,6 +273,51 @@ set_aside_namesakes(const SetChecks *checks, UniqueKey *key)
 	return others;
 }
 
+static bool
+changes_unmapped_row(int64 row, const void *arg)
+{
+	const SetChecks *checks = arg;
+
+	return rowset_has(checks->fates->changed, row) && fate_is_load(checks->fates, row) &&
+	       !rowset_has(checks->source_keys->known, row);
+}
+
+/* A source key with no entry may take over a row by its supplied key, unless another has that row.
+ */
+static void
+reject_takeovers(const SetChecks *checks, UniqueKey *key)
+{
+	const Binding *binding = checks->binding;
+	int32 map = key_map_find(binding->source->target->name, binding->source->name);
+	Spool *rows =
+		map != 0 ? set_pick(checks->rows, "winnow_rows", changes_unmapped_row, checks) : NULL;
+	RowSet *taking = rowset_create();
+	const TupleTableSlot *row;
+
+	if (rows != NULL && rows->count > 0)
+	{
+		Spool *stored = sql_spool(
+			"winnow_stored",
+			psprintf("SELECT %s, r._row FROM winnow_rows AS r JOIN %s AS t ON %s",
+		             strings_join(clause_columns("t", binding->columns, binding->key), ", "),
+		             binding->source->target->relation, set_same_key(checks)),
+			list_make1(rows));
+		Spool *written = keys_written("winnow_keys", stored, 0, list_length(binding->key));
+
+		store_each(
+			"SELECT _row FROM winnow_keys JOIN winnow._key USING (target_key) WHERE map_id = $1",
+			ARGS(arg_int(map)), list_make1(written), sql_collect_row_number, taking);
+		spool_free(written);
+		spool_free(stored);
+	}
+	if (taking->count > 0)
+		spool_rewind(rows);
+	while (taking->count > 0 && (row = spool_next(rows)) != NULL)
+		if (rowset_has(taking, typed_row_number(row)))
+			reject_taken(checks, key, row, "as the row of another of the source's keys");
+	spool_free(rows);
+}
+
 /* Sorts the rows by what the target has under their keys. */
 static void
 match_rows(SetChecks *checks, UniqueKey *key)
@@ -288,6 +336,9 @@ match_rows(SetChecks *checks, UniqueKey *key)
 	reject_lost(checks, key);
 	if (fates->changed->count == 0)
 		return;
+	if (checks->binding->follows_key_map && !checks->binding->key_is_generated &&
+	    checks->binding->source->target->mode == MODE_MERGE)
+		reject_takeovers(checks, key);
 	for (spool_rewind(checks->rows); !merges && (row = spool_next(checks->rows)) != NULL;)
 		if (rowset_has(fates->changed, typed_row_number(row)) &&
 		    !rowset_has(fates->unchanged, typed_row_number(row)))

@@ -240,3 +240,20 @@ source_keys_fill(const SourceKeys *keys, const Chunk *pushed, Chunk *typed)
 		take_stored_keys(keys, typed, written);
 	MemoryContextSwitchTo(caller);
 }
+
+bool
+source_keys_find_written(const SourceKeys *keys, const Datum *parts, Datum *values, bool *nulls)
+{
+	const Binding *binding = keys->checks->binding;
+	TupleDesc texts = desc_select(binding->fields, binding->source_key);
+	const text *written;
+	KeyEntry found;
+
+	for (int i = 0; i < texts->natts; i++)
+		if (TupleDescAttr(texts, i)->atttypid != BPCHAROID)
+			TupleDescInitEntry(texts, (AttrNumber) (i + 1), NULL, TEXTOID, -1, 0);
+	written = key_text_write(key_text_create(texts, desc_all(texts)), parts, palloc0(texts->natts));
+	key_lookup_find(keys->lookup, 1, &written, &found);
+	key_text_read(keys->of_table, found.target_key, values, nulls);
+	return key_has_row(found.state);
+}

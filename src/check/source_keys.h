@@ -30,6 +30,11 @@ extern void source_keys_fill(const SourceKeys *keys, const Chunk *pushed, Chunk 
 /* Given the keys. The judge needs a generated key only to read the columns that a merge keeps. */
 extern void source_keys_find_generated(Chunk *typed, void *arg);
 
+/* Sets a row's table key, given the text of each field of a source key. False if that has no row.
+ */
+extern bool source_keys_find_written(const SourceKeys *keys, const Datum *parts, Datum *values,
+                                     bool *nulls);
+
 /* Says of each of some typed rows, where it is asked, whether the table has a row with its key. */
 extern void source_keys_probe(const Binding *binding, const Chunk *typed, bool *asked);
 

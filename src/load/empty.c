@@ -215,7 +215,7 @@ emptied_free(Emptied *emptied)
 int64
 emptied_missing(const Emptied *emptied, const Binding *binding, int64 loaded)
 {
-	if (emptied->keys == NULL || binding->key == NIL)
+	if (emptied->keys == NULL || binding->key == NIL || binding->key_is_generated)
 		return Max(emptied->removed - loaded, 0);
 	return sql_int(
 		sql_run_over(
@@ -248,7 +248,8 @@ load_why_loses_rows(const Emptied *emptied, const Binding *binding, Spool *rows,
 	spool_rewind(rows);
 	while (binding->key != NIL && emptied->keys != NULL && (row = spool_next(rows)) != NULL)
 		if (rowset_has(fates->rejected, typed_row_number(row)) &&
-		    !key_has_null(binding->key, row->tts_isnull))
+		    (!key_has_null(binding->key, row->tts_isnull) ||
+		     (emptied->source_key >= 0 && !row->tts_isnull[emptied->source_key])))
 			spool_put(known, row->tts_values, row->tts_isnull);
 	if (known->count > 0)
 		sql_each(psprintf("SELECT r._row FROM winnow_rejected AS r JOIN %s AS t ON %s",

@@ -339,8 +339,7 @@ load_spooled(Load *load)
 	                 .refers_to_itself = table_references(relid, relid),
 	                 .deferred =
 	                     InSecurityRestrictedOperation() ? NULL : deferred_constraints(table)};
-	Tally sum = {.keys = load->loaded,
-	             .changes = load->listeners ? changes_create(relid) : NULL};
+	Tally sum = {.keys = load->loaded, .changes = load->listeners ? changes_create(relid) : NULL};
 	RowCounter counter = row_counter_start(relid);
 	Snapshot before = snapshot_take();
 
@@ -364,8 +363,12 @@ load_spooled(Load *load)
 		table_spool_inserted(relid, before, load->loaded);
 	UnregisterSnapshot(before);
 	load->sent += sum.inserts + sum.updates;
+
+	/* A trigger may update a new row into another partition. */
 	if (table_has_reactions(relid))
-		sum.inserted = row_counter_arrived(&counter, sum.inserts + sum.versions, sum.inserted + sum.versions, sum.updates > 0) - sum.versions;
+		sum.inserted = row_counter_arrived(&counter, sum.inserts + sum.versions,
+		                                   sum.inserted + sum.versions, true) -
+		               sum.versions;
 	if (sum.updated < sum.updates)
 		sum.inserted = Min(sum.inserted, sum.inserts);
 	load->landed += sum.inserted + sum.updated;
@@ -392,8 +395,10 @@ require_order(const Load *load)
 	for (spool_rewind(load->rows); (row = spool_next(load->rows)) != NULL;)
 		if (is_wanted(load, row))
 			spool_put(wanted, row->tts_values, row->tts_isnull);
-	history_require_order(load->history, wanted, binding_same_key(load->binding, wanted->desc, load->binding->nulls_match),
-	                      linitial(clause_columns("r", wanted->desc, list_make1_int(load->history->start))));
+	history_require_order(
+		load->history, wanted,
+		binding_same_key(load->binding, wanted->desc, load->binding->nulls_match),
+		linitial(clause_columns("r", wanted->desc, list_make1_int(load->history->start))));
 	spool_free(wanted);
 }
 

@@ -29,11 +29,11 @@ typedef struct Load
 	const Binding *binding;
 	Spool *rows; /* the deferred ones, typed: the target's columns in their places, and _row last */
 	Fates *fates;
-	Spool *loaded;      /* if given, takes the key of each row that is written */
-	List *listeners;    /* of ChangeListener */
+	Spool *loaded;             /* if given, takes the key of each row that is written */
+	List *listeners;           /* of ChangeListener */
 	struct Delivery *delivery; /* see run/delivery.h */
-	struct History *history; /* if the target has one */
-	int label_column;   /* a text in the typed row that they hear with an insert, or -1 */
+	struct History *history;   /* if the target has one */
+	int label_column;          /* a text in the typed row that they hear with an insert, or -1 */
 	List *checked_keys; /* the foreign keys, by OID, whose parents have been found and locked */
 	bool updates_first; /* as a new row takes a unique value that a changed one gives up */
 
@@ -44,19 +44,19 @@ typedef struct Load
 	/* While it loads. */
 	List *spans;              /* of Extent */
 	struct Statement *stream; /* while rows go direct */
-	bool is_blind;     /* a policy hides a row, so no more are asked back */
+	bool is_blind;            /* a policy hides a row, so no more are asked back */
 
 	/* Its result. */
-	int64 sent;       /* rows inserted or updated without an error */
-	int64 merged;     /* those of them that were updated */
-	int64 landed;     /* those of them that the table shows */
-	int64 discarded;  /* those of them that a dry run had no need to store */
-	int64 versions; /* rows that it added for the merged ones, with history */
+	int64 sent;      /* rows inserted or updated without an error */
+	int64 merged;    /* those of them that were updated */
+	int64 landed;    /* those of them that the table shows */
+	int64 discarded; /* those of them that a dry run had no need to store */
+	int64 versions;  /* rows that it added for the merged ones, with history */
 	int64 removed;
-	int64 deletes; /* the input's rows that removed one, by delete_when */
+	int64 deletes;        /* the input's rows that removed one, by delete_when */
 	int64 removed_softly; /* those of them that were updated, by on_remove or history */
-	RowSet *merged_rows; /* those that latest_by has folded into another, if any */
-	bool kept_missing; /* sync removed nothing, as a reject's key was unknown */
+	RowSet *merged_rows;  /* those that latest_by has folded into another, if any */
+	bool kept_missing;    /* sync removed nothing, as a reject's key was unknown */
 } Load;
 
 /*
@@ -92,6 +92,9 @@ typedef struct Emptied
 	int64 removed;
 	Spool *keys;    /* of those rows, if they are needed and known */
 	Spool *changes; /* the rows themselves, if they were kept for listeners */
+
+	/* In the current input's typed rows: a source key, if one that has no entry is new; or -1. */
+	int source_key;
 } Emptied;
 
 /* It never cascades. Unless the target is exclusive, readers see the old rows until the commit. */

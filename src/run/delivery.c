@@ -9,6 +9,7 @@
 #include "catalog/live_rows.h"
 #include "check/change_file.h"
 #include "check/set_match.h"
+#include "check/source_keys.h"
 #include "intake/fault.h"
 #include "load/history.h"
 #include "load/removal.h"
@@ -230,6 +231,35 @@ delivery_end_rows(Delivery *delivery, const Router *router)
 	input->load.merged_rows = delivery->rows.merged;
 }
 
+/* Reads a field of a reject, as text. False if it has no value. */
+static bool
+read_field(int64 first_reject_id, const char *name, Datum *value)
+{
+	SqlResult *reject = store_run(
+		"SELECT (winnow._transformed(transformed, untouched, fields, coalesce(delivered, original), columns))"
+		"[array_position(fields, $2)] AS value FROM winnow._reject JOIN winnow._input USING (input_id) "
+		"WHERE reject_id = $1 OR first_reject_id = $1 ORDER BY reject_id DESC LIMIT 1",
+		ARGS(arg_int(first_reject_id), arg_text(name)));
+
+	if (reject->nrows == 0 || sql_is_null(reject, 0, "value"))
+		return false;
+	*value = arg_stored(reject, "value").value;
+	return true;
+}
+
+/* Finds in the key map the key that a reject's row has in the table. False if it has none. */
+static bool
+find_mapped_key(const SetChecks *checks, int64 first_reject_id, Datum *values, bool *nulls)
+{
+	TupleDesc fields = desc_select(checks->binding->fields, checks->binding->source_key);
+	Datum *parts = palloc(sizeof(Datum) * fields->natts);
+
+	for (int i = 0; i < fields->natts; i++)
+		if (!read_field(first_reject_id, desc_name(fields, i), &parts[i]))
+			return false;
+	return source_keys_find_written(checks->source_keys, parts, values, nulls);
+}
+
 /* Reads the key of a reject from its fields. False if it has none that the table could hold. */
 static bool
 read_key(const Binding *binding, int64 first_reject_id, Datum *values, bool *nulls)
@@ -241,15 +271,9 @@ read_key(const Binding *binding, int64 first_reject_id, Datum *values, bool *nul
 		int column = lfirst_int(cell);
 		int field = binding->field_of[column];
 		Form_pg_attribute attr = TupleDescAttr(binding->columns, column);
-		SqlResult *reject = store_run(
-			"SELECT (winnow._transformed(transformed, untouched, fields, coalesce(delivered, original), columns))"
-			"[array_position(fields, $2)] AS value FROM winnow._reject JOIN winnow._input USING (input_id) "
-			"WHERE reject_id = $1 OR first_reject_id = $1 ORDER BY reject_id DESC LIMIT 1",
-			ARGS(arg_int(first_reject_id), arg_text(desc_name(binding->fields, field))));
 
-		if (reject->nrows == 0 || sql_is_null(reject, 0, "value"))
+		if (!read_field(first_reject_id, desc_name(binding->fields, field), &values[column]))
 			return false;
-		values[column] = arg_stored(reject, "value").value;
 		nulls[column] = false;
 		if (convert_value(converter_create(TEXTOID, attr->atttypid, attr->atttypmod,
 		                                   binding_format(binding, field), "key"),
@@ -282,8 +306,7 @@ note_written_off(const Delivery *delivery)
 	const RowSet *rejects = delivery->input->written_off;
 	MemoryContext scratch = delivery->input->checks->scratch;
 
-	if (rejects != NULL &&
-	    (list_difference_int(binding->key, binding->supplied) != NIL || !are_all_kept(rejects)))
+	if (rejects != NULL && !are_all_kept(rejects))
 		return false;
 	for (int64 id = 0; rejects != NULL && (id = rowset_next(rejects, id)) > 0;
 	     MemoryContextReset(scratch))
@@ -292,7 +315,8 @@ note_written_off(const Delivery *delivery)
 		Datum *values = palloc0(sizeof(Datum) * binding->columns->natts);
 		bool *nulls = memset(palloc(binding->columns->natts), true, binding->columns->natts);
 
-		if (read_key(binding, id, values, nulls))
+		if (binding->follows_key_map ? find_mapped_key(delivery->input->checks, id, values, nulls)
+		                             : read_key(binding, id, values, nulls))
 			sync_note(delivery->sync, (RowImage){values, nulls});
 		MemoryContextSwitchTo(caller);
 	}

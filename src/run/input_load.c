@@ -46,7 +46,8 @@ columns_behind(const Input *input, int field)
 {
 	const char *name = desc_name(input->binding->fields, field);
 	const Mapping *mapping = mappings_find(input->mappings, name);
-	int column = desc_find(input->bench->columns, mapping && mapping->expression ? mapping->expression : name);
+	int column = desc_find(input->bench->columns,
+	                       mapping && mapping->expression ? mapping->expression : name);
 
 	return column >= 0 ? bms_make_singleton(column) : columns_feeding(input, field);
 }
@@ -64,9 +65,11 @@ watch_absent(Input *input)
 	    (means == ABSENT_UNSET && !mode_merges(input->source->target->mode)))
 		return;
 	absences = palloc(sizeof(Absences));
-	*absences = (Absences){binding, &input->intake->absent, palloc0(sizeof(Bitmapset *) * binding->columns->natts)};
+	*absences = (Absences){binding, &input->intake->absent,
+	                       palloc0(sizeof(Bitmapset *) * binding->columns->natts)};
 	foreach (cell, binding->supplied)
-		absences->feeding[lfirst_int(cell)] = columns_behind(input, binding->field_of[lfirst_int(cell)]);
+		absences->feeding[lfirst_int(cell)] =
+			columns_behind(input, binding->field_of[lfirst_int(cell)]);
 	if (means == ABSENT_KEEP)
 		judge_keep_absent(input->judge, absences);
 	else
@@ -91,9 +94,13 @@ input_load_begin(Input *input)
 	                     .spread_arg = input->checks,
 	                     .spans = sequences_find(input->binding)};
 	input->load.delivery = delivery_begin(input);
-	following_begin_input(input->unit->following, input->checks, &input->load, input->plan->has_own_procedures);
+	following_begin_input(input->unit->following, input->checks, &input->load,
+	                      input->plan->has_own_procedures);
 	input->keys = key_record_begin(input->checks, &input->load, input->bench->columns,
 	                               input->unit->run->record.id);
+	if (input->unit->emptied != NULL)
+		input->unit->emptied->source_key =
+			key_record_tells_new_rows(input->keys) ? input->checks->source_keys->position : -1;
 	if (input->record.strategy != NULL)
 		input->record.strategy = MemoryContextStrdup(
 			input->unit->memory, psprintf("%s; %s", input->record.strategy,

@@ -44,6 +44,11 @@ SELECT winnow.add_rule('booked', 10, 'rebook', type => 'manual') \gset
 CALL winnow.run('booked');
 SELECT is(t.run('booked') || t.rows('booked'), 'partial: read 1, rejected 1(1,2)', 'a row may move to another partition');
 
+SELECT winnow.drop_rule('booked', 'rebook') \gset
+CALL t.refill('booked', '(2, 1)');
+CALL t.trigger('AFTER INSERT', 'booked', 'UPDATE booked SET month = 2 WHERE month = 1; RETURN NULL;');
+SELECT is(t.run('booked') || ', ' || t.run('booked'), 'succeeded: read 1, loaded 1, partial: read 1, rejected 1', 'also as it is inserted');
+
 CREATE TABLE renumbered (id serial PRIMARY KEY, n integer);
 CREATE TABLE renumbered_in (no, n) AS VALUES ('A', 1);
 SELECT winnow.add_target('renumbered', 'renumbered'), winnow.add_source('renumbered', 'src', origin => 'renumbered_in', key => '{no}') \gset

@@ -112,12 +112,46 @@ UPDATE coded_old SET n = 3 WHERE no = 'B';
 SELECT is(t.run('coded'), 'succeeded: read 2, unchanged 1, loaded 1', 'a source gets a key');
 SELECT is(entries('coded'), 'A>a B>b', 'rows that were loaded before get entries');
 
+TRUNCATE coded_old;
+INSERT INTO coded_old VALUES ('C', 'a', 9);
+SELECT is(t.run('coded') || ' ' || messages('coded'), 'partial: read 1, rejected 1 code: "a" is already in coded, as the row of another of the source''s keys',
+          'but a new key does not take over the row of another');
+
 CREATE TABLE mailed (id serial PRIMARY KEY, email text, n integer);
 INSERT INTO mailed (email, n) VALUES ('b', 0);
 CREATE TABLE mailed_old (no, email, n) AS VALUES ('A', 'a', 1), ('B', 'b', 2);
 SELECT winnow.add_target('mailed', 'mailed', mode => 'merge', key => '{email}'),
        winnow.add_source('mailed', 'old', origin => 'mailed_old', key => '{no}'), t.run('mailed');
 SELECT is(entries('mailed'), 'A>2 B>1', 'a registered key still matches, and the map has the primary key');
+
+CREATE TABLE snap (id serial PRIMARY KEY, n integer);
+CREATE TABLE snap_old (a, b, n) AS VALUES ('x y', 1, '1'), ('x y', 2, '2'), ('z', 1, '3'), ('z', 2, '4');
+SELECT winnow.add_target('snap', 'snap', mode => 'sync'), winnow.add_source('snap', 'old', origin => 'snap_old', key => '{a,b}'), t.run('snap');
+UPDATE snap_old SET n = 'x' WHERE n = '2';
+SELECT t.run('snap');
+SELECT winnow.write_off('snap', 'unknown', 'true');
+DELETE FROM snap_old WHERE n = '3';
+SELECT t.run('snap');
+SELECT is(t.rows('snap') || ' ' || entries('snap'), '(1,1) (2,2) (4,4) ("x y",1)>1 ("x y",2)>2 (z,2)>4',
+          'a sync keeps the row of a write-off, and removes a missing one with its entry');
+SELECT winnow.undo(t.last_run('snap'));
+SELECT is(entries('snap'), '("x y",1)>1 ("x y",2)>2 (z,1)>3 (z,2)>4', 'an undo brings the entry back');
+SELECT winnow.alter_target('snap', mode => 'replace');
+TRUNCATE snap_old;
+INSERT INTO snap_old VALUES ('z', 1, '5'), ('z', 2, 'x');
+SELECT alike(t.failure('snap'), '%has its key%', 'a replace stops for a rejected row that the table has');
+UPDATE snap_old SET b = 3 WHERE b = 2;
+SELECT is(t.run('snap'), 'partial: read 2, rejected 1, loaded 1', 'and not for a new one');
+SELECT is(entries('snap'), (SELECT '(z,1)>' || id FROM snap), 'it leaves only the new entries');
+
+CREATE TABLE feed (id uuid DEFAULT gen_random_uuid() PRIMARY KEY, name text, n integer);
+SELECT winnow.add_target('feed', 'feed', mode => 'merge'),
+       winnow.add_source('feed', 'file', columns => '{no,name,n,op}', key => '{no}', options => '{"absent": "keep"}',
+                         latest_by => '_row', delete_when => $$op = 'D'$$),
+       winnow.add_batch('feed', '1.jsonl', E'{"no": 1, "name": "a", "n": 1}\n{"no": 2, "name": "b"}\n{"no": 2, "name": "c"}'),
+       winnow.add_batch('feed', '2.jsonl', E'{"no": 1, "n": 5}\n{"no": 2, "op": "D"}\n{"no": 9, "op": "D"}'), t.run('feed');
+SELECT is(t.rows('SELECT source_key, name, n FROM winnow.key_map LEFT JOIN feed ON id::text = target_key WHERE target = ''feed'''), '(1,a,5)',
+          'a change file finds its rows by the key');
 
 CREATE TABLE bare (email text);
 SELECT winnow.add_target('bare', 'bare'), winnow.add_source('bare', 'old', origin => 'mailed_old', key => '{no}');

@@ -174,6 +174,15 @@ key_record_begin(SetChecks *checks, Load *load, TupleDesc read, int64 run_id)
 	return record;
 }
 
+bool
+key_record_tells_new_rows(const KeyRecord *record)
+{
+	const Binding *binding = record ? record->checks->binding : NULL;
+
+	return record != NULL && record->must_forget && binding->key_is_generated &&
+	       key_map_find(binding->source->target->name, binding->source->name) != 0;
+}
+
 static const text *
 source_key_of(const KeyRecord *record, RowImage typed)
 {

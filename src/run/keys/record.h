@@ -13,6 +13,9 @@ typedef struct KeyRecord KeyRecord;
  */
 extern KeyRecord *key_record_begin(SetChecks *checks, Load *load, TupleDesc read, int64 run_id);
 
+/* In a replace: has the key map still the source's old rows, so that one which it lacks is new? */
+extern bool key_record_tells_new_rows(const KeyRecord *record);
+
 /* Takes each chunk once it has been routed, and then as it was read. */
 extern void key_record_routed(KeyRecord *record, const Chunk *typed, const bool *deferred);
 extern void key_record_read(KeyRecord *record, const Chunk *read);
