@@ -158,12 +158,6 @@ spool_keys(const SetChecks *checks, Spool *rows)
 	                 list_make1(rows));
 }
 
-static bool
-is_not_among(int64 row, const void *set)
-{
-	return !rowset_has(set, row);
-}
-
 void
 set_remember_missing(const SetChecks *checks, Spool *stored, bool keyed_too)
 {
@@ -188,7 +182,7 @@ set_remember_missing(const SetChecks *checks, Spool *stored, bool keyed_too)
 		set_find_unkeyed(checks, found);
 	if (checks->deletes != NULL)
 		rowset_add_all(found, checks->deletes);
-	lost = set_pick(keyless, "winnow_lost", is_not_among, found);
+	lost = set_pick_others(keyless, "winnow_lost", found);
 	key_hashes_write(target->name, KEYS_LOST, "SELECT digest, NULL, NULL, NULL FROM winnow_lost",
 	                 NULL, list_make1(lost));
 	spool_free(lost);

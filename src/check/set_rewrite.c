@@ -25,6 +25,18 @@ set_pick(Spool *rows, const char *name, bool (*picks)(int64 row, const void *arg
 	return picked;
 }
 
+static bool
+is_not_among(int64 row, const void *set)
+{
+	return !rowset_has(set, row);
+}
+
+Spool *
+set_pick_others(Spool *rows, const char *name, const RowSet *left_out)
+{
+	return set_pick(rows, name, is_not_among, left_out);
+}
+
 void
 set_rewrite(Spool *rows, SqlRowFunction function, void *arg)
 {

@@ -13,5 +13,6 @@ extern void set_replace(Spool *rows, const List *positions, Spool *values);
 /* A copy of the rows that a function picks. */
 extern Spool *set_pick(Spool *rows, const char *name, bool (*picks)(int64 row, const void *arg),
                        const void *arg);
+extern Spool *set_pick_others(Spool *rows, const char *name, const RowSet *left_out);
 
 #endif

@@ -36,7 +36,7 @@ void
 source_keys_find_generated(Chunk *typed, void *arg)
 {
 	const SourceKeys *keys = arg;
-	const text *written[CHUNK_ROWS];
+	const text *written[CHUNK_ROWS] = {NULL};
 	KeyEntry found[CHUNK_ROWS];
 	Datum *values = palloc(sizeof(Datum) * typed->width);
 	bool *nulls = palloc(typed->width);
@@ -223,7 +223,7 @@ void
 source_keys_fill(const SourceKeys *keys, const Chunk *pushed, Chunk *typed)
 {
 	MemoryContext caller = MemoryContextSwitchTo(typed->memory);
-	const text *written[CHUNK_ROWS];
+	const text *written[CHUNK_ROWS] = {NULL};
 
 	write_keys(keys, pushed, written);
 	for (int row = 0; row < typed->nrows; row++)

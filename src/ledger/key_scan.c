@@ -10,6 +10,7 @@
 #include "utils/lsyscache.h"
 
 #include "ledger/key_scan.h"
+#include "pg/compat.h"
 
 static Oid
 find_relation(const char *name)
@@ -48,11 +49,7 @@ key_scan_seek(KeyScan *scan, const text *source_key)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scan->entry->tts_mcxt);
 
-#if PG_VERSION_NUM >= 180000
-		scan->scan = index_beginscan(scan->table, scan->index, scan->snapshot, NULL, nkeys, 0);
-#else
-		scan->scan = index_beginscan(scan->table, scan->index, scan->snapshot, nkeys, 0);
-#endif
+		scan->scan = begin_index_scan(scan->table, scan->index, scan->snapshot, nkeys);
 		MemoryContextSwitchTo(caller);
 	}
 	index_rescan(scan->scan, keys, nkeys, NULL, 0);

@@ -234,12 +234,6 @@ note_move(TupleTableSlot *row, void *arg)
 		spool_put(lsecond((List *) arg), row->tts_values, row->tts_isnull);
 }
 
-static bool
-is_not_among(int64 row, const void *set)
-{
-	return !rowset_has(set, row);
-}
-
 /* Applies a rule's changes to the stored rows that had those identities, one for one. */
 static void
 follow_changes(Follower *follower, Spool *changes)
@@ -270,7 +264,7 @@ follow_changes(Follower *follower, Spool *changes)
 				strings_join(clause_columns("(m.new)", binding->columns, binding->supplied), ", "),
 				binding_identity(binding, checks->typed, "s")),
 			list_make2(before, moves), note_move, list_make2(follower, moved));
-		follower->stored = set_pick(before, before->name, is_not_among, follower->gone);
+		follower->stored = set_pick_others(before, before->name, follower->gone);
 		spool_free(before);
 	}
 	set_replace(follower->stored, binding->supplied, moved);
