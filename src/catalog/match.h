@@ -2,6 +2,8 @@
 #ifndef WINNOW_CATALOG_MATCH_H
 #define WINNOW_CATALOG_MATCH_H
 
+#include "utils/relcache.h"
+
 #include "catalog/target.h"
 
 typedef struct MatchDef
@@ -14,5 +16,11 @@ typedef struct MatchDef
 
 /* A target's matches, by name. */
 extern List *matches_get(const Target *target);
+
+/* Has it matches, or rows that one has merged? */
+extern bool target_merges_rows(const Target *target);
+
+/* The columns by which merged rows lead to their survivors. It raises if they could not. */
+extern List *target_match_key(const Target *target, Relation table);
 
 #endif

@@ -52,5 +52,9 @@ SELECT correction_id, reject_id, first_reject_id, run_id, target, source, row_nu
        CASE WHEN column_name IS NULL THEN 'write_off' ELSE 'fix' END AS action,
        column_name, old_value, new_value, why, made_by, made_at, state,
        winnow._row_json(columns, column_forms, delivered) AS delivered, ended_at, ended_by, ended_why, first_made
-FROM winnow._correction WHERE winnow._sees(owner);
-COMMENT ON VIEW winnow.corrections IS 'Each fix and write-off: who, when, why and the old value. Standing ones apply to later deliveries.';
+FROM winnow._correction WHERE winnow._sees(owner)
+UNION ALL
+SELECT correction_id, NULL, NULL, NULL, target, source, NULL, 'keep_apart', NULL, source_key COLLATE "default", NULL,
+       why, made_by, made_at, state, NULL, ended_at, ended_by, ended_why, NULL
+FROM winnow._apart WHERE winnow._sees(owner);
+COMMENT ON VIEW winnow.corrections IS 'Each fix, write-off and keep_apart: who, when, why and the old value. Standing ones apply to later deliveries.';

@@ -161,6 +161,24 @@ write_corrections(Script *script, const char *target, const char *source)
 			literal(scope), literal(list));
 }
 
+static void
+write_apart(Script *script, const char *target, const char *source)
+{
+	const char *scope = psprintf("%s.%s", target, source);
+	SqlResult *rows = store_run(
+		"SELECT source_key, why FROM winnow._apart JOIN winnow._scope AS s USING (owner) "
+		"WHERE (s.name, target, source, state) = ($1, $1, $2, 'standing') ORDER BY source_key",
+		ARGS(arg_text(target), arg_text(source)));
+
+	if (script->redacts)
+		appendStringInfo(&script->text, "-- The rows of \"%s\" that are kept apart are left out.\n",
+		                 scope);
+	for (int i = 0; i < rows->nrows && !script->redacts; i++)
+		appendStringInfo(&script->text, "SELECT winnow.keep_apart(%s, %s, %s);\n", literal(scope),
+		                 literal(sql_text(rows, i, "source_key")),
+		                 literal(sql_text(rows, i, "why")));
+}
+
 /* Writes a definition that is one call. */
 static void
 write_definition(Script *script, const char *kind, const char *name, SqlArg definition)
@@ -194,6 +212,8 @@ write_item(Script *script, const SqlResult *items, int n)
 		write_plugin(script, definition, name);
 	else if (strcmp(kind, "corrections") == 0)
 		write_corrections(script, sql_text(items, n, "target"), name);
+	else if (strcmp(kind, "apart") == 0)
+		write_apart(script, sql_text(items, n, "target"), name);
 	else
 		write_definition(script, kind, name, definition);
 }

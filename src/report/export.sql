@@ -81,6 +81,11 @@ RETURNS TABLE (kind text, scope text, definition jsonb) LANGUAGE sql STABLE AS $
           AND EXISTS (SELECT FROM winnow._correction AS c
                       WHERE (c.target, c.source, c.state) = (definition ->> 'target', name, 'standing'))
         UNION ALL
+        SELECT 141, 0, 'apart', scope, name, jsonb_build_object('target', definition -> 'target', 'name', name)
+        FROM own WHERE kind = 'source'
+          AND EXISTS (SELECT FROM winnow._apart AS a
+                      WHERE (a.target, a.source, a.state) = (definition ->> 'target', name, 'standing'))
+        UNION ALL
         SELECT 1, 0, 'error_code', NULL, code, to_jsonb(c) - 'owner' FROM winnow._error_code AS c WHERE owner IN (TABLE owner)
         UNION ALL
         SELECT 2, 0, 'error_profile', NULL, name, to_jsonb(p) - 'owner' FROM winnow._error_profile AS p

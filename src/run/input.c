@@ -171,12 +171,10 @@ hand_to_children(Input *input, const List *inputs)
 	hand_over(&staged);
 }
 
-/* Takes the rows through this server. */
 static void
-run_here(void *arg)
+read_here(void *arg)
 {
-	Input *input = ((Turn *) arg)->input;
-	bool inputs_remain = ((Turn *) arg)->inputs_remain;
+	Input *input = arg;
 
 	choose_strategy(input);
 	if (input->is_of_rejects)
@@ -187,7 +185,19 @@ run_here(void *arg)
 	progress_step(0, "checking %s", input->source->scope);
 	judge_finish(input->judge);
 	marks_judge(input);
-	input_load_finish(input, inputs_remain);
+}
+
+static void
+write_here(void *turn)
+{
+	input_load_finish(((Turn *) turn)->input, ((Turn *) turn)->inputs_remain);
+}
+
+static void
+end_here(void *arg)
+{
+	Input *input = arg;
+
 	capture_end(input->recall);
 	hand_to_children(input, input->unit->inputs);
 	if (input->is_of_rejects)
@@ -208,13 +218,10 @@ log_layout_change(const Input *input, Run *run)
 		        change);
 }
 
-/* Runs an input. */
 void
-input_run(Input *input, bool inputs_remain)
+input_read(Input *input)
 {
 	double started = clock_seconds();
-	Step *push;
-	ListCell *cell;
 
 	input->on_shards = cluster_takes(input);
 	compile(input);
@@ -227,7 +234,29 @@ input_run(Input *input, bool inputs_remain)
 	if (input->on_shards)
 		cluster_run(input);
 	else
-		try_cast_within(input->source->options, run_here, &(Turn){input, inputs_remain});
+		try_cast_within(input->source->options, read_here, input);
+	input->record.seconds = clock_seconds() - started;
+}
+
+void
+input_write(Input *input, bool inputs_remain)
+{
+	double started = clock_seconds();
+
+	if (!input->on_shards)
+		try_cast_within(input->source->options, write_here, &(Turn){input, inputs_remain});
+	input->record.seconds += clock_seconds() - started;
+}
+
+void
+input_end(Input *input)
+{
+	double started = clock_seconds();
+	Step *push;
+	ListCell *cell;
+
+	if (!input->on_shards)
+		try_cast_within(input->source->options, end_here, input);
 	evidence_end(input);
 	log_layout_change(input, input->unit->run);
 
@@ -235,7 +264,7 @@ input_run(Input *input, bool inputs_remain)
 	push = input->plan->push.step;
 	push->status = "succeeded";
 	push->rows = input->record.counts.loaded;
-	push->seconds = input->record.seconds = clock_seconds() - started;
+	push->seconds = input->record.seconds += clock_seconds() - started;
 	foreach (cell, input->record.steps)
 		if (lfirst(cell) != push)
 			push->seconds -= ((Step *) lfirst(cell))->seconds;

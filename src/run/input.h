@@ -18,6 +18,7 @@ typedef struct Input
 	InputRecord record;
 	Rejects *rejects;
 	struct ChunkStore *stage_copy; /* in a dry run */
+	Spool *matches;                /* see ledger/matches.h */
 	bool is_of_rejects;            /* it reprocesses them, and reads no delivery */
 	bool on_shards;                /* Citus's workers run it */
 	uint64 digest;                 /* of the rows as read, whatever their order */
@@ -48,7 +49,12 @@ typedef struct Input
 } Input;
 
 extern Input *input_create(struct Unit *unit, const Source *source, Intake *intake);
-extern void input_run(Input *input, bool inputs_remain);
+
+/* An input runs in three steps: its pass, its set checks and load, and keeping its rejects. */
+extern void input_read(Input *input);
+extern void input_write(Input *input, bool inputs_remain);
+extern void input_end(Input *input);
+
 extern void input_replay(Input *input);
 
 /* Takes the rows through the rules: to the outlet, or only as far as the stage table. */

@@ -1,6 +1,7 @@
 /* Choosing how an input's rows reach the table. */
 #include "postgres.h"
 
+#include "catalog/match.h"
 #include "catalog/validation.h"
 #include "check/router.h"
 #include "ledger/batch.h"
@@ -73,6 +74,8 @@ choose(const Push *push, const char *why, bool is_unseen, bool is_emptied)
 		why = "the target's history begins";
 	if (why == NULL && (source->latest_by != NULL || source->delete_when != NULL))
 		why = "the source has a latest_by or a delete_when";
+	if (why == NULL && !source_is_shard(source) && target_merges_rows(source->target))
+		why = "the target has matches";
 	if (why == NULL && judge_why_not_local(push->judge) != NULL)
 		why = "a check may read the table";
 	if (why == NULL)

@@ -17,7 +17,7 @@
 /*
  * The tables that are too large for foreign keys. The others follow their run or input by theirs.
  */
-static const char *const input_tables[] = {"_reject", "_warning", "_reason", "_step", "_input"};
+static const char *const input_tables[] = {"_reject", "_matched", "_warning", "_reason", "_step", "_input"};
 static const char *const run_tables[] = {"_gate", "_log", "_run"};
 
 /*

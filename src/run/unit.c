@@ -168,6 +168,7 @@ unit_forget_try(Unit *unit)
 		if (input->rejects != NULL)
 			rejects_free(input->rejects);
 		chunk_store_free(input->stage_copy);
+		spool_free(input->matches);
 		evidence_free(input);
 	}
 	unit->inputs = unit->gates.results = NIL;

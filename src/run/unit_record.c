@@ -3,6 +3,7 @@
 
 #include "utils/memutils.h"
 
+#include "ledger/matches.h"
 #include "ledger/supersession.h"
 #include "pg/attempt.h"
 #include "run/correction/causes.h"
@@ -62,6 +63,8 @@ write_input(const Recording *recording, Input *input)
 		record->counts = (Counts){0};
 	record_input(&recording->run->record, record);
 	evidence_record(input, undone);
+	if (!undone)
+		matches_write(record->id, input->matches);
 	if (input->rejects != NULL && keeps_rejects)
 		write_rejects(recording->run, input);
 }

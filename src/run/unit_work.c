@@ -5,6 +5,7 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/match.h"
 #include "ledger/place.h"
 #include "load/load.h"
 #include "pg/citus.h"
@@ -19,6 +20,7 @@
 #include "run/evidence/replay.h"
 #include "run/keys/follow.h"
 #include "run/keys/prune.h"
+#include "run/match/matching.h"
 #include "run/undo/recording.h"
 #include "run/table_counts.h"
 
@@ -80,33 +82,58 @@ stop_for_lost_rows(const Input *input)
 				quote_literal_cstr(emptied->target)));
 }
 
+static Input *
+run_input(Unit *unit, Intake *intake)
+{
+	Persona persona = unit_enter_source(unit->target, intake->source);
+	RowCounter counter = count_target(unit);
+	Input *input = input_create(unit, intake->source, intake);
+
+	citus_share_settings();
+	snapshot_refresh();
+	input_read(input);
+	input_write(input, intake != llast(unit->intakes));
+	input_end(input);
+	table_counts_fill(input, &counter);
+	persona_leave(persona);
+	return input;
+}
+
+static void
+stop_if_past_limits(Unit *unit, Input *input)
+{
+	bool inputs_remain = input->intake != llast(unit->intakes);
+	Persona persona = unit_enter_source(unit->target, input->source);
+
+	unit->current = input;
+	if (unit->emptied != NULL && input->intake == linitial(unit->intakes))
+		input->record.counts.removed += unit->emptied->removed;
+	stop_for_rejects(unit, inputs_remain);
+	stop_for_lost_rows(input);
+	if (unit->emptied != NULL && unit->target->max_missing != NULL && !inputs_remain)
+		delivery_limit_missing(
+			input, emptied_missing(unit->emptied, input->binding, unit_sum_inputs(unit).loaded),
+			unit->emptied->removed);
+	persona_leave(persona);
+	citus_share_settings();
+}
+
 /* Takes each intake through its source's rules and into the target. */
 static void
 run_inputs(Unit *unit)
 {
+	/* A shard has no catalog to ask, and is given no target with matches. */
+	bool merges_rows = unit->run->record.sightings == NULL && target_merges_rows(unit->target);
+	List *intakes = list_copy(unit->intakes);
 	ListCell *cell;
 
-	foreach (cell, unit->intakes)
-	{
-		Intake *intake = lfirst(cell);
-		bool inputs_remain = lnext(unit->intakes, cell) != NULL;
-		Persona persona = unit_enter_source(unit->target, intake->source);
-		RowCounter counter = count_target(unit);
-		Input *input = input_create(unit, intake->source, intake);
-
-		citus_share_settings();
-		snapshot_refresh();
-		input_run(input, inputs_remain);
-		table_counts_fill(input, &counter);
-		if (unit->emptied != NULL && foreach_current_index(cell) == 0)
-			input->record.counts.removed += unit->emptied->removed;
-		stop_for_rejects(unit, inputs_remain);
-		stop_for_lost_rows(input);
-		if (unit->emptied != NULL && unit->target->max_missing != NULL && !inputs_remain)
-			delivery_limit_missing(input, emptied_missing(unit->emptied, input->binding, unit_sum_inputs(unit).loaded), unit->emptied->removed);
-		persona_leave(persona);
-		citus_share_settings();
-	}
+	while (intakes != NIL)
+		foreach (cell, merges_rows ? matching_run(unit, intakes)
+		                           : list_make1(run_input(unit, linitial(intakes))))
+		{
+			stop_if_past_limits(unit, lfirst(cell));
+			intakes = list_delete_first(intakes);
+		}
 	unit->current = NULL;
 }
 
@@ -186,7 +213,8 @@ run_source_rule(Unit *unit)
 	persona_leave(persona);
 }
 
-/* Remembers the rows that have changed, forgets those that have gone, and frees the inputs' rows. */
+/* Remembers the rows that have changed, forgets those that have gone, and frees the inputs' rows.
+ */
 static void
 finish_inputs(const Unit *unit)
 {

@@ -10,6 +10,7 @@
 #include "catalog/audit.h"
 #include "catalog/mapping.h"
 #include "catalog/match.h"
+#include "catalog/match.h"
 #include "catalog/stage.h"
 #include "catalog/stage_spread.h"
 #include "check/set_match.h"
@@ -75,6 +76,8 @@ why_needs_ledger(const Source *source)
 	foreach (cell, rules_get(target, NULL))
 		if (status_runs(((Rule *) lfirst(cell))->status))
 			return "the target has rules, which need the keys of the loaded rows";
+	if (target_merges_rows(target))
+		return "the target has matches";
 	if (audits_get(target, source) != NIL || audits_get(target, NULL) != NIL)
 		return "the target has audits";
 	if (target->mode == MODE_SYNC || target->history != NIL || target->max_missing != NULL ||

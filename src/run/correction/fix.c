@@ -6,6 +6,7 @@
 
 #include "intake/batch_intake.h"
 #include "ledger/corrections.h"
+#include "ledger/matches.h"
 #include "ledger/planning.h"
 #include "pg/args.h"
 #include "pg/expression.h"
@@ -63,14 +64,14 @@ lock_target(const char *name)
  * good as none.
  */
 static Target *
-lock_target_of(const char *what, int64 id)
+lock_target_of(const char *what, const char *table, int64 id)
 {
 	SqlResult *row = ledger_by_id(
 		psprintf(
-			"SELECT x.target, x.owner, s.name IS NOT NULL AS registered FROM winnow._%1$s AS x "
+			"SELECT x.target, x.owner, s.name IS NOT NULL AS registered FROM winnow._%2$s AS x "
 			"LEFT JOIN winnow._scope AS s ON (s.name, s.kind, s.owner) = (x.target, 'target', x.owner) "
 			"WHERE %1$s_id = $1",
-			what),
+			what, table),
 		ARGS(arg_int(id)));
 
 	if (row->nrows == 0 || !duty_held((Oid) sql_int(row, 0, "owner"), DUTY_ANY))
@@ -282,7 +283,7 @@ SQL_FUNCTION(winnow_fix)
 	int64 id = require_id(fcinfo);
 	const SqlResult *changes = require_changes(fcinfo, 1);
 	const char *why = require_why(fcinfo, 2);
-	const Target *target = lock_target_of("reject", id);
+	const Target *target = lock_target_of("reject", "reject", id);
 
 	if (target == NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
@@ -303,7 +304,7 @@ SQL_FUNCTION(winnow_write_off)
 	int64 id = require_id(fcinfo);
 	const char *why = require_why(fcinfo, 1);
 
-	lock_target_of("reject", id);
+	lock_target_of("reject", "reject", id);
 	PG_RETURN_INT64(write_off(require_open(id), why, call_bool(fcinfo, 2, false)));
 }
 
@@ -318,8 +319,13 @@ SQL_FUNCTION(winnow_withdraw)
 {
 	int64 id = require_id(fcinfo);
 	const char *why = require_why(fcinfo, 1);
-	const Target *target = lock_target_of("correction", id);
+	bool is_apart =
+		store_run("SELECT FROM winnow._apart WHERE correction_id = $1", ARGS(arg_int(id)))->nrows >
+		0;
+	const Target *target = lock_target_of("correction", is_apart ? "apart" : "correction", id);
 
+	if (is_apart && apart_withdraw(id, why))
+		PG_RETURN_VOID();
 	if (store_run(
 			"SELECT FROM winnow._correction WHERE correction_id = $1 AND state IN ('standing', 'once')",
 			ARGS(arg_int(id)))
@@ -327,6 +333,25 @@ SQL_FUNCTION(winnow_withdraw)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 		        errmsg("correction " INT64_FORMAT " has already ended", id));
 	correction_withdraw(id, why, target != NULL && mode_merges(target->mode));
+	PG_RETURN_VOID();
+}
+
+/* winnow.keep_apart(scope, source_key, why) */
+SQL_FUNCTION(winnow_keep_apart)
+{
+	const Source *source = source_get(call_required_text(fcinfo, 0));
+	const char *key = call_required_text(fcinfo, 1);
+	const char *why = require_why(fcinfo, 2);
+
+	lock_target(source->target->name);
+	if (apart_add(source->target->name, source->name, key, why) > 0)
+		ereport(
+			NOTICE,
+			errmsg(
+				"row \"%s\" of source \"%s\" had been merged with others, and the next run that reads them parts them",
+				key, source->scope),
+			errhint(
+				"Values that were filled in stay. To take those back too, undo the run that merged them."));
 	PG_RETURN_VOID();
 }
 

@@ -1,0 +1,10 @@
+/* The rows that have their place already: in the table, merged into a row of it, or kept apart. */
+#ifndef WINNOW_MATCH_PLACED_H
+#define WINNOW_MATCH_PLACED_H
+
+#include "run/match/state.h"
+
+/* Fills matching->placed, and each part's apart, placed and remembered. */
+extern void placed_find(Matching *matching);
+
+#endif
