@@ -6,6 +6,7 @@
 #include "utils/memutils.h"
 
 #include "ledger/matches.h"
+#include "pg/snapshot.h"
 #include "run/match/fill.h"
 #include "run/match/links.h"
 #include "run/match/settle.h"
@@ -219,6 +220,7 @@ merges_settle(Matching *matching)
 	record_merges(matching);
 	if (matching->links->count == 0)
 		return;
+	snapshot_refresh();
 	links_resolve(matching);
 	gifts_give(matching);
 }

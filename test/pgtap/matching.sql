@@ -1,0 +1,132 @@
+-- Matches merge rows across sources and into the table, and they stay merged.
+SELECT no_plan();
+SET client_min_messages = error;
+
+CREATE FUNCTION messages(of_target text) RETURNS text
+RETURN (SELECT string_agg(f.message, E'\n' ORDER BY j.source, j.row_number, f.message)
+        FROM winnow.rejects AS j JOIN winnow.findings AS f USING (reject_id) WHERE j.target = of_target AND j.state = 'open');
+CREATE FUNCTION outcome(r winnow.runs) RETURNS text
+RETURN concat(regexp_replace(t.outcome(r), '(read \d+)(, merged \d+)?', '\1' || coalesce(', merged ' || nullif(r.rows_merged, 0), '')), ' ' || r.error);
+CREATE FUNCTION run(scope text) RETURNS text RETURN outcome(winnow.try_run(scope));
+CREATE FUNCTION last_run() RETURNS bigint RETURN (SELECT max(run_id) FROM winnow.runs);
+CREATE FUNCTION pairs() RETURNS text
+RETURN (SELECT string_agg(format('%s: %s.%s > %s.%s', name, source, source_key, survivor_source, survivor_key), ', ' ORDER BY source, source_key)
+        FROM winnow.matches WHERE run_id = last_run());
+
+CREATE TABLE party (id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY, gone integer, name text NOT NULL, email text UNIQUE,
+                    phone text, city text, since date);
+ALTER TABLE party DROP gone;
+CREATE VIEW people AS SELECT name, email, phone, city FROM party;
+CREATE TABLE crm (no, name, email, phone, since) AS VALUES
+    ('A', 'Ann', 'ann@x', NULL, '2019-01-01'), ('B', 'Bo', 'bo@x', '2', '2023-01-01'), ('C', 'Cy', 'cy@x', '3', 'unknown'),
+    ('D', 'Di', NULL, NULL, '2020-01-01'), ('E', 'Ed', NULL, NULL, '2020-01-01');
+CREATE TABLE shop (no, name, email, phone, city, since) AS VALUES
+    ('1', 'A. late', 'ann@x', '11', 'Rome', '2022-01-01'), ('2', 'A. early', 'ANN@x', '1', NULL, '2021-01-01'),
+    ('3', 'B.', 'BO@x', NULL, NULL, '2018-01-01'), ('4', 'C.', 'cy@x', NULL, NULL, '2024-01-01');
+SELECT winnow.add_target('party', 'party', prefer => 'since'), winnow.add_match('party', 'mail', '{lower(email)}'),
+       winnow.add_source('party', 'crm', origin => 'crm', key => '{no}'), winnow.add_source('party', 'shop', origin => 'shop', key => '{no}');
+SELECT is(outcome(winnow.try_run('party', dry_run => true)), 'partial: read 9, merged 3, rejected 1, loaded 5', 'a dry run matches');
+SELECT is(pairs(), 'mail: crm.B > shop.3, mail: shop.1 > crm.A, mail: shop.2 > crm.A', 'and lists its pairs');
+SELECT is(run('party'), 'partial: read 9, merged 3, rejected 1, loaded 5', 'NULLs and rejected rows match nothing');
+SELECT last_run() AS first \gset
+SELECT is(t.rows('people'), '(Ann,ann@x,1,Rome) (B.,BO@x,2,) (C.,cy@x,,) (Di,,,) (Ed,,,)', 'the preferred row survives, and is filled in that order');
+SELECT is((SELECT string_agg(source_key || ' ' || name, ', ' ORDER BY source_key) FROM winnow.key_map JOIN party ON id::text = target_key),
+          '1 Ann, 2 Ann, 3 B., 4 C., A Ann, B B., D Di, E Ed', 'every old key leads to its survivor');
+SELECT is(run('party'), 'partial: read 9, merged 3, rejected 1, unchanged 5', 'a filled value is no conflict');
+
+SELECT winnow.fix('party', '{"since": "2000-01-01"}', 'asked', 'true');
+SELECT is(outcome(winnow.reprocess('party')), 'succeeded: read 1, merged 1', 'a fixed row is merged into the table''s');
+SELECT last_run() AS fixed \gset
+SELECT is(pairs(), 'mail: crm.C > shop.4', 'whose source is named');
+SELECT is((SELECT (name, phone)::text FROM party WHERE email = 'cy@x'), '(C.,3)', 'it only fills, though it would have been preferred');
+SELECT is((SELECT rows_updated FROM winnow.undo(:fixed)), 1::bigint, 'undo takes the filling back');
+SELECT is((SELECT phone FROM party WHERE email = 'cy@x'), NULL, 'in the table');
+SELECT is_empty($$SELECT FROM winnow.key_map WHERE source_key = 'C'$$, 'and in the key map');
+SELECT is((SELECT rows_removed FROM winnow.undo(:first)), 5::bigint, 'as it does the load');
+SELECT is_empty('SELECT FROM winnow.key_map', 'with all its keys');
+SELECT is(run('party'), 'succeeded: read 9, merged 4, loaded 5', 'the next rehearsal starts afresh');
+
+SELECT winnow.alter_target('party', mode => 'merge');
+UPDATE shop SET email = 'other@x', phone = '99', name = 'renamed' WHERE no = '2';
+UPDATE shop SET city = 'Oslo' WHERE no = '4';
+UPDATE crm SET name = 'Ann Reed' WHERE no = 'A';
+UPDATE crm SET phone = NULL, since = '2000-01-01' WHERE no = 'C';
+SELECT is(run('party'), 'succeeded: read 9, merged 4, unchanged 3, loaded 2', 'a merged row stays merged when it no longer matches');
+SELECT is((SELECT (name, phone, city)::text FROM party WHERE email = 'ann@x'), '("Ann Reed",1,Rome)', 'a merged row overwrites nothing, and a survivor erases nothing filled');
+SELECT is((SELECT (phone, city)::text FROM party WHERE email = 'cy@x'), '(,Oslo)', 'but it erases its own value, and a merged row fills later too');
+
+SELECT winnow.drop_match('party', 'mail');
+SELECT is(run('party'), 'succeeded: read 9, merged 4, unchanged 5', 'rows stay merged without the match');
+SELECT winnow.purge('0');
+SELECT is_empty('SELECT FROM winnow.matches', 'the pairs go with their runs');
+SELECT is(run('party'), 'succeeded: read 9, merged 4, unchanged 5', 'and the rows stay merged without those');
+SELECT winnow.add_match('party', 'mail', '{lower(email)}'), winnow.add_match('party', 'phone', '{phone}');
+
+SELECT winnow.add_source('party', 'file', columns => '{no,name,email,phone,city}', key => '{no}');
+SELECT t.send('party', E'no,name,email,phone,city\nw,both,bo@x,1,\nx,Bob,Bo@x,,Bern\ny,Fay,fay@x,7,\ny,Fay,FAY@x,,\nz,F.,,7,Kyiv\n');
+SELECT is(run('party.file'), 'partial: read 5, merged 1, rejected 3, loaded 1', 'a later batch is matched too');
+SELECT alike(messages('party'), 'mail: this row matches two rows of party, with the keys % and %, and those are never merged%
+mail: this row matches two rows%
+no: "y" is also in row 3', 'but never joins two stored rows, nor a repeated key');
+
+SELECT winnow.keep_apart('party.shop', '2', 'her sister');
+SELECT winnow.keep_apart('party.shop', '2', 'said twice');
+UPDATE shop SET email = 'Ann@x' WHERE no = '2';
+SELECT is(run('party.shop'), 'succeeded: read 4, merged 2, unchanged 1, loaded 1', 'a row that is kept apart loads by itself');
+SELECT is((SELECT (action, old_value, why, state)::text FROM winnow.corrections WHERE source = 'shop'),
+          '(keep_apart,2,"her sister",standing)', 'it is a correction');
+SELECT alike(winnow.export('party'), $$%SELECT winnow.keep_apart('party.shop', '2', 'her sister');%$$, 'and exported');
+SELECT unalike(winnow.export('party', redact => true), '%her sister%', 'unless that is redacted');
+SELECT t.send('party', E'no,name,email,phone,city\nv,Val,,99,\n');
+SELECT is(run('party.file'), 'succeeded: read 1, loaded 1', 'nothing is merged into it');
+SELECT winnow.withdraw(correction_id, 'wrong') FROM winnow.corrections WHERE action = 'keep_apart';
+SELECT unalike(winnow.export('party'), '%keep_apart%', 'until it is withdrawn');
+SELECT throws_like($$SELECT winnow.keep_apart('party.shop', '2', ' ')$$, '%must not be blank%', 'it needs a reason');
+
+-- A condition, on a source with no key but the table's.
+CREATE TABLE site (id integer PRIMARY KEY, zip text, at integer, note text UNIQUE, area text GENERATED ALWAYS AS (left(zip, 2)) STORED);
+CREATE TABLE old_site (id, zip, at, note) AS VALUES (1, '101', 1, NULL), (2, '102', 3, 'b'), (3, '103', 2, 'c'), (4, '101', 9, NULL), (5, '201', 1, NULL);
+SELECT winnow.add_target('site', 'site'), winnow.add_source('site', 'old', origin => 'old_site'),
+       winnow.add_match('site', 'near', '{area}', 'a.at - b.at = 1');
+SELECT is(run('site'), 'succeeded: read 5, merged 2, loaded 3', 'matches are transitive, either way round');
+SELECT is(t.rows('site'), '(1,101,1,b,10) (4,101,9,,10) (5,201,1,,20)', 'and the first row survives');
+SELECT is(run('site'), 'succeeded: read 5, merged 2, unchanged 3', 'which lasts');
+INSERT INTO old_site VALUES (6, '201', 2, 'b'), (7, '101', 10, 'free');
+SELECT is(run('site'), 'partial: read 7, merged 3, rejected 1, unchanged 3', 'a row is rejected if the table refuses what it fills');
+INSERT INTO old_site VALUES (8, '301', 1, 'b'), (9, '301', 2, NULL);
+SELECT is(run('site'), 'partial: read 9, merged 3, rejected 3, unchanged 3', 'or refuses its survivor');
+SELECT alike(messages('site'), '%near: this row is to be merged into row 8 of source "site.old", which was rejected', 'and says so');
+SELECT winnow.alter_target('site', mode => 'sync');
+DELETE FROM old_site WHERE id IN (1, 5, 6, 8, 9);
+SELECT is(run('site'), 'succeeded: read 4, merged 3, unchanged 1', 'a snapshot');
+SELECT is((SELECT array_agg(id ORDER BY id) FROM site), '{1,4}', 'keeps the rows that its own are merged into');
+SELECT winnow.alter_target('site', mode => 'replace');
+SELECT is(run('site'), 'succeeded: read 4, merged 2, loaded 2', 'a replacement matches anew');
+INSERT INTO old_site SELECT n, '999', n * 5 FROM generate_series(100, 1100) AS n;
+SELECT alike(t.failure('site'), '%match "near" has 1001 candidates with the value "99"%', 'too many candidates are an error');
+
+-- Rows with the very same key.
+CREATE TABLE member (id serial PRIMARY KEY, email text NOT NULL UNIQUE, name text);
+CREATE TABLE old_member (email, name) AS VALUES ('a@x', NULL), ('a@x', 'Ann'), ('A@x', 'Anne');
+SELECT winnow.add_target('member', 'member'), winnow.add_source('member', 'old', origin => 'old_member'), winnow.add_match('member', 'mail', '{lower(email)}');
+SELECT is(run('member'), 'succeeded: read 3, merged 2, loaded 1', 'unique checks come after matching');
+SELECT is(run('member'), 'succeeded: read 3, merged 2, unchanged 1', 'in a second run too');
+SELECT is(t.rows('member'), '(1,a@x,Ann)', 'with one row left');
+
+-- References to merged rows, within the table.
+CREATE TABLE staff (id serial PRIMARY KEY, name text, email text, rank integer, boss integer REFERENCES staff);
+CREATE VIEW bosses AS SELECT s.name, b.name AS boss FROM staff AS s LEFT JOIN staff AS b ON b.id = s.boss;
+CREATE TABLE hr (no, name, email, rank, boss) AS VALUES
+    ('1', 'Al', 'al', 1, '3'), ('2', 'Bea', 'bea', 1, NULL), ('3', 'Bea 2', 'bea', 2, '2'), ('4', 'Col', 'col', 1, '5'), ('5', 'Dee 2', 'dee', 2, '1');
+CREATE TABLE payroll (no, name, email, rank) AS VALUES ('p', 'Dee', 'dee', 1);
+SELECT winnow.add_target('staff', 'staff', prefer => 'rank'), winnow.add_match('staff', 'mail', '{email}'),
+       winnow.add_source('staff', 'hr', origin => 'hr', key => '{no}'), winnow.map('staff.hr', 'boss', NULL, key_of => 'staff.hr'),
+       winnow.add_source('staff', 'payroll', origin => 'payroll', key => '{no}');
+SELECT is(run('staff'), 'succeeded: read 6, merged 2, loaded 4', 'rows refer to merged ones');
+SELECT is(t.rows('bosses'), '(Al,Bea) (Bea,) (Col,Dee) (Dee,Al)', 'and find their survivors, in any source');
+SELECT is(run('staff'), 'succeeded: read 6, merged 2, unchanged 4', 'a second run agrees');
+
+CREATE TABLE loose (email text);
+SELECT winnow.add_target('loose', 'loose'), winnow.add_source('loose', 'old', origin => 'payroll'), winnow.add_match('loose', 'mail', '{email}');
+SELECT alike(t.failure('loose'), '%has matches, but public.loose has no key%', 'survivors need a key');
+SELECT finish();
