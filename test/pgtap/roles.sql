@@ -49,7 +49,7 @@ CREATE TABLE public.arguments (function, name, value) AS VALUES
     ('', 'runs', '{' || :run || '}'), ('', 'counted', '{' || :run || '}'), ('', 'inputs', '{' || :input || '}'),
     ('', 'input', :'input'), ('', 'number', '2'), ('', 'row_number', '2'), ('', 'of_severity', 'error'),
     ('', 'reject_id', '1'), ('', 'correction_id', '1'), ('', 'sample_id', '1'), ('', 'batch_id', :'pending'),
-    ('', 'why', 'because'), ('', 'changes', '{"id": "8"}'), ('', 'condition', 'true'), ('', 'priority', '50'),
+    ('', 'why', 'because'), ('', 'source_key', '1'), ('', 'changes', '{"id": "8"}'), ('', 'condition', 'true'), ('', 'priority', '50'),
     ('', 'relation', 'private.item'), ('', 'value_map', 'private.vm_item'), ('', 'legacy', 'a'), ('', 'field', 'cents'),
     ('', 'path', 'note'), ('', 'kind', 'required'), ('', 'content', E'id,note,cents\n10,a,1'), ('', 'status', 'inactive'),
     ('', 'object', 'private.tv_item_010_never_val'), ('', 'code', 'item'), ('', 'role', 'roles_stranger'),
@@ -136,7 +136,7 @@ SELECT is_empty($$SELECT sql, outcome FROM matrix WHERE role = 'stranger' AND ou
 SELECT is(those('operator', 'changes'),
           'add_batch append_batch begin_batch cancel discard_batch end_batch end_batches reprocess requeue_batch resume run submit try_run',
           'an operator runs, and sends files');
-SELECT is(those('reviewer', 'changes'), 'accept decline expect_total fix mark_sample reprocess withdraw write_off', 'a reviewer corrects and decides');
+SELECT is(those('reviewer', 'changes'), 'accept decline expect_total fix keep_apart mark_sample reprocess withdraw write_off', 'a reviewer corrects and decides');
 SELECT is_empty($$SELECT role, sql FROM matrix WHERE role <> 'superuser' AND name ~ '^_' AND outcome = 'changes'$$,
                 'internal functions change nothing');
 SELECT is((SELECT string_agg(DISTINCT name COLLATE "C", ' ') FROM matrix AS d JOIN matrix AS o USING (name, sql)

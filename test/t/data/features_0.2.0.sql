@@ -8,6 +8,10 @@ SELECT winnow.expect_total(max(run_id), 'reading', 'value', 5) FROM winnow.runs;
 
 CREATE TABLE person (id integer PRIMARY KEY, email text);
 SELECT winnow.add_target('person', 'person', prefer => 'id'), winnow.add_match('person', 'same_mail', same => '{lower(email)}');
+CREATE TABLE old_person (id, email) AS VALUES (1, 'a@example.org'), (2, 'A@example.org'), (3, 'a@EXAMPLE.org');
+SELECT winnow.add_source('person', 'old', origin => 'old_person');
+SELECT winnow.keep_apart('person.old', '3', 'a twin');
+CALL winnow.run('person');
 
 CREATE TABLE click (seq integer);
 CREATE TABLE click_log (seq) AS VALUES (1), (2);
