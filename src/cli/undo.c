@@ -20,7 +20,7 @@
 
 #define TARGETS                                                                                                  \
 	"SELECT target, sum(rows_removed) AS removed, sum(rows_updated) AS updated, sum(rows_inserted) AS inserted " \
-	"FROM winnow.inputs WHERE run_id = $1 GROUP BY 1 ORDER BY min(input_id)"
+	"FROM winnow.inputs WHERE run_id = ANY (winnow._family($1)) GROUP BY 1 ORDER BY min(input_id)"
 
 static const char *dry_run;
 static const char *run_id;

@@ -140,8 +140,8 @@ CALL t.feed('team', 'id integer PRIMARY KEY, boss integer REFERENCES team', '(2,
 CALL t.feed('player', 'id integer PRIMARY KEY, team integer NOT NULL REFERENCES team ON DELETE CASCADE', '(1, 1), (2, 2)');
 SELECT winnow.alter_target('player', area => 'league'), winnow.alter_target('team', area => 'league'), t.run('league') \g /dev/null
 SELECT is(t.undo('league') || t.rows('team'), 'removed 4, updated 0, inserted 0', 'an area is undone, children first');
-SELECT is(t.rows($$SELECT target, rows_removed FROM winnow.inputs WHERE run_id = t.last_run('league')$$), '(player,2) (team,2)',
-          'with counts for each target');
+SELECT is(t.rows($$SELECT scope, rows_removed FROM winnow.runs WHERE parent_run_id = t.last_run('league')$$), '(player,2) (team,2)',
+          'with a run for each target');
 SELECT t.run('league'), t.undo('player') \g /dev/null
 SELECT is(t.undo('league'), 'removed 2, updated 0, inserted 0', 'a target that was undone alone is left out');
 SELECT t.run('league'), winnow.alter_target('team', mode => 'replace'), winnow.alter_target('player', mode => 'replace') \g /dev/null

@@ -243,6 +243,23 @@ revert_tables(Undo *undo)
 		journal_drop(lfirst(cell));
 }
 
+/* As with any run of an area or an interface, each target has one of its own inside it. */
+static void
+record_part(Run *whole, UndoPart *part)
+{
+	Run *run = whole->scope->kind == SCOPE_TARGET
+	               ? whole
+	               : run_begin(part->target->scope, "undo", &whole->options, whole);
+
+	record_input(&run->record, &part->record);
+	counts_add(&run->record.counts, &part->record.counts);
+	run->worked = true;
+	if (run == whole)
+		return;
+	run->record.started_at -= (TimestampTz) (part->record.seconds * USECS_PER_SEC);
+	run_end(run);
+}
+
 static void
 revert_ledger(const Undo *undo, UndoPart *part)
 {
@@ -254,8 +271,7 @@ revert_ledger(const Undo *undo, UndoPart *part)
 	watermark_undo(standing->target, standing->run_id);
 	part_mark_undone(standing, undo->run->record.id);
 	journals_prune_drift(standing->target);
-	record_input(&undo->run->record, &part->record);
-	counts_add(&undo->run->record.counts, &part->record.counts);
+	record_part(undo->run, part);
 }
 
 static bool
@@ -277,7 +293,6 @@ take_back(void *arg)
 	run_mark_undone(undo->run_id, run->record.id);
 	run_log(run, "notice", &(LogPlace){0},
 	        message_create(0, "undid run " INT64_FORMAT, undo->run_id));
-	run->worked = true;
 	run_end(run);
 	return true;
 }
