@@ -15,7 +15,8 @@
 const char *
 target_current_version(const Target *target)
 {
-	return target->history ? psprintf("t.%s IS NULL", quote_identifier(lsecond(target->history))) : "true";
+	return target->history ? psprintf("t.%s IS NULL", quote_identifier(lsecond(target->history)))
+	                       : "true";
 }
 
 /* Lists on_remove's columns under an alias, and its values. */
@@ -29,9 +30,13 @@ removal_items(const Target *target, const char *alias, List **columns, List **va
 	{
 		const TargetEntry *entry = lfirst(cell);
 
-		*columns = lappend(*columns, psprintf("%s%s", alias, quote_identifier(get_attname(relid, entry->resno, false))));
-		*values = lappend(*values, psprintf("(%s)::%s", deparse_expression((Node *) entry->expr, NIL, false, false),
-		                                    clause_type(get_atttype(relid, entry->resno))));
+		*columns =
+			lappend(*columns, psprintf("%s%s", alias,
+		                               quote_identifier(get_attname(relid, entry->resno, false))));
+		*values =
+			lappend(*values, psprintf("(%s)::%s",
+		                              deparse_expression((Node *) entry->expr, NIL, false, false),
+		                              clause_type(get_atttype(relid, entry->resno))));
 	}
 }
 
@@ -76,12 +81,14 @@ return_assignment(const Binding *binding, AttrNumber attnum)
 
 	table_close(table, NoLock);
 	if (value == NULL)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-		        errmsg("on_remove of target \"%s\" sets %s, which has no value for a row that comes back",
-		               target->name, name),
-		        errhint("Give the column a default, or fill it with winnow.map, if only with NULL."));
-	return psprintf("%1$s = CASE WHEN %2$s THEN t.%1$s ELSE %3$s END", name, target_live_row(target),
-	                deparse_expression(value, NIL, false, false));
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"on_remove of target \"%s\" sets %s, which has no value for a row that comes back",
+				target->name, name),
+			errhint("Give the column a default, or fill it with winnow.map, if only with NULL."));
+	return psprintf("%1$s = CASE WHEN %2$s THEN t.%1$s ELSE %3$s END", name,
+	                target_live_row(target), deparse_expression(value, NIL, false, false));
 }
 
 List *
@@ -93,6 +100,7 @@ binding_return_assignments(const Binding *binding)
 
 	foreach (cell, target->on_remove ? target_removal_values(target) : NIL)
 		if (binding->field_of[lfirst_node(TargetEntry, cell)->resno - 1] < 0)
-			assignments = lappend(assignments, return_assignment(binding, lfirst_node(TargetEntry, cell)->resno));
+			assignments = lappend(
+				assignments, return_assignment(binding, lfirst_node(TargetEntry, cell)->resno));
 	return assignments;
 }

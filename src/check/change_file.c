@@ -43,11 +43,15 @@ change_file_fields(const Binding *binding)
 
 	if (source->latest_by == NULL && source->delete_when == NULL)
 		return NULL;
-	query = generated_query_analyze(psprintf("SELECT %s, %s FROM %s", enclosed("latest_by", source->latest_by, "1"),
-	                                         enclosed("delete_when", source->delete_when, "1"), source_push_view(source)));
+	query = generated_query_analyze(
+		psprintf("SELECT %s, %s FROM %s", enclosed("latest_by", source->latest_by, "1"),
+	             enclosed("delete_when", source->delete_when, "1"), source_push_view(source)));
 	foreach (cell, expression_columns((Node *) query->targetList))
 		if (lfirst_int(cell) >= 0)
-			fields = bms_add_member(fields, desc_find(binding->fields, get_attname(linitial_node(RangeTblEntry, query->rtable)->relid, (AttrNumber) (lfirst_int(cell) + 1), false)));
+			fields = bms_add_member(
+				fields, desc_find(binding->fields,
+			                      get_attname(linitial_node(RangeTblEntry, query->rtable)->relid,
+			                                  (AttrNumber) (lfirst_int(cell) + 1), false)));
 	return fields;
 }
 
@@ -57,14 +61,16 @@ is_about_key(const ChangeFile *file, const char *path)
 	return path != NULL && strings_find(file->key_names, path) >= 0;
 }
 
-/* A row that a rule rejects, or that cannot be read, goes no further, so its finding need not wait. */
+/* A row that a rule rejects, or that cannot be read, goes no further, so its finding need not wait.
+ */
 static void
 hold_finding(FindingSink *sink, const Finding *finding)
 {
 	ChangeFile *file = (ChangeFile *) sink;
-	const char *texts[FINDING_TEXTS] = {finding->check, finding->path, finding->kind,
-	                                    finding->code, finding->value, finding->message};
-	Datum values[2 + FINDING_TEXTS] = {Int64GetDatum(finding->row_number), Int32GetDatum(finding->severity)};
+	const char *texts[FINDING_TEXTS] = {finding->check, finding->path,  finding->kind,
+	                                    finding->code,  finding->value, finding->message};
+	Datum values[2 + FINDING_TEXTS] = {Int64GetDatum(finding->row_number),
+	                                   Int32GetDatum(finding->severity)};
 	bool nulls[2 + FINDING_TEXTS] = {false};
 
 	if (strcmp(finding->kind, "rule") == 0 || strcmp(finding->kind, "malformed") == 0)
@@ -90,22 +96,29 @@ change_file_begin(SetChecks *checks)
 	ChangeFile *file = palloc(sizeof(ChangeFile));
 	ListCell *cell;
 
-	*file = (ChangeFile){{hold_finding}, checks->fates->sink, checks,
-	                     first != NULL && first->is_match_key ? first->values : binding->key,
-	                     list_copy(binding->source->key), rowset_create(),
-	                     spool_create("winnow_held", desc_of(ROW_NUMBER, INT8OID, "severity", INT4OID, "check", CSTRINGOID,
-	                                                         "path", CSTRINGOID, "kind", CSTRINGOID, "code", CSTRINGOID,
-	                                                         "value", CSTRINGOID, "message", CSTRINGOID, NULL)),
-	                     spool_create("winnow_pushed", binding->fields)};
+	*file = (ChangeFile){
+		{hold_finding},
+		checks->fates->sink,
+		checks,
+		first != NULL && first->is_match_key ? first->values : binding->key,
+		list_copy(binding->source->key),
+		rowset_create(),
+		spool_create("winnow_held",
+	                 desc_of(ROW_NUMBER, INT8OID, "severity", INT4OID, "check", CSTRINGOID, "path",
+	                         CSTRINGOID, "kind", CSTRINGOID, "code", CSTRINGOID, "value",
+	                         CSTRINGOID, "message", CSTRINGOID, NULL)),
+		spool_create("winnow_pushed", binding->fields)};
 	if (file->key == NIL)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-		        errmsg("source \"%s\" has a latest_by, but supplies no key", binding->source->scope),
-		        errhint("Give the table a primary key, or name the columns with key => ARRAY[...]."));
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("source \"%s\" has a latest_by, but supplies no key", binding->source->scope),
+			errhint("Give the table a primary key, or name the columns with key => ARRAY[...]."));
 	foreach (cell, binding->key)
 	{
 		int field = binding->field_of[lfirst_int(cell)];
 
-		file->key_names = lappend(file->key_names, pstrdup(desc_name(binding->columns, lfirst_int(cell))));
+		file->key_names =
+			lappend(file->key_names, pstrdup(desc_name(binding->columns, lfirst_int(cell))));
 		if (field >= 0)
 			file->key_names = lappend(file->key_names, pstrdup(desc_name(binding->fields, field)));
 	}
@@ -151,18 +164,21 @@ find_merged(const ChangeFile *file, Spool *typed, RowSet *merged)
 	RowSet *unordered = rowset_create();
 
 	place_enter("option", "latest_by");
-	sql_each(psprintf("SELECT _row, place IS NULL FROM (SELECT r._row, p.place, pg_catalog.row_number() OVER "
-	                  "(PARTITION BY %s ORDER BY p.place DESC NULLS LAST, r._row DESC) AS n FROM winnow_keyed AS r "
-	                  "JOIN (SELECT _row, %s AS place FROM winnow_pushed) AS p ON p._row OPERATOR(pg_catalog.=) r._row) "
-	                  "AS ranked WHERE place IS NULL OR n OPERATOR(pg_catalog.>) 1",
-	                  strings_join(clause_columns("r", typed->desc, file->key), ", "),
-	                  expression_enclose("latest_by", order)),
-	         list_make2(keyed, file->pushed), note_earlier, (RowSet *[]){merged, unordered});
+	sql_each(
+		psprintf(
+			"SELECT _row, place IS NULL FROM (SELECT r._row, p.place, pg_catalog.row_number() OVER "
+			"(PARTITION BY %s ORDER BY p.place DESC NULLS LAST, r._row DESC) AS n FROM winnow_keyed AS r "
+			"JOIN (SELECT _row, %s AS place FROM winnow_pushed) AS p ON p._row OPERATOR(pg_catalog.=) r._row) "
+			"AS ranked WHERE place IS NULL OR n OPERATOR(pg_catalog.>) 1",
+			strings_join(clause_columns("r", typed->desc, file->key), ", "),
+			expression_enclose("latest_by", order)),
+		list_make2(keyed, file->pushed), note_earlier, (RowSet *[]){merged, unordered});
 	spool_free(keyed);
 	for (int64 row = 0; (row = rowset_next(unordered, row)) > 0;)
 	{
-		set_report(file->checks, &(CheckLabel){.name = "latest_by", .path = "latest_by", .kind = "required"}, row, NULL,
-		           "%s has no value, so the row's place among the changes is unknown", order);
+		set_report(file->checks,
+		           &(CheckLabel){.name = "latest_by", .path = "latest_by", .kind = "required"}, row,
+		           NULL, "%s has no value, so the row's place among the changes is unknown", order);
 		MemoryContextReset(file->checks->scratch);
 	}
 }
@@ -179,9 +195,11 @@ release_findings(const ChangeFile *file, ChangeRows rows)
 
 		for (int i = 0; i < FINDING_TEXTS; i++)
 			texts[i] = held->tts_isnull[2 + i] ? NULL : DatumGetCString(held->tts_values[2 + i]);
-		if (!rowset_has(rows.merged, row) && (!rowset_has(rows.deletes, row) || is_about_key(file, texts[1])))
-			file->next->add(file->next, &(Finding){row, (Severity) DatumGetInt32(held->tts_values[1]), texts[0],
-			                                       texts[1], texts[2], texts[3], texts[4], texts[5]});
+		if (!rowset_has(rows.merged, row) &&
+		    (!rowset_has(rows.deletes, row) || is_about_key(file, texts[1])))
+			file->next->add(file->next,
+			                &(Finding){row, (Severity) DatumGetInt32(held->tts_values[1]), texts[0],
+			                           texts[1], texts[2], texts[3], texts[4], texts[5]});
 	}
 }
 
@@ -198,7 +216,8 @@ trim_rows(Spool *typed, ChangeRows rows, const List *kept)
 	spool_clear(typed);
 	while ((row = spool_next(copy)) != NULL)
 	{
-		for (int i = 0; rowset_has(rows.deletes, typed_row_number(row)) && i < typed->desc->natts - 1; i++)
+		for (int i = 0;
+		     rowset_has(rows.deletes, typed_row_number(row)) && i < typed->desc->natts - 1; i++)
 			row->tts_isnull[i] = row->tts_isnull[i] || !list_member_int(kept, i);
 		spool_put(typed, row->tts_values, row->tts_isnull);
 	}
@@ -219,7 +238,8 @@ change_file_end(ChangeFile *file, Spool *typed)
 		find_merged(file, typed, rows.merged);
 	place_enter("option", "delete_when");
 	if (source->delete_when != NULL)
-		sql_each(psprintf("SELECT _row FROM winnow_pushed WHERE %s", expression_enclose("delete_when", source->delete_when)),
+		sql_each(psprintf("SELECT _row FROM winnow_pushed WHERE %s",
+		                  expression_enclose("delete_when", source->delete_when)),
 		         list_make1(file->pushed), sql_collect_row_number, rows.deletes);
 	place_leave();
 	release_findings(file, rows);

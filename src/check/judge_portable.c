@@ -81,8 +81,10 @@ judge_is_portable(const Judge *judge, TupleDesc typed)
 	                          judge->partitions ? partitions_constraints(judge->partitions) : NIL))
 		if (contain_mutable_functions((Node *) ((Formula *) lfirst(cell))->expression))
 			return false;
-	return !judge->calls_user_code && judge->kept == NIL && read_options(judge->binding->source->options)->absent != ABSENT_KEEP && judge->binding->remotes == NIL &&
-	       row_is_portable(judge->binding->fields) && row_is_portable(typed);
+	return !judge->calls_user_code && judge->kept == NIL &&
+	       read_options(judge->binding->source->options)->absent != ABSENT_KEEP &&
+	       judge->binding->remotes == NIL && row_is_portable(judge->binding->fields) &&
+	       row_is_portable(typed);
 }
 
 /* Appends the defaults' values. One such as now() has another in another session. */

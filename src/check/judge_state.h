@@ -51,8 +51,8 @@ struct Judge
 	RowLayout layout;
 	List *constraints; /* of Formula */
 	Partition *partitions;
-	List *remote_steps; /* see judge_remote.c */
-	List *kept;         /* the columns that are read from the target */
+	List *remote_steps;       /* see judge_remote.c */
+	List *kept;               /* the columns that are read from the target */
 	const Absences *absences; /* if absent values are kept */
 	KeyFinder key_finder;
 	void *key_finder_arg;

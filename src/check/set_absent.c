@@ -17,10 +17,12 @@ report_absent(TupleTableSlot *row, void *arg)
 {
 	const ColumnCall *call = arg;
 
-	set_report(call->checks,
-	           &(CheckLabel){.name = psprintf("%s.absent", call->name), .path = call->name, .kind = "absent"},
-	           DatumGetInt64(row->tts_values[0]), NULL,
-	           "the record has no such key, and the table has a value; set the option absent to \"keep\" or \"null\"");
+	set_report(
+		call->checks,
+		&(CheckLabel){
+			.name = psprintf("%s.absent", call->name), .path = call->name, .kind = "absent"},
+		DatumGetInt64(row->tts_values[0]), NULL,
+		"the record has no such key, and the table has a value; set the option absent to \"keep\" or \"null\"");
 }
 
 static void
@@ -38,17 +40,21 @@ judge_column(SetChecks *checks, int column)
 		    value_is_absent(checks->absences, column, typed_row_number(row), false))
 			spool_put(lacking, row->tts_values, row->tts_isnull);
 	if (lacking->count > 0)
-		set_query(checks,
-		          psprintf("SELECT r._row FROM winnow_lacking AS r JOIN %s AS t ON %s WHERE t.%s IS DISTINCT FROM NULL",
-		                   binding->source->target->relation, set_same_key(checks), quote_identifier(call.name)),
-		          list_make1(lacking), report_absent, &call);
+		set_query(
+			checks,
+			psprintf(
+				"SELECT r._row FROM winnow_lacking AS r JOIN %s AS t ON %s WHERE t.%s IS DISTINCT FROM NULL",
+				binding->source->target->relation, set_same_key(checks),
+				quote_identifier(call.name)),
+			list_make1(lacking), report_absent, &call);
 	spool_free(lacking);
 }
 
 static bool
 is_ever_absent(const Absences *absences, int column)
 {
-	for (int i = -1; *absences->rows != NULL && (i = bms_next_member(absences->feeding[column], i)) >= 0;)
+	for (int i = -1;
+	     *absences->rows != NULL && (i = bms_next_member(absences->feeding[column], i)) >= 0;)
 		if ((*absences->rows)[i] != NULL)
 			return true;
 	return false;

@@ -8,7 +8,8 @@
 #include "pg/text.h"
 
 void
-stored_values_each(const Binding *binding, const Chunk *typed, const bool *chosen, const List *columns, SqlRowFunction function, void *arg)
+stored_values_each(const Binding *binding, const Chunk *typed, const bool *chosen,
+                   const List *columns, SqlRowFunction function, void *arg)
 {
 	int nkeys = list_length(binding->key);
 	Datum *values = palloc(sizeof(Datum) * (nkeys + 1));

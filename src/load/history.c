@@ -25,10 +25,12 @@ find_column(const Binding *binding, const char *name)
 
 	if (column < 0)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-		        errmsg("%s has no column \"%s\" for the history of target \"%s\"", target->relation, name, target->name));
+		        errmsg("%s has no column \"%s\" for the history of target \"%s\"", target->relation,
+		               name, target->name));
 	if (binding->field_of[column] >= 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-		        errmsg("source \"%s\" fills \"%s\", which the target's history sets", binding->source->scope, name),
+		        errmsg("source \"%s\" fills \"%s\", which the target's history sets",
+		               binding->source->scope, name),
 		        errhint("Leave the field out with winnow.map_fields."));
 	return column;
 }
@@ -50,8 +52,9 @@ history_time(const History *history, TimestampTz moment)
 {
 	Form_pg_attribute attr = TupleDescAttr(history->binding->columns, history->start);
 	SqlResult *cast = sql_run(
-		psprintf("SELECT $1::%s AS time", format_type_extended(attr->atttypid, attr->atttypmod,
-		                                                        FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY)),
+		psprintf("SELECT $1::%s AS time",
+	             format_type_extended(attr->atttypid, attr->atttypmod,
+	                                  FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY)),
 		ARGS(arg_datum(TIMESTAMPTZOID, TimestampTzGetDatum(moment))));
 
 	return arg_stored(cast, "time").value;
@@ -64,9 +67,10 @@ name_of(const History *history, int column)
 }
 
 char *
-history_begins(const History *history, const char *operator, const char *time)
+history_begins(const History *history, const char *operator, const char * time)
 {
-	return psprintf("t.%s OPERATOR(pg_catalog.%s) %s", name_of(history, history->start), operator, time);
+	return psprintf("t.%s OPERATOR(pg_catalog.%s) %s", name_of(history, history->start), operator,
+	                time);
 }
 
 char *
@@ -80,15 +84,19 @@ history_require_order(const History *history, Spool *rows, const char *same_key,
 {
 	const char *table = history->binding->source->target->relation;
 	SqlResult *later = sql_run_over(
-		psprintf("SELECT %1$s AS delivered, coalesce(t.%2$s, t.%3$s) AS stored FROM %4$s AS r JOIN %5$s AS t "
-	             "ON %6$s WHERE coalesce(t.%2$s, t.%3$s) OPERATOR(pg_catalog.>) %1$s LIMIT 1",
-	             time, name_of(history, history->end), name_of(history, history->start), rows->name, table, same_key),
+		psprintf(
+			"SELECT %1$s AS delivered, coalesce(t.%2$s, t.%3$s) AS stored FROM %4$s AS r JOIN %5$s AS t "
+			"ON %6$s WHERE coalesce(t.%2$s, t.%3$s) OPERATOR(pg_catalog.>) %1$s LIMIT 1",
+			time, name_of(history, history->end), name_of(history, history->start), rows->name,
+			table, same_key),
 		NULL, list_make1(rows));
 
 	if (later->nrows > 0)
-		history->refuse(history->refuse_arg,
-		                psprintf("the delivery is as of %s, but it would change a row of %s that last changed on %s",
-		                         sql_text(later, 0, "delivered"), table, sql_text(later, 0, "stored")));
+		history->refuse(
+			history->refuse_arg,
+			psprintf(
+				"the delivery is as of %s, but it would change a row of %s that last changed on %s",
+				sql_text(later, 0, "delivered"), table, sql_text(later, 0, "stored")));
 }
 
 /* A new version keeps the table's own columns, but for those that are made anew for each row. */
@@ -120,31 +128,37 @@ spool_versions(const History *history, Spool *changed, const char *condition, Li
 	const Binding *binding = history->binding;
 	List *given = list_concat_copy(binding->supplied, list_make2_int(history->start, history->end));
 	List *kept = kept_columns(history);
-	List *values = list_concat(clause_columns("r", changed->desc, given), clause_columns("t", binding->columns, kept));
+	List *values = list_concat(clause_columns("r", changed->desc, given),
+	                           clause_columns("t", binding->columns, kept));
 
 	*columns = clause_columns(NULL, binding->columns, list_concat(given, kept));
-	return sql_spool("winnow_versions",
-	                 psprintf("SELECT * FROM (SELECT %s FROM %s AS r JOIN %s AS t ON %s ORDER BY r._row) AS v (%s)",
-	                          strings_join(values, ", "), changed->name, binding->source->target->relation, condition,
-	                          strings_join(*columns, ", ")),
-	                 list_make1(changed));
+	return sql_spool(
+		"winnow_versions",
+		psprintf(
+			"SELECT * FROM (SELECT %s FROM %s AS r JOIN %s AS t ON %s ORDER BY r._row) AS v (%s)",
+			strings_join(values, ", "), changed->name, binding->source->target->relation, condition,
+			strings_join(*columns, ", ")),
+		list_make1(changed));
 }
 
 static void
-insert_versions(const Binding *binding, Spool *versions, const List *columns, Spool *keys, Spool *changes)
+insert_versions(const Binding *binding, Spool *versions, const List *columns, Spool *keys,
+                Spool *changes)
 {
-	const char *returned = rewrite_returning( changes ? changes_columns(binding->relid, NULL, NULL, "t.*") : NULL, keys);
-	Spool *inserted = sql_spool("winnow_inserted",
-	                     psprintf("INSERT INTO %s AS t (%s) OVERRIDING SYSTEM VALUE TABLE winnow_versions%s",
-	                              binding->source->target->relation, strings_join(columns, ", "), returned),
-	                     list_make1(versions));
+	const char *returned = rewrite_returning(
+		changes ? changes_columns(binding->relid, NULL, NULL, "t.*") : NULL, keys);
+	Spool *inserted = sql_spool(
+		"winnow_inserted",
+		psprintf("INSERT INTO %s AS t (%s) OVERRIDING SYSTEM VALUE TABLE winnow_versions%s",
+	             binding->source->target->relation, strings_join(columns, ", "), returned),
+		list_make1(versions));
 
 	rewrite_hand_out(&(Rewrite){.keys = keys, .changes = changes}, inserted);
 }
 
 int64
-history_merge(const History *history, Spool *changed, bool has_null_key, Spool *keys, Spool *changes,
-              int64 *nversions)
+history_merge(const History *history, Spool *changed, bool has_null_key, Spool *keys,
+              Spool *changes, int64 *nversions)
 {
 	const Binding *binding = history->binding;
 	const char *same = binding_same_row(binding, changed->desc, has_null_key);
@@ -155,12 +169,14 @@ history_merge(const History *history, Spool *changed, bool has_null_key, Spool *
 	int64 merged = 0;
 
 	if (versions->count < changed->count)
-		merged = rewrite_rows(&(Rewrite){binding->relid, changed,
-		                                 psprintf("%s AND %s", same, history_begins(history, "=", time)),
-		                                 update_assignments(binding, changed->desc), NULL, keys, changes});
+		merged = rewrite_rows(
+			&(Rewrite){binding->relid, changed,
+		               psprintf("%s AND %s", same, history_begins(history, "=", time)),
+		               update_assignments(binding, changed->desc), NULL, keys, changes});
 	if (versions->count > 0)
 	{
-		merged += rewrite_rows(&(Rewrite){binding->relid, changed, is_older, history_closing(history, time), NULL, NULL, changes});
+		merged += rewrite_rows(&(Rewrite){binding->relid, changed, is_older,
+		                                  history_closing(history, time), NULL, NULL, changes});
 		insert_versions(binding, versions, columns, keys, changes);
 	}
 	*nversions += versions->count;

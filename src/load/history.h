@@ -26,10 +26,12 @@ extern History *history_create(const Binding *binding);
 /* A moment as the start's column would hold it. */
 extern Datum history_time(const History *history, TimestampTz moment);
 
-/* The rest take SQL on a version, t, and on a spooled row, r: that they match, and the row's time. */
-extern char *history_begins(const History *history, const char *operator, const char *time);
+/* The rest take SQL on a version, t, and on a spooled row, r: that they match, and the row's time.
+ */
+extern char *history_begins(const History *history, const char *operator, const char * time);
 extern char *history_closing(const History *history, const char *time);
-extern void history_require_order(const History *history, Spool *rows, const char *same_key, const char *time);
+extern void history_require_order(const History *history, Spool *rows, const char *same_key,
+                                  const char *time);
 
 /*
  * Merges changed rows as update_rows does, but by closing the current version and adding one. It

@@ -51,8 +51,12 @@ returning(const Rewrite *rewrite)
 	bool deletes = rewrite->assignments == NULL;
 
 	if (rewrite->changes != NULL)
-		return returning_clause(changes_columns(rewrite->relid, "r._row", deletes ? "t.*" : "r._old", deletes ? NULL : "t.*"), rewrite->keys);
-	return rewrite->keys || rewrite->numbers ? returning_clause("r._row, false, false, false", rewrite->keys) : "";
+		return returning_clause(changes_columns(rewrite->relid, "r._row",
+		                                        deletes ? "t.*" : "r._old", deletes ? NULL : "t.*"),
+		                        rewrite->keys);
+	return rewrite->keys || rewrite->numbers
+	           ? returning_clause("r._row, false, false, false", rewrite->keys)
+	           : "";
 }
 
 void
@@ -67,7 +71,8 @@ rewrite_hand_out(const Rewrite *rewrite, Spool *returned)
 		if (rewrite->changes != NULL)
 			spool_put(rewrite->changes, row->tts_values, row->tts_isnull);
 		if (rewrite->keys != NULL)
-			spool_put(rewrite->keys, row->tts_values + CHANGE_COLUMNS, row->tts_isnull + CHANGE_COLUMNS);
+			spool_put(rewrite->keys, row->tts_values + CHANGE_COLUMNS,
+			          row->tts_isnull + CHANGE_COLUMNS);
 	}
 	spool_free(returned);
 }

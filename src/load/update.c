@@ -31,7 +31,8 @@ require_still_there(const Binding *binding, Spool *changed, const char *same)
 
 	if (sql_run_over(psprintf("SELECT FROM winnow_changed AS r WHERE NOT EXISTS "
 	                          "(SELECT FROM %s AS t WHERE %s) LIMIT 1",
-	                          citus_lookup(binding->relid, table, "t", "winnow_changed AS r", same), same),
+	                          citus_lookup(binding->relid, table, "t", "winnow_changed AS r", same),
+	                          same),
 	                 NULL, list_make1(changed))
 	        ->nrows > 0)
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
@@ -46,7 +47,10 @@ update_assignments(const Binding *binding, TupleDesc typed)
 
 	if (set == NIL)
 		set = binding->key;
-	return strings_join(lcons(clause_assign(clause_columns(NULL, binding->columns, set), clause_columns("r", typed, set)), binding_return_assignments(binding)), ", ");
+	return strings_join(lcons(clause_assign(clause_columns(NULL, binding->columns, set),
+	                                        clause_columns("r", typed, set)),
+	                          binding_return_assignments(binding)),
+	                    ", ");
 }
 
 void
@@ -65,12 +69,13 @@ int64
 update_rows(const Binding *binding, Spool *changed, bool has_null_key, Spool *keys, Spool *changes)
 {
 	const char *same = binding_same_row(binding, changed->desc, has_null_key);
-	int64 updated = rewrite_rows(&(Rewrite){.relid = binding->relid,
-	                                          .rows = changed,
-	                                          .condition = same,
-	                                          .assignments = update_assignments(binding, changed->desc),
-	                                          .keys = keys,
-	                                          .changes = changes});
+	int64 updated =
+		rewrite_rows(&(Rewrite){.relid = binding->relid,
+	                            .rows = changed,
+	                            .condition = same,
+	                            .assignments = update_assignments(binding, changed->desc),
+	                            .keys = keys,
+	                            .changes = changes});
 
 	update_require_each(binding, changed, same, updated);
 	return updated;

@@ -12,12 +12,14 @@ extern List *fixed_identities(const Binding *binding);
 extern char *update_assignments(const Binding *binding, TupleDesc typed);
 
 /* Raises unless each changed row had one row to be merged into, by some condition. */
-extern void update_require_each(const Binding *binding, Spool *changed, const char *same, int64 updated);
+extern void update_require_each(const Binding *binding, Spool *changed, const char *same,
+                                int64 updated);
 
 /*
  * Returns how many rows were merged, from a spool of typed rows named winnow_changed. The other
  * spools, if given, take their keys, and their changes as change.h has them.
  */
-extern int64 update_rows(const Binding *binding, Spool *changed, bool has_null_key, Spool *keys, Spool *changes);
+extern int64 update_rows(const Binding *binding, Spool *changed, bool has_null_key, Spool *keys,
+                         Spool *changes);
 
 #endif

@@ -416,7 +416,8 @@ add_to_batch(Writer *writer, const Datum *values, const bool *nulls, HeapTuple f
 		return_row(writer);
 	MemoryContextSwitchTo(writer->batch_memory);
 	if (writer->plan.completed != NULL)
-		writer->plan.completed(writer->plan.completed_arg, (RowImage){row->tts_values, row->tts_isnull});
+		writer->plan.completed(writer->plan.completed_arg,
+		                       (RowImage){row->tts_values, row->tts_isnull});
 	if (formed == NULL || memcmp(nulls, row->tts_isnull, writer->formed_width) != 0)
 		tuple = heap_form_tuple(row->tts_tupleDescriptor, row->tts_values, row->tts_isnull);
 	/* A longer row might be too long for its page, or for an index. */

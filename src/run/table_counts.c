@@ -10,7 +10,9 @@ add_reported(Input *input, RowCounts *counts)
 	const Load *load = &input->load;
 	ListCell *cell;
 
-	counts->inserted = input->intake ? input->record.counts.loaded - load->deletes - load->merged + load->versions : 0;
+	counts->inserted =
+		input->intake ? input->record.counts.loaded - load->deletes - load->merged + load->versions
+					  : 0;
 	counts->updated = load->merged + load->removed_softly;
 	counts->deleted = load->removed - load->removed_softly;
 	foreach (cell, input->source == NULL ? input->plan->rules : NIL)
