@@ -26,6 +26,8 @@ static const Section sections[] = {
 	{"totals", "Control totals",
      "Amounts summed exactly, by what became of their rows. Each line adds up from left to right.",
      "winnow.control_totals"},
+	{"matches", "Merged rows",
+     "Each of these was taken for the same as another row, which it filled in.", "winnow.matches"},
 	{"causes", "Root causes", "Other rows wait only for these. Fix one, and they load with it.",
      "winnow.rejects"},
 	{"reasons", "Rejected rows, by reason",

@@ -87,6 +87,14 @@ LANGUAGE sql STABLE AS $$
                       ('reject_together', 'another row of its group was rejected')) AS w (kind, words) ON w.kind = n.kind
 $$;
 
+CREATE FUNCTION winnow._page_matches(run bigint, inputs bigint[], runs bigint[])
+RETURNS TABLE (_group text, "Row" text, "+" text, "Merged into" text, "+of" text, "By the match" text) LANGUAGE sql STABLE AS $$
+    SELECT CASE WHEN (SELECT winnow._page_has_many(inputs)) THEN target END, source_key, 'of ' || source, survivor_key,
+           coalesce('of ' || survivor_source, 'in the table'), name
+    FROM winnow._matched JOIN winnow._input USING (input_id) WHERE input_id = ANY (inputs)
+    ORDER BY target, survivor_source, survivor_key, source, source_key LIMIT 1000
+$$;
+
 CREATE FUNCTION winnow._page_causes(run bigint, inputs bigint[], runs bigint[])
 RETURNS TABLE (_tone text, "Rejected row" text, "!" text, "+" text, "Rows that wait" numeric, "%" float8, "+in" text)
 LANGUAGE sql STABLE AS $$

@@ -31,6 +31,12 @@ UPDATE winnow._input SET (rows_inserted, rows_updated, rows_removed) = (NULL, NU
 SELECT ok(NOT EXISTS (SELECT FROM winnow.reconciliation(:replaced) WHERE recon = 'table') AND winnow.report(:replaced) !~ 'id="changes"',
           'nothing is claimed where nothing was measured');
 
+CALL t.feed('person', 'id integer PRIMARY KEY, mail text', $$(1, 'a'), (2, 'A'), (3, 'b')$$);
+SELECT winnow.alter_source('person', 'src', key => '{id}'), winnow.add_match('person', 'same_mail', '{lower(mail)}'), t.run('person') \gset
+SELECT matches(lines('person'), 'merged -1 = 2, loaded -2 = 0$', 'merged rows have a line');
+SELECT matches(regexp_replace(winnow.report(t.last_run('person')), '(<[^>]*>|\s)+', ' ', 'g'), 'Merged rows.* 2 of src 1 of src same_mail',
+               'and the page has the pairs');
+
 -- A feed over time
 CALL t.inbox('feed', 'id integer PRIMARY KEY, qty integer');
 SELECT winnow.alter_target('feed', mode => 'merge') \gset
