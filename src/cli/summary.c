@@ -9,11 +9,21 @@
 	"SELECT batch_id, name, state, code, message, skipped_lines, checksum, size "                  \
 	"FROM winnow.batches WHERE batch_id = ANY ($2::bigint[]) ORDER BY batch_id"
 
-#define REASONS                                                                                    \
-	"SELECT target, severity, path, kind, code, sum(findings) AS findings, "                       \
-	"(array_agg(examples[1] ORDER BY input_id))[1] AS example, "                                   \
-	"(array_agg(example_rows[1] ORDER BY input_id))[1] AS example_row FROM winnow.reasons "        \
-	"WHERE " IN_FAMILY " GROUP BY target, severity, check_name, path, kind, code "                 \
+#define MAY_WAIT "(severity = 'error' AND kind IN ('references', 'reject_together'))"
+
+/* The findings of rows that only wait for another are left out, or they would hide real faults. */
+#define REASONS                                                                                            \
+	"SELECT target, severity, path, kind, code, sum(findings) AS findings, "                               \
+	"(array_agg(example ORDER BY input_id, number))[1] AS example, "                                       \
+	"(array_agg(number ORDER BY input_id, number))[1] AS example_row FROM ("                               \
+	"  SELECT target, severity, check_name, path, kind, code, input_id, findings, "                        \
+	"    examples[1] AS example, example_rows[1] AS number "                                               \
+	"  FROM winnow.reasons WHERE " IN_FAMILY " AND NOT " MAY_WAIT                                          \
+	"  UNION ALL SELECT target, severity, check_name, path, kind, code, input_id, 1, message, row_number " \
+	"  FROM winnow.findings AS f WHERE " IN_FAMILY " AND " MAY_WAIT                                        \
+	"  AND EXISTS (SELECT FROM winnow.reasons WHERE " IN_FAMILY " AND " MAY_WAIT ") "                      \
+	"  AND (SELECT caused_by FROM winnow.rejects AS j WHERE j.reject_id = f.reject_id) IS NULL) AS r "     \
+	"GROUP BY target, severity, check_name, path, kind, code "                                             \
 	"ORDER BY severity, findings DESC, example_row, example"
 
 /* The rejects that hold up most others. Only an input with such reasons has rows that wait. */
@@ -192,7 +202,8 @@ print_counts(const PGresult *run, bool is_dry)
 	       result_text(run, 0, "status"), seconds ? format(", %s s", seconds) : "");
 }
 
-static void
+/* Returns whether there are any. */
+static bool
 print_causes(const Outcome *outcome)
 {
 	const PGresult *causes = query(CAUSES, PARAMS(outcome->family));
@@ -203,6 +214,7 @@ print_causes(const Outcome *outcome)
 		printf("%8lld  for row %lld of %s: %s\n", result_number(causes, i, "waiting"),
 		       result_number(causes, i, "row_number"), result_text(causes, i, "target"),
 		       printable(result_text(causes, i, "reasons")));
+	return PQntuples(causes) > 0;
 }
 
 /* Prints the commonest reasons, each with its first example. Returns whether any is an error. */
@@ -261,6 +273,7 @@ outcome_print(Outcome *outcome)
 	const PGresult *run;
 	const char *scope;
 	const char *sheet;
+	bool has_causes;
 
 	read_runs(outcome);
 	run = outcome->runs;
@@ -284,9 +297,8 @@ outcome_print(Outcome *outcome)
 	if (strcmp(result_text(run, 0, "status"), "waiting") == 0)
 		printf("It waits for a review, which winnow.accept(%s, why) or winnow.decline ends.\n",
 		       outcome->run_id);
-	if (result_number(run, 0, "rows_rejected") > 0)
-		print_causes(outcome);
-	if (!print_reasons(outcome) || outcome->is_forgotten)
+	has_causes = result_number(run, 0, "rows_rejected") > 0 && print_causes(outcome);
+	if (!(print_reasons(outcome) || has_causes) || outcome->is_forgotten)
 		return;
 	printf("Next: %s -o %s\n      correct it, then: %s\n", command_line("rejects", scope), sheet,
 	       command_line("fix", sheet));

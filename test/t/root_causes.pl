@@ -18,7 +18,8 @@ CREATE TABLE item (id integer PRIMARY KEY, deal integer REFERENCES deal);
 });
 run_winnow("id,since\n1,soon\n", qw(load firm -));
 my $deals = run_winnow("id,firm\n1,1\n2,1\n", qw(load deal -));
-like($deals->{out}, qr/wait for another:\n +2  for row 1 of firm: since: "soon".*\nTop reasons/, 'the summary leads with the cause');
+like($deals->{out}, qr/wait for another:\n +2  for row 1 of firm: since: "soon".*\nNext:/, 'the summary leads with the cause');
+like(run_winnow("id,firm\n8,1\n9,9\n", qw(load deal - -n))->{out}, qr/Top reasons:\n +1  firm: "9" /, 'and its reasons leave out the rows that wait');
 my $items = decode_json(run_winnow("id,deal\n1,2\n", qw(load item - --json))->{out});
 is($items->{causes}[0]{target}, 'firm', 'which is the one at the root, in JSON too');
 
