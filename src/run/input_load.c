@@ -180,10 +180,9 @@ lend_sequences(const Input *input, bool inputs_remain)
 }
 
 /* If the rejects will stop the unit anyway, no deferred row is written. */
-void
-input_load_finish(Input *input, bool inputs_remain)
+static void
+check_and_load(Input *input, bool inputs_remain)
 {
-	key_record_end_pass(input->keys);
 	input->record.counts.rejected = input->fates.rejected->count;
 	delivery_before_checks(input->load.delivery, inputs_remain);
 	set_checks_judge(input->checks, input->typed);
@@ -194,4 +193,20 @@ input_load_finish(Input *input, bool inputs_remain)
 		return;
 	load_and_balance(input, inputs_remain);
 	lend_sequences(input, inputs_remain);
+}
+
+/*
+ * Where a few rows of a large delivery have changed, the planner would hash the whole table, as it
+ * does not know that their keys are distinct.
+ */
+void
+input_load_finish(Input *input, bool inputs_remain)
+{
+	Persona planning = persona_enter_path(NULL);
+
+	key_record_end_pass(input->keys);
+	if (input->checks->is_direct && input->fates.unchanged->count > 10 * input->typed->count)
+		setting_pin("random_page_cost", "1");
+	check_and_load(input, inputs_remain);
+	persona_leave(planning);
 }
