@@ -126,6 +126,40 @@ SELECT is(run('staff'), 'succeeded: read 6, merged 2, loaded 4', 'rows refer to 
 SELECT is(t.rows('bosses'), '(Al,Bea) (Bea,) (Col,Dee) (Dee,Al)', 'and find their survivors, in any source');
 SELECT is(run('staff'), 'succeeded: read 6, merged 2, unchanged 4', 'a second run agrees');
 
+-- Keys that the sources supply.
+CREATE TABLE unit (id integer PRIMARY KEY, code text, parent integer REFERENCES unit);
+CREATE TABLE units_a (id, code, parent) AS VALUES (1, 'x', NULL::integer), (2, 'x', NULL), (3, 'y', 2);
+CREATE TABLE units_b (id, code, parent) AS VALUES (4, 'z', 3), (5, 'w', 77), (6, 'v', 5);
+SELECT winnow.add_target('unit', 'unit'), winnow.add_match('unit', 'code', '{code}'),
+       winnow.add_source('unit', 'a', origin => 'units_a', key => '{id}'), winnow.map('unit.a', 'parent', NULL, key_of => 'unit.a'),
+       winnow.add_source('unit', 'b', origin => 'units_b');
+SELECT is(run('unit'), 'partial: read 6, merged 1, rejected 2, loaded 3', 'a foreign key may refer to an earlier source''s row');
+SELECT is(t.rows('unit'), '(1,x,) (3,y,1) (4,z,3)', 'and key_of to the survivor''s own key');
+SELECT is(run('unit'), 'partial: read 6, merged 1, rejected 2, unchanged 3', 'again');
+
+-- A partitioned table with a key of two columns, a domain, a trigger, a total and a rule.
+CREATE DOMAIN label AS text NOT NULL;
+CREATE TABLE stock (shop integer, id uuid DEFAULT gen_random_uuid(), name label, tags text[], amount numeric, hash text, country text DEFAULT 'se',
+                    PRIMARY KEY (shop, id)) PARTITION BY HASH (shop);
+CREATE TABLE stock_0 PARTITION OF stock FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE TABLE stock_1 PARTITION OF stock FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+CREATE FUNCTION shout() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.name := upper(NEW.name); RETURN NEW; END';
+CREATE TRIGGER shout BEFORE INSERT ON stock FOR EACH ROW EXECUTE FUNCTION shout();
+CREATE VIEW stocked AS SELECT shop, name, amount, hash FROM stock;
+CREATE TABLE old_stock (no, shop, name, tags, amount, hash) AS VALUES (1, 1, 'nut', '{a}'::text[], 5, NULL), (2, 2, 'nuts', '{a}', 7, 'h'), (3, 2, 'bolt', '{b}', 1, NULL);
+SELECT winnow.add_target('stock', 'stock', totals => '{amount}'), winnow.add_match('stock', 'tags', '{tags,country}'),
+       winnow.add_source('stock', 'old', origin => 'old_stock', key => '{no}');
+SELECT is(run('stock'), 'succeeded: read 3, merged 1, loaded 2', 'defaults take part');
+INSERT INTO old_stock VALUES (4, 1, 'bolts', '{b}', 9, 'g');
+SELECT is(run('stock'), 'succeeded: read 4, merged 2, unchanged 2', 'rows that a trigger changed are known again');
+SELECT is(t.rows('stocked'), '(1,NUT,5,h) (2,BOLT,1,g)', 'and filled');
+SELECT is(run('stock'), 'succeeded: read 4, merged 2, unchanged 2', 'and known again after that');
+SELECT is(run('stock'), 'succeeded: read 4, merged 2, unchanged 2', 'for good');
+INSERT INTO old_stock VALUES (5, 1, NULL, '{c}', 9, NULL), (6, 1, 'more', '{b}', 9, NULL);
+SELECT winnow.alter_target('stock', max_rejects => '0');
+SELECT alike(run('stock'), 'stopped: %', 'a run that stops');
+SELECT is(pairs(), NULL, 'has no pairs');
+
 CREATE TABLE loose (email text);
 SELECT winnow.add_target('loose', 'loose'), winnow.add_source('loose', 'old', origin => 'payroll'), winnow.add_match('loose', 'mail', '{email}');
 SELECT alike(t.failure('loose'), '%has matches, but public.loose has no key%', 'survivors need a key');

@@ -4,8 +4,6 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
-#include "check/set_rewrite.h"
-#include "check/set_rows.h"
 #include "ledger/matches.h"
 #include "load/rewrite.h"
 #include "load/statement.h"
@@ -273,44 +271,4 @@ gifts_give(const Matching *matching)
 		remember_filled(matching, gifts, lfirst_int(cell));
 	spool_free(gifts);
 	spool_clear(matching->gifts);
-}
-
-static void
-keep_filled_column(const Part *part, int column, Spool *homes)
-{
-	const Matching *matching = part->matching;
-	int pending = part_pending_position(part, column);
-	Spool *filled = matching_read_homes(matching, "winnow_filled", homes);
-
-	set_replace(
-		part->load->rows, list_make1_int(column),
-		sql_spool(
-			"winnow_kept",
-			psprintf(
-				"SELECT DISTINCT ON (r._row) r._row, t.%s FROM winnow_rows AS r JOIN %s AS t ON %s "
-				"WHERE num_nonnulls(r.c%d, r.c%d) = 0 AND EXISTS (SELECT FROM winnow_filled AS r WHERE %s) ORDER BY 1",
-				column_name(matching, column), matching->target->relation,
-				set_same_key(part->checks), column + 1, (pending < 0 ? column : pending) + 1,
-				matching_at_home(matching, filled)),
-			list_make2(part->load->rows, filled)));
-	spool_free(filled);
-}
-
-void
-filled_values_keep(const Part *part)
-{
-	const Matching *matching = part->matching;
-	const Binding *binding = part->checks->binding;
-	ListCell *cell;
-
-	foreach (cell, part->placed->count > part->remembered->count
-	                   ? list_difference_int(binding->supplied, binding->key)
-	                   : NIL)
-	{
-		Spool *homes =
-			filled_homes(matching->target->name, desc_name(matching->columns, lfirst_int(cell)));
-
-		if (homes != NULL)
-			keep_filled_column(part, lfirst_int(cell), homes);
-	}
 }

@@ -14,7 +14,4 @@ extern void gift_put(const Matching *matching, int64 id, int64 survivor, const t
  */
 extern void gifts_give(const Matching *matching);
 
-/* Before the set checks: a row that has no value where one was filled takes the table's. */
-extern void filled_values_keep(const Part *part);
-
 #endif

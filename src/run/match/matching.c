@@ -8,6 +8,7 @@
 #include "catalog/mapping.h"
 #include "check/set_depend.h"
 #include "check/set_duplicates.h"
+#include "check/set_reference.h"
 #include "ledger/matches.h"
 #include "ledger/progress.h"
 #include "load/sync.h"
@@ -18,13 +19,12 @@
 #include "pg/snapshot.h"
 #include "run/keys/follow.h"
 #include "run/keys/record.h"
-#include "run/match/fill.h"
+#include "run/match/filled.h"
 #include "run/match/matching.h"
 #include "run/match/placed.h"
 #include "run/match/settle.h"
 #include "run/match/survivors.h"
 #include "run/table_counts.h"
-#include "value/try_cast.h"
 
 /* Would a source overwrite the stage of one that has been read, or need the keys of its rows? */
 static bool
@@ -80,32 +80,50 @@ judge_source_keys(SetChecks *checks)
 	key->set = key_set_create(checks->typed, key->values, 0, (Size) work_mem * 1024);
 }
 
-/* The checks that a row must pass to take part. */
-static void
-judge_alone(void *arg)
+/* The references to the table itself, if their parents may be among rows that are yet to load. */
+static List *
+late_references(const Input *input, bool follows_others)
 {
-	Input *input = arg;
+	List *late = NIL;
+	ListCell *cell;
+
+	foreach (cell, follows_others ? input->checks->references : NIL)
+		if (((const Reference *) lfirst(cell))->parent == input->binding->relid)
+			late = lappend(late, lfirst(cell));
+	return late;
+}
+
+/* The checks that a row must pass to take part. A rejection spreads once all references are known.
+ */
+static void
+judge_alone(Input *input, bool follows_others)
+{
 	SetChecks *checks = input->checks;
+	List *references = checks->references;
+	List *late = late_references(input, follows_others);
 
 	key_record_end_pass(input->keys);
+	checks->references = list_difference_ptr(references, late);
 	set_checks_begin(checks, input->typed);
+	checks->references = references;
 	if (input->typed->count == 0)
 		return;
 	judge_source_keys(checks);
 	set_together_prepare(checks);
 	checks->together = NIL;
-	set_checks_spread(checks);
+	if (late == NIL)
+		set_checks_spread(checks);
 }
 
 static Input *
-read_input(Unit *unit, Intake *intake)
+read_input(Unit *unit, Intake *intake, bool follows_others)
 {
 	Input *input = input_create(unit, intake->source, intake);
 	Persona persona = enter_input(unit, input);
 	RowCounter counter = row_counter_start(target_relation(unit->target, AccessShareLock));
 
 	input_read(input);
-	try_cast_within(input->source->options, judge_alone, input);
+	judge_alone(input, follows_others);
 	input->record.counts.rejected = input->fates.rejected->count;
 	following_pause(unit->following);
 	table_counts_fill(input, &counter);
@@ -267,12 +285,15 @@ match_rows(Matching *matching, Sync *sync)
 
 /* Returns whether the unit may go on. */
 static bool
-write_input(Unit *unit, Input *input)
+write_input(Unit *unit, Input *input, bool follows_others)
 {
 	bool inputs_remain = input->intake != llast(unit->intakes);
 	Persona persona = enter_input(unit, input);
 	RowCounter counter = row_counter_start(input->binding->relid);
+	ListCell *cell;
 
+	foreach (cell, late_references(input, follows_others && input->typed->count > 0))
+		set_reference_judge(input->checks, lfirst(cell));
 	following_resume(unit->following, input->checks);
 	input_write(input, inputs_remain);
 	following_pause(unit->following);
@@ -322,14 +343,14 @@ matching_run(Unit *unit, const List *intakes)
 	{
 		if (must_follow(((const Intake *) lfirst(cell))->source, inputs))
 			break;
-		inputs = lappend(inputs, read_input(unit, lfirst(cell)));
+		inputs = lappend(inputs, read_input(unit, lfirst(cell), inputs != NIL));
 	}
 	matching = matching_create(unit, inputs);
 	persona = enter_target(unit);
 	match_rows(matching, unit->sync);
 	persona_leave(persona);
 	foreach (cell, inputs)
-		goes_on = write_input(unit, lfirst(cell)) && goes_on;
+		goes_on = write_input(unit, lfirst(cell), foreach_current_index(cell) > 0) && goes_on;
 	persona = enter_target(unit);
 	if (goes_on && matching->merges->count > 0)
 		settle(matching);
