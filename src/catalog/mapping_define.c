@@ -1,6 +1,7 @@
 /* Registering mapped fields. */
 #include "postgres.h"
 
+#include "parser/scansup.h"
 #include "utils/builtins.h"
 
 #include "catalog/binding.h"
@@ -98,15 +99,32 @@ store_mapping(const Source *source, const Mapping *mapping)
 	              {"time_zone", arg_text(mapping->settings.time_zone)}));
 }
 
+/* An expression that is just a column's name needs no quotes for its capitals, if it can mean
+ * nothing else. */
+static const char *
+quote_column(const Source *source, const char *expression)
+{
+	TupleDesc stage = source_stage_columns(source);
+	const char *folded;
+
+	if (expression == NULL || desc_find(stage, expression) < 0)
+		return expression;
+	folded = downcase_identifier(expression, (int) strlen(expression), false, false);
+	return desc_find(stage, folded) < 0 && strcmp(quote_identifier(folded), folded) == 0
+	           ? quote_identifier(expression)
+	           : expression;
+}
+
 /* winnow.map */
 SQL_FUNCTION(winnow_map)
 {
 	const Source *source = source_to_map(fcinfo);
 
-	store_mapping(source, &(Mapping){call_required_text(fcinfo, 1), call_text(fcinfo, 2),
-	                                 call_text(fcinfo, 3), call_text(fcinfo, 4), settings_current(),
-	                                 call_text(fcinfo, 5),
-	                                 call_choice(fcinfo, 6, on_error_names, ON_ERROR_FAIL)});
+	store_mapping(source,
+	              &(Mapping){call_required_text(fcinfo, 1),
+	                         quote_column(source, call_text(fcinfo, 2)), call_text(fcinfo, 3),
+	                         call_text(fcinfo, 4), settings_current(), call_text(fcinfo, 5),
+	                         call_choice(fcinfo, 6, on_error_names, ON_ERROR_FAIL)});
 	rebuild_as_owner(source, NULL);
 	PG_RETURN_VOID();
 }
