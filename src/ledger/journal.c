@@ -12,6 +12,7 @@
 #include "ledger/planning.h"
 #include "ledger/row_codec.h"
 #include "pg/clause.h"
+#include "pg/foreign.h"
 #include "pg/relation.h"
 #include "pg/table.h"
 
@@ -40,7 +41,8 @@ struct Journal
 	int64 run_id;
 	const char *target;
 	const char *relation;
-	List *key;     /* the names */
+	bool reads_back;
+	List *key;
 	List *columns; /* those that are not dropped */
 	MemoryContext memory;
 	Opening *opening;
@@ -147,7 +149,8 @@ journal_open(int64 run_id, const char *target, Oid relid, const List *key)
 	table_close(table, NoLock);
 	*journal = (Journal){.id = sql_int(row, 0, "id"),
 	                     .relation = relation_qualified(relid),
-	                     .key = desc_names(desc_select(desc, key)),
+	                     .reads_back = foreign_parts(relid) != NIL && !table_has_reactions(relid),
+	                     .key = list_copy(key),
 	                     .columns = desc_all(desc),
 	                     .run_id = run_id,
 	                     .target = target,
@@ -279,6 +282,13 @@ journal_run_id(const Journal *journal)
 	return journal->run_id;
 }
 
+bool
+journal_reads_back(const Journal *journal, const List *columns)
+{
+	return journal->reads_back &&
+	       list_difference_int(journal->key ? journal->key : journal->columns, columns) == NIL;
+}
+
 void
 journal_obstruct(Journal *journal, const char *why)
 {
@@ -328,8 +338,8 @@ journal_close(Journal *journal)
 		"INSERT INTO winnow._journal VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
 		ARGS(arg_int(journal->id), arg_int(journal->run_id), arg_text(journal->target),
 	         arg_text(journal->relation), arg_list(desc_names(live)), arg_list(type_names(live)),
-	         arg_list(journal->key), arg_text(codec_platform()),
-	         arg_list(desc_names(desc_select(journal->desc, updated))),
+	         arg_list(desc_names(desc_select(journal->desc, journal->key))),
+	         arg_text(codec_platform()), arg_list(desc_names(desc_select(journal->desc, updated))),
 	         arg_int(counts.inserted + counts.updated + counts.deleted),
 	         arg_bool(journal->emptied_ahead), arg_text(journal->obstacle)));
 	return journal->obstacle ? 0 : journal->id;

@@ -1,6 +1,7 @@
 /* Some rows written to the target together. */
 #include "postgres.h"
 
+#include "ledger/journal.h"
 #include "load/history.h"
 #include "load/statement.h"
 #include "load/update.h"
@@ -79,6 +80,16 @@ tell_at_once(void *arg, RowImage row)
 	                            .new = row, .label = statement->label});
 }
 
+/* RETURNING would send a foreign table its rows one by one. The journal can read them back instead.
+ */
+static bool
+is_heard_as_sent(const Load *load, const Tally *tally)
+{
+	return tally->changes != NULL && tally->keys == NULL && list_length(load->listeners) == 1 &&
+	       journal_current() != NULL &&
+	       journal_reads_back(journal_current(), load->binding->supplied);
+}
+
 Statement *
 statement_begin(const Load *load, Tally *tally, bool is_direct)
 {
@@ -86,11 +97,14 @@ statement_begin(const Load *load, Tally *tally, bool is_direct)
 	Statement *statement = palloc(sizeof(Statement));
 	TupleDesc returned = returned_columns(load, tally);
 	DirectMode mode = is_direct ? load->strategy.mode : DIRECT_WRITE;
-	List *written = load->history ? list_concat_copy(binding->supplied, list_make2_int(load->history->start, load->history->end)) : binding->supplied;
+	List *written = load->history
+	                    ? list_concat_copy(binding->supplied,
+	                                       list_make2_int(load->history->start, load->history->end))
+	                    : binding->supplied;
 	WriterPlan plan = {.relid = binding->relid,
 	                   .rows = load->rows->desc,
 	                   .from = written,
-.columns = desc_names(desc_select(binding->columns, written)),
+	                   .columns = desc_names(desc_select(binding->columns, written)),
 	                   .returning = returned ? spool_create("winnow_returned", returned) : NULL,
 	                   .completed = is_direct && tally->changes != NULL ? tell_at_once : NULL,
 	                   .completed_arg = statement,
@@ -98,12 +112,34 @@ statement_begin(const Load *load, Tally *tally, bool is_direct)
 	                   .builds_indexes = mode == DIRECT_BUILD_INDEXES,
 	                   .discarded = mode == DIRECT_DISCARD ? &tally->discarded : NULL};
 
-	*statement = (Statement){
-		.load = load, .tally = tally, .writer = writer_open(&plan), .returned = plan.returning};
+	*statement = (Statement){.load = load, .tally = tally, .returned = plan.returning};
+	if (is_heard_as_sent(load, tally))
+	{
+		statement->as_sent = written;
+		statement->returned =
+			spool_create("winnow_returned", desc_select(binding->columns, written));
+		plan.returning = NULL;
+	}
+	statement->writer = writer_open(&plan);
 	if (tally->changes != NULL &&
 	    !(plan.completed != NULL && writer_takes_batches(statement->writer)))
-		statement->sent = spool_create("winnow_sent", desc_of(ROW_NUMBER, INT8OID, "label", TEXTOID, NULL));
+		statement->sent =
+			spool_create("winnow_sent", desc_of(ROW_NUMBER, INT8OID, "label", TEXTOID, NULL));
 	return statement;
+}
+
+static void
+return_as_sent(const Statement *statement, const Datum *values, const bool *nulls)
+{
+	TupleTableSlot *row = statement->returned->slot;
+	ListCell *cell;
+
+	foreach (cell, statement->as_sent)
+	{
+		row->tts_values[foreach_current_index(cell)] = values[lfirst_int(cell)];
+		row->tts_isnull[foreach_current_index(cell)] = nulls[lfirst_int(cell)];
+	}
+	spool_put(statement->returned, row->tts_values, row->tts_isnull);
 }
 
 static void
@@ -112,8 +148,11 @@ note_insert(Statement *statement, const Datum *values, const bool *nulls)
 	statement->row = DatumGetInt64(values[statement->load->rows->desc->natts - 1]);
 	statement->label = change_label(values, nulls, statement->load->label_column);
 	statement->tally->inserts++;
+	if (statement->as_sent != NIL)
+		return_as_sent(statement, values, nulls);
 	if (statement->sent != NULL)
-		spool_put(statement->sent, (Datum[]){Int64GetDatum(statement->row), PointerGetDatum(statement->label)},
+		spool_put(statement->sent,
+		          (Datum[]){Int64GetDatum(statement->row), PointerGetDatum(statement->label)},
 		          (bool[]){false, statement->label == NULL});
 }
 
@@ -197,8 +236,8 @@ take_returned(const Statement *statement)
 		}
 		if (tally->changes != NULL)
 			changes_add_insert(
-				tally->changes, sent ? DatumGetInt64(sent->tts_values[0]) : 0,
-				binding->columns, pick(row, columns, binding->columns->natts, values, nulls),
+				tally->changes, sent ? DatumGetInt64(sent->tts_values[0]) : 0, binding->columns,
+				pick(row, columns, binding->columns->natts, values, nulls),
 				sent ? change_label(sent->tts_values, sent->tts_isnull, sent->tts_nvalid - 1)
 					 : NULL);
 	}
@@ -215,7 +254,9 @@ statement_end(Statement *statement)
 	if (statement->returned != NULL)
 		take_returned(statement);
 	if (statement->changed != NULL && statement->load->history != NULL)
-		updated = history_merge(statement->load->history, statement->changed, statement->changes_null_key, tally->keys, tally->changes, &tally->versions);
+		updated =
+			history_merge(statement->load->history, statement->changed, statement->changes_null_key,
+		                  tally->keys, tally->changes, &tally->versions);
 	else if (statement->changed != NULL)
 		updated = update_rows(statement->load->binding, statement->changed,
 		                      statement->changes_null_key, tally->keys, tally->changes);

@@ -14,7 +14,7 @@ typedef struct Tally
 	int64 updates;
 	int64 updated;
 	int64 versions; /* inserted beside those, for the updates of a target with history */
-	int64 missed; /* the rows that listeners cannot be told of */
+	int64 missed;   /* the rows that listeners cannot be told of */
 	int64 discarded;
 	Spool *keys;
 	Spool *changes;
@@ -30,6 +30,7 @@ typedef struct Statement
 	                label */
 	int64 row;   /* the number of the row that is being put */
 	const text *label;
+	List *as_sent; /* the written columns, if those stand in for what the INSERT would return */
 	Spool *changed;
 	bool changes_null_key;
 	int64 nrows;

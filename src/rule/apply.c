@@ -163,17 +163,17 @@ update_heard(const Application *application, const char *condition, Spool *keys)
 		clause_type(get_rel_type_id(target_find_relation(application->rule->target)));
 	Spool *named = sql_spool(
 		"winnow_named",
-		psprintf("SELECT v.*, t.*::%s AS winnow_old FROM %s AS t, winnow_named AS v WHERE %s", type,
-	             rule_table(application->rule), condition),
+		psprintf("SELECT v.*, ROW(t.*)::%s AS winnow_old FROM %s AS t, winnow_named AS v WHERE %s",
+	             type, rule_table(application->rule), condition),
 		application->spools);
 	List *returned =
-		list_concat(list_make2("v.winnow_old", psprintf("t.*::%s AS winnow_new", type)),
+		list_concat(list_make2("v.winnow_old", psprintf("ROW(t.*)::%s AS winnow_new", type)),
 	                keys ? clause_columns("t", keys->desc, desc_all(keys->desc)) : NIL);
 	Spool *changed;
 
 	if (!application->bench->key_is_sure || application->names_nulls)
 		condition = psprintf(
-			"%s AND winnow._row_hash(t.*) OPERATOR(pg_catalog.=) winnow._row_hash(v.winnow_old)",
+			"%s AND winnow._row_hash(ROW(t.*)) OPERATOR(pg_catalog.=) winnow._row_hash(v.winnow_old)",
 			condition);
 	changed = sql_spool("winnow_changed",
 	                    update_statement(application, condition,

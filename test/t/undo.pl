@@ -76,7 +76,7 @@ IMPORT FOREIGN SCHEMA public FROM SERVER remote INTO public;
 CREATE TABLE item_in (id, name) AS VALUES (1, 'A'), (3, 'c'), (4, 'd');
 SELECT winnow.add_target('item', 'item', mode => 'sync', key => '{id}'), winnow.add_source('item', 'src', origin => 'item_in');
 SQL
-for my $case ([ sync => '1 1 1' ], [ replace => '3 0 3' ])
+for my $case ([ sync => '1 1 1' ], [ merge => '1 1 0' ], [ replace => '3 0 3' ])
 {
 	sql("SELECT winnow.alter_target('item', mode => '$case->[0]'); CALL winnow.run('item')");
 	is(undo_last('item') . ' ' . rows('item', 'remote'), "$case->[1] (1,a,7) (2,b,7) (3,c,7)", "$case->[0] is undone on another server");

@@ -4,6 +4,7 @@
 #include "ledger/journal.h"
 #include "load/change.h"
 #include "load/load.h"
+#include "pg/foreign.h"
 #include "pg/table.h"
 #include "run/undo/recording.h"
 #include "run/undo/table_changes.h"
@@ -122,17 +123,21 @@ note_obstacles(const Recorder *recorder, const Unit *unit)
 		journal_obstruct(recorder->journal, why);
 }
 
-/* May a trigger have changed a row after its statement returned it?
+/* A trigger may change a row after its statement, and a foreign table's may be known only as sent.
  */
 static bool
 rows_may_have_drifted(const Recorder *recorder)
 {
+	Oid relid = recorder->counter.relid;
 	RowCounts heard = journal_counts(recorder->journal);
 
-	if (heard.inserted + heard.updated == 0 || !table_has_reactions(recorder->counter.relid))
+	if (heard.inserted + heard.updated == 0)
 		return false;
-	return !recorder->counter.is_local ||
-	       row_counter_read(&recorder->counter).updated > heard.updated;
+	if (foreign_parts(relid) != NIL)
+		return true;
+	return table_has_reactions(relid) &&
+	       (!recorder->counter.is_local ||
+	        row_counter_read(&recorder->counter).updated > heard.updated);
 }
 
 static bool

@@ -10,6 +10,7 @@
 #include "ledger/row_codec.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
+#include "pg/remote.h"
 #include "pg/sql.h"
 #include "pg/text.h"
 #include "run/undo/table_changes.h"
@@ -30,7 +31,7 @@ table_journal_key(Oid relid, const List *registered)
 {
 	Relation table = table_open(relid, NoLock);
 	TupleDesc desc = RelationGetDescr(table);
-	List *unique = binding_unique_keys(table);
+	List *unique = list_concat(binding_unique_keys(table), remote_unique_keys(relid));
 	List *key = unique != NIL ? linitial(unique) : NIL;
 	bool may_be_null = key == NIL;
 	ListCell *cell;
