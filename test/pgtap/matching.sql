@@ -112,6 +112,10 @@ SELECT winnow.add_target('member', 'member'), winnow.add_source('member', 'old',
 SELECT is(run('member'), 'succeeded: read 3, merged 2, loaded 1', 'unique checks come after matching');
 SELECT is(run('member'), 'succeeded: read 3, merged 2, unchanged 1', 'in a second run too');
 SELECT is(t.rows('member'), '(1,a@x,Ann)', 'with one row left');
+SELECT winnow.keep_apart('member.old', 'a@x', 'shared');
+TRUNCATE old_member;
+INSERT INTO old_member VALUES ('a@X', 'Al');
+SELECT is(run('member'), 'succeeded: read 1, loaded 1', 'a row is kept apart by the key that it is matched on');
 
 -- References to merged rows, within the table.
 CREATE TABLE staff (id serial PRIMARY KEY, name text, email text, rank integer, boss integer REFERENCES staff);

@@ -8,13 +8,13 @@
 
 #include "catalog/live_rows.h"
 #include "check/set_rewrite.h"
-#include "ledger/matches.h"
 #include "ledger/place.h"
 #include "pg/expression.h"
 #include "pg/relation.h"
 #include "pg/table.h"
 #include "pg/text.h"
 #include "run/match/candidates.h"
+#include "run/match/placed.h"
 
 typedef struct Search
 {
@@ -234,7 +234,7 @@ add_suspects(const Search *search, const Part *part)
 static Spool *
 find_hosts(const Matching *matching, Spool *ranked)
 {
-	Spool *apart = apart_homes(matching->target->name);
+	Spool *apart = placed_apart(matching);
 	Spool *candidates = sql_spool(
 		"winnow_candidates",
 		psprintf(

@@ -13,6 +13,7 @@
 #include "pg/relation.h"
 #include "pg/table.h"
 #include "pg/text.h"
+#include "pg/typed_keys.h"
 #include "run/match/placed.h"
 
 typedef struct Placing
@@ -58,6 +59,45 @@ find_apart(Part *part)
 			rowset_add(part->apart, typed_row_number(row));
 	}
 	MemoryContextSwitchTo(caller);
+}
+
+/* A source with no key names its rows by the columns that they are matched on, which may not be the
+ * table's key. */
+static void
+add_homes_by_own_key(const Matching *matching, const Source *source, Spool *homes)
+{
+	List *names = apart_keys(matching->target->name, source->name);
+	const List *own = names != NIL ? binding_as_fed(source)->key : NIL;
+	Spool *found;
+	Spool *written;
+
+	if (own == NIL || equal(own, matching->key))
+		return;
+	found = spool_create("winnow_found", desc_select(matching->columns, matching->key));
+	sql_into_with(
+		found,
+		psprintf("SELECT %s FROM %s AS t WHERE (%s)::text = ANY ($1)",
+	             strings_join(clause_columns("t", matching->columns, matching->key), ", "),
+	             matching->target->relation,
+	             strings_join(clause_columns("t", matching->columns, own), ", ")),
+		ARGS(arg_list(names)));
+	written = keys_written("winnow_written", found, 0, list_length(matching->key));
+	sql_into(homes, "SELECT * FROM winnow_written WHERE target_key IS NOT NULL",
+	         list_make1(written));
+	spool_free(written);
+	spool_free(found);
+}
+
+Spool *
+placed_apart(const Matching *matching)
+{
+	Spool *homes = apart_homes(matching->target->name);
+	ListCell *cell;
+
+	foreach (cell, target_sources(matching->target))
+		if (((const Source *) lfirst(cell))->key == NIL)
+			add_homes_by_own_key(matching, lfirst(cell), homes);
+	return homes;
 }
 
 static void

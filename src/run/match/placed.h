@@ -7,4 +7,7 @@
 /* Fills matching->placed, and each part's apart, placed and remembered. */
 extern void placed_find(Matching *matching);
 
+/* The homes of the rows that are kept apart, as _home. */
+extern Spool *placed_apart(const Matching *matching);
+
 #endif
