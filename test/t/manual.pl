@@ -1,6 +1,8 @@
 # Every SQL example in the README and the manual runs. A page's examples run in order, on a server of its own.
+# Every link leads to a file, and to a heading if it names one.
 use strict;
 use warnings;
+use File::Basename;
 use PostgreSQL::Test::Utils;
 use Test::More;
 use Winnow 'start_server';
@@ -26,6 +28,23 @@ sub script_of
 	# No example may send real mail.
 	return join("\n", @script) =~ s/set_mail_command\(\s*'[^']*'/set_mail_command('{\/bin\/true}'/gr;
 }
+
+sub is_broken
+{
+	my ($page, $link) = @_;
+	my ($file, $anchor) = split /#/, $link;
+	my $path = $file eq '' ? $page : dirname($page) . "/$file";
+
+	return 1 if !-e $path;
+	return defined $anchor && !grep { lc($_) =~ s/[^\w -]//gr =~ tr/ /-/r eq $anchor } slurp_file($path) =~ /^#+ (.+)/mg;
+}
+
+my @broken;
+for my $page (glob '*.md docs/*.md docs/guides/*.md')
+{
+	push @broken, map { "$page: $_" } grep { is_broken($page, $_) } slurp_file($page) =~ /\]\(([^\s:)]+)\)/g;
+}
+is_deeply(\@broken, [], 'no link is broken') or diag(join "\n", @broken);
 
 for my $page ('README.md', glob 'docs/*.md')
 {
