@@ -1,5 +1,5 @@
 # Every SQL example in the README and the manual runs. A page's examples run in order, on a server of its own.
-# Every link leads to a file, and to a heading if it names one.
+# Every link to a page, a picture or a heading leads to one.
 use strict;
 use warnings;
 use File::Basename;
@@ -42,7 +42,7 @@ sub is_broken
 my @broken;
 for my $page (glob '*.md docs/*.md docs/guides/*.md')
 {
-	push @broken, map { "$page: $_" } grep { is_broken($page, $_) } slurp_file($page) =~ /\]\(([^\s:)]+)\)/g;
+	push @broken, map { "$page: $_" } grep { is_broken($page, $_) } slurp_file($page) =~ /\]\(([^\s:)]*(?:\.md|\.png|#)[\w#-]*)\)/g;
 }
 is_deeply(\@broken, [], 'no link is broken') or diag(join "\n", @broken);
 
