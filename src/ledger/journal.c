@@ -54,6 +54,7 @@ struct Journal
 	RowCounts counts;
 	List *unchanged; /* the columns that no update has changed so far */
 	bool emptied_ahead;
+	bool is_closed;
 	const char *obstacle;
 };
 
@@ -116,18 +117,6 @@ arg_part(StringInfo part)
 	return arg_datum(BYTEAOID, PointerGetDatum(part->data));
 }
 
-/* Writes a block, unless it is empty, and empties it. */
-static void
-block_write(Journal *journal, const char *name, Block *block)
-{
-	if (block->forms.len == VARHDRSZ)
-		return;
-	store_run("INSERT INTO winnow._journal_block VALUES ($1, $2, $3::bigint, $4, $5, $6)",
-	          ARGS(arg_int(journal->id), arg_text(name), arg_int(journal->nblocks++),
-	               arg_part(&block->forms), arg_part(&block->hashes), arg_part(&block->rows)));
-	block->forms.len = block->hashes.len = block->rows.len = VARHDRSZ;
-}
-
 static List *
 type_names(TupleDesc desc)
 {
@@ -136,6 +125,42 @@ type_names(TupleDesc desc)
 	for (int i = 0; i < desc->natts; i++)
 		names = lappend(names, clause_type(getBaseType(TupleDescAttr(desc, i)->atttypid)));
 	return names;
+}
+
+/* Writes the journal's own row as it stands. A subtransaction may have taken an earlier one back.
+ */
+static void
+write_header(const Journal *journal)
+{
+	TupleDesc live = desc_select(journal->desc, journal->columns);
+	List *updated = list_difference_int(journal->columns, journal->unchanged);
+	RowCounts counts = journal->counts;
+
+	store_run(
+		"INSERT INTO winnow._journal VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) "
+		"ON CONFLICT (journal_id) DO UPDATE SET (updated_columns, changes, emptied_ahead, obstacle) = ($9, $10, $11, $12) "
+		"WHERE $13",
+		ARGS(arg_int(journal->id), arg_int(journal->run_id), arg_text(journal->target),
+	         arg_text(journal->relation), arg_list(desc_names(live)), arg_list(type_names(live)),
+	         arg_list(desc_names(desc_select(journal->desc, journal->key))),
+	         arg_text(codec_platform()), arg_list(desc_names(desc_select(journal->desc, updated))),
+	         arg_int(counts.inserted + counts.updated + counts.deleted),
+	         arg_bool(journal->emptied_ahead), arg_text(journal->obstacle),
+	         arg_bool(journal->is_closed)));
+}
+
+/* Writes a block, unless it is empty, and empties it. */
+static void
+block_write(Journal *journal, const char *name, Block *block)
+{
+	if (block->forms.len == VARHDRSZ)
+		return;
+	if (!journal->is_closed)
+		write_header(journal);
+	store_run("INSERT INTO winnow._journal_block VALUES ($1, $2, $3::bigint, $4, $5, $6)",
+	          ARGS(arg_int(journal->id), arg_text(name), arg_int(journal->nblocks++),
+	               arg_part(&block->forms), arg_part(&block->hashes), arg_part(&block->rows)));
+	block->forms.len = block->hashes.len = block->rows.len = VARHDRSZ;
 }
 
 Journal *
@@ -325,23 +350,14 @@ journal_save_rows(Journal *journal, const char *name, Spool *rows)
 int64
 journal_close(Journal *journal)
 {
-	TupleDesc live = desc_select(journal->desc, journal->columns);
-	List *updated = list_difference_int(journal->columns, journal->unchanged);
-	RowCounts counts = journal->counts;
-
 	leave_stack(journal->opening);
-	block_write(journal, "", &journal->block);
-	if (journal->obstacle != NULL)
+	journal->is_closed = true;
+	write_header(journal);
+	if (journal->obstacle == NULL)
+		block_write(journal, "", &journal->block);
+	else
 		ledger_by_id("DELETE FROM winnow._journal_block WHERE journal_id = $1",
 		             ARGS(arg_int(journal->id)));
-	store_run(
-		"INSERT INTO winnow._journal VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)",
-		ARGS(arg_int(journal->id), arg_int(journal->run_id), arg_text(journal->target),
-	         arg_text(journal->relation), arg_list(desc_names(live)), arg_list(type_names(live)),
-	         arg_list(desc_names(desc_select(journal->desc, journal->key))),
-	         arg_text(codec_platform()), arg_list(desc_names(desc_select(journal->desc, updated))),
-	         arg_int(counts.inserted + counts.updated + counts.deleted),
-	         arg_bool(journal->emptied_ahead), arg_text(journal->obstacle)));
 	return journal->obstacle ? 0 : journal->id;
 }
 

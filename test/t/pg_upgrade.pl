@@ -38,10 +38,11 @@ sub next_steps
 	my ($node) = @_;
 	return $node->safe_psql('postgres', <<'SQL');
 BEGIN;
-SELECT accept.status FROM winnow.reviews, winnow.accept(run_id, 'fine');
+SELECT accept.status, accept.error FROM winnow.reviews, winnow.accept(run_id, 'fine');
 SELECT status, rows_deleted, rows_moved, rows_rejected, rows_unchanged, rows_loaded FROM winnow.try_run('item');
 SELECT state, count(*) FROM winnow.rejects GROUP BY 1 ORDER BY 1;
 TABLE item; TABLE sale; TABLE scrap;
+SELECT rows_removed FROM winnow.undo((SELECT min(run_id) FROM winnow.runs WHERE scope = 'party'));
 ROLLBACK;
 SQL
 }
@@ -65,6 +66,6 @@ ok(run_log([ "$new_bin/pg_upgrade", '--no-sync', '-b', $old_bin, '-B', $new_bin,
 chdir '/' or die "chdir: $!";
 $new->start;
 is(contents($new), $contents, 'every row is kept, and generated rules still share a pass');
-is(next_steps($new), $next_steps, 'the review, the pending batch and the next run go as they would have');
+is(next_steps($new), $next_steps, 'the review, the pending batch, the next run and an undo go as they would have');
 
 done_testing();
