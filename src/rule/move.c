@@ -11,12 +11,20 @@
 #include "ledger/journal.h"
 #include "ledger/place.h"
 #include "pg/relation.h"
+#include "pg/remote.h"
 #include "pg/row_counts.h"
 #include "pg/table.h"
 #include "pg/text.h"
 #include "rule/assignment.h"
 #include "rule/move.h"
 #include "rule/moved.h"
+
+/* A conversion that another server will make, which must not change the value. */
+typedef struct RemoteAssignment
+{
+	int position; /* among the columns written */
+	Assignment assignment;
+} RemoteAssignment;
 
 struct Mover
 {
@@ -25,8 +33,9 @@ struct Mover
 	WriterPlan plan;
 	List *from; /* for each column written, its position in a row that is put */
 	Assignment *assignments;
-	Spool *rows;  /* converted */
-	Spool *taken; /* as they were put; NULL unless they may have been before */
+	List *remote_checks; /* of RemoteAssignment */
+	Spool *rows;         /* converted */
+	Spool *taken;        /* as they were put; NULL unless they may have been before */
 	const ValueFormat *format;
 	MemoryContext scratch;
 };
@@ -50,6 +59,34 @@ require_columns(const Mover *mover, TupleDesc rows)
 	if (mover->from == NIL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 		        errmsg("%s has no column for the rows to be moved", rule->move_to));
+}
+
+static List *
+plan_remote_checks(Oid relid, TupleDesc written)
+{
+	List *checks = NIL;
+	ListCell *cell;
+
+	foreach (cell, remote_tables(relid))
+		for (int i = 0; i < written->natts; i++)
+		{
+			const RemoteTable *remote = lfirst(cell);
+			const RemoteColumn *column =
+				&remote->columns[get_attnum(remote->relid, desc_name(written, i)) - 1];
+			FormData_pg_attribute there = *TupleDescAttr(written, i);
+			RemoteAssignment *check;
+
+			if (!OidIsValid(column->type))
+				continue;
+			there.atttypid = column->type;
+			there.atttypmod = column->typmod;
+			check = palloc(sizeof(RemoteAssignment));
+			*check =
+				(RemoteAssignment){i, assignment_create(TupleDescAttr(written, i), &there,
+			                                            get_rel_name(relid), value_format(NULL))};
+			checks = lappend(checks, check);
+		}
+	return checks;
 }
 
 /* Prepares a move. The table takes its columns by name. */
@@ -81,6 +118,7 @@ mover_create(Workbench *bench, const Rule *rule, TupleDesc rows)
 	}
 	require_columns(mover, rows);
 	mover->plan = writer_plan_by_name(relid, desc_select(table, written));
+	mover->remote_checks = plan_remote_checks(relid, mover->plan.rows);
 	mover->rows = spool_create("winnow_moving", mover->plan.rows);
 	if (bench->rereads)
 		mover->taken = spool_create("winnow_taken", rows);
@@ -97,12 +135,20 @@ mover_put(Mover *mover, const Datum *values, const bool *nulls)
 	int count = list_length(mover->from);
 	Datum *converted = palloc(sizeof(Datum) * count);
 	bool *converted_nulls = palloc(sizeof(bool) * count);
+	ListCell *cell;
 
 	for (int i = 0; i < count; i++)
 	{
 		converted[i] = values[list_nth_int(mover->from, i)];
 		converted_nulls[i] = nulls[list_nth_int(mover->from, i)];
 		assignment_convert(&mover->assignments[i], &converted[i], &converted_nulls[i]);
+	}
+	foreach (cell, mover->remote_checks)
+	{
+		const RemoteAssignment *check = lfirst(cell);
+
+		assignment_convert(&check->assignment, &(Datum){converted[check->position]},
+		                   &(bool){converted_nulls[check->position]});
 	}
 	if (mover->taken != NULL)
 		spool_put(mover->taken, values, nulls);
