@@ -218,9 +218,14 @@ static List *
 cancel_batches(Unit *unit, const Fault *fault, bool together)
 {
 	const Intake *culprit = unit->current ? unit->current->intake : NULL;
+	/* The other parts of a snapshot must not go on alone, and remove the rows that this one saves.
+	 */
+	bool saves_rows = unit->empties && unit->target->max_rejects == NULL &&
+	                  strcmp(fault->code, CODE_TOO_MANY_REJECTS) == 0;
 	bool has_origin = false;
 	ListCell *cell;
 
+	together = together || saves_rows;
 	unit->uncounted = true;
 	foreach (cell, unit->intakes)
 	{
@@ -234,7 +239,7 @@ cancel_batches(Unit *unit, const Fault *fault, bool together)
 	}
 	if (culprit != NULL && !together)
 		return list_delete_ptr(list_copy(unit->intakes), unconstify(Intake *, culprit));
-	if (has_origin && run_is_going(unit->run))
+	if ((has_origin || saves_rows) && run_is_going(unit->run))
 		run_fail(unit->run, &unit->place, unit->error);
 	return NIL;
 }

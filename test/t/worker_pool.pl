@@ -20,7 +20,7 @@ SELECT (n % 29990)::text AS id,
             ELSE repeat(md5(n::text), 8) END AS note
 FROM generate_series(1, 30000) AS n;
 CREATE TABLE item (id integer PRIMARY KEY, note text, CONSTRAINT held CHECK (id <> 1 OR hold('item')));
-SELECT winnow.add_target('item', 'item', 'replace'), winnow.add_source('item', 'src', 'item_in'),
+SELECT winnow.add_target('item', 'item', 'replace', max_rejects => '10'), winnow.add_source('item', 'src', 'item_in'),
        winnow.add_rule('item.src', 10, 'loud', assign => 'note = upper(note)');
 END
 $node->backup('start');
