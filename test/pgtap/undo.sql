@@ -151,6 +151,12 @@ SELECT is(t.run('league'), 'succeeded: read 2, loaded 2', 'tables that are repla
 SELECT is(t.undo('league'), 'removed 2, updated 0, inserted 4', 'are undone together');
 SELECT is(t.rows('team') || ' / ' || t.rows('player'), '(1,) (2,1) / (1,1) (2,2)', 'and have their old rows');
 
+-- An interface
+CALL t.feed('shift', 'id integer PRIMARY KEY', '(1), (2)');
+SELECT winnow.add_interface('night'), winnow.add_event('night', 10, 'load', 'run', 'shift'), t.run('night') \g /dev/null
+SELECT is(t.undo('night') || t.rows('shift'), 'removed 2, updated 0, inserted 0', 'an interface is undone as a whole');
+SELECT is(t.run('night'), 'succeeded: read 2, loaded 2', 'and runs again');
+
 -- Batches
 CALL t.inbox('stock', 'id integer PRIMARY KEY, qty integer');
 SELECT winnow.alter_target('stock', mode => 'merge'), t.send('stock', E'id,qty\n1,1\n2,2\n') AS first,
