@@ -164,6 +164,33 @@ SELECT winnow.alter_target('stock', max_rejects => '0');
 SELECT alike(run('stock'), 'stopped: %', 'a run that stops');
 SELECT is(pairs(), NULL, 'has no pairs');
 
+-- Two valid rows that are not valid together.
+CREATE TABLE life (id serial PRIMARY KEY, email text, born date, died date);
+CREATE VIEW lives AS SELECT email, died - born AS days FROM life;
+CREATE TABLE old_life (no, email, born, died) AS VALUES
+    (1, 'a', '1990-01-01', NULL), (2, 'a', NULL, '1970-01-01'), (3, 'b', '1990-01-01', NULL), (4, 'b', NULL, '1990-01-03');
+SELECT winnow.add_target('life', 'life'), winnow.add_source('life', 'old', origin => 'old_life', key => '{no}'), winnow.add_match('life', 'mail', '{email}'),
+       winnow.add_check('life', 'died', 'expression', 'died > born', name => 'order'), winnow.add_check('life', 'no', 'expression', 'no::integer > 0', name => 'numbered');
+SELECT is(run('life'), 'partial: read 4, merged 1, rejected 1, loaded 2', 'a row is rejected if it would make its survivor fail a check');
+SELECT is(t.rows('lives'), '(a,) (b,2)', 'and fills nothing');
+SELECT alike(messages('life'), '%died > born is false for %, once this row is merged into the one that it matches', 'it says why');
+SELECT is(run('life'), 'partial: read 4, merged 1, rejected 1, unchanged 2', 'against the table''s row too');
+SELECT winnow.add_check('life', 'died', 'unique');
+INSERT INTO old_life VALUES (5, 'a', NULL, '1990-01-03');
+SELECT is(run('life'), 'partial: read 5, merged 1, rejected 2, unchanged 2', 'nor may it fill in a value that must be unique, and is taken');
+INSERT INTO old_life VALUES (6, 'a', NULL, '1990-01-09');
+SELECT run('life');
+SELECT is(t.rows('lives'), '(a,8) (b,2)', 'the next row fills what those could not');
+
+CREATE TABLE defaulted (id serial PRIMARY KEY, name text, amount numeric DEFAULT 0, who text DEFAULT current_user, day date DEFAULT now(),
+                        code char(3) DEFAULT 'abc', size numeric GENERATED ALWAYS AS (length(name)) STORED);
+CREATE TABLE old_defaulted (name) AS VALUES ('a'), ('B'), ('cc');
+SELECT winnow.add_target('defaulted', 'defaulted'), winnow.add_source('defaulted', 'old', origin => 'old_defaulted', key => '{name}'),
+       winnow.add_match('defaulted', 'all', '{amount,who,day,code,size}');
+SELECT is(run('defaulted'), 'succeeded: read 3, merged 1, loaded 2', 'defaults and generated values have their columns'' types');
+INSERT INTO old_defaulted VALUES ('dd');
+SELECT is(run('defaulted'), 'succeeded: read 4, merged 2, unchanged 2', 'and equal the stored ones');
+
 CREATE TABLE loose (email text);
 SELECT winnow.add_target('loose', 'loose'), winnow.add_source('loose', 'old', origin => 'payroll'), winnow.add_match('loose', 'mail', '{email}');
 SELECT alike(t.failure('loose'), '%has matches, but public.loose has no key%', 'survivors need a key');

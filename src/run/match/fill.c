@@ -4,14 +4,17 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
+#include "check/set_rewrite.h"
 #include "ledger/matches.h"
 #include "load/rewrite.h"
 #include "load/statement.h"
 #include "pg/attempt.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
+#include "pg/snapshot.h"
 #include "pg/text.h"
 #include "run/match/fill.h"
+#include "run/match/recheck.h"
 
 /* Gifts of one part, each for another row of the table: the key, _home, the values, _id and _row.
  */
@@ -197,7 +200,7 @@ spool_needed(const Matching *matching)
 	gifts = sql_spool(
 		"winnow_needed",
 		psprintf(
-			"SELECT %1$s, _home, %2$s, _id, CASE WHEN _is_given THEN 0 ELSE row_number() OVER "
+			"SELECT %1$s, _home, %2$s, _id, _turn, CASE WHEN _is_given THEN 0 ELSE row_number() OVER "
 			"(PARTITION BY _home COLLATE \"C\", _is_given ORDER BY _turn) END AS _round, "
 			"_id & ((1::bigint << %6$d) - 1) AS _row FROM (SELECT %1$s, r._home, %3$s, r._id, r._is_given, r._turn "
 			"FROM winnow_homed AS r JOIN %4$s AS t ON %5$s) AS r WHERE %7$s > 0",
@@ -208,11 +211,27 @@ spool_needed(const Matching *matching)
 	return gifts;
 }
 
-/* A statement can update a row only once, so a row's second gift waits for the next round. */
 static bool
-give_round(const Matching *matching, Spool *gifts, int round)
+stands(int64 row, const void *part)
 {
-	bool gave = false;
+	return !part_rejects(part, row);
+}
+
+static void
+fill_if_valid(const Part *part, Spool *gifts)
+{
+	Spool *valid;
+
+	recheck_gifts(part, gifts);
+	valid = set_pick(gifts, gifts->name, stands, part);
+	if (valid->count > 0)
+		fill_rows(part, valid);
+	spool_free(valid);
+}
+
+static void
+give_first_round(const Matching *matching, Spool *gifts)
+{
 	ListCell *cell;
 
 	foreach (cell, matching->parts)
@@ -220,18 +239,16 @@ give_round(const Matching *matching, Spool *gifts, int round)
 		const Part *part = lfirst(cell);
 		Spool *some =
 			sql_spool("winnow_filling",
-		              psprintf("SELECT * FROM winnow_needed WHERE _round = %d AND _id >> %d = %d",
-		                       round, ROW_ID_BITS, part->index),
+		              psprintf("SELECT * FROM winnow_needed WHERE _round = 1 AND _id >> %d = %d",
+		                       ROW_ID_BITS, part->index),
 		              list_make1(gifts));
 		Persona persona = persona_enter(InvalidOid, &part->source->settings);
 
 		if (some->count > 0)
-			fill_rows(part, some);
+			fill_if_valid(part, some);
 		persona_leave(persona);
-		gave = gave || some->count > 0;
 		spool_free(some);
 	}
-	return gave;
 }
 
 static void
@@ -256,19 +273,37 @@ remember_filled(const Matching *matching, Spool *gifts, int column)
 	spool_free(entries);
 }
 
-void
-gifts_give(const Matching *matching)
+/* A row takes one gift at a time. Its next is needed only for the columns that are still NULL then.
+ */
+static void
+give_round(Matching *matching)
 {
-	Spool *gifts;
+	Spool *needed = spool_needed(matching);
+	Spool *given = sql_spool("winnow_needed", "SELECT * FROM winnow_needed WHERE _round <= 1",
+	                         list_make1(needed));
+	Spool *before = matching->gifts;
 	ListCell *cell;
 
-	if (matching->gifts->count == 0)
-		return;
-	gifts = spool_needed(matching);
-	for (int round = 1; give_round(matching, gifts, round);)
-		round++;
-	foreach (cell, given_columns(matching, gifts, first_value(matching)))
-		remember_filled(matching, gifts, lfirst_int(cell));
-	spool_free(gifts);
-	spool_clear(matching->gifts);
+	give_first_round(matching, given);
+	foreach (cell, given_columns(matching, given, first_value(matching)))
+		remember_filled(matching, given, lfirst_int(cell));
+	matching->gifts = sql_spool(
+		before->name,
+		psprintf("SELECT %s FROM (SELECT *, row_number() OVER () AS _turn FROM winnow_gifts) AS g "
+	             "WHERE _turn IN (SELECT _turn FROM winnow_needed WHERE _round > 1) ORDER BY _turn",
+	             identifiers_join(desc_names(before->desc))),
+		list_make2(before, needed));
+	spool_free(before);
+	spool_free(given);
+	spool_free(needed);
+}
+
+void
+gifts_give(Matching *matching)
+{
+	while (matching->gifts->count > 0)
+	{
+		snapshot_refresh();
+		give_round(matching);
+	}
 }

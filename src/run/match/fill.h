@@ -12,6 +12,6 @@ extern void gift_put(const Matching *matching, int64 id, int64 survivor, const t
  * After the load: writes the gifts, remembers which values they filled, and forgets them. Where the
  * table refuses a merged row's values, that row is rejected.
  */
-extern void gifts_give(const Matching *matching);
+extern void gifts_give(Matching *matching);
 
 #endif

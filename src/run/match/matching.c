@@ -22,6 +22,7 @@
 #include "run/match/filled.h"
 #include "run/match/matching.h"
 #include "run/match/placed.h"
+#include "run/match/recheck.h"
 #include "run/match/settle.h"
 #include "run/match/survivors.h"
 #include "run/table_counts.h"
@@ -204,6 +205,7 @@ matching_create(const Unit *unit, const List *inputs)
 	matching->matches = matches_get(unit->target);
 	MemoryContextSwitchTo(caller);
 	matching->target = unit->target;
+	matching->rechecks = rechecks_find(unit->target, unit->run->options.skip_rules);
 	matching->run_id = unit->run->record.id;
 	matching->listeners = unit->listeners;
 	describe_table(matching, ((const Input *) linitial(inputs))->binding);

@@ -45,7 +45,12 @@ foreseen_value(const Part *part, int column)
 	table_close(table, NoLock);
 	if (value == NULL || contain_volatile_functions(value))
 		return NULL;
-	return deparse_expression(value, deparse_context_for("r", part->matching->relid), true, false);
+
+	/* Candidates are copied under the table's row type, so the value must have the column's. */
+	return psprintf(
+		"(%s)::%s",
+		deparse_expression(value, deparse_context_for("r", part->matching->relid), true, true),
+		clause_type(TupleDescAttr(part->matching->columns, column)->atttypid));
 }
 
 /* Generated columns come second, as they may read the defaults. */

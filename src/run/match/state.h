@@ -32,7 +32,8 @@ typedef struct Matching
 {
 	const Target *target;
 	List *matches;
-	List *parts; /* by their sources' priority */
+	List *rechecks; /* see recheck.h; with any, no gift is given before the load */
+	List *parts;    /* by their sources' priority */
 	int64 run_id;
 	const List *listeners;
 	Oid relid;

@@ -12,6 +12,9 @@
 #include "run/match/links.h"
 #include "run/match/survivors.h"
 
+/* A value that is filled after the load may be refused, so this many rows stand by to give it. */
+#define MAX_OFFERS 100
+
 /* The cluster that is being read. */
 typedef struct Cluster
 {
@@ -21,9 +24,9 @@ typedef struct Cluster
 	Part *part; /* of the survivor, if that is a new row; else NULL */
 	int64 survivor;
 	text *name;
-	bool *is_filled; /* for each live column */
-	List **gives;    /* for each part, the places among those that its rows can fill */
-	List **takes;    /* and those that can be filled before the load */
+	uint8 *offers; /* for each live column; MAX_OFFERS once it has a value */
+	List **gives;  /* for each part, the places among those that its rows can fill */
+	List **takes;  /* and those that can be filled before the load */
 } Cluster;
 
 /* A part's deferred rows, as they are written anew. */
@@ -49,7 +52,7 @@ find_fillable(const Part *part, List **gives, List **takes)
 		    TupleDescAttr(matching->columns, column)->attidentity != '\0')
 			continue;
 		*gives = lappend_int(*gives, foreach_current_index(cell));
-		if (part_pending_position(part, column) < 0)
+		if (matching->rechecks == NIL && part_pending_position(part, column) < 0)
 			*takes = lappend_int(*takes, foreach_current_index(cell));
 	}
 }
@@ -61,7 +64,7 @@ begin_cluster(Cluster *cluster, const TupleTableSlot *member)
 
 	cluster->number = slot_int(member, width + MEMBER_CLUSTER);
 	cluster->part = NULL;
-	memset(cluster->is_filled, false, width);
+	memset(cluster->offers, 0, width);
 	if (!member->tts_isnull[width + MEMBER_HOME])
 		return;
 	cluster->survivor = slot_int(member, width + MEMBER_ID);
@@ -73,10 +76,10 @@ begin_cluster(Cluster *cluster, const TupleTableSlot *member)
 	                    ? NULL
 	                    : DatumGetTextPCopy(member->tts_values[width + MEMBER_NAME]);
 	for (int i = 0; i < width; i++)
-		cluster->is_filled[i] = !member->tts_isnull[i];
+		cluster->offers[i] = member->tts_isnull[i] ? 0 : MAX_OFFERS;
 }
 
-/* Takes a member's values that no earlier one has: those for before the load, or the others. */
+/* Takes a member's values that the survivor may need: those for before the load, or the others. */
 static void
 take_gift(const Cluster *cluster, const TupleTableSlot *member, bool is_given)
 {
@@ -92,13 +95,14 @@ take_gift(const Cluster *cluster, const TupleTableSlot *member, bool is_given)
 	{
 		int i = lfirst_int(cell);
 
-		if (cluster->is_filled[i] || member->tts_isnull[i] ||
+		if (cluster->offers[i] == MAX_OFFERS || member->tts_isnull[i] ||
 		    is_given !=
 		        (cluster->part != NULL && list_member_int(cluster->takes[cluster->part->index], i)))
 			continue;
 		values[i] = member->tts_values[i];
 		nulls[i] = false;
-		cluster->is_filled[i] = has_any = true;
+		cluster->offers[i] = is_given ? MAX_OFFERS : cluster->offers[i] + 1;
+		has_any = true;
 	}
 	if (has_any)
 		gift_put(matching, id, cluster->part ? cluster->survivor : 0,
@@ -157,7 +161,7 @@ read_clusters(Matching *matching, Spool *members)
 {
 	int width = list_length(matching->live);
 	Size size = sizeof(List *) * list_length(matching->parts);
-	Cluster cluster = {matching, width, .is_filled = palloc(width), .gives = palloc0(size),
+	Cluster cluster = {matching, width, .offers = palloc(width), .gives = palloc0(size),
 	                   .takes = palloc0(size)};
 	MemoryContext scratch = ((Part *) linitial(matching->parts))->checks->scratch;
 	const TupleTableSlot *member;
