@@ -40,6 +40,23 @@ SELECT run_id AS failed FROM winnow.try_run('frail') \gset
 SELECT winnow.fix(2, '{"id": "z"}', 'secret'), winnow.add_batch('item.file', 'secret.csv', E'id,note,cents\n9,secret,1') AS pending,
        winnow.begin_batch('item.file', 'secret.csv') AS receiving \gset
 SELECT max(input_id) AS input FROM winnow.inputs WHERE source = 'src' \gset
+
+-- An area with a snapshot, history, a watermark, a match, new keys and a source that reads another.
+CREATE TABLE visit (no integer, name text, lines text);
+INSERT INTO visit VALUES (1, 'secret a', '[{"sku": "secret"}]'), (2, 'secret A', '[]'), (3, 'secret b', '[]');
+CREATE TABLE stock (no integer PRIMARY KEY, name text);
+CREATE TABLE rate (no integer, name text, valid_from timestamptz, valid_to timestamptz);
+CREATE TABLE click (no integer, name text);
+CREATE TABLE party (id serial PRIMARY KEY, name text, added_by text DEFAULT current_user);
+CREATE TABLE basket (party_id integer REFERENCES party, sku text, PRIMARY KEY (party_id, sku));
+SELECT winnow.add_target('stock', 'stock', 'sync', 'live'), winnow.add_source('stock', 'src', 'visit'),
+       winnow.add_target('rate', 'rate', 'sync', 'live', key => '{no}', history => '{valid_from,valid_to}'), winnow.add_source('rate', 'src', 'visit'),
+       winnow.add_target('click', 'click', 'append', 'live'), winnow.add_source('click', 'secret', 'visit', watermark => 'no'),
+       winnow.add_target('party', 'party', 'merge', 'live'), winnow.add_source('party', 'src', 'visit', key => '{name}'),
+       winnow.add_match('party', 'same_name', '{lower(name)}'), winnow.add_target('basket', 'basket', 'merge', 'live'),
+       winnow.add_source('basket', 'src', from_source => 'party.src', columns => '{name,sku}', options => '{"records": "lines"}'),
+       winnow.map('basket.src', 'party_id', 'name', key_of => 'party.src') \gset
+SELECT run_id AS live FROM winnow.try_run('live') \gset
 RESET ROLE;
 
 -- Values by the argument's name, for the functions that match. The longest pattern wins.
@@ -67,7 +84,8 @@ CREATE TABLE public.arguments (function, name, value) AS VALUES
     ('^(accept|decline|cancel)$', 'run_id', :'waiting'), ('resume', 'run_id', :'failed'), ('add_rule', 'assign', 'id = id'),
     ('add_audit', 'rule', 'item'), ('^map', 'expression', '1'), ('discover', 'schema', 'private'),
     ('_compare', 'earlier', '{' || :input || '}'), ('_compare', 'later', '{' || :input || '}'), ('add_event', 'name', 'item'),
-    ('set_status', 'scope', 'item'), ('add_contact', 'email', 'a@example.com'), ('_exported', 'only_source', 'item.src');
+    ('set_status', 'scope', 'item'), ('add_contact', 'email', 'a@example.com'), ('_exported', 'only_source', 'item.src'),
+    ('^undo', 'run_id', :'live'), ('set_watermark', 'scope', 'click.secret'), ('keep_apart', 'scope', 'party.src'), ('keep_apart', 'source_key', 'secret A');
 
 CREATE TABLE public.calls AS
 SELECT p.oid, proname::text AS name,
@@ -86,10 +104,10 @@ GRANT SELECT ON calls TO PUBLIC;
 
 -- All the rows of the extension and of the owner, but for those that are another role's own.
 SELECT format($$CREATE FUNCTION public.state() RETURNS text LANGUAGE plpgsql SECURITY DEFINER AS %L$$,
-              format('BEGIN RETURN ARRAY(%s)::text; END', string_agg(format('SELECT t::text FROM %s AS t %s', oid::regclass,
+              format('BEGIN RETURN ARRAY(%s ORDER BY 1)::text; END', string_agg(format('SELECT t::text FROM %s AS t %s', oid::regclass,
                      (SELECT $$WHERE owner = 'roles_owner'::regrole$$ FROM pg_attribute WHERE attrelid = pg_class.oid AND attname = 'owner' AND atttypid = 'regrole'::regtype)),
                      ' UNION ALL ')))
-FROM pg_class WHERE relkind = 'r' AND (relnamespace = 'winnow'::regnamespace OR relname IN ('item', 'item_in')) \gexec
+FROM pg_class WHERE relkind = 'r' AND (relnamespace = 'winnow'::regnamespace OR relname IN ('item', 'item_in', 'visit', 'stock', 'rate', 'click', 'party', 'basket')) \gexec
 
 -- What a call does for the current user. It is then taken back.
 CREATE FUNCTION public.outcome(sql text) RETURNS text LANGUAGE plpgsql AS $$
@@ -122,11 +140,14 @@ RETURN (SELECT string_agg(DISTINCT name COLLATE "C", ' ') FROM matrix WHERE role
 
 SELECT cmp_ok((SELECT count(*) FROM calls), '>', 200::bigint, 'the matrix has all the functions, views and tables');
 SELECT is_empty($$SELECT role, sql, outcome FROM matrix WHERE role IN ('owner', 'superuser') AND outcome ^@ 'error' AND name !~ '^_'
-                  AND outcome !~ 'pg_cron is not installed|no mail command|is in doubt|has no watermark|cannot be undone' AND name NOT IN ('cancel_batch', 'batch_metadata')
+                  AND outcome !~ 'pg_cron is not installed|no mail command|is in doubt' AND name NOT IN ('cancel_batch', 'batch_metadata')
                   AND (role, name) NOT IN (SELECT 'superuser', name FROM calls WHERE name ~ 'error_|contact')$$,
                 'the arguments make sense, so a refusal is for the role alone');
 SELECT is(those('owner', 'refused'), 'add_plugin alter_plugin collect drop_plugin grant_plugin revoke_plugin set_mail_command',
           'an owner may use all but the server''s programs and files');
+SELECT is(t.rows($$SELECT name, outcome FROM matrix WHERE role = 'owner' AND name IN ('key_map', 'matches', 'watermarks', 'set_watermark', 'undo')$$),
+          '(key_map,reads) (matches,reads) (set_watermark,changes) (undo,changes) (watermarks,reads)',
+          'there are keys, matches and watermarks to hide, and a run to undo');
 SELECT is(those('superuser', 'refused'), NULL, 'a superuser may use all');
 SELECT is_empty($$SELECT sql, m.outcome FROM matrix AS m JOIN matrix AS o USING (name, sql)
                   WHERE (m.role, o.role) = ('member', 'owner') AND m.outcome <> o.outcome AND name !~ 'error_|contact'$$,
@@ -180,6 +201,38 @@ SELECT is(status || ' ' || rows_loaded, 'partial 1', 'accepting a review loads w
 SELECT is((SELECT DISTINCT made_by FROM winnow.corrections WHERE why = 'a typo'), 'roles_reviewer', 'the record names the reviewer');
 RESET ROLE;
 SELECT is((SELECT note FROM private.item WHERE id = 2), 'secret of roles_owner', 'and the rules ran as the owner');
+
+-- The next delivery to the area "live". The application, which is a stranger to pg_winnow, has added rows of its own.
+CREATE VIEW live_rows AS
+SELECT format('stock %s; rates %s, of which %s are current; clicks %s; parties %s; baskets %s; keys %s; watermark %s',
+              t.rows('SELECT no FROM private.stock'), count(*), count(*) FILTER (WHERE valid_to IS NULL), t.rows('SELECT no FROM private.click'),
+              t.rows('SELECT added_by FROM private.party'), t.rows('SELECT sku FROM private.basket'),
+              (SELECT count(*) FROM winnow.key_map WHERE target = 'party'), (SELECT value FROM winnow.watermarks))
+FROM private.rate;
+GRANT USAGE ON SCHEMA private TO roles_stranger;
+GRANT INSERT ON private.click, private.party TO roles_stranger;
+GRANT USAGE ON private.party_id_seq TO roles_stranger;
+SET ROLE roles_stranger;
+INSERT INTO private.click VALUES (0);
+INSERT INTO private.party (name) VALUES ('SECRET C');
+RESET ROLE;
+SELECT format AS first_day FROM live_rows \gset
+DELETE FROM private.visit WHERE no = 3;
+INSERT INTO private.visit VALUES (4, 'secret c', '[{"sku": "c"}]'), (5, 'secret d', '[]');
+
+SET ROLE roles_operator;
+SELECT run_id AS live FROM winnow.try_run('live') \gset
+RESET ROLE;
+SELECT is((TABLE live_rows),
+          'stock (1) (2) (4) (5); rates 5, of which 4 are current; clicks (0) (1) (2) (3) (4) (5); '
+          'parties (roles_owner) (roles_owner) (roles_owner) (roles_stranger); baskets (c) (secret); keys 5; watermark 5',
+          'an operator''s run syncs, keeps history, matches and maps keys as the owner');
+SET ROLE roles_operator;
+SELECT alike(t.error(format('SELECT winnow.undo(%s)', :live)), '%permission denied to undo%', 'but the operator may not undo it');
+SET ROLE roles_member;
+SELECT is(status || ' by ' || started_by, 'succeeded by roles_member', 'a member of the owner may') FROM winnow.undo(:live);
+RESET ROLE;
+SELECT is((TABLE live_rows), :'first_day', 'which leaves the first delivery and the application''s rows');
 
 SELECT winnow.revoke_duty('reviewer', 'roles_reviewer', 'roles_owner') \gset
 SET ROLE roles_reviewer;
