@@ -14,25 +14,12 @@
 #include "pg/foreign.h"
 #include "pg/foreign_key_triggers.h"
 #include "pg/query.h"
+#include "pg/referring.h"
 #include "pg/relation.h"
 #include "pg/remote.h"
 #include "pg/sql.h"
 #include "pg/table.h"
 #include "pg/text.h"
-
-/* The foreign keys that refer to a table, or to a child of it. */
-static SqlResult *
-referring_keys(Oid relid)
-{
-	return store_run(
-		"WITH RECURSIVE tree (relid) AS (SELECT $1 UNION SELECT inhrelid FROM pg_inherits, tree WHERE inhparent = relid) "
-		"SELECT conrelid, conrelid IN (TABLE tree) AS is_own, confdeltype IN ('c', 'n', 'd') AS cascades, "
-		"condeferred AND confdeltype = 'a' AS waits, "
-		"(SELECT string_agg(format('%I IS NOT NULL', attname), ' AND ') FROM pg_attribute "
-		" WHERE attrelid = conrelid AND attnum = ANY (conkey)) AS refers "
-		"FROM pg_constraint WHERE contype = 'f' AND confrelid IN (TABLE tree)",
-		ARGS(arg_datum(OIDOID, ObjectIdGetDatum(relid))));
-}
 
 /*
  * Looks whether another table's rows refer to the target's, and keeps its writers out. A key that
@@ -40,21 +27,21 @@ referring_keys(Oid relid)
  * Returns whether it is certain that none does.
  */
 static bool
-require_unreferenced(const Target *target, const SqlResult *keys, int key)
+require_unreferenced(const Target *target, const ReferringKey *key)
 {
-	Oid child = (Oid) sql_int(keys, key, "conrelid");
-	bool visible = table_shows_all_rows(child, desc_all(relation_columns(child)));
-	bool refers = sql_bool(keys, key, "cascades");
+	Oid child = key->child;
+	bool visible = key->is_visible;
+	bool refers = key->cascades;
 
-	LockRelationOid(child, ShareLock);
-	if (sql_bool(keys, key, "is_own"))
+	referring_key_hold(key);
+	if (key->is_own)
 		return visible;
 	if (visible)
-		refers = sql_run(psprintf("SELECT FROM %s WHERE %s LIMIT 1",
-		                          clause_constrained_table(child), sql_text(keys, key, "refers")),
+		refers = sql_run(psprintf("SELECT FROM %s AS c WHERE %s LIMIT 1",
+		                          clause_constrained_table(child), key->is_set),
 		                 NULL)
 		             ->nrows > 0;
-	if (refers && !sql_bool(keys, key, "waits"))
+	if (refers && !key->waits)
 		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 		        errmsg("target \"%s\" cannot be replaced while rows of %s may refer to it",
 		               target->name, relation_qualified(child)),
@@ -110,14 +97,15 @@ spool_keys(const Target *target, Oid relid)
 /* TRUNCATE locks readers out, fires no row's trigger, and is refused while others refer to the
  * table. */
 static bool
-may_truncate(const Target *target, Oid relid, const SqlResult *keys)
+may_truncate(const Target *target, Oid relid, const List *keys)
 {
 	bool may = target->exclusive && !table_has_reactions(relid) && foreign_parts(relid) == NIL &&
 	           table_shows_all_rows(relid, NIL) &&
 	           pg_class_aclcheck(relid, GetUserId(), ACL_TRUNCATE) == ACLCHECK_OK;
+	ListCell *cell;
 
-	for (int key = 0; key < keys->nrows; key++)
-		may = may && sql_bool(keys, key, "is_own");
+	foreach (cell, keys)
+		may = may && ((const ReferringKey *) lfirst(cell))->is_own;
 	return may;
 }
 
@@ -162,7 +150,8 @@ load_empty(const Target *target, bool keeps_rows)
 {
 	Oid relid = target_relation(target, RowExclusiveLock);
 	Emptied *emptied = palloc(sizeof(Emptied));
-	const SqlResult *keys;
+	const List *keys;
+	ListCell *cell;
 	bool unreferenced;
 	bool truncates;
 
@@ -173,10 +162,9 @@ load_empty(const Target *target, bool keeps_rows)
 	truncates = may_truncate(target, relid, keys);
 	if (truncates)
 		LockRelationOid(relid, AccessExclusiveLock);
-	unreferenced =
-		keys->nrows > 0 && !IsolationUsesXactSnapshot() && table_shows_all_rows(relid, NIL);
-	for (int key = 0; key < keys->nrows; key++)
-		unreferenced = require_unreferenced(target, keys, key) && unreferenced;
+	unreferenced = keys != NIL && !IsolationUsesXactSnapshot() && table_shows_all_rows(relid, NIL);
+	foreach (cell, keys)
+		unreferenced = require_unreferenced(target, lfirst(cell)) && unreferenced;
 	remote_require_no_cascade(relid, true);
 	require_unread(target, relid);
 	if (target->max_rejects == NULL || target->max_missing != NULL)

@@ -11,6 +11,7 @@
 #include "load/removal.h"
 #include "load/rewrite.h"
 #include "pg/clause.h"
+#include "pg/referring.h"
 #include "pg/relation.h"
 #include "pg/remote.h"
 #include "pg/sql.h"
@@ -71,66 +72,22 @@ removal_same_key(const Binding *binding, const char *table_alias, const char *sp
 	                             : clause_equal)(stored, given, binding->columns, binding->key);
 }
 
-/* The foreign keys that refer to a table or to a part of it, without their copies for partitions.
- */
-static SqlResult *
-referring_keys(Oid relid)
-{
-	return store_run(
-		"WITH RECURSIVE tree (relid) AS (SELECT $1 UNION SELECT inhrelid FROM pg_inherits, tree WHERE inhparent = relid), "
-		"keys AS (SELECT * FROM pg_constraint WHERE contype = 'f' AND confrelid IN (TABLE tree)) "
-		"SELECT oid, conrelid, conrelid IN (TABLE tree) AS is_own, confdeltype IN ('c', 'n', 'd') AS cascades "
-		"FROM keys WHERE conparentid NOT IN (SELECT oid FROM keys)",
-		ARGS(arg_datum(OIDOID, ObjectIdGetDatum(relid))));
-}
-
-/* The condition that a row, c, refers to a row of the target, t. NULL if it cannot be seen. */
-static char *
-refers_clause(Oid child, Oid constraint)
-{
-	Relation table = table_open(child, AccessShareLock);
-	List *keys = copyObjectImpl(RelationGetFKeyList(table));
-	StringInfo equal = makeStringInfo();
-	List *columns = NIL;
-	ListCell *cell;
-
-	table_close(table, NoLock);
-	foreach (cell, keys)
-	{
-		const ForeignKeyCacheInfo *key = lfirst(cell);
-
-		for (int i = 0; key->conoid == constraint && i < key->nkeys; i++)
-		{
-			append_separator(equal, " AND ");
-			generate_operator_clause(
-				equal,
-				psprintf("t.%s",
-			             quote_identifier(get_attname(key->confrelid, key->confkey[i], false))),
-				get_atttype(key->confrelid, key->confkey[i]), key->conpfeqop[i],
-				psprintf("c.%s", quote_identifier(get_attname(child, key->conkey[i], false))),
-				get_atttype(child, key->conkey[i]));
-			columns = lappend_int(columns, key->conkey[i] - 1);
-		}
-	}
-	return table_shows_all_rows(child, columns) ? equal->data : NULL;
-}
-
 /*
  * The condition that a row which stays refers to t, by one foreign key. Where that cannot be seen,
  * the key itself will refuse the delete, unless it would cascade.
  */
 static char *
-is_referred_to(const Binding *binding, const SqlResult *keys, int key)
+is_referred_to(const Binding *binding, const ReferringKey *key)
 {
-	Oid child = (Oid) sql_int(keys, key, "conrelid");
-	char *refers = refers_clause(child, (Oid) sql_int(keys, key, "oid"));
+	Oid child = key->child;
+	const char *refers = key->is_visible ? key->refers : NULL;
 
-	if (refers == NULL && sql_bool(keys, key, "cascades"))
+	if (refers == NULL && key->cascades)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 		        errmsg("rows of %s cannot be removed, as that may cascade to %s",
 		               binding->source->target->relation, relation_qualified(child)),
 		        errhint("Let the target's owner read all of that table, or use on_remove."));
-	if (refers != NULL && sql_bool(keys, key, "is_own"))
+	if (refers != NULL && key->is_own)
 		refers = psprintf("%s AND NOT EXISTS (SELECT FROM winnow_removed AS o WHERE %s)", refers,
 		                  removal_same_key(binding, "c", "o"));
 	return refers ? psprintf("EXISTS (SELECT FROM %s AS c WHERE %s)",
@@ -171,12 +128,13 @@ hold_back(const Binding *binding, Spool *keys, const char *condition, Spool *hel
 static Spool *
 leave_referred(const Binding *binding, Spool *keys, Spool *held)
 {
-	const SqlResult *referring = referring_keys(binding->relid);
+	const List *referring = referring_keys(binding->relid);
 	bool has_own = false;
 	int64 before;
+	ListCell *cell;
 
 	remote_require_no_cascade(binding->relid, false);
-	if (referring->nrows > 0 && table_has_versions(binding->relid))
+	if (referring != NIL && table_has_versions(binding->relid))
 		sql_into(NULL,
 		         psprintf("SELECT FROM winnow_removed AS r JOIN %s AS t ON %s FOR UPDATE OF t",
 		                  binding->source->target->relation, removal_same_key(binding, "t", "r")),
@@ -184,11 +142,12 @@ leave_referred(const Binding *binding, Spool *keys, Spool *held)
 	do
 	{
 		before = held->count;
-		for (int key = 0; key < referring->nrows; key++)
+		foreach (cell, referring)
 		{
-			const char *condition = is_referred_to(binding, referring, key);
+			const ReferringKey *key = lfirst(cell);
+			const char *condition = is_referred_to(binding, key);
 
-			has_own = has_own || sql_bool(referring, key, "is_own");
+			has_own = has_own || key->is_own;
 			if (condition != NULL)
 				keys = hold_back(binding, keys, condition, held);
 		}
