@@ -5,7 +5,7 @@ LAST_RELEASE_COMMIT = 920c5d4d31401c362666f4e8034de41a89a571c6
 MODULE_big = pg_winnow
 
 # Bottom layer first. The install script takes each folder's tables.sql, then its other SQL by name.
-LAYERS = pg value ledger catalog report intake rule check load inspect pipeline run interface worker
+LAYERS = pg value exec ledger catalog source rule check load inspect pipeline report correction cluster run interface worker
 layer_sql = $(wildcard src/$(1)/tables.sql) $(filter-out %/tables.sql,$(sort $(wildcard src/$(1)/*.sql src/$(1)/*/*.sql)))
 OBJECTS_SQL = $(foreach layer,$(LAYERS),$(call layer_sql,$(layer)))
 UPDATE_SQL = $(sort $(wildcard src/update/*.sql))

@@ -6,7 +6,7 @@ my %rank;
 @rank{@ARGV} = 0 .. $#ARGV;
 
 # The four stages stand side by side, and the command stands apart from the server's code.
-$rank{$_} = $rank{intake} for qw(rule check load);
+$rank{$_} = $rank{source} for qw(rule check load);
 $rank{cli} = -1;
 
 my $faults = 0;

@@ -12,7 +12,8 @@
 
 #include "catalog/generated.h"
 #include "catalog/rule.h"
-#include "pg/census.h"
+#include "pg/row_counts.h"
+#include "pg/table.h"
 #include "pg/compat.h"
 #include "pg/expression.h"
 #include "pg/relation.h"

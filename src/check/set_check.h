@@ -8,7 +8,7 @@
 #include "nodes/primnodes.h"
 
 #include "check/judge.h"
-#include "check/key_set.h"
+#include "exec/key_set.h"
 #include "ledger/fates.h"
 #include "pg/sql.h"
 

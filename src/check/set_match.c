@@ -14,7 +14,7 @@
 #include "pg/relation.h"
 #include "pg/table.h"
 #include "pg/text.h"
-#include "pg/typed_keys.h"
+#include "exec/typed_keys.h"
 
 #define FEW_ROWS 1000
 

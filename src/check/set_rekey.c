@@ -14,7 +14,7 @@
 #include "pg/clause.h"
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "pg/typed_keys.h"
+#include "exec/typed_keys.h"
 
 /* SQL: an entry, k, of the map $1 has a stored hash, as its index wants it said. */
 #define HAS_STORED "k.map_id = $1 AND k.pushed IS NULL AND k.stored"

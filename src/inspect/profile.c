@@ -11,8 +11,8 @@
 
 #include "inspect/plain_name.h"
 #include "inspect/suggest.h"
-#include "intake/batch_intake.h"
-#include "intake/file.h"
+#include "source/batch_intake.h"
+#include "source/file.h"
 #include "ledger/duty.h"
 #include "pg/args.h"
 #include "pg/relation.h"

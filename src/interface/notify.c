@@ -6,7 +6,7 @@
 #include "interface/notify.h"
 #include "pg/sql.h"
 #include "pg/text.h"
-#include "run/layout_change.h"
+#include "pipeline/layout_change.h"
 
 #define CHANNEL "winnow"
 #define MAX_TOLD_BYTES 8000

@@ -17,7 +17,7 @@
 #include "ledger/open_digests.h"
 #include "ledger/planning.h"
 #include "pg/relation.h"
-#include "pg/sieve.h"
+#include "exec/sieve.h"
 
 #define TARGETS_REJECTS "winnow._reject WHERE target = $1 AND owner = $2 AND " REJECT_IS_INDEXED
 

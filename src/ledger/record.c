@@ -13,7 +13,7 @@
 #include "pg/compat.h"
 #include "pg/relation.h"
 #include "pg/render.h"
-#include "pg/writer.h"
+#include "exec/writer.h"
 
 #define COUNT_COLUMNS                                                                               \
 	"rows_read, rows_added, rows_deleted, rows_moved, rows_rejected, rows_unchanged, rows_loaded, " \

@@ -7,7 +7,7 @@
 #include "nodes/pg_list.h"
 
 #include "ledger/log.h"
-#include "pg/writer.h"
+#include "exec/writer.h"
 
 /* A limit, a validation or a policy ended the work; nothing is broken. */
 #define ERRCODE_RUN_STOPPED MAKE_SQLSTATE('W', 'N', '0', '0', '1')

@@ -10,7 +10,7 @@
 
 #include "load/statement.h"
 #include "pg/table.h"
-#include "pg/writer_routes.h"
+#include "exec/writer_routes.h"
 
 const char *
 load_why_not_direct(const Binding *binding)

@@ -23,7 +23,7 @@
 #include "pg/attempt.h"
 #include "pg/clause.h"
 #include "pg/row_counts.h"
-#include "pg/row_diff.h"
+#include "exec/row_diff.h"
 #include "pg/table.h"
 
 /* Foreign keys queue a trigger for each row, in memory, until their statement ends. */

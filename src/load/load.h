@@ -31,7 +31,7 @@ typedef struct Load
 	Fates *fates;
 	Spool *loaded;             /* if given, takes the key of each row that is written */
 	List *listeners;           /* of ChangeListener */
-	struct Delivery *delivery; /* see run/delivery.h */
+	struct Delivery *delivery; /* see pipeline/delivery.h */
 	struct History *history;   /* if the target has one */
 	int label_column;          /* a text in the typed row that they hear with an insert, or -1 */
 	List *checked_keys; /* the foreign keys, by OID, whose parents have been found and locked */

@@ -4,7 +4,7 @@
 #define WINNOW_STATEMENT_H
 
 #include "load/load.h"
-#include "pg/writer.h"
+#include "exec/writer.h"
 
 /* What some statements did. It counts only if their subtransaction is kept. */
 typedef struct Tally

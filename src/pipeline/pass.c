@@ -8,7 +8,7 @@
 #include "utils/snapmgr.h"
 
 #include "ledger/place.h"
-#include "pg/worker_pool.h"
+#include "exec/worker_pool.h"
 #include "pipeline/pass.h"
 #include "pipeline/task.h"
 

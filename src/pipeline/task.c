@@ -9,10 +9,10 @@
 #include "postgres.h"
 
 #include "catalog/owner.h"
-#include "intake/batch_intake.h"
+#include "source/batch_intake.h"
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "pg/worker_pool.h"
+#include "exec/worker_pool.h"
 #include "pipeline/observer.h"
 #include "pipeline/task.h"
 #include "value/try_cast.h"

@@ -2,7 +2,7 @@
 #ifndef WINNOW_TASK_H
 #define WINNOW_TASK_H
 
-#include "pg/message.h"
+#include "exec/message.h"
 #include "pipeline/feed.h"
 #include "pipeline/strategy.h"
 

@@ -9,7 +9,7 @@
 #include "pg/render.h"
 #include "pipeline/guarded_push.h"
 #include "pipeline/plan.h"
-#include "report/checksum.h"
+#include "exec/checksum.h"
 
 /* What turns stage rows into rows of the target, and checks each. */
 typedef struct Push

@@ -12,7 +12,7 @@
 #include "pg/relation.h"
 #include "pg/sql.h"
 #include "pg/text.h"
-#include "report/checksum.h"
+#include "exec/checksum.h"
 #include "report/definitions.h"
 
 #define MAX_KNOWN 256

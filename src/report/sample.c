@@ -9,7 +9,7 @@
 
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "report/checksum.h"
+#include "exec/checksum.h"
 #include "report/sample.h"
 
 /* Standard deviations, and rows, by which the candidates outnumber the sample. */

@@ -9,7 +9,8 @@
 
 #include "ledger/journal.h"
 #include "ledger/place.h"
-#include "pg/census.h"
+#include "pg/row_counts.h"
+#include "pg/table.h"
 #include "pg/citus.h"
 #include "pg/clause.h"
 #include "pg/foreign.h"

@@ -9,10 +9,11 @@
 #include "utils/snapmgr.h"
 
 #include "pg/args.h"
-#include "pg/census.h"
+#include "pg/row_counts.h"
+#include "pg/table.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
-#include "pg/row_diff.h"
+#include "exec/row_diff.h"
 #include "rule/workbench.h"
 
 /* The older rows that a procedure or a trigger has updated. */

@@ -13,7 +13,8 @@
 #include "utils/memutils.h"
 
 #include "ledger/journal.h"
-#include "pg/census.h"
+#include "pg/row_counts.h"
+#include "pg/table.h"
 #include "pg/clause.h"
 #include "pg/digest.h"
 #include "pg/relation.h"

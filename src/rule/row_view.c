@@ -13,7 +13,8 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "pg/census.h"
+#include "pg/row_counts.h"
+#include "pg/table.h"
 #include "pg/citus.h"
 #include "pg/expression.h"
 #include "pg/relation.h"

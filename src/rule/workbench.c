@@ -10,7 +10,7 @@
 #include "pg/query.h"
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "pg/writer.h"
+#include "exec/writer.h"
 #include "rule/workbench.h"
 #include "pg/citus.h"
 

@@ -5,7 +5,7 @@
 #include "access/attmap.h"
 
 #include "catalog/rule.h"
-#include "pg/writer.h"
+#include "exec/writer.h"
 
 typedef struct Workbench
 {

@@ -4,7 +4,7 @@
 #include "utils/memutils.h"
 
 #include "catalog/stage.h"
-#include "pg/chunk_store.h"
+#include "exec/chunk_store.h"
 #include "pg/attempt.h"
 #include "pg/relation.h"
 #include "pg/text.h"

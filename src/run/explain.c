@@ -8,8 +8,8 @@
 #include "pg/args.h"
 #include "pg/text.h"
 #include "pipeline/strategy.h"
-#include "run/cluster/cluster.h"
-#include "run/load_strategy.h"
+#include "cluster/cluster.h"
+#include "pipeline/load_strategy.h"
 #include "run/request.h"
 #include "run/unit.h"
 

@@ -7,10 +7,11 @@
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
-#include "pg/census.h"
+#include "pg/row_counts.h"
+#include "pg/table.h"
 #include "pg/relation.h"
-#include "run/watermark.h"
-#include "run/handover/handover.h"
+#include "source/watermark.h"
+#include "pipeline/handover/handover.h"
 #include "run/target.h"
 #include "run/unit.h"
 

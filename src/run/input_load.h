@@ -2,7 +2,7 @@
 #ifndef WINNOW_INPUT_LOAD_H
 #define WINNOW_INPUT_LOAD_H
 
-#include "run/input.h"
+#include "pipeline/input.h"
 
 extern void input_load_begin(Input *input);
 

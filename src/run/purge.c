@@ -11,8 +11,8 @@
 #include "ledger/journal.h"
 #include "ledger/planning.h"
 #include "pg/args.h"
-#include "run/handover/handover.h"
-#include "run/keys/prune.h"
+#include "pipeline/handover/handover.h"
+#include "pipeline/keys/prune.h"
 
 /*
  * The tables that are too large for foreign keys. The others follow their run or input by theirs.

@@ -3,7 +3,8 @@
 
 #include "pg/args.h"
 #include "pg/attempt.h"
-#include "pg/census.h"
+#include "pg/row_counts.h"
+#include "pg/table.h"
 #include "pg/text.h"
 #include "run/request.h"
 #include "run/unit.h"

@@ -6,7 +6,7 @@
 #include "catalog/read_options.h"
 #include "pg/text.h"
 #include "run/enclosure.h"
-#include "run/handover/handover.h"
+#include "pipeline/handover/handover.h"
 #include "run/target.h"
 #include "run/verdict.h"
 

@@ -7,10 +7,10 @@
 
 #include "ledger/place.h"
 #include "pg/attempt.h"
-#include "pg/chunk_store.h"
+#include "exec/chunk_store.h"
 #include "pg/transaction.h"
-#include "run/cluster/cluster.h"
-#include "run/evidence/evidence.h"
+#include "cluster/cluster.h"
+#include "report/evidence/evidence.h"
 #include "run/in_doubt.h"
 
 #define MAX_TRIES 3

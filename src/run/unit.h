@@ -8,7 +8,7 @@
 #include "catalog/owner.h"
 #include "run/deferred.h"
 #include "run/gate.h"
-#include "run/input.h"
+#include "pipeline/input.h"
 
 #define NOTHING_SAVED "Nothing was saved."
 

@@ -6,8 +6,8 @@
 #include "ledger/matches.h"
 #include "ledger/supersession.h"
 #include "pg/attempt.h"
-#include "run/correction/causes.h"
-#include "run/evidence/evidence.h"
+#include "correction/causes.h"
+#include "report/evidence/evidence.h"
 #include "run/unit_record.h"
 
 typedef struct Recording

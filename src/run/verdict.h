@@ -2,8 +2,8 @@
 #ifndef WINNOW_VERDICT_H
 #define WINNOW_VERDICT_H
 
-#include "intake/batch_intake.h"
-#include "intake/fault.h"
+#include "source/batch_intake.h"
+#include "source/fault.h"
 #include "run/unit.h"
 
 /* The fault for which a unit's batches are cancelled; NULL if its error leaves them pending. */

@@ -1,0 +1,187 @@
+/* What a worker sends back of its shard: counts, rejects and findings, or an error. */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "pg/args.h"
+#include "pg/render.h"
+#include "pg/text.h"
+#include "cluster/shard.h"
+#include "report/evidence/evidence.h"
+
+/* A text with the names that users know in place of the shard's. */
+static SqlArg
+arg_renamed(const Shard *shard, const char *text)
+{
+	for (int i = 0; text != NULL && i < shard->names->nrows; i++)
+		text = text_replace(text, sql_text(shard->names, i, "ours"),
+		                    sql_text(shard->names, i, "known"));
+	return arg_text(text);
+}
+
+/* Adds a row to a spool. */
+static void
+put_args(Spool *spool, const SqlArg *row)
+{
+	Datum values[MaxTupleAttributeNumber];
+	bool nulls[MaxTupleAttributeNumber];
+
+	args_to_arrays(row, values, nulls);
+	spool_put(spool, values, nulls);
+}
+
+/* Keeps a finding for the coordinator, and passes it on. */
+void
+shard_overhear(FindingSink *sink, const Finding *finding)
+{
+	const Rejects *rejects = (Rejects *) sink;
+	const Shard *shard = (Shard *) unit_current()->current->intake;
+	MemoryContext caller = MemoryContextSwitchTo(rejects->scratch);
+
+	put_args(shard->findings, ARGS(arg_int(finding->row_number), arg_int(finding->severity),
+	                               arg_renamed(shard, finding->check), arg_text(finding->path),
+	                               arg_text(finding->kind), arg_text(finding->code),
+	                               arg_text(finding->value), arg_renamed(shard, finding->message)));
+	MemoryContextSwitchTo(caller);
+	shard->add(sink, finding);
+}
+
+/* Keeps the set of unchanged rows, which would end with the unit's try. */
+void
+cluster_keep_unchanged(const Input *input)
+{
+	const RowSet *rows = input->fates.unchanged;
+
+	for (int64 i = 0; i < rows->nwords; i++)
+		if (rows->words[i] != 0)
+			put_args(((Shard *) input->intake)->unchanged,
+			         ARGS(arg_int(rows->first + i), arg_int((int64) rows->words[i])));
+}
+
+/* The unit's error as a parcel's row. A cancel is raised: it may be Citus's, to end a deadlock. */
+static void
+pack_failure(const Shard *shard, const Unit *unit, Spool *failure)
+{
+	const ErrorData *error = unit->error;
+	const char *step = error->detail ? unit->place.step : NULL;
+
+	if (error->sqlerrcode == ERRCODE_QUERY_CANCELED)
+		ereport(ERROR, errcode(error->sqlerrcode), errmsg_internal("%s", error->message));
+	/* With a place, the message only names that, and the detail is the cause. */
+	put_args(failure, ARGS(arg_int(error->sqlerrcode), arg_renamed(shard, step),
+	                       arg_renamed(shard, step ? error->detail : error->message),
+	                       arg_renamed(shard, step ? NULL : error->detail),
+	                       arg_text(unit_advice(error)), arg_int(unit->place.row),
+	                       arg_text(pnstrdup(error->message, strcspn(error->message, " ")))));
+}
+
+void
+cluster_keep_lapsed(const Input *input, Spool *lapsed)
+{
+	for (spool_rewind(lapsed); spool_next(lapsed) != NULL;)
+		spool_put(((Shard *) input->intake)->lapsed, lapsed->slot->tts_values,
+		          lapsed->slot->tts_isnull);
+}
+
+/* Those of a spool's rows that were rejected, by the number in one of its columns. */
+static Spool *
+rejected_among(const Input *input, Spool *rows, int column)
+{
+	Spool *rejected = spool_create(rows->name, rows->desc);
+
+	for (spool_rewind(rows); spool_next(rows) != NULL;)
+		if (rowset_has(input->rejects->rejected, DatumGetInt64(rows->slot->tts_values[column])))
+			spool_put(rejected, rows->slot->tts_values, rows->slot->tts_isnull);
+	return rejected;
+}
+
+/* The push is left out: the coordinator works its step out. */
+static void
+pack_steps(const Input *input, Spool *steps)
+{
+	for (int n = 0; n < list_length(input->record.steps) - 1; n++)
+	{
+		const Step *step = list_nth(input->record.steps, n);
+
+		put_args(steps, ARGS(arg_int(n), arg_int(step->rows), arg_int(step->change),
+		                     arg_datum(FLOAT8OID, Float8GetDatum(step->seconds))));
+	}
+}
+
+/* The coordinator holds the sums against the whole target itself. */
+static void
+pack_totals(const Input *input, Spool *totals)
+{
+	ListCell *cell;
+
+	foreach (cell, input->evidence->total_lines)
+	{
+		const TotalLine *line = lfirst(cell);
+
+		if (strcmp(line->fate, "altered") != 0 && strcmp(line->fate, "in_target") != 0)
+			put_args(totals, ARGS(arg_text(line->name), arg_text(line->fate), line->amount,
+			                      arg_int(line->unreadable)));
+	}
+}
+
+/* Fills the parcels of a unit that ended well. */
+static void
+pack_result(const Shard *shard, const Input *input, Spool **parcels)
+{
+	const Counts *counts = &input->record.counts;
+	Spool *read = input->rejects->as_read;
+
+	put_args(parcels[PARCEL_COUNTS],
+	         ARGS(arg_int(counts->read), arg_int(counts->deleted), arg_int(counts->unchanged),
+	              arg_int(counts->loaded), arg_int(shard->size),
+	              arg_int((int64) input->evidence->checksum), arg_int((int64) input->digest)));
+	pack_steps(input, parcels[PARCEL_STEPS]);
+	pack_totals(input, parcels[PARCEL_TOTALS]);
+	parcels[PARCEL_LAPSED] = shard->lapsed;
+	parcels[PARCEL_UNCHANGED] = shard->unchanged;
+	parcels[PARCEL_READ] = rejected_among(input, read, read->desc->natts - 1);
+	parcels[PARCEL_PUSHED] = input->rejects->as_pushed;
+	parcels[PARCEL_CARRIED] = rejected_among(input, input->rejects->carried, CARRIED_ROW);
+	parcels[PARCEL_FINDINGS] = shard->findings;
+	parcels[PARCEL_SIGHTINGS] = input->unit->run->record.sightings;
+}
+
+/* Returns a parcel, which may be missing, and frees it. */
+static void
+send_parcel(FunctionCallInfo fcinfo, Spool *parcel)
+{
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "winnow parcel", ALLOCSET_DEFAULT_SIZES);
+	const Renderer *renderer;
+	MemoryContext caller;
+
+	call_return_row(fcinfo,
+	                ARGS(arg_list(list_make1(psprintf(INT64_FORMAT, parcel ? parcel->count : 0)))));
+	if (parcel == NULL)
+		return;
+	renderer = renderer_create(parcel->desc, parcel->desc->natts);
+	caller = MemoryContextSwitchTo(scratch);
+	for (spool_rewind(parcel); spool_next(parcel) != NULL; MemoryContextReset(scratch))
+		call_return_row(
+			fcinfo, ARGS(arg_datum(TEXTARRAYOID, render_array(renderer, parcel->slot->tts_values,
+		                                                      parcel->slot->tts_isnull))));
+	MemoryContextSwitchTo(caller);
+	spool_free(parcel);
+}
+
+/* Returns the unit's outcome. */
+void
+shard_reply(FunctionCallInfo fcinfo, const Shard *shard, const Unit *unit)
+{
+	Spool *parcels[PARCELS] = {0};
+
+	for (Parcel parcel = 0; parcel <= PARCEL_TOTALS; parcel++)
+		parcels[parcel] = spool_create("winnow_parcel", parcel_columns(parcel, NULL));
+	if (unit->error != NULL)
+		pack_failure(shard, unit, parcels[PARCEL_FAILURE]);
+	else
+		pack_result(shard, linitial(unit->inputs), parcels);
+	rendering_enter(shard->intake.source);
+	for (Parcel parcel = 0; parcel < PARCELS; parcel++)
+		send_parcel(fcinfo, parcels[parcel]);
+}

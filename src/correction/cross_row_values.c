@@ -1,0 +1,240 @@
+/* Keeping the values that cross-row rules gave to rejected rows, and giving them again. */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/memutils.h"
+
+#include "ledger/kept_row.h"
+#include "pg/compat.h"
+#include "pg/relation.h"
+#include "pg/render.h"
+#include "pipeline/barrier.h"
+#include "pipeline/observer.h"
+#include "correction/cross_row_values.h"
+
+/* The columns of a change. One that is read back has is_fixed in place of the rule. */
+enum
+{
+	VALUE_ROW,
+	VALUE_RULE,
+	VALUE_IS_FIXED = VALUE_RULE,
+	VALUE_COLUMN,
+	VALUE_OLD,
+	VALUE_NEW
+};
+
+/* What observes one rule. */
+typedef struct Watch
+{
+	const Input *input;
+	const RowSet *only;
+	Spool *values;
+	Datum rule;
+	Renderer *renderer;
+	MemoryContext scratch;
+} Watch;
+
+/* A value as the ledger keeps it. Text, which most are, needs no settings. */
+static SqlArg
+kept_value(const Watch *watch, RowImage image, int column)
+{
+	SqlArg kept = {TEXTOID, image.values[column], image.nulls[column]};
+	Persona persona;
+
+	if (kept.isnull || !OidIsValid(watch->renderer->outputs[column].fn_oid))
+		return kept;
+	persona = rendering_enter(watch->input->source);
+	kept.value = PointerGetDatum(render_value(watch->renderer, column, kept.value));
+	persona_leave(persona);
+	return kept;
+}
+
+static void
+note_value(const Watch *watch, int64 row, const char *column, SqlArg old, SqlArg new)
+{
+	spool_put(watch->values,
+	          (Datum[]){Int64GetDatum(row), watch->rule, CStringGetTextDatum(column), old.value,
+	                    new.value},
+	          (bool[]){false, false, false, old.isnull, new.isnull});
+}
+
+static void
+note_change(const Change *change, void *arg)
+{
+	const Watch *watch = arg;
+	TupleDesc columns = watch->input->bench->columns;
+	MemoryContext caller;
+
+	if (change->before.values == NULL ||
+	    (watch->only ? !rowset_has(watch->only, change->row) : change->after.values == NULL))
+		return;
+	caller = MemoryContextSwitchTo(watch->scratch);
+	if (change->after.values == NULL)
+		note_value(watch, change->row, "", arg_text(NULL), arg_text(NULL));
+	for (int i = 0; change->after.values != NULL && i < columns->natts - 1; i++)
+		if (images_differ(columns, i, change->before, change->after))
+			note_value(watch, change->row, desc_name(columns, i),
+			           kept_value(watch, change->before, i), kept_value(watch, change->after, i));
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(watch->scratch);
+}
+
+static Spool *
+create_spool(const Unit *unit)
+{
+	MemoryContext caller = MemoryContextSwitchTo(unit->memory);
+	Spool *values = spool_create_for(unit->keeper, "winnow_changes",
+	                                 desc_of("row", INT8OID, "rule", TEXTOID, "column", TEXTOID,
+	                                         "old", TEXTOID, "new", TEXTOID, NULL));
+
+	MemoryContextSwitchTo(caller);
+	return values;
+}
+
+Spool *
+cross_row_values_watch(const Input *input, const RowSet *only)
+{
+	TupleDesc columns = input->bench->columns;
+	Spool *values = NULL;
+	ListCell *cell;
+
+	foreach (cell, input->plan->rules)
+	{
+		PlannedRule *planned = lfirst(cell);
+		Watch *watch;
+
+		/* A row that is removed is not rejected. */
+		if (!planned->is_cross_row ||
+		    (only == NULL && planned->generated && planned->rule->type != RULE_UPDATE))
+			continue;
+		values = values ? values : create_spool(input->unit);
+		watch = palloc(sizeof(Watch));
+		*watch = (Watch){
+			input,
+			only,
+			values,
+			CStringGetTextDatum(planned->rule->name),
+			renderer_create(columns, columns->natts - 1),
+			AllocSetContextCreate(CurrentMemoryContext, "winnow change", ALLOCSET_SMALL_SIZES)};
+		observer_add(&planned->observer, input->bench, NULL, note_change, watch);
+	}
+	return values;
+}
+
+void
+cross_row_values_store(Spool *values, int64 input_id, const RowSet *rows)
+{
+	Spool *chosen = spool_create("winnow_chosen", values->desc);
+	const TupleTableSlot *value;
+
+	for (spool_rewind(values); rows->count > 0 && (value = spool_next(values)) != NULL;)
+		if (rowset_has(rows, DatumGetInt64(value->tts_values[VALUE_ROW])))
+			spool_put(chosen, value->tts_values, value->tts_isnull);
+	store_run("DELETE FROM winnow._cross_row_value WHERE input_id = $1", ARGS(arg_int(input_id)));
+	if (chosen->count > 0)
+		store_run_over("INSERT INTO winnow._cross_row_value SELECT $1, * FROM winnow_chosen",
+		               ARGS(arg_int(input_id)), list_make1(chosen));
+	spool_free(chosen);
+}
+
+/* A kept value in a column's type. */
+static NullableDatum
+restored(const Restorer *restorer, const TupleTableSlot *value, int part, int column)
+{
+	if (value->tts_isnull[part])
+		return (NullableDatum){0, true};
+	return (NullableDatum){
+		restore_value(restorer, column,
+	                  PointerGetDatum(PG_DETOAST_DATUM_COPY(value->tts_values[part]))),
+		false};
+}
+
+/* Gives a row a value again, unless a fix has replaced the one that the rule met. */
+static bool
+give_value(const Edits *edits, const TupleTableSlot *value, Chunk *chunk, int row)
+{
+	int column = desc_find(chunk->desc, TextDatumGetCString(value->tts_values[VALUE_COLUMN]));
+	NullableDatum old;
+
+	if (column < 0)
+		return false;
+	old = restored(edits->arg, value, VALUE_OLD, column);
+	if (DatumGetBool(value->tts_values[VALUE_IS_FIXED]) && !editor_finds(chunk, row, column, old))
+		return false;
+	return editor_set(chunk, row, column, restored(edits->arg, value, VALUE_NEW, column));
+}
+
+static RowSet *
+removed_rows(Spool *values)
+{
+	RowSet *removed = rowset_create();
+	const TupleTableSlot *value;
+
+	while ((value = spool_next(values)) != NULL)
+		if (VARSIZE_ANY_EXHDR(DatumGetPointer(value->tts_values[VALUE_COLUMN])) == 0)
+			rowset_add(removed, DatumGetInt64(value->tts_values[VALUE_ROW]));
+	return removed;
+}
+
+void
+cross_row_warn_skipped(const Input *input, const Rule *rule, const char *detail)
+{
+	ErrorData *warning = message_create(
+		ERRCODE_WARNING, "%s is skipped for some rejects, as it needs their whole delivery",
+		rule_label(rule));
+
+	warning->detail = unconstify(char *, detail);
+	warning->hint =
+		"Such a rule runs only on a delivery that is its source's latest, and is unchanged.";
+	run_log(input->unit->run, "warning",
+	        &(LogPlace){rule->target->name, rule->source ? rule->source->name : NULL,
+	                    input->record.batch_id, rule->name, 0},
+	        warning);
+	ereport(WARNING, errmsg("%s", warning->message), errdetail("%s", detail),
+	        errhint("%s", warning->hint));
+}
+
+/* Warns if some of the rejects are of a delivery that was not read again. */
+static void
+warn_of_older(const Input *input, const PlannedRule *planned)
+{
+	const SqlResult *older = store_run_over(
+		"SELECT count(*) AS rows, bool_or(i.strategy IS NULL) AS is_unrecorded FROM winnow_carried AS c "
+		"LEFT JOIN winnow._input AS i ON i.input_id = c.delivery "
+		"WHERE as_fixed IS NOT NULL AND delivery <> $1",
+		ARGS(arg_int(input->whole ? input->whole->input_id : 0)),
+		list_make1(input->rejects->carried));
+
+	if (sql_int(older, 0, "rows") > 0)
+		cross_row_warn_skipped(
+			input, planned->rule,
+			sql_bool(older, 0, "is_unrecorded")
+				? "Version 0.1.0 did not record the values that it gave them, so those are not given again."
+				: "They keep any values that it gave them then.");
+	else if (!planned->generated && input->whole != NULL && !input->whole->is_kept)
+		cross_row_warn_skipped(
+			input, planned->rule,
+			"They get the values that it gives them, but nothing else that it does is kept.");
+}
+
+Editor *
+cross_row_values_editor(Input *input, PlannedRule *planned)
+{
+	TupleDesc columns = input->bench->columns;
+	Spool *values = store_spool(
+		"winnow_values",
+		"SELECT row, as_delivered IS NOT NULL AND as_delivered[array_position($2, column_name)] "
+		"IS DISTINCT FROM as_fixed[array_position($2, column_name)], column_name, old_value, new_value "
+		"FROM winnow_carried JOIN winnow._cross_row_value "
+		"ON (input_id, row_number, rule) = (delivery, number, $1) ORDER BY row",
+		ARGS(arg_text(planned->rule->name), arg_list(desc_names(columns))),
+		list_make1(input->rejects->carried));
+	/* A procedure may have put the row elsewhere, which holds only if its work was kept. */
+	bool may_remove = planned->generated || (input->whole != NULL && input->whole->is_kept);
+
+	warn_of_older(input, planned);
+	return barrier_editor(planned, input->bench, &input->record.counts,
+	                      (Edits){values, give_value, restorer_create(columns, columns->natts - 1),
+	                              may_remove ? removed_rows(values) : NULL});
+}

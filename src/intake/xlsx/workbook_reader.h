@@ -1,9 +1,0 @@
-/* Reading one sheet of a workbook. */
-#ifndef WINNOW_WORKBOOK_READER_H
-#define WINNOW_WORKBOOK_READER_H
-
-#include "intake/reader.h"
-
-extern FileReader *workbook_reader_open(const FileRequest *request);
-
-#endif

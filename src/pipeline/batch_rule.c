@@ -1,0 +1,86 @@
+/* What a rule can ask about, and do to, the batch that it is working on. */
+#include "postgres.h"
+
+#include "utils/datum.h"
+
+#include "source/fault.h"
+#include "ledger/batch.h"
+#include "pg/args.h"
+#include "run/unit.h"
+
+/* A batch's facts, kept between the calls of one statement. */
+typedef struct KnownFacts
+{
+	int64 batch_id;
+	Datum facts;
+} KnownFacts;
+
+/*
+ * The batch being worked on, or 0. Target rules and validations have one if the unit has no other.
+ */
+static int64
+current_batch(void)
+{
+	const Unit *unit = unit_current();
+
+	if (unit == NULL)
+		return 0;
+	if (unit->current != NULL && unit->current->intake != NULL)
+		return unit->current->intake->batch_id;
+	return list_length(unit->intakes) == 1 ? ((const Intake *) linitial(unit->intakes))->batch_id
+	                                       : 0;
+}
+
+/* Is a unit reading a file now or, past its inputs, has it read any? */
+static bool
+reads_batches(const Unit *unit)
+{
+	ListCell *cell;
+
+	if (unit->run->options.reprocess)
+		return false;
+	if (unit->current != NULL && unit->current->intake != NULL)
+		return unit->current->intake->batch_id != 0;
+	foreach (cell, unit->intakes)
+		if (((const Intake *) lfirst(cell))->batch_id != 0)
+			return true;
+	return false;
+}
+
+/* winnow.cancel_batch. Where the rows came from no file, it stops the run. */
+SQL_FUNCTION(winnow_cancel_batch)
+{
+	Fault fault = {.code = call_required_text(fcinfo, 0), .message = call_required_text(fcinfo, 1)};
+
+	if (unit_current() == NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		        errmsg("winnow.cancel_batch works only from inside a rule, while it runs"),
+		        errdetail("A run would be cancelled [%s]: %s", fault.code, fault.message));
+	if (reads_batches(unit_current()))
+		fault_raise(fault);
+	ereport(ERROR, errcode(ERRCODE_RUN_STOPPED),
+	        errmsg("a rule cancelled the load [%s]: %s", fault.code, fault.message));
+}
+
+/* winnow.batch_metadata */
+SQL_FUNCTION(winnow_batch_metadata)
+{
+	int64 id = current_batch();
+	KnownFacts *known = fcinfo->flinfo->fn_extra;
+
+	if (id == 0)
+		PG_RETURN_NULL();
+	if (known == NULL || known->batch_id != id)
+	{
+		SqlArg facts = batch_facts(id);
+		MemoryContext caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
+
+		if (known != NULL)
+			pfree(DatumGetPointer(known->facts));
+		else
+			known = fcinfo->flinfo->fn_extra = palloc(sizeof(KnownFacts));
+		*known = (KnownFacts){id, PointerGetDatum(PG_DETOAST_DATUM_COPY(facts.value))};
+		MemoryContextSwitchTo(caller);
+	}
+	return datumCopy(known->facts, false, -1);
+}

@@ -1,0 +1,137 @@
+/* Telling the parts of one snapshot from several snapshots, by their keys. */
+#include "postgres.h"
+
+#include "catalog/read_options.h"
+#include "pipeline/capture/parts.h"
+#include "run/unit_record.h"
+
+struct PartKeys
+{
+	Spool *current; /* the row numbers and keys of the file that is being read */
+	Spool *all;     /* the batch and key of each row so far, and whether it passed */
+};
+
+static void
+refuse(Input *input, const char *why)
+{
+	input->record.is_blameless = true;
+	ereport(
+		ERROR, errcode(ERRCODE_RUN_STOPPED),
+		errmsg("source \"%s\" has several files waiting, which may be parts of one snapshot or "
+	           "one snapshot each",
+	           input->source->scope),
+		errdetail_internal("%s", why),
+		errhint("Set the source's option \"parts\": false loads the files one after another, so "
+	            "that the last one stays; true loads them together. Or discard the older files."));
+}
+
+/* Is an intake a file of this source that does not say whether it is a part of a snapshot? */
+static bool
+is_doubtful_part(const Intake *intake, const Source *source)
+{
+	return intake->batch_id != 0 && strcmp(intake->source->name, source->name) == 0 &&
+	       read_options(intake->source->options)->parts == PARTS_UNSET;
+}
+
+/* Is any such file still to come, after the unit's current input? */
+static bool
+has_more_doubtful_parts(const Unit *unit, const Source *source)
+{
+	for (int i = list_length(unit->inputs); i < list_length(unit->intakes); i++)
+		if (is_doubtful_part(list_nth(unit->intakes, i), source))
+			return true;
+	return false;
+}
+
+const Input *
+parts_find_earlier(const Unit *unit, const Input *input)
+{
+	if (!unit_is_snapshot(unit) || !is_doubtful_part(input->intake, input->source))
+		return NULL;
+	for (int i = list_length(unit->inputs) - 2; i >= 0; i--)
+	{
+		const Input *earlier = list_nth(unit->inputs, i);
+
+		if (is_doubtful_part(earlier->intake, input->source))
+			return earlier;
+	}
+	return NULL;
+}
+
+static PartKeys *
+create_keys(void)
+{
+	PartKeys *keys = palloc(sizeof(PartKeys));
+
+	keys->current =
+		spool_create("winnow_current", desc_of("row", INT8OID, "digest", INT8OID, NULL));
+	keys->all = spool_create(
+		"winnow_keys", desc_of("batch_id", INT8OID, "digest", INT8OID, "passed", BOOLOID, NULL));
+	return keys;
+}
+
+PartKeys *
+parts_begin(const Unit *unit, Input *input)
+{
+	if (!unit_is_snapshot(unit) || !is_doubtful_part(input->intake, input->source) ||
+	    !has_more_doubtful_parts(unit, input->source))
+		return NULL;
+	if (input->binding->key == NIL)
+		refuse(input, "The target has no key to tell by.");
+	return create_keys();
+}
+
+void
+parts_add_keys(PartKeys *keys, const KeyDigester *digester, const Chunk *pushed)
+{
+	for (int i = 0; i < pushed->nrows; i++)
+	{
+		SqlArg key = key_digest_of(digester, chunk_values(pushed, i), chunk_nulls(pushed, i));
+
+		if (!key.isnull)
+			spool_put(keys->current,
+			          (Datum[]){Int64GetDatum(chunk_row_number(pushed, i)), key.value},
+			          (bool[]){false, false});
+	}
+}
+
+static void
+note_fates(PartKeys *keys, const Fates *fates, int64 batch_id)
+{
+	const TupleTableSlot *key;
+
+	for (spool_rewind(keys->current); (key = spool_next(keys->current)) != NULL;)
+		spool_put(keys->all,
+		          (Datum[]){Int64GetDatum(batch_id), key->tts_values[1],
+		                    BoolGetDatum(
+								!rowset_has(fates->rejected, DatumGetInt64(key->tts_values[0])))},
+		          (bool[]){false, false, false});
+	spool_clear(keys->current);
+}
+
+/* Stops the run if a good row of one file has a key of another. It frees the keys. */
+static void
+require_no_overlap(PartKeys *keys, Input *input)
+{
+	SqlResult *pair = store_run_over(
+		"SELECT min(batch_id) AS first, max(batch_id) AS second FROM winnow_keys GROUP BY digest "
+		"HAVING min(batch_id) < max(batch_id) AND bool_or(passed) ORDER BY 1, 2 LIMIT 1",
+		NULL, list_make1(keys->all));
+
+	spool_free(keys->current);
+	spool_free(keys->all);
+	if (pair->nrows > 0)
+		refuse(input, psprintf("Batches %s and %s have a key in common.",
+		                       sql_text(pair, 0, "first"), sql_text(pair, 0, "second")));
+}
+
+/* Compares the keys after the last file, or before the rejects of an overlap can cancel one. */
+void
+parts_end_file(PartKeys *keys, const Unit *unit, Input *input)
+{
+	bool inputs_remain = list_length(unit->inputs) < list_length(unit->intakes);
+
+	note_fates(keys, &input->fates, input->record.batch_id);
+	if (!has_more_doubtful_parts(unit, input->source) || unit_why_stop(unit, inputs_remain) != NULL)
+		require_no_overlap(keys, input);
+}

@@ -1,0 +1,43 @@
+/*
+ * One source for several tables. When a source that others name as their from_source has loaded an
+ * input, it hands its staged rows over, in the same transaction. Each child reads them as it would
+ * an origin. So the parent's fixes and rules run once, and every child sees the same rows.
+ */
+#ifndef WINNOW_HANDOVER_H
+#define WINNOW_HANDOVER_H
+
+#include "datatype/timestamp.h"
+
+#include "source/intake.h"
+#include "rule/workbench.h"
+
+/* A parent's input, once its stage table is final. */
+typedef struct Staged
+{
+	const Workbench *bench;
+	InputRecord *record;
+	InputRecord *first;     /* that of its source's first input in the unit */
+	const RowSet *withheld; /* the rows that did not get through the rules; may be NULL */
+	Spool *carried;         /* Rejects.carried, if the input is of rejects; else NULL */
+	bool is_whole;          /* it is all of an origin, and takes the place of earlier ones */
+} Staged;
+
+/* Does nothing for a source that has no children. */
+extern void hand_over(const Staged *staged);
+
+/* Frees what the current user's children have all loaded, if it is older than a time. */
+extern void handovers_purge(TimestampTz cutoff);
+
+/* The intakes of the oldest delivery that a child has not loaded, or NIL. */
+extern List *child_intakes_unread(const Source *child);
+
+/* Those of the latest, for a child that has loaded all; if asked, only for a whole origin. */
+extern List *child_intakes_latest(const Source *child, bool only_whole);
+
+/* The intake of the one input that a child loaded last, or NULL if that is gone. */
+extern Intake *child_intake_again(const Source *child);
+
+/* For an input that such an intake gave, once it is recorded: notes its rejects' parents. */
+extern void child_record_parents(const Intake *intake, int64 input_id, const RowSet *rejected);
+
+#endif

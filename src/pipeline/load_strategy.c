@@ -1,0 +1,115 @@
+/* Choosing how an input's rows reach the table. */
+#include "postgres.h"
+
+#include "catalog/match.h"
+#include "catalog/validation.h"
+#include "pipeline/router.h"
+#include "ledger/batch.h"
+#include "pg/table.h"
+#include "pipeline/load_strategy.h"
+
+#define FOLLOWED "a target rule or a total must find the rows again"
+
+/* A refusal by the table means doing the unit over, so it must have done nothing that lasts. */
+#define OWN_PROCEDURE "a rule is a procedure of your own"
+
+static bool
+has_running_rules(const Target *target)
+{
+	ListCell *cell;
+
+	foreach (cell, rules_get(target, NULL))
+		if (status_runs(((const Rule *) lfirst(cell))->status))
+			return true;
+	return false;
+}
+
+static const char *
+why_unit_defers(const Unit *unit)
+{
+	ListCell *cell;
+
+	if (unit->must_spool)
+		return "the first try was taken back";
+	if (unit->run->options.reprocess)
+		return "rejects are being reprocessed";
+	foreach (cell, unit->inputs)
+		if (((const Input *) lfirst(cell))->plan->has_own_procedures)
+			return OWN_PROCEDURE;
+	return unit->target_bench->loaded != NULL ? FOLLOWED : NULL;
+}
+
+/* Does a batch wait that the run may read after this input? */
+static bool
+batch_follows(const Input *input)
+{
+	const List *waiting = batches_waiting(input->unit->target->name);
+
+	return waiting != NIL && (list_length(waiting) > 1 ||
+	                          ((const Batch *) linitial(waiting))->id != input->record.batch_id);
+}
+
+/* Is it the last input of a dry run, after which nothing looks at the table? */
+static bool
+rows_are_unseen(const Input *input)
+{
+	const Unit *unit = input->unit;
+	const Target *target = unit->target;
+
+	return unit->run->options.dry_run && unit->run->parent == NULL &&
+	       !source_is_shard(input->source) && input->checks->checks_all_uniques &&
+	       input->intake == llast(unit->intakes) && target->totals == NIL &&
+	       unit->target_audits == NIL && !has_running_rules(target) &&
+	       validations_get(target->scope, TIMING_POST) == NIL && !batch_follows(input);
+}
+
+static LoadStrategy
+choose(const Push *push, const char *why, bool is_unseen, bool is_emptied)
+{
+	const Source *source = push->binding->source;
+	bool is_empty = is_emptied || (why == NULL && table_has_versions(push->binding->relid) &&
+	                               table_is_empty(push->binding->relid));
+
+	if (why == NULL && source->target->history != NIL && is_empty)
+		why = "the target's history begins";
+	if (why == NULL && (source->latest_by != NULL || source->delete_when != NULL))
+		why = "the source has a latest_by or a delete_when";
+	if (why == NULL && !source_is_shard(source) && target_merges_rows(source->target))
+		why = "the target has matches";
+	if (why == NULL && judge_why_not_local(push->judge) != NULL)
+		why = "a check may read the table";
+	if (why == NULL)
+		why = load_why_not_direct(push->binding);
+	if (why == NULL)
+		why = router_why_not_direct(push->checks, is_empty);
+	return (LoadStrategy){why, why ? DIRECT_WRITE
+	                               : load_direct_mode(push->binding, is_empty, is_unseen)};
+}
+
+LoadStrategy
+load_strategy_choose(const Input *input)
+{
+	return choose(input->push, why_unit_defers(input->unit), rows_are_unseen(input), false);
+}
+
+LoadStrategy
+load_strategy_expected(const RulePlan *plan, const Push *push)
+{
+	const Target *target = push->binding->source->target;
+	bool is_followed = has_running_rules(target) && rule_target_has_key(target);
+	const char *why = is_followed ? FOLLOWED : NULL;
+
+	return choose(push, plan->has_own_procedures ? OWN_PROCEDURE : why, false,
+	              target->mode == MODE_REPLACE);
+}
+
+const char *
+load_strategy_describe(LoadStrategy strategy)
+{
+	static const char *const modes[] = {[DIRECT_WRITE] = "direct",
+	                                    [DIRECT_BUILD_INDEXES] = "direct, then build indexes",
+	                                    [DIRECT_DISCARD] = "direct, not stored"};
+
+	return strategy.why_deferred ? psprintf("deferred: %s", strategy.why_deferred)
+	                             : modes[strategy.mode];
+}

@@ -1,0 +1,371 @@
+/* Running the inputs of a target whose rows may be merged into each other. */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "miscadmin.h"
+#include "utils/rel.h"
+
+#include "catalog/mapping.h"
+#include "check/set_depend.h"
+#include "check/set_duplicates.h"
+#include "check/set_reference.h"
+#include "ledger/matches.h"
+#include "ledger/progress.h"
+#include "load/sync.h"
+#include "pg/citus.h"
+#include "pg/clause.h"
+#include "pg/relation.h"
+#include "pg/text.h"
+#include "pg/snapshot.h"
+#include "pipeline/keys/follow.h"
+#include "pipeline/keys/record.h"
+#include "pipeline/match/filled.h"
+#include "run/matching.h"
+#include "pipeline/match/placed.h"
+#include "pipeline/match/recheck.h"
+#include "pipeline/match/settle.h"
+#include "pipeline/match/survivors.h"
+#include "pipeline/table_counts.h"
+
+/* Would a source overwrite the stage of one that has been read, or need the keys of its rows? */
+static bool
+must_follow(const Source *source, const List *inputs)
+{
+	ListCell *input;
+	ListCell *cell;
+
+	foreach (input, inputs)
+	{
+		const char *earlier = ((const Input *) lfirst(input))->source->scope;
+
+		if (strcmp(earlier, source->scope) == 0 ||
+		    (source->from_source != NULL && strcmp(earlier, source->from_source) == 0))
+			return true;
+		foreach (cell, mappings_get(source))
+			if (((const Mapping *) lfirst(cell))->key_of != NULL &&
+			    strcmp(earlier, ((const Mapping *) lfirst(cell))->key_of) == 0)
+				return true;
+	}
+	return false;
+}
+
+static Persona
+enter_input(Unit *unit, Input *input)
+{
+	Persona persona = unit_enter_source(unit->target, input->source);
+
+	unit->current = input;
+	citus_share_settings();
+	snapshot_refresh();
+	return persona;
+}
+
+/* A source key that repeats is an error, and no match. The set checks are left nothing to find. */
+static void
+judge_source_keys(SetChecks *checks)
+{
+	List *uniques = checks->uniques;
+	UniqueKey *key = NULL;
+	ListCell *cell;
+
+	foreach (cell, checks->source_keys != NULL ? uniques : NIL)
+		if (((UniqueKey *) lfirst(cell))->is_match_key ||
+		    equal(((UniqueKey *) lfirst(cell))->values,
+		          list_make1_int(checks->source_keys->position)))
+			key = lfirst(cell);
+	if (key == NULL || key->set == NULL)
+		return;
+	checks->uniques = list_make1(key);
+	set_duplicates_judge(checks);
+	checks->uniques = uniques;
+	key->set = key_set_create(checks->typed, key->values, 0, (Size) work_mem * 1024);
+}
+
+/* The references to the table itself, if their parents may be among rows that are yet to load. */
+static List *
+late_references(const Input *input, bool follows_others)
+{
+	List *late = NIL;
+	ListCell *cell;
+
+	foreach (cell, follows_others ? input->checks->references : NIL)
+		if (((const Reference *) lfirst(cell))->parent == input->binding->relid)
+			late = lappend(late, lfirst(cell));
+	return late;
+}
+
+/* The checks that a row must pass to take part. A rejection spreads once all references are known.
+ */
+static void
+judge_alone(Input *input, bool follows_others)
+{
+	SetChecks *checks = input->checks;
+	List *references = checks->references;
+	List *late = late_references(input, follows_others);
+
+	key_record_end_pass(input->keys);
+	checks->references = list_difference_ptr(references, late);
+	set_checks_begin(checks, input->typed);
+	checks->references = references;
+	if (input->typed->count == 0)
+		return;
+	judge_source_keys(checks);
+	set_together_prepare(checks);
+	checks->together = NIL;
+	if (late == NIL)
+		set_checks_spread(checks);
+}
+
+static Input *
+read_input(Unit *unit, Intake *intake, bool follows_others)
+{
+	Input *input = input_create(unit, intake->source, intake);
+	Persona persona = enter_input(unit, input);
+	RowCounter counter = row_counter_start(target_relation(unit->target, AccessShareLock));
+
+	input_read(input);
+	judge_alone(input, follows_others);
+	input->record.counts.rejected = input->fates.rejected->count;
+	following_pause(unit->following);
+	table_counts_fill(input, &counter);
+	persona_leave(persona);
+	return input;
+}
+
+static void
+add_part(Matching *matching, Input *input, const Unit *unit)
+{
+	const Binding *binding = input->binding;
+	MemoryContext caller = MemoryContextSwitchTo(unit->memory);
+	Part *part;
+
+	input->matches = matches_create(unit->keeper);
+	MemoryContextSwitchTo(caller);
+	part = palloc(sizeof(Part));
+	*part = (Part){.matching = matching,
+	               .index = list_length(matching->parts),
+	               .source = input->source,
+	               .checks = input->checks,
+	               .load = &input->load,
+	               .counts = &input->record.counts,
+	               .pairs = input->matches,
+	               .own_key = binding->key ? key_text_create(binding->columns, binding->key) : NULL,
+	               .apart = rowset_create(),
+	               .placed = rowset_create(),
+	               .remembered = rowset_create(),
+	               .suspects = rowset_create(),
+	               .survivors = rowset_create(),
+	               .merged = rowset_create()};
+	matching->parts = lappend(matching->parts, part);
+}
+
+static void
+describe_table(Matching *matching, const Binding *binding)
+{
+	Relation table = table_open(binding->relid, NoLock);
+
+	matching->relid = binding->relid;
+	matching->columns = binding->columns;
+	matching->key = target_match_key(matching->target, table);
+	table_close(table, NoLock);
+	matching->key_text = key_text_create(matching->columns, matching->key);
+	for (int column = 0; column < matching->columns->natts; column++)
+		if (!TupleDescAttr(matching->columns, column)->attisdropped)
+			matching->live = lappend_int(matching->live, column);
+}
+
+static void
+create_spools(Matching *matching)
+{
+	TupleDesc gift = desc_append(desc_select(matching->columns, matching->live), "_id", INT8OID);
+
+	gift = desc_append(desc_append(gift, "_survivor", INT8OID), "_home", TEXTOID);
+	matching->gifts = spool_create("winnow_gifts", desc_append(gift, "_is_given", BOOLOID));
+	matching->placed = spool_create("winnow_placed", desc_of("_id", INT8OID, "_home", TEXTOID,
+	                                                         "_is_remembered", BOOLOID, NULL));
+	matching->merges = spool_create(
+		"winnow_merges", desc_of("_id", INT8OID, "_name", TEXTOID, "_match", TEXTOID, "_survivor",
+	                             INT8OID, "_survivor_name", TEXTOID, "_home", TEXTOID, NULL));
+	matching->survivors =
+		spool_create("winnow_survivors", desc_of("_survivor", INT8OID, "_home", TEXTOID, NULL));
+	matching->links =
+		spool_create("winnow_links", desc_of("_id", INT8OID, "_name", TEXTOID, "_column", INT8OID,
+	                                         "_parent", TEXTOID, NULL));
+}
+
+static Matching *
+matching_create(const Unit *unit, const List *inputs)
+{
+	Matching *matching = palloc0(sizeof(Matching));
+	MemoryContext caller = MemoryContextSwitchTo(unit->memory);
+	ListCell *source;
+	ListCell *cell;
+
+	/* An error is told with a match's name, after the unit's try has gone. */
+	matching->matches = matches_get(unit->target);
+	MemoryContextSwitchTo(caller);
+	matching->target = unit->target;
+	matching->rechecks = rechecks_find(unit->target, unit->run->options.skip_rules);
+	matching->run_id = unit->run->record.id;
+	matching->listeners = unit->listeners;
+	describe_table(matching, ((const Input *) linitial(inputs))->binding);
+	create_spools(matching);
+	foreach (source, target_sources(unit->target))
+		foreach (cell, inputs)
+			if (strcmp(((const Input *) lfirst(cell))->source->name,
+			           ((const Source *) lfirst(source))->name) == 0)
+				add_part(matching, lfirst(cell), unit);
+	return matching;
+}
+
+static void
+note_in_snapshot(TupleTableSlot *row, void *sync)
+{
+	sync_note(sync, (RowImage){row->tts_values, row->tts_isnull});
+}
+
+/* A snapshot has the rows that its own are merged into. */
+static void
+keep_homes(const Matching *matching, Sync *sync)
+{
+	Spool *homes = matching_read_homes(
+		matching, "winnow_homes",
+		sql_spool("winnow_homes", "SELECT _home FROM winnow_merges WHERE _home IS NOT NULL",
+	              list_make1(matching->merges)));
+	List *columns = NIL;
+
+	for (int column = 0; column < matching->columns->natts; column++)
+		columns = lappend(
+			columns, list_member_int(matching->live, column)
+						 ? linitial(clause_columns("t", matching->columns, list_make1_int(column)))
+						 : "NULL");
+	matching_each(matching,
+	              psprintf("SELECT %s FROM winnow_homes AS r JOIN %s AS t ON %s",
+	                       strings_join(columns, ", "), matching->target->relation,
+	                       matching_at_home(matching, homes)),
+	              list_make1(homes), note_in_snapshot, sync);
+	spool_free(homes);
+}
+
+/* Like those of latest_by, a merged row is not written, and so passes for an unchanged one. */
+static void
+count_merged(const Part *part)
+{
+	RowSet *all = rowset_create();
+
+	rowset_add_all(all, part->merged);
+	if (part->load->merged_rows != NULL)
+		rowset_add_all(all, part->load->merged_rows);
+	part->load->merged_rows = all;
+	rowset_add_all(part->checks->fates->unchanged, part->merged);
+	part->counts->merged += part->merged->count;
+}
+
+static void
+match_rows(Matching *matching, Sync *sync)
+{
+	Spool *candidates;
+	ListCell *cell;
+
+	progress_step(0, "matching %s", matching->target->name);
+	placed_find(matching);
+	candidates = candidates_find(matching);
+	if (candidates->count > 0)
+		survivors_choose(matching, clusters_find(matching, candidates));
+	else
+		spool_free(candidates);
+	spool_free(matching->placed);
+	if (sync != NULL && matching->merges->count > 0)
+		keep_homes(matching, sync);
+	foreach (cell, matching->parts)
+	{
+		filled_values_keep(lfirst(cell));
+		survivors_listen(lfirst(cell));
+		count_merged(lfirst(cell));
+	}
+}
+
+/* Returns whether the unit may go on. */
+static bool
+write_input(Unit *unit, Input *input, bool follows_others)
+{
+	bool inputs_remain = input->intake != llast(unit->intakes);
+	Persona persona = enter_input(unit, input);
+	RowCounter counter = row_counter_start(input->binding->relid);
+	ListCell *cell;
+
+	foreach (cell, late_references(input, follows_others && input->typed->count > 0))
+		set_reference_judge(input->checks, lfirst(cell));
+	following_resume(unit->following, input->checks);
+	input_write(input, inputs_remain);
+	following_pause(unit->following);
+	table_counts_fill(input, &counter);
+	persona_leave(persona);
+	return unit_why_stop(unit, inputs_remain) == NULL;
+}
+
+static void
+settle(Matching *matching)
+{
+	ListCell *cell;
+
+	merges_settle(matching);
+	foreach (cell, matching->parts)
+	{
+		const Part *part = lfirst(cell);
+
+		for (int64 row = 0; (row = rowset_next(part->merged, row)) > 0;)
+			part->counts->merged -= part_rejects(part, row);
+		part->counts->rejected = part->checks->fates->rejected->count;
+	}
+}
+
+/* Our own SQL between the inputs' turns means the same whatever the owner's search path holds. */
+static Persona
+enter_target(Unit *unit)
+{
+	Persona persona = persona_enter_path("pg_catalog, pg_temp");
+
+	unit->current = NULL;
+	citus_share_settings();
+	snapshot_refresh();
+	return persona;
+}
+
+List *
+matching_run(Unit *unit, const List *intakes)
+{
+	List *inputs = NIL;
+	bool goes_on = true;
+	Matching *matching;
+	Persona persona;
+	ListCell *cell;
+
+	foreach (cell, intakes)
+	{
+		if (must_follow(((const Intake *) lfirst(cell))->source, inputs))
+			break;
+		inputs = lappend(inputs, read_input(unit, lfirst(cell), inputs != NIL));
+	}
+	matching = matching_create(unit, inputs);
+	persona = enter_target(unit);
+	match_rows(matching, unit->sync);
+	persona_leave(persona);
+	foreach (cell, inputs)
+		goes_on = write_input(unit, lfirst(cell), foreach_current_index(cell) > 0) && goes_on;
+	persona = enter_target(unit);
+	if (goes_on && matching->merges->count > 0)
+		settle(matching);
+	persona_leave(persona);
+	spool_free(matching->merges);
+	spool_free(matching->gifts);
+	spool_free(matching->survivors);
+	spool_free(matching->links);
+	foreach (cell, inputs)
+	{
+		persona = enter_input(unit, lfirst(cell));
+		input_end(lfirst(cell));
+		persona_leave(persona);
+	}
+	return inputs;
+}

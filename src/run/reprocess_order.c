@@ -1,0 +1,135 @@
+/*
+ * Reprocessing: a run whose inputs are the open rejects. Those from the origins are one unit, and
+ * each batch's are another. Where the target refers to itself, a row's parent may be in a later
+ * one, so a unit with rejects is taken back, and tried again once others have loaded.
+ */
+#include "postgres.h"
+
+#include "source/rejected.h"
+#include "correction/reprocess.h"
+#include "run/waiter.h"
+#include "run/request.h"
+#include "run/unit_record.h"
+
+/* The intakes of the rejects in a scope, a target or a source. */
+static List *
+scope_intakes(const char *scope, Target **target)
+{
+	Source *only;
+	List *intakes = NIL;
+	ListCell *cell;
+
+	*target = target_of_scope(scope, false, &only);
+	foreach (cell, only ? list_make1(only) : target_sources(*target))
+		if (status_runs((*target)->scope->status) && source_runs(lfirst(cell)))
+			intakes = list_concat(intakes, intakes_of_rejects(lfirst(cell)));
+	return intakes;
+}
+
+/* Is there a reject to read? */
+bool
+reprocess_has_work(const char *scope)
+{
+	Target *target;
+
+	return scope_intakes(scope, &target) != NIL;
+}
+
+/* The intakes of the rejects that are open now in some intakes' origins or batch. */
+static List *
+intakes_again(const List *intakes)
+{
+	List *again = NIL;
+	ListCell *old;
+	ListCell *new;
+
+	foreach (old, intakes)
+		foreach (new, intakes_of_rejects(((Intake *) lfirst(old))->source))
+			if (((Intake *) lfirst(new))->batch_id == ((Intake *) lfirst(old))->batch_id)
+				again = lappend(again, lfirst(new));
+	return again;
+}
+
+/* Tries a unit, and leaves in the waiter what is to be tried again. Returns whether it loaded rows.
+ */
+static bool
+try_waiter(Run *run, const Target *target, Waiter *waiter)
+{
+	Unit *unit = unit_create(run, target, waiter->intakes);
+	bool loaded;
+
+	unit->waiter = waiter;
+	waiter->may_gain = waiter->waits = false;
+	unit_execute(unit);
+	if (waiter->waits)
+	{
+		unit_free(unit);
+		return false;
+	}
+	loaded = unit->error == NULL && unit->counts.loaded > 0;
+	if (unit->error != NULL)
+		run_fail(run, &unit->place, unit->error);
+	unit_end(unit);
+	waiter->is_recorded = true;
+	waiter->intakes = waiter->may_gain && loaded ? intakes_again(waiter->intakes) : NIL;
+	return loaded;
+}
+
+/* Tries each unit that is left. Returns whether any loaded rows. */
+static bool
+try_round(Run *run, const Target *target, const List *waiters, Patience patience)
+{
+	bool loaded = false;
+	ListCell *cell;
+
+	foreach (cell, waiters)
+	{
+		Waiter *waiter = lfirst(cell);
+
+		waiter->patience = patience;
+		if (waiter->intakes != NIL && run_is_going(run) &&
+		    !(patience == WAITS_NEVER && waiter->is_recorded))
+			loaded = try_waiter(run, target, waiter) || loaded;
+	}
+	return loaded;
+}
+
+/* The units of some intakes: the origins', and then each batch's. */
+static List *
+waiters_of(const List *intakes)
+{
+	List *waiters = list_make1(palloc0(sizeof(Waiter)));
+	ListCell *cell;
+
+	foreach (cell, intakes)
+	{
+		Intake *intake = lfirst(cell);
+		Waiter *waiter = intake->is_origin ? linitial(waiters) : palloc0(sizeof(Waiter));
+
+		waiter->intakes = lappend(waiter->intakes, intake);
+		if (!intake->is_origin)
+			waiters = lappend(waiters, waiter);
+	}
+	return waiters;
+}
+
+/* Reprocesses the rejects. The units that have no need to wait go first. */
+void
+reprocess_work(Run *run)
+{
+	Target *target;
+	List *intakes = scope_intakes(run->scope->text, &target);
+	List *waiters = waiters_of(intakes);
+
+	/* That limit judges a delivery. Here, every row has been rejected once already. */
+	target->max_rejects = NULL;
+	if (list_length(intakes) == 1)
+	{
+		unit_run(unit_create(run, target, intakes));
+		return;
+	}
+	while (try_round(run, target, waiters, WAITS_ALWAYS) ||
+	       try_round(run, target, waiters, WAITS_UNLESS_IT_LOADS))
+		continue;
+	try_round(run, target, waiters, WAITS_NEVER);
+}

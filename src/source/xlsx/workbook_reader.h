@@ -1,0 +1,9 @@
+/* Reading one sheet of a workbook. */
+#ifndef WINNOW_WORKBOOK_READER_H
+#define WINNOW_WORKBOOK_READER_H
+
+#include "source/reader.h"
+
+extern FileReader *workbook_reader_open(const FileRequest *request);
+
+#endif
