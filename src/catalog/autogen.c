@@ -12,11 +12,11 @@
 
 #include "catalog/generated.h"
 #include "catalog/rule.h"
-#include "pg/row_counts.h"
-#include "pg/table.h"
 #include "pg/compat.h"
 #include "pg/expression.h"
 #include "pg/relation.h"
+#include "pg/row_counts.h"
+#include "pg/table.h"
 #include "pg/text.h"
 
 #define ASSIGN_PREFIX "UPDATE t SET "

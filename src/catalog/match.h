@@ -1,6 +1,6 @@
 /* Matches, as registered. */
-#ifndef WINNOW_CATALOG_MATCH_H
-#define WINNOW_CATALOG_MATCH_H
+#ifndef WINNOW_MATCH_H
+#define WINNOW_MATCH_H
 
 #include "utils/relcache.h"
 

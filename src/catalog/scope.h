@@ -1,6 +1,6 @@
 /* Scopes: the names of areas, targets and interfaces, and who may use them. */
-#ifndef WINNOW_SCOPE_H
-#define WINNOW_SCOPE_H
+#ifndef WINNOW_CATALOG_SCOPE_H
+#define WINNOW_CATALOG_SCOPE_H
 
 #include "nodes/pg_list.h"
 

@@ -379,3 +379,18 @@ limit_is_exceeded(const char *limit, int64 count, int64 rows)
 	return DatumGetBool(
 		DirectFunctionCall2(numeric_gt, NumericGetDatum(int64_to_numeric(count)), allowed));
 }
+
+/* The targets in a scope, in running order. */
+List *
+scope_targets(const Scope *scope)
+{
+	Source *source;
+
+	if (scope->kind != SCOPE_AREA)
+		return list_make1(target_of_scope(scope->text, false, &source));
+	if (scope->part != NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+		        errmsg("\"%s\" does not exist: \"%s\" is an area, which has no sources",
+		               scope->text, scope->name));
+	return area_targets(scope);
+}

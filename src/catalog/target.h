@@ -1,6 +1,6 @@
 /* Targets and their sources, as registered. */
-#ifndef WINNOW_TARGET_H
-#define WINNOW_TARGET_H
+#ifndef WINNOW_CATALOG_TARGET_H
+#define WINNOW_CATALOG_TARGET_H
 
 #include "access/tupdesc.h"
 #include "storage/lockdefs.h"
@@ -157,5 +157,8 @@ extern char *source_push_view(const Source *source);
 /* Gives a placeholder its columns, all text, and so a stage table. */
 extern void source_set_columns(Source *source, const List *columns);
 extern void source_drop(const Source *source);
+
+/* The targets of an area, or the one of a target or a source. */
+extern List *scope_targets(const Scope *scope);
 
 #endif

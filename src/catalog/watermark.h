@@ -1,6 +1,6 @@
 /* The column of an origin by which a run tells new rows from those that it has read. */
-#ifndef WINNOW_WATERMARK_H
-#define WINNOW_WATERMARK_H
+#ifndef WINNOW_CATALOG_WATERMARK_H
+#define WINNOW_CATALOG_WATERMARK_H
 
 #include "catalog/target.h"
 

@@ -2,11 +2,11 @@
 #include "postgres.h"
 
 #include "access/table.h"
-#include "check/stored_values.h"
 #include "executor/executor.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/datum.h"
+#include "check/stored_values.h"
 
 #include "check/absent.h"
 

@@ -9,12 +9,12 @@
 #include "check/set_rekey.h"
 #include "check/set_rewrite.h"
 #include "check/source_keys.h"
+#include "exec/typed_keys.h"
 #include "ledger/key_hashes.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
 #include "pg/table.h"
 #include "pg/text.h"
-#include "exec/typed_keys.h"
 
 #define FEW_ROWS 1000
 

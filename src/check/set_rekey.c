@@ -9,12 +9,12 @@
 #include "check/set_rekey.h"
 #include "check/set_rewrite.h"
 #include "check/set_unique.h"
+#include "exec/typed_keys.h"
 #include "ledger/key_hashes.h"
 #include "pg/citus.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "exec/typed_keys.h"
 
 /* SQL: an entry, k, of the map $1 has a stored hash, as its index wants it said. */
 #define HAS_STORED "k.map_id = $1 AND k.pushed IS NULL AND k.stored"

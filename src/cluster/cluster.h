@@ -6,7 +6,7 @@
 #ifndef WINNOW_CLUSTER_H
 #define WINNOW_CLUSTER_H
 
-#include "run/unit.h"
+#include "pipeline/input.h"
 
 /* Where a source's work, or with no source a target's, is done. Both are NULL without Citus. */
 typedef struct Placement
@@ -22,13 +22,14 @@ extern Placement cluster_placement(const Target *target, const Source *source);
 extern void cluster_begin_area(const Scope *area);
 
 /*
- * Before a unit: spreads or gathers its stage tables, where that can be committed first. False if
- * the unit has failed by that.
+ * Before a unit: spreads or gathers its stage tables, where that can be committed first. The rule
+ * is one that runs alone, or NULL. Returns whether there is a change to commit. The one error that
+ * it passes on is a cancel.
  */
-extern bool cluster_arrange(Unit *unit);
+extern bool cluster_arrange(InputContext *context, const Rule *rule, ErrorData **cancel);
 
 /* At the start of a unit's try, as the owner. */
-extern void cluster_enter(const Unit *unit);
+extern void cluster_enter(const InputContext *context);
 
 /* Will an input run on the workers? If not, its stage table is a local one after this. */
 extern bool cluster_takes(const Input *input);
@@ -38,9 +39,6 @@ extern void cluster_run(Input *input);
 
 /* On a worker, once a shard's rows have their fates. */
 extern void cluster_keep_unchanged(const Input *input);
-
-/* On a worker, for the ids of the standing corrections that have lapsed. */
-extern void cluster_keep_lapsed(const Input *input, Spool *lapsed);
 
 /* Between the files of cluster/. */
 

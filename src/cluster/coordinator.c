@@ -6,6 +6,8 @@
 #include "utils/memutils.h"
 
 #include "catalog/stage_spread.h"
+#include "cluster/cluster.h"
+#include "correction/standing.h"
 #include "ledger/corrections.h"
 #include "ledger/kept_row.h"
 #include "ledger/place.h"
@@ -13,8 +15,8 @@
 #include "pg/relation.h"
 #include "pg/text.h"
 #include "pipeline/capture/key_digest.h"
-#include "cluster/cluster.h"
-#include "correction/standing.h"
+#include "pipeline/pushed_rows.h"
+#include "pipeline/rendering.h"
 #include "report/evidence/evidence.h"
 
 /* The shards' results, as they are read. */
@@ -67,7 +69,7 @@ mark_shards(const Input *input)
 static SqlArg
 write_loan(const Input *input, const char *sizes)
 {
-	const Run *run = input->unit->run;
+	const InputContext *context = input->context;
 	bool isnull;
 
 	return arg_datum(
@@ -86,7 +88,7 @@ write_loan(const Input *input, const char *sizes)
 				"  WHERE target = $1 AND source = $2 AND state = 'standing'), "
 				"'_check', ARRAY(SELECT t FROM winnow._check AS t WHERE target = $1)) AS loan",
 				ARGS(arg_text(input->record.target), arg_text(input->record.source),
-	                 arg_list(run->options.skip_rules), arg_text(sizes))),
+	                 arg_list(context->skip_rules), arg_text(sizes))),
 			0, "loan", &isnull));
 }
 
@@ -122,8 +124,8 @@ static void
 take_failure(const Input *input, const Datum *values, const bool *nulls)
 {
 	if (!nulls[1])
-		current_place = (Place){MemoryContextStrdup(input->unit->memory, text_at(values, nulls, 6)),
-		                        MemoryContextStrdup(input->unit->memory, text_at(values, nulls, 1)),
+		current_place = (Place){MemoryContextStrdup(input->context->memory, text_at(values, nulls, 6)),
+		                        MemoryContextStrdup(input->context->memory, text_at(values, nulls, 1)),
 		                        DatumGetInt64(values[5])};
 	ereport(ERROR, errcode((int) DatumGetInt64(values[0])),
 	        errmsg_internal("%s", text_at(values, nulls, 2)),
@@ -142,8 +144,8 @@ take_counts(Input *input, const Datum *values)
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 		        errmsg("rows were added to %s while its shards were being numbered",
 		               input->source->origin));
-	input->evidence->checksum += DatumGetUInt64(values[5]);
-	input->digest += DatumGetUInt64(values[6]);
+	input->result.evidence->checksum += DatumGetUInt64(values[5]);
+	input->result.digest += DatumGetUInt64(values[6]);
 	counts_add(&input->record.counts, &(Counts){.read = DatumGetInt64(values[0]),
 	                                            .deleted = DatumGetInt64(values[1]),
 	                                            .unchanged = DatumGetInt64(values[2]),
@@ -170,20 +172,20 @@ take_total(const Input *input, const Datum *values, const bool *nulls)
 	MemoryContext caller;
 	ListCell *cell;
 
-	foreach (cell, input->evidence->total_lines)
+	foreach (cell, input->result.evidence->total_lines)
 	{
 		TotalLine *line = lfirst(cell);
 
 		if (strcmp(line->name, name) != 0 || strcmp(line->fate, fate) != 0)
 			continue;
 		line->unreadable += DatumGetInt64(values[3]);
-		caller = MemoryContextSwitchTo(input->unit->memory);
+		caller = MemoryContextSwitchTo(input->context->memory);
 		if (!nulls[2] && !line->amount.isnull)
 			line->amount.value = DirectFunctionCall2(numeric_add, line->amount.value, values[2]);
 		MemoryContextSwitchTo(caller);
 		return;
 	}
-	totals_add_line(input, name, MemoryContextStrdup(input->unit->memory, fate),
+	totals_add_line(input, name, MemoryContextStrdup(input->context->memory, fate),
 	                nulls[2] ? 0 : values[2], DatumGetInt64(values[3]));
 }
 
@@ -192,7 +194,7 @@ static void
 take_unchanged(const Input *input, const Datum *values)
 {
 	for (uint64 bits = DatumGetUInt64(values[1]); bits != 0; bits &= bits - 1)
-		rowset_add(input->fates.unchanged,
+		rowset_add(input->state.fates.unchanged,
 		           DatumGetInt64(values[0]) * 64 + pg_rightmost_one_pos64(bits));
 }
 
@@ -213,18 +215,18 @@ take_row(const Harvest *harvest, Parcel parcel, const Datum *values, const bool 
 	else if (parcel == PARCEL_LAPSED)
 		spool_put(harvest->lapsed, values, nulls);
 	else if (parcel == PARCEL_CARRIED)
-		spool_put(input->rejects->carried, values, nulls);
+		spool_put(input->result.rejects->carried, values, nulls);
 	else if (parcel == PARCEL_UNCHANGED)
 		take_unchanged(input, values);
 	else if (parcel == PARCEL_READ)
-		spool_put(input->rejects->as_read, values, nulls);
+		spool_put(input->result.rejects->as_read, values, nulls);
 	else if (parcel == PARCEL_PUSHED)
-		spool_put(input->rejects->as_pushed, values, nulls);
+		spool_put(input->result.rejects->as_pushed, values, nulls);
 	else if (parcel == PARCEL_SIGHTINGS)
 		supersession_note(harvest->supersession, DatumGetUInt64(values[0]),
 		                  (Redelivery) DatumGetInt32(values[1]));
 	else
-		input->fates.sink->add(input->fates.sink,
+		input->state.fates.sink->add(input->state.fates.sink,
 		                       &(Finding){DatumGetInt64(values[0]),
 		                                  (Severity) DatumGetInt64(values[1]),
 		                                  text_at(values, nulls, 2), text_at(values, nulls, 3),
@@ -299,13 +301,13 @@ static void
 fetch_rejected(const Input *input)
 {
 	Chunk *pushed = chunk_create(input->binding->fields);
-	Chunk *typed = chunk_create(input->checks->typed);
-	RowStream *rows = input_pushed_rows(input, input->fates.rejected);
+	Chunk *typed = chunk_create(input->push->checks->typed);
+	RowStream *rows = input_pushed_rows(input, input->state.fates.rejected);
 
 	while (rows->next(rows, pushed))
 	{
 		push_check(input->push, pushed, typed, &(FindingSink){ignore_finding});
-		spool_put_chunk(input->typed, typed);
+		spool_put_chunk(input->state.typed, typed);
 	}
 	place_leave();
 	rows->close(rows);
@@ -317,7 +319,7 @@ fetch_rejected(const Input *input)
 void
 cluster_run(Input *input)
 {
-	const Run *run = input->unit->run;
+	const InputContext *context = input->context;
 	Counts *counts = &input->record.counts;
 	Harvest harvest = {.input = input,
 	                   .lapsed =
@@ -326,25 +328,25 @@ cluster_run(Input *input)
 	SqlArg loan = write_loan(input, mark_shards(input));
 	ListCell *cell;
 
-	if (!run->options.dry_run)
-		harvest.supersession = supersession_begin(&run->record, input->record.target,
+	if (!context->dry_run)
+		harvest.supersession = supersession_begin(context->run_record, input->record.target,
 		                                          key_finding_names(input->binding));
 	if (harvest.supersession != NULL)
-		supersession_digests(&run->record, &input->record, &digests[0], &digests[1]);
+		supersession_digests(context->run_record, &input->record, &digests[0], &digests[1]);
 	/* These give the steps of the corrections, and lines of totals at zero, for the shards to add
 	 * to. */
 	corrections_begin(input);
 	totals_end(input);
-	input->evidence->totals = NIL;
+	input->result.evidence->totals = NIL;
 	harvest.items = call_shards(input, loan, digests);
 	take_items(&harvest);
-	if (input->unit->emptied != NULL && input->unit->emptied->keys != NULL &&
-	    input->fates.rejected->count > 0)
+	if (input->context->emptied != NULL && input->context->emptied->keys != NULL &&
+	    input->state.fates.rejected->count > 0)
 		fetch_rejected(input);
-	judge_finish(input->judge);
+	judge_finish(input->push->judge);
 	if (harvest.supersession != NULL)
 	{
-		supersession_apply(harvest.supersession, &run->record, &input->record);
+		supersession_apply(harvest.supersession, context->run_record, &input->record);
 		supersession_end(harvest.supersession);
 	}
 	corrections_lapse(harvest.lapsed);
@@ -352,13 +354,13 @@ cluster_run(Input *input)
 	foreach (cell, input->record.steps)
 		if (strcmp(((Step *) lfirst(cell))->status, "skipped") != 0)
 			((Step *) lfirst(cell))->status = "succeeded";
-	input->digest_is_whole = true;
-	input->rejects->last_read = PG_INT64_MAX;
-	counts->rejected = input->fates.rejected->count;
+	input->result.digest_is_whole = true;
+	input->result.rejects->last_read = PG_INT64_MAX;
+	counts->rejected = input->state.fates.rejected->count;
 	if (counts_without_fate(counts) != 0)
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
 		        errmsg("rows are unexplained: the shards' counts are off by " INT64_FORMAT,
 		               counts_without_fate(counts)));
-	if (!run->options.dry_run && counts->loaded > 0)
+	if (!context->dry_run && counts->loaded > 0)
 		sequences_pass_table(input->binding);
 }

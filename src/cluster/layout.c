@@ -10,18 +10,17 @@
 #include "catalog/audit.h"
 #include "catalog/mapping.h"
 #include "catalog/match.h"
-#include "catalog/match.h"
 #include "catalog/stage.h"
 #include "catalog/stage_spread.h"
 #include "check/set_match.h"
+#include "cluster/cluster.h"
+#include "cluster/references.h"
 #include "pg/attempt.h"
-#include "pg/row_counts.h"
-#include "pg/table.h"
 #include "pg/citus.h"
 #include "pg/expression.h"
 #include "pg/relation.h"
-#include "cluster/cluster.h"
-#include "cluster/references.h"
+#include "pg/row_counts.h"
+#include "pg/table.h"
 
 /* Every shard is sent all of them, and searches them for each row that one is for. */
 #define MAX_CORRECTIONS 10000
@@ -41,7 +40,7 @@ typedef struct Survey
 /* A stage table to be laid out, and whether that changed it. */
 typedef struct Arrangement
 {
-	Unit *unit;
+	InputContext *context;
 	const Source *source;
 	const Intake *intake; /* NULL for a rule that runs alone */
 	bool changed;
@@ -265,15 +264,15 @@ cluster_placement(const Target *target, const Source *source)
 
 /* Can an intake run on the workers, once its stage table and value maps are there? */
 static bool
-suits_workers(const Unit *unit, const Intake *intake, List **looked_up)
+suits_workers(const InputContext *context, const Intake *intake, List **looked_up)
 {
 	const Source *source = intake->source;
 
-	if (!intake->is_origin || unit->run->options.reprocess ||
+	if (!intake->is_origin || context->reprocess ||
 	    table_spread(relation_find(source->origin, AccessShareLock)).column == NULL)
 		return false;
 	stage_follow_origin(source);
-	return why_not_on_workers(source, unit->run->options.skip_rules, looked_up) == NULL;
+	return why_not_on_workers(source, context->skip_rules, looked_up) == NULL;
 }
 
 /* Spreads or gathers a stage table. */
@@ -286,7 +285,7 @@ arrange_stage(void *arg)
 	List *looked_up;
 
 	if (arrangement->intake != NULL &&
-	    suits_workers(arrangement->unit, arrangement->intake, &looked_up))
+	    suits_workers(arrangement->context, arrangement->intake, &looked_up))
 	{
 		/* Citus sends a view to its nodes only if they have all that it reads. */
 		if (!references_are_shared(looked_up))
@@ -295,7 +294,7 @@ arrange_stage(void *arg)
 			references_share(looked_up);
 		}
 		arrangement->changed = stage_spread(source);
-		arrangement->unit->is_spread = true;
+		arrangement->context->is_spread = true;
 	}
 	else
 		arrangement->changed = stage_gather(source, arrangement->intake == NULL);
@@ -305,20 +304,20 @@ arrange_stage(void *arg)
 
 /* Lays out a stage table. A fault in the definitions is for the unit to meet and tell. */
 static bool
-arrange(Unit *unit, const Source *source, const Intake *intake)
+arrange(InputContext *context, const Source *source, const Intake *intake, ErrorData **cancel)
 {
-	Arrangement arrangement = {unit, source, intake, false};
+	Arrangement arrangement = {context, source, intake, false};
 	ErrorData *error = attempt(arrange_stage, &arrangement);
 	ErrorData *line;
 
 	if (error == NULL)
 		return arrangement.changed;
 	if (error->sqlerrcode == ERRCODE_QUERY_CANCELED)
-		unit->error = error;
+		*cancel = error;
 	line = message_create(error->sqlerrcode, "the stage table of source \"%s\" stays where it is",
 	                      source->scope);
 	line->detail = error->message;
-	run_log(unit->run, "warning",
+	context_log(context, "warning",
 	        &(LogPlace){.target = source->target->name, .source = source->name}, line);
 	return false;
 }
@@ -344,27 +343,25 @@ cluster_begin_area(const Scope *area)
 
 /* Lays out a unit's stage tables. Until that commits, Citus keeps to one connection a node. */
 bool
-cluster_arrange(Unit *unit)
+cluster_arrange(InputContext *context, const Rule *rule, ErrorData **cancel)
 {
 	bool changed = false;
 	ListCell *cell;
 
-	if (!citus_is_present() || unit->run->record.sightings != NULL || unit->replay != NULL)
-		return true;
-	foreach (cell, unit->intakes)
-		changed |= arrange(unit, ((Intake *) lfirst(cell))->source, lfirst(cell));
-	if (unit->rule != NULL && unit->rule->source != NULL)
-		changed |= arrange(unit, unit->rule->source, NULL);
-	if (changed && run_checkpoint(unit->run) != NULL && unit->error == NULL)
-		unit->error = unit->run->record.error;
-	return unit->error == NULL;
+	if (!citus_is_present() || context->run_record->sightings != NULL || context->replay != NULL)
+		return false;
+	foreach (cell, context->intakes)
+		changed |= arrange(context, ((Intake *) lfirst(cell))->source, lfirst(cell), cancel);
+	if (rule != NULL && rule->source != NULL)
+		changed |= arrange(context, rule->source, NULL, cancel);
+	return changed;
 }
 
 /* A shard keeps the connection that first touched it, so to run side by side each needs its own. */
 void
-cluster_enter(const Unit *unit)
+cluster_enter(const InputContext *context)
 {
-	if (unit->is_spread)
+	if (context->is_spread)
 		setting_pin("citus.force_max_query_parallelization", "on");
 	citus_share_settings();
 }
@@ -377,7 +374,7 @@ cluster_takes(const Input *input)
 
 	if (!citus_is_present())
 		return false;
-	if (suits_workers(input->unit, input->intake, &looked_up) && references_are_shared(looked_up) &&
+	if (suits_workers(input->context, input->intake, &looked_up) && references_are_shared(looked_up) &&
 	    stage_is_beside_origin(input->source))
 		return true;
 	stage_gather(input->source, false);

@@ -21,11 +21,11 @@ parcel_columns(Parcel parcel, const Input *input)
 			return desc_of("n", INT8OID, "rows", INT8OID, "change", INT8OID, "seconds", FLOAT8OID,
 			               NULL);
 		case PARCEL_READ:
-			return input->rejects->as_read->desc;
+			return input->result.rejects->as_read->desc;
 		case PARCEL_PUSHED:
-			return input->rejects->as_pushed->desc;
+			return input->result.rejects->as_pushed->desc;
 		case PARCEL_CARRIED:
-			return input->rejects->carried->desc;
+			return input->result.rejects->carried->desc;
 		case PARCEL_LAPSED:
 			return desc_of("correction_id", INT8OID, NULL);
 		case PARCEL_TOTALS:

@@ -6,11 +6,11 @@
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 
+#include "cluster/references.h"
 #include "pg/citus.h"
 #include "pg/citus_shard.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
-#include "cluster/references.h"
 
 List *
 plan_looked_up(const RulePlan *plan)

@@ -1,6 +1,6 @@
 /* The tables that a source looks up. Its shards can read only those that every node has. */
-#ifndef WINNOW_CLUSTER_REFERENCES_H
-#define WINNOW_CLUSTER_REFERENCES_H
+#ifndef WINNOW_REFERENCES_H
+#define WINNOW_REFERENCES_H
 
 #include "pipeline/plan.h"
 

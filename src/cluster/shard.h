@@ -36,6 +36,6 @@ extern void shard_overhear(FindingSink *sink, const Finding *finding);
 
 /* Returns the unit's outcome as the call's rows, under the settings for rendering, which it leaves
  * on. */
-extern void shard_reply(FunctionCallInfo fcinfo, const Shard *shard, const Unit *unit);
+extern void shard_reply(FunctionCallInfo fcinfo, const Shard *shard, const InputContext *context, const ErrorData *error, const LogPlace *place);
 
 #endif

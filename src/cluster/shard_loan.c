@@ -6,8 +6,8 @@
 #include "miscadmin.h"
 #include "utils/rel.h"
 
-#include "pg/relation.h"
 #include "cluster/shard.h"
+#include "pg/relation.h"
 
 /* The tables of the catalog that a loan stands in for. One that it lacks is empty. */
 static const char *const lent_tables[] = {"_scope",     "_target",    "_source",     "_rule",

@@ -3,10 +3,11 @@
 
 #include "utils/memutils.h"
 
+#include "cluster/shard.h"
 #include "pg/args.h"
 #include "pg/render.h"
 #include "pg/text.h"
-#include "cluster/shard.h"
+#include "pipeline/rendering.h"
 #include "report/evidence/evidence.h"
 
 /* A text with the names that users know in place of the shard's. */
@@ -35,7 +36,7 @@ void
 shard_overhear(FindingSink *sink, const Finding *finding)
 {
 	const Rejects *rejects = (Rejects *) sink;
-	const Shard *shard = (Shard *) unit_current()->current->intake;
+	const Shard *shard = (Shard *) context_current()->current->intake;
 	MemoryContext caller = MemoryContextSwitchTo(rejects->scratch);
 
 	put_args(shard->findings, ARGS(arg_int(finding->row_number), arg_int(finding->severity),
@@ -50,7 +51,7 @@ shard_overhear(FindingSink *sink, const Finding *finding)
 void
 cluster_keep_unchanged(const Input *input)
 {
-	const RowSet *rows = input->fates.unchanged;
+	const RowSet *rows = input->state.fates.unchanged;
 
 	for (int64 i = 0; i < rows->nwords; i++)
 		if (rows->words[i] != 0)
@@ -60,10 +61,9 @@ cluster_keep_unchanged(const Input *input)
 
 /* The unit's error as a parcel's row. A cancel is raised: it may be Citus's, to end a deadlock. */
 static void
-pack_failure(const Shard *shard, const Unit *unit, Spool *failure)
+pack_failure(const Shard *shard, const ErrorData *error, const LogPlace *place, Spool *failure)
 {
-	const ErrorData *error = unit->error;
-	const char *step = error->detail ? unit->place.step : NULL;
+	const char *step = error->detail ? place->step : NULL;
 
 	if (error->sqlerrcode == ERRCODE_QUERY_CANCELED)
 		ereport(ERROR, errcode(error->sqlerrcode), errmsg_internal("%s", error->message));
@@ -71,16 +71,8 @@ pack_failure(const Shard *shard, const Unit *unit, Spool *failure)
 	put_args(failure, ARGS(arg_int(error->sqlerrcode), arg_renamed(shard, step),
 	                       arg_renamed(shard, step ? error->detail : error->message),
 	                       arg_renamed(shard, step ? NULL : error->detail),
-	                       arg_text(unit_advice(error)), arg_int(unit->place.row),
+	                       arg_text(error_advice(error)), arg_int(place->row),
 	                       arg_text(pnstrdup(error->message, strcspn(error->message, " ")))));
-}
-
-void
-cluster_keep_lapsed(const Input *input, Spool *lapsed)
-{
-	for (spool_rewind(lapsed); spool_next(lapsed) != NULL;)
-		spool_put(((Shard *) input->intake)->lapsed, lapsed->slot->tts_values,
-		          lapsed->slot->tts_isnull);
 }
 
 /* Those of a spool's rows that were rejected, by the number in one of its columns. */
@@ -90,7 +82,7 @@ rejected_among(const Input *input, Spool *rows, int column)
 	Spool *rejected = spool_create(rows->name, rows->desc);
 
 	for (spool_rewind(rows); spool_next(rows) != NULL;)
-		if (rowset_has(input->rejects->rejected, DatumGetInt64(rows->slot->tts_values[column])))
+		if (rowset_has(input->result.rejects->rejected, DatumGetInt64(rows->slot->tts_values[column])))
 			spool_put(rejected, rows->slot->tts_values, rows->slot->tts_isnull);
 	return rejected;
 }
@@ -114,7 +106,7 @@ pack_totals(const Input *input, Spool *totals)
 {
 	ListCell *cell;
 
-	foreach (cell, input->evidence->total_lines)
+	foreach (cell, input->result.evidence->total_lines)
 	{
 		const TotalLine *line = lfirst(cell);
 
@@ -129,21 +121,21 @@ static void
 pack_result(const Shard *shard, const Input *input, Spool **parcels)
 {
 	const Counts *counts = &input->record.counts;
-	Spool *read = input->rejects->as_read;
+	Spool *read = input->result.rejects->as_read;
 
 	put_args(parcels[PARCEL_COUNTS],
 	         ARGS(arg_int(counts->read), arg_int(counts->deleted), arg_int(counts->unchanged),
 	              arg_int(counts->loaded), arg_int(shard->size),
-	              arg_int((int64) input->evidence->checksum), arg_int((int64) input->digest)));
+	              arg_int((int64) input->result.evidence->checksum), arg_int((int64) input->result.digest)));
 	pack_steps(input, parcels[PARCEL_STEPS]);
 	pack_totals(input, parcels[PARCEL_TOTALS]);
 	parcels[PARCEL_LAPSED] = shard->lapsed;
 	parcels[PARCEL_UNCHANGED] = shard->unchanged;
 	parcels[PARCEL_READ] = rejected_among(input, read, read->desc->natts - 1);
-	parcels[PARCEL_PUSHED] = input->rejects->as_pushed;
-	parcels[PARCEL_CARRIED] = rejected_among(input, input->rejects->carried, CARRIED_ROW);
+	parcels[PARCEL_PUSHED] = input->result.rejects->as_pushed;
+	parcels[PARCEL_CARRIED] = rejected_among(input, input->result.rejects->carried, CARRIED_ROW);
 	parcels[PARCEL_FINDINGS] = shard->findings;
-	parcels[PARCEL_SIGHTINGS] = input->unit->run->record.sightings;
+	parcels[PARCEL_SIGHTINGS] = input->context->run_record->sightings;
 }
 
 /* Returns a parcel, which may be missing, and frees it. */
@@ -171,16 +163,16 @@ send_parcel(FunctionCallInfo fcinfo, Spool *parcel)
 
 /* Returns the unit's outcome. */
 void
-shard_reply(FunctionCallInfo fcinfo, const Shard *shard, const Unit *unit)
+shard_reply(FunctionCallInfo fcinfo, const Shard *shard, const InputContext *context, const ErrorData *error, const LogPlace *place)
 {
 	Spool *parcels[PARCELS] = {0};
 
 	for (Parcel parcel = 0; parcel <= PARCEL_TOTALS; parcel++)
 		parcels[parcel] = spool_create("winnow_parcel", parcel_columns(parcel, NULL));
-	if (unit->error != NULL)
-		pack_failure(shard, unit, parcels[PARCEL_FAILURE]);
+	if (error != NULL)
+		pack_failure(shard, error, place, parcels[PARCEL_FAILURE]);
 	else
-		pack_result(shard, linitial(unit->inputs), parcels);
+		pack_result(shard, linitial(context->inputs), parcels);
 	rendering_enter(shard->intake.source);
 	for (Parcel parcel = 0; parcel < PARCELS; parcel++)
 		send_parcel(fcinfo, parcels[parcel]);

@@ -5,10 +5,10 @@
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 
+#include "cluster/shard.h"
 #include "pg/args.h"
 #include "pg/citus_shard.h"
 #include "pg/relation.h"
-#include "cluster/shard.h"
 
 /* The number of a shard, which ends its table's name. */
 int64

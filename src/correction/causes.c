@@ -7,9 +7,9 @@
 #include "miscadmin.h"
 #include "utils/hsearch.h"
 
+#include "correction/causes.h"
 #include "ledger/open_digests.h"
 #include "ledger/planning.h"
-#include "correction/causes.h"
 
 #define WAITING_KINDS "('references', 'reject_together')"
 

@@ -5,13 +5,14 @@
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
+#include "correction/cross_row_values.h"
 #include "ledger/kept_row.h"
 #include "pg/compat.h"
 #include "pg/relation.h"
 #include "pg/render.h"
 #include "pipeline/barrier.h"
 #include "pipeline/observer.h"
-#include "correction/cross_row_values.h"
+#include "pipeline/rendering.h"
 
 /* The columns of a change. One that is read back has is_fixed in place of the rule. */
 enum
@@ -81,10 +82,10 @@ note_change(const Change *change, void *arg)
 }
 
 static Spool *
-create_spool(const Unit *unit)
+create_spool(const InputContext *context)
 {
-	MemoryContext caller = MemoryContextSwitchTo(unit->memory);
-	Spool *values = spool_create_for(unit->keeper, "winnow_changes",
+	MemoryContext caller = MemoryContextSwitchTo(context->memory);
+	Spool *values = spool_create_for(context->keeper, "winnow_changes",
 	                                 desc_of("row", INT8OID, "rule", TEXTOID, "column", TEXTOID,
 	                                         "old", TEXTOID, "new", TEXTOID, NULL));
 
@@ -108,7 +109,7 @@ cross_row_values_watch(const Input *input, const RowSet *only)
 		if (!planned->is_cross_row ||
 		    (only == NULL && planned->generated && planned->rule->type != RULE_UPDATE))
 			continue;
-		values = values ? values : create_spool(input->unit);
+		values = values ? values : create_spool(input->context);
 		watch = palloc(sizeof(Watch));
 		*watch = (Watch){
 			input,
@@ -187,7 +188,7 @@ cross_row_warn_skipped(const Input *input, const Rule *rule, const char *detail)
 	warning->detail = unconstify(char *, detail);
 	warning->hint =
 		"Such a rule runs only on a delivery that is its source's latest, and is unchanged.";
-	run_log(input->unit->run, "warning",
+	context_log(input->context, "warning",
 	        &(LogPlace){rule->target->name, rule->source ? rule->source->name : NULL,
 	                    input->record.batch_id, rule->name, 0},
 	        warning);
@@ -203,8 +204,8 @@ warn_of_older(const Input *input, const PlannedRule *planned)
 		"SELECT count(*) AS rows, bool_or(i.strategy IS NULL) AS is_unrecorded FROM winnow_carried AS c "
 		"LEFT JOIN winnow._input AS i ON i.input_id = c.delivery "
 		"WHERE as_fixed IS NOT NULL AND delivery <> $1",
-		ARGS(arg_int(input->whole ? input->whole->input_id : 0)),
-		list_make1(input->rejects->carried));
+		ARGS(arg_int(input->state.whole ? input->state.whole->input_id : 0)),
+		list_make1(input->result.rejects->carried));
 
 	if (sql_int(older, 0, "rows") > 0)
 		cross_row_warn_skipped(
@@ -212,7 +213,7 @@ warn_of_older(const Input *input, const PlannedRule *planned)
 			sql_bool(older, 0, "is_unrecorded")
 				? "Version 0.1.0 did not record the values that it gave them, so those are not given again."
 				: "They keep any values that it gave them then.");
-	else if (!planned->generated && input->whole != NULL && !input->whole->is_kept)
+	else if (!planned->generated && input->state.whole != NULL && !input->state.whole->is_kept)
 		cross_row_warn_skipped(
 			input, planned->rule,
 			"They get the values that it gives them, but nothing else that it does is kept.");
@@ -229,9 +230,9 @@ cross_row_values_editor(Input *input, PlannedRule *planned)
 		"FROM winnow_carried JOIN winnow._cross_row_value "
 		"ON (input_id, row_number, rule) = (delivery, number, $1) ORDER BY row",
 		ARGS(arg_text(planned->rule->name), arg_list(desc_names(columns))),
-		list_make1(input->rejects->carried));
+		list_make1(input->result.rejects->carried));
 	/* A procedure may have put the row elsewhere, which holds only if its work was kept. */
-	bool may_remove = planned->generated || (input->whole != NULL && input->whole->is_kept);
+	bool may_remove = planned->generated || (input->state.whole != NULL && input->state.whole->is_kept);
 
 	warn_of_older(input, planned);
 	return barrier_editor(planned, input->bench, &input->record.counts,

@@ -7,7 +7,7 @@
 
 #include "exec/chunk_store.h"
 #include "pipeline/feed.h"
-#include "run/unit.h"
+#include "pipeline/input.h"
 
 /* A delivery that has been read again; see whole_delivery.h. */
 typedef struct WholeDelivery

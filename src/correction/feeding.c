@@ -3,8 +3,8 @@
 
 #include "utils/lsyscache.h"
 
-#include "pg/relation.h"
 #include "correction/feeding.h"
+#include "pg/relation.h"
 
 /* Every column but _row. */
 Bitmapset *

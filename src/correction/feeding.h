@@ -2,7 +2,7 @@
 #ifndef WINNOW_FEEDING_H
 #define WINNOW_FEEDING_H
 
-#include "run/unit.h"
+#include "pipeline/input.h"
 
 /* Columns are positions in the stage's row. Where it is unproven that one cannot, it is counted. */
 extern Bitmapset *columns_feeding(const Input *input, int field);

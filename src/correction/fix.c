@@ -4,7 +4,7 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 
-#include "source/batch_intake.h"
+#include "correction/causes.h"
 #include "ledger/corrections.h"
 #include "ledger/matches.h"
 #include "ledger/planning.h"
@@ -13,9 +13,9 @@
 #include "pg/relation.h"
 #include "pg/render.h"
 #include "pg/text.h"
-#include "correction/causes.h"
-#include "run/request.h"
-#include "run/unit.h"
+#include "pipeline/input.h"
+#include "pipeline/rendering.h"
+#include "source/batch_intake.h"
 #include "value/reader.h"
 
 /* The reason given for a correction. */
@@ -51,7 +51,7 @@ lock_target(const char *name)
 {
 	const Scope *scope = target_get(name)->scope;
 
-	if (unit_is_running(name))
+	if (target_is_running(name))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 		        errmsg("the rejects of target \"%s\" cannot be changed from inside its run", name));
 	scope_require(scope, DUTY_REVIEWER, "correct the rejects of");
@@ -259,7 +259,7 @@ correct_where(FunctionCallInfo fcinfo, const SqlResult *changes)
 	int64 count = 0;
 	ListCell *cell;
 
-	foreach (cell, request_targets(scope))
+	foreach (cell, scope_targets(scope))
 	{
 		SqlArg ids = choose_rejects(scope, lfirst(cell), condition, changes != NULL);
 
@@ -353,13 +353,4 @@ SQL_FUNCTION(winnow_keep_apart)
 			errhint(
 				"Values that were filled in stay. To take those back too, undo the run that merged them."));
 	PG_RETURN_VOID();
-}
-
-/* winnow.reprocess(scope, dry_run) */
-SQL_FUNCTION(winnow_reprocess)
-{
-	RunOptions options = {
-		.dry_run = call_bool(fcinfo, 1, false), .continue_on_error = true, .reprocess = true};
-
-	return run_result(run_scope(call_required_text(fcinfo, 0), &options, NULL));
 }

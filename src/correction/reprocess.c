@@ -6,15 +6,16 @@
 
 #include "utils/builtins.h"
 
-#include "source/rejected.h"
+#include "correction/feeding.h"
+#include "correction/reprocess.h"
 #include "ledger/corrections.h"
 #include "ledger/supersession.h"
 #include "pg/text.h"
-#include "pipeline/capture/key_digest.h"
-#include "run/unit.h"
-#include "correction/feeding.h"
-#include "correction/reprocess.h"
 #include "pipeline/capture/capture.h"
+#include "pipeline/capture/key_digest.h"
+#include "pipeline/input.h"
+#include "pipeline/pushed_rows.h"
+#include "source/rejected.h"
 
 /* The name of the check that keeps an old row from overwriting a newer one. */
 #define NEWER_CHECK "newer_delivery"
@@ -27,12 +28,12 @@ typedef struct Merging
 
 /* The rules that a run skips. */
 List *
-rules_to_skip(const Run *run, const List *rules)
+rules_to_skip(const InputContext *context, const List *rules)
 {
-	List *skip = list_copy(run->options.skip_rules);
+	List *skip = list_copy(context->skip_rules);
 	ListCell *cell;
 
-	foreach (cell, run->options.reprocess ? rules : NIL)
+	foreach (cell, context->reprocess ? rules : NIL)
 	{
 		const Rule *rule = lfirst(cell);
 
@@ -64,23 +65,23 @@ Spool *
 reprocess_push_added(Input *input)
 {
 	Spool *added = spool_create("winnow_added", input->binding->fields);
-	const Spool *carried = input->rejects->carried;
+	const Spool *carried = input->result.rejects->carried;
 
 	if (input->record.counts.read < carried->count)
-		drain(rejected_added_rows(&input->record, input->rejects), added);
+		drain(rejected_added_rows(&input->record, input->result.rejects), added);
 	if (added->count == 0)
 	{
 		spool_free(added);
 		return NULL;
 	}
-	if (input->pushed == NULL)
+	if (input->state.pushed == NULL)
 	{
 		RowStream *rows = input_pushed_rows(input, NULL);
 
-		input->pushed = spool_create("winnow_pushed", input->binding->fields);
-		drain(rows, input->pushed);
+		input->state.pushed = spool_create("winnow_pushed", input->binding->fields);
+		drain(rows, input->state.pushed);
 	}
-	input->bench->last_row = drain(spool_stream(added), input->pushed);
+	input->bench->last_row = drain(spool_stream(added), input->state.pushed);
 	input->record.counts.read += added->count;
 	return added;
 }
@@ -90,7 +91,7 @@ static void
 note_merging(const Input *input, const Chunk *pushed, int row, Spool *merging)
 {
 	const Datum *values = chunk_values(pushed, row);
-	SqlArg digest = capture_key_digest(input->recall, values, chunk_nulls(pushed, row));
+	SqlArg digest = capture_key_digest(input->state.capture, values, chunk_nulls(pushed, row));
 	List *key = NIL;
 	ListCell *cell;
 
@@ -112,7 +113,7 @@ static void
 note_changing(const Chunk *chunk, void *arg)
 {
 	const Merging *merging = arg;
-	const Fates *fates = &merging->input->fates;
+	const Fates *fates = &merging->input->state.fates;
 
 	for (int row = 0; row < chunk->nrows; row++)
 		if (rowset_has(fates->changed, chunk_row_number(chunk, row)) &&
@@ -127,7 +128,7 @@ spool_merging(const Input *input)
 	Spool *merging = spool_create(
 		"winnow_merging", desc_of("row", INT8OID, "key", TEXTOID, "key_now", INT8OID, NULL));
 
-	rendering_walk_pushed(input, input->fates.changed, note_changing, &(Merging){input, merging});
+	rendering_walk_pushed(input, input->state.fates.changed, note_changing, &(Merging){input, merging});
 	return merging;
 }
 
@@ -162,7 +163,7 @@ reprocess_protect_newer(Input *input)
 {
 	Spool *merging;
 
-	if (!mode_merges(input->source->target->mode) || input->fates.changed->count == 0)
+	if (!mode_merges(input->source->target->mode) || input->state.fates.changed->count == 0)
 		return;
 	merging = spool_merging(input);
 	store_each(
@@ -179,26 +180,26 @@ reprocess_protect_newer(Input *input)
 			"$4") ") AND c.delivery < ("
 				  "  SELECT max(input_id) FROM winnow._input AS n WHERE n.target = $1 AND " INPUT_IS_DELIVERY
 				  "))",
-		ARGS(arg_text(input->record.target), arg_role(input->unit->run->record.owner),
-	         arg_text(((UniqueKey *) linitial(input->checks->uniques))->label.path),
+		ARGS(arg_text(input->record.target), arg_role(input->context->run_record->owner),
+	         arg_text(((UniqueKey *) linitial(input->push->checks->uniques))->label.path),
 	         arg_list(key_finding_names(input->binding))),
-		list_make2(merging, input->rejects->carried), refuse_merge, input->checks);
+		list_make2(merging, input->result.rejects->carried), refuse_merge, input->push->checks);
 	spool_free(merging);
-	set_checks_spread(input->checks);
+	set_checks_spread(input->push->checks);
 }
 
 /* Closes the rejects that were read. Under an old snapshot, one that has changed since raises. */
 void
 reprocess_settle(const Input *input)
 {
-	Spool *carried = input->rejects->carried;
+	Spool *carried = input->result.rejects->carried;
 	Spool *outcome =
 		spool_create("winnow_outcome", desc_of("reject_id", INT8OID, "failed", BOOLOID, NULL));
 
 	for (spool_rewind(carried); spool_next(carried) != NULL;)
 	{
 		const Datum *values = carried->slot->tts_values;
-		bool failed = rowset_has(input->fates.rejected, DatumGetInt64(values[CARRIED_ROW]));
+		bool failed = rowset_has(input->state.fates.rejected, DatumGetInt64(values[CARRIED_ROW]));
 
 		spool_put(outcome, (Datum[]){values[CARRIED_REJECT], BoolGetDatum(failed)},
 		          (bool[]){false, false});
@@ -206,7 +207,6 @@ reprocess_settle(const Input *input)
 	store_run_over(
 		"UPDATE winnow._reject AS j SET state = CASE WHEN failed THEN 'superseded' ELSE 'reprocessed' END, "
 		"closed_by = $1, closed_from = state FROM winnow_outcome AS o WHERE j.reject_id = o.reject_id",
-		ARGS(arg_int(input->unit->run->record.id)), list_make1(outcome));
+		ARGS(arg_int(input->context->run_record->id)), list_make1(outcome));
 	spool_free(outcome);
-	reprocess_consider_waiting(input);
 }

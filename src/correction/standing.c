@@ -6,13 +6,14 @@
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
+#include "correction/feeding.h"
+#include "correction/standing.h"
 #include "ledger/corrections.h"
 #include "ledger/place.h"
 #include "pg/compat.h"
 #include "pg/text.h"
-#include "cluster/cluster.h"
-#include "correction/feeding.h"
-#include "correction/standing.h"
+#include "pipeline/reading.h"
+#include "pipeline/rendering.h"
 #include "report/evidence/evidence.h"
 
 /* The columns of the corrections that a chunk's rows have matched, in the order of the rows. */
@@ -166,9 +167,9 @@ note_written_off(const CorrectedFeed *self, int64 first_reject_id)
 	MemoryContext caller = MemoryContextSwitchTo(self->memory);
 
 	corrections_count_written_off(self->corrections, 1);
-	if (input->written_off == NULL)
-		input->written_off = rowset_create();
-	rowset_add(input->written_off, Max(first_reject_id, 0));
+	if (input->state.written_off == NULL)
+		input->state.written_off = rowset_create();
+	rowset_add(input->state.written_off, Max(first_reject_id, 0));
 	MemoryContextSwitchTo(caller);
 }
 
@@ -198,7 +199,7 @@ mend_row(const CorrectedFeed *self, int n, Spool *matches)
 	else if (mending.first_reject_id != 0)
 	{
 		corrections->fixes->rows++;
-		spool_put(corrections->input->rejects->carried,
+		spool_put(corrections->input->result.rejects->carried,
 		          (Datum[]){Int64GetDatum(row), 0, Int64GetDatum(mending.first_reject_id), 0,
 		                    Int64GetDatum(row), UInt64GetDatum(digest), delivered,
 		                    render_array(renderer, mending.values, mending.nulls), 0},
@@ -266,7 +267,7 @@ correct_chunk(const CorrectedFeed *self, const List *found)
 	if (chunk->nrows == 0)
 		add_empty_row(chunk, ((const Match *) linitial(found))->row);
 	input_note_row(input, chunk_row_number(chunk, chunk->nrows - 1));
-	observer_chunk_begin(input->evidence->corrections, chunk);
+	observer_chunk_begin(input->result.evidence->corrections, chunk);
 	spool_next(matches);
 	for (int row = 0; row < chunk->nrows; row++)
 		if (!is_for_row(matches, chunk_row_number(chunk, row)) || mend_row(self, row, matches))
@@ -274,7 +275,7 @@ correct_chunk(const CorrectedFeed *self, const List *found)
 	chunk->nrows = kept;
 	spool_free(matches);
 	MemoryContextSwitchTo(caller);
-	observer_chunk_end(input->evidence->corrections, chunk);
+	observer_chunk_end(input->result.evidence->corrections, chunk);
 	persona_leave(persona);
 }
 
@@ -306,6 +307,14 @@ note_lapsed(TupleTableSlot *row, void *lapsed)
 	spool_put(lapsed, row->tts_values, row->tts_isnull);
 }
 
+/* A shard has no ledger, so it leaves the lapsed corrections to its coordinator. */
+static void
+keep_lapsed(Spool *lapsed, Spool *kept)
+{
+	for (spool_rewind(lapsed); spool_next(lapsed) != NULL;)
+		spool_put(kept, lapsed->slot->tts_values, lapsed->slot->tts_isnull);
+}
+
 /* Ends the steps, and the corrections that have lapsed. */
 static void
 corrected_close(Feed *feed)
@@ -319,7 +328,7 @@ corrected_close(Feed *feed)
 		           ARGS(STANDING_FOR(corrections->input), arg_numbers(gone, 0)), NIL, note_lapsed,
 		           self->lapsed);
 	if (source_is_shard(corrections->input->source))
-		cluster_keep_lapsed(corrections->input, self->lapsed);
+		keep_lapsed(self->lapsed, corrections->input->context->lapsed);
 	else
 		corrections_lapse(self->lapsed);
 	spool_free(self->lapsed);

@@ -13,7 +13,7 @@
 #include "pg/relation.h"
 #include "pg/render.h"
 #include "pipeline/feed.h"
-#include "run/unit.h"
+#include "pipeline/input.h"
 
 /* Of a correction: it stands for an input's source. */
 #define STANDING "(target, source, owner) = ($1, $2, $3) AND state = 'standing'"
@@ -21,7 +21,7 @@
 /* The arguments of STANDING, and the stage's columns. */
 #define STANDING_FOR(input)                                                                        \
 	arg_text((input)->record.target), arg_text((input)->record.source),                            \
-		arg_role((input)->unit->run->record.owner),                                                \
+		arg_role((input)->context->run_record->owner),                                                \
 		arg_list(list_delete_last(desc_names((input)->record.columns)))
 
 /* A row of a delivery, and the reject whose corrections may be for it. */

@@ -7,8 +7,10 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
-#include "pg/compat.h"
 #include "correction/standing.h"
+#include "pg/compat.h"
+#include "pipeline/pushed_rows.h"
+#include "pipeline/rendering.h"
 #include "report/evidence/evidence.h"
 #include "report/evidence/replay.h"
 
@@ -60,7 +62,7 @@ static Spool *
 spool_added(const Input *input)
 {
 	TupleDesc fields = input->binding->fields;
-	Added added = {input->rejects->last_read, renderer_create(fields, fields->natts - 1),
+	Added added = {input->result.rejects->last_read, renderer_create(fields, fields->natts - 1),
 	               spool_create("winnow_added", desc_of("row", INT8OID, "digest", INT8OID, NULL))};
 
 	rendering_walk_pushed(input, NULL, note_added, &added);
@@ -139,7 +141,7 @@ fix_row(const Corrections *corrections, const Restorer *restorer, TupleTableSlot
 	                 false};
 
 	corrections->fixes->rows++;
-	spool_put(corrections->input->rejects->carried,
+	spool_put(corrections->input->result.rejects->carried,
 	          (Datum[]){number, 0, fix->tts_values[MET_FIRST_REJECT], 0, number,
 	                    fix->tts_values[MET_DIGEST], 0, 0, 0},
 	          (bool[]){false, true, false, true, false, false, true, true, true});
@@ -166,14 +168,14 @@ corrections_fix_added(Corrections *corrections)
 {
 	Input *input = corrections->input;
 	Spool *fixes = corrections->added_fixes;
-	Spool *fixed = spool_create(input->pushed->name, input->pushed->desc);
+	Spool *fixed = spool_create(input->state.pushed->name, input->state.pushed->desc);
 	const Restorer *restorer = restorer_create(fixed->desc, fixed->desc->natts - 1);
 	Persona persona = rendering_enter(input->source);
 	MemoryContext caller = MemoryContextSwitchTo(corrections->scratch);
 	TupleTableSlot *row;
 
 	spool_next(fixes);
-	for (; (row = spool_next(input->pushed)) != NULL; MemoryContextReset(corrections->scratch))
+	for (; (row = spool_next(input->state.pushed)) != NULL; MemoryContextReset(corrections->scratch))
 	{
 		if (fix_is_for(fixes, row->tts_values[fixed->desc->natts - 1]))
 			fix_row(corrections, restorer, row);
@@ -186,8 +188,8 @@ corrections_fix_added(Corrections *corrections)
 		"WHERE (target, source, owner) = "
 		"($1, $2, $3) AND state IN ('open', 'fixed') AND NOT provisional AND "
 		"coalesce(first_reject_id, reject_id) IN (SELECT first_reject_id FROM winnow_fixes)",
-		ARGS(STANDING_FOR(input), arg_int(input->unit->run->record.id)), list_make1(fixes));
+		ARGS(STANDING_FOR(input), arg_int(input->context->run_record->id)), list_make1(fixes));
 	spool_free(fixes);
-	spool_free(input->pushed);
-	input->pushed = fixed;
+	spool_free(input->state.pushed);
+	input->state.pushed = fixed;
 }

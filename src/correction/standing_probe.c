@@ -6,11 +6,12 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
+#include "correction/feeding.h"
+#include "correction/standing.h"
 #include "exec/chunk_store.h"
 #include "pg/compat.h"
 #include "pg/text.h"
-#include "correction/feeding.h"
-#include "correction/standing.h"
+#include "pipeline/rendering.h"
 #include "report/evidence/replay.h"
 
 /* The columns of a corrected row, as its latest correction has it. */
@@ -78,7 +79,7 @@ struct Probe
 static Step *
 add_step(Input *input, const char *name, const char *type, Recon recon)
 {
-	MemoryContext caller = MemoryContextSwitchTo(input->unit->memory);
+	MemoryContext caller = MemoryContextSwitchTo(input->context->memory);
 	Step *step = palloc(sizeof(Step));
 
 	*step = (Step){.priority = -1,
@@ -95,21 +96,21 @@ add_step(Input *input, const char *name, const char *type, Recon recon)
 static Standing *
 find_standing(const Input *input)
 {
-	Run *run = input->unit->run;
+	RunNotes *notes = input->context->notes;
 	bool shares = input_shares_sieves(input);
 	const SqlResult *counts;
 	MemoryContext caller;
 	Standing *standing;
 	ListCell *cell;
 
-	foreach (cell, run->standing)
+	foreach (cell, notes->standing)
 		if (shares && strcmp(((Standing *) lfirst(cell))->source, input->record.source) == 0)
 			return lfirst(cell);
 	counts = store_run(
 		"SELECT count(*) AS standing, count(column_name) AS fixes, count(added_digest) AS added "
 		"FROM winnow._correction WHERE " STANDING,
 		ARGS(STANDING_FOR(input)));
-	caller = MemoryContextSwitchTo(shares ? run->memory : CurrentMemoryContext);
+	caller = MemoryContextSwitchTo(shares ? input->context->run_memory : CurrentMemoryContext);
 	standing = palloc(sizeof(Standing));
 	*standing = (Standing){.memory = CurrentMemoryContext,
 	                       .source = pstrdup(input->record.source),
@@ -117,7 +118,7 @@ find_standing(const Input *input)
 	                       .fixes = sql_int(counts, 0, "fixes"),
 	                       .added = sql_int(counts, 0, "added")};
 	if (shares)
-		run->standing = lappend(run->standing, standing);
+		notes->standing = lappend(notes->standing, standing);
 	MemoryContextSwitchTo(caller);
 	return standing;
 }
@@ -130,7 +131,7 @@ corrections_begin(Input *input)
 	Corrections *corrections;
 	ListCell *cell;
 
-	if (input->is_of_rejects || (input->unit->replay && !input->unit->replay->corrected))
+	if (input->is_of_rejects || (input->context->replay && !input->context->replay->corrected))
 		return NULL;
 	standing = find_standing(input);
 	if (standing->count == 0)
@@ -365,7 +366,7 @@ intercept_finding(FindingSink *sink, const Finding *finding)
 Probe *
 probe_begin(const Corrections *corrections, RowStream *rows)
 {
-	Rejects *rejects = corrections->input->rejects;
+	Rejects *rejects = corrections->input->result.rejects;
 	Probe *probe = palloc(sizeof(Probe));
 
 	read_known(corrections);
@@ -542,7 +543,7 @@ probe_end(Probe *probe)
 		     (known->has_key && probe->sightings[first].rows_passed == 1)))
 			gone = lappend(gone, &known->first_reject_id);
 	}
-	probe->corrections->input->rejects->sink = probe->sink;
+	probe->corrections->input->result.rejects->sink = probe->sink;
 	probe->rows->close(probe->rows);
 	chunk_free(probe->chunk);
 	pfree(probe->sightings);

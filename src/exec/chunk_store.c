@@ -4,8 +4,8 @@
 #include "catalog/pg_type.h"
 
 #include "exec/chunk_store.h"
-#include "pg/compat.h"
 #include "exec/message.h"
+#include "pg/compat.h"
 #include "pg/spool.h"
 
 struct ChunkStore

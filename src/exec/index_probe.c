@@ -14,8 +14,8 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "pg/compat.h"
 #include "exec/index_probe.h"
+#include "pg/compat.h"
 #include "pg/rowset.h"
 #include "pg/snapshot.h"
 #include "pg/table.h"

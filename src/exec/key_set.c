@@ -10,8 +10,8 @@
 #include "utils/memutils.h"
 
 #include "exec/key_set.h"
-#include "pg/compat.h"
 #include "exec/sieve.h"
+#include "pg/compat.h"
 
 #define FEWEST_SLOTS 256
 #define BLOCK_BYTES 32768

@@ -7,8 +7,8 @@
 #include "access/detoast.h"
 #include "access/htup_details.h"
 
-#include "pg/compat.h"
 #include "exec/message.h"
+#include "pg/compat.h"
 
 #define FIRST_CAPACITY ((Size) 64 * 1024)
 

@@ -9,8 +9,8 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "pg/relation.h"
 #include "exec/row_diff.h"
+#include "pg/relation.h"
 #include "pg/sql.h"
 
 static List *

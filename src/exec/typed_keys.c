@@ -6,9 +6,9 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
+#include "exec/typed_keys.h"
 #include "pg/key_text.h"
 #include "pg/relation.h"
-#include "exec/typed_keys.h"
 
 static TupleDesc
 describe(TupleDesc key, TupleDesc texts)

@@ -14,23 +14,23 @@
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/planner.h"
-#include "exec/writer_indexes.h"
 #include "rewrite/rewriteHandler.h"
 #include "tcop/utility.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rls.h"
+#include "exec/writer_indexes.h"
 
+#include "exec/writer.h"
+#include "exec/writer_routes.h"
+#include "pg/citus.h"
 #include "pg/clause.h"
 #include "pg/compat.h"
+#include "pg/foreign.h"
 #include "pg/query.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
 #include "pg/text.h"
-#include "exec/writer.h"
-#include "exec/writer_routes.h"
-#include "pg/foreign.h"
-#include "pg/citus.h"
 
 /* COPY's own limits on a batch. */
 #define BATCH_ROWS 1000

@@ -14,9 +14,9 @@
 #include "utils/sortsupport.h"
 #include "utils/tuplesort.h"
 
+#include "exec/writer_indexes.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
-#include "exec/writer_indexes.h"
 
 /* A statement with fewer rows gains nothing by sorting. */
 #define FEWEST_ROWS 2000

@@ -8,8 +8,8 @@
 #include "executor/executor.h"
 #include "utils/rel.h"
 
-#include "pg/foreign_key_triggers.h"
 #include "exec/writer_routes.h"
+#include "pg/foreign_key_triggers.h"
 
 struct Routes
 {

@@ -11,12 +11,12 @@
 
 #include "inspect/plain_name.h"
 #include "inspect/suggest.h"
-#include "source/batch_intake.h"
-#include "source/file.h"
 #include "ledger/duty.h"
 #include "pg/args.h"
 #include "pg/relation.h"
 #include "pg/text.h"
+#include "source/batch_intake.h"
+#include "source/file.h"
 
 #define TALLIES_SHOWN 5
 

@@ -3,8 +3,8 @@
 
 #include "catalog/define.h"
 #include "catalog/plugin.h"
-#include "interface/event_scope.h"
 #include "interface/event.h"
+#include "interface/event_scope.h"
 #include "interface/journal.h"
 #include "pg/args.h"
 #include "pg/text.h"

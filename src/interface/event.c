@@ -6,8 +6,8 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "interface/event_scope.h"
 #include "interface/event.h"
+#include "interface/event_scope.h"
 #include "interface/review.h"
 #include "ledger/place.h"
 #include "ledger/progress.h"
@@ -248,8 +248,8 @@ try_once(Run *run, Try *try, void (*work)(Run *run))
 	if (try->result.entry.child_id != 0)
 		try->result.entry.rows = try->event->action == ACTION_RUN ? try->run.record.counts.loaded
 		                                                          : try->run.record.counts.read;
-	run->pending_log = try->run.pending_log;
-	run->halt = try->run.halt;
+	run->notes.pending_log = try->run.notes.pending_log;
+	run->result.halt = try->run.result.halt;
 	gates_record(&try->gates, run);
 	return error;
 }

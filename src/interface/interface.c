@@ -32,7 +32,7 @@ save_event(Run *run, const Event *event, const Entry *entry)
 static bool
 ends_run(const Run *run, const Entry *entry)
 {
-	return entry->status == RUN_CANCELLED || run->halt.kind != HALT_NONE;
+	return entry->status == RUN_CANCELLED || run->result.halt.kind != HALT_NONE;
 }
 
 /* Performs a validate event or a review once more. The way that the run took stays as it was. */
@@ -195,7 +195,7 @@ conclude(Run *run)
 	notify_layout_changes(run->record.id);
 	if (error == NULL || run->options.dry_run || run->record.status == RUN_CANCELLED)
 		return;
-	if (run->halt.kind != HALT_ABORT)
+	if (run->result.halt.kind != HALT_ABORT)
 	{
 		notify_failure(run->record.id, record_error_text(error));
 		return;

@@ -1,6 +1,6 @@
 /* Running an interface, and choosing between that and the other kinds of scope. */
-#ifndef WINNOW_INTERFACE_H
-#define WINNOW_INTERFACE_H
+#ifndef WINNOW_INTERFACE_INTERFACE_H
+#define WINNOW_INTERFACE_INTERFACE_H
 
 #include "run/run.h"
 

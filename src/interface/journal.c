@@ -96,8 +96,8 @@ journal_recount(Run *run)
 		"FROM winnow._event_run WHERE run_id = $1",
 		ARGS(arg_int(run->record.id)));
 
-	run->worked = sql_bool(so_far, 0, "worked");
-	run->flawed = sql_bool(so_far, 0, "flawed");
+	run->result.worked = sql_bool(so_far, 0, "worked");
+	run->result.flawed = sql_bool(so_far, 0, "flawed");
 	run->record.counts = counts_stored(
 		"winnow._run WHERE run_id = ANY ((SELECT winnow._loads_of($1))::bigint[])", run->record.id);
 }

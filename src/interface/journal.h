@@ -1,6 +1,6 @@
 /* The record of a run's events, and what later events may read of it. */
-#ifndef WINNOW_JOURNAL_H
-#define WINNOW_JOURNAL_H
+#ifndef WINNOW_INTERFACE_JOURNAL_H
+#define WINNOW_INTERFACE_JOURNAL_H
 
 #include "catalog/interface.h"
 #include "pg/variables.h"

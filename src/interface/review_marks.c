@@ -8,6 +8,7 @@
 #include "interface/review.h"
 #include "pg/relation.h"
 #include "pg/text.h"
+#include "pipeline/rendering.h"
 #include "run/request.h"
 #include "run/unit.h"
 
@@ -23,7 +24,7 @@ sources_of(const Event *event)
 	if (!event_runs_scope(event) || !status_runs(event->status))
 		return NIL;
 	scope = event_scope(event);
-	foreach (target, request_targets(scope))
+	foreach (target, scope_targets(scope))
 		foreach (source, request_sources(scope, lfirst(target)))
 			if (status_runs(((Source *) lfirst(source))->status))
 				sources = lappend(sources, lfirst(source));
@@ -81,15 +82,15 @@ review_mark_read(const Run *run)
 	ListCell *cell;
 
 	foreach (unit, run->enclosure->units)
-		foreach (cell, ((Unit *) lfirst(unit))->inputs)
+		foreach (cell, ((Unit *) lfirst(unit))->context.inputs)
 		{
 			const Input *input = lfirst(cell);
 
 			if (input->record.batch_id != 0)
 				marks = lappend(marks, psprintf("batch " INT64_FORMAT, input->record.batch_id));
-			else if (input->digest_is_whole)
+			else if (input->result.digest_is_whole)
 				marks = lappend(marks, psprintf("%s.%s " UINT64_FORMAT, input->record.target,
-				                                input->record.source, input->digest));
+				                                input->record.source, input->result.digest));
 		}
 	return marks;
 }

@@ -1,6 +1,6 @@
 /* What is kept of matching: the pairs, the filled values, and the rows that are kept apart. */
-#ifndef WINNOW_LEDGER_MATCHES_H
-#define WINNOW_LEDGER_MATCHES_H
+#ifndef WINNOW_MATCHES_H
+#define WINNOW_MATCHES_H
 
 #include "pg/sql.h"
 

@@ -14,10 +14,10 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "exec/sieve.h"
 #include "ledger/open_digests.h"
 #include "ledger/planning.h"
 #include "pg/relation.h"
-#include "exec/sieve.h"
 
 #define TARGETS_REJECTS "winnow._reject WHERE target = $1 AND owner = $2 AND " REJECT_IS_INDEXED
 

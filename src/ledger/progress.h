@@ -1,6 +1,6 @@
 /* How far this session's runs have got, where other sessions can see it before any commit. */
-#ifndef WINNOW_PROGRESS_H
-#define WINNOW_PROGRESS_H
+#ifndef WINNOW_LEDGER_PROGRESS_H
+#define WINNOW_LEDGER_PROGRESS_H
 
 #include "ledger/record.h"
 

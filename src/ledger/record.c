@@ -7,13 +7,13 @@
 #include "storage/lock.h"
 #include "utils/timestamp.h"
 
+#include "exec/writer.h"
 #include "ledger/duty.h"
 #include "ledger/record.h"
 #include "pg/args.h"
 #include "pg/compat.h"
 #include "pg/relation.h"
 #include "pg/render.h"
-#include "exec/writer.h"
 
 #define COUNT_COLUMNS                                                                               \
 	"rows_read, rows_added, rows_deleted, rows_moved, rows_rejected, rows_unchanged, rows_loaded, " \

@@ -1,13 +1,13 @@
 /* The record of runs, of the inputs that they read and of their steps. */
-#ifndef WINNOW_RECORD_H
-#define WINNOW_RECORD_H
+#ifndef WINNOW_LEDGER_RECORD_H
+#define WINNOW_LEDGER_RECORD_H
 
 #include "access/tupdesc.h"
 #include "datatype/timestamp.h"
 #include "nodes/pg_list.h"
 
-#include "ledger/log.h"
 #include "exec/writer.h"
+#include "ledger/log.h"
 
 /* A limit, a validation or a policy ended the work; nothing is broken. */
 #define ERRCODE_RUN_STOPPED MAKE_SQLSTATE('W', 'N', '0', '0', '1')

@@ -3,9 +3,9 @@
 
 #include "utils/array.h"
 
+#include "exec/sieve.h"
 #include "ledger/planning.h"
 #include "ledger/supersession.h"
-#include "exec/sieve.h"
 
 /* Only a saved run's rejects are superseded by what a delivery holds. */
 #define OPEN_REJECTS "target = $1 AND owner = $2 AND state IN ('open', 'fixed') AND NOT provisional"

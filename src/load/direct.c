@@ -8,9 +8,9 @@
 #include "utils/acl.h"
 #include "utils/rel.h"
 
+#include "exec/writer_routes.h"
 #include "load/statement.h"
 #include "pg/table.h"
-#include "exec/writer_routes.h"
 
 const char *
 load_why_not_direct(const Binding *binding)

@@ -16,6 +16,7 @@
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 
+#include "exec/row_diff.h"
 #include "ledger/progress.h"
 #include "load/cycle.h"
 #include "load/history.h"
@@ -23,7 +24,6 @@
 #include "pg/attempt.h"
 #include "pg/clause.h"
 #include "pg/row_counts.h"
-#include "exec/row_diff.h"
 #include "pg/table.h"
 
 /* Foreign keys queue a trigger for each row, in memory, until their statement ends. */

@@ -3,8 +3,8 @@
 #ifndef WINNOW_STATEMENT_H
 #define WINNOW_STATEMENT_H
 
-#include "load/load.h"
 #include "exec/writer.h"
+#include "load/load.h"
 
 /* What some statements did. It counts only if their subtransaction is kept. */
 typedef struct Tally

@@ -1,6 +1,6 @@
 /* Every difference between the supported server versions, 15 to 18. */
-#ifndef WINNOW_COMPAT_H
-#define WINNOW_COMPAT_H
+#ifndef WINNOW_PG_COMPAT_H
+#define WINNOW_PG_COMPAT_H
 
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"

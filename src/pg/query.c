@@ -186,15 +186,3 @@ query_relations(const char *sql)
 	                           &has_policies);
 	return list_concat_unique_oid(named, query_plan(sql, NULL)->relationOids);
 }
-
-/* Is a query free of temporary tables, children too, and of users' functions? */
-bool
-query_suits_any_session(const char *sql)
-{
-	ListCell *cell;
-
-	foreach (cell, query_relations(sql))
-		if (get_rel_persistence(lfirst_oid(cell)) == RELPERSISTENCE_TEMP)
-			return false;
-	return !expression_calls_user_code((Node *) query_analyze(sql, NULL, NULL));
-}

@@ -26,7 +26,4 @@ extern List *query_analyze(const char *sql, ParamListInfo parameters,
 extern PlannedStmt *query_plan(const char *sql, QueryEnvironment *environment);
 extern List *query_relations(const char *sql);
 
-/* Would a repeatable query give another session of the same role the same committed rows? */
-extern bool query_suits_any_session(const char *sql);
-
 #endif

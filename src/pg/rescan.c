@@ -9,9 +9,9 @@
 #include "nodes/plannodes.h"
 #include "tcop/tcopprot.h"
 
+#include "pg/query.h"
 #include "pg/rescan.h"
 #include "pg/spool.h"
-#include "pg/query.h"
 
 /* Up to this many rows, no plan is slow enough to be worth planning twice. */
 #define SHORT_SPOOL 64

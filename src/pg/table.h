@@ -1,6 +1,6 @@
 /* Questions about a user's table. */
-#ifndef WINNOW_TABLE_H
-#define WINNOW_TABLE_H
+#ifndef WINNOW_PG_TABLE_H
+#define WINNOW_PG_TABLE_H
 
 #include "nodes/pg_list.h"
 

@@ -3,10 +3,10 @@
 
 #include "utils/datum.h"
 
-#include "source/fault.h"
 #include "ledger/batch.h"
 #include "pg/args.h"
-#include "run/unit.h"
+#include "pipeline/input.h"
+#include "source/fault.h"
 
 /* A batch's facts, kept between the calls of one statement. */
 typedef struct KnownFacts
@@ -21,27 +21,27 @@ typedef struct KnownFacts
 static int64
 current_batch(void)
 {
-	const Unit *unit = unit_current();
+	const InputContext *context = context_current();
 
-	if (unit == NULL)
+	if (context == NULL)
 		return 0;
-	if (unit->current != NULL && unit->current->intake != NULL)
-		return unit->current->intake->batch_id;
-	return list_length(unit->intakes) == 1 ? ((const Intake *) linitial(unit->intakes))->batch_id
+	if (context->current != NULL && context->current->intake != NULL)
+		return context->current->intake->batch_id;
+	return list_length(context->intakes) == 1 ? ((const Intake *) linitial(context->intakes))->batch_id
 	                                       : 0;
 }
 
 /* Is a unit reading a file now or, past its inputs, has it read any? */
 static bool
-reads_batches(const Unit *unit)
+reads_batches(const InputContext *context)
 {
 	ListCell *cell;
 
-	if (unit->run->options.reprocess)
+	if (context->reprocess)
 		return false;
-	if (unit->current != NULL && unit->current->intake != NULL)
-		return unit->current->intake->batch_id != 0;
-	foreach (cell, unit->intakes)
+	if (context->current != NULL && context->current->intake != NULL)
+		return context->current->intake->batch_id != 0;
+	foreach (cell, context->intakes)
 		if (((const Intake *) lfirst(cell))->batch_id != 0)
 			return true;
 	return false;
@@ -52,11 +52,11 @@ SQL_FUNCTION(winnow_cancel_batch)
 {
 	Fault fault = {.code = call_required_text(fcinfo, 0), .message = call_required_text(fcinfo, 1)};
 
-	if (unit_current() == NULL)
+	if (context_current() == NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 		        errmsg("winnow.cancel_batch works only from inside a rule, while it runs"),
 		        errdetail("A run would be cancelled [%s]: %s", fault.code, fault.message));
-	if (reads_batches(unit_current()))
+	if (reads_batches(context_current()))
 		fault_raise(fault);
 	ereport(ERROR, errcode(ERRCODE_RUN_STOPPED),
 	        errmsg("a rule cancelled the load [%s]: %s", fault.code, fault.message));

@@ -1,35 +1,35 @@
-/* Questions that any step may ask about its unit. Nothing here calls another part of a run. */
+/* Questions that any step may ask about its unit.  */
 #include "postgres.h"
 
-#include "run/unit.h"
+#include "pipeline/input.h"
 
-static Unit *innermost;
+static InputContext *innermost;
 
 void
-unit_set_current(Unit *unit)
+context_set_current(InputContext *context)
 {
-	innermost = unit;
+	innermost = context;
 }
 
-Unit *
-unit_current(void)
+InputContext *
+context_current(void)
 {
 	return innermost;
 }
 
 /* Is this session in the middle of a unit of a target? Its own lock would not stop it. */
 bool
-unit_is_running(const char *target)
+target_is_running(const char *target)
 {
-	for (const Unit *unit = innermost; unit != NULL; unit = unit->outer)
-		if (strcmp(unit->target->name, target) == 0)
+	for (const InputContext *context = innermost; context != NULL; context = context->outer)
+		if (strcmp(context->target->name, target) == 0)
 			return true;
 	return false;
 }
 
 /* The hint of a unit's error, less what it says was saved; NULL if that leaves nothing. */
 const char *
-unit_advice(const ErrorData *error)
+error_advice(const ErrorData *error)
 {
 	const char *advice = error->hint ? error->hint : "";
 
@@ -41,32 +41,32 @@ unit_advice(const ErrorData *error)
 
 /* Ends a try that has streamed rows which should not have loaded. The next one spools them. */
 void
-unit_give_up_streaming(Unit *unit)
+context_give_up_streaming(InputContext *context)
 {
-	unit->must_spool = true;
+	context->must_spool = true;
 	elog(ERROR, "rows were loaded before their column had been judged");
 }
 
 /* The sums of the inputs so far. */
 Counts
-unit_sum_inputs(const Unit *unit)
+context_sum_inputs(const InputContext *context)
 {
 	Counts sum = {0};
 	ListCell *cell;
 
-	foreach (cell, unit->inputs)
+	foreach (cell, context->inputs)
 		counts_add(&sum, &((Input *) lfirst(cell))->record.counts);
 	return sum;
 }
 
 /* Why a unit cannot go on with the rejects that it has, or NULL. */
 const char *
-unit_why_stop(const Unit *unit, bool inputs_remain)
+context_why_stop(const InputContext *context, bool inputs_remain)
 {
-	const Target *target = unit->target;
-	Counts sum = unit_sum_inputs(unit);
+	const Target *target = context->target;
+	Counts sum = context_sum_inputs(context);
 
-	if (sum.rejected > 0 && !unit->run->options.continue_on_error)
+	if (sum.rejected > 0 && !context->continue_on_error)
 		return psprintf("target \"%s\" has errors in " INT64_FORMAT " of " INT64_FORMAT
 		                " rows, and continue_on_error is off",
 		                target->name, sum.rejected, sum.read + sum.added);
@@ -77,4 +77,12 @@ unit_why_stop(const Unit *unit, bool inputs_remain)
 		                " rows, which is past its max_rejects of %s",
 		                target->name, sum.rejected, sum.read + sum.added, target->max_rejects);
 	return NULL;
+}
+
+void
+context_log(const InputContext *context, const char *level, const LogPlace *place, const ErrorData *message)
+{
+	RunNotes *notes = context->notes;
+
+	notes->pending_log = log_append(notes->pending_log, context->run_memory, level, place, message);
 }

@@ -10,13 +10,13 @@
 #include "check/change_file.h"
 #include "check/set_match.h"
 #include "check/source_keys.h"
-#include "source/fault.h"
 #include "load/history.h"
 #include "load/removal.h"
 #include "load/sync.h"
 #include "pg/attempt.h"
 #include "pg/relation.h"
 #include "pipeline/delivery.h"
+#include "source/fault.h"
 #include "value/convert.h"
 
 #define CODE_TOO_MANY_MISSING "too_many_missing"
@@ -82,8 +82,8 @@ begin_history(Delivery *delivery)
 
 	history->refuse = refuse_older;
 	history->refuse_arg = input;
-	input->load.history = history;
-	delivery->moment = input->unit->run->record.started_at;
+	input->state.load.history = history;
+	delivery->moment = input->context->run_record->started_at;
 	if (input->record.batch_id != 0)
 		error = attempt(read_batch_time, delivery);
 	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_DATA_EXCEPTION)
@@ -100,15 +100,15 @@ begin_sync(Delivery *delivery)
 {
 	Input *input = delivery->input;
 	const Binding *binding = input->binding;
-	Unit *unit = input->unit;
+	InputContext *context = input->context;
 
-	if (unit->sync == NULL)
-		unit->sync = sync_create(&input->load);
-	sync_require_key(unit->sync, binding);
-	delivery->sync = unit->sync;
+	if (context->sync == NULL)
+		context->sync = sync_create(&input->state.load);
+	sync_require_key(context->sync, binding);
+	delivery->sync = context->sync;
 	delivery->keyed = rowset_create();
 	if (binding->insert_decides || list_difference_int(binding->key, binding->supplied) != NIL)
-		input->load.listeners = lappend(input->load.listeners, sync_listener(unit->sync));
+		input->state.load.listeners = lappend(input->state.load.listeners, sync_listener(context->sync));
 }
 
 Delivery *
@@ -120,7 +120,7 @@ delivery_begin(Input *input)
 	bool syncs = target->mode == MODE_SYNC && !input->is_of_rejects;
 	Delivery *delivery;
 
-	if (input->unit->replay != NULL)
+	if (input->context->replay != NULL)
 		return NULL;
 	binding_return_assignments(input->binding);
 	if (target->history != NIL && !mode_merges(target->mode))
@@ -136,7 +136,7 @@ delivery_begin(Input *input)
 	if (syncs)
 		begin_sync(delivery);
 	if (is_change_file)
-		delivery->file = change_file_begin(input->checks);
+		delivery->file = change_file_begin(input->push->checks);
 	return delivery;
 }
 
@@ -154,7 +154,7 @@ time_of_row(Delivery *delivery, int64 row)
 			"winnow_times",
 			"SELECT row, started_at FROM winnow_carried JOIN winnow._input ON input_id = delivery "
 			"JOIN winnow._run USING (run_id) ORDER BY row",
-			NULL, list_make1(input->rejects->carried));
+			NULL, list_make1(input->result.rejects->carried));
 	found = delivery->times->slot;
 	while (found != NULL && (TTS_EMPTY(found) || DatumGetInt64(found->tts_values[0]) < row))
 		found = spool_next(delivery->times);
@@ -162,7 +162,7 @@ time_of_row(Delivery *delivery, int64 row)
 	    DatumGetTimestampTz(found->tts_values[1]) != delivery->moment)
 	{
 		delivery->moment = DatumGetTimestampTz(found->tts_values[1]);
-		delivery->time = history_time(input->load.history, delivery->moment);
+		delivery->time = history_time(input->state.load.history, delivery->moment);
 	}
 	return delivery->time;
 }
@@ -170,7 +170,7 @@ time_of_row(Delivery *delivery, int64 row)
 static void
 stamp_rows(Delivery *delivery, Chunk *typed)
 {
-	const History *history = delivery->input->load.history;
+	const History *history = delivery->input->state.load.history;
 
 	for (int row = 0; row < typed->nrows; row++)
 	{
@@ -187,17 +187,17 @@ static void
 note_keys(const Delivery *delivery, const Chunk *typed)
 {
 	const Input *input = delivery->input;
-	const UniqueKey *key = linitial(input->checks->uniques);
-	bool is_alone = list_length(input->unit->intakes) == 1;
+	const UniqueKey *key = linitial(input->push->checks->uniques);
+	bool is_alone = list_length(input->context->intakes) == 1;
 
 	for (int row = 0; row < typed->nrows; row++)
 	{
 		int64 number = chunk_row_number(typed, row);
 
-		if (!is_alone || !rowset_has(input->fates.unchanged, number))
+		if (!is_alone || !rowset_has(input->state.fates.unchanged, number))
 			sync_note(delivery->sync, chunk_image(typed, row));
 		if (!key_has_null(key->values, chunk_nulls(typed, row)) &&
-		    !rowset_has(input->rejects->faulty_key, number))
+		    !rowset_has(input->result.rejects->faulty_key, number))
 			rowset_add(delivery->keyed, number);
 	}
 }
@@ -207,7 +207,7 @@ delivery_take(Delivery *delivery, const Chunk *pushed, Chunk *typed)
 {
 	if (delivery == NULL)
 		return;
-	if (delivery->input->load.history != NULL)
+	if (delivery->input->state.load.history != NULL)
 		stamp_rows(delivery, typed);
 	if (delivery->sync != NULL)
 		note_keys(delivery, typed);
@@ -221,14 +221,14 @@ delivery_end_rows(Delivery *delivery, const Router *router)
 	Input *input = delivery ? delivery->input : NULL;
 
 	if (delivery != NULL && delivery->sync != NULL && router != NULL &&
-	    list_length(input->unit->intakes) == 1 &&
+	    list_length(input->context->intakes) == 1 &&
 	    router_each_unsettled(router, sync_add_candidate, delivery->sync))
 		sync_keep_to_candidates(delivery->sync);
 	if (delivery == NULL || delivery->file == NULL)
 		return;
-	delivery->rows = change_file_end(delivery->file, input->typed);
+	delivery->rows = change_file_end(delivery->file, input->state.typed);
 	delivery->file = NULL;
-	input->load.merged_rows = delivery->rows.merged;
+	input->state.load.merged_rows = delivery->rows.merged;
 }
 
 /* Reads a field of a reject, as text. False if it has no value. */
@@ -303,8 +303,8 @@ static bool
 note_written_off(const Delivery *delivery)
 {
 	const Binding *binding = delivery->input->binding;
-	const RowSet *rejects = delivery->input->written_off;
-	MemoryContext scratch = delivery->input->checks->scratch;
+	const RowSet *rejects = delivery->input->state.written_off;
+	MemoryContext scratch = delivery->input->push->checks->scratch;
 
 	if (rejects != NULL && !are_all_kept(rejects))
 		return false;
@@ -315,7 +315,7 @@ note_written_off(const Delivery *delivery)
 		Datum *values = palloc0(sizeof(Datum) * binding->columns->natts);
 		bool *nulls = memset(palloc(binding->columns->natts), true, binding->columns->natts);
 
-		if (binding->follows_key_map ? find_mapped_key(delivery->input->checks, id, values, nulls)
+		if (binding->follows_key_map ? find_mapped_key(delivery->input->push->checks, id, values, nulls)
 		                             : read_key(binding, id, values, nulls))
 			sync_note(delivery->sync, (RowImage){values, nulls});
 		MemoryContextSwitchTo(caller);
@@ -326,7 +326,7 @@ note_written_off(const Delivery *delivery)
 static bool
 knows_all_keys(const Delivery *delivery)
 {
-	const RowSet *rejected = delivery->input->fates.rejected;
+	const RowSet *rejected = delivery->input->state.fates.rejected;
 
 	for (int64 row = 0; (row = rowset_next(rejected, row)) > 0;)
 		if (!rowset_has(delivery->keyed, row))
@@ -340,7 +340,7 @@ warn(const Input *input, const char *message, const char *hint)
 	ErrorData *warning = message_create(ERRCODE_WARNING, "%s", message);
 
 	warning->hint = pstrdup(hint);
-	run_log(input->unit->run, "warning",
+	context_log(input->context, "warning",
 	        &(LogPlace){.target = input->record.target,
 	                    .source = input->record.source,
 	                    .batch_id = input->record.batch_id},
@@ -366,15 +366,15 @@ delivery_limit_missing(const Input *input, int64 missing, int64 rows)
 
 /* The rows that the unit has added to the table so far. */
 static int64
-count_inserted(const Unit *unit)
+count_inserted(const InputContext *context)
 {
 	int64 count = 0;
 	ListCell *cell;
 
-	foreach (cell, unit->inputs)
-		count += ((const Input *) lfirst(cell))->load.landed -
-		         ((const Input *) lfirst(cell))->load.merged -
-		         ((const Input *) lfirst(cell))->load.discarded;
+	foreach (cell, context->inputs)
+		count += ((const Input *) lfirst(cell))->state.load.landed -
+		         ((const Input *) lfirst(cell))->state.load.merged -
+		         ((const Input *) lfirst(cell))->state.load.discarded;
 	return count;
 }
 
@@ -384,8 +384,8 @@ static bool
 may_lack_too_many(const Input *input, int64 missing)
 {
 	const Target *target = input->source->target;
-	int64 unchanged = target->on_remove == NULL && input->load.merged_rows == NULL
-	                      ? input->fates.unchanged->count
+	int64 unchanged = target->on_remove == NULL && input->state.load.merged_rows == NULL
+	                      ? input->state.fates.unchanged->count
 	                      : 0;
 
 	return limit_is_exceeded(target_max_missing(target), missing, unchanged + missing);
@@ -395,11 +395,11 @@ static void
 remove_missing(Delivery *delivery)
 {
 	Input *input = delivery->input;
-	Spool *missing = sync_missing(delivery->sync, &input->load, delivery->time);
+	Spool *missing = sync_missing(delivery->sync, &input->state.load, delivery->time);
 
-	if (missing->count > 0 && input->unit->has_unknown_key)
+	if (missing->count > 0 && input->context->has_unknown_key)
 	{
-		input->load.kept_missing = true;
+		input->state.load.kept_missing = true;
 		warn(input,
 		     psprintf("the snapshot lacks " INT64_FORMAT
 		              " rows of %s, but none was removed, as the key of a rejected row is unknown",
@@ -409,8 +409,8 @@ remove_missing(Delivery *delivery)
 	}
 	if (missing->count > 0 && may_lack_too_many(input, missing->count))
 		delivery_limit_missing(input, missing->count,
-		                       sync_count_live(delivery->sync) - count_inserted(input->unit));
-	delivery->missing = removal_run(&input->load, missing, NULL);
+		                       sync_count_live(delivery->sync) - count_inserted(input->context));
+	delivery->missing = removal_run(&input->state.load, missing, NULL);
 }
 
 /* Where a trigger may change keys, only the load shows which rows are missing. */
@@ -422,9 +422,9 @@ delivery_before_checks(Delivery *delivery, bool inputs_remain)
 	if (delivery == NULL || delivery->sync == NULL)
 		return;
 	if (!knows_all_keys(delivery))
-		input->unit->has_unknown_key = true;
+		input->context->has_unknown_key = true;
 	if (!inputs_remain && !input->binding->insert_decides &&
-	    !set_remembers_rows(input->source->target) && unit_why_stop(input->unit, false) == NULL)
+	    !set_remembers_rows(input->source->target) && context_why_stop(input->context, false) == NULL)
 		remove_missing(delivery);
 }
 
@@ -439,16 +439,16 @@ delivery_before_load(Delivery *delivery)
 	if (delivery == NULL || delivery->rows.deletes == NULL)
 		return;
 	keys = removal_spool(input->binding, "winnow_removed");
-	for (spool_rewind(input->typed);
-	     delivery->rows.deletes->count > 0 && (row = spool_next(input->typed)) != NULL;)
+	for (spool_rewind(input->state.typed);
+	     delivery->rows.deletes->count > 0 && (row = spool_next(input->state.typed)) != NULL;)
 		if (rowset_has(delivery->rows.deletes, typed_row_number(row)) &&
-		    !rowset_has(input->fates.rejected, typed_row_number(row)))
-			removal_put(keys, &input->load, (RowImage){row->tts_values, row->tts_isnull},
+		    !rowset_has(input->state.fates.rejected, typed_row_number(row)))
+			removal_put(keys, &input->state.load, (RowImage){row->tts_values, row->tts_isnull},
 			            typed_row_number(row));
-	rowset_add_all(input->fates.unchanged, delivery->rows.deletes);
-	rowset_add_all(input->fates.unchanged, delivery->rows.merged);
+	rowset_add_all(input->state.fates.unchanged, delivery->rows.deletes);
+	rowset_add_all(input->state.fates.unchanged, delivery->rows.merged);
 	delivery->deleted = rowset_create();
-	delivery->deletes = removal_run(&input->load, keys, delivery->deleted);
+	delivery->deletes = removal_run(&input->state.load, keys, delivery->deleted);
 }
 
 /* The load may have changed the rows that referred to those which could not be removed before it.
@@ -457,23 +457,23 @@ static void
 finish_deletes(Delivery *delivery)
 {
 	Input *input = delivery->input;
-	const UniqueKey *key = input->checks->uniques ? linitial(input->checks->uniques) : NULL;
-	Spool *held = removal_run(&input->load, delivery->deletes, delivery->deleted);
+	const UniqueKey *key = input->push->checks->uniques ? linitial(input->push->checks->uniques) : NULL;
+	Spool *held = removal_run(&input->state.load, delivery->deletes, delivery->deleted);
 	const RowSet *merged = delivery->rows.merged;
 
-	for (; spool_next(held) != NULL; MemoryContextReset(input->checks->scratch))
+	for (; spool_next(held) != NULL; MemoryContextReset(input->push->checks->scratch))
 		set_report(
-			input->checks,
+			input->push->checks,
 			&(CheckLabel){.name = "delete_when", .path = key->label.path, .kind = "references"},
 			typed_row_number(held->slot), NULL,
 			"other rows refer to this one in %s, so it cannot be removed",
 			get_rel_name(input->binding->relid));
 	spool_free(held);
 	for (int64 row = 0; (row = rowset_next(delivery->deleted, row)) > 0;)
-		rowset_remove(input->fates.unchanged, row);
-	input->load.deletes = delivery->deleted->count;
+		rowset_remove(input->state.fates.unchanged, row);
+	input->state.load.deletes = delivery->deleted->count;
 	for (int64 row = 0; (row = rowset_next(merged, row)) > 0;)
-		input->record.counts.merged += !rowset_has(input->fates.rejected, row);
+		input->record.counts.merged += !rowset_has(input->state.fates.rejected, row);
 }
 
 static void
@@ -484,14 +484,14 @@ finish_sync(Delivery *delivery, bool inputs_remain)
 	Spool *held;
 
 	/* The set checks have given each row the key under which it is stored. */
-	for (spool_rewind(input->typed);
-	     delivery->missing == NULL && (row = spool_next(input->typed)) != NULL;)
+	for (spool_rewind(input->state.typed);
+	     delivery->missing == NULL && (row = spool_next(input->state.typed)) != NULL;)
 		sync_note(delivery->sync, (RowImage){row->tts_values, row->tts_isnull});
 	if (inputs_remain)
 		return;
 	if (delivery->missing == NULL)
 		remove_missing(delivery);
-	held = removal_run(&input->load, delivery->missing, NULL);
+	held = removal_run(&input->state.load, delivery->missing, NULL);
 	if (held->count > 0)
 		warn(input,
 		     psprintf(INT64_FORMAT

@@ -5,8 +5,8 @@
 #ifndef WINNOW_DELIVERY_H
 #define WINNOW_DELIVERY_H
 
+#include "pipeline/input.h"
 #include "pipeline/router.h"
-#include "run/unit.h"
 
 typedef struct Delivery Delivery;
 

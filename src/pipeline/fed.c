@@ -11,6 +11,7 @@
 #include "pg/relation.h"
 #include "pg/text.h"
 #include "pipeline/fed.h"
+#include "pipeline/unused.h"
 
 /* Does a field that is new to the load read a stage column? */
 static bool
@@ -34,7 +35,7 @@ static void
 refuse_lost(const Input *input, const char *field, const char *column)
 {
 	const char *scope = quote_literal_cstr(input->source->scope);
-	const Mapping *mapping = mappings_find(input->mappings, field);
+	const Mapping *mapping = mappings_find(input->push->mappings, field);
 
 	ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 	        errmsg("field \"%s\" of source \"%s\" no longer loads into the column \"%s\" of %s",
@@ -80,8 +81,8 @@ require_no_new_name(const Input *input, const char *field, const char *column)
 
 	if (desc_find(input->binding->columns, column) < 0 ||
 	    desc_find(input->bench->columns, field) >= 0 ||
-	    mappings_find(input->mappings, field) != NULL ||
-	    mappings_find(input->mappings, column) != NULL)
+	    mappings_find(input->push->mappings, field) != NULL ||
+	    mappings_find(input->push->mappings, column) != NULL)
 		return;
 	unused = input_unused(input);
 	if (unused != NIL)
@@ -102,7 +103,7 @@ static bool
 is_ousted(const Input *input, const char *field, const char *successor)
 {
 	return input->source->has_fed && desc_find(input->binding->fields, field) >= 0 &&
-	       mappings_find(input->mappings, successor) == NULL;
+	       mappings_find(input->push->mappings, successor) == NULL;
 }
 
 /* Fails if a field and its column have come apart, and remembers where they all go. */

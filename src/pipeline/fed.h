@@ -2,7 +2,7 @@
 #ifndef WINNOW_FED_H
 #define WINNOW_FED_H
 
-#include "run/unit.h"
+#include "pipeline/input.h"
 
 /* Once an input is compiled: fails if one of them has lost its column or its name, and remembers
  * today's. */

@@ -3,10 +3,10 @@
 
 #include "catalog/match.h"
 #include "catalog/validation.h"
-#include "pipeline/router.h"
 #include "ledger/batch.h"
 #include "pg/table.h"
 #include "pipeline/load_strategy.h"
+#include "pipeline/router.h"
 
 #define FOLLOWED "a target rule or a total must find the rows again"
 
@@ -25,25 +25,25 @@ has_running_rules(const Target *target)
 }
 
 static const char *
-why_unit_defers(const Unit *unit)
+why_unit_defers(const InputContext *context)
 {
 	ListCell *cell;
 
-	if (unit->must_spool)
+	if (context->must_spool)
 		return "the first try was taken back";
-	if (unit->run->options.reprocess)
+	if (context->reprocess)
 		return "rejects are being reprocessed";
-	foreach (cell, unit->inputs)
+	foreach (cell, context->inputs)
 		if (((const Input *) lfirst(cell))->plan->has_own_procedures)
 			return OWN_PROCEDURE;
-	return unit->target_bench->loaded != NULL ? FOLLOWED : NULL;
+	return context->target_bench->loaded != NULL ? FOLLOWED : NULL;
 }
 
 /* Does a batch wait that the run may read after this input? */
 static bool
 batch_follows(const Input *input)
 {
-	const List *waiting = batches_waiting(input->unit->target->name);
+	const List *waiting = batches_waiting(input->context->target->name);
 
 	return waiting != NIL && (list_length(waiting) > 1 ||
 	                          ((const Batch *) linitial(waiting))->id != input->record.batch_id);
@@ -53,13 +53,13 @@ batch_follows(const Input *input)
 static bool
 rows_are_unseen(const Input *input)
 {
-	const Unit *unit = input->unit;
-	const Target *target = unit->target;
+	const InputContext *context = input->context;
+	const Target *target = context->target;
 
-	return unit->run->options.dry_run && unit->run->parent == NULL &&
-	       !source_is_shard(input->source) && input->checks->checks_all_uniques &&
-	       input->intake == llast(unit->intakes) && target->totals == NIL &&
-	       unit->target_audits == NIL && !has_running_rules(target) &&
+	return context->dry_run && !context->has_parent_run &&
+	       !source_is_shard(input->source) && input->push->checks->checks_all_uniques &&
+	       input->intake == llast(context->intakes) && target->totals == NIL &&
+	       context->target_audits == NIL && !has_running_rules(target) &&
 	       validations_get(target->scope, TIMING_POST) == NIL && !batch_follows(input);
 }
 
@@ -89,7 +89,7 @@ choose(const Push *push, const char *why, bool is_unseen, bool is_emptied)
 LoadStrategy
 load_strategy_choose(const Input *input)
 {
-	return choose(input->push, why_unit_defers(input->unit), rows_are_unseen(input), false);
+	return choose(input->push, why_unit_defers(input->context), rows_are_unseen(input), false);
 }
 
 LoadStrategy

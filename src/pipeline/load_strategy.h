@@ -2,7 +2,7 @@
 #ifndef WINNOW_LOAD_STRATEGY_H
 #define WINNOW_LOAD_STRATEGY_H
 
-#include "run/unit.h"
+#include "pipeline/input.h"
 
 /* For an input whose rules and checks are compiled. */
 extern LoadStrategy load_strategy_choose(const Input *input);

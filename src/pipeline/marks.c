@@ -5,6 +5,7 @@
 
 #include "pg/relation.h"
 #include "pipeline/marks.h"
+#include "pipeline/pushed_rows.h"
 #include "value/convert.h"
 #include "value/marking.h"
 #include "value/reader.h"
@@ -85,7 +86,7 @@ static void
 reject_unsure(const Chunk *pushed, void *arg)
 {
 	const Survey *survey = arg;
-	FindingSink *sink = survey->input->fates.sink;
+	FindingSink *sink = survey->input->state.fates.sink;
 	ListCell *cell;
 
 	for (int row = 0; row < pushed->nrows; row++)
@@ -116,7 +117,7 @@ was_doubted(const Input *input, const Watched *column)
 			   "AND state IN ('open', 'fixed') AND (f.check, f.path) = ('" MARKS_CHECK
 			   "', $4) LIMIT 1",
 			   ARGS(arg_text(input->record.target), arg_text(input->record.source),
-	                arg_role(input->unit->run->record.owner), arg_text(column->name)))
+	                arg_role(input->context->run_record->owner), arg_text(column->name)))
 	           ->nrows > 0;
 }
 
@@ -124,9 +125,9 @@ was_doubted(const Input *input, const Watched *column)
 void
 marks_judge(Input *input)
 {
-	bool has_history = input->rejects->carried->count > 0;
+	bool has_history = input->result.rejects->carried->count > 0;
 	Survey all = {input,
-	              input->rejects->saw_other_marks || input->intake->doubts_points || has_history
+	              input->result.rejects->saw_other_marks || input->intake->doubts_points || has_history
 	                  ? watched_columns(input->binding)
 	                  : NIL};
 	Survey doubted = {input, NIL};
@@ -145,7 +146,7 @@ marks_judge(Input *input)
 	}
 	if (doubted.columns == NIL)
 		return;
-	if (input->checks->is_direct)
-		unit_give_up_streaming(input->unit);
+	if (input->push->checks->is_direct)
+		context_give_up_streaming(input->context);
 	rendering_walk_pushed(input, NULL, reject_unsure, &doubted);
 }

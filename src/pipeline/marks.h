@@ -5,7 +5,7 @@
 #ifndef WINNOW_MARKS_H
 #define WINNOW_MARKS_H
 
-#include "run/unit.h"
+#include "pipeline/input.h"
 
 /* After the judge: rejects the numbers that the rest of their column puts in doubt. */
 extern void marks_judge(Input *input);

@@ -7,8 +7,8 @@
 #include "optimizer/paths.h"
 #include "utils/snapmgr.h"
 
-#include "ledger/place.h"
 #include "exec/worker_pool.h"
+#include "ledger/place.h"
 #include "pipeline/pass.h"
 #include "pipeline/task.h"
 

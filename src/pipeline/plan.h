@@ -1,6 +1,6 @@
 /* A source's rules compiled for one input: which share a pass, and why the others do not. */
-#ifndef WINNOW_PLAN_H
-#define WINNOW_PLAN_H
+#ifndef WINNOW_PIPELINE_PLAN_H
+#define WINNOW_PIPELINE_PLAN_H
 
 #include "ledger/record.h"
 #include "pg/deadline.h"

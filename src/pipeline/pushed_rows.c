@@ -4,7 +4,9 @@
 #include "pg/query.h"
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "run/unit.h"
+#include "pipeline/input.h"
+#include "pipeline/pushed_rows.h"
+#include "pipeline/rendering.h"
 
 /* The query of the push view's rows. */
 static char *
@@ -22,8 +24,8 @@ push_query(const Input *input, const char *order)
 RowStream *
 input_pushed_rows(const Input *input, const RowSet *only)
 {
-	if (input->pushed != NULL)
-		return spool_stream(input->pushed);
+	if (input->state.pushed != NULL)
+		return spool_stream(input->state.pushed);
 	if (input->plan->guarded_view != NULL)
 		return guarded_push_stream(input->push->guarded, input->plan->guarded_view, NULL, only);
 	return query_stream(push_query(input, ""), only);

@@ -1,18 +1,17 @@
 /* Reading an input's rows from its source. */
 #include "postgres.h"
 
-#include "ledger/progress.h"
 #include "exec/chunk_store.h"
+#include "ledger/progress.h"
 #include "pg/relation.h"
-#include "report/evidence/evidence.h"
-#include "report/evidence/replay.h"
-#include "pipeline/reading.h"
 #include "pg/table.h"
+#include "pipeline/reading.h"
 
 typedef struct Reading
 {
 	RowStream stream;
 	Input *input;
+	ReadFunction observe;
 	RowStream *rows;
 	ChunkStore *copy; /* where the source would not give the same rows again */
 } Reading;
@@ -21,7 +20,7 @@ void
 input_note_row(Input *input, int64 row)
 {
 	input->bench->last_row = Max(input->bench->last_row, row);
-	input->rejects->last_read = input->bench->last_row;
+	input->result.rejects->last_read = input->bench->last_row;
 }
 
 static bool
@@ -34,8 +33,8 @@ reading_next(RowStream *stream, Chunk *chunk)
 		return false;
 	progress_add(chunk->nrows);
 	input->record.counts.read += chunk->nrows;
-	if (input->unit->replay != NULL)
-		replay_read(input, chunk);
+	if (reading->observe != NULL)
+		reading->observe(input, chunk);
 	input_note_row(input, chunk_row_number(chunk, chunk->nrows - 1));
 	if (reading->copy != NULL)
 		chunk_store_put(reading->copy, chunk);
@@ -50,8 +49,8 @@ reading_close(RowStream *stream)
 	Input *input = reading->input;
 
 	reading->rows->close(reading->rows);
-	input->digest_is_whole = input->intake->is_origin;
-	for (int64 row = input->bench->last_row; (row = rowset_next(input->fates.rejected, row)) > 0;)
+	input->result.digest_is_whole = input->intake->is_origin;
+	for (int64 row = input->bench->last_row; (row = rowset_next(input->state.fates.rejected, row)) > 0;)
 		input_note_row(input, row);
 }
 
@@ -76,25 +75,24 @@ origin_may_go(const Input *input)
 }
 
 RowStream *
-reading_open(Input *input)
+reading_open(Input *input, ReadFunction observe)
 {
 	Intake *intake = input->intake;
 	Reading *reading = palloc(sizeof(Reading));
 
 	intake->again = NULL;
-	*reading = (Reading){{reading_next, reading_close},
-	                     input,
-	                     intake->open(intake, &input->record, input->rejects),
+	*reading = (Reading){{reading_next, reading_close}, input, observe,
+	                     intake->open(intake, &input->record, input->result.rejects),
 	                     NULL};
-	input->again = intake->again;
-	if (input->again == NULL || origin_may_go(input))
+	input->state.again = intake->again;
+	if (input->state.again == NULL || origin_may_go(input))
 	{
-		if (input->again != NULL)
-			input->again->close(input->again);
+		if (input->state.again != NULL)
+			input->state.again->close(input->state.again);
 		reading->copy = chunk_store_create(CurrentResourceOwner);
-		input->again = chunk_store_stream(reading->copy);
+		input->state.again = chunk_store_stream(reading->copy);
 	}
-	input->expected_rows = intake->is_origin ? intake->expected_rows : rows_last_read(input);
-	progress_step(input->expected_rows, "reading %s", input->source->scope);
+	input->state.expected_rows = intake->is_origin ? intake->expected_rows : rows_last_read(input);
+	progress_step(input->state.expected_rows, "reading %s", input->source->scope);
 	return &reading->stream;
 }

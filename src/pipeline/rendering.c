@@ -1,13 +1,14 @@
 /* Looking at rows under the settings in which their values are kept as text. */
 #include "postgres.h"
 
-#include "run/unit.h"
+#include "pipeline/input.h"
+#include "pipeline/rendering.h"
 
 /* Takes the settings under which values are kept as text that reads back exactly. */
 Persona
 rendering_enter(const Source *source)
 {
-	const Input *input = unit_current() ? unit_current()->current : NULL;
+	const Input *input = context_current() ? context_current()->current : NULL;
 	bool has_settings = input != NULL && input->source == source;
 	Persona persona;
 

@@ -9,12 +9,12 @@
 
 #include "catalog/target_options.h"
 #include "check/parent_probe.h"
-#include "pipeline/router.h"
 #include "check/set_match.h"
 #include "check/set_unique.h"
 #include "exec/index_probe.h"
 #include "pg/relation.h"
 #include "pg/table.h"
+#include "pipeline/router.h"
 
 /* A unique key, and what it makes of the rows of the current chunk. */
 typedef struct RoutedKey

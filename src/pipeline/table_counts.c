@@ -7,7 +7,7 @@
 static void
 add_reported(Input *input, RowCounts *counts)
 {
-	const Load *load = &input->load;
+	const Load *load = &input->state.load;
 	ListCell *cell;
 
 	counts->inserted =
@@ -32,7 +32,7 @@ add_reported(Input *input, RowCounts *counts)
 void
 table_counts_fill(Input *input, const RowCounter *counter)
 {
-	const Load *load = &input->load;
+	const Load *load = &input->state.load;
 	RowCounts counts = row_counter_read(counter);
 	Counts *record = &input->record.counts;
 	int64 moved; /* to another partition, by an update of ours */

@@ -9,12 +9,12 @@
 #include "postgres.h"
 
 #include "catalog/owner.h"
-#include "source/batch_intake.h"
+#include "exec/worker_pool.h"
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "exec/worker_pool.h"
 #include "pipeline/observer.h"
 #include "pipeline/task.h"
+#include "source/batch_intake.h"
 #include "value/try_cast.h"
 
 PGDLLEXPORT void winnow_transform_worker(Datum arg);

@@ -6,10 +6,10 @@
 #define WINNOW_TRANSFORM_H
 
 #include "check/set_check.h"
+#include "exec/checksum.h"
 #include "pg/render.h"
 #include "pipeline/guarded_push.h"
 #include "pipeline/plan.h"
-#include "exec/checksum.h"
 
 /* What turns stage rows into rows of the target, and checks each. */
 typedef struct Push

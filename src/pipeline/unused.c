@@ -6,22 +6,23 @@
 #include "catalog/mapping.h"
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "run/unit.h"
+#include "pipeline/input.h"
+#include "pipeline/unused.h"
 
 /* The fields that the target or a check takes. */
 static Bitmapset *
 fields_used(const Input *input)
 {
 	const Binding *binding = input->binding;
-	Bitmapset *used = bms_union(judge_fields_used(input->judge), input->checks->fields_used);
+	Bitmapset *used = bms_union(judge_fields_used(input->push->judge), input->push->checks->fields_used);
 	ListCell *cell;
 
 	foreach (cell, binding->supplied)
 		used = bms_add_member(used, binding->field_of[lfirst_int(cell)]);
-	foreach (cell, input->unit->target->totals)
+	foreach (cell, input->context->target->totals)
 		if (binding_find_field(binding, lfirst(cell)) >= 0)
 			used = bms_add_member(used, binding_find_field(binding, lfirst(cell)));
-	foreach (cell, input->mappings)
+	foreach (cell, input->push->mappings)
 		if (((Mapping *) lfirst(cell))->value_map != NULL)
 			used = bms_add_member(used,
 			                      desc_find(binding->fields, mapping_legacy_field(lfirst(cell))));
@@ -37,7 +38,7 @@ unused_by_push(const Input *input)
 	Oid view = relation_find(source_push_view(input->source), AccessShareLock);
 	const Bitmapset *used = fields_used(input);
 	const Bitmapset *read;
-	List *declared = mappings_unused_columns(input->mappings, columns);
+	List *declared = mappings_unused_columns(input->push->mappings, columns);
 	List *outputs = NIL;
 	List *unused = NIL;
 
@@ -96,13 +97,13 @@ note_unused(const Source *source, const List *unused)
 void
 input_notice_unused(Input *input)
 {
-	Run *run = input->unit->run;
+	const InputContext *context = input->context;
 	const Source *source = input->source;
 	List *unused;
 	MemoryContext caller;
 	ErrorData *notice;
 
-	if (strings_find(run->noticed, source->scope) >= 0)
+	if (strings_find(context->notes->noticed, source->scope) >= 0)
 		return;
 	unused = input_unused(input);
 	if (!note_unused(source, unused))
@@ -110,9 +111,9 @@ input_notice_unused(Input *input)
 	notice = message_create(0, "nothing uses these columns of source \"%s\": %s", source->scope,
 	                        identifiers_join(unused));
 	ereport(NOTICE, errmsg("%s", notice->message));
-	run_log(run, "notice", &(LogPlace){.target = source->target->name, .source = source->name},
+	context_log(context, "notice", &(LogPlace){.target = source->target->name, .source = source->name},
 	        notice);
-	caller = MemoryContextSwitchTo(run->memory);
-	run->noticed = lappend(run->noticed, pstrdup(source->scope));
+	caller = MemoryContextSwitchTo(context->run_memory);
+	context->notes->noticed = lappend(context->notes->noticed, pstrdup(source->scope));
 	MemoryContextSwitchTo(caller);
 }

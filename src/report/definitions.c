@@ -8,11 +8,11 @@
 #include "utils/syscache.h"
 
 #include "catalog/value_map.h"
+#include "exec/checksum.h"
 #include "pg/attempt.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
 #include "pg/text.h"
-#include "exec/checksum.h"
 #include "report/definitions.h"
 
 #define MAX_KNOWN 256

@@ -7,9 +7,9 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "exec/checksum.h"
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "exec/checksum.h"
 #include "report/sample.h"
 
 /* Standard deviations, and rows, by which the candidates outnumber the sample. */

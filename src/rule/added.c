@@ -4,14 +4,14 @@
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
+#include "exec/typed_keys.h"
 #include "ledger/key_hashes.h"
-#include "pg/row_counts.h"
-#include "pg/table.h"
 #include "pg/clause.h"
 #include "pg/key_text.h"
 #include "pg/relation.h"
+#include "pg/row_counts.h"
 #include "pg/sql.h"
-#include "exec/typed_keys.h"
+#include "pg/table.h"
 #include "rule/added.h"
 
 /* The condition that a row of the target, t, has the key that a remembered one, k, was given. */

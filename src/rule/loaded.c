@@ -8,12 +8,12 @@
 #include "access/xact.h"
 #include "utils/snapmgr.h"
 
+#include "exec/row_diff.h"
 #include "pg/args.h"
-#include "pg/row_counts.h"
-#include "pg/table.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
-#include "exec/row_diff.h"
+#include "pg/row_counts.h"
+#include "pg/table.h"
 #include "rule/workbench.h"
 
 /* The older rows that a procedure or a trigger has updated. */

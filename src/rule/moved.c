@@ -13,11 +13,11 @@
 #include "utils/memutils.h"
 
 #include "ledger/journal.h"
-#include "pg/row_counts.h"
-#include "pg/table.h"
 #include "pg/clause.h"
 #include "pg/digest.h"
 #include "pg/relation.h"
+#include "pg/row_counts.h"
+#include "pg/table.h"
 #include "pg/text.h"
 #include "rule/moved.h"
 #include "value/convert.h"

@@ -13,11 +13,11 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "pg/row_counts.h"
-#include "pg/table.h"
 #include "pg/citus.h"
 #include "pg/expression.h"
 #include "pg/relation.h"
+#include "pg/row_counts.h"
+#include "pg/table.h"
 #include "rule/row_view.h"
 
 /* A view's query, and where the stage is in its range table. */

@@ -7,12 +7,12 @@
 #include "utils/rel.h"
 
 #include "catalog/stage.h"
+#include "exec/writer.h"
+#include "pg/citus.h"
 #include "pg/query.h"
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "exec/writer.h"
 #include "rule/workbench.h"
-#include "pg/citus.h"
 
 /* Below this, deleting the rows is quicker than TRUNCATE, which makes and syncs new files. */
 #define TRUNCATE_PAGES 128
@@ -102,12 +102,6 @@ workbench_refill_from(Workbench *bench, RowStream *rows)
 	chunk_free(chunk);
 }
 
-void
-workbench_refill(Workbench *bench, Spool *rows)
-{
-	workbench_refill_from(bench, spool_stream(rows));
-}
-
 /* Gives the planner statistics, as autovacuum cannot inside a run. A small sample is enough. */
 void
 workbench_analyze(Workbench *bench)
@@ -130,21 +124,6 @@ workbench_rows(const Workbench *bench)
 	                             identifiers_join(desc_names(bench->columns)), bench->source->stage,
 	                             bench->in_order ? "" : " ORDER BY _row"),
 	                    NULL);
-}
-
-/* The stage's rows by number, in a spool that outlasts emptying the table. */
-Spool *
-workbench_copy(const Workbench *bench, ResourceOwner keeper)
-{
-	Spool *copy = spool_create_for(keeper, "winnow_stage", bench->columns);
-	Chunk *chunk = chunk_create(bench->columns);
-	RowStream *rows = workbench_rows(bench);
-
-	while (rows->next(rows, chunk))
-		spool_put_chunk(copy, chunk);
-	rows->close(rows);
-	chunk_free(chunk);
-	return copy;
 }
 
 /* Keeps a row's number if it is a known one that no other row has. */

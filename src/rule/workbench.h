@@ -56,10 +56,8 @@ extern int64 workbench_survey(Workbench *bench);
 
 extern void workbench_clear(Workbench *bench);
 extern void workbench_refill_from(Workbench *bench, RowStream *rows); /* and closes them */
-extern void workbench_refill(Workbench *bench, Spool *rows);
 extern void workbench_analyze(Workbench *bench);
 extern RowStream *workbench_rows(const Workbench *bench); /* by number */
-extern Spool *workbench_copy(const Workbench *bench, ResourceOwner keeper);
 extern Writer *workbench_writer(const Workbench *bench);
 extern int64 workbench_renumber(Workbench *bench, const RowSet *known);
 

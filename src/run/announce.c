@@ -116,5 +116,5 @@ run_row(int64 run_id)
 Datum
 run_result(const Run *run)
 {
-	return run->repeated_row != 0 ? run->repeated_row : run_row(run->record.id);
+	return run->result.repeated_row != 0 ? run->result.repeated_row : run_row(run->record.id);
 }

@@ -8,6 +8,7 @@
 #include "pg/attempt.h"
 #include "pg/relation.h"
 #include "pg/text.h"
+#include "pipeline/rendering.h"
 #include "run/enclosure.h"
 #include "run/unit_record.h"
 #include "run/verdict.h"
@@ -30,7 +31,7 @@ enclosure_shelve(Enclosure *enclosure)
 	const Unit *unit = enclosure->units ? llast(enclosure->units) : NULL;
 	ListCell *cell;
 
-	if (unit == NULL || (unit->error != NULL && unit->error->sqlerrcode != ERRCODE_RUN_STOPPED))
+	if (unit == NULL || (unit->result.error != NULL && unit->result.error->sqlerrcode != ERRCODE_RUN_STOPPED))
 		return;
 	if (enclosure->shelf == NULL)
 	{
@@ -39,15 +40,15 @@ enclosure_shelve(Enclosure *enclosure)
 		enclosure->shelf = reject_shelf_create(enclosure->keeper);
 		MemoryContextSwitchTo(caller);
 	}
-	foreach (cell, unit->inputs)
+	foreach (cell, unit->context.inputs)
 	{
 		const Input *input = lfirst(cell);
 		Persona persona;
 
-		if (input->rejects == NULL)
+		if (input->result.rejects == NULL)
 			continue;
 		persona = rendering_enter(input->source);
-		rejects_shelve(input->rejects, enclosure->shelf, unit->run->record.owner, &input->record);
+		rejects_shelve(input->result.rejects, enclosure->shelf, unit->run->record.owner, &input->record);
 		persona_leave(persona);
 	}
 }
@@ -60,8 +61,8 @@ copy_stage(const Unit *unit, Input *input, ResourceOwner keeper)
 	Workbench *bench = workbench_for_source(input->source, ExclusiveLock);
 
 	bench->in_order = true; /* any order will do */
-	input->stage_copy = chunk_store_create(keeper);
-	chunk_store_drain(input->stage_copy, workbench_rows(bench), bench->columns);
+	input->result.stage_copy = chunk_store_create(keeper);
+	chunk_store_drain(input->result.stage_copy, workbench_rows(bench), bench->columns);
 	persona_leave(persona);
 }
 
@@ -76,19 +77,19 @@ copy_stages(const Enclosure *enclosure)
 		const Unit *unit = list_nth(enclosure->units, i);
 		ListCell *cell;
 
-		foreach (cell, unit->error == NULL ? unit->inputs : NIL)
+		foreach (cell, unit->result.error == NULL ? unit->context.inputs : NIL)
 		{
 			Input *input = lfirst(cell);
 
 			if (input->intake == NULL || input->on_shards ||
 			    strings_find(copied, input->source->scope) >= 0)
 			{
-				chunk_store_free(input->stage_copy);
-				input->stage_copy = NULL;
+				chunk_store_free(input->result.stage_copy);
+				input->result.stage_copy = NULL;
 				continue;
 			}
 			copied = lappend(copied, unconstify(char *, input->source->scope));
-			if (input->stage_copy == NULL)
+			if (input->result.stage_copy == NULL)
 				copy_stage(unit, input, enclosure->keeper);
 		}
 	}
@@ -108,7 +109,7 @@ refill_stage(const Target *target, const Input *input)
 		stage_follow_origin(input->source);
 	bench = workbench_for_source(input->source, ExclusiveLock);
 	if (desc_matches(bench->columns, input->record.columns))
-		workbench_refill_from(bench, chunk_store_stream(input->stage_copy));
+		workbench_refill_from(bench, chunk_store_stream(input->result.stage_copy));
 	persona_leave(persona);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(memory);
@@ -122,12 +123,12 @@ restore_unit(void *arg)
 	const Unit *unit = restoring->unit;
 	ListCell *cell;
 
-	foreach (cell, unit->error == NULL ? unit->inputs : NIL)
-		if (((const Input *) lfirst(cell))->stage_copy != NULL)
+	foreach (cell, unit->result.error == NULL ? unit->context.inputs : NIL)
+		if (((const Input *) lfirst(cell))->result.stage_copy != NULL)
 			refill_stage(unit->target, lfirst(cell));
 	if (restoring->fate != UNIT_AS_IT_ENDED && !unit->run->options.dry_run &&
-	    unit->blocking != NULL)
-		verdict_block_again(unit->run, unit->blocking);
+	    unit->result.blocking != NULL)
+		verdict_block_again(unit->run, unit->result.blocking);
 	return true;
 }
 
@@ -173,9 +174,9 @@ record_enclosed_run(Run *inner, const Run *outer)
 {
 	inner->enclosure = NULL;
 	inner->options.may_commit = false;
-	if (inner->claimed)
+	if (inner->state.claimed)
 		run_note_as_last(inner);
-	if (!run_is_going(outer) && !inner->options.dry_run && inner->worked &&
+	if (!run_is_going(outer) && !inner->options.dry_run && inner->result.worked &&
 	    inner->record.error == NULL)
 		run_fail(inner, &(LogPlace){0},
 		         message_create(ERRCODE_RUN_STOPPED,
@@ -222,8 +223,8 @@ gates_retry_enclosed(Run *run, void (*work)(Run *run))
 		ErrorData *error = run_take_error(run);
 
 		run->record.counts = before.record.counts;
-		run->worked = before.worked;
-		run->flawed = before.flawed;
+		run->result.worked = before.result.worked;
+		run->result.flawed = before.result.flawed;
 		if (!gates_await_retry(run, &(LogPlace){0}, &error))
 		{
 			run_fail(run, &(LogPlace){0}, error);

@@ -1,51 +1,52 @@
 /* Gathering and recording a unit's evidence. */
 #include "postgres.h"
 
-#include "pg/table.h"
-#include "pg/compat.h"
-#include "exec/checksum.h"
-#include "report/definitions.h"
+#include "cluster/cluster.h"
 #include "correction/cross_row_values.h"
-#include "report/evidence/evidence.h"
-#include "report/evidence/replay.h"
+#include "exec/checksum.h"
+#include "pg/compat.h"
+#include "pg/table.h"
 #include "pipeline/capture/sighting.h"
 #include "pipeline/handover/handover.h"
-#include "cluster/cluster.h"
+#include "report/definitions.h"
+#include "report/evidence/evidence.h"
+#include "report/evidence/replay.h"
+#include "run/evidence.h"
 
 /* Notes the definitions, once for a run. */
 void
-evidence_begin_unit(const Unit *unit)
+evidence_begin_unit(const InputContext *context)
 {
-	Run *run = unit->run;
+	RunNotes *notes = context->notes;
 
-	if (run->definitions == NULL && run->record.sightings == NULL)
-		run->definitions = definitions_gather(unit->target, run->memory);
+	if (notes->definitions == NULL && context->run_record->sightings == NULL)
+		notes->definitions = definitions_gather(context->target, context->run_memory);
 }
 
 /* Notes the target's audits, and whether it starts empty. */
 void
-evidence_begin_load(Unit *unit)
+evidence_begin_load(InputContext *context)
 {
-	unit->target_audits = audits_get(unit->target, NULL);
-	unit->found_empty =
-		unit->empties || table_is_empty(target_relation(unit->target, RowExclusiveLock));
+	context->target_audits = audits_get(context->target, NULL);
+	context->found_empty =
+		context->empties || table_is_empty(target_relation(context->target, RowExclusiveLock));
 }
 
 /* Looks at the target as the unit leaves it. */
 void
-evidence_end_load(Unit *unit)
+evidence_end_load(InputContext *context)
 {
-	if (unit->inputs == NIL)
+	if (context->inputs == NIL)
 		return;
-	totals_of_target(unit);
-	audits_of_target(unit);
+	totals_of_target(context);
+	audits_of_target(context);
 }
 
 /* Sets up whatever observes an input. */
 void
 evidence_begin(Input *input, const Workbench *bench, const RulePlan *plan)
 {
-	if (input->unit->replay != NULL)
+	if (input->context->replay != NULL)
 	{
 		replay_begin(input);
 		return;
@@ -54,8 +55,8 @@ evidence_begin(Input *input, const Workbench *bench, const RulePlan *plan)
 	if (input->intake == NULL)
 		return;
 	totals_begin(input);
-	if (!input->unit->run->options.reprocess && !input->unit->run->options.dry_run)
-		input->evidence->cross_row_values = cross_row_values_watch(input, NULL);
+	if (!input->context->reprocess && !input->context->dry_run)
+		input->result.evidence->cross_row_values = cross_row_values_watch(input, NULL);
 }
 
 /* Sees a chunk as it was pushed. */
@@ -63,7 +64,7 @@ void
 evidence_pushed(Input *input, const Sifted *rows)
 {
 	totals_pushed(input, rows);
-	if (input->unit->replay != NULL)
+	if (input->context->replay != NULL)
 		replay_pushed(input, rows->pushed);
 	else
 		audits_pushed(input, rows);
@@ -99,21 +100,22 @@ evidence_end(Input *input)
 {
 	const Counts *counts = &input->record.counts;
 
-	input->evidence->is_whole = true;
+	input->result.evidence->is_whole = true;
 	if (source_is_shard(input->source))
 		cluster_keep_unchanged(input);
 	else if (counts->unchanged > 0 && counts->loaded > 0)
-		input->evidence->unchanged = rowset_bits(input->fates.unchanged, input->unit->memory);
+		input->result.evidence->unchanged = rowset_bits(input->state.fates.unchanged, input->context->memory);
 	totals_end(input);
 	audits_end(input);
 }
 
 /* Writes an input's evidence. */
 void
-evidence_record(Input *input, bool undone)
+evidence_record(Input *input, bool keeps_amounts)
 {
-	const Evidence *evidence = input->evidence;
-	const Definitions *definitions = input->unit->run->definitions;
+	const Evidence *evidence = input->result.evidence;
+	const RowSet *unpushed = input->result.sightings.unpushed;
+	const Definitions *definitions = input->context->notes->definitions;
 	ListCell *cell;
 
 	if (definitions == NULL)
@@ -123,18 +125,18 @@ evidence_record(Input *input, bool undone)
 	          ARGS(arg_int(input->record.id), arg_int(definitions_store(definitions)),
 	               arg_text(evidence->is_whole ? checksum_text(evidence->checksum) : NULL),
 	               arg_id(input->record.batch_id),
-	               arg_bool(input->unit->empties && input == linitial(input->unit->inputs)),
+	               arg_bool(input->context->empties && input == linitial(input->context->inputs)),
 	               {BYTEAOID, evidence->unchanged, evidence->unchanged == 0},
 	               {BYTEAOID,
-	                evidence->unpushed ? rowset_bits(evidence->unpushed, CurrentMemoryContext) : 0,
-	                evidence->unpushed == NULL}));
+	                unpushed ? rowset_bits(unpushed, CurrentMemoryContext) : 0,
+	                unpushed == NULL}));
 	sightings_record(input);
-	if (input->intake != NULL && input->rejects != NULL)
-		child_record_parents(input->intake, input->record.id, input->rejects->rejected);
+	if (input->intake != NULL && input->result.rejects != NULL)
+		child_record_parents(input->intake, input->record.id, input->result.rejects->rejected);
 	if (input->record.saved && evidence->cross_row_values != NULL)
 		cross_row_values_store(evidence->cross_row_values, input->record.id,
-		                       input->rejects->rejected);
-	if (!undone && !input->unit->uncounted)
+		                       input->result.rejects->rejected);
+	if (keeps_amounts)
 		totals_record(input);
 	foreach (cell, evidence->samples)
 		sample_record(lfirst(cell), input->record.id);
@@ -146,8 +148,8 @@ evidence_free(const Input *input)
 {
 	ListCell *cell;
 
-	spool_free(input->evidence->sightings);
-	spool_free(input->evidence->cross_row_values);
-	foreach (cell, input->evidence->samples)
+	spool_free(input->result.sightings.digests);
+	spool_free(input->result.evidence->cross_row_values);
+	foreach (cell, input->result.evidence->samples)
 		sample_free(lfirst(cell));
 }

@@ -5,11 +5,11 @@
 #include "optimizer/cost.h"
 
 #include "catalog/interface.h"
+#include "cluster/cluster.h"
 #include "pg/args.h"
 #include "pg/text.h"
-#include "pipeline/strategy.h"
-#include "cluster/cluster.h"
 #include "pipeline/load_strategy.h"
+#include "pipeline/strategy.h"
 #include "run/request.h"
 #include "run/unit.h"
 
@@ -75,7 +75,7 @@ explain_scope(FunctionCallInfo fcinfo, const Scope *scope)
 	ListCell *target;
 	ListCell *source;
 
-	foreach (target, request_targets(scope))
+	foreach (target, scope_targets(scope))
 	{
 		if (!status_runs(((Target *) lfirst(target))->scope->status))
 			continue;

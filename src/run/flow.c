@@ -6,25 +6,28 @@
 
 #include "optimizer/paths.h"
 
-#include "ledger/place.h"
+#include "correction/cross_row_values.h"
+#include "correction/reprocess.h"
+#include "correction/standing.h"
 #include "exec/chunk_store.h"
+#include "ledger/place.h"
 #include "pg/query.h"
 #include "pg/relation.h"
 #include "pg/snapshot.h"
 #include "pg/text.h"
 #include "pipeline/barrier.h"
-#include "pipeline/pass.h"
-#include "pipeline/set_aside.h"
-#include "correction/cross_row_values.h"
-#include "correction/reprocess.h"
-#include "correction/standing.h"
-#include "report/evidence/evidence.h"
-#include "report/evidence/replay.h"
+#include "pipeline/capture/capture.h"
 #include "pipeline/capture/instalment.h"
 #include "pipeline/keys/record.h"
 #include "pipeline/outlet.h"
+#include "pipeline/pass.h"
+#include "pipeline/pushed_rows.h"
 #include "pipeline/reading.h"
-#include "pipeline/capture/capture.h"
+#include "pipeline/set_aside.h"
+#include "report/evidence/evidence.h"
+#include "report/evidence/replay.h"
+#include "run/evidence.h"
+#include "run/flow.h"
 
 typedef struct Flow
 {
@@ -45,16 +48,16 @@ send_chunk(Flow *flow, const RowForms *rows, bool is_pushed)
 
 	if (read != NULL)
 	{
-		input->evidence->checksum += rows->hashes.checksums.in_order;
-		input->digest += rows->hashes.checksums.in_any_order;
+		input->result.evidence->checksum += rows->hashes.checksums.in_order;
+		input->result.digest += rows->hashes.checksums.in_any_order;
 		totals_read(input, read);
 	}
 	if (is_pushed && rows->staged->nrows > 0)
 		outlet_send(&flow->outlet, input->is_of_rejects ? NULL : read, rows->staged);
 	if (read != NULL)
-		key_record_read(input->keys, read);
-	if (read != NULL && input->recall != NULL)
-		capture_read(input->recall, read, rows->hashes.digests);
+		key_record_read(input->state.keys, read);
+	if (read != NULL && input->state.capture != NULL)
+		capture_read(input->state.capture, read, rows->hashes.digests);
 	if (read != NULL && is_pushed)
 		instalment_write(input);
 }
@@ -105,10 +108,10 @@ static void
 run_pass(Flow *flow, const List *rules, RowView *view, const PlannedRule *next, ChunkStore *store)
 {
 	Input *input = flow->input;
-	const Replay *replay = input->unit->replay;
+	const Replay *replay = input->context->replay;
 	PassPlan plan = {
 		.transform = {input->bench, rules, view, input->push, next ? next->unread : NULL,
-	                  input->plan->errors, capture_digester(input->recall)},
+	                  input->plan->errors, capture_digester(input->state.capture)},
 		.batch_id = input->record.batch_id,
 		.nworkers = flow->is_in_last_pass && flow->set_aside != NIL ? 0 : input->max_workers,
 		.only = replay ? replay->row : 0};
@@ -126,7 +129,7 @@ run_pass(Flow *flow, const List *rules, RowView *view, const PlannedRule *next, 
 	workbench_clear(input->bench);
 	snapshot_refresh();
 	stage = workbench_writer(input->bench);
-	pass = pass_begin(&plan, flow->feed, &rows, input->fates.sink);
+	pass = pass_begin(&plan, flow->feed, &rows, input->state.fates.sink);
 	for (bool is_pushed; pass_next(pass, &is_pushed);)
 	{
 		place_enter("rule", "push");
@@ -150,16 +153,16 @@ run_pass(Flow *flow, const List *rules, RowView *view, const PlannedRule *next, 
 static ChunkStore *
 begin_stage_copy(Input *input)
 {
-	const Unit *unit = input->unit;
+	const InputContext *context = input->context;
 	MemoryContext caller;
 
-	if (!unit->run->options.dry_run || unit->replay != NULL ||
+	if (!context->dry_run || context->replay != NULL ||
 	    input->intake->shared_bytes < (double) min_parallel_table_scan_size * BLCKSZ)
 		return NULL;
-	caller = MemoryContextSwitchTo(unit->memory);
-	input->stage_copy = chunk_store_create(unit->keeper);
+	caller = MemoryContextSwitchTo(context->memory);
+	input->result.stage_copy = chunk_store_create(context->keeper);
 	MemoryContextSwitchTo(caller);
-	return input->stage_copy;
+	return input->result.stage_copy;
 }
 
 /* Takes the rows through a pass, unless they are in the stage table and it has nothing to do. */
@@ -184,7 +187,7 @@ run_alone(Flow *flow, PlannedRule *barrier, ChunkStore *rows_before)
 
 	audits_before_rule(input, barrier, input->bench);
 	barrier->local = barrier->alone;
-	pass = pass_begin(&plan, feed_of_store(input, rows_before, NULL), &rows, input->fates.sink);
+	pass = pass_begin(&plan, feed_of_store(input, rows_before, NULL), &rows, input->state.fates.sink);
 	for (bool is_pushed; pass_next(pass, &is_pushed);)
 	{
 		set_rejected_aside(flow, rows.staged, &aside);
@@ -232,7 +235,7 @@ spool_guarded_push(const Input *input, Chunk *chunk)
 	Spool *pushed = spool_create("winnow_pushed", input->binding->fields);
 	RowStream *rows;
 
-	input->plan->errors->sink = input->fates.sink;
+	input->plan->errors->sink = input->state.fates.sink;
 	rows = guarded_push_stream(input->push->guarded, input->plan->guarded_view, input->plan->errors,
 	                           NULL);
 	while (rows->next(rows, chunk))
@@ -258,7 +261,7 @@ send_pushed(Flow *flow)
 				ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
 				errmsg(
 					"the push view must return each row of the stage table once, with its _row"));
-	push_check(input->push, pushed, flow->outlet.typed, input->fates.sink);
+	push_check(input->push, pushed, flow->outlet.typed, input->state.fates.sink);
 	outlet_send(&flow->outlet, NULL, NULL);
 }
 
@@ -273,11 +276,11 @@ push_from_stage(Flow *flow)
 	snapshot_refresh();
 	place_enter("rule", "push");
 	if (input->plan->guarded_view != NULL)
-		input->pushed = spool_guarded_push(input, flow->outlet.pushed);
+		input->state.pushed = spool_guarded_push(input, flow->outlet.pushed);
 	else if (input->plan->push_view == NULL || !input->bench->in_order || fixes_added)
 	{
 		workbench_analyze(input->bench);
-		input->pushed = input_spool_pushed(input);
+		input->state.pushed = input_spool_pushed(input);
 	}
 	if (fixes_added)
 		corrections_fix_added(flow->corrections);
@@ -312,9 +315,9 @@ run_to_outlet(Flow *flow, const List *rules)
 	run_to_stage(flow, rules, view);
 	if (corrects_added)
 	{
-		observer_stage_begin(input->evidence->corrections, input->bench);
+		observer_stage_begin(input->result.evidence->corrections, input->bench);
 		corrections_drop_added(flow->corrections);
-		observer_stage_end(input->evidence->corrections, input->bench);
+		observer_stage_end(input->result.evidence->corrections, input->bench);
 	}
 	if (view == NULL)
 		push_from_stage(flow);
@@ -346,7 +349,7 @@ run_barriers(Flow *flow)
 	ListCell *cell;
 
 	flow->corrections = corrections_begin(input);
-	rows = reading_open(input);
+	rows = reading_open(input, input->context->replay ? replay_read : NULL);
 	flow->feed = flow->corrections ? corrections_feed(flow->corrections, rows)
 	                               : feed_of_source(rows, input->bench->columns);
 	flow->feed->expected_bytes = input->intake->shared_bytes;
@@ -368,7 +371,7 @@ run_barriers(Flow *flow)
 void
 input_flow(Input *input)
 {
-	Flow flow = {.input = input, .outlet = outlet_open(input)};
+	Flow flow = {.input = input, .outlet = outlet_open(input, evidence_pushed)};
 
 	run_to_outlet(&flow, run_barriers(&flow));
 	if (input->is_of_rejects)

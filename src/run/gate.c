@@ -10,9 +10,9 @@
 #include "ledger/place.h"
 #include "ledger/progress.h"
 #include "pg/text.h"
+#include "pipeline/plan.h"
 #include "run/external.h"
 #include "run/gate.h"
-#include "pipeline/plan.h"
 
 #define SAMPLE_ROWS "10"
 #define SHOWN_VALUE_BYTES 500
@@ -112,7 +112,7 @@ halt(Run *run, const Validation *validation, const GateRecord *gate, const char 
 {
 	const char *identity = psprintf("%s %s %s", gate->scope, gate->timing, gate->object);
 
-	run->halt = (Halt){validation->disposition == DISPOSITION_RETRY ? HALT_RETRY : HALT_ABORT,
+	run->result.halt = (Halt){validation->disposition == DISPOSITION_RETRY ? HALT_RETRY : HALT_ABORT,
 	                   hash_bytes((const unsigned char *) identity, (int) strlen(identity)),
 	                   validation->retry_interval, validation->max_retries};
 	place_enter("validation", gate->object);

@@ -7,13 +7,13 @@
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
+#include "pg/relation.h"
 #include "pg/row_counts.h"
 #include "pg/table.h"
-#include "pg/relation.h"
-#include "source/watermark.h"
 #include "pipeline/handover/handover.h"
 #include "run/target.h"
 #include "run/unit.h"
+#include "source/watermark.h"
 
 /* Was a source's origin empty last time, and is nothing registered that acts without rows? */
 static bool

@@ -15,7 +15,7 @@
 #include "run/in_doubt.h"
 
 /* The unit in hand that has made marks, and their time, which tells them from older ones. */
-static const Unit *marking_unit;
+static const InputContext *marking_context;
 static TimestampTz marked_at;
 
 /* Whether the last such unit failed, and so sent nothing. */
@@ -67,7 +67,7 @@ in_doubt_begin(const Unit *unit)
 		               arg_int(run->options.reprocess ? 0 : intake->batch_id),
 		               arg_bool(run->options.reprocess), arg_int(run->record.id), arg_marked_at()));
 	}
-	marking_unit = unit;
+	marking_context = &unit->context;
 	return true;
 }
 
@@ -81,11 +81,11 @@ remove_own_marks(int64 run_id)
 void
 in_doubt_end(const Unit *unit)
 {
-	if (unit != marking_unit)
+	if (&unit->context != marking_context)
 		return;
 	remove_own_marks(unit->run->record.id);
-	marking_unit = NULL;
-	last_unit_failed = unit->error != NULL;
+	marking_context = NULL;
+	last_unit_failed = unit->result.error != NULL;
 }
 
 void
@@ -99,44 +99,12 @@ in_doubt_forget(const Run *run)
 static bool
 can_be_repeated(const Input *input)
 {
-	const Target *target = input->unit->target;
+	const Target *target = input->context->target;
 
 	return !moves_to_foreign_table(target) &&
 	       (target->mode == MODE_REPLACE ||
 	        (target->mode != MODE_APPEND && input->binding->key != NIL &&
 	         input->source->key == NIL));
-}
-
-/* An input that can be repeated settles the doubt about its own rows, if it is saved. */
-void
-in_doubt_check(const Input *input)
-{
-	const Unit *unit = input->unit;
-	const SqlArg *args =
-		ARGS(arg_text(unit->target->name), arg_text(input->source->name),
-	         arg_datum(TIMESTAMPTZOID, TimestampTzGetDatum(unit == marking_unit ? marked_at : 0)));
-	SqlResult *marks;
-
-	if (unit->run->options.dry_run || source_is_shard(input->source))
-		return;
-	marks = store_run(
-		"SELECT run_id FROM winnow._in_doubt WHERE target = $1 AND source = $2 AND marked_at <> $3",
-		args);
-	if (marks->nrows > 0 && !can_be_repeated(input))
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg(
-				"run " INT64_FORMAT
-				" may have left rows of source \"%s\" on another server, and they would arrive twice",
-				sql_int(marks, 0, "run_id"), input->source->scope),
-			errdetail("Its commit failed or was cut off, and no key matches those rows."),
-			errhint(
-				"Look there, then call winnow.resolve_commit('%s', arrived => 'all') or 'none'. If only some arrived, delete them first.",
-				unit->target->name));
-	if (marks->nrows > 0)
-		store_run(
-			"DELETE FROM winnow._in_doubt WHERE target = $1 AND source = $2 AND marked_at <> $3",
-			args);
 }
 
 /* Keeps the rows of a mark from being read again. */
@@ -201,4 +169,36 @@ SQL_FUNCTION(winnow_resolve_commit)
 			                                     GetUserNameFromId(GetUserId(), false), arrived)});
 	}
 	PG_RETURN_VOID();
+}
+
+/* An input that can be repeated settles the doubt about its own rows, if it is saved. */
+void
+in_doubt_check(const Input *input)
+{
+	const InputContext *context = input->context;
+	const SqlArg *args =
+		ARGS(arg_text(context->target->name), arg_text(input->source->name),
+	         arg_datum(TIMESTAMPTZOID, TimestampTzGetDatum(context == marking_context ? marked_at : 0)));
+	SqlResult *marks;
+
+	if (context->dry_run || source_is_shard(input->source))
+		return;
+	marks = store_run(
+		"SELECT run_id FROM winnow._in_doubt WHERE target = $1 AND source = $2 AND marked_at <> $3",
+		args);
+	if (marks->nrows > 0 && !can_be_repeated(input))
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg(
+				"run " INT64_FORMAT
+				" may have left rows of source \"%s\" on another server, and they would arrive twice",
+				sql_int(marks, 0, "run_id"), input->source->scope),
+			errdetail("Its commit failed or was cut off, and no key matches those rows."),
+			errhint(
+				"Look there, then call winnow.resolve_commit('%s', arrived => 'all') or 'none'. If only some arrived, delete them first.",
+				context->target->name));
+	if (marks->nrows > 0)
+		store_run(
+			"DELETE FROM winnow._in_doubt WHERE target = $1 AND source = $2 AND marked_at <> $3",
+			args);
 }

@@ -5,22 +5,27 @@
 #include "optimizer/cost.h"
 
 #include "catalog/stage.h"
+#include "catalog/stage_spread.h"
+#include "cluster/cluster.h"
+#include "correction/reprocess.h"
 #include "ledger/progress.h"
 #include "pg/table.h"
-#include "pipeline/strategy.h"
-#include "source/watermark.h"
+#include "pipeline/capture/capture.h"
 #include "pipeline/fed.h"
 #include "pipeline/handover/handover.h"
-#include "run/input_load.h"
+#include "pipeline/input.h"
 #include "pipeline/layout_change.h"
 #include "pipeline/marks.h"
-#include "pipeline/capture/capture.h"
-#include "run/whole_delivery.h"
-#include "correction/reprocess.h"
-#include "run/unit.h"
+#include "pipeline/strategy.h"
+#include "pipeline/unused.h"
 #include "report/evidence/evidence.h"
-#include "cluster/cluster.h"
-#include "catalog/stage_spread.h"
+#include "run/evidence.h"
+#include "run/flow.h"
+#include "run/input.h"
+#include "run/input_load.h"
+#include "run/waiter.h"
+#include "run/whole_delivery.h"
+#include "source/watermark.h"
 #include "value/try_cast.h"
 
 /* An input, and whether its unit has more. */
@@ -32,21 +37,21 @@ typedef struct Turn
 
 /* Adds an input to a unit, as the one that it is working on. */
 Input *
-input_create(Unit *unit, const Source *source, Intake *intake)
+input_create(InputContext *context, const Source *source, Intake *intake)
 {
-	MemoryContext caller = MemoryContextSwitchTo(unit->memory);
+	MemoryContext caller = MemoryContextSwitchTo(context->memory);
 	Input *input = palloc0(sizeof(Input));
 
-	input->unit = unit;
+	input->context = context;
 	input->intake = intake;
-	input->evidence = palloc0(sizeof(Evidence));
+	input->result.evidence = palloc0(sizeof(Evidence));
 	input->source = source;
-	input->is_of_rejects = intake != NULL && unit->run->options.reprocess;
-	input->record.target = unit->target->name;
+	input->is_of_rejects = intake != NULL && context->reprocess;
+	input->record.target = context->target->name;
 	input->record.source = source ? source->name : "";
 	input->record.batch_id = intake ? intake->batch_id : 0;
-	unit->inputs = lappend(unit->inputs, input);
-	unit->current = input;
+	context->inputs = lappend(context->inputs, input);
+	context->current = input;
 	MemoryContextSwitchTo(caller);
 	return input;
 }
@@ -55,10 +60,10 @@ input_create(Unit *unit, const Source *source, Intake *intake)
 static void
 require_safe_rerun(const Input *input)
 {
-	const Target *target = input->unit->target;
+	const Target *target = input->context->target;
 
 	if (!input->intake->is_origin || input->intake->has_new_rows || target->mode != MODE_INSERT ||
-	    input->binding->key != NIL || input->unit->run->options.reprocess ||
+	    input->binding->key != NIL || input->context->reprocess ||
 	    source_is_shard(input->source) || input->source->watermark != NULL)
 		return;
 	if (store_run("SELECT FROM winnow._source WHERE target = $1 AND name = $2 AND has_loaded",
@@ -79,26 +84,22 @@ require_safe_rerun(const Input *input)
 static void
 compile(Input *input)
 {
-	const Unit *unit = input->unit;
+	const InputContext *context = input->context;
 	const Source *source = input->source;
-	const List *rules = rules_get(unit->target, source);
+	const List *rules = rules_get(context->target, source);
 
 	if (source->origin != NULL)
 		stage_follow_origin(source);
 	input->bench = workbench_for_source(source, ExclusiveLock);
 	input->bench->rereads =
 		input->intake->is_origin && !input->intake->has_new_rows && source_reads_again(source);
-	input->bench->is_rehearsal = unit->target_bench->is_rehearsal;
-	input->bench->is_rest = unit->target_bench->is_rest = unit->run->options.reprocess;
-	input->plan = plan_rules(input->bench, rules, rules_to_skip(unit->run, rules), unit->memory);
-	input->push = push_create(input->plan, input->bench, unit->run->options.skip_rules,
-	                          RowExclusiveLock, unit->memory);
+	input->bench->is_rehearsal = context->target_bench->is_rehearsal;
+	input->bench->is_rest = context->target_bench->is_rest = context->reprocess;
+	input->plan = plan_rules(input->bench, rules, rules_to_skip(context, rules), context->memory);
+	input->push = push_create(input->plan, input->bench, context->skip_rules,
+	                          RowExclusiveLock, context->memory);
 	input->binding = input->push->binding;
-	input->mappings = input->push->mappings;
-	input->value_maps = input->push->value_maps;
-	input->judge = input->push->judge;
-	input->checks = input->push->checks;
-	input->typed = spool_create("winnow_rows", input->checks->typed);
+	input->state.typed = spool_create("winnow_rows", input->push->checks->typed);
 	evidence_begin(input, input->bench, input->plan);
 }
 
@@ -108,7 +109,7 @@ follows_procedure(const Input *input)
 {
 	ListCell *cell;
 
-	foreach (cell, input->unit->inputs)
+	foreach (cell, input->context->inputs)
 		if (lfirst(cell) != input && ((const Input *) lfirst(cell))->plan->has_own_procedures)
 			return true;
 	return false;
@@ -121,7 +122,7 @@ follows_procedure(const Input *input)
 static int
 workers_allowed(const Input *input)
 {
-	return input->unit->is_pristine && !follows_procedure(input) && !IsolationIsSerializable()
+	return input->context->is_pristine && !follows_procedure(input) && !IsolationIsSerializable()
 	           ? max_parallel_workers_per_gather
 	           : 0;
 }
@@ -130,16 +131,16 @@ workers_allowed(const Input *input)
 static void
 begin_record(Input *input)
 {
-	MemoryContext caller = MemoryContextSwitchTo(input->unit->memory);
+	MemoryContext caller = MemoryContextSwitchTo(input->context->memory);
 
 	input->record.steps = input->plan->steps;
-	input->record.checks = judge_check_count(input->judge);
+	input->record.checks = judge_check_count(input->push->judge);
 	input->record.columns = CreateTupleDescCopy(input->bench->columns);
 	input->record.fields = CreateTupleDescCopy(input->binding->fields);
-	input->rejects = rejects_create(input->record.columns, input->unit->keeper);
+	input->result.rejects = rejects_create(input->record.columns, input->context->keeper);
 	MemoryContextSwitchTo(caller);
-	input->fates =
-		(Fates){&input->rejects->sink, input->rejects->rejected, rowset_create(), rowset_create()};
+	input->state.fates =
+		(Fates){&input->result.rejects->sink, input->result.rejects->rejected, rowset_create(), rowset_create()};
 }
 
 /* Settles how the rows will go, and records that. */
@@ -148,7 +149,7 @@ choose_strategy(Input *input)
 {
 	input->max_workers = workers_allowed(input);
 	input->record.strategy = MemoryContextStrdup(
-		input->unit->memory,
+		input->context->memory,
 		strategies_describe(plan_strategies(input->plan, input->push, input->max_workers > 0)));
 }
 
@@ -159,7 +160,7 @@ hand_to_children(Input *input, const List *inputs)
 	Staged staged = {.bench = input->bench,
 	                 .record = &input->record,
 	                 .withheld = input->plan->errors ? input->plan->errors->rows : NULL,
-	                 .carried = input->is_of_rejects ? input->rejects->carried : NULL,
+	                 .carried = input->is_of_rejects ? input->result.rejects->carried : NULL,
 	                 .is_whole = intake->is_origin && !intake->has_new_rows &&
 	                             input->source->watermark == NULL};
 	ListCell *cell;
@@ -178,12 +179,12 @@ read_here(void *arg)
 
 	choose_strategy(input);
 	if (input->is_of_rejects)
-		input->whole = whole_delivery_read(input);
+		input->state.whole = whole_delivery_read(input);
 	input_load_begin(input);
-	input->recall = capture_begin(input);
+	input->state.capture = capture_begin(input);
 	input_flow(input);
 	progress_step(0, "checking %s", input->source->scope);
-	judge_finish(input->judge);
+	judge_finish(input->push->judge);
 	marks_judge(input);
 }
 
@@ -198,20 +199,23 @@ end_here(void *arg)
 {
 	Input *input = arg;
 
-	capture_end(input->recall);
-	hand_to_children(input, input->unit->inputs);
+	capture_end(input->state.capture);
+	hand_to_children(input, input->context->inputs);
 	if (input->is_of_rejects)
+	{
 		reprocess_settle(input);
-	spool_free(input->pushed);
+		waiter_consider(input->context->waiter, input);
+	}
+	spool_free(input->state.pushed);
 }
 
 static void
-log_layout_change(const Input *input, Run *run)
+log_layout_change(const Input *input)
 {
 	const ErrorData *change = layout_note(input->source, input->intake->layout);
 
 	if (change != NULL)
-		run_log(run, "notice",
+		context_log(input->context, "notice",
 		        &(LogPlace){.target = input->record.target,
 		                    .source = input->record.source,
 		                    .batch_id = input->record.batch_id},
@@ -228,7 +232,7 @@ input_read(Input *input)
 	require_safe_rerun(input);
 	fed_keep(input);
 	if (input->intake->is_origin && !input->is_of_rejects)
-		input->intake->condition = watermark_advance(input->source, input->unit->run->record.id);
+		input->intake->condition = watermark_advance(input->source, input->context->run_record->id);
 	begin_record(input);
 	input_notice_unused(input);
 	if (input->on_shards)
@@ -258,7 +262,7 @@ input_end(Input *input)
 	if (!input->on_shards)
 		try_cast_within(input->source->options, end_here, input);
 	evidence_end(input);
-	log_layout_change(input, input->unit->run);
+	log_layout_change(input);
 
 	/* The push has the time that no rule took: reading, checking and writing. */
 	push = input->plan->push.step;
@@ -276,7 +280,7 @@ static void
 flow_to_judge(void *input)
 {
 	input_flow(input);
-	judge_finish(((Input *) input)->judge);
+	judge_finish(((Input *) input)->push->judge);
 }
 
 /* Takes an input as far as the judge, for a replay. The caller rolls it back. */
@@ -287,6 +291,6 @@ input_replay(Input *input)
 	compile(input);
 	begin_record(input);
 	input_load_begin(input);
-	input->recall = capture_begin(input);
+	input->state.capture = capture_begin(input);
 	try_cast_within(input->source->options, flow_to_judge, input);
 }

@@ -2,18 +2,18 @@
 #include "postgres.h"
 
 #include "catalog/mapping.h"
+#include "correction/feeding.h"
+#include "correction/reprocess.h"
 #include "ledger/place.h"
 #include "ledger/progress.h"
 #include "pg/relation.h"
-#include "correction/feeding.h"
-#include "correction/reprocess.h"
 #include "pipeline/delivery.h"
-#include "run/in_doubt.h"
-#include "run/input_load.h"
+#include "pipeline/input.h"
 #include "pipeline/keys/follow.h"
 #include "pipeline/keys/record.h"
 #include "pipeline/load_strategy.h"
-#include "run/unit.h"
+#include "run/in_doubt.h"
+#include "run/input_load.h"
 #include "value/try_cast.h"
 
 /* The set checks' answer to the table's refusals. */
@@ -45,7 +45,7 @@ static Bitmapset *
 columns_behind(const Input *input, int field)
 {
 	const char *name = desc_name(input->binding->fields, field);
-	const Mapping *mapping = mappings_find(input->mappings, name);
+	const Mapping *mapping = mappings_find(input->push->mappings, name);
 	int column = desc_find(input->bench->columns,
 	                       mapping && mapping->expression ? mapping->expression : name);
 
@@ -71,9 +71,9 @@ watch_absent(Input *input)
 		absences->feeding[lfirst_int(cell)] =
 			columns_behind(input, binding->field_of[lfirst_int(cell)]);
 	if (means == ABSENT_KEEP)
-		judge_keep_absent(input->judge, absences);
+		judge_keep_absent(input->push->judge, absences);
 	else
-		input->checks->absences = absences;
+		input->push->checks->absences = absences;
 }
 
 void
@@ -81,30 +81,30 @@ input_load_begin(Input *input)
 {
 	in_doubt_check(input);
 	watch_absent(input);
-	input->checks->fates = &input->fates;
-	input->load = (Load){.strategy = load_strategy_choose(input),
+	input->push->checks->fates = &input->state.fates;
+	input->state.load = (Load){.strategy = load_strategy_choose(input),
 	                     .binding = input->binding,
-	                     .rows = input->typed,
-	                     .fates = &input->fates,
-	                     .loaded = input->unit->target_bench->loaded,
-	                     .listeners = list_copy(input->unit->listeners),
+	                     .rows = input->state.typed,
+	                     .fates = &input->state.fates,
+	                     .loaded = input->context->target_bench->loaded,
+	                     .listeners = list_copy(input->context->listeners),
 	                     .label_column = -1,
-	                     .checked_keys = checked_keys(input->checks),
+	                     .checked_keys = checked_keys(input->push->checks),
 	                     .spread = spread_rejects,
-	                     .spread_arg = input->checks,
+	                     .spread_arg = input->push->checks,
 	                     .spans = sequences_find(input->binding)};
-	input->load.delivery = delivery_begin(input);
-	following_begin_input(input->unit->following, input->checks, &input->load,
+	input->state.load.delivery = delivery_begin(input);
+	following_begin_input(input->context->following, input->push->checks, &input->state.load,
 	                      input->plan->has_own_procedures);
-	input->keys = key_record_begin(input->checks, &input->load, input->bench->columns,
-	                               input->unit->run->record.id);
-	if (input->unit->emptied != NULL)
-		input->unit->emptied->source_key =
-			key_record_tells_new_rows(input->keys) ? input->checks->source_keys->position : -1;
+	input->state.keys = key_record_begin(input->push->checks, &input->state.load, input->bench->columns,
+	                               input->context->run_record->id);
+	if (input->context->emptied != NULL)
+		input->context->emptied->source_key =
+			key_record_tells_new_rows(input->state.keys) ? input->push->checks->source_keys->position : -1;
 	if (input->record.strategy != NULL)
 		input->record.strategy = MemoryContextStrdup(
-			input->unit->memory, psprintf("%s; %s", input->record.strategy,
-		                                  load_strategy_describe(input->load.strategy)));
+			input->context->memory, psprintf("%s; %s", input->record.strategy,
+		                                  load_strategy_describe(input->state.load.strategy)));
 }
 
 /* Counts the rows that are in the target already, and that no check rejected. */
@@ -124,7 +124,7 @@ write_rows(void *arg)
 {
 	Input *input = arg;
 
-	key_record_load(input->keys, &input->load);
+	key_record_load(input->state.keys, &input->state.load);
 }
 
 /* Writes the rows to the target, and makes sure that every row that came in has a fate. */
@@ -132,35 +132,35 @@ static void
 load_and_balance(Input *input, bool inputs_remain)
 {
 	const Binding *binding = input->binding;
-	Workbench *target_bench = input->unit->target_bench;
+	Workbench *target_bench = input->context->target_bench;
 	Counts *counts = &input->record.counts;
-	const Load *load = &input->load;
+	const Load *load = &input->state.load;
 
 	place_enter("rule", "push");
 	delivery_before_load(load->delivery);
-	progress_step((double) input->typed->count, "loading %s", input->source->scope);
-	input->load.updates_first = input->checks->frees_values;
+	progress_step((double) input->state.typed->count, "loading %s", input->source->scope);
+	input->state.load.updates_first = input->push->checks->frees_values;
 	try_cast_within(NULL, write_rows, input);
 	delivery_after_load(load->delivery, inputs_remain);
 	target_bench->updates += load->merged;
 	target_bench->rereads = target_bench->rereads || input->intake->is_origin;
 	target_bench->supplied = list_concat(target_bench->supplied, binding_column_names(binding));
-	counts->rejected = input->fates.rejected->count;
-	counts->unchanged = count_unchanged(&input->fates, load->merged_rows);
+	counts->rejected = input->state.fates.rejected->count;
+	counts->unchanged = count_unchanged(&input->state.fates, load->merged_rows);
 	counts->loaded = load->landed + load->deletes;
 	counts->unexplained = counts_without_fate(counts);
 	if (load->landed != load->sent)
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
 		        errmsg("rows are unexplained: " INT64_FORMAT
 		               " were written, but %s shows " INT64_FORMAT,
-		               load->sent, input->unit->target->relation, load->landed),
+		               load->sent, input->context->target->relation, load->landed),
 		        errhint("A trigger or a rule on the table discards, adds or deletes rows."));
 	if (counts->unexplained != 0)
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
 		        errmsg("rows are unexplained: the counts are off by " INT64_FORMAT,
 		               counts->unexplained),
 		        errhint("The push view must return each row of the stage table once."));
-	following_end_input(input->unit->following);
+	following_end_input(input->context->following);
 	place_leave();
 }
 
@@ -168,28 +168,28 @@ load_and_balance(Input *input, bool inputs_remain)
 static void
 lend_sequences(const Input *input, bool inputs_remain)
 {
-	Unit *unit = input->unit;
+	InputContext *context = input->context;
 
-	if (input->load.spans == NIL || input->load.sent == 0 || source_is_shard(input->source))
+	if (input->state.load.spans == NIL || input->state.load.sent == 0 || source_is_shard(input->source))
 		return;
-	if (!unit->knows_defaulted)
-		unit->defaulted =
-			load_defaulted_columns(unit->target, inputs_remain || unit->run->options.dry_run);
-	unit->knows_defaulted = true;
-	load_lend_sequences(&input->load, unit->defaulted);
+	if (!context->knows_defaulted)
+		context->defaulted =
+			load_defaulted_columns(context->target, inputs_remain || context->dry_run);
+	context->knows_defaulted = true;
+	load_lend_sequences(&input->state.load, context->defaulted);
 }
 
 /* If the rejects will stop the unit anyway, no deferred row is written. */
 static void
 check_and_load(Input *input, bool inputs_remain)
 {
-	input->record.counts.rejected = input->fates.rejected->count;
-	delivery_before_checks(input->load.delivery, inputs_remain);
-	set_checks_judge(input->checks, input->typed);
-	if (input->unit->run->options.reprocess)
+	input->record.counts.rejected = input->state.fates.rejected->count;
+	delivery_before_checks(input->state.load.delivery, inputs_remain);
+	set_checks_judge(input->push->checks, input->state.typed);
+	if (input->context->reprocess)
 		reprocess_protect_newer(input);
-	input->record.counts.rejected = input->fates.rejected->count;
-	if (unit_why_stop(input->unit, inputs_remain) != NULL)
+	input->record.counts.rejected = input->state.fates.rejected->count;
+	if (context_why_stop(input->context, inputs_remain) != NULL)
 		return;
 	load_and_balance(input, inputs_remain);
 	lend_sequences(input, inputs_remain);
@@ -204,8 +204,8 @@ input_load_finish(Input *input, bool inputs_remain)
 {
 	Persona planning = persona_enter_path(NULL);
 
-	key_record_end_pass(input->keys);
-	if (input->checks->is_direct && input->fates.unchanged->count > 10 * input->typed->count)
+	key_record_end_pass(input->state.keys);
+	if (input->push->checks->is_direct && input->state.fates.unchanged->count > 10 * input->state.typed->count)
 		setting_pin("random_page_cost", "1");
 	check_and_load(input, inputs_remain);
 	persona_leave(planning);

@@ -15,17 +15,18 @@
 #include "pg/citus.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
-#include "pg/text.h"
 #include "pg/snapshot.h"
+#include "pg/text.h"
 #include "pipeline/keys/follow.h"
 #include "pipeline/keys/record.h"
 #include "pipeline/match/filled.h"
-#include "run/matching.h"
 #include "pipeline/match/placed.h"
 #include "pipeline/match/recheck.h"
 #include "pipeline/match/settle.h"
 #include "pipeline/match/survivors.h"
 #include "pipeline/table_counts.h"
+#include "run/input.h"
+#include "run/matching.h"
 
 /* Would a source overwrite the stage of one that has been read, or need the keys of its rows? */
 static bool
@@ -50,11 +51,11 @@ must_follow(const Source *source, const List *inputs)
 }
 
 static Persona
-enter_input(Unit *unit, Input *input)
+enter_input(InputContext *context, Input *input)
 {
-	Persona persona = unit_enter_source(unit->target, input->source);
+	Persona persona = unit_enter_source(context->target, input->source);
 
-	unit->current = input;
+	context->current = input;
 	citus_share_settings();
 	snapshot_refresh();
 	return persona;
@@ -88,7 +89,7 @@ late_references(const Input *input, bool follows_others)
 	List *late = NIL;
 	ListCell *cell;
 
-	foreach (cell, follows_others ? input->checks->references : NIL)
+	foreach (cell, follows_others ? input->push->checks->references : NIL)
 		if (((const Reference *) lfirst(cell))->parent == input->binding->relid)
 			late = lappend(late, lfirst(cell));
 	return late;
@@ -99,15 +100,15 @@ late_references(const Input *input, bool follows_others)
 static void
 judge_alone(Input *input, bool follows_others)
 {
-	SetChecks *checks = input->checks;
+	SetChecks *checks = input->push->checks;
 	List *references = checks->references;
 	List *late = late_references(input, follows_others);
 
-	key_record_end_pass(input->keys);
+	key_record_end_pass(input->state.keys);
 	checks->references = list_difference_ptr(references, late);
-	set_checks_begin(checks, input->typed);
+	set_checks_begin(checks, input->state.typed);
 	checks->references = references;
-	if (input->typed->count == 0)
+	if (input->state.typed->count == 0)
 		return;
 	judge_source_keys(checks);
 	set_together_prepare(checks);
@@ -117,38 +118,38 @@ judge_alone(Input *input, bool follows_others)
 }
 
 static Input *
-read_input(Unit *unit, Intake *intake, bool follows_others)
+read_input(InputContext *context, Intake *intake, bool follows_others)
 {
-	Input *input = input_create(unit, intake->source, intake);
-	Persona persona = enter_input(unit, input);
-	RowCounter counter = row_counter_start(target_relation(unit->target, AccessShareLock));
+	Input *input = input_create(context, intake->source, intake);
+	Persona persona = enter_input(context, input);
+	RowCounter counter = row_counter_start(target_relation(context->target, AccessShareLock));
 
 	input_read(input);
 	judge_alone(input, follows_others);
-	input->record.counts.rejected = input->fates.rejected->count;
-	following_pause(unit->following);
+	input->record.counts.rejected = input->state.fates.rejected->count;
+	following_pause(context->following);
 	table_counts_fill(input, &counter);
 	persona_leave(persona);
 	return input;
 }
 
 static void
-add_part(Matching *matching, Input *input, const Unit *unit)
+add_part(Matching *matching, Input *input, const InputContext *context)
 {
 	const Binding *binding = input->binding;
-	MemoryContext caller = MemoryContextSwitchTo(unit->memory);
+	MemoryContext caller = MemoryContextSwitchTo(context->memory);
 	Part *part;
 
-	input->matches = matches_create(unit->keeper);
+	input->state.matches = matches_create(context->keeper);
 	MemoryContextSwitchTo(caller);
 	part = palloc(sizeof(Part));
 	*part = (Part){.matching = matching,
 	               .index = list_length(matching->parts),
 	               .source = input->source,
-	               .checks = input->checks,
-	               .load = &input->load,
+	               .checks = input->push->checks,
+	               .load = &input->state.load,
 	               .counts = &input->record.counts,
-	               .pairs = input->matches,
+	               .pairs = input->state.matches,
 	               .own_key = binding->key ? key_text_create(binding->columns, binding->key) : NULL,
 	               .apart = rowset_create(),
 	               .placed = rowset_create(),
@@ -194,27 +195,27 @@ create_spools(Matching *matching)
 }
 
 static Matching *
-matching_create(const Unit *unit, const List *inputs)
+matching_create(const InputContext *context, const List *inputs)
 {
 	Matching *matching = palloc0(sizeof(Matching));
-	MemoryContext caller = MemoryContextSwitchTo(unit->memory);
+	MemoryContext caller = MemoryContextSwitchTo(context->memory);
 	ListCell *source;
 	ListCell *cell;
 
 	/* An error is told with a match's name, after the unit's try has gone. */
-	matching->matches = matches_get(unit->target);
+	matching->matches = matches_get(context->target);
 	MemoryContextSwitchTo(caller);
-	matching->target = unit->target;
-	matching->rechecks = rechecks_find(unit->target, unit->run->options.skip_rules);
-	matching->run_id = unit->run->record.id;
-	matching->listeners = unit->listeners;
+	matching->target = context->target;
+	matching->rechecks = rechecks_find(context->target, context->skip_rules);
+	matching->run_id = context->run_record->id;
+	matching->listeners = context->listeners;
 	describe_table(matching, ((const Input *) linitial(inputs))->binding);
 	create_spools(matching);
-	foreach (source, target_sources(unit->target))
+	foreach (source, target_sources(context->target))
 		foreach (cell, inputs)
 			if (strcmp(((const Input *) lfirst(cell))->source->name,
 			           ((const Source *) lfirst(source))->name) == 0)
-				add_part(matching, lfirst(cell), unit);
+				add_part(matching, lfirst(cell), context);
 	return matching;
 }
 
@@ -287,21 +288,21 @@ match_rows(Matching *matching, Sync *sync)
 
 /* Returns whether the unit may go on. */
 static bool
-write_input(Unit *unit, Input *input, bool follows_others)
+write_input(InputContext *context, Input *input, bool follows_others)
 {
-	bool inputs_remain = input->intake != llast(unit->intakes);
-	Persona persona = enter_input(unit, input);
+	bool inputs_remain = input->intake != llast(context->intakes);
+	Persona persona = enter_input(context, input);
 	RowCounter counter = row_counter_start(input->binding->relid);
 	ListCell *cell;
 
-	foreach (cell, late_references(input, follows_others && input->typed->count > 0))
-		set_reference_judge(input->checks, lfirst(cell));
-	following_resume(unit->following, input->checks);
+	foreach (cell, late_references(input, follows_others && input->state.typed->count > 0))
+		set_reference_judge(input->push->checks, lfirst(cell));
+	following_resume(context->following, input->push->checks);
 	input_write(input, inputs_remain);
-	following_pause(unit->following);
+	following_pause(context->following);
 	table_counts_fill(input, &counter);
 	persona_leave(persona);
-	return unit_why_stop(unit, inputs_remain) == NULL;
+	return context_why_stop(context, inputs_remain) == NULL;
 }
 
 static void
@@ -322,18 +323,18 @@ settle(Matching *matching)
 
 /* Our own SQL between the inputs' turns means the same whatever the owner's search path holds. */
 static Persona
-enter_target(Unit *unit)
+enter_target(InputContext *context)
 {
 	Persona persona = persona_enter_path("pg_catalog, pg_temp");
 
-	unit->current = NULL;
+	context->current = NULL;
 	citus_share_settings();
 	snapshot_refresh();
 	return persona;
 }
 
 List *
-matching_run(Unit *unit, const List *intakes)
+matching_run(InputContext *context, const List *intakes)
 {
 	List *inputs = NIL;
 	bool goes_on = true;
@@ -345,15 +346,15 @@ matching_run(Unit *unit, const List *intakes)
 	{
 		if (must_follow(((const Intake *) lfirst(cell))->source, inputs))
 			break;
-		inputs = lappend(inputs, read_input(unit, lfirst(cell), inputs != NIL));
+		inputs = lappend(inputs, read_input(context, lfirst(cell), inputs != NIL));
 	}
-	matching = matching_create(unit, inputs);
-	persona = enter_target(unit);
-	match_rows(matching, unit->sync);
+	matching = matching_create(context, inputs);
+	persona = enter_target(context);
+	match_rows(matching, context->sync);
 	persona_leave(persona);
 	foreach (cell, inputs)
-		goes_on = write_input(unit, lfirst(cell), foreach_current_index(cell) > 0) && goes_on;
-	persona = enter_target(unit);
+		goes_on = write_input(context, lfirst(cell), foreach_current_index(cell) > 0) && goes_on;
+	persona = enter_target(context);
 	if (goes_on && matching->merges->count > 0)
 		settle(matching);
 	persona_leave(persona);
@@ -363,7 +364,7 @@ matching_run(Unit *unit, const List *intakes)
 	spool_free(matching->links);
 	foreach (cell, inputs)
 	{
-		persona = enter_input(unit, lfirst(cell));
+		persona = enter_input(context, lfirst(cell));
 		input_end(lfirst(cell));
 		persona_leave(persona);
 	}

@@ -2,12 +2,12 @@
 #ifndef WINNOW_MATCHING_H
 #define WINNOW_MATCHING_H
 
-#include "run/unit.h"
+#include "pipeline/input.h"
 
 /*
  * Reads as many of the unit's remaining intakes as can be matched together, one at least. Then it
  * matches their rows, and loads them in turn. Returns their inputs.
  */
-extern List *matching_run(Unit *unit, const List *intakes);
+extern List *matching_run(InputContext *context, const List *intakes);
 
 #endif

@@ -1,12 +1,14 @@
 /* Replaying an input, in a subtransaction that is rolled back. */
 #include "postgres.h"
 
+#include "exec/checksum.h"
 #include "ledger/kept_row.h"
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "exec/checksum.h"
 #include "report/evidence/evidence.h"
 #include "report/evidence/replay.h"
+#include "run/replay_unit.h"
+#include "run/unit.h"
 
 typedef struct KeptIntake
 {
@@ -23,7 +25,7 @@ take_outcome(Replay *replay, const Input *input)
 {
 	ListCell *cell;
 
-	replay->checksum = checksum_text(input->evidence->checksum);
+	replay->checksum = checksum_text(input->result.evidence->checksum);
 	foreach (cell, input->record.steps)
 	{
 		const Step *step = lfirst(cell);
@@ -49,16 +51,16 @@ replay_and_undo(void *arg)
 	           .memory = CurrentMemoryContext};
 	Unit *unit = unit_create(&run, target, list_make1(replay->intake));
 
-	if (unit_is_running(target->name) || !scope_try_lock(target->scope, false))
+	if (target_is_running(target->name) || !scope_try_lock(target->scope, false))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 		        errmsg("target \"%s\" is being run or changed", target->name));
 	unit->replay = replay;
-	unit->must_spool = true;
+	unit->context.must_spool = true;
 	unit_execute(unit);
-	if (unit->error != NULL)
-		ereport(ERROR, errcode(unit->error->sqlerrcode),
-		        errmsg("%s", record_error_text(unit->error)));
-	take_outcome(replay, linitial(unit->inputs));
+	if (unit->result.error != NULL)
+		ereport(ERROR, errcode(unit->result.error->sqlerrcode),
+		        errmsg("%s", record_error_text(unit->result.error)));
+	take_outcome(replay, linitial(unit->context.inputs));
 	unit_forget_try(unit);
 	return false;
 }

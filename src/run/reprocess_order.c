@@ -5,11 +5,12 @@
  */
 #include "postgres.h"
 
-#include "source/rejected.h"
 #include "correction/reprocess.h"
-#include "run/waiter.h"
+#include "run/reprocess_order.h"
 #include "run/request.h"
 #include "run/unit_record.h"
+#include "run/waiter.h"
+#include "source/rejected.h"
 
 /* The intakes of the rejects in a scope, a target or a source. */
 static List *
@@ -66,9 +67,9 @@ try_waiter(Run *run, const Target *target, Waiter *waiter)
 		unit_free(unit);
 		return false;
 	}
-	loaded = unit->error == NULL && unit->counts.loaded > 0;
-	if (unit->error != NULL)
-		run_fail(run, &unit->place, unit->error);
+	loaded = unit->result.error == NULL && unit->result.counts.loaded > 0;
+	if (unit->result.error != NULL)
+		run_fail(run, &unit->result.place, unit->result.error);
 	unit_end(unit);
 	waiter->is_recorded = true;
 	waiter->intakes = waiter->may_gain && loaded ? intakes_again(waiter->intakes) : NIL;

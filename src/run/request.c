@@ -43,21 +43,6 @@ request_options(FunctionCallInfo fcinfo)
 	                    .skip_if_no_rules = call_bool(fcinfo, ARG_SKIP_IF_NO_RULES, true)};
 }
 
-/* The targets in a scope, in running order. */
-List *
-request_targets(const Scope *scope)
-{
-	Source *source;
-
-	if (scope->kind != SCOPE_AREA)
-		return list_make1(target_of_scope(scope->text, false, &source));
-	if (scope->part != NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-		        errmsg("\"%s\" does not exist: \"%s\" is an area, which has no sources",
-		               scope->text, scope->name));
-	return area_targets(scope);
-}
-
 /* The sources of a target that a scope covers. */
 List *
 request_sources(const Scope *scope, const Target *target)
@@ -73,7 +58,7 @@ rules_in_scope(const Scope *scope)
 	ListCell *target;
 	ListCell *source;
 
-	foreach (target, request_targets(scope))
+	foreach (target, scope_targets(scope))
 		foreach (source, lappend(request_sources(scope, lfirst(target)), NULL))
 			rules = list_concat(rules, rules_get(lfirst(target), lfirst(source)));
 	return rules;
@@ -116,7 +101,7 @@ verify_skipped(const Scope *scope, const List *skip)
 
 	foreach (cell, rules_in_scope(scope))
 		names = lappend(names, unconstify(char *, ((Rule *) lfirst(cell))->name));
-	foreach (cell, request_targets(scope))
+	foreach (cell, scope_targets(scope))
 		names = list_concat(names, checks_names(lfirst(cell)));
 	foreach (cell, skip)
 		if (strings_find(names, lfirst(cell)) < 0)
@@ -133,7 +118,7 @@ void
 request_verify(const Scope *scope, const RunOptions *options)
 {
 	if (scope->part != NULL)
-		request_targets(scope);
+		scope_targets(scope);
 	if (options->skip_rules != NIL)
 		verify_skipped(scope, options->skip_rules);
 	if (options->rule != NULL)
@@ -168,7 +153,7 @@ request_has_no_rules(const Scope *scope, const RunOptions *options)
 	foreach (cell, rules_in_scope(scope))
 		if (status_runs(((Rule *) lfirst(cell))->status))
 			return false;
-	foreach (cell, request_sources(scope, linitial(request_targets(scope))))
+	foreach (cell, request_sources(scope, linitial(scope_targets(scope))))
 	{
 		ErrorData *error;
 

@@ -9,8 +9,6 @@
 extern RunOptions request_options(FunctionCallInfo fcinfo);
 extern void request_verify(const Scope *scope, const RunOptions *options);
 
-/* The targets of an area, or the one of a target or a source. */
-extern List *request_targets(const Scope *scope);
 extern List *request_sources(const Scope *scope, const Target *target);
 
 /* The rule that is to run alone. */

@@ -18,8 +18,8 @@ find_retries(const Run *run)
 {
 	ListCell *cell;
 
-	foreach (cell, run->retries)
-		if (((Retries *) lfirst(cell))->validation == run->halt.validation)
+	foreach (cell, run->state.retries)
+		if (((Retries *) lfirst(cell))->validation == run->result.halt.validation)
 			return lfirst(cell);
 	return NULL;
 }
@@ -43,8 +43,8 @@ count_retry(Run *run)
 	if (retries == NULL)
 	{
 		retries = palloc0(sizeof(Retries));
-		retries->validation = run->halt.validation;
-		run->retries = lappend(run->retries, retries);
+		retries->validation = run->result.halt.validation;
+		run->state.retries = lappend(run->state.retries, retries);
 	}
 	retries->count++;
 	MemoryContextSwitchTo(caller);
@@ -53,29 +53,29 @@ count_retry(Run *run)
 bool
 retry_is_ours(const Run *run)
 {
-	return run->halt.kind == HALT_RETRY && run->enclosure == NULL && !run->options.dry_run;
+	return run->result.halt.kind == HALT_RETRY && run->enclosure == NULL && !run->options.dry_run;
 }
 
 /* Is there a retry left to make? */
 bool
 gates_will_retry(const Run *run)
 {
-	return retry_is_ours(run) && (run->halt.max_retries == UNLIMITED_RETRIES ||
-	                              retries_so_far(run) < run->halt.max_retries);
+	return retry_is_ours(run) && (run->result.halt.max_retries == UNLIMITED_RETRIES ||
+	                              retries_so_far(run) < run->result.halt.max_retries);
 }
 
 /* Waits for a retry; see the header. */
 bool
 gates_await_retry(Run *run, const LogPlace *place, ErrorData **error)
 {
-	Halt halt = run->halt;
+	Halt halt = run->result.halt;
 	ErrorData *line;
 
 	if (!retry_is_ours(run))
 		return false;
 	if (!gates_will_retry(run))
 	{
-		run->halt.kind = HALT_ABORT;
+		run->result.halt.kind = HALT_ABORT;
 		(*error)->message =
 			psprintf("%s, and its retries (%d) have run out", (*error)->message, halt.max_retries);
 		return false;
@@ -83,7 +83,7 @@ gates_await_retry(Run *run, const LogPlace *place, ErrorData **error)
 	count_retry(run);
 	line = message_create(ERRCODE_RUN_STOPPED, "waiting %g s for retry %d: %s", halt.retry_interval,
 	                      retries_so_far(run), (*error)->message);
-	run->halt.kind = HALT_NONE;
+	run->result.halt.kind = HALT_NONE;
 	run_log(run, "warning", place, line);
 	progress_wait(halt.retry_interval, line->message);
 	*error = run_checkpoint(run);

@@ -19,7 +19,7 @@ void
 run_fail(Run *run, const LogPlace *place, const ErrorData *error)
 {
 	run_log(run, "error", place, error);
-	run->record.error = log_last_message(run->pending_log);
+	run->record.error = log_last_message(run->notes.pending_log);
 	run->record.status = run_status_of(error);
 }
 
@@ -38,7 +38,7 @@ run_take_error(Run *run)
 {
 	ErrorData *error = run->record.error;
 
-	run->pending_log = list_delete_last(run->pending_log);
+	run->notes.pending_log = list_delete_last(run->notes.pending_log);
 	run->record.error = NULL;
 	run->record.status = RUN_RUNNING;
 	return error;
@@ -80,9 +80,9 @@ retake_locks(Run *run)
 	progress_resume();
 	if (MyBgworkerEntry != NULL && run->options.run_id != 0)
 		beacon_claim(BEACON_JOB, run->record.id, true);
-	if (!run->locked || scope_try_lock(run->scope, true))
+	if (!run->state.locked || scope_try_lock(run->scope, true))
 		return error;
-	run->locked = false;
+	run->state.locked = false;
 	return scope_in_use(run->scope);
 }
 
@@ -94,13 +94,13 @@ save_run(Run *run)
 	ErrorData *error;
 
 	record_run_save(&run->record);
-	log_write(run->pending_log, run->record.id);
+	log_write(run->notes.pending_log, run->record.id);
 	error = committed ? transaction_try_commit() : NULL;
 	if (error != NULL)
 		return error;
-	run->pending_log = NIL;
+	run->notes.pending_log = NIL;
 	for (; run != NULL && committed; run = run->parent)
-		run->committed = run->record.counts;
+		run->state.committed = run->record.counts;
 	return NULL;
 }
 
@@ -113,7 +113,7 @@ lose_commit(Run *run, const ErrorData *cause)
 
 	for (Run *each = run; each != NULL; each = each->parent)
 	{
-		Counts counts = each->committed;
+		Counts counts = each->state.committed;
 
 		counts.read = each->record.counts.read;
 		counts.added = each->record.counts.added;
@@ -195,15 +195,15 @@ claim_scope(Run *run)
 	const char *kind = scope_kind_names[scope->kind];
 	ErrorData *error = NULL;
 
-	run->locked = !unit_is_running(scope->name) && try_lock(run);
-	if (!run->locked)
+	run->state.locked = !target_is_running(scope->name) && try_lock(run);
+	if (!run->state.locked)
 		error = scope_in_use(scope);
 	/* Now the run shows, and whatever came before the lock is in the next snapshot. */
 	if (run_may_commit(run))
 		transaction_commit();
 	if (error == NULL)
 		error = attempt(touch_scope, run);
-	run->claimed = error == NULL;
+	run->state.claimed = error == NULL;
 	if (error != NULL && error->sqlerrcode == ERRCODE_T_R_SERIALIZATION_FAILURE)
 	{
 		error =
@@ -223,9 +223,9 @@ count_earlier_tries(Run *run)
 	Counts *counts = &run->record.counts;
 
 	*counts = counts_stored("winnow._input WHERE run_id = $1", run->record.id);
-	run->committed = *counts;
-	run->worked = counts->read > 0;
-	run->flawed = counts->rejected > 0;
+	run->state.committed = *counts;
+	run->result.worked = counts->read > 0;
+	run->result.flawed = counts->rejected > 0;
 }
 
 /* Starts a run. */
@@ -245,7 +245,7 @@ run_begin(const Scope *scope, const char *kind, const RunOptions *options, Run *
 	run->parent = parent;
 	run->enclosure = parent ? parent->enclosure : NULL;
 	run->memory = CurrentMemoryContext;
-	run->began_unwritten = !TransactionIdIsValid(GetTopTransactionIdIfAny());
+	run->state.began_unwritten = !TransactionIdIsValid(GetTopTransactionIdIfAny());
 	if (options->run_id != 0)
 		count_earlier_tries(run);
 	record_run_start(&run->record, run_may_commit(run));
@@ -260,9 +260,9 @@ inform_parent(const Run *run)
 {
 	Run *parent = run->parent;
 
-	parent->halt = run->halt;
-	parent->worked = parent->worked || run->worked;
-	parent->flawed = parent->flawed || run->flawed;
+	parent->result.halt = run->result.halt;
+	parent->result.worked = parent->result.worked || run->result.worked;
+	parent->result.flawed = parent->result.flawed || run->result.flawed;
 	if (run->enclosure == NULL)
 		counts_add(&parent->record.counts, &run->record.counts);
 }
@@ -271,10 +271,10 @@ inform_parent(const Run *run)
 void
 run_end(Run *run)
 {
-	if (run_is_going(run) && run->flawed)
+	if (run_is_going(run) && run->result.flawed)
 		run->record.status = RUN_PARTIAL;
 	else if (run_is_going(run))
-		run->record.status = run->worked ? RUN_SUCCEEDED : RUN_SKIPPED;
+		run->record.status = run->result.worked ? RUN_SUCCEEDED : RUN_SKIPPED;
 	run->record.ended_at = GetCurrentTimestamp();
 	if (run->parent != NULL)
 		inform_parent(run);
@@ -285,6 +285,6 @@ run_end(Run *run)
 	run_checkpoint(run);
 	record_run_release(&run->record, run_may_commit(run));
 	progress_end(run_may_commit(run));
-	if (run->locked && run_may_commit(run))
+	if (run->state.locked && run_may_commit(run))
 		scope_unlock(run->scope);
 }

@@ -6,6 +6,7 @@
 
 #include "catalog/target.h"
 #include "ledger/record.h"
+#include "pipeline/context.h"
 
 typedef struct Run Run;
 
@@ -53,6 +54,27 @@ typedef struct Enclosure
 	List *emptied;             /* of Emptied: the targets that were emptied ahead of their units */
 } Enclosure;
 
+/* What a run keeps track of while it goes. */
+typedef struct RunState
+{
+	bool locked;
+	bool claimed;         /* it is its scope's last run */
+	bool began_unwritten; /* its transaction had written nothing */
+	int nunits;           /* that have been created */
+	Counts committed;     /* the counts at the last commit */
+	List *retries;     /* see retry.c */
+	List *reached;     /* the names of the targets that an area's run has got to */
+} RunState;
+
+/* What a run has come to, beside its record. */
+typedef struct RunResult
+{
+	Datum repeated_row; /* of winnow.runs, for an earlier run that a purge may take at any time */
+	bool worked;          /* some unit of it ended well */
+	bool flawed;          /* rows were rejected, or batches cancelled */
+	Halt halt;
+} RunResult;
+
 struct Run
 {
 	RunRecord record;
@@ -61,23 +83,9 @@ struct Run
 	Run *parent;
 	Enclosure *enclosure;
 	MemoryContext memory;
-	Datum repeated_row; /* of winnow.runs, for an earlier run that a purge may take at any time */
-	bool locked;
-	bool claimed;         /* it is its scope's last run */
-	bool began_unwritten; /* its transaction had written nothing */
-	int nunits;           /* that have been created */
-	bool worked;          /* some unit of it ended well */
-	bool flawed;          /* rows were rejected, or batches cancelled */
-	Counts committed;     /* the counts at the last commit */
-	Halt halt;
-	List *retries;     /* see retry.c */
-	List *pending_log; /* lines not yet written */
-	List *reached;     /* the names of the targets that an area's run has got to */
-	List *noticed;     /* sources whose unused columns it has named */
-
-	/* Of its target, once a unit has begun. */
-	struct Definitions *definitions;
-	List *standing; /* see remembered.h; one for each source that has had a batch */
+	RunState state;
+	RunNotes notes;
+	RunResult result;
 };
 
 /* Runs a scope to its end, and returns the run. It raises for a bad request, or a cancel, only. */
@@ -137,7 +145,7 @@ extern Datum run_result(const Run *run);
 static inline void
 run_log(Run *run, const char *level, const LogPlace *place, const ErrorData *message)
 {
-	run->pending_log = log_append(run->pending_log, run->memory, level, place, message);
+	run->notes.pending_log = log_append(run->notes.pending_log, run->memory, level, place, message);
 }
 
 static inline bool

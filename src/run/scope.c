@@ -1,11 +1,13 @@
 /* Running a scope: an area, a target, a source or one rule. */
 #include "postgres.h"
 
-#include "load/load.h"
-#include "pg/attempt.h"
-#include "pg/text.h"
 #include "cluster/cluster.h"
 #include "correction/reprocess.h"
+#include "load/load.h"
+#include "pg/args.h"
+#include "pg/attempt.h"
+#include "pg/text.h"
+#include "run/reprocess_order.h"
 #include "run/request.h"
 #include "run/target.h"
 #include "run/unit.h"
@@ -48,7 +50,7 @@ area_reach(Run *area, const Target *target)
 {
 	MemoryContext caller = MemoryContextSwitchTo(area->memory);
 
-	area->reached = lappend(area->reached, pstrdup(target->name));
+	area->state.reached = lappend(area->state.reached, pstrdup(target->name));
 	MemoryContextSwitchTo(caller);
 }
 
@@ -62,7 +64,7 @@ log_unreached(Run *area)
 	{
 		const Target *target = lfirst(cell);
 
-		if (status_runs(target->scope->status) && strings_find(area->reached, target->name) < 0)
+		if (status_runs(target->scope->status) && strings_find(area->state.reached, target->name) < 0)
 			run_log(area, "notice", &(LogPlace){.target = target->name},
 			        message_create(0, "the run ended before it reached this target"));
 	}
@@ -81,7 +83,7 @@ run_with(const Scope *scope, const char *kind, const RunOptions *options, Run *p
 		run_enclosed(run, work);
 	else if (run_is_going(run))
 		work(run);
-	if (scope->kind == SCOPE_AREA && run->locked && run->record.error != NULL)
+	if (scope->kind == SCOPE_AREA && run->state.locked && run->record.error != NULL)
 		log_unreached(run);
 	run_end(run);
 	return run;
@@ -173,8 +175,8 @@ was_replaced(const Enclosure *enclosure, const Target *target)
 	{
 		const Unit *unit = lfirst(cell);
 
-		if (strcmp(unit->target->name, target->name) == 0 && unit->empties && unit->error == NULL &&
-		    !unit->skipped)
+		if (strcmp(unit->target->name, target->name) == 0 && unit->empties && unit->result.error == NULL &&
+		    !unit->result.skipped)
 			return true;
 	}
 	return false;
@@ -251,7 +253,7 @@ empty_and_run(void *arg)
 	foreach (cell, area->enclosure->emptied)
 		emptied_free(lfirst(cell));
 	area->enclosure->emptied = NIL;
-	if (run_is_going(area) && !area->worked && !area->flawed)
+	if (run_is_going(area) && !area->result.worked && !area->result.flawed)
 		return false;
 	if (run_is_going(area))
 		require_reloaded(area, children);
@@ -316,8 +318,8 @@ run_repeat_idle(const Scope *scope, const RunOptions *options,
 		(RunRecord){.id = sql_int(last, 0, "run_id"), .scope = scope->text, .status = RUN_SKIPPED};
 	if (options->may_commit)
 		return run;
-	run->repeated_row = run_find_row(run->record.id);
-	return run->repeated_row != 0 ? run : NULL;
+	run->result.repeated_row = run_find_row(run->record.id);
+	return run->result.repeated_row != 0 ? run : NULL;
 }
 
 /* Runs a scope. */
@@ -342,4 +344,13 @@ run_scope(const char *text, const RunOptions *options, Run *parent)
 	if (run->record.status == RUN_CANCELLED && parent == NULL)
 		run_raise(run);
 	return run;
+}
+
+/* winnow.reprocess(scope, dry_run) */
+SQL_FUNCTION(winnow_reprocess)
+{
+	RunOptions options = {
+		.dry_run = call_bool(fcinfo, 1, false), .continue_on_error = true, .reprocess = true};
+
+	return run_result(run_scope(call_required_text(fcinfo, 0), &options, NULL));
 }

@@ -4,11 +4,12 @@
 #include "funcapi.h"
 #include "miscadmin.h"
 
+#include "cluster/shard.h"
 #include "pg/args.h"
 #include "pg/citus.h"
 #include "pg/citus_shard.h"
 #include "pg/relation.h"
-#include "cluster/shard.h"
+#include "run/unit.h"
 
 /* A stream whose rows are numbered on from those of other shards. */
 typedef struct LaterStream
@@ -60,7 +61,7 @@ shard_open(Intake *intake, InputRecord *record, Rejects *rejects)
 	spool_clear(shard->findings);
 	spool_clear(shard->unchanged);
 	spool_clear(shard->lapsed);
-	spool_clear(unit_current()->run->record.sightings);
+	spool_clear(context_current()->run_record->sightings);
 	shard->add = rejects->sink.add;
 	rejects->sink.add = shard_overhear;
 	intake->again = numbered_later(shard, shard->origin->again);
@@ -112,9 +113,10 @@ execute_shard(Shard *shard, SqlArg loan, Oid stage)
 	             .scope = source->target->scope,
 	             .enclosure = palloc0(sizeof(Enclosure)),
 	             .memory = CurrentMemoryContext,
-	             .noticed = list_make1(unconstify(char *, source->scope))};
+	             .notes.noticed = list_make1(unconstify(char *, source->scope))};
 	run->enclosure->keeper = CurrentResourceOwner;
 	unit = unit_create(run, source->target, list_make1(&shard->intake));
+	unit->context.lapsed = shard->lapsed;
 	unit_execute(unit);
 	return unit;
 }
@@ -160,7 +162,7 @@ SQL_FUNCTION(winnow_run_shard)
 	setting_pin("winnow.fuse", "on");
 	unit = execute_on_loan(&shard, fcinfo);
 	/* Leaving the outer persona leaves the reply's too. */
-	shard_reply(fcinfo, &shard, unit);
+	shard_reply(fcinfo, &shard, &unit->context, unit->result.error, &unit->result.place);
 	spool_free(shard.findings);
 	spool_free(shard.unchanged);
 	spool_free(shard.lapsed);

@@ -5,8 +5,8 @@
 
 #include "catalog/read_options.h"
 #include "pg/text.h"
-#include "run/enclosure.h"
 #include "pipeline/handover/handover.h"
+#include "run/enclosure.h"
 #include "run/target.h"
 #include "run/verdict.h"
 
@@ -217,7 +217,7 @@ prepare_batch(Run *run, const Agenda *agenda, const Batch *batch)
 static List *
 cancel_batches(Unit *unit, const Fault *fault, bool together)
 {
-	const Intake *culprit = unit->current ? unit->current->intake : NULL;
+	const Intake *culprit = unit->context.current ? unit->context.current->intake : NULL;
 	/* The other parts of a snapshot must not go on alone, and remove the rows that this one saves.
 	 */
 	bool saves_rows = unit->empties && unit->target->max_rejects == NULL &&
@@ -226,7 +226,7 @@ cancel_batches(Unit *unit, const Fault *fault, bool together)
 	ListCell *cell;
 
 	together = together || saves_rows;
-	unit->uncounted = true;
+	unit->result.uncounted = true;
 	foreach (cell, unit->intakes)
 	{
 		const Intake *intake = lfirst(cell);
@@ -240,7 +240,7 @@ cancel_batches(Unit *unit, const Fault *fault, bool together)
 	if (culprit != NULL && !together)
 		return list_delete_ptr(list_copy(unit->intakes), unconstify(Intake *, culprit));
 	if ((has_origin || saves_rows) && run_is_going(unit->run))
-		run_fail(unit->run, &unit->place, unit->error);
+		run_fail(unit->run, &unit->result.place, unit->result.error);
 	return NIL;
 }
 
@@ -259,13 +259,13 @@ run_intakes(Run *run, Agenda *agenda, List *intakes)
 		enclosure_shelve(run->enclosure);
 	unit->empties = target->mode == MODE_REPLACE;
 	unit_execute(unit);
-	culprit = unit->current && unit->current->intake ? unit->current->intake : llast(intakes);
-	fault = unit->error != NULL && !culprit->is_origin ? verdict_fault(unit) : NULL;
+	culprit = unit->context.current && unit->context.current->intake ? unit->context.current->intake : llast(intakes);
+	fault = unit->result.error != NULL && !culprit->is_origin ? verdict_fault(unit) : NULL;
 	if (fault != NULL)
 		rest = cancel_batches(unit, fault, agenda->target->mode != MODE_REPLACE);
-	else if (unit->error != NULL)
-		run_fail(run, &unit->place, unit->error);
-	else if (unit->inputs != NIL)
+	else if (unit->result.error != NULL)
+		run_fail(run, &unit->result.place, unit->result.error);
+	else if (unit->context.inputs != NIL)
 	{
 		agenda->saved++;
 		foreach (cell, intakes)
@@ -457,7 +457,7 @@ static void
 tell_saved(Run *run, int saved)
 {
 	ErrorData *error = run->record.error;
-	const char *rest = unit_advice(error);
+	const char *rest = error_advice(error);
 
 	error->hint = psprintf(
 		"Nothing of it was saved, but the %d input%s that loaded before it stay%s.%s%s", saved,

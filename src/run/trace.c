@@ -7,16 +7,17 @@
 #include "funcapi.h"
 #include "utils/builtins.h"
 
-#include "source/batch_intake.h"
 #include "pg/args.h"
 #include "pg/citus.h"
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "report/definitions.h"
-#include "report/report.h"
-#include "source/watermark.h"
-#include "report/evidence/replay.h"
 #include "pipeline/handover/handover.h"
+#include "report/definitions.h"
+#include "report/evidence/replay.h"
+#include "report/report.h"
+#include "run/replay_unit.h"
+#include "source/batch_intake.h"
+#include "source/watermark.h"
 
 typedef struct Trace
 {

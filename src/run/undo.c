@@ -6,6 +6,8 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "correction/causes.h"
+#include "correction/undo/revert.h"
 #include "ledger/journal.h"
 #include "ledger/key_map.h"
 #include "ledger/progress.h"
@@ -17,8 +19,6 @@
 #include "pg/snapshot.h"
 #include "pg/text.h"
 #include "rule/moved.h"
-#include "correction/causes.h"
-#include "correction/undo/revert.h"
 #include "run/unit.h"
 #include "source/watermark.h"
 
@@ -87,7 +87,7 @@ claim_target(const Undo *undo, const char *name)
 	if (scope == NULL || scope->kind != SCOPE_TARGET)
 		refuse(NULL, "target \"%s\" has been dropped", name);
 	scope_require(scope, DUTY_OWNER, "undo a run of");
-	if (unit_is_running(name) || !scope_try_lock(scope, false))
+	if (target_is_running(name) || !scope_try_lock(scope, false))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 		        errmsg("target \"%s\" is being run or changed", name),
 		        errhint("Try again when that has ended."));
@@ -253,7 +253,7 @@ record_part(Run *whole, UndoPart *part)
 
 	record_input(&run->record, &part->record);
 	counts_add(&run->record.counts, &part->record.counts);
-	run->worked = true;
+	run->result.worked = true;
 	if (run == whole)
 		return;
 	run->record.started_at -= (TimestampTz) (part->record.seconds * USECS_PER_SEC);

@@ -5,13 +5,15 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "cluster/cluster.h"
+#include "exec/chunk_store.h"
 #include "ledger/place.h"
 #include "pg/attempt.h"
-#include "exec/chunk_store.h"
 #include "pg/transaction.h"
-#include "cluster/cluster.h"
 #include "report/evidence/evidence.h"
+#include "run/evidence.h"
 #include "run/in_doubt.h"
+#include "run/unit.h"
 
 #define MAX_TRIES 3
 #define FIRST_BACKOFF_SECONDS 0.1
@@ -25,8 +27,8 @@ unit_create(Run *run, const Target *target, List *intakes)
 	Unit *unit = MemoryContextAllocZero(memory, sizeof(Unit));
 
 	*unit = (Unit){
-		.run = run, .target = target, .intakes = intakes, .gates.memory = memory, .memory = memory};
-	run->nunits++;
+		.run = run, .target = target, .intakes = intakes, .context.memory = memory, .result.gates.memory = memory};
+	run->state.nunits++;
 	return unit;
 }
 
@@ -53,7 +55,7 @@ static ErrorData *
 locate_error(const Unit *unit, const ErrorData *cause)
 {
 	const Place place = current_place;
-	const Source *source = unit->current ? unit->current->source : NULL;
+	const Source *source = unit->context.current ? unit->context.current->source : NULL;
 	ErrorData *error = message_create(cause->sqlerrcode, "%s", cause->message);
 
 	error->detail = cause->detail ? pstrdup(cause->detail) : NULL;
@@ -74,8 +76,8 @@ locate_error(const Unit *unit, const ErrorData *cause)
 	else if (error->hint == NULL && strstr(cause->message, "security-restricted") != NULL)
 		error->hint =
 			"A run that a role other than the owner starts cannot use temporary tables or deferred triggers.";
-	if (unit->current != NULL)
-		blame_step(unit->current, strcmp(place.kind, "rule") == 0 ? place.name : "push",
+	if (unit->context.current != NULL)
+		blame_step(unit->context.current, strcmp(place.kind, "rule") == 0 ? place.name : "push",
 		           error->detail);
 	return error;
 }
@@ -86,16 +88,16 @@ take_error(Unit *unit, ErrorData *cause)
 {
 	double limit = deadline_recover();
 	int code = cause->sqlerrcode;
-	const Input *input = unit->current;
+	const Input *input = unit->context.current;
 
 	if (limit > 0)
 		cause = message_create(ERRCODE_PROGRAM_LIMIT_EXCEEDED, "it ran past its time limit of %g s",
 		                       limit);
-	unit->error = locate_error(unit, cause);
+	unit->result.error = locate_error(unit, cause);
 	if (cause->sqlerrcode != ERRCODE_QUERY_CANCELED)
-		unit->error->hint = psprintf(NOTHING_SAVED "%s%s", unit->error->hint ? " " : "",
-		                             unit->error->hint ? unit->error->hint : "");
-	unit->place =
+		unit->result.error->hint = psprintf(NOTHING_SAVED "%s%s", unit->result.error->hint ? " " : "",
+		                             unit->result.error->hint ? unit->result.error->hint : "");
+	unit->result.place =
 		(LogPlace){unit->target->name, input && input->source ? input->source->name : NULL,
 	               input ? input->record.batch_id : 0,
 	               current_place.name ? pstrdup(current_place.name) : NULL, current_place.row};
@@ -117,36 +119,36 @@ take_error(Unit *unit, ErrorData *cause)
 static bool
 streaming_was_in_vain(const Unit *unit, const ErrorData *error)
 {
-	return (unit->is_streaming && refusal_is_about_row(error)) ||
-	       (unit->wrote_rejects && error->sqlerrcode == ERRCODE_RUN_STOPPED);
+	return (unit->context.is_streaming && refusal_is_about_row(error)) ||
+	       (unit->context.wrote_rejects && error->sqlerrcode == ERRCODE_RUN_STOPPED);
 }
 
 /* Tries the unit once. Returns whether it failed in a way that may pass. */
 static bool
 try_once(Unit *unit)
 {
-	MemoryContext work = AllocSetContextCreate(unit->memory, "winnow work", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext work = AllocSetContextCreate(unit->context.memory, "winnow work", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(work);
 	Place outer_place = current_place;
 	ErrorData *volatile error = NULL;
 	bool transient = false;
 
-	unit->keeper = unit->run->enclosure ? unit->run->enclosure->keeper : CurrentResourceOwner;
-	unit->outer = unit_current();
+	unit->context.keeper = unit->run->enclosure ? unit->run->enclosure->keeper : CurrentResourceOwner;
+	unit->context.outer = context_current();
 	place_leave();
 	PG_TRY();
 	{
-		unit_set_current(unit);
+		context_set_current(&unit->context);
 		error = attempt(unit_work, unit);
 	}
 	PG_FINALLY();
 	{
-		unit_set_current(unit->outer);
+		context_set_current(unit->context.outer);
 	}
 	PG_END_TRY();
-	MemoryContextSwitchTo(unit->memory);
-	unit->must_spool = unit->must_spool || (error != NULL && streaming_was_in_vain(unit, error));
-	unit->is_streaming = unit->wrote_rejects = false;
+	MemoryContextSwitchTo(unit->context.memory);
+	unit->context.must_spool = unit->context.must_spool || (error != NULL && streaming_was_in_vain(unit, error));
+	unit->context.is_streaming = unit->context.wrote_rejects = false;
 	if (error != NULL)
 		transient = take_error(unit, error);
 	current_place = outer_place;
@@ -161,29 +163,29 @@ unit_forget_try(Unit *unit)
 {
 	ListCell *cell;
 
-	foreach (cell, unit->inputs)
+	foreach (cell, unit->context.inputs)
 	{
 		const Input *input = lfirst(cell);
 
-		if (input->rejects != NULL)
-			rejects_free(input->rejects);
-		chunk_store_free(input->stage_copy);
-		spool_free(input->matches);
+		if (input->result.rejects != NULL)
+			rejects_free(input->result.rejects);
+		chunk_store_free(input->result.stage_copy);
+		spool_free(input->state.matches);
 		evidence_free(input);
 	}
-	unit->inputs = unit->gates.results = NIL;
-	unit->current = NULL;
-	unit->error = NULL;
+	unit->context.inputs = unit->result.gates.results = NIL;
+	unit->context.current = NULL;
+	unit->result.error = NULL;
 }
 
 /* Tries the unit, and at once again without streaming if that was in vain. */
 static bool
 try_unit(Unit *unit)
 {
-	bool spooled = unit->must_spool;
+	bool spooled = unit->context.must_spool;
 	bool transient = try_once(unit);
 
-	if (spooled || !unit->must_spool)
+	if (spooled || !unit->context.must_spool)
 		return transient;
 	unit_forget_try(unit);
 	return try_once(unit);
@@ -197,16 +199,16 @@ try_patiently(Unit *unit)
 
 	for (int try = 1; try_unit(unit) && try < MAX_TRIES; try++, pause *= 2)
 	{
-		ErrorData *line = message_create(unit->error->sqlerrcode, "try %d of %d: %s", try,
-		                                 MAX_TRIES, unit->error->message);
+		ErrorData *line = message_create(unit->result.error->sqlerrcode, "try %d of %d: %s", try,
+		                                 MAX_TRIES, unit->result.error->message);
 
-		line->detail = unit->error->detail;
-		run_log(unit->run, "warning", &unit->place, line);
+		line->detail = unit->result.error->detail;
+		run_log(unit->run, "warning", &unit->result.place, line);
 		unit_forget_try(unit);
-		unit->error = run_checkpoint_log(unit->run);
-		if (unit->error == NULL)
-			unit->error = transaction_sleep(pause, run_may_commit(unit->run));
-		if (unit->error != NULL)
+		unit->result.error = run_checkpoint_log(unit->run);
+		if (unit->result.error == NULL)
+			unit->result.error = transaction_sleep(pause, run_may_commit(unit->run));
+		if (unit->result.error != NULL)
 			break;
 	}
 }
@@ -215,30 +217,56 @@ try_patiently(Unit *unit)
 static void
 try_until_validated(Unit *unit)
 {
-	for (try_patiently(unit); unit->error != NULL; try_patiently(unit))
+	for (try_patiently(unit); unit->result.error != NULL; try_patiently(unit))
 	{
-		ErrorData *error = unit->error;
+		ErrorData *error = unit->result.error;
 
 		if (gates_will_retry(unit->run))
 		{
-			gates_record(&unit->gates, unit->run);
+			gates_record(&unit->result.gates, unit->run);
 			unit_forget_try(unit);
 		}
-		if (gates_await_retry(unit->run, &unit->place, &error))
+		if (gates_await_retry(unit->run, &unit->result.place, &error))
 			continue;
-		unit->error = error;
+		unit->result.error = error;
 		return;
 	}
+}
+
+/* Tells the unit's inputs what they need to know of it and its run. */
+static void
+fill_context(Unit *unit)
+{
+	InputContext *context = &unit->context;
+	Run *run = unit->run;
+
+	context->target = unit->target;
+	context->intakes = unit->intakes;
+	context->empties = unit->empties;
+	context->replay = unit->replay;
+	context->waiter = unit->waiter;
+	context->dry_run = run->options.dry_run;
+	context->reprocess = run->options.reprocess;
+	context->continue_on_error = run->options.continue_on_error;
+	context->skip_rules = run->options.skip_rules;
+	context->is_enclosed = run->enclosure != NULL;
+	context->has_parent_run = run->parent != NULL;
+	context->run_record = &run->record;
+	context->notes = &run->notes;
+	context->run_memory = run->memory;
 }
 
 void
 unit_execute(Unit *unit)
 {
-	if (!cluster_arrange(unit))
+	fill_context(unit);
+	if (cluster_arrange(&unit->context, unit->rule, &unit->result.error) && run_checkpoint(unit->run) != NULL && unit->result.error == NULL)
+		unit->result.error = unit->run->record.error;
+	if (unit->result.error != NULL)
 		return;
 	if (in_doubt_begin(unit))
-		unit->error = run_checkpoint_log(unit->run);
-	if (unit->error == NULL)
+		unit->result.error = run_checkpoint_log(unit->run);
+	if (unit->result.error == NULL)
 		try_until_validated(unit);
 	in_doubt_end(unit);
 }

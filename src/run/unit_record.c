@@ -3,11 +3,13 @@
 
 #include "utils/memutils.h"
 
+#include "correction/causes.h"
 #include "ledger/matches.h"
 #include "ledger/supersession.h"
 #include "pg/attempt.h"
-#include "correction/causes.h"
+#include "pipeline/rendering.h"
 #include "report/evidence/evidence.h"
+#include "run/evidence.h"
 #include "run/unit_record.h"
 
 typedef struct Recording
@@ -37,7 +39,7 @@ write_rejects(const Run *run, const Input *input)
 
 	if (!run->options.reprocess)
 		supersede_provisional(&run->record, &input->record);
-	rejects_write(input->rejects, &run->record, &input->record,
+	rejects_write(input->result.rejects, &run->record, &input->record,
 	              input->record.saved ? "open" : unsaved);
 	persona_leave(persona);
 }
@@ -48,24 +50,24 @@ write_input(const Recording *recording, Input *input)
 {
 	const Unit *unit = recording->unit;
 	InputRecord *record = &input->record;
-	bool undone = unit->error != NULL || recording->fate != UNIT_AS_IT_ENDED;
+	bool undone = unit->result.error != NULL || recording->fate != UNIT_AS_IT_ENDED;
 	bool keeps_rejects = recording->fate != UNIT_ABANDONED &&
-	                     (unit->error == NULL || unit->error->sqlerrcode == ERRCODE_RUN_STOPPED);
+	                     (unit->result.error == NULL || unit->result.error->sqlerrcode == ERRCODE_RUN_STOPPED);
 
 	record->saved = !undone && !recording->run->options.dry_run;
-	record->found_empty = unit->found_empty && input == linitial(unit->inputs);
-	if (input->rejects != NULL)
-		record->counts.rejected = input->rejects->rejected->count;
+	record->found_empty = unit->context.found_empty && input == linitial(unit->context.inputs);
+	if (input->result.rejects != NULL)
+		record->counts.rejected = input->result.rejects->rejected->count;
 	if (undone)
 		take_back(&record->counts, keeps_rejects);
 	record->has_rejects = record->counts.rejected > 0;
-	if (unit->uncounted)
+	if (unit->result.uncounted)
 		record->counts = (Counts){0};
 	record_input(&recording->run->record, record);
-	evidence_record(input, undone);
+	evidence_record(input, !undone && !unit->result.uncounted);
 	if (!undone)
-		matches_write(record->id, input->matches);
-	if (input->rejects != NULL && keeps_rejects)
+		matches_write(record->id, input->state.matches);
+	if (input->result.rejects != NULL && keeps_rejects)
 		write_rejects(recording->run, input);
 }
 
@@ -74,15 +76,15 @@ write_unit(void *arg)
 {
 	const Recording *recording = arg;
 	Unit *unit = recording->unit;
-	const Input *first = unit->inputs ? linitial(unit->inputs) : NULL;
+	const Input *first = unit->context.inputs ? linitial(unit->context.inputs) : NULL;
 	bool closed_all = false;
 	ListCell *cell;
 
-	foreach (cell, unit->inputs)
+	foreach (cell, unit->context.inputs)
 		write_input(recording, lfirst(cell));
-	if (unit_is_snapshot(unit) && first != NULL && first->record.saved)
+	if (context_is_snapshot(&unit->context) && first != NULL && first->record.saved)
 		closed_all = supersede_by_snapshot(&recording->run->record, &first->record);
-	foreach (cell, unit->inputs)
+	foreach (cell, unit->context.inputs)
 	{
 		InputRecord *record = &((Input *) lfirst(cell))->record;
 
@@ -91,7 +93,7 @@ write_unit(void *arg)
 		if (record->has_rejects)
 			causes_find(&recording->run->record, record);
 	}
-	gates_record(&unit->gates, unit->run);
+	gates_record(&unit->result.gates, unit->run);
 	return true;
 }
 
@@ -99,13 +101,13 @@ void
 unit_write_record(Unit *unit, UnitFate fate)
 {
 	Run *run = unit->run;
-	MemoryContext caller = MemoryContextSwitchTo(unit->memory);
+	MemoryContext caller = MemoryContextSwitchTo(unit->context.memory);
 	ErrorData *error = attempt(write_unit, &(Recording){unit, run, fate});
 	ListCell *cell;
 
 	if (error != NULL)
 		run_lose_record(run, error);
-	foreach (cell, unit->inputs)
+	foreach (cell, unit->context.inputs)
 		counts_add(&run->record.counts, &((Input *) lfirst(cell))->record.counts);
 	MemoryContextSwitchTo(caller);
 }
@@ -114,7 +116,7 @@ void
 unit_free(Unit *unit)
 {
 	unit_forget_try(unit);
-	MemoryContextDelete(unit->memory);
+	MemoryContextDelete(unit->context.memory);
 }
 
 void
@@ -122,10 +124,10 @@ unit_end(Unit *unit)
 {
 	Run *run = unit->run;
 
-	if (unit->error == NULL && !unit->skipped)
+	if (unit->result.error == NULL && !unit->result.skipped)
 	{
-		run->worked = true;
-		run->flawed = run->flawed || unit->counts.rejected > 0;
+		run->result.worked = true;
+		run->result.flawed = run->result.flawed || unit->result.counts.rejected > 0;
 	}
 	if (run->enclosure != NULL)
 		run->enclosure->units = lappend(run->enclosure->units, unit);
@@ -141,7 +143,7 @@ void
 unit_run(Unit *unit)
 {
 	unit_execute(unit);
-	if (unit->error != NULL)
-		run_fail(unit->run, &unit->place, unit->error);
+	if (unit->result.error != NULL)
+		run_fail(unit->run, &unit->result.place, unit->result.error);
 	unit_end(unit);
 }

@@ -11,14 +11,6 @@ typedef enum UnitFate
 	UNIT_ABANDONED   /* the same by a cancel, which should not have to wait for its rejects */
 } UnitFate;
 
-/* Are its inputs all that the table should hold? */
-static inline bool
-unit_is_snapshot(const Unit *unit)
-{
-	return unit->intakes != NIL && unit->replay == NULL && !unit->run->options.reprocess &&
-	       mode_takes_snapshots(unit->target->mode);
-}
-
 /* Writes its inputs, rejects and gates, and adds its counts to its run's. */
 extern void unit_write_record(Unit *unit, UnitFate fate);
 extern void unit_free(Unit *unit);

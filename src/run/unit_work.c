@@ -6,23 +6,27 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/match.h"
+#include "cluster/cluster.h"
+#include "correction/reprocess.h"
+#include "correction/undo/recording.h"
 #include "ledger/place.h"
 #include "load/load.h"
 #include "pg/citus.h"
 #include "pg/relation.h"
 #include "pg/snapshot.h"
 #include "pg/table.h"
-#include "cluster/cluster.h"
-#include "correction/reprocess.h"
-#include "run/whole_delivery.h"
 #include "pipeline/delivery.h"
-#include "report/evidence/evidence.h"
-#include "report/evidence/replay.h"
 #include "pipeline/keys/follow.h"
 #include "pipeline/keys/prune.h"
-#include "run/matching.h"
-#include "correction/undo/recording.h"
+#include "pipeline/rendering.h"
 #include "pipeline/table_counts.h"
+#include "report/evidence/evidence.h"
+#include "report/evidence/replay.h"
+#include "run/evidence.h"
+#include "run/input.h"
+#include "run/matching.h"
+#include "run/unit.h"
+#include "run/whole_delivery.h"
 
 /*
  * Prepares to follow the rows that are loaded, if a rule of the target or a total needs to know
@@ -35,14 +39,14 @@ prepare_target_bench(Unit *unit, const List *rules)
 	bool any_runs = false;
 	ListCell *cell;
 
-	unit->target_bench = palloc0(sizeof(Workbench));
-	unit->target_bench->is_rehearsal = unit->run->options.dry_run || unit->replay != NULL;
+	unit->context.target_bench = palloc0(sizeof(Workbench));
+	unit->context.target_bench->is_rehearsal = unit->run->options.dry_run || unit->replay != NULL;
 	foreach (cell, rules)
 		any_runs = any_runs || status_runs(((Rule *) lfirst(cell))->status);
-	if (target->totals != NIL && !unit->found_empty)
+	if (target->totals != NIL && !unit->context.found_empty)
 		any_runs = any_runs || table_has_reactions(target_relation(target, RowExclusiveLock));
 	if (any_runs)
-		workbench_follow_loaded(unit->target_bench, target);
+		workbench_follow_loaded(unit->context.target_bench, target);
 }
 
 static RowCounter
@@ -54,7 +58,7 @@ count_target(const Unit *unit)
 static void
 stop_for_rejects(const Unit *unit, bool inputs_remain)
 {
-	const char *why = unit_why_stop(unit, inputs_remain);
+	const char *why = context_why_stop(&unit->context, inputs_remain);
 
 	if (why != NULL)
 		ereport(ERROR, errcode(ERRCODE_RUN_STOPPED), errmsg("%s", why),
@@ -65,9 +69,9 @@ stop_for_rejects(const Unit *unit, bool inputs_remain)
 static void
 stop_for_lost_rows(const Input *input)
 {
-	const Emptied *emptied = input->unit->emptied;
-	const char *why = emptied ? load_why_loses_rows(emptied, input->binding, input->typed,
-	                                                &input->fates, input->record.counts.rejected)
+	const Emptied *emptied = input->context->emptied;
+	const char *why = emptied ? load_why_loses_rows(emptied, input->binding, input->state.typed,
+	                                                &input->state.fates, input->record.counts.rejected)
 	                          : NULL;
 
 	if (why != NULL)
@@ -87,7 +91,7 @@ run_input(Unit *unit, Intake *intake)
 {
 	Persona persona = unit_enter_source(unit->target, intake->source);
 	RowCounter counter = count_target(unit);
-	Input *input = input_create(unit, intake->source, intake);
+	Input *input = input_create(&unit->context, intake->source, intake);
 
 	citus_share_settings();
 	snapshot_refresh();
@@ -105,15 +109,15 @@ stop_if_past_limits(Unit *unit, Input *input)
 	bool inputs_remain = input->intake != llast(unit->intakes);
 	Persona persona = unit_enter_source(unit->target, input->source);
 
-	unit->current = input;
-	if (unit->emptied != NULL && input->intake == linitial(unit->intakes))
-		input->record.counts.removed += unit->emptied->removed;
+	unit->context.current = input;
+	if (unit->context.emptied != NULL && input->intake == linitial(unit->intakes))
+		input->record.counts.removed += unit->context.emptied->removed;
 	stop_for_rejects(unit, inputs_remain);
 	stop_for_lost_rows(input);
-	if (unit->emptied != NULL && unit->target->max_missing != NULL && !inputs_remain)
+	if (unit->context.emptied != NULL && unit->target->max_missing != NULL && !inputs_remain)
 		delivery_limit_missing(
-			input, emptied_missing(unit->emptied, input->binding, unit_sum_inputs(unit).loaded),
-			unit->emptied->removed);
+			input, emptied_missing(unit->context.emptied, input->binding, context_sum_inputs(&unit->context).loaded),
+			unit->context.emptied->removed);
 	persona_leave(persona);
 	citus_share_settings();
 }
@@ -128,13 +132,13 @@ run_inputs(Unit *unit)
 	ListCell *cell;
 
 	while (intakes != NIL)
-		foreach (cell, merges_rows ? matching_run(unit, intakes)
+		foreach (cell, merges_rows ? matching_run(&unit->context, intakes)
 		                           : list_make1(run_input(unit, linitial(intakes))))
 		{
 			stop_if_past_limits(unit, lfirst(cell));
 			intakes = list_delete_first(intakes);
 		}
-	unit->current = NULL;
+	unit->context.current = NULL;
 }
 
 /* Moves the target's sequences past the values that a generated rule has inserted. */
@@ -154,33 +158,33 @@ pass_added_values(const Unit *unit, const PlannedRule *planned)
 static void
 run_target_rules(Unit *unit, const List *rules)
 {
-	Input *input = input_create(unit, NULL, NULL);
+	Input *input = input_create(&unit->context, NULL, NULL);
 	Counts *counts = &input->record.counts;
 	RulePlan *plan =
-		plan_rules(unit->target_bench, rules, rules_to_skip(unit->run, rules), unit->memory);
+		plan_rules(unit->context.target_bench, rules, rules_to_skip(&unit->context, rules), unit->context.memory);
 	RowCounter counter = count_target(unit);
 	ListCell *cell;
 
-	workbench_end_load(unit->target_bench);
+	workbench_end_load(unit->context.target_bench);
 	input->plan = plan;
 	input->record.steps = plan->steps;
-	evidence_begin(input, unit->target_bench, plan);
+	evidence_begin(input, unit->context.target_bench, plan);
 	foreach (cell, plan->rules)
 	{
 		snapshot_refresh();
-		unit->target_bench->nloaded = unit_sum_inputs(unit).loaded;
-		following_begin_rule(unit->following, ((PlannedRule *) lfirst(cell))->generated);
+		unit->context.target_bench->nloaded = context_sum_inputs(&unit->context).loaded;
+		following_begin_rule(unit->context.following, ((PlannedRule *) lfirst(cell))->generated);
 		if (unit->run->options.reprocess)
-			whole_delivery_run_target_rule(input, lfirst(cell), unit->target_bench);
+			whole_delivery_run_target_rule(input, lfirst(cell), unit->context.target_bench);
 		else
-			evidence_run_barrier(input, lfirst(cell), unit->target_bench);
-		following_end_rule(unit->following);
+			evidence_run_barrier(input, lfirst(cell), unit->context.target_bench);
+		following_end_rule(unit->context.following);
 		pass_added_values(unit, lfirst(cell));
 		counts->loaded += counts_without_fate(counts);
 		input->record.seconds += ((PlannedRule *) lfirst(cell))->step->seconds;
 	}
 	table_counts_fill(input, &counter);
-	unit->current = NULL;
+	unit->context.current = NULL;
 }
 
 /*
@@ -191,11 +195,11 @@ run_source_rule(Unit *unit)
 {
 	const Source *source = unit->rule->source;
 	Persona persona = unit_enter_source(unit->target, source);
-	Input *input = input_create(unit, source, NULL);
+	Input *input = input_create(&unit->context, source, NULL);
 	Counts *counts = &input->record.counts;
 	Workbench *bench = workbench_for_source(source, ExclusiveLock);
 	RulePlan *plan =
-		plan_rules(bench, list_make1(unconstify(Rule *, unit->rule)), NIL, unit->memory);
+		plan_rules(bench, list_make1(unconstify(Rule *, unit->rule)), NIL, unit->context.memory);
 	PlannedRule *planned = linitial(plan->rules);
 	RowCounter counter = count_target(unit);
 
@@ -220,7 +224,7 @@ finish_inputs(const Unit *unit)
 {
 	ListCell *cell;
 
-	foreach (cell, unit->inputs)
+	foreach (cell, unit->context.inputs)
 	{
 		const Input *input = lfirst(cell);
 		Persona persona;
@@ -228,12 +232,12 @@ finish_inputs(const Unit *unit)
 		if (input->intake == NULL)
 			continue;
 		persona = rendering_enter(input->source);
-		following_finish(unit->following, input->checks);
+		following_finish(unit->context.following, input->push->checks);
 		persona_leave(persona);
 		citus_share_settings();
-		spool_free(input->typed);
+		spool_free(input->state.typed);
 	}
-	if (unit_sum_inputs(unit).removed > 0 && !unit->empties)
+	if (context_sum_inputs(&unit->context).removed > 0 && !unit->empties)
 		key_map_prune_sources(unit->target);
 }
 
@@ -244,7 +248,7 @@ run_target_rule(Unit *unit)
 	List *rules = list_make1(unconstify(Rule *, unit->rule));
 
 	prepare_target_bench(unit, rules);
-	unit->following = following_begin(unit->target, unit->target_bench);
+	unit->context.following = following_begin(unit->target, unit->context.target_bench);
 	run_target_rules(unit, rules);
 	finish_inputs(unit);
 }
@@ -253,7 +257,7 @@ run_target_rule(Unit *unit)
 static void
 require_rows(const Unit *unit)
 {
-	if (unit_sum_inputs(unit).loaded == 0 && !unit->target->allow_empty)
+	if (context_sum_inputs(&unit->context).loaded == 0 && !unit->target->allow_empty)
 		ereport(ERROR, errcode(ERRCODE_RUN_STOPPED),
 		        errmsg("replacing target \"%s\" would leave it empty", unit->target->name),
 		        errhint("To allow that, register it with allow_empty => true."));
@@ -266,10 +270,10 @@ static bool
 is_pristine(const Unit *unit)
 {
 	const Run *run = unit->run;
-	bool is_first = run->parent == NULL && run->nunits == 1;
+	bool is_first = run->parent == NULL && run->state.nunits == 1;
 
 	return (run_may_commit(run) ||
-	        (is_first && (run->options.may_commit || run->began_unwritten))) &&
+	        (is_first && (run->options.may_commit || run->state.began_unwritten))) &&
 	       !TransactionIdIsValid(GetCurrentTransactionIdIfAny()) &&
 	       !(unit->empties && table_has_reactions(target_relation(unit->target, RowExclusiveLock)));
 }
@@ -278,7 +282,7 @@ is_pristine(const Unit *unit)
 static bool
 pass_gates(Unit *unit, Timing timing)
 {
-	return gates_pass(&unit->gates, unit->run, validations_get(unit->target->scope, timing));
+	return gates_pass(&unit->result.gates, unit->run, validations_get(unit->target->scope, timing));
 }
 
 /* What its area took out of the unit's target ahead of it, if anything. */
@@ -300,24 +304,24 @@ load_target(Unit *unit)
 	List *rules = rules_get(unit->target, NULL);
 	Emptied *ahead = emptied_ahead(unit);
 
-	unit->skipped = !pass_gates(unit, TIMING_PRE);
-	if (unit->skipped)
+	unit->result.skipped = !pass_gates(unit, TIMING_PRE);
+	if (unit->result.skipped)
 		return;
-	unit->is_pristine = is_pristine(unit);
+	unit->context.is_pristine = is_pristine(unit);
 	if (unit->empties)
-		unit->emptied = ahead ? ahead : load_empty(unit->target, unit->listeners != NIL);
-	if (unit->emptied != NULL)
-		emptied_tell(unit->emptied, unit->listeners);
-	evidence_begin_load(unit);
+		unit->context.emptied = ahead ? ahead : load_empty(unit->target, unit->context.listeners != NIL);
+	if (unit->context.emptied != NULL)
+		emptied_tell(unit->context.emptied, unit->context.listeners);
+	evidence_begin_load(&unit->context);
 	prepare_target_bench(unit, rules);
-	unit->following = following_begin(unit->target, unit->target_bench);
+	unit->context.following = following_begin(unit->target, unit->context.target_bench);
 	run_inputs(unit);
-	if (unit->emptied != NULL && unit->emptied != ahead)
-		emptied_free(unit->emptied);
+	if (unit->context.emptied != NULL && unit->context.emptied != ahead)
+		emptied_free(unit->context.emptied);
 	if (rules != NIL)
 		run_target_rules(unit, rules);
 	finish_inputs(unit);
-	evidence_end_load(unit);
+	evidence_end_load(&unit->context);
 	if (unit->empties)
 		require_rows(unit);
 	pass_gates(unit, TIMING_POST);
@@ -329,7 +333,7 @@ replay_intake(Unit *unit)
 {
 	Intake *intake = linitial(unit->intakes);
 	Persona persona = unit_enter_source(unit->target, intake->source);
-	Input *input = input_create(unit, intake->source, intake);
+	Input *input = input_create(&unit->context, intake->source, intake);
 
 	prepare_target_bench(unit, NIL);
 	input_replay(input);
@@ -343,8 +347,15 @@ move_sequences(const Unit *unit)
 {
 	ListCell *cell;
 
-	foreach (cell, unit->run->options.dry_run ? NIL : unit->inputs)
-		load_move_sequences(&((const Input *) lfirst(cell))->load, unit->run->enclosure == NULL);
+	foreach (cell, unit->run->options.dry_run ? NIL : unit->context.inputs)
+		load_move_sequences(&((const Input *) lfirst(cell))->state.load, unit->run->enclosure == NULL);
+}
+
+static bool
+was_emptied_ahead(const Unit *unit)
+{
+	return unit->run->enclosure != NULL &&
+	       list_member_ptr(unit->run->enclosure->emptied, unit->context.emptied);
 }
 
 /* The whole of a try, inside its subtransaction. */
@@ -357,37 +368,37 @@ unit_work(void *arg)
 
 	deferred_settle_for(unit->target->scope);
 	persona = unit_enter_source(unit->target, NULL);
-	cluster_enter(unit);
-	unit->target_bench = NULL;
-	unit->following = NULL;
-	unit->emptied = NULL;
-	unit->sync = NULL;
-	unit->has_unknown_key = false;
-	unit->listeners = NIL;
-	unit->knows_defaulted = false;
+	cluster_enter(&unit->context);
+	unit->context.target_bench = NULL;
+	unit->context.following = NULL;
+	unit->context.emptied = NULL;
+	unit->context.sync = NULL;
+	unit->context.has_unknown_key = false;
+	unit->context.listeners = NIL;
+	unit->context.knows_defaulted = false;
 	snapshot_push();
-	recorder = recording_begin(unit);
+	recorder = recording_begin(&unit->context);
 	if (unit->replay != NULL)
 	{
 		replay_intake(unit);
 		return false;
 	}
-	evidence_begin_unit(unit);
+	evidence_begin_unit(&unit->context);
 	if (unit->rule == NULL)
 		load_target(unit);
 	else if (unit->rule->source != NULL)
 		run_source_rule(unit);
 	else
 		run_target_rule(unit);
-	if (unit->target_bench != NULL)
-		workbench_forget_loaded(unit->target_bench);
-	recording_end(recorder, unit);
+	if (unit->context.target_bench != NULL)
+		workbench_forget_loaded(unit->context.target_bench);
+	recording_end(recorder, &unit->context, was_emptied_ahead(unit));
 	PopActiveSnapshot();
 	deferred_force(run_may_commit(unit->run));
 	move_sequences(unit);
 	persona_leave(persona);
 	deferred_restore_for(unit->target->scope);
 	citus_share_settings();
-	unit->counts = unit_sum_inputs(unit);
+	unit->result.counts = context_sum_inputs(&unit->context);
 	return true;
 }

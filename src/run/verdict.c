@@ -18,22 +18,22 @@ code_of_stop(const Unit *unit)
 	int64 rejected = 0;
 	ListCell *cell;
 
-	foreach (cell, unit->inputs)
+	foreach (cell, unit->context.inputs)
 		rejected += ((const Input *) lfirst(cell))->record.counts.rejected;
-	if (unit->inputs == NIL || (rejected > 0 && !unit->run->options.continue_on_error))
+	if (unit->context.inputs == NIL || (rejected > 0 && !unit->run->options.continue_on_error))
 		return NULL;
-	if (unit->current != NULL)
-		return unit->current->record.is_blameless ? NULL : CODE_TOO_MANY_REJECTS;
-	return unit->place.step != NULL ? CODE_FAILED_VALIDATION : CODE_EMPTY_REPLACEMENT;
+	if (unit->context.current != NULL)
+		return unit->context.current->record.is_blameless ? NULL : CODE_TOO_MANY_REJECTS;
+	return unit->result.place.step != NULL ? CODE_FAILED_VALIDATION : CODE_EMPTY_REPLACEMENT;
 }
 
 /* Tells a bad batch from a broken rule. */
 const Fault *
 verdict_fault(const Unit *unit)
 {
-	const ErrorData *error = unit->error;
+	const ErrorData *error = unit->result.error;
 	const char *code = error->sqlerrcode == ERRCODE_RUN_STOPPED ? code_of_stop(unit) : NULL;
-	const char *hint = unit_advice(error);
+	const char *hint = error_advice(error);
 	Fault *fault;
 
 	if (code == NULL)
@@ -93,7 +93,7 @@ verdict_loaded(Run *run, const BatchIntake *intake)
 	record_end(run, intake, BATCH_LOADED, &(Fault){0});
 	store_run("DELETE FROM winnow._cancels WHERE (target, source) = ($1, $2)",
 	          ARGS(arg_text(intake->batch->target), arg_text(intake->batch->source)));
-	run->worked = true;
+	run->result.worked = true;
 }
 
 /* Counts a cancelled batch, and says whether the policy lets the source go on. */
@@ -144,7 +144,7 @@ verdict_cancelled(Run *run, const BatchIntake *intake, const Fault *fault)
 	error_profile_apply(intake->intake.source, batch->id);
 	ereport(WARNING, errmsg("%s", message->message), fault->hint ? errhint("%s", fault->hint) : 0);
 	run_log(run, "warning", &place, message);
-	run->flawed = true;
+	run->result.flawed = true;
 	return false;
 }
 
@@ -152,10 +152,10 @@ verdict_cancelled(Run *run, const BatchIntake *intake, const Fault *fault)
 void
 verdict_note_blocking(Unit *unit, const BatchIntake *intake, const Fault *fault)
 {
-	unit->blocking = MemoryContextAlloc(unit->memory, sizeof(Blocking));
-	*unit->blocking = (Blocking){intake,
-	                             {MemoryContextStrdup(unit->memory, fault->code), fault->line,
-	                              MemoryContextStrdup(unit->memory, fault->message), NULL}};
+	unit->result.blocking = MemoryContextAlloc(unit->context.memory, sizeof(Blocking));
+	*unit->result.blocking = (Blocking){intake,
+	                             {MemoryContextStrdup(unit->context.memory, fault->code), fault->line,
+	                              MemoryContextStrdup(unit->context.memory, fault->message), NULL}};
 }
 
 /* Blocks a batch whose first blocking was rolled back. */

@@ -1,10 +1,10 @@
 /* What becomes of a batch after its unit, under its source's policy. */
-#ifndef WINNOW_VERDICT_H
-#define WINNOW_VERDICT_H
+#ifndef WINNOW_RUN_VERDICT_H
+#define WINNOW_RUN_VERDICT_H
 
+#include "run/unit.h"
 #include "source/batch_intake.h"
 #include "source/fault.h"
-#include "run/unit.h"
 
 /* The fault for which a unit's batches are cancelled; NULL if its error leaves them pending. */
 extern const Fault *verdict_fault(const Unit *unit);

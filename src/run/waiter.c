@@ -1,7 +1,6 @@
 /* Deciding, inside a unit of rejects, whether others should go first. */
 #include "postgres.h"
 
-#include "correction/reprocess.h"
 #include "run/waiter.h"
 
 /* Can one of the target's rows be another's parent? */
@@ -11,7 +10,7 @@ refers_to_itself(const Input *input)
 	Oid relid = input->binding->relid;
 	ListCell *cell;
 
-	foreach (cell, input->checks->references)
+	foreach (cell, input->push->checks->references)
 		if (((Reference *) lfirst(cell))->parent == relid)
 			return true;
 	return table_references(relid, relid);
@@ -19,16 +18,15 @@ refers_to_itself(const Input *input)
 
 /* After a unit's last input, takes the unit back if it is to wait. */
 void
-reprocess_consider_waiting(const Input *input)
+waiter_consider(Waiter *waiter, const Input *input)
 {
-	const Unit *unit = input->unit;
-	Waiter *waiter = unit->waiter;
+	const InputContext *context = input->context;
 	Counts sum = {0};
 	ListCell *cell;
 
-	if (waiter == NULL || input->intake != llast(unit->intakes))
+	if (waiter == NULL || input->intake != llast(context->intakes))
 		return;
-	foreach (cell, unit->inputs)
+	foreach (cell, context->inputs)
 		counts_add(&sum, &((Input *) lfirst(cell))->record.counts);
 	waiter->may_gain = sum.rejected > 0 && refers_to_itself(input);
 	waiter->waits = waiter->may_gain && waiter->patience != WAITS_NEVER &&

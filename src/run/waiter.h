@@ -2,7 +2,7 @@
 #ifndef WINNOW_WAITER_H
 #define WINNOW_WAITER_H
 
-#include "nodes/pg_list.h"
+#include "pipeline/input.h"
 
 /* When a unit that has rejects waits. */
 typedef enum Patience
@@ -21,5 +21,8 @@ typedef struct Waiter
 	bool may_gain;    /* at its last try, it had rejects that other rows might free */
 	bool waits;       /* and was taken back for that */
 } Waiter;
+
+/* Once an input's rejects are settled: raises if its unit should let others go first. */
+extern void waiter_consider(Waiter *waiter, const Input *input);
 
 #endif

@@ -3,19 +3,21 @@
 
 #include "utils/snapmgr.h"
 
-#include "source/batch_intake.h"
+#include "correction/cross_row_values.h"
+#include "exec/checksum.h"
 #include "ledger/place.h"
 #include "pg/attempt.h"
 #include "pg/relation.h"
 #include "pg/snapshot.h"
 #include "pg/table_watch.h"
-#include "exec/checksum.h"
-#include "rule/cross_row.h"
-#include "source/watermark.h"
-#include "correction/cross_row_values.h"
-#include "run/whole_delivery.h"
-#include "report/evidence/evidence.h"
 #include "pipeline/handover/handover.h"
+#include "report/evidence/evidence.h"
+#include "rule/cross_row.h"
+#include "run/evidence.h"
+#include "run/flow.h"
+#include "run/whole_delivery.h"
+#include "source/batch_intake.h"
+#include "source/watermark.h"
 
 /* One reading of a delivery, beside the input of its rejects. */
 typedef struct Rereading
@@ -46,7 +48,7 @@ target_may_read(const Input *input)
 {
 	ListCell *cell;
 
-	foreach (cell, rules_get(input->unit->target, NULL))
+	foreach (cell, rules_get(input->context->target, NULL))
 	{
 		const Rule *rule = lfirst(cell);
 
@@ -132,22 +134,22 @@ prepare_delivery(Rereading *rereading, Intake *intake)
 
 	bench->rereads = true;
 	bench->is_rehearsal = rejects->bench->is_rehearsal;
-	*delivery = (Input){.unit = rejects->unit,
+	*delivery = (Input){.context = rejects->context,
 	                    .intake = intake,
 	                    .source = rejects->source,
 	                    .record = {.target = rejects->record.target,
 	                               .source = rejects->record.source,
 	                               .batch_id = rejects->record.batch_id,
 	                               .columns = bench->columns},
-	                    .rejects = rejects_create(bench->columns, CurrentResourceOwner),
-	                    .evidence = palloc0(sizeof(Evidence)),
+	                    .result.rejects = rejects_create(bench->columns, CurrentResourceOwner),
+	                    .result.evidence = palloc0(sizeof(Evidence)),
 	                    .bench = bench,
-	                    .plan = plan_rules(bench, rules_get(rejects->unit->target, rejects->source),
+	                    .plan = plan_rules(bench, rules_get(rejects->context->target, rejects->source),
 	                                       NIL, CurrentMemoryContext),
 	                    .binding = rejects->binding,
 	                    .max_workers = rejects->max_workers};
-	delivery->fates =
-		(Fates){.sink = &delivery->rejects->sink, .rejected = delivery->rejects->rejected};
+	delivery->state.fates =
+		(Fates){.sink = &delivery->result.rejects->sink, .rejected = delivery->result.rejects->rejected};
 	move_nothing(delivery->plan);
 }
 
@@ -172,9 +174,9 @@ read_delivery(void *arg)
 	snapshot_push();
 	input_flow_to_stage(delivery);
 	PopActiveSnapshot();
-	delivery->again->close(delivery->again);
+	delivery->state.again->close(delivery->state.again);
 	rereading->is_same =
-		strcmp(checksum_text(delivery->evidence->checksum), rereading->checksum) == 0;
+		strcmp(checksum_text(delivery->result.evidence->checksum), rereading->checksum) == 0;
 	rereading->is_kept =
 		rereading->is_same && rereading->is_latest && !removed_older_rows(delivery->plan);
 	return rereading->is_kept;
@@ -234,7 +236,7 @@ whole_delivery_read(Input *input)
 	if (error == NULL && rereading.is_same)
 		whole = keep_delivery(&rereading, rows, keeps_stage);
 	spool_free(rereading.values);
-	rejects_free(rereading.delivery.rejects);
+	rejects_free(rereading.delivery.result.rejects);
 	if (error != NULL && !is_about_delivery(error))
 		ReThrowError(error);
 	deadline_recover();
@@ -244,20 +246,20 @@ whole_delivery_read(Input *input)
 
 /* Puts the deliveries that were read again back in their stage tables, and returns those. */
 static List *
-restore_stages(const Unit *unit)
+restore_stages(const InputContext *context)
 {
 	List *whole = NIL;
 	ListCell *cell;
 
-	foreach (cell, unit->inputs)
+	foreach (cell, context->inputs)
 	{
 		const Input *input = lfirst(cell);
 
-		if (input->whole == NULL || !input->whole->is_kept)
+		if (input->state.whole == NULL || !input->state.whole->is_kept)
 			continue;
-		if (input->whole->stage != NULL)
-			workbench_refill_from(input->bench, chunk_store_stream(input->whole->stage));
-		input->whole->stage = NULL;
+		if (input->state.whole->stage != NULL)
+			workbench_refill_from(input->bench, chunk_store_stream(input->state.whole->stage));
+		input->state.whole->stage = NULL;
 		whole = lappend_oid(whole, input->bench->stage);
 	}
 	return whole;
@@ -302,11 +304,11 @@ try_rule(void *arg)
 void
 whole_delivery_run_target_rule(Input *input, PlannedRule *planned, Workbench *bench)
 {
-	List *whole = restore_stages(input->unit);
+	List *whole = restore_stages(input->context);
 	Trial trial = {
 		input, planned, bench,
 		.watch = {.watched = whole,
-	              .refused = list_difference_oid(stage_tables(input->unit->target), whole)}};
+	              .refused = list_difference_oid(stage_tables(input->context->target), whole)}};
 	Counts counts = input->record.counts;
 	Place place = current_place;
 	ErrorData *error = attempt(try_rule, &trial);

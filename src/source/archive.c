@@ -12,10 +12,10 @@
 #include "common/string.h"
 #include "miscadmin.h"
 
+#include "pg/text.h"
 #include "source/archive.h"
 #include "source/fault.h"
 #include "source/window.h"
-#include "pg/text.h"
 
 #define MAX_UNPACKED_GB 64
 #define MAX_RATIO 500

@@ -6,11 +6,11 @@
 #include "utils/memutils.h"
 
 #include "catalog/stage.h"
-#include "source/batch_intake.h"
-#include "source/fault.h"
 #include "pg/attempt.h"
 #include "pg/relation.h"
 #include "pg/text.h"
+#include "source/batch_intake.h"
+#include "source/fault.h"
 #include "value/convert.h"
 #include "value/reader.h"
 

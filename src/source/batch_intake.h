@@ -2,9 +2,9 @@
 #ifndef WINNOW_BATCH_INTAKE_H
 #define WINNOW_BATCH_INTAKE_H
 
+#include "ledger/batch.h"
 #include "source/file.h"
 #include "source/intake.h"
-#include "ledger/batch.h"
 
 typedef struct BatchIntake
 {

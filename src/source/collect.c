@@ -11,11 +11,11 @@
 #include "storage/fd.h"
 #include "utils/memutils.h"
 
+#include "pg/args.h"
+#include "pg/attempt.h"
 #include "source/fault.h"
 #include "source/send.h"
 #include "source/window.h"
-#include "pg/args.h"
-#include "pg/attempt.h"
 
 /* A file that changed this lately may still be being written. */
 #define DEFAULT_SETTLE_SECONDS 2.0

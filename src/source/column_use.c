@@ -4,9 +4,9 @@
  */
 #include "postgres.h"
 
-#include "source/column_use.h"
 #include "pg/sql.h"
 #include "pg/text.h"
+#include "source/column_use.h"
 
 static const char mention_query[] =
 	"WITH definitions (fields) AS ("

@@ -1,6 +1,6 @@
 /* How the server's JSON parser differs between the supported versions. */
-#ifndef WINNOW_INTAKE_COMPAT_H
-#define WINNOW_INTAKE_COMPAT_H
+#ifndef WINNOW_SOURCE_COMPAT_H
+#define WINNOW_SOURCE_COMPAT_H
 
 #include "common/jsonapi.h"
 

@@ -3,8 +3,8 @@
 
 #include "miscadmin.h"
 
-#include "source/content.h"
 #include "ledger/batch.h"
+#include "source/content.h"
 
 /* A cursor's steps are small, so that its offset says how much an unpacker has used. */
 #define STEP_BYTES (32 * 1024)

@@ -6,8 +6,8 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
-#include "source/content_hash.h"
 #include "ledger/batch.h"
+#include "source/content_hash.h"
 
 typedef struct Checksum
 {

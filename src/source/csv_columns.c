@@ -7,11 +7,11 @@
 #include "miscadmin.h"
 
 #include "catalog/stage.h"
+#include "pg/chunk.h"
+#include "pg/text.h"
 #include "source/column_use.h"
 #include "source/csv_columns.h"
 #include "source/fault.h"
-#include "pg/chunk.h"
-#include "pg/text.h"
 
 typedef struct Matching
 {

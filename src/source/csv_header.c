@@ -1,12 +1,12 @@
 /* Reading a header, and passing what stands above and below it. */
 #include "postgres.h"
 
+#include "pg/text.h"
 #include "source/csv_decode.h"
 #include "source/csv_doubt.h"
 #include "source/csv_header.h"
 #include "source/csv_title.h"
 #include "source/fault.h"
-#include "pg/text.h"
 
 /* Consumes the record just scanned, and adds it to some lines unless it is empty. */
 static List *

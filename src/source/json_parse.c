@@ -1,10 +1,10 @@
 /* A JSON record's members, as the server's parser meets them. */
 #include "postgres.h"
 
-#include "source/compat.h"
-#include "source/json_parse.h"
 #include "pg/attempt.h"
 #include "pg/text.h"
+#include "source/compat.h"
+#include "source/json_parse.h"
 
 /* Starts a member of the record's own. */
 static JSON_ACTION

@@ -4,11 +4,11 @@
 #include "utils/memutils.h"
 
 #include "catalog/stage.h"
+#include "pg/text.h"
 #include "source/fault.h"
 #include "source/json_columns.h"
 #include "source/json_reader.h"
 #include "source/json_split.h"
-#include "pg/text.h"
 #include "value/format.h"
 
 #define NO_COLUMN (-1)

@@ -5,9 +5,9 @@
  */
 #include "postgres.h"
 
+#include "pg/text.h"
 #include "source/fault.h"
 #include "source/json_split.h"
-#include "pg/text.h"
 
 #define DEFAULT_KEY "records"
 #define LOOK_AHEAD_BYTES (16 * 1024 * 1024)

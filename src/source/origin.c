@@ -4,11 +4,11 @@
 #include "utils/builtins.h"
 
 #include "catalog/stage.h"
-#include "source/intake.h"
-#include "source/reader.h"
 #include "pg/query.h"
 #include "pg/relation.h"
 #include "pg/text.h"
+#include "source/intake.h"
+#include "source/reader.h"
 
 typedef struct OriginStream
 {

@@ -5,13 +5,13 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
-#include "source/archive.h"
-#include "source/file.h"
-#include "source/xlsx/workbook.h"
 #include "ledger/batch.h"
 #include "ledger/duty.h"
 #include "pg/args.h"
 #include "pg/text.h"
+#include "source/archive.h"
+#include "source/file.h"
+#include "source/xlsx/workbook.h"
 
 /* The current record's values by column. */
 static SqlArg

@@ -3,8 +3,8 @@
 
 #include "utils/json.h"
 
-#include "source/reader.h"
 #include "pg/text.h"
+#include "source/reader.h"
 
 FileReader *
 reader_create(Size size, const FileRequest *request, Window *window)

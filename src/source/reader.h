@@ -1,6 +1,6 @@
 /* What the readers of all formats have in common. */
-#ifndef WINNOW_INTAKE_READER_H
-#define WINNOW_INTAKE_READER_H
+#ifndef WINNOW_SOURCE_READER_H
+#define WINNOW_SOURCE_READER_H
 
 #include "catalog/target.h"
 #include "source/content.h"

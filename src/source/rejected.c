@@ -5,13 +5,13 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
-#include "source/batch_intake.h"
-#include "source/rejected.h"
-#include "source/reread.h"
 #include "ledger/kept_row.h"
 #include "ledger/planning.h"
 #include "pg/relation.h"
 #include "pg/text.h"
+#include "source/batch_intake.h"
+#include "source/rejected.h"
+#include "source/reread.h"
 #include "value/guard.h"
 
 typedef struct RejectIntake

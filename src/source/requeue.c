@@ -4,9 +4,9 @@
 #include "miscadmin.h"
 
 #include "catalog/read_options.h"
+#include "pg/args.h"
 #include "source/file.h"
 #include "source/send.h"
-#include "pg/args.h"
 
 /* The batch of the first argument, as it is once no run can change it. */
 static Batch *

@@ -10,12 +10,12 @@
 #include "utils/json.h"
 #include "utils/memutils.h"
 
-#include "source/batch_intake.h"
-#include "source/fault.h"
-#include "source/reread.h"
 #include "pg/attempt.h"
 #include "pg/relation.h"
 #include "pg/text.h"
+#include "source/batch_intake.h"
+#include "source/fault.h"
+#include "source/reread.h"
 
 /* A malformed record, as its reject has it. */
 typedef struct Malformed

@@ -10,13 +10,13 @@
 #include "utils/memutils.h"
 
 #include "catalog/read_options.h"
+#include "pg/args.h"
+#include "pg/text.h"
 #include "source/archive.h"
 #include "source/batch_intake.h"
 #include "source/content_hash.h"
 #include "source/fault.h"
 #include "source/send.h"
-#include "pg/args.h"
-#include "pg/text.h"
 
 static const char *const duplicates_names[] = {"refuse", "allow", "retry", "skip", NULL};
 

@@ -3,8 +3,8 @@
 #define WINNOW_SEND_H
 
 #include "catalog/target.h"
-#include "source/content.h"
 #include "ledger/batch.h"
+#include "source/content.h"
 
 /* What becomes of bytes that the source has been sent before. */
 typedef enum Duplicates

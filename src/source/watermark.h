@@ -1,6 +1,6 @@
 /* Reading only those rows of an origin that no saved run has read. */
-#ifndef WINNOW_RUN_WATERMARK_H
-#define WINNOW_RUN_WATERMARK_H
+#ifndef WINNOW_SOURCE_WATERMARK_H
+#define WINNOW_SOURCE_WATERMARK_H
 
 #include "source/intake.h"
 

@@ -1,6 +1,6 @@
 /* A value of any type, seen as text, as a number or as a moment. */
-#ifndef WINNOW_READER_H
-#define WINNOW_READER_H
+#ifndef WINNOW_VALUE_READER_H
+#define WINNOW_VALUE_READER_H
 
 #include "value/decimal.h"
 #include "value/moment.h"

@@ -100,13 +100,13 @@ sum_targets(Run *area)
 	{
 		RunStatus status = choice_of("status", sql_text(runs, i, "status"), run_status_names);
 
-		area->flawed = area->flawed || status == RUN_PARTIAL;
+		area->result.flawed = area->result.flawed || status == RUN_PARTIAL;
 		if (status == RUN_SUCCEEDED || status == RUN_PARTIAL)
 			saved = lcons(sql_text(runs, i, "scope"), saved);
 		else if (!sql_is_null(runs, i, "error"))
 			failed = i;
 	}
-	area->worked = saved != NIL;
+	area->result.worked = saved != NIL;
 	if (failed >= 0)
 	{
 		const char *code = sql_text(runs, failed, "sqlstate");

@@ -1,18 +1,18 @@
 /* Keeping the journal of a unit, and noticing when it is not the whole of what happened. */
 #include "postgres.h"
 
+#include "correction/undo/recording.h"
+#include "correction/undo/table_changes.h"
 #include "ledger/journal.h"
 #include "load/change.h"
 #include "load/load.h"
 #include "pg/foreign.h"
 #include "pg/table.h"
-#include "correction/undo/recording.h"
-#include "correction/undo/table_changes.h"
 
 struct Recorder
 {
 	ChangeListener listener;
-	const Unit *unit;
+	const InputContext *context;
 	Journal *journal;
 	MemoryContext memory;
 	RowCounter counter; /* from after the table was emptied, as TRUNCATE resets the statistics */
@@ -24,7 +24,7 @@ hear(ChangeListener *listener, const RowChange *change)
 {
 	Recorder *recorder = (Recorder *) listener;
 
-	if (unlikely(recorder->unit->inputs == NIL) && recorder->emptied++ == 0)
+	if (unlikely(recorder->context->inputs == NIL) && recorder->emptied++ == 0)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(recorder->memory);
 
@@ -41,25 +41,25 @@ miss(ChangeListener *listener, int64 count pg_attribute_unused())
 
 	journal_obstruct(recorder->journal,
 	                 psprintf("a trigger, a rule or a policy hid rows that were written to %s",
-	                          recorder->unit->target->relation));
+	                          recorder->context->target->relation));
 }
 
 /* A shard has no ledger to write to. */
 static bool
-is_saved_here(const Unit *unit)
+is_saved_here(const InputContext *context)
 {
-	return !unit->run->options.dry_run && unit->replay == NULL &&
-	       unit->run->record.sightings == NULL;
+	return !context->dry_run && context->replay == NULL &&
+	       context->run_record->sightings == NULL;
 }
 
 Recorder *
-recording_begin(Unit *unit)
+recording_begin(InputContext *context)
 {
-	const Target *target = unit->target;
+	const Target *target = context->target;
 	Recorder *recorder;
 	Oid relid;
 
-	if (!is_saved_here(unit) || target->keep_undo == 0)
+	if (!is_saved_here(context) || target->keep_undo == 0)
 	{
 		journal_suspend();
 		return NULL;
@@ -67,12 +67,12 @@ recording_begin(Unit *unit)
 	relid = target_relation(target, RowExclusiveLock);
 	recorder = palloc(sizeof(Recorder));
 	*recorder = (Recorder){.listener = {hear, miss},
-	                       .unit = unit,
-	                       .journal = journal_open(unit->run->record.id, target->name, relid,
+	                       .context = context,
+	                       .journal = journal_open(context->run_record->id, target->name, relid,
 	                                               table_journal_key(relid, target->key)),
 	                       .memory = CurrentMemoryContext,
 	                       .counter = row_counter_start(relid)};
-	unit->listeners = lappend(unit->listeners, &recorder->listener);
+	context->listeners = lappend(context->listeners, &recorder->listener);
 	return recorder;
 }
 
@@ -84,7 +84,7 @@ recording_begin(Unit *unit)
 static const char *
 why_incomplete(const Recorder *recorder, bool ran_procedure)
 {
-	const char *table = recorder->unit->target->relation;
+	const char *table = recorder->context->target->relation;
 	RowCounts heard = journal_counts(recorder->journal);
 	RowCounts done;
 	int64 moved;
@@ -103,13 +103,13 @@ why_incomplete(const Recorder *recorder, bool ran_procedure)
 }
 
 static void
-note_obstacles(const Recorder *recorder, const Unit *unit)
+note_obstacles(const Recorder *recorder, const InputContext *context)
 {
 	bool ran_procedure = false;
 	const char *why;
 	ListCell *cell;
 
-	foreach (cell, unit->inputs)
+	foreach (cell, context->inputs)
 	{
 		const Input *input = lfirst(cell);
 
@@ -140,22 +140,15 @@ rows_may_have_drifted(const Recorder *recorder)
 	        row_counter_read(&recorder->counter).updated > heard.updated);
 }
 
-static bool
-was_emptied_ahead(const Unit *unit)
-{
-	return unit->run->enclosure != NULL &&
-	       list_member_ptr(unit->run->enclosure->emptied, unit->emptied);
-}
-
 void
-recording_end(Recorder *recorder, const Unit *unit)
+recording_end(Recorder *recorder, const InputContext *context, bool was_emptied_ahead)
 {
 	int64 id = 0;
 
 	if (recorder != NULL)
 	{
-		note_obstacles(recorder, unit);
-		if (was_emptied_ahead(unit))
+		note_obstacles(recorder, context);
+		if (was_emptied_ahead)
 			journal_note_emptied_ahead(recorder->journal);
 		id = journal_close(recorder->journal);
 	}
@@ -166,6 +159,6 @@ recording_end(Recorder *recorder, const Unit *unit)
 		changes_follow_loaded(changes);
 		net_changes_free(&changes->net);
 	}
-	if (is_saved_here(unit))
-		journals_prune(unit->target->name, unit->target->keep_undo);
+	if (is_saved_here(context))
+		journals_prune(context->target->name, context->target->keep_undo);
 }

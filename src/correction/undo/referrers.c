@@ -3,6 +3,7 @@
 
 #include "access/xact.h"
 
+#include "correction/undo/referrers.h"
 #include "pg/citus.h"
 #include "pg/clause.h"
 #include "pg/referring.h"
@@ -10,7 +11,6 @@
 #include "pg/remote.h"
 #include "pg/sql.h"
 #include "pg/table.h"
-#include "correction/undo/referrers.h"
 
 /* Rows of the table itself do not count if they too are to be deleted, or to be as they were. */
 static int64

@@ -5,6 +5,10 @@
 #include "utils/memutils.h"
 
 #include "catalog/target.h"
+#include "correction/undo/referrers.h"
+#include "correction/undo/revert.h"
+#include "correction/undo/sweep.h"
+#include "exec/writer.h"
 #include "pg/attempt.h"
 #include "pg/citus.h"
 #include "pg/clause.h"
@@ -14,10 +18,6 @@
 #include "pg/snapshot.h"
 #include "pg/table.h"
 #include "pg/text.h"
-#include "exec/writer.h"
-#include "correction/undo/referrers.h"
-#include "correction/undo/revert.h"
-#include "correction/undo/sweep.h"
 
 /* Finding a row by its key takes about as long as reading so many. */
 #define SCANNED_PER_PROBE 10

@@ -9,8 +9,8 @@
 #include "miscadmin.h"
 #include "port/pg_bitutils.h"
 
-#include "pg/args.h"
 #include "correction/undo/sweep.h"
+#include "pg/args.h"
 
 /* It fits a processor's cache. */
 #define FIRST_WINDOW 16384

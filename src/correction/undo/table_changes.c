@@ -7,13 +7,13 @@
 #include "utils/rel.h"
 
 #include "catalog/binding.h"
+#include "correction/undo/table_changes.h"
 #include "ledger/row_codec.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
 #include "pg/remote.h"
 #include "pg/sql.h"
 #include "pg/text.h"
-#include "correction/undo/table_changes.h"
 
 static List *
 positions_of(TupleDesc desc, const List *names)

@@ -6,16 +6,18 @@
 
 #include "pg/relation.h"
 #include "pg/render.h"
-#include "pipeline/capture/sighting.h"
 #include "pipeline/capture/capture.h"
 #include "pipeline/capture/parts.h"
-#include "run/unit_record.h"
 #include "pipeline/capture/redelivered.h"
+#include "pipeline/capture/sighting.h"
+#include "pipeline/input.h"
+#include "pipeline/pushed_rows.h"
+#include "pipeline/rendering.h"
 
-struct Recall
+struct Capture
 {
 	Input *input;
-	const Unit *unit;
+	const InputContext *context;
 	KeyDigester *keys;
 	Redelivered *watch; /* NULL if there are no earlier rejects to supersede */
 	bool supersedes;    /* them; otherwise it only watches, so that runs can be compared */
@@ -69,21 +71,20 @@ pair_columns(Capture *capture)
 Capture *
 capture_begin(Input *input)
 {
-	const Unit *unit = input->unit;
-	const Run *run = unit->run;
+	const InputContext *context = input->context;
 	TupleDesc fields = input->binding->fields;
-	const Input *earlier_part = parts_find_earlier(unit, input);
+	const Input *earlier_part = parts_find_earlier(context, input);
 	Capture *capture = palloc0(sizeof(Capture));
 
 	capture->input = input;
-	capture->unit = unit;
+	capture->context = context;
 	capture->keys = key_digester_create(input->binding);
-	if (unit->replay == NULL && !run->options.reprocess)
-		capture->watch = redelivered_begin(input, &run->record, capture->keys);
+	if (context->replay == NULL && !context->reprocess)
+		capture->watch = redelivered_begin(input, context->run_record, capture->keys);
 	/* A snapshot closes all the earlier rejects at once, when it is recorded. */
 	capture->supersedes =
-		!run->options.dry_run && !unit_is_snapshot(unit) && !source_is_shard(input->source);
-	capture->parts = earlier_part ? earlier_part->recall->parts : parts_begin(unit, input);
+		!context->dry_run && !context_is_snapshot(context) && !source_is_shard(input->source);
+	capture->parts = earlier_part ? earlier_part->state.capture->parts : parts_begin(context, input);
 	sightings_begin(input, capture->watch != NULL);
 	capture->fields = renderer_create(fields, fields->natts - 1);
 	pair_columns(capture);
@@ -139,7 +140,7 @@ any_is_due(const Rejects *rejects, const Chunk *chunk)
 static void
 keep_pushed(const Capture *capture, int64 row, RowImage pushed, RowImage read)
 {
-	Rejects *rejects = capture->input->rejects;
+	Rejects *rejects = capture->input->result.rejects;
 	PushedRow kept = {.key_digest = key_digest_of(capture->keys, pushed.values, pushed.nulls)};
 
 	if (row > rejects->last_read)
@@ -162,7 +163,7 @@ look_at_pushed(const Chunk *pushed, void *arg)
 		int64 row = chunk_row_number(pushed, i);
 		RowImage read = {0};
 
-		if (!is_due(look->capture->input->rejects, row))
+		if (!is_due(look->capture->input->result.rejects, row))
 			continue;
 		if (look->read != NULL)
 		{
@@ -176,15 +177,15 @@ look_at_pushed(const Chunk *pushed, void *arg)
 void
 capture_pushed(Capture *capture, const Chunk *pushed, const Chunk *read)
 {
-	const Input *input = capture->input;
+	Input *input = capture->input;
 	Look look = {capture, read, true};
 
 	sightings_pushed(input, pushed);
 	/* Findings may come ahead of their rows, so their count does not tell whether these have any.
 	 */
-	if (capture->watch != NULL || capture->parts != NULL || any_is_due(input->rejects, pushed))
+	if (capture->watch != NULL || capture->parts != NULL || any_is_due(input->result.rejects, pushed))
 		rendering_visit(input->source, pushed, look_at_pushed, &look);
-	capture->rejected_in_pass = input->fates.rejected->count;
+	capture->rejected_in_pass = input->state.fates.rejected->count;
 }
 
 static void
@@ -207,7 +208,7 @@ capture_digester(const Capture *capture)
 void
 capture_read(const Capture *capture, const Chunk *read, const uint64 *digests)
 {
-	keep_read(capture->input->rejects, read);
+	keep_read(capture->input->result.rejects, read);
 	if (capture->watch != NULL)
 		redelivered_read(capture->watch, read, digests);
 }
@@ -218,8 +219,8 @@ push_again(const Capture *capture)
 {
 	const Input *input = capture->input;
 
-	spool_clear(input->rejects->as_pushed);
-	rendering_walk_pushed(input, input->fates.rejected, look_at_pushed,
+	spool_clear(input->result.rejects->as_pushed);
+	rendering_walk_pushed(input, input->state.fates.rejected, look_at_pushed,
 	                      &(Look){.capture = capture});
 }
 
@@ -231,7 +232,7 @@ reread_chunk(const Chunk *chunk, void *arg)
 
 	rereading->last_row = chunk_row_number(chunk, chunk->nrows - 1);
 	if (rereading->keeps)
-		keep_read(capture->input->rejects, chunk);
+		keep_read(capture->input->result.rejects, chunk);
 	if (capture->watch != NULL)
 		redelivered_read(capture->watch, chunk, NULL);
 }
@@ -242,12 +243,12 @@ read_again(const Capture *capture, bool keeps)
 {
 	const Input *input = capture->input;
 	Rereading rereading = {capture, keeps, 0};
-	RowStream *rows = input->again ? input->again : spool_stream(input->rejects->as_read);
+	RowStream *rows = input->state.again ? input->state.again : spool_stream(input->result.rejects->as_read);
 
 	if (keeps)
-		spool_clear(input->rejects->as_read);
+		spool_clear(input->result.rejects->as_read);
 	rendering_walk(input->source, rows, input->record.columns, reread_chunk, &rereading);
-	if (keeps && input->intake->is_origin && rereading.last_row != input->rejects->last_read)
+	if (keeps && input->intake->is_origin && rereading.last_row != input->result.rejects->last_read)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 			errmsg("the origin of source \"%s\" was emptied or rewritten during the run",
@@ -276,22 +277,22 @@ lacks_rows_as_read(Rejects *rejects)
 void
 capture_end(Capture *capture)
 {
-	const Input *input = capture->input;
-	Rejects *rejects = input->rejects;
+	Input *input = capture->input;
+	Rejects *rejects = input->result.rejects;
 	bool keeps;
 
 	/* An instalment forgets the rows that it holds back, even if it writes none. */
 	if (rejects->rejected->count > capture->rejected_in_pass ||
-	    (capture->unit->wrote_rejects && rejects->nheld > 0))
+	    (capture->context->wrote_rejects && rejects->nheld > 0))
 		push_again(capture);
-	keeps = input->again != NULL && lacks_rows_as_read(rejects);
+	keeps = input->state.again != NULL && lacks_rows_as_read(rejects);
 	if (keeps || (capture->watch != NULL && redelivered_lacks_rows(capture->watch)))
 		read_again(capture, keeps);
 	if (capture->watch != NULL)
 		redelivered_end(capture->watch, capture->supersedes);
 	sightings_end(input);
-	if (input->again != NULL)
-		input->again->close(input->again);
+	if (input->state.again != NULL)
+		input->state.again->close(input->state.again);
 	if (capture->parts != NULL)
-		parts_end_file(capture->parts, capture->unit, capture->input);
+		parts_end_file(capture->parts, capture->context, capture->input);
 }

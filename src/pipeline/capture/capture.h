@@ -4,7 +4,7 @@
 
 #include "pipeline/input.h"
 
-typedef struct Recall Capture;
+typedef struct Capture Capture;
 
 extern Capture *capture_begin(Input *input);
 

@@ -3,6 +3,7 @@
 
 #include "catalog/validation.h"
 #include "pipeline/capture/instalment.h"
+#include "pipeline/rendering.h"
 
 /* As many rejects as work_mem usually holds. */
 #define INSTALMENT 2000
@@ -12,33 +13,33 @@
  * rows? Several inputs take their ids in order, at the unit's end.
  */
 static bool
-will_be_saved(const Unit *unit)
+will_be_saved(const InputContext *context)
 {
-	return unit->run->enclosure == NULL && !unit->run->options.dry_run &&
-	       list_length(unit->intakes) == 1 &&
-	       validations_get(unit->target->scope, TIMING_POST) == NIL;
+	return !context->is_enclosed && !context->dry_run &&
+	       list_length(context->intakes) == 1 &&
+	       validations_get(context->target->scope, TIMING_POST) == NIL;
 }
 
 /* Writes the rejects that have gathered, if they are enough. */
 void
 instalment_write(Input *input)
 {
-	Unit *unit = input->unit;
-	Rejects *rejects = input->rejects;
+	InputContext *context = input->context;
+	Rejects *rejects = input->result.rejects;
 	Persona persona;
 
 	/* Each instalment looks through all the malformed records. */
-	if (input->load.stream == NULL || rejects->as_pushed->count < INSTALMENT ||
-	    rejects->malformed->count > INSTALMENT || input->writes_late)
+	if (input->state.load.stream == NULL || rejects->as_pushed->count < INSTALMENT ||
+	    rejects->malformed->count > INSTALMENT || input->state.writes_late)
 		return;
-	input->writes_late =
-		!unit->wrote_rejects && (source_is_shard(input->source) || !will_be_saved(unit));
-	if (input->writes_late)
+	input->state.writes_late =
+		!context->wrote_rejects && (source_is_shard(input->source) || !will_be_saved(context));
+	if (input->state.writes_late)
 		return;
-	if (!unit->wrote_rejects)
+	if (!context->wrote_rejects)
 		record_input_reserve(&input->record);
-	unit->wrote_rejects = true;
+	context->wrote_rejects = true;
 	persona = rendering_enter(input->source);
-	rejects_write_settled(rejects, &unit->run->record, &input->record);
+	rejects_write_settled(rejects, context->run_record, &input->record);
 	persona_leave(persona);
 }

@@ -6,7 +6,7 @@
 #ifndef WINNOW_INSTALMENT_H
 #define WINNOW_INSTALMENT_H
 
-#include "run/unit.h"
+#include "pipeline/input.h"
 
 /* After a chunk has been read, streamed and captured. */
 extern void instalment_write(Input *input);

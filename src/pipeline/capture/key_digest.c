@@ -7,8 +7,8 @@
 #include "pg/key_text.h"
 #include "pg/relation.h"
 #include "pg/render.h"
-#include "rule/assignment.h"
 #include "pipeline/capture/key_digest.h"
+#include "rule/assignment.h"
 
 struct KeyDigester
 {

@@ -3,7 +3,7 @@
 
 #include "catalog/read_options.h"
 #include "pipeline/capture/parts.h"
-#include "run/unit_record.h"
+#include "pipeline/input.h"
 
 struct PartKeys
 {
@@ -35,22 +35,22 @@ is_doubtful_part(const Intake *intake, const Source *source)
 
 /* Is any such file still to come, after the unit's current input? */
 static bool
-has_more_doubtful_parts(const Unit *unit, const Source *source)
+has_more_doubtful_parts(const InputContext *context, const Source *source)
 {
-	for (int i = list_length(unit->inputs); i < list_length(unit->intakes); i++)
-		if (is_doubtful_part(list_nth(unit->intakes, i), source))
+	for (int i = list_length(context->inputs); i < list_length(context->intakes); i++)
+		if (is_doubtful_part(list_nth(context->intakes, i), source))
 			return true;
 	return false;
 }
 
 const Input *
-parts_find_earlier(const Unit *unit, const Input *input)
+parts_find_earlier(const InputContext *context, const Input *input)
 {
-	if (!unit_is_snapshot(unit) || !is_doubtful_part(input->intake, input->source))
+	if (!context_is_snapshot(context) || !is_doubtful_part(input->intake, input->source))
 		return NULL;
-	for (int i = list_length(unit->inputs) - 2; i >= 0; i--)
+	for (int i = list_length(context->inputs) - 2; i >= 0; i--)
 	{
-		const Input *earlier = list_nth(unit->inputs, i);
+		const Input *earlier = list_nth(context->inputs, i);
 
 		if (is_doubtful_part(earlier->intake, input->source))
 			return earlier;
@@ -71,10 +71,10 @@ create_keys(void)
 }
 
 PartKeys *
-parts_begin(const Unit *unit, Input *input)
+parts_begin(const InputContext *context, Input *input)
 {
-	if (!unit_is_snapshot(unit) || !is_doubtful_part(input->intake, input->source) ||
-	    !has_more_doubtful_parts(unit, input->source))
+	if (!context_is_snapshot(context) || !is_doubtful_part(input->intake, input->source) ||
+	    !has_more_doubtful_parts(context, input->source))
 		return NULL;
 	if (input->binding->key == NIL)
 		refuse(input, "The target has no key to tell by.");
@@ -127,11 +127,11 @@ require_no_overlap(PartKeys *keys, Input *input)
 
 /* Compares the keys after the last file, or before the rejects of an overlap can cancel one. */
 void
-parts_end_file(PartKeys *keys, const Unit *unit, Input *input)
+parts_end_file(PartKeys *keys, const InputContext *context, Input *input)
 {
-	bool inputs_remain = list_length(unit->inputs) < list_length(unit->intakes);
+	bool inputs_remain = list_length(context->inputs) < list_length(context->intakes);
 
-	note_fates(keys, &input->fates, input->record.batch_id);
-	if (!has_more_doubtful_parts(unit, input->source) || unit_why_stop(unit, inputs_remain) != NULL)
+	note_fates(keys, &input->state.fates, input->record.batch_id);
+	if (!has_more_doubtful_parts(context, input->source) || context_why_stop(context, inputs_remain) != NULL)
 		require_no_overlap(keys, input);
 }

@@ -8,19 +8,19 @@
 #define WINNOW_PARTS_H
 
 #include "pipeline/capture/key_digest.h"
-#include "run/unit.h"
+#include "pipeline/input.h"
 
 typedef struct PartKeys PartKeys;
 
 /* The last such file before a unit's current input, whose keys this one shares; or NULL. */
-extern const Input *parts_find_earlier(const Unit *unit, const Input *input);
+extern const Input *parts_find_earlier(const InputContext *context, const Input *input);
 
 /* For the first such file. NULL if there is nothing to compare. */
-extern PartKeys *parts_begin(const Unit *unit, Input *input);
+extern PartKeys *parts_begin(const InputContext *context, Input *input);
 
 /* With each chunk of a file's pushed rows, under rendering_enter, and once their fates are known.
  */
 extern void parts_add_keys(PartKeys *keys, const KeyDigester *digester, const Chunk *pushed);
-extern void parts_end_file(PartKeys *keys, const Unit *unit, Input *input);
+extern void parts_end_file(PartKeys *keys, const InputContext *context, Input *input);
 
 #endif

@@ -7,8 +7,8 @@
 
 #include "ledger/supersession.h"
 #include "pg/render.h"
-#include "pipeline/capture/sighting.h"
 #include "pipeline/capture/redelivered.h"
+#include "pipeline/capture/sighting.h"
 
 struct Redelivered
 {
@@ -37,7 +37,7 @@ redelivered_begin(Input *input, const RunRecord *run, const KeyDigester *keys)
 
 	if (supersession == NULL)
 		return NULL;
-	input->rejects->key_names = key_names;
+	input->result.rejects->key_names = key_names;
 	watch = palloc(sizeof(Redelivered));
 	*watch = (Redelivered){.input = input,
 	                       .run = run,
@@ -72,7 +72,7 @@ redelivered_pushed(Redelivered *watch, const Chunk *pushed)
 
 		if (!key.isnull)
 			put_by(watch, DIGEST_OF_KEY, row, DatumGetUInt64(key.value));
-		if (row > watch->input->rejects->last_read)
+		if (row > watch->input->result.rejects->last_read)
 			put_by(watch, DIGEST_OF_ROW, row, render_digest(watch->fields, values, nulls, 0));
 	}
 }
@@ -99,7 +99,7 @@ redelivered_lacks_rows(const Redelivered *watch)
 {
 	const InputRecord *record = &watch->input->record;
 	int64 lacking =
-		record->counts.read - watch->input->rejects->malformed->count - watch->hashed->count;
+		record->counts.read - watch->input->result.rejects->malformed->count - watch->hashed->count;
 
 	/* Asking the ledger may cost more than reading a few rows again. */
 	return lacking > 0 && (!open_digests_favour_scan(watch->supersession->open, lacking) ||
@@ -129,10 +129,10 @@ note_rows(const Redelivered *watch, Spool *spool, int digest_column, RowSet *not
 static Redelivery
 what_key_shows(const Input *input, int64 row)
 {
-	if (rowset_has(input->fates.rejected, row))
-		return rowset_has(input->rejects->faulty_key, row) ? REDELIVERED_KEY_FAULTY
+	if (rowset_has(input->state.fates.rejected, row))
+		return rowset_has(input->result.rejects->faulty_key, row) ? REDELIVERED_KEY_FAULTY
 		                                                   : REDELIVERED_KEY_REJECTED;
-	return mode_merges(input->source->target->mode) || fate_is_load(&input->fates, row)
+	return mode_merges(input->source->target->mode) || fate_is_load(&input->state.fates, row)
 	           ? REDELIVERED_KEY_LOADED
 	           : REDELIVERED_KEY_UNCHANGED;
 }
@@ -145,8 +145,8 @@ redelivered_end(Redelivered *watch, bool supersedes)
 	const TupleTableSlot *key;
 
 	/* A row that a standing fix has changed counts as it was delivered. */
-	note_rows(watch, input->rejects->malformed, 1, noted);
-	note_rows(watch, input->rejects->carried, CARRIED_DIGEST, noted);
+	note_rows(watch, input->result.rejects->malformed, 1, noted);
+	note_rows(watch, input->result.rejects->carried, CARRIED_DIGEST, noted);
 	note_rows(watch, watch->rows, 1, noted);
 	while ((key = spool_next(watch->keys)) != NULL)
 	{
@@ -161,5 +161,5 @@ redelivered_end(Redelivered *watch, bool supersedes)
 	supersession_end(watch->supersession);
 	spool_free(watch->rows);
 	spool_free(watch->keys);
-	input->rejects->key_names = NIL;
+	input->result.rejects->key_names = NIL;
 }

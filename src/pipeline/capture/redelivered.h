@@ -2,8 +2,8 @@
 #ifndef WINNOW_REDELIVERED_H
 #define WINNOW_REDELIVERED_H
 
-#include "pipeline/input.h"
 #include "pipeline/capture/key_digest.h"
+#include "pipeline/input.h"
 
 typedef struct Redelivered Redelivered;
 

@@ -9,11 +9,11 @@
 
 #include "catalog/read_options.h"
 #include "check/json_value.h"
-#include "source/reader.h"
 #include "pg/relation.h"
 #include "pg/spool.h"
 #include "pg/text.h"
 #include "pipeline/handover/child_row.h"
+#include "source/reader.h"
 #include "value/format.h"
 
 /* A key that elements have had, and the column that it fills. */

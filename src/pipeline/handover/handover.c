@@ -11,7 +11,8 @@
 #include "pg/text.h"
 #include "pipeline/handover/child_rejects.h"
 #include "pipeline/handover/handover.h"
-#include "run/unit.h"
+#include "pipeline/input.h"
+#include "pipeline/rendering.h"
 #include "value/reader.h"
 
 /* Of a hand-over, h: no child has yet to load it. */

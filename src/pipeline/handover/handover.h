@@ -8,8 +8,8 @@
 
 #include "datatype/timestamp.h"
 
-#include "source/intake.h"
 #include "rule/workbench.h"
+#include "source/intake.h"
 
 /* A parent's input, once its stage table is final. */
 typedef struct Staged

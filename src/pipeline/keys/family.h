@@ -1,7 +1,7 @@
 /* Loading rows that refer to each other by their source's keys, before they have any in the table.
  */
-#ifndef WINNOW_KEY_FAMILY_H
-#define WINNOW_KEY_FAMILY_H
+#ifndef WINNOW_FAMILY_H
+#define WINNOW_FAMILY_H
 
 #include "check/set_check.h"
 #include "load/load.h"

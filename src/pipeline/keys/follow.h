@@ -3,8 +3,8 @@
  * known when they come again. What our own statements report is followed. A key that a procedure or
  * an AFTER trigger changes is not: that row is only remembered as loaded before.
  */
-#ifndef WINNOW_KEY_FOLLOW_H
-#define WINNOW_KEY_FOLLOW_H
+#ifndef WINNOW_FOLLOW_H
+#define WINNOW_FOLLOW_H
 
 #include "check/set_check.h"
 #include "load/load.h"

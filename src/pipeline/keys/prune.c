@@ -9,11 +9,11 @@
 #include "catalog/binding.h"
 #include "catalog/owner.h"
 #include "catalog/rule.h"
+#include "exec/typed_keys.h"
 #include "ledger/key_hashes.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
 #include "pg/table.h"
-#include "exec/typed_keys.h"
 #include "pipeline/keys/prune.h"
 
 #define OF_KIND                                                                                    \

@@ -1,6 +1,6 @@
 /* Removing the key map's entries whose rows have gone. */
-#ifndef WINNOW_KEY_PRUNE_H
-#define WINNOW_KEY_PRUNE_H
+#ifndef WINNOW_PRUNE_H
+#define WINNOW_PRUNE_H
 
 #include "catalog/target.h"
 

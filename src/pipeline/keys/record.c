@@ -7,9 +7,9 @@
 
 #include "check/set_rewrite.h"
 #include "check/set_rows.h"
+#include "exec/row_diff.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
-#include "exec/row_diff.h"
 #include "pg/table.h"
 #include "pg/text.h"
 #include "pipeline/keys/family.h"

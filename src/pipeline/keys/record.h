@@ -1,6 +1,6 @@
 /* Recording in the key map what became of each row of a source with a key. */
-#ifndef WINNOW_KEY_RECORD_H
-#define WINNOW_KEY_RECORD_H
+#ifndef WINNOW_KEYS_RECORD_H
+#define WINNOW_KEYS_RECORD_H
 
 #include "check/source_keys.h"
 #include "load/load.h"

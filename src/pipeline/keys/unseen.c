@@ -6,11 +6,11 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/binding.h"
+#include "exec/row_diff.h"
 #include "ledger/key_hashes.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
 #include "pg/row_counts.h"
-#include "exec/row_diff.h"
 #include "pg/table.h"
 #include "pg/text.h"
 #include "pipeline/keys/unseen.h"

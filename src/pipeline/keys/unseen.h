@@ -1,6 +1,6 @@
 /* Finding what a procedure or a trigger did to a table, beyond what our statements reported. */
-#ifndef WINNOW_KEY_UNSEEN_H
-#define WINNOW_KEY_UNSEEN_H
+#ifndef WINNOW_UNSEEN_H
+#define WINNOW_UNSEEN_H
 
 #include "load/change.h"
 

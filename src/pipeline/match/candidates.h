@@ -1,6 +1,6 @@
 /* Narrowing the rows down, by hashes, to those that may match another. */
-#ifndef WINNOW_MATCH_CANDIDATES_H
-#define WINNOW_MATCH_CANDIDATES_H
+#ifndef WINNOW_CANDIDATES_H
+#define WINNOW_CANDIDATES_H
 
 #include "pipeline/match/state.h"
 

@@ -1,6 +1,6 @@
 /* Joining candidates into clusters, by union-find over the pairs that match. */
-#ifndef WINNOW_MATCH_CLUSTERS_H
-#define WINNOW_MATCH_CLUSTERS_H
+#ifndef WINNOW_CLUSTERS_H
+#define WINNOW_CLUSTERS_H
 
 #include "pipeline/match/candidates.h"
 

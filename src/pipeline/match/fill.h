@@ -1,6 +1,6 @@
 /* Filling the NULLs of the table's rows from the rows that are merged into them. */
-#ifndef WINNOW_MATCH_FILL_H
-#define WINNOW_MATCH_FILL_H
+#ifndef WINNOW_FILL_H
+#define WINNOW_FILL_H
 
 #include "pipeline/match/state.h"
 

@@ -1,6 +1,6 @@
 /* Survivors that come again, without the values that other rows have filled in. */
-#ifndef WINNOW_MATCH_FILLED_H
-#define WINNOW_MATCH_FILLED_H
+#ifndef WINNOW_FILLED_H
+#define WINNOW_FILLED_H
 
 #include "pipeline/match/state.h"
 

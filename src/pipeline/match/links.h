@@ -1,6 +1,6 @@
 /* key_of within one source, where the row that it names, or the one that has it, is merged. */
-#ifndef WINNOW_MATCH_LINKS_H
-#define WINNOW_MATCH_LINKS_H
+#ifndef WINNOW_LINKS_H
+#define WINNOW_LINKS_H
 
 #include "pipeline/match/state.h"
 

@@ -8,12 +8,12 @@
 
 #include "catalog/live_rows.h"
 #include "check/set_rows.h"
+#include "exec/typed_keys.h"
 #include "ledger/matches.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
 #include "pg/table.h"
 #include "pg/text.h"
-#include "exec/typed_keys.h"
 #include "pipeline/match/placed.h"
 
 typedef struct Placing

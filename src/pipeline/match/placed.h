@@ -1,6 +1,6 @@
 /* The rows that have their place already: in the table, merged into a row of it, or kept apart. */
-#ifndef WINNOW_MATCH_PLACED_H
-#define WINNOW_MATCH_PLACED_H
+#ifndef WINNOW_PLACED_H
+#define WINNOW_PLACED_H
 
 #include "pipeline/match/state.h"
 

@@ -2,8 +2,8 @@
  * The registered checks that read several columns. Two valid rows may fail one together, so they
  * judge each row again as a gift would leave it.
  */
-#ifndef WINNOW_MATCH_RECHECK_H
-#define WINNOW_MATCH_RECHECK_H
+#ifndef WINNOW_RECHECK_H
+#define WINNOW_RECHECK_H
 
 #include "pipeline/match/state.h"
 

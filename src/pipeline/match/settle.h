@@ -1,6 +1,6 @@
 /* After the load: leading the merged rows' keys to their survivors, and recording the pairs. */
-#ifndef WINNOW_MATCH_SETTLE_H
-#define WINNOW_MATCH_SETTLE_H
+#ifndef WINNOW_SETTLE_H
+#define WINNOW_SETTLE_H
 
 #include "pipeline/match/state.h"
 

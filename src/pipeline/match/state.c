@@ -9,10 +9,10 @@
 
 #include "catalog/live_rows.h"
 #include "check/set_rows.h"
+#include "exec/typed_keys.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "exec/typed_keys.h"
 #include "pipeline/match/state.h"
 
 bool

@@ -3,9 +3,9 @@
 #define WINNOW_MATCH_STATE_H
 
 #include "catalog/match.h"
+#include "check/source_keys.h"
 #include "ledger/record.h"
 #include "load/load.h"
-#include "check/source_keys.h"
 
 /* One of the inputs that are matched together. */
 typedef struct Part

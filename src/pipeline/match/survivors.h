@@ -1,6 +1,6 @@
 /* Before the load: choosing each cluster's survivor, filling it, and taking the others out. */
-#ifndef WINNOW_MATCH_SURVIVORS_H
-#define WINNOW_MATCH_SURVIVORS_H
+#ifndef WINNOW_SURVIVORS_H
+#define WINNOW_SURVIVORS_H
 
 #include "pipeline/match/clusters.h"
 

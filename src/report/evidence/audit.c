@@ -5,10 +5,10 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "exec/checksum.h"
 #include "ledger/place.h"
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "exec/checksum.h"
 #include "report/evidence/evidence.h"
 #include "report/evidence/tap.h"
 
@@ -39,11 +39,11 @@ typedef struct Auditing
 static void
 begin_sample(Auditing *auditing, TupleDesc desc, int ncolumns)
 {
-	const Unit *unit = auditing->input->unit;
-	Evidence *evidence = auditing->input->evidence;
-	MemoryContext caller = MemoryContextSwitchTo(unit->memory);
+	const InputContext *context = auditing->input->context;
+	Evidence *evidence = auditing->input->result.evidence;
+	MemoryContext caller = MemoryContextSwitchTo(context->memory);
 
-	auditing->sample = sample_create(auditing->audit, desc, ncolumns, unit->memory, unit->keeper);
+	auditing->sample = sample_create(auditing->audit, desc, ncolumns, context->memory, context->keeper);
 	evidence->samples = lappend(evidence->samples, auditing->sample);
 	MemoryContextSwitchTo(caller);
 }
@@ -240,7 +240,7 @@ audits_begin(Input *input, const Workbench *bench, const RulePlan *plan)
 		Auditing *auditing = palloc0(sizeof(Auditing));
 
 		*auditing = (Auditing){.audit = lfirst(cell), .input = input};
-		input->evidence->audits = lappend(input->evidence->audits, auditing);
+		input->result.evidence->audits = lappend(input->result.evidence->audits, auditing);
 		foreach (rule, auditing->audit->rule ? plan->rules : NIL)
 			if (strcmp(((PlannedRule *) lfirst(rule))->rule->name, auditing->audit->rule) == 0)
 				observe_rule(auditing, lfirst(rule), bench);
@@ -264,7 +264,7 @@ audits_before_rule(Input *input, PlannedRule *planned, Workbench *bench)
 {
 	ListCell *cell;
 
-	foreach (cell, input->evidence->audits)
+	foreach (cell, input->result.evidence->audits)
 	{
 		Auditing *auditing = lfirst(cell);
 		const Audit *audit = auditing->audit;
@@ -298,7 +298,7 @@ audits_after_rule(Input *input, const PlannedRule *planned, Workbench *bench)
 {
 	ListCell *cell;
 
-	foreach (cell, input->evidence->audits)
+	foreach (cell, input->result.evidence->audits)
 	{
 		Auditing *auditing = lfirst(cell);
 
@@ -336,12 +336,12 @@ try_tap(Auditing *auditing, Tap *(*tap_on)(const Input *input, Oid relid), Oid t
 static void
 begin_taps(Input *input, const Sifted *rows)
 {
-	Evidence *evidence = input->evidence;
+	Evidence *evidence = input->result.evidence;
 	ListCell *cell;
 
 	foreach (cell, rows->staged ? evidence->audits : NIL)
 		try_tap(lfirst(cell), tap_on_stage, input->bench->stage);
-	foreach (cell, input->load.stream ? input->unit->target_audits : NIL)
+	foreach (cell, input->state.load.stream ? input->context->target_audits : NIL)
 	{
 		Auditing *auditing = palloc(sizeof(Auditing));
 
@@ -376,7 +376,7 @@ offer_tapped(const List *audits, const Chunk *chunk, const bool *chosen)
 void
 audits_pushed(Input *input, const Sifted *rows)
 {
-	Evidence *evidence = input->evidence;
+	Evidence *evidence = input->result.evidence;
 	Place place = current_place;
 	bool streams[CHUNK_ROWS];
 
@@ -388,7 +388,7 @@ audits_pushed(Input *input, const Sifted *rows)
 	for (int row = 0; evidence->target_audits != NIL && row < rows->typed->nrows; row++)
 	{
 		streams[row] = !rows->waits[row] &&
-		               !rowset_has(input->fates.rejected, chunk_row_number(rows->typed, row));
+		               !rowset_has(input->state.fates.rejected, chunk_row_number(rows->typed, row));
 		evidence->streamed += streams[row];
 	}
 	offer_tapped(evidence->target_audits, rows->typed, streams);
@@ -399,11 +399,11 @@ audits_pushed(Input *input, const Sifted *rows)
 static void
 complete_tapped(Auditing *auditing)
 {
-	Evidence *evidence = auditing->input->evidence;
+	Evidence *evidence = auditing->input->result.evidence;
 	MemoryContext caller;
 
 	end_relation(auditing);
-	caller = MemoryContextSwitchTo(auditing->input->unit->memory);
+	caller = MemoryContextSwitchTo(auditing->input->context->memory);
 	evidence->samples =
 		lappend(list_delete_ptr(evidence->samples, auditing->sample), auditing->sample);
 	MemoryContextSwitchTo(caller);
@@ -423,7 +423,7 @@ audits_end(Input *input)
 {
 	ListCell *cell;
 
-	foreach (cell, input->evidence->audits)
+	foreach (cell, input->result.evidence->audits)
 	{
 		Auditing *auditing = lfirst(cell);
 		const Audit *audit = auditing->audit;
@@ -445,7 +445,7 @@ audits_end(Input *input)
 static Auditing *
 tapped_whole(const Input *input, const Audit *audit)
 {
-	const Evidence *evidence = input->evidence;
+	const Evidence *evidence = input->result.evidence;
 	ListCell *cell;
 
 	foreach (cell,
@@ -457,21 +457,21 @@ tapped_whole(const Input *input, const Audit *audit)
 
 /* Takes the audits of a target that has been loaded. */
 void
-audits_of_target(Unit *unit)
+audits_of_target(InputContext *context)
 {
 	ListCell *cell;
 
-	foreach (cell, unit->target_audits)
+	foreach (cell, context->target_audits)
 	{
 		const Audit *audit = lfirst(cell);
-		Auditing *tapped = tapped_whole(llast(unit->inputs), audit);
+		Auditing *tapped = tapped_whole(llast(context->inputs), audit);
 
 		if (tapped != NULL)
 			complete_tapped(tapped);
 		else if (audit->rule == NULL)
-			audit_relation(&(Auditing){.audit = audit, .input = llast(unit->inputs)},
+			audit_relation(&(Auditing){.audit = audit, .input = llast(context->inputs)},
 			               audit->view ? audit_view(audit)
-			                           : target_relation(unit->target, AccessShareLock),
+			                           : target_relation(context->target, AccessShareLock),
 			               false);
 	}
 }

@@ -2,12 +2,13 @@
  * What a sign-off needs to know of a unit: its definitions, its inputs' checksums, control totals
  * and audits. It is gathered in memory while the unit runs, and written when its fate is known.
  */
-#ifndef WINNOW_EVIDENCE_H
-#define WINNOW_EVIDENCE_H
+#ifndef WINNOW_EVIDENCE_EVIDENCE_H
+#define WINNOW_EVIDENCE_EVIDENCE_H
 
+#include "pipeline/input.h"
 #include "pipeline/observer.h"
+#include "pipeline/outlet.h"
 #include "report/sample.h"
-#include "run/unit.h"
 
 /* A line of winnow._total. */
 typedef struct TotalLine
@@ -25,51 +26,16 @@ typedef struct Evidence
 	List *total_lines;
 	List *samples;           /* of Sample */
 	Datum unchanged;         /* the set of those rows, if some were loaded too */
-	RowSet *unpushed;        /* the rows that did not reach the push; NULL if that is not known */
 	Spool *cross_row_values; /* see cross_row_values.h */
-	Spool *sightings;        /* see sighting.h */
 
 	/* These last only as long as the unit's try. */
 	List *audits;
 	List *target_audits; /* those that are taken as the rows are streamed */
 	bool has_pushed;
-	int64 last_pushed;
 	int64 streamed;
 	List *totals;
 	Observer *corrections; /* sees standing fixes and write-offs applied */
 } Evidence;
-
-/* A chunk's rows once they are pushed, judged and sifted. */
-typedef struct Sifted
-{
-	const Chunk *as_read; /* the same as they were just delivered, or NULL */
-	const Chunk *staged;  /* NULL unless the pass is writing them to the stage table */
-	const Chunk *pushed;
-	const Chunk *typed;
-	bool waits[CHUNK_ROWS]; /* for the set checks; the others have their fates */
-} Sifted;
-
-extern void evidence_begin_unit(const Unit *unit);
-
-/* Before a load's first input, and after its target's rules. */
-extern void evidence_begin_load(Unit *unit);
-extern void evidence_end_load(Unit *unit);
-
-/* Once an input is planned. */
-extern void evidence_begin(Input *input, const Workbench *bench, const RulePlan *plan);
-
-/* With each chunk as it is pushed. */
-extern void evidence_pushed(Input *input, const Sifted *rows);
-
-/* Runs a barrier under the eyes of whatever observes or audits it. */
-extern void evidence_run_barrier(Input *input, PlannedRule *planned, Workbench *bench);
-
-/* Once the input's rows have their fates. */
-extern void evidence_end(Input *input);
-
-/* The input has been recorded. Amounts count only if its rows kept their fates. */
-extern void evidence_record(Input *input, bool undone);
-extern void evidence_free(const Input *input);
 
 /* audit.c */
 extern void audits_begin(Input *input, const Workbench *bench, const RulePlan *plan);
@@ -77,7 +43,7 @@ extern void audits_before_rule(Input *input, PlannedRule *planned, Workbench *be
 extern void audits_after_rule(Input *input, const PlannedRule *planned, Workbench *bench);
 extern void audits_pushed(Input *input, const Sifted *rows);
 extern void audits_end(Input *input);
-extern void audits_of_target(Unit *unit);
+extern void audits_of_target(InputContext *context);
 
 /* totals.c */
 extern void totals_begin(Input *input);
@@ -96,6 +62,6 @@ extern void totals_add_line(const Input *input, const char *name, const char *fa
 extern void totals_record(const Input *input);
 
 /* totals_target.c */
-extern void totals_of_target(Unit *unit);
+extern void totals_of_target(InputContext *context);
 
 #endif

@@ -3,6 +3,7 @@
 
 #include "pg/relation.h"
 #include "pg/text.h"
+#include "pipeline/rendering.h"
 #include "report/evidence/evidence.h"
 #include "report/evidence/replay.h"
 #include "report/evidence/replay_view.h"
@@ -18,7 +19,7 @@ typedef struct Following
 Datum
 replay_json(const Input *input, TupleDesc desc, const List *columns, RowImage image)
 {
-	MemoryContext caller = MemoryContextSwitchTo(input->unit->replay->memory);
+	MemoryContext caller = MemoryContextSwitchTo(input->context->replay->memory);
 	Persona persona = rendering_enter(input->source);
 	TupleDesc shown = desc_select(desc, columns);
 	Datum *values = palloc(sizeof(Datum) * shown->natts);
@@ -55,7 +56,7 @@ row_json(const Input *input, TupleDesc desc, RowImage image)
 static void
 note_step(const Input *input, const Step *step, TupleDesc desc, const Change *change)
 {
-	Replay *replay = input->unit->replay;
+	Replay *replay = input->context->replay;
 	bool stays = change->before.values != NULL && change->after.values != NULL;
 	MemoryContext caller = MemoryContextSwitchTo(replay->memory);
 	Happening *event = palloc(sizeof(Happening));
@@ -83,17 +84,17 @@ follow(const Change *change, void *arg)
 	const Following *following = arg;
 	const Input *input = following->input;
 
-	if (change->row != input->unit->replay->row)
+	if (change->row != input->context->replay->row)
 		return;
 	note_step(input, following->step, input->bench->columns, change);
-	input->unit->replay->staged = row_json(input, input->bench->columns, change->after);
+	input->context->replay->staged = row_json(input, input->bench->columns, change->after);
 }
 
 /* Sees a standing fix of a row that a rule added, which is made as it is pushed. */
 void
 replay_fixed(const Input *input, const Change *change)
 {
-	if (input->unit->replay != NULL && change->row == input->unit->replay->row)
+	if (input->context->replay != NULL && change->row == input->context->replay->row)
 		note_step(input, NULL, input->binding->fields, change);
 }
 
@@ -113,7 +114,7 @@ keep_staged(TupleTableSlot *row, void *arg)
 {
 	const Input *input = arg;
 
-	input->unit->replay->kept =
+	input->context->replay->kept =
 		row_json(input, input->bench->columns, (RowImage){row->tts_values, row->tts_isnull});
 }
 
@@ -121,7 +122,7 @@ keep_staged(TupleTableSlot *row, void *arg)
 void
 replay_begin(Input *input)
 {
-	Replay *replay = input->unit->replay;
+	Replay *replay = input->context->replay;
 	const Workbench *bench = input->bench;
 	ListCell *cell;
 
@@ -132,7 +133,7 @@ replay_begin(Input *input)
 	replay->is_local = true;
 	replay->open_push =
 		view_is_open(relation_find(source_push_view(input->source), NoLock), bench->stage, true);
-	follow_step(&input->evidence->corrections, input, NULL);
+	follow_step(&input->result.evidence->corrections, input, NULL);
 	foreach (cell, input->plan->rules)
 	{
 		PlannedRule *planned = lfirst(cell);
@@ -152,7 +153,7 @@ static Datum
 find_in_chunk(const Input *input, const Chunk *chunk, Datum known)
 {
 	for (int row = 0; row < chunk->nrows; row++)
-		if (chunk_row_number(chunk, row) == input->unit->replay->row)
+		if (chunk_row_number(chunk, row) == input->context->replay->row)
 			return row_json(input, chunk->desc, chunk_image(chunk, row));
 	return known;
 }
@@ -161,7 +162,7 @@ find_in_chunk(const Input *input, const Chunk *chunk, Datum known)
 void
 replay_read(const Input *input, const Chunk *chunk)
 {
-	Replay *replay = input->unit->replay;
+	Replay *replay = input->context->replay;
 
 	if (replay->read == 0)
 		replay->staged = replay->read = find_in_chunk(input, chunk, 0);
@@ -171,7 +172,7 @@ replay_read(const Input *input, const Chunk *chunk)
 void
 replay_pushed(const Input *input, const Chunk *pushed)
 {
-	input->unit->replay->pushed = find_in_chunk(input, pushed, input->unit->replay->pushed);
+	input->context->replay->pushed = find_in_chunk(input, pushed, input->context->replay->pushed);
 }
 
 /* Does some of a replay, and returns the message of its error, or NULL. A cancel is raised. */

@@ -3,9 +3,9 @@
 #define WINNOW_REPLAY_H
 
 #include "pg/attempt.h"
-#include "report/sample.h"
+#include "pipeline/input.h"
 #include "pipeline/observer.h"
-#include "run/unit.h"
+#include "report/sample.h"
 
 /*
  * A step that changed, added or removed the row. Values are jsonb objects; 0 where there is none.
@@ -61,14 +61,8 @@ typedef struct Replay
 	MemoryContext memory;
 } Replay;
 
-extern void replay_run(Replay *replay);
-
 /* What to say of an open rule's values, where nothing confirms them. */
 extern const char *replay_doubt(const char *rule);
-
-/* An intake of one row, from a text[] of values under a text[] of the columns' names. */
-extern Intake *intake_of_kept_row(const Source *source, int64 batch_id, int64 row, Datum names,
-                                  Datum values);
 
 /* Called by the engine. */
 extern void replay_begin(Input *input);

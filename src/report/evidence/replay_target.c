@@ -15,14 +15,14 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "pg/table.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
+#include "pg/table.h"
 #include "pg/text.h"
-#include "rule/assignment.h"
 #include "pipeline/observer.h"
 #include "report/evidence/replay.h"
 #include "report/evidence/replay_view.h"
+#include "rule/assignment.h"
 
 #define ROW_SPOOL "winnow_row"
 
@@ -87,15 +87,15 @@ static bool
 take_typed(LoadedRow *row)
 {
 	const Input *input = row->input;
-	int64 number = input->unit->replay->row;
+	int64 number = input->context->replay->row;
 	const TupleTableSlot *typed;
 
-	spool_rewind(input->typed);
+	spool_rewind(input->state.typed);
 	do
-		typed = spool_next(input->typed);
+		typed = spool_next(input->state.typed);
 	while (typed != NULL &&
-	       DatumGetInt64(typed->tts_values[input->typed->desc->natts - 1]) != number);
-	if (typed == NULL || rowset_has(input->fates.rejected, number))
+	       DatumGetInt64(typed->tts_values[input->state.typed->desc->natts - 1]) != number);
+	if (typed == NULL || rowset_has(input->state.fates.rejected, number))
 		return false;
 	memset(row->nulls, true, row->columns->natts);
 	for (int column = 0; column < row->columns->natts; column++)
@@ -167,7 +167,7 @@ note_event(const LoadedRow *row, const Rule *rule, RowImage before, const List *
 			changed = lappend_int(changed, column);
 	if (changed == NIL)
 		return;
-	caller = MemoryContextSwitchTo(row->input->unit->replay->memory);
+	caller = MemoryContextSwitchTo(row->input->context->replay->memory);
 	event = palloc(sizeof(Happening));
 	*event = (Happening){
 		pstrdup(rule->name), rule_type_names[rule->type],
@@ -239,7 +239,7 @@ replay_rules(void *arg)
 	for (; sequel->replayed < list_length(sequel->rules) && !row->is_gone; sequel->replayed++)
 	{
 		const Rule *rule =
-			rule_get(row->input->unit->target, NULL, list_nth(sequel->rules, sequel->replayed));
+			rule_get(row->input->context->target, NULL, list_nth(sequel->rules, sequel->replayed));
 		Persona persona = persona_enter_path(rule->search_path);
 		const char *why = rule_has_generated_procedure(rule)
 		                      ? replay_rule(row, rule)
@@ -258,7 +258,7 @@ replay_rules(void *arg)
 static bool
 table_agrees(const LoadedRow *row)
 {
-	const Target *target = row->input->unit->target;
+	const Target *target = row->input->context->target;
 	const List *key = rule_target_has_key(target) ? rule_target_key(target) : NIL;
 	RowImage held = row_image(row);
 	List *differing = NIL;
@@ -304,7 +304,7 @@ keep_text(const Replay *replay, const char *text)
 void
 replay_target_rules(const Input *input)
 {
-	Replay *replay = input->unit->replay;
+	Replay *replay = input->context->replay;
 	Sequel *sequel = &replay->sequel;
 	TupleDesc columns = relation_columns(input->binding->relid);
 	LoadedRow row = {input,

@@ -16,8 +16,8 @@
 #include "pg/compat.h"
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "rule/cross_row.h"
 #include "report/evidence/replay_view.h"
+#include "rule/cross_row.h"
 
 /* The server's stable functions whose results change with more than the settings that a run pins.
  */

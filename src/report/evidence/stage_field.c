@@ -11,7 +11,7 @@ StageField
 stage_field_compile(const Input *input, int field)
 {
 	const char *name = desc_name(input->binding->fields, field);
-	const Mapping *mapping = mappings_find(input->mappings, name);
+	const Mapping *mapping = mappings_find(input->push->mappings, name);
 	Oid view = relation_find(source_push_view(input->source), AccessShareLock);
 	List *outputs = list_make1_int(get_attnum(view, name) - 1);
 	const RowView *compiled = row_view_compile(input->bench, view, outputs);

@@ -3,10 +3,10 @@
 
 #include "access/attmap.h"
 
-#include "pg/table.h"
 #include "pg/relation.h"
-#include "rule/row_view.h"
+#include "pg/table.h"
 #include "report/evidence/tap.h"
+#include "rule/row_view.h"
 
 struct Tap
 {
@@ -71,7 +71,7 @@ tap_on_target(const Input *input, Oid relid)
 {
 	const Binding *binding = input->binding;
 	const Settings *here = &input->source->settings;
-	const Settings *there = &input->unit->target->settings;
+	const Settings *there = &input->context->target->settings;
 	Workbench bench = {.source = input->source,
 	                   .stage = binding->relid,
 	                   .columns = binding->columns,

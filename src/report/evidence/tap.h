@@ -2,7 +2,7 @@
 #ifndef WINNOW_TAP_H
 #define WINNOW_TAP_H
 
-#include "run/unit.h"
+#include "pipeline/input.h"
 
 typedef struct Tap Tap;
 

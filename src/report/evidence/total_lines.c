@@ -10,14 +10,14 @@ void
 totals_add_line(const Input *input, const char *name, const char *fate, Datum amount,
                 int64 unreadable)
 {
-	MemoryContext caller = MemoryContextSwitchTo(input->unit->memory);
+	MemoryContext caller = MemoryContextSwitchTo(input->context->memory);
 	TotalLine *line = palloc(sizeof(TotalLine));
 
 	*line = (TotalLine){pstrdup(name),
 	                    fate,
 	                    {NUMERICOID, amount ? datumCopy(amount, false, -1) : 0, amount == 0},
 	                    unreadable};
-	input->evidence->total_lines = lappend(input->evidence->total_lines, line);
+	input->result.evidence->total_lines = lappend(input->result.evidence->total_lines, line);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -27,7 +27,7 @@ totals_record(const Input *input)
 {
 	ListCell *cell;
 
-	foreach (cell, input->evidence->total_lines)
+	foreach (cell, input->result.evidence->total_lines)
 	{
 		const TotalLine *line = lfirst(cell);
 

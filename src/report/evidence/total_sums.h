@@ -2,8 +2,8 @@
 #ifndef WINNOW_TOTAL_SUMS_H
 #define WINNOW_TOTAL_SUMS_H
 
-#include "report/amount.h"
 #include "pipeline/input.h"
+#include "report/amount.h"
 
 /* Those up to FATE_MOVED are measured on stage rows, and the rest on pushed ones. */
 typedef enum Fate

@@ -221,8 +221,8 @@ total_create(Input *input, const char *name, int field, int group_field)
 	            binding_format(input->binding, field));
 	prepare_stored(total, input->binding);
 	columns = bms_union(total->amount.columns_read, total->group.columns_read);
-	observe(&input->evidence->corrections, input, columns, total, FATE_DELETED);
-	observer_add(&input->evidence->corrections, input->bench, columns, see_fix, total);
+	observe(&input->result.evidence->corrections, input, columns, total, FATE_DELETED);
+	observer_add(&input->result.evidence->corrections, input->bench, columns, see_fix, total);
 	foreach (cell, input->plan->rules)
 	{
 		PlannedRule *planned = lfirst(cell);
@@ -258,8 +258,8 @@ begin_total(Input *input, const char *name)
 	int group_field = by ? require_field(input, by + strlen(" by ")) : -1;
 
 	if (field >= 0 && (by == NULL || group_field >= 0))
-		input->evidence->totals =
-			lappend(input->evidence->totals, total_create(input, name, field, group_field));
+		input->result.evidence->totals =
+			lappend(input->result.evidence->totals, total_create(input, name, field, group_field));
 }
 
 void
@@ -279,7 +279,7 @@ totals_read(const Input *input, const Chunk *chunk)
 {
 	ListCell *cell;
 
-	foreach (cell, input->evidence->totals)
+	foreach (cell, input->result.evidence->totals)
 	{
 		Total *total = lfirst(cell);
 
@@ -294,7 +294,7 @@ totals_read_pushed(const Input *input, const Chunk *pushed)
 {
 	ListCell *cell;
 
-	foreach (cell, input->evidence->totals)
+	foreach (cell, input->result.evidence->totals)
 	{
 		Total *total = lfirst(cell);
 		MemoryContext caller = MemoryContextSwitchTo(total->scratch);
@@ -316,7 +316,7 @@ totals_fixed(const Input *input, RowImage before, RowImage after)
 {
 	ListCell *cell;
 
-	foreach (cell, input->evidence->totals)
+	foreach (cell, input->result.evidence->totals)
 	{
 		Total *total = lfirst(cell);
 		int field = total->field;
@@ -334,14 +334,14 @@ totals_fixed(const Input *input, RowImage before, RowImage after)
 static Fate
 settle(Total *total, const Input *input, Pending pending)
 {
-	const RowSet *merged = input->load.merged_rows;
+	const RowSet *merged = input->state.load.merged_rows;
 	Fate fate = FATE_LOADED;
 
-	if (rowset_has(input->fates.rejected, pending.row))
+	if (rowset_has(input->state.fates.rejected, pending.row))
 		fate = FATE_REJECTED;
 	else if (merged != NULL && rowset_has(merged, pending.row))
 		fate = FATE_MERGED;
-	else if (!fate_is_load(&input->fates, pending.row))
+	else if (!fate_is_load(&input->state.fates, pending.row))
 		fate = FATE_UNCHANGED;
 	total->rows_rejected += fate == FATE_REJECTED;
 	sum_add(&pending.sums->of[fate], pending.amount, total->memory);
@@ -426,7 +426,7 @@ totals_pushed(const Input *input, const Sifted *rows)
 {
 	ListCell *cell;
 
-	foreach (cell, input->evidence->totals)
+	foreach (cell, input->result.evidence->totals)
 		total_pushed(lfirst(cell), input, rows);
 }
 
@@ -461,7 +461,7 @@ total_end(Total *total, const Input *input)
 	MemoryContextSwitchTo(caller);
 	spool_free(total->pending);
 	add_unreadable(total, NULL, FATE_READ, input->record.counts.read - total->rows_read);
-	add_unreadable(total, NULL, FATE_REJECTED, input->fates.rejected->count - total->rows_rejected);
+	add_unreadable(total, NULL, FATE_REJECTED, input->state.fates.rejected->count - total->rows_rejected);
 	total_sums_report(total->sums, input, sees_stage(total));
 }
 
@@ -471,7 +471,7 @@ totals_end(const Input *input)
 {
 	ListCell *cell;
 
-	foreach (cell, input->evidence->totals)
+	foreach (cell, input->result.evidence->totals)
 		total_end(lfirst(cell), input);
 }
 
@@ -481,7 +481,7 @@ totals_streamed(const Input *input, const char *name)
 {
 	ListCell *cell;
 
-	foreach (cell, input->evidence->totals)
+	foreach (cell, input->result.evidence->totals)
 	{
 		const Total *total = lfirst(cell);
 

@@ -4,23 +4,23 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "pg/relation.h"
 #include "pg/row_counts.h"
 #include "pg/table.h"
-#include "pg/relation.h"
 #include "pg/text.h"
 #include "report/amount.h"
 #include "report/evidence/evidence.h"
 
 /* What a unit's inputs loaded of an amount. */
 static Datum
-sum_loaded(const Unit *unit, const char *name)
+sum_loaded(const InputContext *context, const char *name)
 {
 	Datum sum = sum_value(&(Sum){0});
 	ListCell *input;
 	ListCell *cell;
 
-	foreach (input, unit->inputs)
-		foreach (cell, ((Input *) lfirst(input))->evidence->total_lines)
+	foreach (input, context->inputs)
+		foreach (cell, ((Input *) lfirst(input))->result.evidence->total_lines)
 		{
 			const TotalLine *line = lfirst(cell);
 
@@ -58,14 +58,14 @@ measurable_totals(const Target *target, Oid relid, StringInfo sums)
 
 /* The sums of what was streamed, if that is all that the unit stored; else NIL. */
 static List *
-sums_as_stored(const Unit *unit, const List *names)
+sums_as_stored(const InputContext *context, const List *names)
 {
 	List *held = NIL;
 	ListCell *cell;
 
-	foreach (cell, list_length(unit->inputs) == 1 ? names : NIL)
+	foreach (cell, list_length(context->inputs) == 1 ? names : NIL)
 	{
-		Datum sum = totals_streamed(linitial(unit->inputs), lfirst(cell));
+		Datum sum = totals_streamed(linitial(context->inputs), lfirst(cell));
 
 		if (sum == 0)
 			return NIL;
@@ -76,19 +76,19 @@ sums_as_stored(const Unit *unit, const List *names)
 
 /* The sums that the table gives for the unit's rows; NIL if another session has added some. */
 static List *
-sums_read_back(const Unit *unit, const char *sums, int count)
+sums_read_back(const InputContext *context, const char *sums, int count)
 {
-	Spool *loaded = unit->target_bench->loaded;
+	Spool *loaded = context->target_bench->loaded;
 	SqlResult *found = sql_run_over(
-		psprintf("SELECT pg_catalog.count(*)%s FROM %s AS t WHERE %s", sums, unit->target->relation,
-	             loaded ? workbench_loaded_clause(unit->target_bench) : "true"),
-		NULL, loaded ? workbench_loaded_spools(unit->target_bench) : NIL);
+		psprintf("SELECT pg_catalog.count(*)%s FROM %s AS t WHERE %s", sums, context->target->relation,
+	             loaded ? workbench_loaded_clause(context->target_bench) : "true"),
+		NULL, loaded ? workbench_loaded_spools(context->target_bench) : NIL);
 	List *held = NIL;
 	int64 rows = 0;
 	bool isnull;
 	ListCell *cell;
 
-	foreach (cell, unit->inputs)
+	foreach (cell, context->inputs)
 		rows += ((Input *) lfirst(cell))->record.counts.loaded;
 	if (loaded == NULL && rows != sql_int(found, 0, "count"))
 		return NIL;
@@ -102,7 +102,7 @@ sums_read_back(const Unit *unit, const char *sums, int count)
  * as all that it holds. What its rules, triggers and defaults did to an amount is the difference.
  */
 void
-totals_of_target(Unit *unit)
+totals_of_target(InputContext *context)
 {
 	StringInfo sums = makeStringInfo();
 	List *names = NIL;
@@ -110,19 +110,19 @@ totals_of_target(Unit *unit)
 	ListCell *name;
 	ListCell *cell;
 
-	if (unit->target->totals != NIL && (unit->target_bench->loaded != NULL || unit->found_empty))
-		names = measurable_totals(unit->target, target_relation(unit->target, NoLock), sums);
+	if (context->target->totals != NIL && (context->target_bench->loaded != NULL || context->found_empty))
+		names = measurable_totals(context->target, target_relation(context->target, NoLock), sums);
 	if (names == NIL)
 		return;
-	held = sums_as_stored(unit, names);
+	held = sums_as_stored(context, names);
 	if (held == NIL)
-		held = sums_read_back(unit, sums->data, list_length(names));
+		held = sums_read_back(context, sums->data, list_length(names));
 	forboth (name, names, cell, held)
 	{
 		Datum sum = PointerGetDatum(lfirst(cell));
 
-		totals_add_line(llast(unit->inputs), lfirst(name), "altered",
-		                DirectFunctionCall2(numeric_sub, sum, sum_loaded(unit, lfirst(name))), 0);
-		totals_add_line(llast(unit->inputs), lfirst(name), "in_target", sum, 0);
+		totals_add_line(llast(context->inputs), lfirst(name), "altered",
+		                DirectFunctionCall2(numeric_sub, sum, sum_loaded(context, lfirst(name))), 0);
+		totals_add_line(llast(context->inputs), lfirst(name), "in_target", sum, 0);
 	}
 }

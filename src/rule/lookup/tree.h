@@ -2,8 +2,8 @@
  * Query trees for look-ups. A column of an outer row stands in them as a PARAM_EXTERN, which means
  * the same at any depth of subqueries.
  */
-#ifndef WINNOW_LOOKUP_TREE_H
-#define WINNOW_LOOKUP_TREE_H
+#ifndef WINNOW_TREE_H
+#define WINNOW_TREE_H
 
 #include "nodes/parsenodes.h"
 

@@ -1,6 +1,6 @@
 /* A sheet as a stream of text; cells.h describes that. */
-#ifndef WINNOW_SHEET_H
-#define WINNOW_SHEET_H
+#ifndef WINNOW_XLSX_SHEET_H
+#define WINNOW_XLSX_SHEET_H
 
 #include "source/xlsx/workbook.h"
 

@@ -3,12 +3,12 @@
 
 #include "common/string.h"
 
+#include "pg/text.h"
 #include "source/archive.h"
 #include "source/fault.h"
 #include "source/window.h"
 #include "source/xlsx/workbook.h"
 #include "source/xlsx/xml.h"
-#include "pg/text.h"
 
 /* Far more than a workbook has of each. */
 #define MAX_RELATIONSHIPS 10000

@@ -3,12 +3,12 @@
 
 #include "utils/memutils.h"
 
+#include "pg/text.h"
 #include "source/csv_layout.h"
 #include "source/csv_reader.h"
 #include "source/fault.h"
 #include "source/xlsx/sheet.h"
 #include "source/xlsx/workbook_reader.h"
-#include "pg/text.h"
 
 /* A sheet that has something on it, and how its header compares with the expected names. */
 typedef struct Candidate
