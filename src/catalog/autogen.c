@@ -156,7 +156,7 @@ shows_place(const Rule *rule, TupleDesc columns)
 void
 autogen_view(const Rule *rule)
 {
-	Persona persona = persona_enter(
+	SavedUserContext saved_user = user_context_enter(
 		InvalidOid, &(Settings){rule->search_path, rule->date_style, rule->time_zone});
 	TupleDesc columns = rule->source
 	                        ? source_stage_columns(rule->source)
@@ -179,7 +179,7 @@ autogen_view(const Rule *rule)
 	select->targetList = list_concat(select->targetList, assignments);
 	generated_view_create(statement);
 	sql_run(psprintf("COMMENT ON VIEW %s IS '" VIEW_MARK "'", rule->view), NULL);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 }
 
 /* Did AutoGen write this view? One may outlive its rule, or the extension. */

@@ -7,7 +7,7 @@
 
 #include "catalog/binding.h"
 #include "catalog/mapping.h"
-#include "catalog/speller.h"
+#include "catalog/provenance.h"
 #include "catalog/stage.h"
 #include "catalog/triggers.h"
 #include "pg/chunk.h"
@@ -137,21 +137,23 @@ static ValueFormat *
 field_format(const Source *source, const Mapping *mapping, const char *field)
 {
 	bool looked_up = mapping != NULL && (mapping->value_map != NULL || mapping->key_of != NULL);
-	Speller speller = view_speller(source, relation_find(source_push_view(source), NoLock), field);
+	Provenance provenance =
+		view_provenance(source, relation_find(source_push_view(source), NoLock), field);
 	ValueFormat *format = palloc(sizeof(ValueFormat));
 
 	*format = *value_format_of_column(source->options,
 	                                  mapping && mapping->expression ? mapping->expression : field);
-	if (looked_up || speller == SPELLER_SERVER)
+	if (looked_up || provenance == PROVENANCE_SERVER)
 	{
 		format->decimal_mark = '.';
 		format->group_mark = NULL;
 	}
-	if (looked_up || speller == SPELLER_SOURCE)
+	if (looked_up || provenance == PROVENANCE_SOURCE)
 		return format;
 	format->doubts_points = format->decimal_mark != '.';
 	if (format_misreads_dates(format))
-		format->date_order = speller == SPELLER_SERVER ? server_day_order() : DAY_ORDER_UNKNOWN;
+		format->date_order =
+			provenance == PROVENANCE_SERVER ? server_day_order() : DAY_ORDER_UNKNOWN;
 	return format;
 }
 
@@ -300,7 +302,7 @@ binding_choose_key(Binding *binding)
 
 /* Binds the columns that a source has filled. */
 Binding *
-binding_as_fed(const Source *source)
+binding_as_loaded(const Source *source)
 {
 	Binding *binding = palloc0(sizeof(Binding));
 	Relation table = table_open(target_relation(source->target, AccessShareLock), NoLock);
@@ -309,7 +311,7 @@ binding_as_fed(const Source *source)
 	                     .relid = RelationGetRelid(table),
 	                     .columns = CreateTupleDescCopyConstr(RelationGetDescr(table))};
 	for (int column = 0; column < binding->columns->natts; column++)
-		if (strings_find(source->fed_columns, desc_name(binding->columns, column)) >= 0)
+		if (strings_find(source->loaded_columns, desc_name(binding->columns, column)) >= 0)
 			binding->supplied = lappend_int(binding->supplied, column);
 	if (source->key != NIL && follows_key_map(source->target, table))
 		binding->key = target_table_key(source->target, table);
@@ -345,7 +347,7 @@ target_key_bindings(const Target *target)
 
 	foreach (cell, target_sources(target))
 	{
-		Binding *binding = binding_as_fed(lfirst(cell));
+		Binding *binding = binding_as_loaded(lfirst(cell));
 		List *outlook = list_make2(binding->key, binding->supplied);
 
 		if (binding->key == NIL || list_member(seen, outlook))
@@ -416,15 +418,16 @@ binding_field_names(const Binding *binding)
 void
 binding_remember(const Source *source, const char *dropped_field)
 {
-	const Binding *binding = source->has_fed || !OidIsValid(target_find_relation(source->target))
-	                             ? NULL
-	                             : binding_create(source, AccessShareLock);
+	const Binding *binding =
+		source->has_loaded_fields || !OidIsValid(target_find_relation(source->target))
+			? NULL
+			: binding_create(source, AccessShareLock);
 	List *fields = binding ? binding_field_names(binding) : NIL;
 	List *columns = binding ? binding_column_names(binding) : NIL;
 	ListCell *field;
 	ListCell *column;
 
-	forboth (field, source->fed_fields, column, source->fed_columns)
+	forboth (field, source->loaded_fields, column, source->loaded_columns)
 		if (strings_find(fields, lfirst(field)) < 0 && strings_find(columns, lfirst(column)) < 0 &&
 		    (dropped_field == NULL || strcmp(lfirst(field), dropped_field) != 0))
 		{

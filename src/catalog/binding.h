@@ -25,7 +25,8 @@ typedef struct Binding
 	List *remotes; /* of RemoteTable, for postgres_fdw, once the key is chosen */
 
 	/*
-	 * A BEFORE ROW trigger or a rule may change the row, so only the insert can judge constraints.
+	 * A BEFORE ROW trigger or a rule may change the row, so only the insert can enforce
+	 * constraints.
 	 */
 	bool insert_decides;
 	List *trigger_columns; /* otherwise, the only columns of which that is true */
@@ -42,7 +43,7 @@ extern Binding *binding_create(const Source *source, LOCKMODE lock);
 extern void binding_choose_key(Binding *binding);
 
 /* For a source that is not being run: the columns that it has filled, and any key among them. */
-extern Binding *binding_as_fed(const Source *source);
+extern Binding *binding_as_loaded(const Source *source);
 
 /* Those of a target's sources that have a key, one for each key and set of supplied columns. */
 extern List *target_key_bindings(const Target *target);

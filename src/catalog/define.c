@@ -6,9 +6,9 @@
 
 #include "catalog/define.h"
 #include "pg/args.h"
-#include "pg/persona.h"
 #include "pg/relation.h"
 #include "pg/text.h"
+#include "pg/user_context.h"
 
 /* Set while an alter_* function runs: whoever calls one needs no notice of the change. */
 static bool change_is_meant;
@@ -90,7 +90,7 @@ redefine(FunctionCallInfo call, const SqlResult *stored, const char *label, PGFu
 	Oid *types;
 	int nargs;
 	Settings callers = settings_current();
-	Persona persona;
+	SavedUserContext saved_user;
 	volatile Datum result = 0;
 	ListCell *cell;
 
@@ -113,9 +113,9 @@ redefine(FunctionCallInfo call, const SqlResult *stored, const char *label, PGFu
 			        errmsg("there is no \"%s\" to reset", (char *) lfirst(cell)),
 			        errhint("The arguments are: %s.", strings_join(names, ", ")));
 
-	persona = persona_enter(InvalidOid, &(Settings){stored_text(stored, "search_path"),
-	                                                stored_text(stored, "date_style"),
-	                                                stored_text(stored, "time_zone")});
+	saved_user = user_context_enter(InvalidOid, &(Settings){stored_text(stored, "search_path"),
+	                                                        stored_text(stored, "date_style"),
+	                                                        stored_text(stored, "time_zone")});
 	/* Its schemas have all been dropped or renamed. */
 	if (schemas_in_path() == NIL)
 		setting_pin("search_path", callers.search_path);
@@ -129,7 +129,7 @@ redefine(FunctionCallInfo call, const SqlResult *stored, const char *label, PGFu
 		change_is_meant = false;
 	}
 	PG_END_TRY();
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	return result;
 }
 

@@ -14,10 +14,10 @@
 #include "catalog/naming.h"
 #include "catalog/validation.h"
 #include "pg/args.h"
-#include "pg/attempt.h"
 #include "pg/compat.h"
 #include "pg/relation.h"
 #include "pg/routine.h"
+#include "pg/subtransaction.h"
 
 /* A relation or routine whose name looks like one of ours. */
 typedef struct Candidate
@@ -297,7 +297,7 @@ discover_one(Candidate *candidate)
 	}
 	if (candidate->reason != NULL)
 		return "ignored";
-	error = attempt(register_candidate, candidate);
+	error = subtransaction_try(register_candidate, candidate);
 	if (error == NULL)
 		return "registered";
 	if (ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_OPERATOR_INTERVENTION)

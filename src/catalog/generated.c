@@ -9,9 +9,9 @@
 #include "utils/builtins.h"
 
 #include "catalog/generated.h"
-#include "pg/attempt.h"
 #include "pg/citus.h"
 #include "pg/sql.h"
+#include "pg/subtransaction.h"
 
 /* Refuses a schema that the user may not create in, as is so of public by default. */
 static char *
@@ -56,15 +56,15 @@ generated_name(const Target *target, const char *name)
 }
 
 /* Becomes the target's owner, keeping the caller's view of the search path. */
-Persona
+SavedUserContext
 generated_enter(const Target *target)
 {
 	Settings settings = settings_current();
-	Persona persona = persona_enter(target->scope->owner, &settings);
+	SavedUserContext saved_user = user_context_enter(target->scope->owner, &settings);
 
 	/* No "does not exist, skipping". */
 	setting_pin("client_min_messages", "warning");
-	return persona;
+	return saved_user;
 }
 
 /* The statement that makes or replaces a view. */
@@ -104,7 +104,7 @@ define_view(void *statement)
 {
 	ErrorContextCallback context = {error_context_stack, hide_position, NULL};
 	PlannedStmt *planned = makeNode(PlannedStmt);
-	Persona persona = persona_enter_path(NULL);
+	SavedUserContext saved_user = user_context_enter_path(NULL);
 
 	citus_hush();
 	planned->commandType = CMD_UTILITY;
@@ -113,7 +113,7 @@ define_view(void *statement)
 	ProcessUtility(planned, "CREATE VIEW", false, PROCESS_UTILITY_QUERY, NULL, NULL, None_Receiver,
 	               NULL);
 	error_context_stack = context.previous;
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	CommandCounterIncrement();
 	return true;
 }
@@ -124,7 +124,7 @@ generated_view_create(ViewStmt *statement)
 {
 	char *name = quote_qualified_identifier(statement->view->schemaname, statement->view->relname);
 	bool existed = OidIsValid(RangeVarGetRelid(statement->view, NoLock, true));
-	ErrorData *error = attempt(define_view, statement);
+	ErrorData *error = subtransaction_try(define_view, statement);
 
 	if (error != NULL)
 	{
@@ -174,7 +174,8 @@ run_statement(void *sql)
 void
 generated_drop(const char *kind, const char *name)
 {
-	ErrorData *error = attempt(run_statement, psprintf("DROP %s IF EXISTS %s", kind, name));
+	ErrorData *error =
+		subtransaction_try(run_statement, psprintf("DROP %s IF EXISTS %s", kind, name));
 
 	if (error == NULL)
 		return;

@@ -13,7 +13,7 @@ extern char *generated_schema(const char *label);
 extern char *generated_name(const Target *target, const char *name);
 
 /* Becomes the target's owner, keeping the caller's view of the search path. */
-extern Persona generated_enter(const Target *target);
+extern SavedUserContext generated_enter(const Target *target);
 
 /* The rest run as the current user, who should be the owner. */
 extern Query *generated_query_analyze(const char *sql);

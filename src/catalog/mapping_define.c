@@ -31,11 +31,11 @@ mapped_source(FunctionCallInfo fcinfo)
 static void
 rebuild_as_owner(const Source *source, const char *dropped_field)
 {
-	Persona persona = generated_enter(source->target);
+	SavedUserContext saved_user = generated_enter(source->target);
 
 	push_view_build(source);
 	binding_remember(source, dropped_field);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 }
 
 /* Refuses a field's name that the push view could not have. */
@@ -71,10 +71,10 @@ static Source *
 source_to_map(FunctionCallInfo fcinfo)
 {
 	Source *source = mapped_source(fcinfo);
-	Persona persona = generated_enter(source->target);
+	SavedUserContext saved_user = generated_enter(source->target);
 
 	stage_take_new_columns(source);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	return source;
 }
 

@@ -103,13 +103,13 @@ SQL_FUNCTION(winnow_mappings)
 	const Target *target = target_get(call_required_text(fcinfo, 0));
 	Oid owner = target->scope->owner;
 	/* An operator or reviewer may have no right to the owner's schema. */
-	Persona persona =
-		persona_enter(duty_held(owner, DUTY_OWNER) ? InvalidOid : owner, &target->settings);
+	SavedUserContext saved_user =
+		user_context_enter(duty_held(owner, DUTY_OWNER) ? InvalidOid : owner, &target->settings);
 	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
 	foreach (cell, target_sources(target))
 		return_source(fcinfo, lfirst(cell));
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	PG_RETURN_VOID();
 }

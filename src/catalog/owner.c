@@ -18,20 +18,20 @@ static const char *const pinned_settings[][2] = {{"IntervalStyle", "postgres"},
                                                  {"synchronize_seqscans", "off"},
                                                  {"jit", "off"}};
 
-Persona
+SavedUserContext
 owner_enter(const Scope *scope, const Settings *settings)
 {
-	Persona persona = persona_enter(scope->owner, settings);
+	SavedUserContext saved_user = user_context_enter(scope->owner, settings);
 
 	for (size_t i = 0; i < lengthof(pinned_settings); i++)
 		setting_pin(pinned_settings[i][0], pinned_settings[i][1]);
 	/* What users' procedures and triggers do to a table is read from the statistics. */
 	set_config_option("track_counts", "on", PGC_SUSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
 	                  false);
-	return persona;
+	return saved_user;
 }
 
-Persona
+SavedUserContext
 unit_enter_source(const Target *target, const Source *source)
 {
 	return owner_enter(target->scope, source ? &source->settings : &target->settings);

@@ -5,9 +5,9 @@
 #include "catalog/target.h"
 
 /* Becomes a scope's owner, under some settings and those that hold for every run. */
-extern Persona owner_enter(const Scope *scope, const Settings *settings);
+extern SavedUserContext owner_enter(const Scope *scope, const Settings *settings);
 
 /* The same for a target, under the settings of a source or, with none, its own. */
-extern Persona unit_enter_source(const Target *target, const Source *source);
+extern SavedUserContext unit_enter_source(const Target *target, const Source *source);
 
 #endif

@@ -88,18 +88,18 @@ mapped_expression(const Source *source, const Mapping *mapping)
 {
 	const char *value = expression_enclose("mapped field", mapping->expression);
 	Oid stage = stage_relation(source, AccessShareLock);
-	Persona persona;
+	SavedUserContext saved_user;
 	Query *query;
 
 	if (settings_hold(&mapping->settings))
 		return value;
-	persona = persona_enter(InvalidOid, &mapping->settings);
+	saved_user = user_context_enter(InvalidOid, &mapping->settings);
 	query =
 		generated_query_analyze(psprintf("SELECT %s" FIELD_ALIAS " FROM %s", value, source->stage));
-	persona_leave(persona);
-	persona = persona_enter(InvalidOid, &(Settings){.date_style = "ISO"});
+	user_context_leave(saved_user);
+	saved_user = user_context_enter(InvalidOid, &(Settings){.date_style = "ISO"});
 	value = deparse_field(query, stage);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	return psprintf("(%s)", value);
 }
 
@@ -135,7 +135,7 @@ push_view_build(const Source *source)
 	TupleDesc stage = source_stage_columns(source);
 	List *unused = mappings_unused_columns(mappings, stage);
 	SelectList select = {NIL, NIL};
-	Persona persona = persona_enter(
+	SavedUserContext saved_user = user_context_enter(
 		InvalidOid, mappings ? &((Mapping *) linitial(mappings))->settings : &source->settings);
 	ListCell *cell;
 
@@ -156,7 +156,7 @@ push_view_build(const Source *source)
 	generated_view_create(generated_view_parse(
 		source_push_view(source),
 		psprintf("SELECT %s FROM %s", strings_join(select.items, ", "), source->stage)));
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	require_row_for_row(source_push_view(source));
 	stage_require_aliases(source, source_push_view(source));
 }

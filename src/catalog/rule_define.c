@@ -264,7 +264,7 @@ rule_register(Rule *rule)
 {
 	Rule *before = rule_find(rule->target, rule->source, rule->name);
 	Settings settings = settings_current();
-	Persona persona;
+	SavedUserContext saved_user;
 
 	rule->autogen = rule->assign != NULL || rule->filter != NULL;
 	rule->search_path = settings.search_path;
@@ -276,9 +276,9 @@ rule_register(Rule *rule)
 	name_objects(rule);
 	if (rule->view != NULL)
 		require_view_is_ours(before, rule);
-	persona = generated_enter(rule->target);
+	saved_user = generated_enter(rule->target);
 	build_objects(before, rule);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 
 	return define(
 		"winnow._rule", rule_label(rule), 3,
@@ -427,12 +427,12 @@ SQL_FUNCTION(winnow_alter_rule)
 void
 rule_drop(const Rule *rule)
 {
-	Persona persona = generated_enter(rule->target);
+	SavedUserContext saved_user = generated_enter(rule->target);
 
 	drop_generated_procedure(rule);
 	if (rule->autogen)
 		generated_drop("VIEW", rule->view);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	store_run(
 		"DELETE FROM winnow._rule WHERE target = $1 AND source = $2 AND name = $3",
 		ARGS(arg_text(rule->target->name), arg_rule_source(rule->source), arg_text(rule->name)));

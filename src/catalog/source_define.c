@@ -107,21 +107,21 @@ valid_on_cancel(FunctionCallInfo fcinfo)
 static void
 build_as_owner(const Source *source)
 {
-	Persona persona = generated_enter(source->target);
+	SavedUserContext saved_user = generated_enter(source->target);
 
 	stage_build(source);
 	binding_remember(source, NULL);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 }
 
 /* Drops the stage table and the push view, as the owner. */
 static void
 drop_as_owner(const Source *source)
 {
-	Persona persona = generated_enter(source->target);
+	SavedUserContext saved_user = generated_enter(source->target);
 
 	stage_drop(source);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 }
 
 /* Turns a source that had an origin into a placeholder. */

@@ -7,8 +7,8 @@
 #include "catalog/source_options.h"
 #include "catalog/stage.h"
 #include "catalog/watermark.h"
-#include "pg/attempt.h"
 #include "pg/expression.h"
+#include "pg/subtransaction.h"
 #include "pg/text.h"
 
 static void
@@ -111,8 +111,9 @@ require_expression(const Source *source, const char *option, const char *clause,
 
 	if (source->stage == NULL)
 		return;
-	error = attempt(analyze_query,
-	                psprintf("SELECT FROM %s %s %s", source_push_view(source), clause, expression));
+	error =
+		subtransaction_try(analyze_query, psprintf("SELECT FROM %s %s %s", source_push_view(source),
+	                                               clause, expression));
 	if (error != NULL && error->sqlerrcode != ERRCODE_UNDEFINED_COLUMN)
 		ReThrowError(error);
 }

@@ -1,6 +1,6 @@
 /* A source's stage table and its push view. */
-#ifndef WINNOW_STAGE_H
-#define WINNOW_STAGE_H
+#ifndef WINNOW_CATALOG_STAGE_H
+#define WINNOW_CATALOG_STAGE_H
 
 #include "catalog/target.h"
 

@@ -57,11 +57,11 @@ stage_is_beside_origin(const Source *source)
 static void
 run_quietly(const char *sql, const SqlArg *args)
 {
-	Persona persona = persona_enter_path(NULL);
+	SavedUserContext saved_user = user_context_enter_path(NULL);
 
 	setting_pin("client_min_messages", "error");
 	sql_run(sql, args);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 }
 
 /* Empties the stage table, and spreads it as the origin is. Citus sends its views to each node. */

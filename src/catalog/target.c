@@ -152,9 +152,9 @@ source_read(const Target *target, const SqlResult *rows, int row)
 	source->max_cancels = (int) sql_int(rows, row, "max_cancels");
 	source->error_profile = sql_text(rows, row, "error_profile");
 	source->stage = sql_text(rows, row, "stage");
-	source->fed_fields = sql_list(rows, row, "fed_fields");
-	source->fed_columns = sql_list(rows, row, "fed_columns");
-	source->has_fed = sql_bool(rows, row, "has_fed");
+	source->loaded_fields = sql_list(rows, row, "fed_fields");
+	source->loaded_columns = sql_list(rows, row, "fed_columns");
+	source->has_loaded_fields = sql_bool(rows, row, "has_fed");
 	source->key = sql_list(rows, row, "key");
 	source->from_source = sql_text(rows, row, "from_source");
 	if (source->from_source != NULL)

@@ -7,7 +7,7 @@
 #include "utils/jsonb.h"
 
 #include "catalog/scope.h"
-#include "pg/persona.h"
+#include "pg/user_context.h"
 
 typedef enum TargetMode
 {
@@ -69,10 +69,10 @@ typedef struct Source
 	OnCancel on_cancel;
 	int max_cancels;
 	const char *error_profile;
-	const char *stage; /* NULL for a placeholder */
-	List *fed_fields;  /* those that it last loaded, or is to, and the column of each */
-	List *fed_columns;
-	bool has_fed;
+	const char *stage;   /* NULL for a placeholder */
+	List *loaded_fields; /* those that it last loaded, or is to, and the column of each */
+	List *loaded_columns;
+	bool has_loaded_fields;
 	List *known_unused;      /* the columns that nothing uses, as far as notice has been given */
 	List *key;               /* the fields that name a row in its own system */
 	const char *from_source; /* target.source */

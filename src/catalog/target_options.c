@@ -52,17 +52,17 @@ target_removal_values(const Target *target)
 {
 	const char *sql = psprintf("UPDATE %s SET %s\nWHERE true", target->relation, target->on_remove);
 	const UpdateStmt *update = (UpdateStmt *) parse_one(sql);
-	Persona persona;
+	SavedUserContext saved_user;
 	List *values;
 	ListCell *cell;
 
 	if (update == NULL || update->fromClause != NIL)
 		refuse(target, "has an on_remove that is not a SET list",
 		       "Write it like 'active = false'.");
-	persona = persona_enter(InvalidOid, &target->settings);
+	saved_user = user_context_enter(InvalidOid, &target->settings);
 	values =
 		(List *) eval_const_expressions(NULL, (Node *) generated_query_analyze(sql)->targetList);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	foreach (cell, values)
 	{
 		TargetEntry *value = lfirst(cell);

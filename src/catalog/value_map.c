@@ -180,10 +180,10 @@ write_pairs(const ValueMap *map, SqlArg pairs, bool replace)
 }
 
 /* Becomes a map's owner. */
-static Persona
+static SavedUserContext
 map_enter(const ValueMap *map)
 {
-	return persona_enter(map->owner, &(Settings){.search_path = "pg_catalog, pg_temp"});
+	return user_context_enter(map->owner, &(Settings){.search_path = "pg_catalog, pg_temp"});
 }
 
 /* Stores a map, with the pairs of the call if it has any. */
@@ -191,14 +191,14 @@ static void
 store_map(ValueMap *map, FunctionCallInfo fcinfo, bool is_new, bool replace)
 {
 	const char *registered = map->relation;
-	Persona persona;
+	SavedUserContext saved_user;
 
 	follow_schema(map);
-	persona = map_enter(map);
+	saved_user = map_enter(map);
 	build_table(map, is_new || map->relation != registered);
 	if (!PG_ARGISNULL(ARG_PAIRS))
 		write_pairs(map, arg_passed(fcinfo, ARG_PAIRS, JSONBOID), replace);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	define("winnow._value_map", replace ? map_label(map->name) : NULL, 1,
 	       FIELDS({"name", arg_text(map->name)}, {"owner", arg_role(map->owner)},
 	              {"relation", arg_text(map->relation)},
@@ -249,7 +249,7 @@ SQL_FUNCTION(winnow_drop_value_map)
 {
 	char *name = call_required_text(fcinfo, ARG_NAME);
 	ValueMap *map = find_map(name);
-	Persona persona;
+	SavedUserContext saved_user;
 
 	if (map == NULL)
 	{
@@ -257,9 +257,9 @@ SQL_FUNCTION(winnow_drop_value_map)
 		PG_RETURN_VOID();
 	}
 	require_unused(name);
-	persona = map_enter(map);
+	saved_user = map_enter(map);
 	generated_drop("TABLE", map->relation);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	store_run("DELETE FROM winnow._value_map WHERE name = $1", ARGS(arg_text(name)));
 	PG_RETURN_VOID();
 }

@@ -1,6 +1,6 @@
 /*
  * A source with latest_by or delete_when. Only the whole delivery shows which rows are to be
- * judged, so all are deferred, and their findings are held back until the last has been read.
+ * checked, so all are deferred, and their findings are held back until the last has been read.
  */
 #ifndef WINNOW_CHANGE_FILE_H
 #define WINNOW_CHANGE_FILE_H

@@ -8,10 +8,10 @@
 
 #include "catalog/define.h"
 #include "catalog/stage.h"
-#include "check/judge_state.h"
+#include "check/validator_state.h"
 #include "pg/args.h"
-#include "pg/attempt.h"
 #include "pg/relation.h"
+#include "pg/subtransaction.h"
 #include "pg/text.h"
 
 /* Where add_check and alter_check have the arguments that they order differently. */
@@ -58,15 +58,16 @@ try_on_source(void *arg)
 {
 	const Trial *trial = arg;
 	const Source *source = trial->source;
-	Persona persona = persona_enter(source->target->scope->owner, &source->settings);
-	Judge *judge;
+	SavedUserContext saved_user =
+		user_context_enter(source->target->scope->owner, &source->settings);
+	Validator *validator;
 
 	stage_take_new_columns(source);
-	judge = judge_create_bare(source->stage ? binding_create(source, AccessShareLock)
-	                                        : bind_to_itself(source));
-	registered_add(judge, trial->check);
-	trial->check->columns = judge->columns_named;
-	persona_leave(persona);
+	validator = validator_create_bare(source->stage ? binding_create(source, AccessShareLock)
+	                                                : bind_to_itself(source));
+	registered_add(validator, trial->check);
+	trial->check->columns = validator->columns_named;
+	user_context_leave(saved_user);
 	return true;
 }
 
@@ -96,7 +97,7 @@ verify_check(const Target *target, CheckDef *check)
 
 	if (try_on_sources(target, check))
 		return;
-	error = attempt(try_on_source, &(Trial){&none, check});
+	error = subtransaction_try(try_on_source, &(Trial){&none, check});
 	if (error == NULL)
 		return;
 	if (error->sqlerrcode != ERRCODE_UNDEFINED_COLUMN || check_is_on_set(check))

@@ -1,7 +1,7 @@
 /* Reading a target's registered checks. */
 #include "postgres.h"
 
-#include "check/judge_state.h"
+#include "check/validator_state.h"
 #include "pg/args.h"
 #include "pg/text.h"
 

@@ -1,4 +1,4 @@
-/* Walking a document along the paths that have criteria. */
+/* Walking a document along the paths that have predicates. */
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
@@ -60,7 +60,7 @@ document_add(DocumentNode *root, const CheckDef *check, const char *path, int nu
 	ListCell *cell;
 
 	*added =
-		(PathCheck){criterion_compile(check, JSONBOID, value_format(NULL)), json_path_text(steps),
+		(PathCheck){predicate_compile(check, JSONBOID, value_format(NULL)), json_path_text(steps),
 	                check->kind == CHECK_REQUIRED && check->full_path, number};
 	foreach (cell, steps)
 	{
@@ -123,7 +123,7 @@ report_required(Walk *walk, const DocumentNode *node, const Trail *trail)
 	{
 		const PathCheck *check = lfirst(cell);
 
-		if (check->criterion->kind == CHECK_REQUIRED)
+		if (check->predicate->kind == CHECK_REQUIRED)
 			tell(walk, &(Fault){check, trail, NULL, NULL});
 	}
 }
@@ -196,7 +196,7 @@ descend(Walk *walk, const DocumentNode *node, const Trail *before, const JsonbVa
 		report_missing(walk, node, &trail);
 }
 
-/* Judges a value and what is beneath it. A key that is null has nothing beneath it. */
+/* Checks a value and what is beneath it. A key that is null has nothing beneath it. */
 static void
 visit(Walk *walk, const DocumentNode *node, const Trail *trail, const JsonbValue *value)
 {
@@ -206,7 +206,7 @@ visit(Walk *walk, const DocumentNode *node, const Trail *trail, const JsonbValue
 	{
 		const PathCheck *check = lfirst(cell);
 
-		if (!criterion_holds_json(check->criterion, value))
+		if (!predicate_holds_json(check->predicate, value))
 			tell(walk, &(Fault){check, trail, value, NULL});
 	}
 	if (value->type == jbvNull && node->step.key.data != NULL)
@@ -249,13 +249,13 @@ walk_document(const DocumentNode *root, Jsonb *document, int64 limit, FaultFunct
 }
 
 void
-document_judge(const DocumentNode *root, Jsonb *document, FaultFunction report, void *arg)
+document_validate(const DocumentNode *root, Jsonb *document, FaultFunction report, void *arg)
 {
 	walk_document(root, document, PG_INT64_MAX, report, arg);
 }
 
 char *
-document_judge_first(const DocumentNode *root, Jsonb *document, FaultFunction report, void *arg)
+document_validate_first(const DocumentNode *root, Jsonb *document, FaultFunction report, void *arg)
 {
 	int64 more = walk_document(root, document, MAX_FAULTS_KEPT, report, arg);
 
@@ -287,5 +287,5 @@ fault_explain(const Fault *fault)
 	if (fault->blocked != NULL)
 		return psprintf("%s is not %s, as %s needs", json_type_phrase(fault->value),
 		                fault->blocked->key.data ? "an object" : "an array", fault->check->path);
-	return criterion_explain_json(fault->check->criterion, fault->value);
+	return predicate_explain_json(fault->check->predicate, fault->value);
 }

@@ -1,16 +1,16 @@
-/* Constraints on the paths of a document, judged in one walk that visits each path once. */
+/* Constraints on the paths of a document, checked in one walk that visits each path once. */
 #ifndef WINNOW_DOCUMENT_H
 #define WINNOW_DOCUMENT_H
 
-#include "check/criterion.h"
 #include "check/json_path.h"
+#include "check/predicate.h"
 
 typedef struct DocumentNode DocumentNode;
 
-/* A criterion on a path. */
+/* A predicate on a path. */
 typedef struct PathCheck
 {
-	const Criterion *criterion;
+	const Predicate *predicate;
 	const char *path; /* in the standard spelling */
 	bool needs_full_path;
 	int number; /* the caller's */
@@ -43,12 +43,12 @@ extern DocumentNode *document_add(DocumentNode *root, const CheckDef *check, con
 extern void document_require_json(const CheckDef *check, Oid type);
 
 /* Reports every fault. A NULL document has no keys. */
-extern void document_judge(const DocumentNode *root, Jsonb *document, FaultFunction report,
-                           void *arg);
+extern void document_validate(const DocumentNode *root, Jsonb *document, FaultFunction report,
+                              void *arg);
 
 /* Reports only the first hundred. If there are more, returns a sentence that says how many. */
-extern char *document_judge_first(const DocumentNode *root, Jsonb *document, FaultFunction report,
-                                  void *arg);
+extern char *document_validate_first(const DocumentNode *root, Jsonb *document,
+                                     FaultFunction report, void *arg);
 
 /* Where the fault is, with each [*] as its element's number; and what it is. */
 extern char *fault_path(const Fault *fault);

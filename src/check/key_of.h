@@ -2,7 +2,7 @@
 #ifndef WINNOW_KEY_OF_H
 #define WINNOW_KEY_OF_H
 
-#include "check/judge.h"
+#include "check/validator.h"
 #include "ledger/key_lookup.h"
 
 typedef struct Translator Translator;

@@ -197,12 +197,13 @@ static void
 run_query(ParentProbe *probe, const char *sql, SqlRowFunction function, void *arg)
 {
 	Place place = current_place;
-	Persona persona = persona_enter(probe->role, &(Settings){.search_path = "pg_catalog, pg_temp"});
+	SavedUserContext saved_user =
+		user_context_enter(probe->role, &(Settings){.search_path = "pg_catalog, pg_temp"});
 
 	place_enter("check", probe->reference->label.name);
 	sql_each(sql, list_make1(probe->asked), function, arg);
 	current_place = place;
-	persona_leave(persona);
+	user_context_leave(saved_user);
 }
 
 /* It waits for no row, as the input may not need it. One that it skips is probed if it does. */

@@ -3,8 +3,8 @@
 #define WINNOW_REGISTERED_H
 
 #include "check/document.h"
-#include "check/judge_state.h"
 #include "check/template.h"
+#include "check/validator_state.h"
 #include "pg/deadline.h"
 
 typedef struct Registered
@@ -18,7 +18,7 @@ typedef struct Registered
 	const RowName *subject; /* an expression may have none */
 
 	/* One of these. */
-	const Criterion *criterion;
+	const Predicate *predicate;
 	DocumentNode *document;
 	RowQuery *expression;
 	const SetCheckDef *set;

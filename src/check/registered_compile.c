@@ -11,35 +11,35 @@
 
 /* The names that a path can mean: the fields, and all the target's columns. */
 static List *
-all_names(const Judge *judge)
+all_names(const Validator *validator)
 {
-	List *names = desc_names(judge->binding->columns);
+	List *names = desc_names(validator->binding->columns);
 	ListCell *cell;
 
-	foreach (cell, desc_names(judge->binding->fields))
-		if (desc_find(judge->binding->columns, lfirst(cell)) < 0)
+	foreach (cell, desc_names(validator->binding->fields))
+		if (desc_find(validator->binding->columns, lfirst(cell)) < 0)
 			names = lappend(names, lfirst(cell));
 	return names;
 }
 
 /* Looks a name up, and notes the use of its field or column. NULL if there is none. */
 static const RowName *
-find_name(Judge *judge, const char *wanted)
+find_name(Validator *validator, const char *wanted)
 {
 	ListCell *cell;
 
-	foreach (cell, judge->layout.names)
+	foreach (cell, validator->layout.names)
 	{
 		const RowName *name = lfirst(cell);
 
 		if (strcmp(name->name, wanted) != 0)
 			continue;
 		if (name->field >= 0)
-			judge->fields_used = bms_add_member(judge->fields_used, name->field);
+			validator->fields_used = bms_add_member(validator->fields_used, name->field);
 		else
-			kept_use(judge, name->column);
-		if (desc_find(judge->binding->columns, wanted) >= 0)
-			judge->columns_named = lappend(judge->columns_named, pstrdup(wanted));
+			kept_use(validator, name->column);
+		if (desc_find(validator->binding->columns, wanted) >= 0)
+			validator->columns_named = lappend(validator->columns_named, pstrdup(wanted));
 		return name;
 	}
 	return NULL;
@@ -47,11 +47,11 @@ find_name(Judge *judge, const char *wanted)
 
 /* Refuses a check on a column that is not there, or that the source has no value for. */
 static _Noreturn void
-refuse_column(const Judge *judge, const CheckDef *check, const char *name)
+refuse_column(const Validator *validator, const CheckDef *check, const char *name)
 {
-	const Source *source = judge->binding->source;
+	const Source *source = validator->binding->source;
 
-	check_find_column(check, name, all_names(judge));
+	check_find_column(check, name, all_names(validator));
 	check_refuse(
 		check, ERRCODE_UNDEFINED_COLUMN,
 		psprintf(
@@ -62,67 +62,68 @@ refuse_column(const Judge *judge, const CheckDef *check, const char *name)
 
 /* Is it a column to which the source's rows bring nothing, not even a default? */
 static bool
-gets_no_value(const Judge *judge, const char *name)
+gets_no_value(const Validator *validator, const char *name)
 {
-	int column = desc_find(judge->binding->columns, name);
+	int column = desc_find(validator->binding->columns, name);
 	Form_pg_attribute attr;
 
-	if (column < 0 || judge->binding->field_of[column] >= 0)
+	if (column < 0 || validator->binding->field_of[column] >= 0)
 		return false;
-	attr = TupleDescAttr(judge->binding->columns, column);
+	attr = TupleDescAttr(validator->binding->columns, column);
 	return !attr->atthasdef && attr->attidentity == '\0' && get_typdefault(attr->atttypid) == NULL;
 }
 
 /* Plans a filter or an expression. */
 static RowQuery *
-add_query(Judge *judge, const CheckDef *check, bool is_filter)
+add_query(Validator *validator, const CheckDef *check, bool is_filter)
 {
-	RowQuery *query = row_query_create(&judge->layout, check, is_filter);
+	RowQuery *query = row_query_create(&validator->layout, check, is_filter);
 	ListCell *cell;
 
 	foreach (cell, row_query_names(query))
-		find_name(judge, ((const RowName *) lfirst(cell))->name);
+		find_name(validator, ((const RowName *) lfirst(cell))->name);
 	return query;
 }
 
 /* The type that a name has as pushed, or in the target. One that has but one has it in both. */
 static Oid
-type_of(const Judge *judge, const RowName *name, bool as_pushed)
+type_of(const Validator *validator, const RowName *name, bool as_pushed)
 {
 	if (name->column < 0 || (as_pushed && name->field >= 0))
-		return TupleDescAttr(judge->binding->fields, name->field)->atttypid;
-	return TupleDescAttr(judge->binding->columns, name->column)->atttypid;
+		return TupleDescAttr(validator->binding->fields, name->field)->atttypid;
+	return TupleDescAttr(validator->binding->columns, name->column)->atttypid;
 }
 
 /* Sets up a check within a document. One in a text column is parsed for it. */
 static void
-add_document(Judge *judge, Registered *registered)
+add_document(Validator *validator, Registered *registered)
 {
-	Oid type = type_of(judge, registered->subject, false);
+	Oid type = type_of(validator, registered->subject, false);
 
 	if (getBaseType(type) == JSONBOID && registered->subject->column >= 0)
 		return;
-	type = type_of(judge, registered->subject, true);
+	type = type_of(validator, registered->subject, true);
 	document_require_json(registered->check, type);
 	registered->to_jsonb =
-		converter_create(type, JSONBOID, -1, binding_format(judge->binding, -1), "a document");
+		converter_create(type, JSONBOID, -1, binding_format(validator->binding, -1), "a document");
 	registered->documents = chunk_create(desc_of("document", JSONBOID, NULL));
 }
 
 /* Sets up a check of one value. Its own faults are told before a missing column is. */
 static void
-add_criterion(Judge *judge, Registered *registered)
+add_predicate(Validator *validator, Registered *registered)
 {
 	const CheckDef *check = registered->check;
-	ColumnPath path = check_column_path(check, all_names(judge));
-	int column = desc_find(judge->binding->columns, path.column);
+	ColumnPath path = check_column_path(check, all_names(validator));
+	int column = desc_find(validator->binding->columns, path.column);
 	/* A merge brings nothing to such a column, and its old value is not the source's to answer for.
 	 */
-	bool is_idle = check->kind != CHECK_REQUIRED && gets_no_value(judge, path.column) &&
-	               judge->columns[column].is_kept;
-	const RowName *subject = registered->subject = is_idle ? NULL : find_name(judge, path.column);
-	Oid type = subject ? type_of(judge, subject, false) : InvalidOid;
-	const ValueFormat *format = binding_format(judge->binding, subject ? subject->field : -1);
+	bool is_idle = check->kind != CHECK_REQUIRED && gets_no_value(validator, path.column) &&
+	               validator->columns[column].is_kept;
+	const RowName *subject = registered->subject =
+		is_idle ? NULL : find_name(validator, path.column);
+	Oid type = subject ? type_of(validator, subject, false) : InvalidOid;
+	const ValueFormat *format = binding_format(validator->binding, subject ? subject->field : -1);
 
 	if (path.inner == NULL && check->kind != CHECK_REQUIRED && subject != NULL &&
 	    type_family(type) == FAMILY_JSON)
@@ -130,30 +131,30 @@ add_criterion(Judge *judge, Registered *registered)
 	if (path.inner != NULL)
 		registered->document = document_add(NULL, check, path.inner, 0);
 	else
-		registered->criterion = criterion_compile(check, type, format);
+		registered->predicate = predicate_compile(check, type, format);
 	if (subject == NULL)
 	{
 		/* NULL fails only required, and the insert sees to that for a NOT NULL column. */
 		if (check->kind != CHECK_REQUIRED
-		        ? !gets_no_value(judge, path.column)
+		        ? !gets_no_value(validator, path.column)
 		        : column < 0 || path.inner != NULL ||
-		              !TupleDescAttr(judge->binding->columns, column)->attnotnull)
-			refuse_column(judge, check, path.column);
-		registered->criterion = NULL;
+		              !TupleDescAttr(validator->binding->columns, column)->attnotnull)
+			refuse_column(validator, check, path.column);
+		registered->predicate = NULL;
 		registered->document = NULL;
 	}
 	else if (path.inner != NULL)
-		add_document(judge, registered);
+		add_document(validator, registered);
 	else
-		reader_init(&registered->reader, type_of(judge, subject, true), format);
+		reader_init(&registered->reader, type_of(validator, subject, true), format);
 }
 
 /* Sets up a unique or references check, for the step that compares rows. */
 static void
-add_set(Judge *judge, Registered *registered)
+add_set(Validator *validator, Registered *registered)
 {
 	const CheckDef *check = registered->check;
-	List *names = check_columns(check, all_names(judge));
+	List *names = check_columns(check, all_names(validator));
 	SetCheckDef *set = palloc0(sizeof(SetCheckDef));
 	ListCell *cell;
 
@@ -166,40 +167,40 @@ add_set(Judge *judge, Registered *registered)
 		             "a message, which its kind does not take", "Give it a label.");
 	if (check->kind == CHECK_REFERENCES)
 	{
-		Persona persona = persona_enter_path(check->search_path);
+		SavedUserContext saved_user = user_context_enter_path(check->search_path);
 
 		set->parent = check_parent(check, list_length(names), &set->parent_columns);
-		persona_leave(persona);
+		user_context_leave(saved_user);
 	}
 	foreach (cell, names)
 	{
-		const RowName *name = find_name(judge, lfirst(cell));
+		const RowName *name = find_name(validator, lfirst(cell));
 
-		if (name == NULL && !gets_no_value(judge, lfirst(cell)))
-			refuse_column(judge, check, lfirst(cell));
+		if (name == NULL && !gets_no_value(validator, lfirst(cell)))
+			refuse_column(validator, check, lfirst(cell));
 		if (name == NULL)
 			continue;
 		if (check->kind == CHECK_UNIQUE)
-			check_require_equality(check, type_of(judge, name, false));
+			check_require_equality(check, type_of(validator, name, false));
 		set->names = lappend(set->names, unconstify(RowName *, name));
 	}
 	/* A key with a null in it passes. */
 	if (list_length(set->names) < list_length(names))
 		return;
 	registered->set = set;
-	judge->set_checks = lappend(judge->set_checks, set);
+	validator->set_checks = lappend(validator->set_checks, set);
 }
 
 /* Finds the values that a check's message quotes. */
 static void
-add_message(Judge *judge, Registered *registered)
+add_message(Validator *validator, Registered *registered)
 {
 	ListCell *cell;
 
 	registered->message = template_parse(registered->check);
 	foreach (cell, registered->message->names)
 	{
-		const RowName *name = find_name(judge, lfirst(cell));
+		const RowName *name = find_name(validator, lfirst(cell));
 
 		if (name == NULL && strcmp(lfirst(cell), "value") != 0)
 			check_refuse(registered->check, ERRCODE_UNDEFINED_COLUMN,
@@ -210,63 +211,65 @@ add_message(Judge *judge, Registered *registered)
 	}
 }
 
-/* Refuses a check whose column has gone, as it would go on to judge a field that fills nothing. */
+/* Refuses a check whose column has gone, as it would go on to test a field that fills nothing. */
 static void
-require_columns(const Judge *judge, const CheckDef *check)
+require_columns(const Validator *validator, const CheckDef *check)
 {
 	ListCell *cell;
 
 	foreach (cell, check->columns)
-		if (desc_find(judge->binding->columns, lfirst(cell)) < 0)
+		if (desc_find(validator->binding->columns, lfirst(cell)) < 0)
 			check_refuse(check, ERRCODE_UNDEFINED_COLUMN,
 			             psprintf("the column \"%s\", which %s no longer has",
-			                      (char *) lfirst(cell), judge->binding->source->target->relation),
+			                      (char *) lfirst(cell),
+			                      validator->binding->source->target->relation),
 			             "Change the check with winnow.alter_check, or drop it.");
 }
 
 /* Compiles a check, or refuses it. */
 void
-registered_add(Judge *judge, const CheckDef *check)
+registered_add(Validator *validator, const CheckDef *check)
 {
 	Registered *registered = palloc0(sizeof(Registered));
-	int position = list_length(judge->registered);
+	int position = list_length(validator->registered);
 
-	require_columns(judge, check);
+	require_columns(validator, check);
 	registered->check = check;
 	registered->label = (CheckLabel){check->name, check->path,  check_kind_names[check->kind],
 	                                 check->code, check->label, check->severity};
 	registered->deadline.limit = check->time_limit;
 	if (check_is_on_set(check))
-		add_set(judge, registered);
+		add_set(validator, registered);
 	else if (check->kind != CHECK_EXPRESSION)
-		add_criterion(judge, registered);
+		add_predicate(validator, registered);
 	else
 	{
-		registered->expression = add_query(judge, check, false);
-		registered->subject = check->path ? find_name(judge, check->path) : NULL;
+		registered->expression = add_query(validator, check, false);
+		registered->subject = check->path ? find_name(validator, check->path) : NULL;
 	}
 	if (check->filter != NULL)
-		registered->filter = add_query(judge, check, true);
+		registered->filter = add_query(validator, check, true);
 	if (check->message != NULL)
-		add_message(judge, registered);
+		add_message(validator, registered);
 
-	/* Types are judged last. */
+	/* Types are checked last. */
 	while (check->kind != CHECK_TYPE && position > 0 &&
-	       ((Registered *) list_nth(judge->registered, position - 1))->check->kind == CHECK_TYPE)
+	       ((Registered *) list_nth(validator->registered, position - 1))->check->kind ==
+	           CHECK_TYPE)
 		position--;
-	judge->registered = list_insert_nth(judge->registered, position, registered);
-	judge->check_count++;
+	validator->registered = list_insert_nth(validator->registered, position, registered);
+	validator->check_count++;
 }
 
 /* NULL if no registered check can see a table; else why one might. */
 const char *
-judge_why_not_local(const Judge *judge)
+validator_why_not_local(const Validator *validator)
 {
 	ListCell *cell;
 
-	if (judge->kept != NIL)
+	if (validator->kept != NIL)
 		return "a check reads a column that the merge keeps";
-	foreach (cell, judge->registered)
+	foreach (cell, validator->registered)
 	{
 		const Registered *registered = lfirst(cell);
 		const char *why = registered->filter ? row_query_why_not_local(registered->filter) : NULL;

@@ -17,14 +17,14 @@
 
 #include "check/row_query.h"
 #include "ledger/place.h"
-#include "pg/attempt.h"
 #include "pg/citus.h"
 #include "pg/compat.h"
 #include "pg/expression.h"
-#include "pg/persona.h"
 #include "pg/relation.h"
 #include "pg/spool.h"
+#include "pg/subtransaction.h"
 #include "pg/text.h"
+#include "pg/user_context.h"
 #include "value/guard.h"
 
 #define SPOOL_NAME "winnow_checked_rows"
@@ -240,7 +240,7 @@ plan_most_typed(RowQuery *query)
 				continue;
 			for (int i = 0; i < count; i++)
 				query->as_pushed[list_nth_int(retyped, i)] = (mask >> (i % bits)) & 1;
-			error = attempt(plan, query);
+			error = subtransaction_try(plan, query);
 			if (error == NULL)
 				return;
 			if (error_is_about_server(error))
@@ -263,7 +263,7 @@ RowQuery *
 row_query_create(const RowLayout *layout, const CheckDef *check, bool is_filter)
 {
 	RowQuery *query = palloc0(sizeof(RowQuery));
-	Persona persona = persona_enter_path(check->search_path);
+	SavedUserContext saved_user = user_context_enter_path(check->search_path);
 
 	query->layout = layout;
 	query->check = check;
@@ -277,7 +277,7 @@ row_query_create(const RowLayout *layout, const CheckDef *check, bool is_filter)
 	query->why_not_local = query->plan->subplans != NIL
 	                           ? "it has a subquery"
 	                           : expression_why_not_local((Node *) planned_expression(query));
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	return query;
 }
 
@@ -403,7 +403,7 @@ row_query_run(RowQuery *query, const Chunk *pushed, const Chunk *typed, const bo
               bool *results)
 {
 	bool was_read_only = XactReadOnly;
-	Persona persona = persona_enter_path(query->check->search_path);
+	SavedUserContext saved_user = user_context_enter_path(query->check->search_path);
 
 	if (query->why_not_local != NULL)
 		CommandCounterIncrement();
@@ -414,7 +414,7 @@ row_query_run(RowQuery *query, const Chunk *pushed, const Chunk *typed, const bo
 	gather_input(query, pushed, typed);
 	(query->running ? run_executor : run_expression)(query, pushed, wanted, results);
 	XactReadOnly = was_read_only;
-	persona_leave(persona);
+	user_context_leave(saved_user);
 }
 
 /* Ends the executor, if one was started. */

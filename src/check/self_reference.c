@@ -26,7 +26,7 @@ typedef struct Parents
 } Parents;
 
 List *
-self_references_create(SetChecks *checks, Judge *judge)
+self_references_create(SetChecks *checks, Validator *validator)
 {
 	const Binding *binding = checks->binding;
 	List *references = NIL;
@@ -42,7 +42,7 @@ self_references_create(SetChecks *checks, Judge *judge)
 			continue;
 		reference = palloc(sizeof(SelfReference));
 		*reference =
-			(SelfReference){checks, key_of, judge_add_text(judge, &label),
+			(SelfReference){checks, key_of, validator_add_text(validator, &label),
 		                    key_text_create(binding->columns, list_make1_int(key_of->column)),
 		                    key_of_lookup(binding, key_of)};
 		references = lappend(references, reference);

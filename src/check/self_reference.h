@@ -8,8 +8,8 @@
 
 #include "check/source_keys.h"
 
-/* Adds the pending keys to the judge's output. Returns a list for SetChecks.self_references. */
-extern List *self_references_create(SetChecks *checks, Judge *judge);
+/* Adds the pending keys to the validator's output. Returns a list for SetChecks.self_references. */
+extern List *self_references_create(SetChecks *checks, Validator *validator);
 
 /* Completes some typed rows, before they are routed. */
 extern void self_references_fill(const SetChecks *checks, const Chunk *pushed, Chunk *typed);

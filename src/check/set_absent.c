@@ -26,7 +26,7 @@ report_absent(TupleTableSlot *row, void *arg)
 }
 
 static void
-judge_column(SetChecks *checks, int column)
+check_column(SetChecks *checks, int column)
 {
 	const Binding *binding = checks->binding;
 	ColumnCall call = {checks, desc_name(binding->columns, column)};
@@ -61,7 +61,7 @@ is_ever_absent(const Absences *absences, int column)
 }
 
 void
-set_absent_judge(SetChecks *checks)
+set_absent_check(SetChecks *checks)
 {
 	ListCell *cell;
 
@@ -69,5 +69,5 @@ set_absent_judge(SetChecks *checks)
 		return;
 	foreach (cell, checks->binding->supplied)
 		if (is_ever_absent(checks->absences, lfirst_int(cell)))
-			judge_column(checks, lfirst_int(cell));
+			check_column(checks, lfirst_int(cell));
 }

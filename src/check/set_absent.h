@@ -5,6 +5,6 @@
 #include "check/set_rows.h"
 
 /* Rejects the changed rows that would do so. */
-extern void set_absent_judge(SetChecks *checks);
+extern void set_absent_check(SetChecks *checks);
 
 #endif

@@ -50,7 +50,7 @@ compare_by_key(SetChecks *checks, UniqueKey *key)
 	{
 		set_match(checks);
 		find_returns(checks);
-		set_absent_judge(checks);
+		set_absent_check(checks);
 	}
 	else
 		set_unique_in_table(checks, key, all);
@@ -81,21 +81,21 @@ set_checks_begin(SetChecks *checks, Spool *rows)
 	self_references_prepare(checks);
 	foreach (cell, rows->count > 0 ? checks->references : NIL)
 		if (!((const Reference *) lfirst(cell))->is_probed)
-			set_reference_judge(checks, lfirst(cell));
+			set_reference_check(checks, lfirst(cell));
 	place_leave();
 }
 
 /* Of rows with the same key, the first that passes its own checks owns it. Then rejections spread.
  */
 void
-set_checks_judge(SetChecks *checks, Spool *rows)
+set_checks_run(SetChecks *checks, Spool *rows)
 {
 	set_checks_begin(checks, rows);
 	self_references_resolve_supplied(checks);
 	if (checks->uniques != NIL && (checks->is_direct || rows->count > 0))
 		compare_with_target(checks);
 	place_leave();
-	set_duplicates_judge(checks);
+	set_duplicates_check(checks);
 	if (rows->count == 0)
 		return;
 	set_together_prepare(checks);

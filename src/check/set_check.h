@@ -7,7 +7,7 @@
 
 #include "nodes/primnodes.h"
 
-#include "check/judge.h"
+#include "check/validator.h"
 #include "exec/key_set.h"
 #include "ledger/fates.h"
 #include "pg/sql.h"
@@ -34,7 +34,7 @@ typedef struct UniqueKey
 	FmgrInfo *hashers; /* NULL if a type has no hash */
 	Oid *collations;
 
-	/* While rows are judged. */
+	/* While rows are checked. */
 	KeySet *set;   /* if it has hashers */
 	RowSet *found; /* where rows go direct: those whose values the target may have had before */
 	RowSet *taken; /* the rows that were rejected as the target has their values */
@@ -74,13 +74,13 @@ typedef struct SetChecks
 	const char
 		*left_to_table; /* a kind of constraint that rows can be expected to break, or NULL */
 
-	/* While rows are judged. */
+	/* While rows are checked. */
 	const Absences *absences; /* if an absent value must not erase a stored one */
-	const RowSet *deletes; /* the rows that only name one to remove, if any */
-	bool is_direct;    /* rows go straight to the target; see router.h */
-	bool was_empty;    /* and it had no others before */
-	bool saw_null_key; /* in the key by which rows are matched */
-	bool frees_values; /* a row takes a unique value that a changed row gives up */
+	const RowSet *deletes;    /* the rows that only name one to remove, if any */
+	bool is_direct;           /* rows go straight to the target; see router.h */
+	bool was_empty;           /* and it had no others before */
+	bool saw_null_key;        /* in the key by which rows are matched */
+	bool frees_values;        /* a row takes a unique value that a changed row gives up */
 	Spool *rows;
 	Fates *fates;
 	List *dependencies;
@@ -89,8 +89,8 @@ typedef struct SetChecks
 	MemoryContext scratch;
 } SetChecks;
 
-/* Asks the judge for the values that it needs, then for its output. It writes nothing. */
-extern SetChecks *set_checks_create(const Binding *binding, Judge *judge);
+/* Asks the validator for the values that it needs, then for its output. It writes nothing. */
+extern SetChecks *set_checks_create(const Binding *binding, Validator *validator);
 
 /* set_remote.c */
 extern void set_remote_add(SetChecks *checks);
@@ -99,11 +99,11 @@ extern void set_remote_add(SetChecks *checks);
 extern void set_report(const SetChecks *checks, const CheckLabel *label, int64 row,
                        const char *value, const char *format, ...) pg_attribute_printf(5, 6);
 
-/* Judges the references of the deferred rows, unless that has been done. */
+/* Checks the references of the deferred rows, unless that has been done. */
 extern void set_checks_begin(SetChecks *checks, Spool *rows);
 
 /* Settles the fates of the deferred rows, as far as can be known before they are written. */
-extern void set_checks_judge(SetChecks *checks, Spool *rows);
+extern void set_checks_run(SetChecks *checks, Spool *rows);
 
 /*
  * Rejects the rows that depend on rows rejected since the last call. Returns whether there were

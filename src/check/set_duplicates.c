@@ -22,7 +22,7 @@ typedef struct Duplicates
 	RowSet *owners;
 } Duplicates;
 
-/* The rows that a key judges and whose hashes repeat, whether they were deferred or not. */
+/* The rows that a key applies to and whose hashes repeat, whether they were deferred or not. */
 static Spool *
 spool_suspects(const SetChecks *checks, const UniqueKey *key)
 {
@@ -34,7 +34,7 @@ spool_suspects(const SetChecks *checks, const UniqueKey *key)
 		key_set_spool_repeats(key->set, suspects);
 	for (spool_rewind(checks->rows); (row = spool_next(checks->rows)) != NULL;
 	     MemoryContextReset(checks->scratch))
-		if (set_unique_judges(key, row->tts_values, row->tts_isnull) &&
+		if (set_unique_covers(key, row->tts_values, row->tts_isnull) &&
 		    (key->set == NULL ||
 		     key_set_repeats(key->set, set_unique_hash(key, row->tts_values, row->tts_isnull))))
 			spool_put(suspects, row->tts_values, row->tts_isnull);
@@ -102,7 +102,7 @@ report_if_owned(const SetChecks *checks, const Duplicates *duplicates, int64 row
 	if (rowset_has(key->taken, row) || !rowset_has(duplicates->claimed, first))
 		return;
 
-	/* If the table may yet refuse the owner, its index is the one to judge a second new row. */
+	/* If the table may yet refuse the owner, its index is the one to check a second new row. */
 	if (checks->table_may_refuse && key->is_indexed && fate_is_load(checks->fates, row) &&
 	    !rowset_has(checks->fates->changed, row))
 		return;
@@ -112,9 +112,9 @@ report_if_owned(const SetChecks *checks, const Duplicates *duplicates, int64 row
 	                                                 : "another row");
 }
 
-/* Judges one row by all its keys. It claims its values only if it is still valid after that. */
+/* Checks one row by all its keys. It claims its values only if it is still valid after that. */
 static void
-judge_row(const SetChecks *checks, const List *all, int64 row)
+check_row(const SetChecks *checks, const List *all, int64 row)
 {
 	MemoryContext caller = MemoryContextSwitchTo(checks->scratch);
 	ListCell *cell;
@@ -141,7 +141,7 @@ judge_row(const SetChecks *checks, const List *all, int64 row)
 }
 
 void
-set_duplicates_judge(SetChecks *checks)
+set_duplicates_check(SetChecks *checks)
 {
 	List *all = NIL;
 	ListCell *cell;
@@ -157,7 +157,7 @@ set_duplicates_judge(SetChecks *checks)
 		key->set = NULL;
 	}
 	for (int64 row; (row = next_row(all)) > 0;)
-		judge_row(checks, all, row);
+		check_row(checks, all, row);
 	foreach (cell, all)
 		spool_free(((Duplicates *) lfirst(cell))->rows);
 }

@@ -5,6 +5,6 @@
 #include "check/set_check.h"
 
 /* Rejects each row whose values an earlier valid one has, and frees the key sets. */
-extern void set_duplicates_judge(SetChecks *checks);
+extern void set_duplicates_check(SetChecks *checks);
 
 #endif

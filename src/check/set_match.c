@@ -227,7 +227,7 @@ reject_lost(const SetChecks *checks, const UniqueKey *key)
 static void
 find_matches(SetChecks *checks)
 {
-	Persona persona = persona_enter_path(NULL);
+	SavedUserContext saved_user = user_context_enter_path(NULL);
 
 	if (checks->rows->count <= FEW_ROWS)
 		setting_pin("random_page_cost", "1");
@@ -235,7 +235,7 @@ find_matches(SetChecks *checks)
 	                  same_values(checks), checks->binding->source->target->relation,
 	                  set_same_key(checks)),
 	         list_make1(checks->rows), note_match, checks);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 }
 
 /* Rejects a row whose key the target has. */

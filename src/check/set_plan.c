@@ -21,12 +21,12 @@
 #include "check/key_of.h"
 #include "check/self_reference.h"
 #include "check/set_unique.h"
-#include "pg/attempt.h"
 #include "pg/citus.h"
 #include "pg/clause.h"
 #include "pg/compat.h"
 #include "pg/expression.h"
 #include "pg/relation.h"
+#include "pg/subtransaction.h"
 #include "pg/table.h"
 #include "pg/text.h"
 
@@ -44,14 +44,14 @@ column_names(const Binding *binding, const List *columns)
 	return desc_names(desc_select(binding->columns, columns));
 }
 
-/* Does the judge know all these columns? */
+/* Does the validator know all these columns? */
 static bool
-knows_columns(const Judge *judge, const List *columns)
+knows_columns(const Validator *validator, const List *columns)
 {
 	ListCell *cell;
 
 	foreach (cell, columns)
-		if (lfirst_int(cell) < 0 || !judge_knows_column(judge, lfirst_int(cell)))
+		if (lfirst_int(cell) < 0 || !validator_knows_column(validator, lfirst_int(cell)))
 			return false;
 	return true;
 }
@@ -113,17 +113,17 @@ deparse_on_target(const Binding *binding, Node *expression, bool with_alias)
 
 /* The position in the typed row of a value, under the collation by which a key compares it. */
 static int
-add_key_value(Judge *judge, Node *value, Oid collation, const CheckLabel *label)
+add_key_value(Validator *validator, Node *value, Oid collation, const CheckLabel *label)
 {
 	if (!collations_agree(collation, exprCollation(value)))
 		value = (Node *) makeRelabelType((Expr *) value, exprType(value), exprTypmod(value),
 		                                 collation, COERCE_IMPLICIT_CAST);
-	return judge_add_expression(judge, (Expr *) value, label);
+	return validator_add_expression(validator, (Expr *) value, label);
 }
 
 /* Adds a unique index as a check, where its verdict can be known. Else the insert will decide. */
 static bool
-add_index(SetChecks *checks, Judge *judge, Relation index)
+add_index(SetChecks *checks, Validator *validator, Relation index)
 {
 	const Binding *binding = checks->binding;
 	List *expressions = index_expressions(binding, index);
@@ -133,7 +133,7 @@ add_index(SetChecks *checks, Judge *judge, Relation index)
 	UniqueKey *key;
 	ListCell *cell;
 
-	if (expressions == NIL || !knows_columns(judge, read))
+	if (expressions == NIL || !knows_columns(validator, read))
 		return false;
 	foreach (cell, expressions)
 		paths = lappend(paths, deparse_on_target(binding, lfirst(cell), false));
@@ -145,7 +145,8 @@ add_index(SetChecks *checks, Judge *judge, Relation index)
 	key->nulls_match = index->rd_index->indnullsnotdistinct;
 	if (predicate != NIL)
 	{
-		key->filter = judge_add_expression(judge, make_ands_explicit(predicate), &key->label);
+		key->filter =
+			validator_add_expression(validator, make_ands_explicit(predicate), &key->label);
 		key->table_filter =
 			deparse_on_target(binding, (Node *) make_ands_explicit(predicate), true);
 	}
@@ -154,7 +155,8 @@ add_index(SetChecks *checks, Judge *judge, Relation index)
 		Node *value = lfirst(cell);
 		Oid collation = index->rd_indcollation[foreach_current_index(cell)];
 
-		key->values = lappend_int(key->values, add_key_value(judge, value, collation, &key->label));
+		key->values =
+			lappend_int(key->values, add_key_value(validator, value, collation, &key->label));
 		if (table_is_readable(binding->relid, read))
 			key->in_table =
 				lappend(key->in_table, collate_as(deparse_on_target(binding, value, true),
@@ -165,7 +167,7 @@ add_index(SetChecks *checks, Judge *judge, Relation index)
 
 /* Makes the key by which rows are matched a check too, unless an index on it is one already. */
 static void
-add_match_key(SetChecks *checks, Judge *judge)
+add_match_key(SetChecks *checks, Validator *validator)
 {
 	const Binding *binding = checks->binding;
 	UniqueKey *key = NULL;
@@ -186,7 +188,7 @@ add_match_key(SetChecks *checks, Judge *judge)
 		for (int i = 0; i < list_length(binding->key); i++)
 			key->values = lappend_int(
 				key->values,
-				add_key_value(judge, column_value(binding, list_nth_int(binding->key, i)),
+				add_key_value(validator, column_value(binding, list_nth_int(binding->key, i)),
 			                  list_nth_oid(binding->key_collations, i), &key->label));
 		key->is_indexed = binding->source->target->key == NIL &&
 		                  (get_rel_relkind(binding->relid) == RELKIND_PARTITIONED_TABLE ||
@@ -202,7 +204,7 @@ add_match_key(SetChecks *checks, Judge *judge)
  * it stands for that as the key by which rows are matched.
  */
 static void
-add_source_key(SetChecks *checks, Judge *judge, bool is_matched)
+add_source_key(SetChecks *checks, Validator *validator, bool is_matched)
 {
 	const Binding *binding = checks->binding;
 	List *match_fields = NIL;
@@ -220,7 +222,7 @@ add_source_key(SetChecks *checks, Judge *judge, bool is_matched)
 	if (!is_matched || !binding->key_is_generated)
 		return;
 	key->is_match_key = true;
-	judge_find_keys_by(judge, source_keys_find_generated, checks->source_keys);
+	validator_find_keys_by(validator, source_keys_find_generated, checks->source_keys);
 	if (binding->source->target->key == NIL || list_length(binding->key) == 1)
 		key->index = binding->key_index;
 	checks->uniques = lcons(key, list_delete_last(checks->uniques));
@@ -285,7 +287,7 @@ is_declared(const ForeignKeyCacheInfo *key, const List *all)
 
 /* Adds a foreign key as a check, where the owner can see all of the parent. */
 static bool
-add_foreign_key(SetChecks *checks, const Judge *judge, const ForeignKeyCacheInfo *key)
+add_foreign_key(SetChecks *checks, const Validator *validator, const ForeignKeyCacheInfo *key)
 {
 	const Binding *binding = checks->binding;
 	bool to_itself = key->confrelid == binding->relid;
@@ -298,7 +300,8 @@ add_foreign_key(SetChecks *checks, const Judge *judge, const ForeignKeyCacheInfo
 		columns = lappend_int(columns, key->conkey[i] - 1);
 		parent_columns = lappend_int(parent_columns, key->confkey[i] - 1);
 	}
-	if (!knows_columns(judge, columns) || (to_itself && !knows_columns(judge, parent_columns)) ||
+	if (!knows_columns(validator, columns) ||
+	    (to_itself && !knows_columns(validator, parent_columns)) ||
 	    !table_shows_all_rows(key->confrelid, parent_columns))
 		return false;
 	reference = add_reference(checks,
@@ -321,7 +324,7 @@ add_foreign_key(SetChecks *checks, const Judge *judge, const ForeignKeyCacheInfo
 
 /* Adds the target's unique indexes and foreign keys. */
 static void
-add_derived(SetChecks *checks, Judge *judge)
+add_derived(SetChecks *checks, Validator *validator)
 {
 	Relation table = table_open(checks->binding->relid, NoLock);
 	List *foreign_keys = copyObjectImpl(RelationGetFKeyList(table));
@@ -333,7 +336,7 @@ add_derived(SetChecks *checks, Judge *judge)
 		Form_pg_index form = index->rd_index;
 
 		if (form->indisunique &&
-		    !(form->indisvalid && !form->indisexclusion && add_index(checks, judge, index)))
+		    !(form->indisvalid && !form->indisexclusion && add_index(checks, validator, index)))
 			checks->checks_all_uniques = false;
 		if (form->indisexclusion || !form->indimmediate)
 			checks->left_to_table =
@@ -343,7 +346,7 @@ add_derived(SetChecks *checks, Judge *judge)
 	}
 	foreach (cell, foreign_keys)
 		if (is_declared(lfirst(cell), foreign_keys) &&
-		    !add_foreign_key(checks, judge, lfirst(cell)))
+		    !add_foreign_key(checks, validator, lfirst(cell)))
 			checks->left_to_table = "a foreign key";
 	set_remote_add(checks);
 	table_close(table, NoLock);
@@ -389,10 +392,11 @@ rows_in_filter(const Binding *binding, const SetCheckDef *check, const List *col
 static bool
 filter_fits_target(const UniqueKey *key)
 {
-	Persona persona = persona_enter_path(key->search_path);
-	ErrorData *error = attempt(try_query, psprintf("SELECT FROM %s AS t LIMIT 0", key->table));
+	SavedUserContext saved_user = user_context_enter_path(key->search_path);
+	ErrorData *error =
+		subtransaction_try(try_query, psprintf("SELECT FROM %s AS t LIMIT 0", key->table));
 
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	if (error != NULL &&
 	    (error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE ||
 	     (ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION &&
@@ -405,7 +409,7 @@ filter_fits_target(const UniqueKey *key)
  * Adds a registered unique check. It covers the target's rows too, if they have all that it reads.
  */
 static void
-add_registered_unique(SetChecks *checks, Judge *judge, const SetCheckDef *check)
+add_registered_unique(SetChecks *checks, Validator *validator, const SetCheckDef *check)
 {
 	const Binding *binding = checks->binding;
 	UniqueKey *key = add_unique(checks, check->label);
@@ -414,11 +418,12 @@ add_registered_unique(SetChecks *checks, Judge *judge, const SetCheckDef *check)
 
 	key->search_path = check->search_path;
 	key->time_limit = check->time_limit;
-	key->filter = judge_add_filter(judge, check);
+	key->filter = validator_add_filter(validator, check);
 	foreach (cell, check->names)
 	{
-		key->values = lappend_int(key->values, judge_add_value(judge, lfirst(cell), InvalidOid,
-		                                                       key->filter, &key->label));
+		key->values =
+			lappend_int(key->values, validator_add_value(validator, lfirst(cell), InvalidOid,
+		                                                 key->filter, &key->label));
 		columns = lappend_int(columns, ((const RowName *) lfirst(cell))->column);
 	}
 	if (list_member_int(columns, -1))
@@ -431,12 +436,12 @@ add_registered_unique(SetChecks *checks, Judge *judge, const SetCheckDef *check)
 
 /* Adds a registered references check. Its values are converted to the parent's types. */
 static void
-add_registered_reference(SetChecks *checks, Judge *judge, const SetCheckDef *check)
+add_registered_reference(SetChecks *checks, Validator *validator, const SetCheckDef *check)
 {
 	Reference *reference = add_reference(checks, check->label, check->parent);
 
 	reference->time_limit = check->time_limit;
-	reference->filter = judge_add_filter(judge, check);
+	reference->filter = validator_add_filter(validator, check);
 	for (int i = 0; i < list_length(check->names); i++)
 	{
 		int column = desc_find(reference->parent_desc, list_nth(check->parent_columns, i));
@@ -444,18 +449,18 @@ add_registered_reference(SetChecks *checks, Judge *judge, const SetCheckDef *che
 
 		reference->parent_columns = lappend_int(reference->parent_columns, column);
 		reference->operators = lappend_oid(reference->operators, type_equality(type));
-		reference->values =
-			lappend_int(reference->values, judge_add_value(judge, list_nth(check->names, i), type,
-		                                                   reference->filter, &reference->label));
+		reference->values = lappend_int(
+			reference->values, validator_add_value(validator, list_nth(check->names, i), type,
+		                                           reference->filter, &reference->label));
 	}
-	reference->to_itself =
-		check->parent == checks->binding->relid && knows_columns(judge, reference->parent_columns);
+	reference->to_itself = check->parent == checks->binding->relid &&
+	                       knows_columns(validator, reference->parent_columns);
 	reference->is_probed = can_probe(checks, reference);
 }
 
-/* Asks the judge for the values that make a group. */
+/* Asks the validator for the values that make a group. */
 static void
-add_together(SetChecks *checks, Judge *judge)
+add_together(SetChecks *checks, Validator *validator)
 {
 	const Source *source = checks->binding->source;
 	ListCell *cell;
@@ -468,18 +473,19 @@ add_together(SetChecks *checks, Judge *judge)
 			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 			        errmsg("source \"%s\" has no field \"%s\" for reject_together", source->scope,
 			               (char *) lfirst(cell)));
-		checks->together = lappend_int(
-			checks->together,
-			judge_add_value(
-				judge, &(RowName){lfirst(cell), field, binding_column_of(checks->binding, field)},
-				InvalidOid, -1, NULL));
+		checks->together =
+			lappend_int(checks->together,
+		                validator_add_value(validator,
+		                                    &(RowName){lfirst(cell), field,
+		                                               binding_column_of(checks->binding, field)},
+		                                    InvalidOid, -1, NULL));
 		checks->fields_used = bms_add_member(checks->fields_used, field);
 	}
 }
 
 /* Plans the set checks. */
 SetChecks *
-set_checks_create(const Binding *binding, Judge *judge)
+set_checks_create(const Binding *binding, Validator *validator)
 {
 	SetChecks *checks = palloc0(sizeof(SetChecks));
 	bool is_matched = binding->key != NIL && binding->source->target->mode != MODE_APPEND;
@@ -495,26 +501,26 @@ set_checks_create(const Binding *binding, Judge *judge)
 		binding->insert_decides ||
 		!equal(list_difference_int(binding->supplied, binding->trigger_columns), binding->supplied);
 	if (!binding->insert_decides)
-		add_derived(checks, judge);
-	checks->source_keys = source_keys_create(checks, judge);
-	checks->self_references = self_references_create(checks, judge);
+		add_derived(checks, validator);
+	checks->source_keys = source_keys_create(checks, validator);
+	checks->self_references = self_references_create(checks, validator);
 	if (checks->self_references != NIL)
 		checks->left_to_table = "a key_of that names its own source";
 	if (is_matched && !binding->key_is_generated)
-		add_match_key(checks, judge);
+		add_match_key(checks, validator);
 	if (checks->source_keys != NULL)
-		add_source_key(checks, judge, is_matched);
-	foreach (cell, list_concat_copy(judge_set_checks(judge), key_of_references(binding)))
+		add_source_key(checks, validator, is_matched);
+	foreach (cell, list_concat_copy(validator_set_checks(validator), key_of_references(binding)))
 	{
 		const SetCheckDef *check = lfirst(cell);
 
 		if (OidIsValid(check->parent))
-			add_registered_reference(checks, judge, check);
+			add_registered_reference(checks, validator, check);
 		else
-			add_registered_unique(checks, judge, check);
+			add_registered_unique(checks, validator, check);
 	}
-	add_together(checks, judge);
-	checks->typed = judge_output(judge);
+	add_together(checks, validator);
+	checks->typed = validator_output(validator);
 	foreach (cell, checks->uniques)
 		set_unique_prepare(checks, lfirst(cell));
 	return checks;

@@ -89,7 +89,7 @@ families_query(const SetChecks *checks, const Reference *reference)
 }
 
 void
-set_reference_judge(SetChecks *checks, const Reference *reference)
+set_reference_check(SetChecks *checks, const Reference *reference)
 {
 	Deadline deadline = {.limit = reference->time_limit};
 	ReferenceCall call = {checks, reference};

@@ -11,6 +11,6 @@ extern void set_report_orphan(const SetChecks *checks, const Reference *referenc
                               const char *value);
 
 /* Finds the deferred rows that refer to nothing. */
-extern void set_reference_judge(SetChecks *checks, const Reference *reference);
+extern void set_reference_check(SetChecks *checks, const Reference *reference);
 
 #endif

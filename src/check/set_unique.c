@@ -71,12 +71,12 @@ set_unique_note(SetChecks *checks, const Datum *values, const bool *nulls)
 
 		key->saw_null = key->saw_null || key_has_null(key->values, nulls);
 		checks->saw_null_key = checks->saw_null_key || (key->is_match_key && key->saw_null);
-		if (key->set != NULL && set_unique_judges(key, values, nulls))
+		if (key->set != NULL && set_unique_covers(key, values, nulls))
 			key_set_probe(key->set, set_unique_hash(key, values, nulls), true);
 	}
 }
 
-/* The condition that a typed row, r, is one that a key judges. */
+/* The condition that a typed row, r, is one that a key applies to. */
 static char *
 unique_subject(const SetChecks *checks, const UniqueKey *key)
 {
@@ -180,12 +180,12 @@ set_unique_in_table(SetChecks *checks, UniqueKey *key, Spool *all)
 {
 	Deadline deadline = {.limit = key->time_limit};
 	bool rows_change = checks->fates->changed->count > 0;
-	Persona persona;
+	SavedUserContext saved_user;
 
 	if (key->in_table == NIL)
 		return;
 	place_enter("check", key->label.name);
-	persona = persona_enter_path(key->search_path);
+	saved_user = user_context_enter_path(key->search_path);
 	deadline_start(&deadline);
 	if (rows_change && key->is_indexed && mode_merges(checks->binding->source->target->mode) &&
 	    table_shows_places(checks->binding->relid))
@@ -193,5 +193,5 @@ set_unique_in_table(SetChecks *checks, UniqueKey *key, Spool *all)
 	else
 		find_taken(checks, key, rows_change);
 	deadline_stop(&deadline);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 }

@@ -16,7 +16,7 @@ extern void set_unique_note(SetChecks *checks, const Datum *values, const bool *
 extern void set_unique_in_table(SetChecks *checks, UniqueKey *key, Spool *all);
 
 static inline bool
-set_unique_judges(const UniqueKey *key, const Datum *values, const bool *nulls)
+set_unique_covers(const UniqueKey *key, const Datum *values, const bool *nulls)
 {
 	return (key->nulls_match || !key_has_null(key->values, nulls)) &&
 	       set_filter_passes(key->filter, values, nulls);

@@ -16,9 +16,10 @@
 #include "pg/text.h"
 
 int
-judge_add_text(Judge *judge, const CheckLabel *label)
+validator_add_text(Validator *validator, const CheckLabel *label)
 {
-	return judge_add_expression(judge, (Expr *) makeNullConst(TEXTOID, -1, C_COLLATION_OID), label);
+	return validator_add_expression(validator, (Expr *) makeNullConst(TEXTOID, -1, C_COLLATION_OID),
+	                                label);
 }
 
 /* The source keys of a chunk's rows; NULL where one has a null. */
@@ -58,7 +59,7 @@ source_keys_find_generated(Chunk *typed, void *arg)
 }
 
 SourceKeys *
-source_keys_create(const SetChecks *checks, Judge *judge)
+source_keys_create(const SetChecks *checks, Validator *validator)
 {
 	const Binding *binding = checks->binding;
 	const Source *source = binding->source;
@@ -73,7 +74,7 @@ source_keys_create(const SetChecks *checks, Judge *judge)
 		.path = strings_join(desc_names(desc_select(binding->fields, binding->source_key)), ", "),
 		.kind = "unique",
 		.label = strings_join(source->key, ", ")};
-	keys->position = judge_add_text(judge, &keys->label);
+	keys->position = validator_add_text(validator, &keys->label);
 	keys->of_source = key_text_create(binding->fields, binding->source_key);
 	keys->known = rowset_create();
 	if (binding->table_key != NIL)

@@ -17,17 +17,18 @@ typedef struct SourceKeys
 	KeyText *of_source;
 	KeyText *of_table;   /* reads the table's rows and typed ones alike; NULL if it has no key */
 	KeyLookup *lookup;   /* NULL unless rows are matched by the key map */
-	const Chunk *pushed; /* the rows being judged, with their old keys */
+	const Chunk *pushed; /* the rows being checked, with their old keys */
 	RowSet *known;       /* the rows whose entries stand, unless they are inserted anew */
 } SourceKeys;
 
-/* Adds the key to the judge's output. NULL if the source has none. */
-extern SourceKeys *source_keys_create(const SetChecks *checks, Judge *judge);
+/* Adds the key to the validator's output. NULL if the source has none. */
+extern SourceKeys *source_keys_create(const SetChecks *checks, Validator *validator);
 
 /* Completes some typed rows, before they are routed. */
 extern void source_keys_fill(const SourceKeys *keys, const Chunk *pushed, Chunk *typed);
 
-/* Given the keys. The judge needs a generated key only to read the columns that a merge keeps. */
+/* Given the keys. The validator needs a generated key only to read the columns that a merge keeps.
+ */
 extern void source_keys_find_generated(Chunk *typed, void *arg);
 
 /* Sets a row's table key, given the text of each field of a source key. False if that has no row.
@@ -38,7 +39,7 @@ extern bool source_keys_find_written(const SourceKeys *keys, const Datum *parts,
 /* Says of each of some typed rows, where it is asked, whether the table has a row with its key. */
 extern void source_keys_probe(const Binding *binding, const Chunk *typed, bool *asked);
 
-/* A position in the typed row for a text that the judge leaves NULL. */
-extern int judge_add_text(Judge *judge, const CheckLabel *label);
+/* A position in the typed row for a text that the validator leaves NULL. */
+extern int validator_add_text(Validator *validator, const CheckLabel *label);
 
 #endif

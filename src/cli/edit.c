@@ -69,7 +69,7 @@ add_change(Edit *edit, const char *name, const char *value)
 	free(earlier);
 }
 
-/* Judges a line. One that nobody has touched asks for nothing, whatever has become of its row. */
+/* Checks a line. One that nobody has touched asks for nothing, whatever has become of its row. */
 Edit
 edit_of_line(const PGresult *cells, int first, bool as_typed)
 {

@@ -14,7 +14,7 @@ typedef struct Edit
 	int first_respelled; /* its row */
 } Edit;
 
-/* Judges the line that starts at a row of sheet_compare's. as_typed counts any respelling. */
+/* Checks the line that starts at a row of sheet_compare's. as_typed counts any respelling. */
 extern Edit edit_of_line(const PGresult *cells, int first, bool as_typed);
 
 #endif

@@ -1,4 +1,4 @@
-/* The flags that stand for a source's options. The server judges their values. */
+/* The flags that stand for a source's options. The server checks their values. */
 #include <ctype.h>
 
 #include "cli/reading.h"

@@ -22,12 +22,12 @@ typedef struct Number
 } Number;
 
 /* A date or a time as its numbers, in any order. A year is its last two digits. */
-typedef struct Moment
+typedef struct Datetime
 {
 	int parts[MAX_PARTS];
 	int count;
 	int words; /* of other languages, which may be months */
-} Moment;
+} Datetime;
 
 static const char *const truths[][2] = {
 	{"true", "false"},      {"wahr", "falsch"},      {"vrai", "faux"},  {"vero", "falso"},
@@ -160,9 +160,9 @@ is_same_number(const char *written, const char *cell, bool *are_numbers)
 	return false;
 }
 
-/* Adds a word to a moment: a month, or the half of the day that its hour is in. */
+/* Adds a word to a datetime: a month, or the half of the day that its hour is in. */
 static void
-add_word(Moment *moment, const char *word, size_t length, int *hour)
+add_word(Datetime *datetime, const char *word, size_t length, int *hour)
 {
 	static const char months[][4] = {"jan", "feb", "mar", "apr", "may", "jun",
 	                                 "jul", "aug", "sep", "oct", "nov", "dec"};
@@ -170,37 +170,37 @@ add_word(Moment *moment, const char *word, size_t length, int *hour)
 	for (int i = 0; i < 12; i++)
 		if (strncasecmp(word, months[i], 3) == 0)
 		{
-			moment->parts[moment->count++] = i + 1;
+			datetime->parts[datetime->count++] = i + 1;
 			return;
 		}
 	if (hour != NULL && length == 2 && strchr("aApP", word[0]) && strchr("mM", word[1]))
 		*hour = *hour % 12 + (strchr("pP", word[0]) ? 12 : 0);
 	else if (length > 1 || strchr("TZ", *word) == NULL)
-		moment->words++;
+		datetime->words++;
 }
 
 /* Splits a text into the numbers of a date and a time. */
-static Moment
-read_moment(const char *text)
+static Datetime
+read_datetime(const char *text)
 {
-	Moment moment = {0};
+	Datetime datetime = {0};
 	int *hour = NULL;
 
-	while (*text != '\0' && moment.count < MAX_PARTS)
+	while (*text != '\0' && datetime.count < MAX_PARTS)
 	{
 		size_t digits = strspn(text, DIGITS);
 		size_t letters = strcspn(text, DIGITS " -/.:,+");
 
 		if (digits > 0 && text[digits] == ':' && hour == NULL)
-			hour = &moment.parts[moment.count];
+			hour = &datetime.parts[datetime.count];
 		if (digits > 0)
-			moment.parts[moment.count++] =
+			datetime.parts[datetime.count++] =
 				(int) (strtol(text, NULL, 10) % (digits == 4 ? 100 : 1000000));
 		else if (letters > 0)
-			add_word(&moment, text, letters, hour);
+			add_word(&datetime, text, letters, hour);
 		text += digits + letters > 0 ? digits + letters : 1;
 	}
-	return moment;
+	return datetime;
 }
 
 /* Do two texts differ in digits alone? A spreadsheet that kept the form has kept those too. */
@@ -215,10 +215,10 @@ has_same_form(const char *a, const char *b)
 
 /* Has a cell a date's own numbers in another form? It may lose seconds, and gain 0:00 or a year. */
 static bool
-is_same_moment(const char *written, const char *cell)
+is_same_datetime(const char *written, const char *cell)
 {
-	Moment had = read_moment(written);
-	Moment has = read_moment(cell);
+	Datetime had = read_datetime(written);
+	Datetime has = read_datetime(cell);
 	int gained = 0;
 
 	if (had.count < 2 || had.words > 0 || has.count + has.words < 2 || has.words > 1 ||
@@ -249,7 +249,7 @@ is_same_value(const char *written, const char *cell)
 	if (strlen(written) > MAX_VALUE_BYTES || strlen(cell) > MAX_VALUE_BYTES)
 		return false;
 	return is_same_truth(written, cell) || is_same_number(written, cell, &are_numbers) ||
-	       (!are_numbers && is_same_moment(written, cell));
+	       (!are_numbers && is_same_datetime(written, cell));
 }
 
 /* Could a spreadsheet have made this cell of that text? */

@@ -13,7 +13,7 @@ extern bool is_same_text(const char *written, const char *cell);
 /* Is it that text with other spaces at its ends? */
 extern bool is_trimmed(const char *written, const char *cell);
 
-/* Is it that, or the same number, moment or truth in another spelling? */
+/* Is it that, or the same number, datetime or truth in another spelling? */
 extern bool is_respelled(const char *written, const char *cell);
 
 #endif

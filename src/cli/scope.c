@@ -59,7 +59,7 @@ scope_find(const char *name)
 	return target_of_table(found);
 }
 
-/* A name's scope. What is unknown here is left for the server to judge. */
+/* A name's scope. What is unknown here is left for the server to check. */
 const char *
 scope_resolve(const char *name)
 {

@@ -43,22 +43,22 @@ extern void cluster_keep_unchanged(const Input *input);
 /* Between the files of cluster/. */
 
 /* What a shard sends back: for each of these in turn, the number of its rows and then each row. */
-typedef enum Parcel
+typedef enum ReplyPart
 {
-	PARCEL_FAILURE,
-	PARCEL_COUNTS,
-	PARCEL_STEPS,
-	PARCEL_TOTALS,
-	PARCEL_LAPSED,
-	PARCEL_UNCHANGED,
-	PARCEL_READ,
-	PARCEL_PUSHED,
-	PARCEL_CARRIED,
-	PARCEL_FINDINGS,
-	PARCEL_SIGHTINGS,
-	PARCELS
-} Parcel;
+	REPLY_FAILURE,
+	REPLY_COUNTS,
+	REPLY_STEPS,
+	REPLY_TOTALS,
+	REPLY_LAPSED,
+	REPLY_UNCHANGED,
+	REPLY_READ,
+	REPLY_PUSHED,
+	REPLY_CARRIED,
+	REPLY_FINDINGS,
+	REPLY_SEEN_ROWS,
+	REPLY_PARTS
+} ReplyPart;
 
-extern TupleDesc parcel_columns(Parcel parcel, const Input *input);
+extern TupleDesc reply_columns(ReplyPart part, const Input *input);
 
 #endif

@@ -26,8 +26,8 @@ typedef struct Harvest
 	Spool *items;
 	Spool *lapsed;
 	Supersession *supersession; /* NULL if no reject is open */
-	TupleDesc columns[PARCELS];
-	Restorer *restorers[PARCELS];
+	TupleDesc columns[REPLY_PARTS];
+	Restorer *restorers[REPLY_PARTS];
 	MemoryContext scratch;
 } Harvest;
 
@@ -40,11 +40,11 @@ static char *
 mark_shards(const Input *input)
 {
 	const Source *source = input->source;
-	const char *column = quote_identifier(table_spread(input->bench->stage).column);
+	const char *column = quote_identifier(table_spread(input->stage->relid).column);
 	Spool *marks;
 	char *sizes;
 
-	workbench_clear(input->bench);
+	stage_clear(input->stage);
 	marks =
 		sql_spool("winnow_marks",
 	              psprintf("SELECT pg_catalog.any_value(%s) AS value, pg_catalog.count(*) AS size, "
@@ -124,9 +124,10 @@ static void
 take_failure(const Input *input, const Datum *values, const bool *nulls)
 {
 	if (!nulls[1])
-		current_place = (Place){MemoryContextStrdup(input->context->memory, text_at(values, nulls, 6)),
-		                        MemoryContextStrdup(input->context->memory, text_at(values, nulls, 1)),
-		                        DatumGetInt64(values[5])};
+		current_place =
+			(Place){MemoryContextStrdup(input->context->memory, text_at(values, nulls, 6)),
+		            MemoryContextStrdup(input->context->memory, text_at(values, nulls, 1)),
+		            DatumGetInt64(values[5])};
 	ereport(ERROR, errcode((int) DatumGetInt64(values[0])),
 	        errmsg_internal("%s", text_at(values, nulls, 2)),
 	        nulls[3] ? 0 : errdetail_internal("%s", text_at(values, nulls, 3)),
@@ -198,40 +199,40 @@ take_unchanged(const Input *input, const Datum *values)
 		           DatumGetInt64(values[0]) * 64 + pg_rightmost_one_pos64(bits));
 }
 
-/* Takes one row of a parcel. */
+/* Takes one row of a shard's reply. */
 static void
-take_row(const Harvest *harvest, Parcel parcel, const Datum *values, const bool *nulls)
+take_row(const Harvest *harvest, ReplyPart part, const Datum *values, const bool *nulls)
 {
 	Input *input = harvest->input;
 
-	if (parcel == PARCEL_FAILURE)
+	if (part == REPLY_FAILURE)
 		take_failure(input, values, nulls);
-	else if (parcel == PARCEL_COUNTS)
+	else if (part == REPLY_COUNTS)
 		take_counts(input, values);
-	else if (parcel == PARCEL_STEPS)
+	else if (part == REPLY_STEPS)
 		take_step(input, values);
-	else if (parcel == PARCEL_TOTALS)
+	else if (part == REPLY_TOTALS)
 		take_total(input, values, nulls);
-	else if (parcel == PARCEL_LAPSED)
+	else if (part == REPLY_LAPSED)
 		spool_put(harvest->lapsed, values, nulls);
-	else if (parcel == PARCEL_CARRIED)
+	else if (part == REPLY_CARRIED)
 		spool_put(input->result.rejects->carried, values, nulls);
-	else if (parcel == PARCEL_UNCHANGED)
+	else if (part == REPLY_UNCHANGED)
 		take_unchanged(input, values);
-	else if (parcel == PARCEL_READ)
+	else if (part == REPLY_READ)
 		spool_put(input->result.rejects->as_read, values, nulls);
-	else if (parcel == PARCEL_PUSHED)
+	else if (part == REPLY_PUSHED)
 		spool_put(input->result.rejects->as_pushed, values, nulls);
-	else if (parcel == PARCEL_SIGHTINGS)
+	else if (part == REPLY_SEEN_ROWS)
 		supersession_note(harvest->supersession, DatumGetUInt64(values[0]),
 		                  (Redelivery) DatumGetInt32(values[1]));
 	else
-		input->state.fates.sink->add(input->state.fates.sink,
-		                       &(Finding){DatumGetInt64(values[0]),
-		                                  (Severity) DatumGetInt64(values[1]),
-		                                  text_at(values, nulls, 2), text_at(values, nulls, 3),
-		                                  text_at(values, nulls, 4), text_at(values, nulls, 5),
-		                                  text_at(values, nulls, 6), text_at(values, nulls, 7)});
+		input->state.fates.sink->add(
+			input->state.fates.sink,
+			&(Finding){DatumGetInt64(values[0]), (Severity) DatumGetInt64(values[1]),
+		               text_at(values, nulls, 2), text_at(values, nulls, 3),
+		               text_at(values, nulls, 4), text_at(values, nulls, 5),
+		               text_at(values, nulls, 6), text_at(values, nulls, 7)});
 }
 
 /* The next item, which must have so many values. */
@@ -248,21 +249,21 @@ next_item(const Harvest *harvest, int width)
 	return row;
 }
 
-/* Takes a parcel, and returns how many items it was. */
+/* Takes a part of a reply, and returns how many items it was. */
 static int64
-take_parcel(const Harvest *harvest, Parcel parcel)
+take_part(const Harvest *harvest, ReplyPart part)
 {
 	MemoryContext caller = MemoryContextSwitchTo(harvest->scratch);
 	int64 count = pg_strtoint64(TextDatumGetCString(next_item(harvest, 1).texts[0]));
 
 	for (int64 n = 0; n < count; n++, MemoryContextReset(harvest->scratch))
 	{
-		KeptRow row = next_item(harvest, harvest->columns[parcel]->natts);
+		KeptRow row = next_item(harvest, harvest->columns[part]->natts);
 
 		for (int i = 0; i < row.count; i++)
 			if (!row.nulls[i])
-				row.texts[i] = restore_value(harvest->restorers[parcel], i, row.texts[i]);
-		take_row(harvest, parcel, row.texts, row.nulls);
+				row.texts[i] = restore_value(harvest->restorers[part], i, row.texts[i]);
+		take_row(harvest, part, row.texts, row.nulls);
 	}
 	MemoryContextSwitchTo(caller);
 	return count + 1;
@@ -272,21 +273,21 @@ take_parcel(const Harvest *harvest, Parcel parcel)
 static void
 take_items(Harvest *harvest)
 {
-	Persona persona = rendering_enter(harvest->input->source);
+	SavedUserContext saved_user = rendering_enter(harvest->input->source);
 
 	harvest->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "winnow harvest", ALLOCSET_DEFAULT_SIZES);
-	for (Parcel parcel = 0; parcel < PARCELS; parcel++)
+	for (ReplyPart part = 0; part < REPLY_PARTS; part++)
 	{
-		harvest->columns[parcel] = parcel_columns(parcel, harvest->input);
-		harvest->restorers[parcel] =
-			restorer_create(harvest->columns[parcel], harvest->columns[parcel]->natts);
+		harvest->columns[part] = reply_columns(part, harvest->input);
+		harvest->restorers[part] =
+			restorer_create(harvest->columns[part], harvest->columns[part]->natts);
 	}
 	for (int64 taken = 0; taken < harvest->items->count;)
-		for (Parcel parcel = 0; parcel < PARCELS; parcel++)
-			taken += take_parcel(harvest, parcel);
+		for (ReplyPart part = 0; part < REPLY_PARTS; part++)
+			taken += take_part(harvest, part);
 	spool_free(harvest->items);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 }
 
 static void
@@ -322,8 +323,7 @@ cluster_run(Input *input)
 	const InputContext *context = input->context;
 	Counts *counts = &input->record.counts;
 	Harvest harvest = {.input = input,
-	                   .lapsed =
-	                       spool_create("winnow_lapsed", parcel_columns(PARCEL_LAPSED, input))};
+	                   .lapsed = spool_create("winnow_lapsed", reply_columns(REPLY_LAPSED, input))};
 	SqlArg digests[2] = {{INT8ARRAYOID, 0, true}, {INT8ARRAYOID, 0, true}};
 	SqlArg loan = write_loan(input, mark_shards(input));
 	ListCell *cell;
@@ -343,7 +343,7 @@ cluster_run(Input *input)
 	if (input->context->emptied != NULL && input->context->emptied->keys != NULL &&
 	    input->state.fates.rejected->count > 0)
 		fetch_rejected(input);
-	judge_finish(input->push->judge);
+	validator_finish(input->push->validator);
 	if (harvest.supersession != NULL)
 	{
 		supersession_apply(harvest.supersession, context->run_record, &input->record);

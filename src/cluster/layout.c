@@ -15,11 +15,11 @@
 #include "check/set_match.h"
 #include "cluster/cluster.h"
 #include "cluster/references.h"
-#include "pg/attempt.h"
 #include "pg/citus.h"
 #include "pg/expression.h"
 #include "pg/relation.h"
 #include "pg/row_counts.h"
+#include "pg/subtransaction.h"
 #include "pg/table.h"
 
 /* Every shard is sent all of them, and searches them for each row that one is for. */
@@ -30,10 +30,10 @@ typedef struct Survey
 {
 	const Source *source;
 	Form_pg_attribute origin_column; /* the one that the origin is spread by */
-	Workbench *bench;
+	Stage *stage;
 	RulePlan *plan;
 	Binding *binding;
-	Judge *judge;
+	Validator *validator;
 	int column; /* the one that the target is spread by */
 } Survey;
 
@@ -42,7 +42,7 @@ typedef struct Arrangement
 {
 	InputContext *context;
 	const Source *source;
-	const Intake *intake; /* NULL for a rule that runs alone */
+	const SourceReader *reader; /* NULL for a rule that runs alone */
 	bool changed;
 } Arrangement;
 
@@ -63,7 +63,7 @@ why_apart(Oid origin, Oid target)
 		return "the shards have copies";
 	if (get_rel_relkind(origin) != RELKIND_RELATION)
 		return "the origin is partitioned";
-	return table_has_reactions(target) ? "the target has a trigger" : NULL;
+	return table_has_triggers_or_rules(target) ? "the target has a trigger" : NULL;
 }
 
 /* Why the run needs something that only the coordinator has, or NULL. */
@@ -146,7 +146,7 @@ why_rows_stray(const Survey *survey)
 	Form_pg_attribute to = TupleDescAttr(survey->binding->columns, survey->column);
 	const RowView *push = survey->plan->push_view;
 	int field = survey->binding->field_of[survey->column];
-	int staged = desc_find(survey->bench->columns, NameStr(from->attname));
+	int staged = desc_find(survey->stage->columns, NameStr(from->attname));
 	ListCell *cell;
 
 	if (field < 0 || push->outputs[field] != NULL || push->copies[field] != staged)
@@ -170,10 +170,10 @@ why_rows_stray(const Survey *survey)
 static const char *
 why_checks_cross(const Survey *survey)
 {
-	const SetChecks *checks = set_checks_create(survey->binding, survey->judge);
+	const SetChecks *checks = set_checks_create(survey->binding, survey->validator);
 	ListCell *cell;
 
-	foreach (cell, judge_set_checks(survey->judge))
+	foreach (cell, validator_set_checks(survey->validator))
 		if (OidIsValid(((SetCheckDef *) lfirst(cell))->parent))
 			return psprintf("check \"%s\" is not a foreign key",
 			                ((SetCheckDef *) lfirst(cell))->label.name);
@@ -217,17 +217,17 @@ why_not_compiled(const Source *source, Oid origin, const List *skip, List **look
 	Survey survey = {.source = source,
 	                 .origin_column =
 	                     TupleDescAttr(columns, desc_find(columns, table_spread(origin).column)),
-	                 .bench = workbench_for_source(source, AccessShareLock)};
+	                 .stage = stage_for_source(source, AccessShareLock)};
 	const char *why;
 
 	survey.plan =
-		plan_rules(survey.bench, rules_get(source->target, source), skip, CurrentMemoryContext);
+		plan_rules(survey.stage, rules_get(source->target, source), skip, CurrentMemoryContext);
 	survey.binding = binding_create(source, AccessShareLock);
 	binding_choose_key(survey.binding);
 	survey.column = desc_find(survey.binding->columns, table_spread(survey.binding->relid).column);
-	survey.judge = judge_create(survey.binding, skip);
-	plan_push(survey.plan, survey.bench, survey.binding->fields, judge_why_not_local(survey.judge),
-	          CurrentMemoryContext);
+	survey.validator = validator_create(survey.binding, skip);
+	plan_push(survey.plan, survey.stage, survey.binding->fields,
+	          validator_why_not_local(survey.validator), CurrentMemoryContext);
 	why = why_not_one_pass(survey.plan);
 	*looked_up = why ? NIL : plan_looked_up(survey.plan);
 	why = why ? why : references_why_unfit(*looked_up);
@@ -235,7 +235,7 @@ why_not_compiled(const Source *source, Oid origin, const List *skip, List **look
 	why = why ? why : why_corrections_cross(&survey);
 	why = why ? why : why_checks_cross(&survey);
 	why = why ? why : why_defaults_differ(survey.binding);
-	judge_finish(survey.judge);
+	validator_finish(survey.validator);
 	return why;
 }
 
@@ -262,13 +262,13 @@ cluster_placement(const Target *target, const Source *source)
 	return (Placement){why ? "coordinator" : "workers", why};
 }
 
-/* Can an intake run on the workers, once its stage table and value maps are there? */
+/* Can a reader's input run on the workers, once its stage table and value maps are there? */
 static bool
-suits_workers(const InputContext *context, const Intake *intake, List **looked_up)
+suits_workers(const InputContext *context, const SourceReader *reader, List **looked_up)
 {
-	const Source *source = intake->source;
+	const Source *source = reader->source;
 
-	if (!intake->is_origin || context->reprocess ||
+	if (!reader->is_origin || context->reprocess ||
 	    table_spread(relation_find(source->origin, AccessShareLock)).column == NULL)
 		return false;
 	stage_follow_origin(source);
@@ -281,11 +281,11 @@ arrange_stage(void *arg)
 {
 	Arrangement *arrangement = arg;
 	const Source *source = arrangement->source;
-	Persona persona = unit_enter_source(source->target, source);
+	SavedUserContext saved_user = unit_enter_source(source->target, source);
 	List *looked_up;
 
-	if (arrangement->intake != NULL &&
-	    suits_workers(arrangement->context, arrangement->intake, &looked_up))
+	if (arrangement->reader != NULL &&
+	    suits_workers(arrangement->context, arrangement->reader, &looked_up))
 	{
 		/* Citus sends a view to its nodes only if they have all that it reads. */
 		if (!references_are_shared(looked_up))
@@ -297,17 +297,17 @@ arrange_stage(void *arg)
 		arrangement->context->is_spread = true;
 	}
 	else
-		arrangement->changed = stage_gather(source, arrangement->intake == NULL);
-	persona_leave(persona);
+		arrangement->changed = stage_gather(source, arrangement->reader == NULL);
+	user_context_leave(saved_user);
 	return true;
 }
 
 /* Lays out a stage table. A fault in the definitions is for the unit to meet and tell. */
 static bool
-arrange(InputContext *context, const Source *source, const Intake *intake, ErrorData **cancel)
+arrange(InputContext *context, const Source *source, const SourceReader *reader, ErrorData **cancel)
 {
-	Arrangement arrangement = {context, source, intake, false};
-	ErrorData *error = attempt(arrange_stage, &arrangement);
+	Arrangement arrangement = {context, source, reader, false};
+	ErrorData *error = subtransaction_try(arrange_stage, &arrangement);
 	ErrorData *line;
 
 	if (error == NULL)
@@ -318,7 +318,7 @@ arrange(InputContext *context, const Source *source, const Intake *intake, Error
 	                      source->scope);
 	line->detail = error->message;
 	context_log(context, "warning",
-	        &(LogPlace){.target = source->target->name, .source = source->name}, line);
+	            &(LogPlace){.target = source->target->name, .source = source->name}, line);
 	return false;
 }
 
@@ -348,10 +348,10 @@ cluster_arrange(InputContext *context, const Rule *rule, ErrorData **cancel)
 	bool changed = false;
 	ListCell *cell;
 
-	if (!citus_is_present() || context->run_record->sightings != NULL || context->replay != NULL)
+	if (!citus_is_present() || context->run_record->seen_rows != NULL || context->replay != NULL)
 		return false;
-	foreach (cell, context->intakes)
-		changed |= arrange(context, ((Intake *) lfirst(cell))->source, lfirst(cell), cancel);
+	foreach (cell, context->readers)
+		changed |= arrange(context, ((SourceReader *) lfirst(cell))->source, lfirst(cell), cancel);
 	if (rule != NULL && rule->source != NULL)
 		changed |= arrange(context, rule->source, NULL, cancel);
 	return changed;
@@ -374,8 +374,8 @@ cluster_takes(const Input *input)
 
 	if (!citus_is_present())
 		return false;
-	if (suits_workers(input->context, input->intake, &looked_up) && references_are_shared(looked_up) &&
-	    stage_is_beside_origin(input->source))
+	if (suits_workers(input->context, input->reader, &looked_up) &&
+	    references_are_shared(looked_up) && stage_is_beside_origin(input->source))
 		return true;
 	stage_gather(input->source, false);
 	return false;

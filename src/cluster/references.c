@@ -78,15 +78,15 @@ references_are_shared(const List *tables)
 void
 references_share(const List *tables)
 {
-	Persona persona;
+	SavedUserContext saved_user;
 	ListCell *cell;
 
 	citus_stay_sequential();
-	persona = persona_enter_path(NULL);
+	saved_user = user_context_enter_path(NULL);
 	setting_pin("client_min_messages", "error");
 	foreach (cell, tables)
 		if (!citus_has_table(lfirst_oid(cell)))
 			sql_run("SELECT pg_catalog.create_reference_table($1)",
 			        ARGS(arg_datum(REGCLASSOID, ObjectIdGetDatum(lfirst_oid(cell)))));
-	persona_leave(persona);
+	user_context_leave(saved_user);
 }

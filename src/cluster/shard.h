@@ -6,8 +6,8 @@
 
 typedef struct Shard
 {
-	Intake intake;
-	Intake *origin;
+	SourceReader reader;
+	SourceReader *origin;
 	int64 before; /* the rows of the shards before it */
 	int64 size;
 	SqlResult *names; /* of its tables and their constraints, with those that users know */
@@ -36,6 +36,7 @@ extern void shard_overhear(FindingSink *sink, const Finding *finding);
 
 /* Returns the unit's outcome as the call's rows, under the settings for rendering, which it leaves
  * on. */
-extern void shard_reply(FunctionCallInfo fcinfo, const Shard *shard, const InputContext *context, const ErrorData *error, const LogPlace *place);
+extern void shard_reply(FunctionCallInfo fcinfo, const Shard *shard, const InputContext *context,
+                        const ErrorData *error, const LogPlace *place);
 
 #endif

@@ -36,7 +36,7 @@ void
 shard_overhear(FindingSink *sink, const Finding *finding)
 {
 	const Rejects *rejects = (Rejects *) sink;
-	const Shard *shard = (Shard *) context_current()->current->intake;
+	const Shard *shard = (Shard *) context_current()->current->reader;
 	MemoryContext caller = MemoryContextSwitchTo(rejects->scratch);
 
 	put_args(shard->findings, ARGS(arg_int(finding->row_number), arg_int(finding->severity),
@@ -55,11 +55,12 @@ cluster_keep_unchanged(const Input *input)
 
 	for (int64 i = 0; i < rows->nwords; i++)
 		if (rows->words[i] != 0)
-			put_args(((Shard *) input->intake)->unchanged,
+			put_args(((Shard *) input->reader)->unchanged,
 			         ARGS(arg_int(rows->first + i), arg_int((int64) rows->words[i])));
 }
 
-/* The unit's error as a parcel's row. A cancel is raised: it may be Citus's, to end a deadlock. */
+/* The unit's error as a row of the reply. A cancel is raised: it may be Citus's, to end a deadlock.
+ */
 static void
 pack_failure(const Shard *shard, const ErrorData *error, const LogPlace *place, Spool *failure)
 {
@@ -82,7 +83,8 @@ rejected_among(const Input *input, Spool *rows, int column)
 	Spool *rejected = spool_create(rows->name, rows->desc);
 
 	for (spool_rewind(rows); spool_next(rows) != NULL;)
-		if (rowset_has(input->result.rejects->rejected, DatumGetInt64(rows->slot->tts_values[column])))
+		if (rowset_has(input->result.rejects->rejected,
+		               DatumGetInt64(rows->slot->tts_values[column])))
 			spool_put(rejected, rows->slot->tts_values, rows->slot->tts_isnull);
 	return rejected;
 }
@@ -116,31 +118,32 @@ pack_totals(const Input *input, Spool *totals)
 	}
 }
 
-/* Fills the parcels of a unit that ended well. */
+/* Fills the reply of a unit that ended well. */
 static void
-pack_result(const Shard *shard, const Input *input, Spool **parcels)
+pack_result(const Shard *shard, const Input *input, Spool **parts)
 {
 	const Counts *counts = &input->record.counts;
 	Spool *read = input->result.rejects->as_read;
 
-	put_args(parcels[PARCEL_COUNTS],
+	put_args(parts[REPLY_COUNTS],
 	         ARGS(arg_int(counts->read), arg_int(counts->deleted), arg_int(counts->unchanged),
 	              arg_int(counts->loaded), arg_int(shard->size),
-	              arg_int((int64) input->result.evidence->checksum), arg_int((int64) input->result.digest)));
-	pack_steps(input, parcels[PARCEL_STEPS]);
-	pack_totals(input, parcels[PARCEL_TOTALS]);
-	parcels[PARCEL_LAPSED] = shard->lapsed;
-	parcels[PARCEL_UNCHANGED] = shard->unchanged;
-	parcels[PARCEL_READ] = rejected_among(input, read, read->desc->natts - 1);
-	parcels[PARCEL_PUSHED] = input->result.rejects->as_pushed;
-	parcels[PARCEL_CARRIED] = rejected_among(input, input->result.rejects->carried, CARRIED_ROW);
-	parcels[PARCEL_FINDINGS] = shard->findings;
-	parcels[PARCEL_SIGHTINGS] = input->context->run_record->sightings;
+	              arg_int((int64) input->result.evidence->checksum),
+	              arg_int((int64) input->result.digest)));
+	pack_steps(input, parts[REPLY_STEPS]);
+	pack_totals(input, parts[REPLY_TOTALS]);
+	parts[REPLY_LAPSED] = shard->lapsed;
+	parts[REPLY_UNCHANGED] = shard->unchanged;
+	parts[REPLY_READ] = rejected_among(input, read, read->desc->natts - 1);
+	parts[REPLY_PUSHED] = input->result.rejects->as_pushed;
+	parts[REPLY_CARRIED] = rejected_among(input, input->result.rejects->carried, CARRIED_ROW);
+	parts[REPLY_FINDINGS] = shard->findings;
+	parts[REPLY_SEEN_ROWS] = input->context->run_record->seen_rows;
 }
 
-/* Returns a parcel, which may be missing, and frees it. */
+/* Returns a part of the reply, which may be missing, and frees it. */
 static void
-send_parcel(FunctionCallInfo fcinfo, Spool *parcel)
+send_part(FunctionCallInfo fcinfo, Spool *part)
 {
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "winnow parcel", ALLOCSET_DEFAULT_SIZES);
@@ -148,32 +151,33 @@ send_parcel(FunctionCallInfo fcinfo, Spool *parcel)
 	MemoryContext caller;
 
 	call_return_row(fcinfo,
-	                ARGS(arg_list(list_make1(psprintf(INT64_FORMAT, parcel ? parcel->count : 0)))));
-	if (parcel == NULL)
+	                ARGS(arg_list(list_make1(psprintf(INT64_FORMAT, part ? part->count : 0)))));
+	if (part == NULL)
 		return;
-	renderer = renderer_create(parcel->desc, parcel->desc->natts);
+	renderer = renderer_create(part->desc, part->desc->natts);
 	caller = MemoryContextSwitchTo(scratch);
-	for (spool_rewind(parcel); spool_next(parcel) != NULL; MemoryContextReset(scratch))
-		call_return_row(
-			fcinfo, ARGS(arg_datum(TEXTARRAYOID, render_array(renderer, parcel->slot->tts_values,
-		                                                      parcel->slot->tts_isnull))));
+	for (spool_rewind(part); spool_next(part) != NULL; MemoryContextReset(scratch))
+		call_return_row(fcinfo,
+		                ARGS(arg_datum(TEXTARRAYOID, render_array(renderer, part->slot->tts_values,
+		                                                          part->slot->tts_isnull))));
 	MemoryContextSwitchTo(caller);
-	spool_free(parcel);
+	spool_free(part);
 }
 
 /* Returns the unit's outcome. */
 void
-shard_reply(FunctionCallInfo fcinfo, const Shard *shard, const InputContext *context, const ErrorData *error, const LogPlace *place)
+shard_reply(FunctionCallInfo fcinfo, const Shard *shard, const InputContext *context,
+            const ErrorData *error, const LogPlace *place)
 {
-	Spool *parcels[PARCELS] = {0};
+	Spool *parts[REPLY_PARTS] = {0};
 
-	for (Parcel parcel = 0; parcel <= PARCEL_TOTALS; parcel++)
-		parcels[parcel] = spool_create("winnow_parcel", parcel_columns(parcel, NULL));
+	for (ReplyPart part = 0; part <= REPLY_TOTALS; part++)
+		parts[part] = spool_create("winnow_parcel", reply_columns(part, NULL));
 	if (error != NULL)
-		pack_failure(shard, error, place, parcels[PARCEL_FAILURE]);
+		pack_failure(shard, error, place, parts[REPLY_FAILURE]);
 	else
-		pack_result(shard, linitial(context->inputs), parcels);
-	rendering_enter(shard->intake.source);
-	for (Parcel parcel = 0; parcel < PARCELS; parcel++)
-		send_parcel(fcinfo, parcels[parcel]);
+		pack_result(shard, linitial(context->inputs), parts);
+	rendering_enter(shard->reader.source);
+	for (ReplyPart part = 0; part < REPLY_PARTS; part++)
+		send_part(fcinfo, parts[part]);
 }

@@ -101,7 +101,7 @@ void
 shard_turn(Shard *shard, Source *source, Oid stage)
 {
 	Target *target = unconstify(Target *, source->target);
-	Persona persona = unit_enter_source(target, source);
+	SavedUserContext saved_user = unit_enter_source(target, source);
 
 	shard->names = shard_names(source, stage);
 	source->whole_stage = relation_require(source->stage, NoLock, "the stage table");
@@ -112,5 +112,5 @@ shard_turn(Shard *shard, Source *source, Oid stage)
 	target->relation = relation_qualified(shard_beside(target->relation, stage));
 	/* The limit is on the sum. */
 	target->max_rejects = NULL;
-	persona_leave(persona);
+	user_context_leave(saved_user);
 }

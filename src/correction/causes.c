@@ -125,10 +125,10 @@ find_edges(HTAB *edges, Spool *errors, Oid owner)
 	if (offered->count > 0)
 	{
 		Spool *wanted = store_spool("winnow_wanted", wanted_query, NULL, list_make2(errors, links));
-		Persona planning = planning_in_bulk();
+		SavedUserContext planning = planning_in_bulk();
 
 		store_each(edges_query, NULL, list_make3(errors, wanted, offered), add_edge, edges);
-		persona_leave(planning);
+		user_context_leave(planning);
 		spool_free(wanted);
 	}
 	spool_free(offered);
@@ -169,7 +169,7 @@ link_rejects(const RunRecord *run, const char *condition, SqlArg arg)
 	HASHCTL control = {
 		.keysize = sizeof(int64), .entrysize = sizeof(Edge), .hcxt = CurrentMemoryContext};
 	HTAB *edges = hash_create("winnow causes", 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	Persona planning = planning_by_id();
+	SavedUserContext planning = planning_by_id();
 	Spool *errors = store_spool(
 		"winnow_errors",
 		psprintf(
@@ -184,7 +184,7 @@ link_rejects(const RunRecord *run, const char *condition, SqlArg arg)
 	if (errors->count > 0)
 		find_edges(edges, errors, run->owner);
 	store_roots(edges);
-	persona_leave(planning);
+	user_context_leave(planning);
 	hash_destroy(edges);
 	spool_free(errors);
 }

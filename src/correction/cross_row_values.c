@@ -41,13 +41,13 @@ static SqlArg
 kept_value(const Watch *watch, RowImage image, int column)
 {
 	SqlArg kept = {TEXTOID, image.values[column], image.nulls[column]};
-	Persona persona;
+	SavedUserContext saved_user;
 
 	if (kept.isnull || !OidIsValid(watch->renderer->outputs[column].fn_oid))
 		return kept;
-	persona = rendering_enter(watch->input->source);
+	saved_user = rendering_enter(watch->input->source);
 	kept.value = PointerGetDatum(render_value(watch->renderer, column, kept.value));
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	return kept;
 }
 
@@ -64,7 +64,7 @@ static void
 note_change(const Change *change, void *arg)
 {
 	const Watch *watch = arg;
-	TupleDesc columns = watch->input->bench->columns;
+	TupleDesc columns = watch->input->stage->columns;
 	MemoryContext caller;
 
 	if (change->before.values == NULL ||
@@ -96,7 +96,7 @@ create_spool(const InputContext *context)
 Spool *
 cross_row_values_watch(const Input *input, const RowSet *only)
 {
-	TupleDesc columns = input->bench->columns;
+	TupleDesc columns = input->stage->columns;
 	Spool *values = NULL;
 	ListCell *cell;
 
@@ -118,7 +118,7 @@ cross_row_values_watch(const Input *input, const RowSet *only)
 			CStringGetTextDatum(planned->rule->name),
 			renderer_create(columns, columns->natts - 1),
 			AllocSetContextCreate(CurrentMemoryContext, "winnow change", ALLOCSET_SMALL_SIZES)};
-		observer_add(&planned->observer, input->bench, NULL, note_change, watch);
+		observer_add(&planned->observer, input->stage, NULL, note_change, watch);
 	}
 	return values;
 }
@@ -189,9 +189,9 @@ cross_row_warn_skipped(const Input *input, const Rule *rule, const char *detail)
 	warning->hint =
 		"Such a rule runs only on a delivery that is its source's latest, and is unchanged.";
 	context_log(input->context, "warning",
-	        &(LogPlace){rule->target->name, rule->source ? rule->source->name : NULL,
-	                    input->record.batch_id, rule->name, 0},
-	        warning);
+	            &(LogPlace){rule->target->name, rule->source ? rule->source->name : NULL,
+	                        input->record.batch_id, rule->name, 0},
+	            warning);
 	ereport(WARNING, errmsg("%s", warning->message), errdetail("%s", detail),
 	        errhint("%s", warning->hint));
 }
@@ -222,7 +222,7 @@ warn_of_older(const Input *input, const PlannedRule *planned)
 Editor *
 cross_row_values_editor(Input *input, PlannedRule *planned)
 {
-	TupleDesc columns = input->bench->columns;
+	TupleDesc columns = input->stage->columns;
 	Spool *values = store_spool(
 		"winnow_values",
 		"SELECT row, as_delivered IS NOT NULL AND as_delivered[array_position($2, column_name)] "
@@ -232,10 +232,11 @@ cross_row_values_editor(Input *input, PlannedRule *planned)
 		ARGS(arg_text(planned->rule->name), arg_list(desc_names(columns))),
 		list_make1(input->result.rejects->carried));
 	/* A procedure may have put the row elsewhere, which holds only if its work was kept. */
-	bool may_remove = planned->generated || (input->state.whole != NULL && input->state.whole->is_kept);
+	bool may_remove =
+		planned->generated || (input->state.whole != NULL && input->state.whole->is_kept);
 
 	warn_of_older(input, planned);
-	return barrier_editor(planned, input->bench, &input->record.counts,
+	return barrier_editor(planned, input->stage, &input->record.counts,
 	                      (Edits){values, give_value, restorer_create(columns, columns->natts - 1),
 	                              may_remove ? removed_rows(values) : NULL});
 }

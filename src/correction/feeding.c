@@ -10,7 +10,7 @@
 Bitmapset *
 columns_all(const Input *input)
 {
-	return bms_add_range(NULL, 0, input->bench->columns->natts - 2);
+	return bms_add_range(NULL, 0, input->stage->columns->natts - 2);
 }
 
 /* Given the columns that matter after a rule, those that matter before it. */
@@ -30,7 +30,7 @@ columns_before(const Input *input, const PlannedRule *planned, Bitmapset *after)
 			outputs = lappend_int(outputs, list_nth_int(shape->written_from, i));
 	if (outputs == NIL)
 		return after;
-	return bms_add_members(after, view_columns_read(input->bench, shape->view, outputs));
+	return bms_add_members(after, view_columns_read(input->stage, shape->view, outputs));
 }
 
 /* Follows a field back through the push and the rules. */
@@ -39,11 +39,11 @@ columns_feeding(const Input *input, int field)
 {
 	Oid push = relation_find(source_push_view(input->source), AccessShareLock);
 	int output = get_attnum(push, desc_name(input->binding->fields, field)) - 1;
-	Bitmapset *columns = view_columns_read(input->bench, push, list_make1_int(output));
+	Bitmapset *columns = view_columns_read(input->stage, push, list_make1_int(output));
 
 	for (int i = list_length(input->plan->rules) - 1; i >= 0; i--)
 		columns = columns_before(input, list_nth(input->plan->rules, i), columns);
-	return bms_del_member(columns, input->bench->columns->natts - 1);
+	return bms_del_member(columns, input->stage->columns->natts - 1);
 }
 
 /* A path is a name, several with commas between them, or a name and a path into its JSON. */

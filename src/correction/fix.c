@@ -15,7 +15,7 @@
 #include "pg/text.h"
 #include "pipeline/input.h"
 #include "pipeline/rendering.h"
-#include "source/batch_intake.h"
+#include "source/batch_reader.h"
 #include "value/reader.h"
 
 /* The reason given for a correction. */
@@ -180,7 +180,7 @@ static int64
 fix_alike(const Source *source, const SqlResult *groups, int group, const SqlResult *changes,
           const char *why)
 {
-	Persona persona = rendering_enter(source);
+	SavedUserContext saved_user = rendering_enter(source);
 	bool added = sql_bool(groups, group, "added");
 	const List *columns = sql_list(groups, group, added ? "fields" : "columns");
 	TupleDesc stage = added ? source_push_columns(source) : source_stage_columns(source);
@@ -202,7 +202,7 @@ fix_alike(const Source *source, const SqlResult *groups, int group, const SqlRes
 		names = lappend(names, name);
 		values = lappend(values, canonical_value(source, stage, column, changes, i));
 	}
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	ids.value = sql_datum(groups, group, "ids", &ids.isnull);
 	return corrections_fix(ids, added, names, values, why);
 }

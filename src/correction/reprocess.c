@@ -81,7 +81,7 @@ reprocess_push_added(Input *input)
 		input->state.pushed = spool_create("winnow_pushed", input->binding->fields);
 		drain(rows, input->state.pushed);
 	}
-	input->bench->last_row = drain(spool_stream(added), input->state.pushed);
+	input->stage->last_row = drain(spool_stream(added), input->state.pushed);
 	input->record.counts.read += added->count;
 	return added;
 }
@@ -128,7 +128,8 @@ spool_merging(const Input *input)
 	Spool *merging = spool_create(
 		"winnow_merging", desc_of("row", INT8OID, "key", TEXTOID, "key_now", INT8OID, NULL));
 
-	rendering_walk_pushed(input, input->state.fates.changed, note_changing, &(Merging){input, merging});
+	rendering_walk_pushed(input, input->state.fates.changed, note_changing,
+	                      &(Merging){input, merging});
 	return merging;
 }
 

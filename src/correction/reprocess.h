@@ -8,7 +8,7 @@
 extern List *rules_to_skip(const InputContext *context, const List *rules);
 
 /*
- * Adds the rejects that a rule had added to the pushed rows, and returns them, still to be judged.
+ * Adds the rejects that a rule had added to the pushed rows, and returns them, still to be checked.
  */
 extern Spool *reprocess_push_added(Input *input);
 

@@ -257,7 +257,7 @@ correct_chunk(const CorrectedFeed *self, const List *found)
 {
 	Input *input = self->corrections->input;
 	Chunk *chunk = self->corrected;
-	Persona persona = rendering_enter(input->source);
+	SavedUserContext saved_user = rendering_enter(input->source);
 	MemoryContext caller = MemoryContextSwitchTo(self->read->memory);
 	Spool *matches = read_matches(input, found);
 	int kept = 0;
@@ -276,7 +276,7 @@ correct_chunk(const CorrectedFeed *self, const List *found)
 	spool_free(matches);
 	MemoryContextSwitchTo(caller);
 	observer_chunk_end(input->result.evidence->corrections, chunk);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 }
 
 static bool
@@ -345,7 +345,7 @@ corrections_feed(Corrections *corrections, RowStream *rows)
 {
 	const Input *input = corrections->input;
 	CorrectedFeed *self = palloc(sizeof(CorrectedFeed));
-	Chunk *read = chunk_create(input->bench->columns);
+	Chunk *read = chunk_create(input->stage->columns);
 
 	*self = (CorrectedFeed){
 		.feed = {corrected_next, corrected_close, .read = read},

@@ -21,7 +21,7 @@
 /* The arguments of STANDING, and the stage's columns. */
 #define STANDING_FOR(input)                                                                        \
 	arg_text((input)->record.target), arg_text((input)->record.source),                            \
-		arg_role((input)->context->run_record->owner),                                                \
+		arg_role((input)->context->run_record->owner),                                             \
 		arg_list(list_delete_last(desc_names((input)->record.columns)))
 
 /* A row of a delivery, and the reject whose corrections may be for it. */
@@ -45,7 +45,7 @@ typedef struct Corrections
 	MemoryContext scratch;
 } Corrections;
 
-/* Before the intake is opened. NULL if its source has no standing correction. */
+/* Before the source reader is opened. NULL if its source has no standing correction. */
 extern Corrections *corrections_begin(Input *input);
 
 /* The rows of a delivery, with the corrections applied. */

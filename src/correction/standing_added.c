@@ -170,19 +170,20 @@ corrections_fix_added(Corrections *corrections)
 	Spool *fixes = corrections->added_fixes;
 	Spool *fixed = spool_create(input->state.pushed->name, input->state.pushed->desc);
 	const Restorer *restorer = restorer_create(fixed->desc, fixed->desc->natts - 1);
-	Persona persona = rendering_enter(input->source);
+	SavedUserContext saved_user = rendering_enter(input->source);
 	MemoryContext caller = MemoryContextSwitchTo(corrections->scratch);
 	TupleTableSlot *row;
 
 	spool_next(fixes);
-	for (; (row = spool_next(input->state.pushed)) != NULL; MemoryContextReset(corrections->scratch))
+	for (; (row = spool_next(input->state.pushed)) != NULL;
+	     MemoryContextReset(corrections->scratch))
 	{
 		if (fix_is_for(fixes, row->tts_values[fixed->desc->natts - 1]))
 			fix_row(corrections, restorer, row);
 		spool_put(fixed, row->tts_values, row->tts_isnull);
 	}
 	MemoryContextSwitchTo(caller);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	store_run_over(
 		"UPDATE winnow._reject SET state = 'superseded', closed_by = $5, closed_from = state "
 		"WHERE (target, source, owner) = "

@@ -52,19 +52,19 @@ typedef struct Standing
 
 /* What one delivery has shown of a corrected row. The counts are kept at the first with each key.
  */
-typedef struct Sighting
+typedef struct SeenRow
 {
 	uint8 rows_passed; /* with its key, up to two */
 	uint8 rows_in_all; /* the same in the whole delivery, once that has been read */
 	bool was_met;      /* a row was just like it */
 	bool is_matched;
-} Sighting;
+} SeenRow;
 
 struct Probe
 {
 	const Corrections *corrections;
 	const Standing *standing;
-	Sighting *sightings;
+	SeenRow *seen_rows;
 	RowStream *rows;
 	bool has_read_all; /* rows now gives the rest from a store */
 	Chunk *chunk;
@@ -97,7 +97,7 @@ static Standing *
 find_standing(const Input *input)
 {
 	RunNotes *notes = input->context->notes;
-	bool shares = input_shares_sieves(input);
+	bool shares = input_shares_bloom_filters(input);
 	const SqlResult *counts;
 	MemoryContext caller;
 	Standing *standing;
@@ -310,7 +310,7 @@ add_match(const Probe *probe, List *matches, int64 row, int64 place)
 	Match *match = palloc(sizeof(Match));
 
 	*match = (Match){row, probe->standing->known[place].first_reject_id};
-	probe->sightings[place].is_matched = true;
+	probe->seen_rows[place].is_matched = true;
 	return lappend(matches, match);
 }
 
@@ -329,10 +329,10 @@ match_equal(const Probe *probe, List *matches, int64 row, Known sought)
 	{
 		const Known *known = &standing->known[i];
 
-		probe->sightings[i].was_met = true;
+		probe->seen_rows[i].was_met = true;
 		if (chosen != NULL && known->row_number != chosen->row_number)
 			break;
-		if (probe->sightings[i].is_matched || (known->repeats && !sought.repeats))
+		if (probe->seen_rows[i].is_matched || (known->repeats && !sought.repeats))
 			continue;
 		chosen = known;
 		matches = add_match(probe, matches, row, i);
@@ -372,10 +372,10 @@ probe_begin(const Corrections *corrections, RowStream *rows)
 	read_known(corrections);
 	*probe = (Probe){.corrections = corrections,
 	                 .standing = corrections->standing,
-	                 .sightings = palloc_extended(sizeof(Sighting) * corrections->standing->nknown,
+	                 .seen_rows = palloc_extended(sizeof(SeenRow) * corrections->standing->nknown,
 	                                              MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO),
 	                 .rows = rows,
-	                 .chunk = chunk_create(corrections->input->bench->columns),
+	                 .chunk = chunk_create(corrections->input->stage->columns),
 	                 .sink = rejects->sink,
 	                 .memory = CurrentMemoryContext};
 	rejects->sink.add = intercept_finding;
@@ -393,7 +393,7 @@ count_row(uint8 *count)
 static void
 count_keys(const Probe *probe, const Chunk *chunk, int from)
 {
-	Persona persona = rendering_enter(probe->corrections->input->source);
+	SavedUserContext saved_user = rendering_enter(probe->corrections->input->source);
 	MemoryContext caller = MemoryContextSwitchTo(chunk->memory);
 
 	for (int row = from; row < chunk->nrows; row++)
@@ -401,10 +401,10 @@ count_keys(const Probe *probe, const Chunk *chunk, int from)
 		int64 first = find_key(probe, chunk, row);
 
 		if (first >= 0)
-			count_row(&probe->sightings[first].rows_in_all);
+			count_row(&probe->seen_rows[first].rows_in_all);
 	}
 	MemoryContextSwitchTo(caller);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 }
 
 /* Reads the rest of the delivery into a store, to learn which keys come only once. */
@@ -416,7 +416,7 @@ read_all(Probe *probe)
 	Chunk *chunk = chunk_create(probe->chunk->desc);
 
 	for (int64 i = 0; i < probe->standing->nknown; i++)
-		probe->sightings[i].rows_in_all = probe->sightings[i].rows_passed;
+		probe->seen_rows[i].rows_in_all = probe->seen_rows[i].rows_passed;
 	count_keys(probe, probe->chunk, probe->next_row);
 	while (probe->rows->next(probe->rows, chunk))
 	{
@@ -436,7 +436,7 @@ is_sought_by_key(const Probe *probe, int64 place)
 {
 	const Known *known = &probe->standing->known[place];
 
-	return known->has_key && !known->repeats && !probe->sightings[place].is_matched;
+	return known->has_key && !known->repeats && !probe->seen_rows[place].is_matched;
 }
 
 /* Does the next row have the key of a correction that is for other values, and is it the first? */
@@ -445,7 +445,7 @@ needs_whole_delivery(const Probe *probe, int64 first, uint64 digest)
 {
 	const Standing *standing = probe->standing;
 
-	if (probe->has_read_all || probe->sightings[first].rows_passed > 0)
+	if (probe->has_read_all || probe->seen_rows[first].rows_passed > 0)
 		return false;
 	for (int64 i = first; has_key_at(standing, i, standing->known[first].key); i++)
 		if (is_sought_by_key(probe, i) && standing->known[i].digest != digest)
@@ -460,7 +460,7 @@ match_row(Probe *probe, List **matches)
 	const Chunk *chunk = probe->chunk;
 	int row = probe->next_row;
 	int64 first = find_key(probe, chunk, row);
-	Sighting *counts = &probe->sightings[Max(first, 0)];
+	SeenRow *counts = &probe->seen_rows[Max(first, 0)];
 	Known sought;
 
 	if (first < 0)
@@ -493,7 +493,7 @@ next_malformed(const Probe *probe)
 static bool
 take_rows(Probe *probe, Chunk *chunk, List **matches)
 {
-	Persona persona = rendering_enter(probe->corrections->input->source);
+	SavedUserContext saved_user = rendering_enter(probe->corrections->input->source);
 	MemoryContext caller = MemoryContextSwitchTo(chunk->memory);
 	int64 end = next_malformed(probe);
 	bool is_known = true;
@@ -503,7 +503,7 @@ take_rows(Probe *probe, Chunk *chunk, List **matches)
 	       (is_known = match_row(probe, matches)))
 		chunk_copy_row(chunk, chunk->nrows++, probe->chunk, probe->next_row++);
 	MemoryContextSwitchTo(caller);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	return is_known;
 }
 
@@ -538,14 +538,14 @@ probe_end(Probe *probe)
 		Known *known = &standing->known[i];
 
 		first = known->key == standing->known[first].key ? first : i;
-		if (known->repeats && !probe->sightings[i].is_matched &&
-		    (probe->sightings[i].was_met ||
-		     (known->has_key && probe->sightings[first].rows_passed == 1)))
+		if (known->repeats && !probe->seen_rows[i].is_matched &&
+		    (probe->seen_rows[i].was_met ||
+		     (known->has_key && probe->seen_rows[first].rows_passed == 1)))
 			gone = lappend(gone, &known->first_reject_id);
 	}
 	probe->corrections->input->result.rejects->sink = probe->sink;
 	probe->rows->close(probe->rows);
 	chunk_free(probe->chunk);
-	pfree(probe->sightings);
+	pfree(probe->seen_rows);
 	return gone;
 }

@@ -9,8 +9,8 @@
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
+#include "exec/bloom_filter.h"
 #include "exec/key_set.h"
-#include "exec/sieve.h"
 #include "pg/compat.h"
 
 #define FEWEST_SLOTS 256
@@ -24,7 +24,7 @@ typedef struct Hashes
 	uint64 *slots; /* 0 is a free one */
 	uint64 nslots;
 	uint64 count;
-	Sieve *bloom;
+	BloomFilter *bloom;
 } Hashes;
 
 /* A kept row starts with this, unaligned. Its key's values follow, as datumSerialize writes them.
@@ -61,7 +61,8 @@ static inline bool
 hashes_have(const Hashes *hashes, uint64 hash)
 {
 	hash = Max(hash, 1);
-	return hashes->bloom ? sieve_may_have(hashes->bloom, hash) : *find_slot(hashes, hash) != 0;
+	return hashes->bloom ? bloom_filter_may_have(hashes->bloom, hash)
+	                     : *find_slot(hashes, hash) != 0;
 }
 
 static bool
@@ -95,10 +96,10 @@ hashes_resize(Hashes *hashes, uint64 nslots, MemoryContext memory)
 	if (slots_fit(hashes, nslots))
 		hashes->slots = allocate_slots(nslots * sizeof(uint64));
 	else
-		hashes->bloom = sieve_of_bytes(hashes->bytes);
+		hashes->bloom = bloom_filter_of_bytes(hashes->bytes);
 	for (uint64 i = 0; i < old.nslots; i++)
 		if (old.slots[i] != 0 && hashes->bloom != NULL)
-			sieve_add(hashes->bloom, old.slots[i]);
+			bloom_filter_add(hashes->bloom, old.slots[i]);
 		else if (old.slots[i] != 0)
 			*find_slot(hashes, old.slots[i]) = old.slots[i];
 	if (old.slots != NULL)
@@ -120,7 +121,7 @@ hashes_add(Hashes *hashes, uint64 hash, MemoryContext memory)
 
 	hash = Max(hash, 1);
 	if (hashes->bloom != NULL)
-		return sieve_add(hashes->bloom, hash);
+		return bloom_filter_add(hashes->bloom, hash);
 	slot = find_slot(hashes, hash);
 	if (*slot != 0)
 		return true;
@@ -164,7 +165,7 @@ key_set_prefetch(const KeySet *set, uint64 hash)
 {
 	const Hashes *seen = &set->seen;
 
-	__builtin_prefetch(seen->bloom ? sieve_block(seen->bloom, hash)
+	__builtin_prefetch(seen->bloom ? bloom_filter_block(seen->bloom, hash)
 	                               : &seen->slots[hash & (seen->nslots - 1)]);
 }
 

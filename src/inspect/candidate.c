@@ -97,20 +97,20 @@ try_number(Candidate *candidate, Datum value, Span text)
 }
 
 static bool
-try_moment(Candidate *candidate, Datum value)
+try_datetime(Candidate *candidate, Datum value)
 {
-	Moment moment;
+	Datetime datetime;
 
-	if (reader_moment(&candidate->reader, value, &moment) != NULL || moment.too_fine)
+	if (reader_datetime(&candidate->reader, value, &datetime) != NULL || datetime.too_fine)
 		return false;
 	if (candidate->kind == AS_TIME)
-		return !moment.has_date && !moment.has_offset;
-	if (!moment.has_date)
+		return !datetime.has_date && !datetime.has_offset;
+	if (!datetime.has_date)
 		return false;
-	candidate->has_time |= moment.has_time;
-	candidate->has_time_past_midnight |= moment.time != 0;
-	candidate->has_offset |= moment.has_offset;
-	candidate->lacks_offset |= !moment.has_offset;
+	candidate->has_time |= datetime.has_time;
+	candidate->has_time_past_midnight |= datetime.time != 0;
+	candidate->has_offset |= datetime.has_offset;
+	candidate->lacks_offset |= !datetime.has_offset;
 	return true;
 }
 
@@ -150,6 +150,6 @@ candidate_try(Candidate *candidate, Datum value, Span text)
 		fits = (text.data[0] == '{' || text.data[0] == '[') && json_is_valid(text);
 	else
 		fits = (candidate->format.pattern != NULL || !is_all_digits(text)) &&
-		       try_moment(candidate, value);
+		       try_datetime(candidate, value);
 	return fits ? VERDICT_FITS : VERDICT_MISFIT;
 }

@@ -61,7 +61,7 @@ typedef struct Candidate
 extern void candidate_init(Candidate *candidate, CandidateKind kind, Oid type,
                            const ValueFormat *format);
 
-/* Judges a value, given with its trimmed text. The caller counts the misfits. */
+/* Checks a value, given with its trimmed text. The caller counts the misfits. */
 extern Verdict candidate_try(Candidate *candidate, Datum value, Span text);
 
 static inline bool

@@ -177,8 +177,8 @@ static void
 note_fault(const Fault *fault, void *arg)
 {
 	Verdict *verdict = arg;
-	const Criterion *criterion = fault->check->criterion;
-	const CheckDef *check = criterion->check;
+	const Predicate *predicate = fault->check->predicate;
+	const CheckDef *check = predicate->check;
 	const Template *message = verdict->list->messages[fault->check->number];
 	Entry *entry = palloc(sizeof(Entry));
 	char *path = fault_path(fault);
@@ -192,7 +192,7 @@ note_fault(const Fault *fault, void *arg)
 		entry->reason = psprintf("%s, Source path: %s, Constraint: %s=%s", entry->error,
 		                         fault->check->path, kind_titles[check->kind],
 		                         check->kind == CHECK_REQUIRED ? "true"
-		                         : check->kind == CHECK_TYPE   ? value_type_names[criterion->type]
+		                         : check->kind == CHECK_TYPE   ? value_type_names[predicate->type]
 		                                                     : span_shorten(span_of(check->value)));
 	}
 	if (message != NULL)
@@ -284,7 +284,7 @@ SQL_FUNCTION(winnow_check_document)
 	if (PG_ARGISNULL(0) || verdict.list->tree == NULL)
 		PG_RETURN_NULL();
 	document = PG_GETARG_JSONB_P(0);
-	document_judge(verdict.list->tree, document, note_fault, &verdict);
+	document_validate(verdict.list->tree, document, note_fault, &verdict);
 	if (verdict.entries == NIL)
 		PG_RETURN_NULL();
 	PG_RETURN_JSONB_P(describe_faults(verdict.entries, document, verdict.standard_errors));

@@ -15,9 +15,9 @@
 #include "pg/args.h"
 #include "pg/citus.h"
 #include "pg/expression.h"
-#include "pg/persona.h"
 #include "pg/relation.h"
 #include "pg/text.h"
+#include "pg/user_context.h"
 #include "value/reader.h"
 
 /* An aggregate has fewer than FUNC_MAX_ARGS arguments. */
@@ -235,7 +235,7 @@ compare_rows(const Inspection *inspection, const CheckDef *check)
 static void
 inspect(Inspection *inspection)
 {
-	Persona persona = persona_enter_path(NULL);
+	SavedUserContext saved_user = user_context_enter_path(NULL);
 	bool was_read_only = XactReadOnly;
 	ListCell *cell;
 
@@ -249,7 +249,7 @@ inspect(Inspection *inspection)
 			inspection->failed[foreach_current_index(cell)] =
 				compare_rows(inspection, lfirst(cell));
 	XactReadOnly = was_read_only;
-	persona_leave(persona);
+	user_context_leave(saved_user);
 }
 
 /* winnow.check_table(relation, checks) */

@@ -43,7 +43,7 @@ typedef struct Job
 	SharedCount checks[FLEXIBLE_ARRAY_MEMBER];
 } Job;
 
-/* The rows of one page that wait to be judged. */
+/* The rows of one page that wait to be checked. */
 typedef struct Batch
 {
 	Tally *tally;
@@ -55,7 +55,7 @@ typedef struct Batch
 
 extern PGDLLEXPORT void winnow_direct_scan_worker(dsm_segment *segment, shm_toc *toc);
 
-/* Judges the waiting rows, and lets their page go. */
+/* Checks the waiting rows, and lets their page go. */
 static void
 flush(Batch *batch)
 {
@@ -96,7 +96,7 @@ turn_to(Batch *batch, const Job *job, Jsonb *list, TupleDesc desc)
 }
 
 /*
- * Counts the rows of a scan. One with a value out of line is judged at once, as that may be large.
+ * Counts the rows of a scan. One with a value out of line is checked at once, as that may be large.
  */
 static void
 count_rows(Batch *batch, TableScanDesc scan)

@@ -1,6 +1,6 @@
 /*
  * Counting straight from a table's pages, in parallel. The executor would hand each row on alone,
- * which costs more than judging it.
+ * which costs more than checking it.
  */
 #ifndef WINNOW_DIRECT_SCAN_H
 #define WINNOW_DIRECT_SCAN_H

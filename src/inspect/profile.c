@@ -15,7 +15,7 @@
 #include "pg/args.h"
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "source/batch_intake.h"
+#include "source/batch_reader.h"
 #include "source/file.h"
 
 #define TALLIES_SHOWN 5

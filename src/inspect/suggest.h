@@ -2,7 +2,7 @@
 #ifndef WINNOW_SUGGEST_H
 #define WINNOW_SUGGEST_H
 
-#include "check/criterion.h"
+#include "check/predicate.h"
 #include "inspect/typing.h"
 
 typedef struct Suggestion

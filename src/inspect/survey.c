@@ -33,7 +33,7 @@ typedef struct Value
 	Strays *strays;  /* the blanks, the null words or the negatives, if it is one */
 	uint16 misfits;  /* a bit for each candidate */
 	bool is_nothing; /* it is blank or a null word */
-	Span text;       /* only while it is first judged */
+	Span text;       /* only while it is first checked */
 } Value;
 
 /* Texts are told apart by a hash of 64 bits. */
@@ -157,7 +157,7 @@ static void
 try_candidates(Survey *survey, Value *value, Datum datum, Span trimmed)
 {
 	survey->values++;
-	survey->judged++;
+	survey->checked++;
 	for (CandidateKind kind = 0; kind < CANDIDATE_KINDS; kind++)
 	{
 		Candidate *candidate = &survey->candidates[kind];
@@ -171,14 +171,14 @@ try_candidates(Survey *survey, Value *value, Datum datum, Span trimmed)
 		value->misfits |= 1 << kind;
 		add_stray(survey, &candidate->misfits, value);
 		if (candidate->misfits.rows > HOPELESS_MISFITS &&
-		    candidate->misfits.rows * 10 > survey->judged * 9)
+		    candidate->misfits.rows * 10 > survey->checked * 9)
 			candidate->is_ruled_out = true;
 	}
 }
 
 /* Counts a value that is not remembered. */
 static void
-judge(Survey *survey, Value *value, Datum datum)
+validator(Survey *survey, Value *value, Datum datum)
 {
 	Span trimmed = span_trim(value->text);
 	int length = span_characters(value->text);
@@ -243,7 +243,7 @@ survey_add(Survey *survey, NullableDatum datum, int64 row)
 		((Value *) entry->item)->tally.rows++;
 		return;
 	}
-	judge(survey, &value, datum.value);
+	validator(survey, &value, datum.value);
 
 	/* An example is remembered even when there is no more room, so that it is copied only once. */
 	if (value.tally.text != NULL ||

@@ -38,7 +38,7 @@ typedef struct Survey
 	struct tallies_hash *known; /* the first distinct values */
 	Tuplesortstate *others;     /* the digests of the rest, or NULL */
 	struct tallies_hash *known_shapes;
-	int64 judged; /* how many values were tried as each type */
+	int64 checked; /* how many values were tried as each type */
 } Survey;
 
 /* Longer values are shortened where they are kept. */

@@ -6,10 +6,10 @@
 #include "check/document.h"
 #include "inspect/tally.h"
 
-/* A criterion, and the number of its count. */
+/* A predicate, and the number of its count. */
 typedef struct Counted
 {
-	const Criterion *criterion;
+	const Predicate *predicate;
 	int number;
 } Counted;
 
@@ -30,7 +30,7 @@ struct Tally
 	Cells cells;
 	int ncounts;
 	int64 *counts;
-	int64 documents;  /* judged so far */
+	int64 documents;  /* checked so far */
 	int64 *last_seen; /* for each count, the last document that it counted */
 };
 
@@ -46,7 +46,7 @@ add_check(TallyColumn *column, const CheckDef *check, const char *inner, int num
 	{
 		Counted *counted = palloc(sizeof(Counted));
 
-		*counted = (Counted){criterion_compile(check, reader->type, reader->format), number};
+		*counted = (Counted){predicate_compile(check, reader->type, reader->format), number};
 		column->checks = lappend(column->checks, counted);
 	}
 	else
@@ -107,7 +107,7 @@ count_fault(const Fault *fault, void *arg)
 	tally->last_seen[number] = tally->documents;
 }
 
-/* Judges a document. A text that is not JSON fails every check within it. */
+/* Checks a document. A text that is not JSON fails every check within it. */
 static void
 count_document(Tally *tally, TallyColumn *column, NullableDatum value)
 {
@@ -127,10 +127,10 @@ count_document(Tally *tally, TallyColumn *column, NullableDatum value)
 		document = json_parse(text);
 	}
 	tally->documents++;
-	document_judge(column->document, document, count_fault, tally);
+	document_validate(column->document, document, count_fault, tally);
 }
 
-/* Judges one column of some rows. */
+/* Checks one column of some rows. */
 static void
 count_column(Tally *tally, TallyColumn *column, const Datum *values, const bool *nulls, int nrows)
 {
@@ -146,11 +146,12 @@ count_column(Tally *tally, TallyColumn *column, const Datum *values, const bool 
 	{
 		const Counted *counted = lfirst(cell);
 
-		tally->counts[counted->number] += criterion_sift(counted->criterion, &tally->cells, failed);
+		tally->counts[counted->number] +=
+			predicate_filter(counted->predicate, &tally->cells, failed);
 	}
 }
 
-/* Judges a chunk; see the header. */
+/* Checks a chunk; see the header. */
 void
 tally_chunk(Tally *tally, Chunk *rows, int64 *counts)
 {

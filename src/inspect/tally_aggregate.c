@@ -1,6 +1,6 @@
 /*
  * The aggregate by which check_table counts over any relation that the executor can read. It
- * gathers rows into a chunk, as a column of many is judged much faster than each row alone.
+ * gathers rows into a chunk, as a column of many is checked much faster than each row alone.
  */
 #include "postgres.h"
 
@@ -80,7 +80,7 @@ state_for_call(FunctionCallInfo fcinfo)
 	return state;
 }
 
-/* Judges the rows that wait, and returns the counts. */
+/* Checks the rows that wait, and returns the counts. */
 static int64 *
 flush(TallyState *state)
 {

@@ -177,10 +177,10 @@ problem_of(const char *text, Reader reader, bool is_number)
 {
 	Datum value = CStringGetTextDatum(text);
 	Decimal number;
-	Moment moment;
+	Datetime datetime;
 
 	if (!is_number)
-		return reader_moment(&reader, value, &moment);
+		return reader_datetime(&reader, value, &datetime);
 	return reader_number(&reader, value, &number) ? NULL : reader_number_problem(&reader, value);
 }
 

@@ -4,8 +4,8 @@
 #include "catalog/define.h"
 #include "catalog/plugin.h"
 #include "interface/event.h"
+#include "interface/event_log.h"
 #include "interface/event_scope.h"
-#include "interface/journal.h"
 #include "pg/args.h"
 #include "pg/text.h"
 #include "run/request.h"
@@ -149,11 +149,11 @@ check_event(const Event *event)
 	if (event_runs_scope(event))
 		request_verify(event_scope(event), &(RunOptions){.skip_rules = event->skip_rules});
 	else if (event->action == ACTION_CALL)
-		variables_check(event->argument, journal_variables);
+		variables_check(event->argument, event_log_variables);
 	else if (event->action == ACTION_EXTERNAL)
 		plugin_get(event->argument, event->interface->owner);
 	if (event->condition != NULL)
-		variables_check(event_condition_query(event), journal_variables);
+		variables_check(event_condition_query(event), event_log_variables);
 }
 
 /*

@@ -76,7 +76,7 @@ may_happen(Try *try)
 	    (approach_is_repeat(try->approach) || review_is_accepted(&try->run, event)))
 		return true;
 	if (event->condition != NULL && try->approach == APPROACH_IN_TURN &&
-	    variables_run(event_condition_query(event), journal_variables, &try->run).rows == 0)
+	    variables_run(event_condition_query(event), event_log_variables, &try->run).rows == 0)
 		return false;
 	return pass_gates(try, TIMING_PRE);
 }
@@ -116,7 +116,7 @@ run_scope_of(Try *try)
 static void
 call_statement(Try *try)
 {
-	StatementResult result = variables_run(try->event->argument, journal_variables, &try->run);
+	StatementResult result = variables_run(try->event->argument, event_log_variables, &try->run);
 
 	try->result.entry.rows = result.rows;
 	try->result.entry.output = result.first_row;
@@ -129,7 +129,7 @@ call_plugin(Try *try)
 	const Event *event = try->event;
 	SqlResult *more = store_run(
 		"SELECT jsonb_build_object('settings', coalesce($1, '{}'), 'workflow_context', $2) AS more",
-		ARGS(event->as_given, journal_context(&try->run)));
+		ARGS(event->as_given, event_log_context(&try->run)));
 	char *value = external_run(&try->run, event->argument, event->interface, event->name,
 	                           arg_stored(more, "more"));
 
@@ -145,7 +145,7 @@ static void
 act(Try *try)
 {
 	const Event *event = try->event;
-	Persona persona;
+	SavedUserContext saved_user;
 
 	progress_step(0, "event %s", event->name);
 	if (event_runs_scope(event))
@@ -156,35 +156,35 @@ act(Try *try)
 		review_perform(&try->run, try->events, event, try->approach, &try->result);
 	else
 	{
-		persona = owner_enter(event->interface, &event->settings);
+		saved_user = owner_enter(event->interface, &event->settings);
 		(event->action == ACTION_CALL ? call_statement : call_plugin)(try);
-		persona_leave(persona);
+		user_context_leave(saved_user);
 	}
 }
 
-/* The whole of an event's try, inside its enclosure. */
+/* The whole of an event's try, inside its atomic group. */
 static void
 event_work(Run *run)
 {
 	Try *try = (Try *) run;
 	const Event *event = try->event;
-	Persona persona;
+	SavedUserContext saved_user;
 	bool happens;
 
 	deferred_settle_for(event->interface);
-	persona = owner_enter(event->interface, &event->settings);
+	saved_user = owner_enter(event->interface, &event->settings);
 	happens = may_happen(try);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	try->result.entry.status = happens ? RUN_SUCCEEDED : RUN_SKIPPED;
 	if (happens)
 		act(try);
 	if (!run_is_going(run))
 		return;
-	persona = owner_enter(event->interface, &event->settings);
+	saved_user = owner_enter(event->interface, &event->settings);
 	if (happens && try->result.entry.status != RUN_WAITING && !try->result.input_changed)
 		pass_gates(try, TIMING_POST);
 	deferred_force(try->commits);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	deferred_restore_for(event->interface);
 }
 
@@ -196,15 +196,15 @@ gates_work(Run *run)
 	SqlResult *row = store_run("SELECT * FROM winnow._interface WHERE name = $1",
 	                           ARGS(arg_text(run->scope->name)));
 	Settings settings = settings_of(row, 0);
-	Persona persona;
+	SavedUserContext saved_user;
 
 	deferred_settle_for(run->scope);
-	persona = owner_enter(run->scope, &settings);
+	saved_user = owner_enter(run->scope, &settings);
 	try->result.entry.status =
 		gates_pass(&try->gates, run, validations_get(run->scope, try->timing)) ? RUN_SUCCEEDED
 																			   : RUN_SKIPPED;
 	deferred_force(try->commits);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	deferred_restore_for(run->scope);
 }
 
@@ -241,7 +241,7 @@ try_once(Run *run, Try *try, void (*work)(Run *run))
 	try->gates = (Gates){CurrentMemoryContext, NIL};
 	try->result = (Performance){.entry.output = {JSONBOID, 0, true}};
 	place_leave();
-	run_enclosed(&try->run, work);
+	run_atomically(&try->run, work);
 	if (!run_is_going(&try->run))
 		error = locate_error(try, run_take_error(&try->run));
 	current_place = outer_place;

@@ -3,7 +3,7 @@
 #define WINNOW_EVENT_H
 
 #include "catalog/validation.h"
-#include "interface/journal.h"
+#include "interface/event_log.h"
 
 /* How a run comes to an event. The condition is asked only in its turn. */
 typedef enum Approach

@@ -20,8 +20,8 @@ static const Nesting *innermost;
 static void
 save_event(Run *run, const Event *event, const Entry *entry)
 {
-	journal_write(run, event, entry);
-	journal_recount(run);
+	event_log_write(run, event, entry);
+	event_log_recount(run);
 	if (entry->status == RUN_WAITING)
 		run->record.status = RUN_WAITING;
 	else if (run_is_going(run))
@@ -44,7 +44,7 @@ repeat(Run *run, const List *events, const Event *event, Approach why)
 	if (event == NULL || !run_is_going(run))
 		return;
 	entry = event_perform(run, events, event, why).entry;
-	entry.exit = journal_read(run, event).exit;
+	entry.exit = event_log_read(run, event).exit;
 	if (entry.error != NULL && (event->action == ACTION_REVIEW || ends_run(run, &entry)))
 		run_fail(run, &(LogPlace){.step = event->name}, entry.error);
 	save_event(run, event, &entry);
@@ -62,7 +62,7 @@ review_again(Run *run, const List *events)
 		const Event *event = lfirst(cell);
 
 		if (event == review ||
-		    (event->action == ACTION_VALIDATE && journal_read(run, event).child_id != 0))
+		    (event->action == ACTION_VALIDATE && event_log_read(run, event).child_id != 0))
 			repeat(run, events, event, APPROACH_CHANGED);
 	}
 }
@@ -100,7 +100,7 @@ take_exit(Run *run, const Event *event, Entry *entry)
 static const char *
 visit(Run *run, const List *events, const Event *event, Approach approach)
 {
-	Entry before = journal_read(run, event);
+	Entry before = event_log_read(run, event);
 	Performance performance;
 
 	if (entry_is_finished(&before) || before.exit != NULL)
@@ -241,7 +241,7 @@ interface_has_work(const Scope *scope, const RunOptions *options)
 static Run *
 run_interface(const Scope *scope, const RunOptions *options)
 {
-	TimestampTz begun_at = options->run_id != 0 ? journal_started_at(options->run_id) : 0;
+	TimestampTz begun_at = options->run_id != 0 ? event_log_started_at(options->run_id) : 0;
 	Run *run = options->run_id == 0 ? run_repeat_idle(scope, options, interface_has_work) : NULL;
 
 	if (run != NULL)
@@ -253,7 +253,7 @@ run_interface(const Scope *scope, const RunOptions *options)
 	if (begun_at != 0)
 	{
 		run->record.started_at = begun_at;
-		journal_recount(run);
+		event_log_recount(run);
 	}
 	/* Under the lock, the status is that which the run before this one left. */
 	if (run_is_going(run) && status_runs(scope_get(scope->name)->status))

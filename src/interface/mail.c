@@ -12,7 +12,7 @@
 #include "interface/mail.h"
 #include "pg/args.h"
 #include "pg/background.h"
-#include "pg/beacon.h"
+#include "pg/liveness_lock.h"
 #include "pg/program.h"
 #include "pg/text.h"
 #include "pg/transaction.h"
@@ -143,8 +143,8 @@ mail_start(void)
 {
 	if (due_mail()->nrows == 0)
 		return true;
-	beacon_light(BEACON_NOTIFYING, 0, false);
-	return beacon_is_lit(BEACON_MAILING, 0) ||
+	liveness_lock_share(LIVENESS_NOTIFYING, 0, false);
+	return liveness_lock_is_held(LIVENESS_MAILING, 0) ||
 	       background_launch("winnow_mailer_main", "winnow mailer", InvalidOid);
 }
 
@@ -165,7 +165,7 @@ mail_send_due(void)
 static bool
 mail_is_coming(void)
 {
-	return beacon_is_lit(BEACON_NOTIFYING, 0) ||
+	return liveness_lock_is_held(LIVENESS_NOTIFYING, 0) ||
 	       store_run(
 			   "SELECT FROM winnow._notification JOIN winnow.notifications AS v USING (notification_id) "
 			   "WHERE v.state = 'pending' AND EXISTS (TABLE winnow._mailer) AND "
@@ -175,7 +175,8 @@ mail_is_coming(void)
 }
 
 /*
- * A mailer's work. It puts its beacon out before it looks for the last time, so nothing is missed.
+ * A mailer's work. It releases its liveness lock before it looks for the last time, so nothing is
+ * missed.
  */
 static void
 serve_mail(void)
@@ -184,11 +185,11 @@ serve_mail(void)
 		AllocSetContextCreate(CurrentMemoryContext, "winnow mail", ALLOCSET_DEFAULT_SIZES);
 
 	MemoryContextSwitchTo(memory);
-	while (mail_is_coming() && beacon_claim(BEACON_MAILING, 0, true))
+	while (mail_is_coming() && liveness_lock_claim(LIVENESS_MAILING, 0, true))
 	{
 		mail_send_due();
 		transaction_pause(LOOK_SECONDS, true);
-		beacon_put_out(BEACON_MAILING, 0, true);
+		liveness_lock_release(LIVENESS_MAILING, 0, true);
 		MemoryContextReset(memory);
 	}
 }

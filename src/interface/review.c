@@ -96,7 +96,7 @@ why_pause(const Run *run, const Event *event, Approach approach, const SqlResult
 		return "there are warnings";
 	if (event->pause == PAUSE_ALWAYS)
 		return "it always pauses";
-	return journal_read(run, event).status != RUN_QUEUED ? "it has not been accepted" : NULL;
+	return event_log_read(run, event).status != RUN_QUEUED ? "it has not been accepted" : NULL;
 }
 
 /* Records a pause, and tells of it unless another run already waits here with the same input. */

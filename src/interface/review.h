@@ -22,12 +22,12 @@ extern char *review_last_event(const Run *run);
 /* Records the decision on a run that is waiting. */
 extern void review_decide(int64 run_id, bool accepted, const char *why);
 
-/* Is all that the run's enclosure has read what was accepted, if anything was? */
+/* Is all that the run's atomic group has read what was accepted, if anything was? */
 extern bool review_allows_read(const Run *run);
 
 /*
  * Marks are short strings that tell one input from another: those of the batches that wait for an
- * event's scope, and those of what the run's enclosure has read.
+ * event's scope, and those of what the run's atomic group has read.
  */
 extern List *review_mark_batches(const Event *event);
 extern List *review_mark_read(const Run *run);

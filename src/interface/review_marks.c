@@ -49,14 +49,14 @@ mark_batches(const Source *source, bool with_content)
 static char *
 mark_origin(const Source *source)
 {
-	Persona persona = rendering_enter(source);
+	SavedUserContext saved_user = rendering_enter(source);
 	SqlResult *sum = sql_run(
 		psprintf("SELECT pg_catalog.sum(pg_catalog.hashtextextended(ROW(o.*)::pg_catalog.text "
 	             "COLLATE pg_catalog.\"C\", 0)) FROM %s AS o",
 	             source->origin),
 		NULL);
 
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	return psprintf("%s %s", source->scope,
 	                sql_is_null(sum, 0, "sum") ? "empty" : sql_text(sum, 0, "sum"));
 }
@@ -73,7 +73,7 @@ review_mark_batches(const Event *event)
 	return marks;
 }
 
-/* The marks of what an enclosure's units read. */
+/* The marks of what an atomic group's units read. */
 List *
 review_mark_read(const Run *run)
 {
@@ -81,7 +81,7 @@ review_mark_read(const Run *run)
 	ListCell *unit;
 	ListCell *cell;
 
-	foreach (unit, run->enclosure->units)
+	foreach (unit, run->group->units)
 		foreach (cell, ((Unit *) lfirst(unit))->context.inputs)
 		{
 			const Input *input = lfirst(cell);
@@ -161,7 +161,7 @@ review_mark_unvalidated(const Run *run, const List *events, const Event *review)
 		if (is_after && event->action == ACTION_RUN)
 			sources = add_new_sources(sources, &seen, event);
 		else if (!is_after && event->action == ACTION_VALIDATE &&
-		         journal_read(run, event).child_id != 0)
+		         event_log_read(run, event).child_id != 0)
 			add_new_sources(NIL, &seen, event);
 		is_after = is_after || event == review;
 	}

@@ -172,19 +172,20 @@ journal_open(int64 run_id, const char *target, Oid relid, const List *key)
 	SqlResult *row = store_run("SELECT nextval('winnow._journal_journal_id_seq') AS id", NULL);
 
 	table_close(table, NoLock);
-	*journal = (Journal){.id = sql_int(row, 0, "id"),
-	                     .relation = relation_qualified(relid),
-	                     .reads_back = foreign_parts(relid) != NIL && !table_has_reactions(relid),
-	                     .key = list_copy(key),
-	                     .columns = desc_all(desc),
-	                     .run_id = run_id,
-	                     .target = target,
-	                     .memory = CurrentMemoryContext,
-	                     .opening = enter_stack(journal),
-	                     .desc = desc,
-	                     .of_rows = codec_create(desc, desc_all(desc)),
-	                     .of_keys = codec_create(desc, key),
-	                     .unchanged = desc_all(desc)};
+	*journal =
+		(Journal){.id = sql_int(row, 0, "id"),
+	              .relation = relation_qualified(relid),
+	              .reads_back = foreign_parts(relid) != NIL && !table_has_triggers_or_rules(relid),
+	              .key = list_copy(key),
+	              .columns = desc_all(desc),
+	              .run_id = run_id,
+	              .target = target,
+	              .memory = CurrentMemoryContext,
+	              .opening = enter_stack(journal),
+	              .desc = desc,
+	              .of_rows = codec_create(desc, desc_all(desc)),
+	              .of_keys = codec_create(desc, key),
+	              .unchanged = desc_all(desc)};
 	block_init(&journal->block);
 	if (!table_is_readable(relid, journal->columns))
 		journal_obstruct(journal, psprintf("its owner could not read %s", journal->relation));

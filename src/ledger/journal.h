@@ -1,6 +1,6 @@
 /* Writing the journal: what a unit does to a table, so that it can be undone. */
-#ifndef WINNOW_LEDGER_JOURNAL_H
-#define WINNOW_LEDGER_JOURNAL_H
+#ifndef WINNOW_JOURNAL_H
+#define WINNOW_JOURNAL_H
 
 #include "pg/row_counts.h"
 #include "pg/spool.h"

@@ -475,7 +475,7 @@ void
 journal_note_drift(const StoredJournal *journal, Spool *drift)
 {
 	const SqlArg *args = ARGS(arg_text(journal->target), arg_int(journal->id));
-	Persona planning;
+	SavedUserContext planning;
 
 	if (drift->count == 0)
 		return;
@@ -490,7 +490,7 @@ journal_note_drift(const StoredJournal *journal, Spool *drift)
 			"FROM %s ON CONFLICT (target, expected) DO UPDATE SET (found, journal_id) = (excluded.found, $2)",
 			drift->name),
 		args, list_make1(drift));
-	persona_leave(planning);
+	user_context_leave(planning);
 }
 
 void

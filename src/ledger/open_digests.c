@@ -14,7 +14,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
-#include "exec/sieve.h"
+#include "exec/bloom_filter.h"
 #include "ledger/open_digests.h"
 #include "ledger/planning.h"
 #include "pg/relation.h"
@@ -32,10 +32,10 @@ struct OpenDigests
 	SqlArg target;
 	SqlArg owner;
 	Oid table;
-	Oid indexes[2]; /* by DigestKind */
-	int64 estimate; /* of the open rejects of all targets */
-	int64 lookups;  /* so far */
-	Sieve *filter;  /* or NULL */
+	Oid indexes[2];      /* by DigestKind */
+	int64 estimate;      /* of the open rejects of all targets */
+	int64 lookups;       /* so far */
+	BloomFilter *filter; /* or NULL */
 };
 
 static void
@@ -43,7 +43,7 @@ add_digests(TupleTableSlot *row, void *filter)
 {
 	for (int i = 0; i < 2; i++)
 		if (!row->tts_isnull[i])
-			sieve_add(filter, DatumGetUInt64(row->tts_values[i]));
+			bloom_filter_add(filter, DatumGetUInt64(row->tts_values[i]));
 }
 
 static void
@@ -51,7 +51,7 @@ fill_filter(OpenDigests *digests)
 {
 	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(digests));
 
-	digests->filter = sieve_create(2 * digests->estimate);
+	digests->filter = bloom_filter_create(2 * digests->estimate);
 	store_each("SELECT row_digest, key_digest FROM " TARGETS_REJECTS,
 	           ARGS(digests->target, digests->owner), NIL, add_digests, digests->filter);
 	MemoryContextSwitchTo(caller);
@@ -76,7 +76,7 @@ open_digests_create(const char *target, Oid owner, bool on_shard)
 {
 	const SqlArg *args = ARGS(arg_text(target), arg_role(owner));
 	OpenDigests *digests;
-	Persona persona;
+	SavedUserContext saved_user;
 
 	if (ledger_by_id("SELECT FROM " TARGETS_REJECTS " LIMIT 1", args)->nrows == 0)
 		return NULL;
@@ -90,9 +90,9 @@ open_digests_create(const char *target, Oid owner, bool on_shard)
 		fill_filter(digests);
 		return digests;
 	}
-	persona = store_enter();
+	saved_user = store_enter();
 	find_indexes(digests);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	return digests;
 }
 
@@ -131,7 +131,7 @@ open_digests_may_have(OpenDigests *digests, DigestKind kind, uint64 digest)
 {
 	if (digests->filter == NULL && open_digests_favour_scan(digests, ++digests->lookups))
 		fill_filter(digests);
-	return digests->filter ? sieve_may_have(digests->filter, digest)
+	return digests->filter ? bloom_filter_may_have(digests->filter, digest)
 	                       : look_up(digests, kind, digest);
 }
 

@@ -1,4 +1,5 @@
-/* How far runs have got. Each session has a shared segment, whose handle a beacon gives away. */
+/* How far runs have got. Each session has a shared segment, whose handle a liveness lock gives
+ * away. */
 #include "postgres.h"
 
 #include "funcapi.h"
@@ -11,7 +12,7 @@
 #include "ledger/duty.h"
 #include "ledger/progress.h"
 #include "pg/args.h"
-#include "pg/beacon.h"
+#include "pg/liveness_lock.h"
 #include "pg/text.h"
 
 #define MAX_DEPTH 8
@@ -98,7 +99,7 @@ progress_begin(const RunRecord *run, bool across_commits)
 		return;
 	strlcpy(progress.scope, run->scope, sizeof(progress.scope));
 	board_put(depth, &progress);
-	beacon_light(BEACON_PROGRESS, board_handle, across_commits);
+	liveness_lock_share(LIVENESS_PROGRESS, board_handle, across_commits);
 }
 
 /* Shows this session's runs again, after an abort that they have outlived. */
@@ -106,7 +107,7 @@ void
 progress_resume(void)
 {
 	if (board != NULL)
-		beacon_light(BEACON_PROGRESS, board_handle, true);
+		liveness_lock_share(LIVENESS_PROGRESS, board_handle, true);
 }
 
 /* Stops showing a run that has been released. */
@@ -114,7 +115,7 @@ void
 progress_end(bool across_commits)
 {
 	if (board != NULL && board_prune() == 0)
-		beacon_put_out(BEACON_PROGRESS, board_handle, across_commits);
+		liveness_lock_release(LIVENESS_PROGRESS, board_handle, across_commits);
 }
 
 /* Starts a step. */
@@ -209,17 +210,17 @@ return_progress(FunctionCallInfo fcinfo, const Progress *run, int pid)
 /* winnow._progress */
 SQL_FUNCTION(winnow_progress)
 {
-	SqlResult *beacons = store_run("SELECT pid, objid FROM winnow._locks WHERE objsubid = $1",
-	                               ARGS(arg_int(BEACON_PROGRESS)));
+	SqlResult *locks = store_run("SELECT pid, objid FROM winnow._locks WHERE objsubid = $1",
+	                             ARGS(arg_int(LIVENESS_PROGRESS)));
 
 	InitMaterializedSRF(fcinfo, 0);
-	for (int i = 0; i < beacons->nrows; i++)
+	for (int i = 0; i < locks->nrows; i++)
 	{
-		const Board *other = board_copy((dsm_handle) sql_int(beacons, i, "objid"));
+		const Board *other = board_copy((dsm_handle) sql_int(locks, i, "objid"));
 
 		for (int depth = 0; depth < other->depth; depth++)
 			if (duty_held(other->runs[depth].owner, DUTY_ANY))
-				return_progress(fcinfo, &other->runs[depth], (int) sql_int(beacons, i, "pid"));
+				return_progress(fcinfo, &other->runs[depth], (int) sql_int(locks, i, "pid"));
 	}
 	PG_RETURN_VOID();
 }

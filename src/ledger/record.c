@@ -227,7 +227,7 @@ ledger_writer(const char *table)
 static void
 record_steps(const InputRecord *input)
 {
-	Persona persona = store_enter();
+	SavedUserContext saved_user = store_enter();
 	Writer *writer = ledger_writer("winnow._step");
 
 	for (int i = 0; i < list_length(input->steps); i++)
@@ -243,7 +243,7 @@ record_steps(const InputRecord *input)
 		                             arg_seconds(step->seconds), arg_text(step->error)));
 	}
 	writer_close(writer);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 }
 
 /* The names of a row's columns but for _row, if the input has rejects to show with them. */

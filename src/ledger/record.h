@@ -64,7 +64,7 @@ typedef struct RunRecord
 	ErrorData *error;
 
 	/* A shard's run has no ledger, and leaves here what would supersede rejects. */
-	Spool *sightings;
+	Spool *seen_rows;
 } RunRecord;
 
 typedef struct Step

@@ -294,20 +294,20 @@ write_rejects(Rejects *rejects, const RunRecord *run, const InputRecord *input, 
 	MemoryContext caller = MemoryContextSwitchTo(rejects->memory ? rejects->memory : memory);
 	Stamp stamp = {.input_id = input->id, .is_provisional = hold == NULL && !input->saved};
 	TupleDesc keys = desc_of("digest", INT8OID, NULL);
-	Persona persona;
+	SavedUserContext saved_user;
 
 	if (!stamp.is_provisional && rejects->key_digests == NULL)
 		rejects->key_digests = hold ? spool_create_for(rejects->keeper, "winnow_keys", keys)
 		                            : spool_create("winnow_keys", keys);
 	MemoryContextSwitchTo(memory);
-	persona = store_enter();
+	saved_user = store_enter();
 	stamp.state = arg_text(state).value;
 	stamp.key_digests = rejects->key_digests;
 	if (rejects->shelved != NULL)
 		write_shelved(rejects->shelved, &stamp);
 	else
 		write_gathered(rejects, run->owner, input, &stamp, hold);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	if (hold == NULL && stamp.key_digests != NULL)
 	{
 		rejects->key_digests = NULL;
@@ -339,13 +339,13 @@ RejectShelf *
 reject_shelf_create(ResourceOwner keeper)
 {
 	RejectShelf *shelf = palloc0(sizeof(RejectShelf));
-	Persona persona = store_enter();
+	SavedUserContext saved_user = store_enter();
 
 	for (Table table = 0; table < TABLES; table++)
 		shelf->spools[table] =
 			spool_create_for(keeper, "winnow_shelf",
 		                     relation_columns(relation_find(table_names[table], AccessShareLock)));
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	return shelf;
 }
 

@@ -3,7 +3,7 @@
 
 #include "utils/array.h"
 
-#include "exec/sieve.h"
+#include "exec/bloom_filter.h"
 #include "ledger/planning.h"
 #include "ledger/supersession.h"
 
@@ -15,7 +15,7 @@
 Supersession *
 supersession_begin(const RunRecord *run, const char *target, const List *key_names)
 {
-	OpenDigests *open = open_digests_create(target, run->owner, run->sightings != NULL);
+	OpenDigests *open = open_digests_create(target, run->owner, run->seen_rows != NULL);
 	TupleDesc noted;
 	Supersession *supersession;
 
@@ -27,7 +27,7 @@ supersession_begin(const RunRecord *run, const char *target, const List *key_nam
 	                               key_names,
 	                               spool_create("winnow_noted", noted),
 	                               spool_create("winnow_noted", noted),
-	                               run->sightings,
+	                               run->seen_rows,
 	                               run->id};
 	return supersession;
 }
@@ -94,7 +94,7 @@ supersede_matches(const Supersession *supersession, DigestKind kind, const char 
 	const char *match =
 		kind == DIGEST_OF_ROW ? "row_digest = digest" : "target = $1 AND key_digest = digest";
 	bool scans = open_digests_favour_scan(supersession->open, noted->count);
-	Persona planning;
+	SavedUserContext planning;
 	Spool *ids;
 
 	if (noted->count == 0)
@@ -107,7 +107,7 @@ supersede_matches(const Supersession *supersession, DigestKind kind, const char 
 	             "WHERE " OPEN_REJECTS " AND input_id <> $4 OFFSET 0) %s ORDER BY reject_id + 0",
 	             summary, match, scans ? "" : "OFFSET 0", choice),
 		args, list_make1(noted));
-	persona_leave(planning);
+	user_context_leave(planning);
 	return supersede_ids(ids, supersession->run_id);
 }
 
@@ -200,16 +200,16 @@ supersede_provisional(const RunRecord *run, const InputRecord *input)
 void
 supersession_flag_shared_keys(const InputRecord *input, Spool *key_digests)
 {
-	Sieve *seen = sieve_create(2 * key_digests->count);
+	BloomFilter *seen = bloom_filter_create(2 * key_digests->count);
 	Spool *suspects = spool_create("winnow_suspects", key_digests->desc);
 	const TupleTableSlot *key;
 
 	for (spool_rewind(key_digests); (key = spool_next(key_digests)) != NULL;)
-		if (sieve_add(seen, DatumGetUInt64(key->tts_values[0])))
+		if (bloom_filter_add(seen, DatumGetUInt64(key->tts_values[0])))
 			spool_put(suspects, key->tts_values, key->tts_isnull);
 	if (suspects->count > 0)
 	{
-		Persona planning = planning_by_id();
+		SavedUserContext planning = planning_by_id();
 
 		store_run_over(
 			"UPDATE winnow._reject SET shares_key = true WHERE reject_id = ANY (ARRAY("
@@ -217,7 +217,7 @@ supersession_flag_shared_keys(const InputRecord *input, Spool *key_digests)
 			"    SELECT reject_id, count(*) OVER () FROM winnow._reject WHERE target = $1 AND key_digest = digest "
 			"    AND " REJECT_IS_INDEXED " AND input_id + 0 = $2) AS j WHERE count > 1))",
 			ARGS(arg_text(input->target), arg_int(input->id)), list_make1(suspects));
-		persona_leave(planning);
+		user_context_leave(planning);
 	}
 	spool_free(suspects);
 	pfree(seen);

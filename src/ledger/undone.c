@@ -55,7 +55,7 @@ part_reprocessed_by(const RunPart *part)
 static void
 hand_down_history(const SqlArg *args)
 {
-	Persona planning = planning_in_bulk();
+	SavedUserContext planning = planning_in_bulk();
 
 	store_run_over(
 		"WITH newer AS (SELECT n.*, i.columns FROM winnow._reject AS n JOIN winnow._input AS i USING (input_id) "
@@ -76,7 +76,7 @@ hand_down_history(const SqlArg *args)
 		"delivered = CASE WHEN p.state = 'fixed' THEN p.delivered ELSE j.delivered END "
 		"FROM pair AS p WHERE j.reject_id = p.id AND (p.state <> 'fixed' OR is_copy)",
 		args, NIL);
-	persona_leave(planning);
+	user_context_leave(planning);
 }
 
 static void

@@ -99,8 +99,8 @@ spool_keys(const Target *target, Oid relid)
 static bool
 may_truncate(const Target *target, Oid relid, const List *keys)
 {
-	bool may = target->exclusive && !table_has_reactions(relid) && foreign_parts(relid) == NIL &&
-	           table_shows_all_rows(relid, NIL) &&
+	bool may = target->exclusive && !table_has_triggers_or_rules(relid) &&
+	           foreign_parts(relid) == NIL && table_shows_all_rows(relid, NIL) &&
 	           pg_class_aclcheck(relid, GetUserId(), ACL_TRUNCATE) == ACLCHECK_OK;
 	ListCell *cell;
 
@@ -173,7 +173,7 @@ load_empty(const Target *target, bool keeps_rows)
 		emptied->changes = changes_create(relid);
 	if (truncates)
 		emptied->removed = truncate_rows(target, relid, emptied->changes);
-	else if (table_has_reactions(relid))
+	else if (table_has_triggers_or_rules(relid))
 		emptied->removed = delete_under_triggers(target, relid, emptied->changes);
 	else if (unreferenced)
 		emptied->removed = foreign_keys_skip_delete(

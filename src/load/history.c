@@ -48,14 +48,14 @@ history_create(const Binding *binding)
 }
 
 Datum
-history_time(const History *history, TimestampTz moment)
+history_time(const History *history, TimestampTz as_of)
 {
 	Form_pg_attribute attr = TupleDescAttr(history->binding->columns, history->start);
 	SqlResult *cast = sql_run(
 		psprintf("SELECT $1::%s AS time",
 	             format_type_extended(attr->atttypid, attr->atttypmod,
 	                                  FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY)),
-		ARGS(arg_datum(TIMESTAMPTZOID, TimestampTzGetDatum(moment))));
+		ARGS(arg_datum(TIMESTAMPTZOID, TimestampTzGetDatum(as_of))));
 
 	return arg_stored(cast, "time").value;
 }

@@ -24,7 +24,7 @@ typedef struct History
 extern History *history_create(const Binding *binding);
 
 /* A moment as the start's column would hold it. */
-extern Datum history_time(const History *history, TimestampTz moment);
+extern Datum history_time(const History *history, TimestampTz as_of);
 
 /* The rest take SQL on a version, t, and on a spooled row, r: that they match, and the row's time.
  */

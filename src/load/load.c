@@ -21,9 +21,9 @@
 #include "load/cycle.h"
 #include "load/history.h"
 #include "load/statement.h"
-#include "pg/attempt.h"
 #include "pg/clause.h"
 #include "pg/row_counts.h"
+#include "pg/subtransaction.h"
 #include "pg/table.h"
 
 /* Foreign keys queue a trigger for each row, in memory, until their statement ends. */
@@ -150,13 +150,13 @@ try_slice(Loader *loader, Slice slice)
 
 	slice.loader = loader;
 	slice.tally = tally_begin(loader->load);
-	error = attempt(write_slice, &slice);
+	error = subtransaction_try(write_slice, &slice);
 	if (error != NULL && may_be_hidden(loader->load, error))
 	{
 		tally_end(&slice.tally, NULL);
 		loader->load->is_blind = true;
 		slice.tally = tally_begin(loader->load);
-		error = attempt(write_slice, &slice);
+		error = subtransaction_try(write_slice, &slice);
 	}
 	if (error != NULL && !refusal_is_about_row(error))
 		ReThrowError(error);
@@ -300,7 +300,7 @@ write_all(Loader *loader, Tally *sum)
 		ErrorData *error;
 
 		loader->sum = &tally;
-		error = attempt(write_carefully, loader);
+		error = subtransaction_try(write_carefully, loader);
 		if (error != NULL)
 			ReThrowError(error);
 		tally_end(&tally, loader->sum ? sum : NULL);
@@ -349,7 +349,7 @@ load_spooled(Load *load)
 	table_close(table, NoLock);
 
 	/* A trigger might delete a parent, or change what a row refers to. */
-	if (table_has_reactions(relid))
+	if (table_has_triggers_or_rules(relid))
 		load->checked_keys = NIL;
 	write_all(&loader, &sum);
 	if (loader.was_deferred)
@@ -365,7 +365,7 @@ load_spooled(Load *load)
 	load->sent += sum.inserts + sum.updates;
 
 	/* A trigger may update a new row into another partition. */
-	if (table_has_reactions(relid))
+	if (table_has_triggers_or_rules(relid))
 		sum.inserted = row_counter_arrived(&counter, sum.inserts + sum.versions,
 		                                   sum.inserted + sum.versions, true) -
 		               sum.versions;

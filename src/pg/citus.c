@@ -198,7 +198,7 @@ citus_lookup(Oid relid, const char *table, const char *alias, const char *spool,
 	                table, alias, spool, condition);
 }
 
-/* Silences its warning that a view of a local table stays local, until the persona is left. */
+/* Silences its warning that a view of a local table stays local, until the user context is left. */
 void
 citus_hush(void)
 {

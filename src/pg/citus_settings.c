@@ -14,16 +14,16 @@ static const char *const shared_settings[] = {"DateStyle", "TimeZone", "Interval
 void
 citus_share_settings(void)
 {
-	Persona persona;
+	SavedUserContext saved_user;
 
 	if (!citus_is_present())
 		return;
-	persona = persona_enter_path(NULL);
+	saved_user = user_context_enter_path(NULL);
 	setting_pin("citus.propagate_set_commands", "local");
 	for (size_t i = 0; i < lengthof(shared_settings); i++)
 		sql_run(
 			psprintf("SET LOCAL %s = %s", shared_settings[i],
 		             quote_literal_cstr(GetConfigOptionByName(shared_settings[i], NULL, false))),
 			NULL);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 }

@@ -17,7 +17,7 @@ extern Digester *digester_create(TupleDesc desc, const List *columns);
 /* A uuid, valid until the next call with that digester. */
 extern Datum digest_row(Digester *digester, const Datum *values, const bool *nulls);
 
-/* A value as its type writes it, with any moments inside it in ISO style and in UTC. */
+/* A value as its type writes it, with any datetimes inside it in ISO style and in UTC. */
 extern const char *output_alike_everywhere(FmgrInfo *output, Datum value);
 
 #endif

@@ -109,7 +109,7 @@ stand_in_create(Relation table, const List *left_out)
 	const char *name = relation_qualified(stand_in);
 	List *statements = list_make2(grant_statement(table, name, ACL_INSERT, "INSERT"),
 	                              grant_statement(table, name, ACL_SELECT, "SELECT"));
-	Persona persona;
+	SavedUserContext saved_user;
 	ListCell *cell;
 
 	foreach (cell, desc_all(RelationGetDescr(table)))
@@ -123,9 +123,9 @@ stand_in_create(Relation table, const List *left_out)
 			            psprintf("ALTER FOREIGN TABLE %s ALTER %s OPTIONS (column_name %s);", name,
 			                     quote_identifier(column), quote_literal_cstr(remote_name)));
 	}
-	persona = store_enter();
+	saved_user = store_enter();
 	sql_run(strings_join(statements, " "), NULL);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	return stand_in;
 }
 

@@ -44,22 +44,22 @@ foreign_keys_skip_inserts(ResultRelInfo *result, const List *constraints)
 }
 
 /* Without an index, each trigger would scan the referring table once for every deleted row. */
-Persona
+SavedUserContext
 foreign_keys_skip_all(void)
 {
-	Persona persona = persona_enter_path(NULL);
+	SavedUserContext saved_user = user_context_enter_path(NULL);
 
 	set_config_option("session_replication_role", "replica", PGC_SUSET, PGC_S_SESSION,
 	                  GUC_ACTION_SAVE, true, 0, false);
-	return persona;
+	return saved_user;
 }
 
 int64
 foreign_keys_skip_delete(Spool *returned, const char *sql)
 {
-	Persona persona = foreign_keys_skip_all();
+	SavedUserContext saved_user = foreign_keys_skip_all();
 	int64 deleted = sql_into(returned, sql, NIL);
 
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	return deleted;
 }

@@ -7,14 +7,14 @@
 
 #include "nodes/execnodes.h"
 
-#include "pg/persona.h"
 #include "pg/spool.h"
+#include "pg/user_context.h"
 
 /* Leaves out, in one statement, the checks of inserted rows by some constraints, given by OID. */
 extern void foreign_keys_skip_inserts(ResultRelInfo *result, const List *constraints);
 
 /* For deleting rows that nothing refers to, from a table that has no other triggers. */
-extern Persona foreign_keys_skip_all(void);
+extern SavedUserContext foreign_keys_skip_all(void);
 
 /* Runs such a DELETE, as sql_into does. */
 extern int64 foreign_keys_skip_delete(Spool *returned, const char *sql);

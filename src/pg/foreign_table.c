@@ -88,7 +88,7 @@ foreign_create_transient(const RemoteName *remote, List *columns, const List *op
 {
 	static uint64 serial;
 	CreateForeignTableStmt *statement = makeNode(CreateForeignTableStmt);
-	Persona persona = store_enter();
+	SavedUserContext saved_user = store_enter();
 	Oid relid;
 
 	statement->base.relation =
@@ -101,6 +101,6 @@ foreign_create_transient(const RemoteName *remote, List *columns, const List *op
 	CreateForeignTable(statement, relid);
 	register_on_commit_action(relid, ONCOMMIT_DROP);
 	CommandCounterIncrement();
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	return relid;
 }

@@ -10,8 +10,8 @@
 
 #include "pg/compat.h"
 #include "pg/key_text.h"
-#include "pg/persona.h"
 #include "pg/relation.h"
+#include "pg/user_context.h"
 
 struct KeyText
 {
@@ -67,14 +67,14 @@ form_row(const KeyText *key, const Datum *values, const bool *nulls)
 static const text *
 write_out(const KeyText *key, Datum value)
 {
-	Persona persona;
+	SavedUserContext saved_user;
 	const char *written;
 
 	if (DateStyle == USE_ISO_DATES)
 		return cstring_to_text(OutputFunctionCall(key->output, value));
-	persona = persona_enter(InvalidOid, &(Settings){.date_style = "ISO"});
+	saved_user = user_context_enter(InvalidOid, &(Settings){.date_style = "ISO"});
 	written = OutputFunctionCall(key->output, value);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	return cstring_to_text(written);
 }
 

@@ -18,10 +18,10 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "pg/attempt.h"
 #include "pg/relation.h"
 #include "pg/remote.h"
 #include "pg/sql.h"
+#include "pg/subtransaction.h"
 #include "pg/text.h"
 
 /* postgres_fdw fetches a whole table to join it with rows of ours. A larger one checks its keys
@@ -105,8 +105,9 @@ is_readable(Oid relid, const List *columns)
 
 	foreach (cell, columns)
 		names = lappend(names, get_attname(relid, (AttrNumber) (lfirst_int(cell) + 1), false));
-	error = attempt(run_query, psprintf("SELECT %s FROM ONLY %s LIMIT 1", identifiers_join(names),
-	                                    relation_qualified(relid)));
+	error =
+		subtransaction_try(run_query, psprintf("SELECT %s FROM ONLY %s LIMIT 1",
+	                                           identifiers_join(names), relation_qualified(relid)));
 	if (error != NULL && error->sqlerrcode != ERRCODE_INSUFFICIENT_PRIVILEGE)
 		ReThrowError(error);
 	return error == NULL;
@@ -418,7 +419,7 @@ read_definition(void *arg)
 {
 	RemoteTable *table = arg;
 	Reading reading = {.table = table, .name = foreign_remote_name(table->relid)};
-	Persona persona = persona_enter_path("pg_catalog, pg_temp");
+	SavedUserContext saved_user = user_context_enter_path("pg_catalog, pg_temp");
 	SqlResult *found;
 
 	reading.pg_class = open_catalog(&reading, "pg_catalog", "pg_class",
@@ -449,7 +450,7 @@ read_definition(void *arg)
 	read_unique_keys(&reading);
 	read_foreign_keys(&reading);
 	read_cascades(&reading);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	return false;
 }
 
@@ -507,7 +508,7 @@ remote_table(Oid relid)
 	known->table.ncolumns = RelationGetNumberOfAttributes(table);
 	table_close(table, NoLock);
 	known->table.columns = palloc0(sizeof(RemoteColumn) * known->table.ncolumns);
-	error = attempt(read_definition, &known->table);
+	error = subtransaction_try(read_definition, &known->table);
 	if (error == NULL)
 		remember(known);
 	MemoryContextSwitchTo(caller);

@@ -16,10 +16,10 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
-#include "pg/attempt.h"
-#include "pg/persona.h"
 #include "pg/relation.h"
 #include "pg/remote_check.h"
+#include "pg/subtransaction.h"
+#include "pg/user_context.h"
 
 typedef struct Parsing
 {
@@ -116,7 +116,7 @@ static bool
 parse(void *arg)
 {
 	Parsing *parsing = arg;
-	Persona persona = persona_enter_path("pg_catalog, pg_temp");
+	SavedUserContext saved_user = user_context_enter_path("pg_catalog, pg_temp");
 	SelectStmt *select =
 		(SelectStmt *) linitial_node(RawStmt, raw_parser(parsing->sql, RAW_PARSE_PLPGSQL_EXPR))
 			->stmt;
@@ -134,7 +134,7 @@ parse(void *arg)
 		if (!contain_mutable_functions(expression) && !may_differ(expression, parsing->remote))
 			parsing->expression = cast_columns(expression, parsing->row);
 	}
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	return true;
 }
 
@@ -143,7 +143,7 @@ Expr *
 remote_check_parse(const RemoteTable *remote, const char *sql, TupleDesc row)
 {
 	Parsing parsing = {remote, sql, row, NULL};
-	ErrorData *error = attempt(parse, &parsing);
+	ErrorData *error = subtransaction_try(parse, &parsing);
 
 	if (error != NULL && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
 		ReThrowError(error);

@@ -9,7 +9,7 @@
 
 /*
  * The SQL of a CHECK constraint, on a row that has the foreign table's columns by name. NULL if the
- * other server might judge it otherwise; that server then does so when the row arrives.
+ * other server might check it otherwise; that server then does so when the row arrives.
  */
 extern Expr *remote_check_parse(const RemoteTable *remote, const char *sql, TupleDesc row);
 

@@ -25,13 +25,13 @@ typedef enum Form
 	FORM_JSON = 'j'
 } Form;
 
-Persona
+SavedUserContext
 render_settings_enter(void)
 {
-	Persona persona = persona_enter_path(NULL);
+	SavedUserContext saved_user = user_context_enter_path(NULL);
 
 	setting_pin("DateStyle", "ISO");
-	return persona;
+	return saved_user;
 }
 
 /* Looks up the output functions, in the current memory context. */

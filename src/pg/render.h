@@ -5,7 +5,7 @@
 #include "fmgr.h"
 
 #include "pg/chunk.h"
-#include "pg/persona.h"
+#include "pg/user_context.h"
 
 /* Writes the first columns of a row type as their types do, under the current settings. */
 typedef struct Renderer
@@ -15,7 +15,7 @@ typedef struct Renderer
 } Renderer;
 
 /* Adds to a source's settings those under which its values, as text, read back exactly. */
-extern Persona render_settings_enter(void);
+extern SavedUserContext render_settings_enter(void);
 
 extern Renderer *renderer_create(TupleDesc desc, int ncolumns);
 extern text *render_value(const Renderer *renderer, int column, Datum value);

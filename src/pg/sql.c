@@ -162,18 +162,18 @@ static int
 execute_once(const char *sql, const SPIExecuteOptions *options, const List *spools)
 {
 	const char *for_citus = citus_statement(sql, options->params, spools);
-	Persona persona;
+	SavedUserContext saved_user;
 	int status;
 
 	if (for_citus != NULL)
 		return execute_on_citus(for_citus, options, spools);
 	if (!statement_rescans(sql, options->params, spools))
 		return SPI_execute_extended(sql, options);
-	persona = persona_enter_path(NULL);
+	saved_user = user_context_enter_path(NULL);
 	setting_pin("enable_nestloop", "off");
 	setting_pin("jit", "off");
 	status = SPI_execute_extended(sql, options);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	return status;
 }
 
@@ -291,15 +291,16 @@ store_owner(void)
 }
 
 /* Becomes the owner of our tables. */
-Persona
+SavedUserContext
 store_enter(void)
 {
-	Persona persona;
+	SavedUserContext saved_user;
 
 	extension_require_current();
-	persona = persona_enter_path("pg_catalog, pg_temp");
-	SetUserIdAndSecContext(store_owner(), persona.security_context | SECURITY_LOCAL_USERID_CHANGE);
-	return persona;
+	saved_user = user_context_enter_path("pg_catalog, pg_temp");
+	SetUserIdAndSecContext(store_owner(),
+	                       saved_user.security_context | SECURITY_LOCAL_USERID_CHANGE);
+	return saved_user;
 }
 
 /* Lets spools stand in for our tables. */
@@ -331,7 +332,7 @@ static SqlResult *
 execute_in_store(const char *sql, const SqlArg *args, const List *spools, SqlRowFunction function,
                  void *arg)
 {
-	Persona persona = store_enter();
+	SavedUserContext saved_user = store_enter();
 	Receiver receiver;
 	SqlResult *result;
 
@@ -344,7 +345,7 @@ execute_in_store(const char *sql, const SqlArg *args, const List *spools, SqlRow
 		result->processed =
 			overlay_run(sql, parameters_of(args), borrowed, spools, &receiver.receiver);
 	}
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	return result;
 }
 

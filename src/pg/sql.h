@@ -5,9 +5,9 @@
 #include "catalog/pg_type.h"
 #include "fmgr.h"
 
-#include "pg/persona.h"
 #include "pg/rowset.h"
 #include "pg/spool.h"
+#include "pg/user_context.h"
 
 typedef struct SqlArg
 {
@@ -75,7 +75,7 @@ extern void store_each(const char *sql, const SqlArg *args, const List *spools,
                        SqlRowFunction function, void *arg);
 extern Spool *store_spool(const char *name, const char *sql, const SqlArg *args,
                           const List *spools);
-extern Persona store_enter(void);
+extern SavedUserContext store_enter(void);
 
 /*
  * On a node that has no catalog of its own: has those statements read a spool in place of each

@@ -98,7 +98,7 @@ table_is_empty(Oid relid)
 }
 
 static bool
-has_reactions(Oid relid, int events)
+has_triggers(Oid relid, int events)
 {
 	bool found = false;
 	ListCell *cell;
@@ -119,15 +119,15 @@ has_reactions(Oid relid, int events)
 
 /* Has a table, or a child of it, a user's trigger or a rule? */
 bool
-table_has_reactions(Oid relid)
+table_has_triggers_or_rules(Oid relid)
 {
-	return has_reactions(relid, TRIGGER_TYPE_EVENT_MASK);
+	return has_triggers(relid, TRIGGER_TYPE_EVENT_MASK);
 }
 
 bool
-table_reacts_to_inserts(Oid relid)
+table_has_insert_triggers_or_rules(Oid relid)
 {
-	return has_reactions(relid, TRIGGER_TYPE_INSERT);
+	return has_triggers(relid, TRIGGER_TYPE_INSERT);
 }
 
 /* Has a table any constraint or unique index? */

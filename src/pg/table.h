@@ -10,8 +10,8 @@ extern bool table_shows_all_rows(Oid relid, const List *columns);
 extern bool table_shows_places(Oid relid);
 extern bool table_has_versions(Oid relid);
 extern bool table_is_empty(Oid relid);
-extern bool table_has_reactions(Oid relid);
-extern bool table_reacts_to_inserts(Oid relid);
+extern bool table_has_triggers_or_rules(Oid relid);
+extern bool table_has_insert_triggers_or_rules(Oid relid);
 extern bool table_has_constraints(Oid relid);
 
 #endif

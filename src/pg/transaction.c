@@ -11,8 +11,8 @@
 #include "utils/snapmgr.h"
 #include "utils/wait_event.h"
 
-#include "pg/attempt.h"
 #include "pg/deadline.h"
+#include "pg/subtransaction.h"
 #include "pg/transaction.h"
 
 #define LONGEST_NAP_SECONDS 3600
@@ -182,7 +182,7 @@ transaction_sleep(double seconds, bool may_commit)
 	{
 		(may_commit ? nap_outside : nap)(left);
 		if (InterruptPending)
-			error = attempt(take_interrupt, NULL);
+			error = subtransaction_try(take_interrupt, NULL);
 	}
 	return error;
 }

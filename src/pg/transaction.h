@@ -11,7 +11,7 @@ extern bool call_may_commit(FunctionCallInfo fcinfo);
 extern void transactions_begin(void);
 extern void transactions_end(void);
 
-/* No persona, subtransaction or spool may be open. */
+/* No user context, subtransaction or spool may be open. */
 extern void transaction_commit(void);
 extern ErrorData *transaction_try_commit(void);
 

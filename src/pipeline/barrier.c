@@ -98,7 +98,7 @@ finish(Editor *editor)
 }
 
 Editor *
-barrier_editor(PlannedRule *planned, Workbench *bench, Counts *counts, Edits edits)
+barrier_editor(PlannedRule *planned, Stage *stage, Counts *counts, Edits edits)
 {
 	Barrier *barrier = palloc(sizeof(Barrier));
 
@@ -110,7 +110,7 @@ barrier_editor(PlannedRule *planned, Workbench *bench, Counts *counts, Edits edi
 		spool_next(edits.updates);
 	}
 	if (planned->rule->type == RULE_MOVE)
-		barrier->mover = mover_create(bench, planned->rule, bench->columns);
+		barrier->mover = mover_create(stage, planned->rule, stage->columns);
 	return &barrier->editor;
 }
 
@@ -144,10 +144,10 @@ named_rows(Spool *named, int64 last_row)
 }
 
 Editor *
-barrier_read(PlannedRule *planned, Workbench *bench, Counts *counts)
+barrier_read(PlannedRule *planned, Stage *stage, Counts *counts)
 {
 	const Rule *rule = planned->rule;
-	Persona persona = persona_enter_path(rule->search_path);
+	SavedUserContext saved_user = user_context_enter_path(rule->search_path);
 	const RuleShape *shape;
 	Spool *named;
 	Editor *editor;
@@ -156,15 +156,15 @@ barrier_read(PlannedRule *planned, Workbench *bench, Counts *counts)
 	place_enter("rule", planned->step->name);
 	progress_step(0, "rule %s", planned->step->name);
 	deadline_start(&planned->deadline);
-	workbench_analyze(bench);
+	stage_analyze(stage);
 	shape = rule_shape(rule);
 	named = view_rows_read(rule, shape);
-	editor = barrier_editor(planned, bench, counts,
+	editor = barrier_editor(planned, stage, counts,
 	                        rule->type == RULE_UPDATE
 	                            ? (Edits){named, update_from_view, shape->written, NULL}
-	                            : (Edits){.removed = named_rows(named, bench->last_row)});
+	                            : (Edits){.removed = named_rows(named, stage->last_row)});
 	deadline_stop(&planned->deadline);
 	place_leave();
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	return editor;
 }

@@ -18,9 +18,9 @@ typedef struct Edits
 } Edits;
 
 /* An editor that makes the edits to rows that come in order, and then accounts for the rule. */
-extern Editor *barrier_editor(PlannedRule *planned, Workbench *bench, Counts *counts, Edits edits);
+extern Editor *barrier_editor(PlannedRule *planned, Stage *stage, Counts *counts, Edits edits);
 
 /* The same for the edits that the rule's view gives now. */
-extern Editor *barrier_read(PlannedRule *planned, Workbench *bench, Counts *counts);
+extern Editor *barrier_read(PlannedRule *planned, Stage *stage, Counts *counts);
 
 #endif

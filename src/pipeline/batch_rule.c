@@ -25,10 +25,11 @@ current_batch(void)
 
 	if (context == NULL)
 		return 0;
-	if (context->current != NULL && context->current->intake != NULL)
-		return context->current->intake->batch_id;
-	return list_length(context->intakes) == 1 ? ((const Intake *) linitial(context->intakes))->batch_id
-	                                       : 0;
+	if (context->current != NULL && context->current->reader != NULL)
+		return context->current->reader->batch_id;
+	return list_length(context->readers) == 1
+	           ? ((const SourceReader *) linitial(context->readers))->batch_id
+	           : 0;
 }
 
 /* Is a unit reading a file now or, past its inputs, has it read any? */
@@ -39,10 +40,10 @@ reads_batches(const InputContext *context)
 
 	if (context->reprocess)
 		return false;
-	if (context->current != NULL && context->current->intake != NULL)
-		return context->current->intake->batch_id != 0;
-	foreach (cell, context->intakes)
-		if (((const Intake *) lfirst(cell))->batch_id != 0)
+	if (context->current != NULL && context->current->reader != NULL)
+		return context->current->reader->batch_id != 0;
+	foreach (cell, context->readers)
+		if (((const SourceReader *) lfirst(cell))->batch_id != 0)
 			return true;
 	return false;
 }

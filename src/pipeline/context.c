@@ -80,7 +80,8 @@ context_why_stop(const InputContext *context, bool inputs_remain)
 }
 
 void
-context_log(const InputContext *context, const char *level, const LogPlace *place, const ErrorData *message)
+context_log(const InputContext *context, const char *level, const LogPlace *place,
+            const ErrorData *message)
 {
 	RunNotes *notes = context->notes;
 

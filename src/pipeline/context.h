@@ -10,15 +10,15 @@
 #include "catalog/owner.h"
 #include "ledger/record.h"
 #include "load/load.h"
-#include "rule/workbench.h"
+#include "rule/stage.h"
 
 #define NOTHING_SAVED "Nothing was saved."
 
 /* What an input leaves for the later ones of its run, in the run's memory. */
 typedef struct RunNotes
 {
-	List *pending_log; /* lines not yet written */
-	List *noticed;     /* sources whose unused columns have been named */
+	List *pending_log;               /* lines not yet written */
+	List *noticed;                   /* sources whose unused columns have been named */
 	struct Definitions *definitions; /* of the run's target, once a unit has begun */
 	List *standing; /* see correction/standing.h; one for each source that has had a batch */
 } RunNotes;
@@ -27,7 +27,7 @@ typedef struct InputContext
 {
 	/* What is to be loaded. */
 	const Target *target;
-	List *intakes;
+	List *readers;
 	bool empties;          /* the target first, as the mode replace does */
 	struct Replay *replay; /* see report/evidence/replay.h */
 	struct Waiter *waiter; /* in reprocessing, where other units may go first */
@@ -38,7 +38,7 @@ typedef struct InputContext
 	bool reprocess;
 	bool continue_on_error;
 	List *skip_rules;
-	bool is_enclosed; /* its work may yet be taken back with that of other units */
+	bool is_in_group; /* its work may yet be taken back with that of other units */
 	bool has_parent_run;
 	RunRecord *run_record;
 	RunNotes *notes;
@@ -49,7 +49,7 @@ typedef struct InputContext
 	ResourceOwner keeper;
 
 	/* What the inputs share while they run. */
-	List *inputs;     /* of Input, as far as it got */
+	List *inputs; /* of Input, as far as it got */
 	struct Input *current;
 	bool is_pristine;   /* its transaction has written nothing that its first input could read */
 	bool is_streaming;  /* it is writing rows that nothing stands ready to see refused */
@@ -58,13 +58,13 @@ typedef struct InputContext
 	bool found_empty;   /* the target had no rows; known only where it has totals */
 	bool is_spread;     /* a stage table of it is on Citus's workers */
 	Emptied *emptied;   /* if it empties its target */
-	List *listeners; /* of ChangeListener, for all its inputs */
+	List *listeners;    /* of ChangeListener, for all its inputs */
 	struct Sync *sync;
 	bool has_unknown_key; /* in a rejected row of a snapshot */
 	bool knows_defaulted;
 	Bitmapset *defaulted; /* see load_defaulted_columns */
 	List *target_audits;
-	Workbench *target_bench;
+	Stage *target_stage;
 	struct Following *following;
 	struct InputContext *outer;
 } InputContext;
@@ -80,7 +80,8 @@ extern Counts context_sum_inputs(const InputContext *context);
 extern void context_give_up_streaming(InputContext *context);
 
 /* Notes a line for the run's log. It is written later, where no rollback can take it. */
-extern void context_log(const InputContext *context, const char *level, const LogPlace *place, const ErrorData *message);
+extern void context_log(const InputContext *context, const char *level, const LogPlace *place,
+                        const ErrorData *message);
 
 /* The hint of a unit's error, for one who will say for itself what was saved. */
 extern const char *error_advice(const ErrorData *error);
@@ -89,7 +90,7 @@ extern const char *error_advice(const ErrorData *error);
 static inline bool
 context_is_snapshot(const InputContext *context)
 {
-	return context->intakes != NIL && context->replay == NULL && !context->reprocess &&
+	return context->readers != NIL && context->replay == NULL && !context->reprocess &&
 	       mode_takes_snapshots(context->target->mode);
 }
 

@@ -13,8 +13,8 @@
 #include "load/history.h"
 #include "load/removal.h"
 #include "load/sync.h"
-#include "pg/attempt.h"
 #include "pg/relation.h"
+#include "pg/subtransaction.h"
 #include "pipeline/delivery.h"
 #include "source/fault.h"
 #include "value/convert.h"
@@ -29,7 +29,7 @@ struct Delivery
 	/* With history. */
 	Datum time;
 	Spool *times; /* in reprocessing, of each row: its number, and when its origin was read */
-	TimestampTz moment;
+	TimestampTz as_of;
 
 	/* With sync. */
 	Sync *sync;
@@ -47,7 +47,7 @@ struct Delivery
 static void
 refuse(const Input *input, Fault fault)
 {
-	if (!input->intake->is_origin && !input->is_of_rejects)
+	if (!input->reader->is_origin && !input->is_of_rejects)
 		fault_raise(fault);
 	ereport(ERROR, errcode(ERRCODE_RUN_STOPPED), errmsg("%s", fault.message),
 	        errhint("%s", fault.hint));
@@ -69,7 +69,7 @@ read_batch_time(void *arg)
 	              "FROM winnow._batch WHERE batch_id = $1",
 	              ARGS(arg_int(delivery->input->record.batch_id)));
 
-	delivery->moment = DatumGetTimestampTz(arg_stored(batch, "moment").value);
+	delivery->as_of = DatumGetTimestampTz(arg_stored(batch, "moment").value);
 	return true;
 }
 
@@ -83,16 +83,16 @@ begin_history(Delivery *delivery)
 	history->refuse = refuse_older;
 	history->refuse_arg = input;
 	input->state.load.history = history;
-	delivery->moment = input->context->run_record->started_at;
+	delivery->as_of = input->context->run_record->started_at;
 	if (input->record.batch_id != 0)
-		error = attempt(read_batch_time, delivery);
+		error = subtransaction_try(read_batch_time, delivery);
 	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_DATA_EXCEPTION)
 		ReThrowError(error);
 	if (error != NULL)
 		refuse(input,
 		       (Fault){CODE_UNREADABLE, 0, psprintf("its as_of is not a time: %s", error->message),
 		               "Write it like 2031-01-31, or 2031-01-31 18:00+01."});
-	delivery->time = history_time(history, delivery->moment);
+	delivery->time = history_time(history, delivery->as_of);
 }
 
 static void
@@ -108,7 +108,8 @@ begin_sync(Delivery *delivery)
 	delivery->sync = context->sync;
 	delivery->keyed = rowset_create();
 	if (binding->insert_decides || list_difference_int(binding->key, binding->supplied) != NIL)
-		input->state.load.listeners = lappend(input->state.load.listeners, sync_listener(context->sync));
+		input->state.load.listeners =
+			lappend(input->state.load.listeners, sync_listener(context->sync));
 }
 
 Delivery *
@@ -159,10 +160,10 @@ time_of_row(Delivery *delivery, int64 row)
 	while (found != NULL && (TTS_EMPTY(found) || DatumGetInt64(found->tts_values[0]) < row))
 		found = spool_next(delivery->times);
 	if (found != NULL && DatumGetInt64(found->tts_values[0]) == row &&
-	    DatumGetTimestampTz(found->tts_values[1]) != delivery->moment)
+	    DatumGetTimestampTz(found->tts_values[1]) != delivery->as_of)
 	{
-		delivery->moment = DatumGetTimestampTz(found->tts_values[1]);
-		delivery->time = history_time(input->state.load.history, delivery->moment);
+		delivery->as_of = DatumGetTimestampTz(found->tts_values[1]);
+		delivery->time = history_time(input->state.load.history, delivery->as_of);
 	}
 	return delivery->time;
 }
@@ -188,7 +189,7 @@ note_keys(const Delivery *delivery, const Chunk *typed)
 {
 	const Input *input = delivery->input;
 	const UniqueKey *key = linitial(input->push->checks->uniques);
-	bool is_alone = list_length(input->context->intakes) == 1;
+	bool is_alone = list_length(input->context->readers) == 1;
 
 	for (int row = 0; row < typed->nrows; row++)
 	{
@@ -221,7 +222,7 @@ delivery_end_rows(Delivery *delivery, const Router *router)
 	Input *input = delivery ? delivery->input : NULL;
 
 	if (delivery != NULL && delivery->sync != NULL && router != NULL &&
-	    list_length(input->context->intakes) == 1 &&
+	    list_length(input->context->readers) == 1 &&
 	    router_each_unsettled(router, sync_add_candidate, delivery->sync))
 		sync_keep_to_candidates(delivery->sync);
 	if (delivery == NULL || delivery->file == NULL)
@@ -315,8 +316,9 @@ note_written_off(const Delivery *delivery)
 		Datum *values = palloc0(sizeof(Datum) * binding->columns->natts);
 		bool *nulls = memset(palloc(binding->columns->natts), true, binding->columns->natts);
 
-		if (binding->follows_key_map ? find_mapped_key(delivery->input->push->checks, id, values, nulls)
-		                             : read_key(binding, id, values, nulls))
+		if (binding->follows_key_map
+		        ? find_mapped_key(delivery->input->push->checks, id, values, nulls)
+		        : read_key(binding, id, values, nulls))
 			sync_note(delivery->sync, (RowImage){values, nulls});
 		MemoryContextSwitchTo(caller);
 	}
@@ -341,10 +343,10 @@ warn(const Input *input, const char *message, const char *hint)
 
 	warning->hint = pstrdup(hint);
 	context_log(input->context, "warning",
-	        &(LogPlace){.target = input->record.target,
-	                    .source = input->record.source,
-	                    .batch_id = input->record.batch_id},
-	        warning);
+	            &(LogPlace){.target = input->record.target,
+	                        .source = input->record.source,
+	                        .batch_id = input->record.batch_id},
+	            warning);
 }
 
 void
@@ -424,7 +426,8 @@ delivery_before_checks(Delivery *delivery, bool inputs_remain)
 	if (!knows_all_keys(delivery))
 		input->context->has_unknown_key = true;
 	if (!inputs_remain && !input->binding->insert_decides &&
-	    !set_remembers_rows(input->source->target) && context_why_stop(input->context, false) == NULL)
+	    !set_remembers_rows(input->source->target) &&
+	    context_why_stop(input->context, false) == NULL)
 		remove_missing(delivery);
 }
 
@@ -457,7 +460,8 @@ static void
 finish_deletes(Delivery *delivery)
 {
 	Input *input = delivery->input;
-	const UniqueKey *key = input->push->checks->uniques ? linitial(input->push->checks->uniques) : NULL;
+	const UniqueKey *key =
+		input->push->checks->uniques ? linitial(input->push->checks->uniques) : NULL;
 	Spool *held = removal_run(&input->state.load, delivery->deletes, delivery->deleted);
 	const RowSet *merged = delivery->rows.merged;
 

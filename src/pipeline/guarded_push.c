@@ -20,7 +20,7 @@ struct GuardedPush
 {
 	FindingSink filter;
 	FindingSink *next;
-	const Workbench *bench;
+	const Stage *stage;
 	int nfields;
 	PushedField *fields;
 	ExprContext *context;
@@ -74,14 +74,14 @@ filter_finding(FindingSink *sink, const Finding *finding)
 }
 
 GuardedPush *
-guarded_push_create(const Workbench *bench, const Binding *binding, const List *mappings)
+guarded_push_create(const Stage *stage, const Binding *binding, const List *mappings)
 {
 	GuardedPush *push = palloc(sizeof(GuardedPush));
 	int nfields = binding->fields->natts;
 	ListCell *cell;
 
 	*push = (GuardedPush){.filter = {filter_finding},
-	                      .bench = bench,
+	                      .stage = stage,
 	                      .nfields = nfields,
 	                      .fields = palloc(sizeof(PushedField) * nfields),
 	                      .context = CreateStandaloneExprContext()};
@@ -222,8 +222,8 @@ guarded_push_stream(GuardedPush *push, RowView *view, const RowErrors *errors, c
 	PushStream *self = palloc(sizeof(PushStream));
 
 	*self = (PushStream){
-		{stream_next, stream_close},       push, view, errors, only, workbench_rows(push->bench),
-		chunk_create(push->bench->columns)};
+		{stream_next, stream_close},       push, view, errors, only, stage_rows(push->stage),
+		chunk_create(push->stage->columns)};
 	row_view_begin(view);
 	return &self->stream;
 }

@@ -12,7 +12,7 @@ typedef struct GuardedPush GuardedPush;
 
 extern bool mappings_reject_errors(const List *mappings);
 
-extern GuardedPush *guarded_push_create(const Workbench *bench, const Binding *binding,
+extern GuardedPush *guarded_push_create(const Stage *stage, const Binding *binding,
                                         const List *mappings);
 
 /* Does what push_rows does. */

@@ -6,12 +6,12 @@
 #include "load/load.h"
 #include "pipeline/context.h"
 #include "pipeline/transform.h"
-#include "source/intake.h"
+#include "source/source_reader.h"
 
 /* What an input keeps track of while its rows go by. It lasts only as long as the unit's try. */
 typedef struct InputState
 {
-	Spool *matches;                /* see ledger/matches.h */
+	Spool *matches; /* see ledger/matches.h */
 	Fates fates;
 	RowSet *written_off; /* the first_reject_id of each standing write-off that applied, or NULL */
 	double expected_rows;
@@ -26,12 +26,12 @@ typedef struct InputState
 } InputState;
 
 /* What an input shows of the rows that earlier ones rejected; see capture/sighting.h. */
-typedef struct Sightings
+typedef struct SeenRows
 {
 	RowSet *unpushed; /* the rows that did not reach the push; NULL if that is not known */
 	int64 last_pushed;
 	Spool *digests;
-} Sightings;
+} SeenRows;
 
 /* What an input has come to, beside its record. It lasts until the unit is recorded. */
 typedef struct InputResult
@@ -41,22 +41,22 @@ typedef struct InputResult
 	uint64 digest;                 /* of the rows as read, whatever their order */
 	bool digest_is_whole;
 	struct Evidence *evidence;
-	Sightings sightings;
+	SeenRows seen_rows;
 } InputResult;
 
-/* The rows of one intake on their way into the target, or the target's rules. */
+/* The rows of one source reader on their way into the target, or the target's rules. */
 typedef struct Input
 {
 	InputContext *context;
-	Intake *intake; /* NULL for rules alone */
+	SourceReader *reader; /* NULL for rules alone */
 	const Source *source;
 	bool is_of_rejects; /* it reprocesses them, and reads no delivery */
 	bool on_shards;     /* Citus's workers run it */
 
 	/* The plan, which is compiled anew for each try. */
-	Workbench *bench;
+	Stage *stage;
 	RulePlan *plan;
-	Push *push; /* NULL where the rows go no further than the stage table */
+	Push *push;       /* NULL where the rows go no further than the stage table */
 	Binding *binding; /* corrections need it even then */
 	int max_workers;
 
@@ -66,11 +66,11 @@ typedef struct Input
 } Input;
 
 /*
- * Does it keep its sieves of rejects and corrections for the run's next batch? Only a unit's first
- * input can: a later one would miss what its unit has ended, and may yet take back.
+ * Does it keep its Bloom filters of rejects and corrections for the run's next batch? Only a unit's
+ * first input can: a later one would miss what its unit has ended, and may yet take back.
  */
 static inline bool
-input_shares_sieves(const Input *input)
+input_shares_bloom_filters(const Input *input)
 {
 	return input->record.batch_id != 0 && list_length(input->context->inputs) == 1;
 }

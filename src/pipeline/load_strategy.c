@@ -36,7 +36,7 @@ why_unit_defers(const InputContext *context)
 	foreach (cell, context->inputs)
 		if (((const Input *) lfirst(cell))->plan->has_own_procedures)
 			return OWN_PROCEDURE;
-	return context->target_bench->loaded != NULL ? FOLLOWED : NULL;
+	return context->target_stage->loaded != NULL ? FOLLOWED : NULL;
 }
 
 /* Does a batch wait that the run may read after this input? */
@@ -56,10 +56,9 @@ rows_are_unseen(const Input *input)
 	const InputContext *context = input->context;
 	const Target *target = context->target;
 
-	return context->dry_run && !context->has_parent_run &&
-	       !source_is_shard(input->source) && input->push->checks->checks_all_uniques &&
-	       input->intake == llast(context->intakes) && target->totals == NIL &&
-	       context->target_audits == NIL && !has_running_rules(target) &&
+	return context->dry_run && !context->has_parent_run && !source_is_shard(input->source) &&
+	       input->push->checks->checks_all_uniques && input->reader == llast(context->readers) &&
+	       target->totals == NIL && context->target_audits == NIL && !has_running_rules(target) &&
 	       validations_get(target->scope, TIMING_POST) == NIL && !batch_follows(input);
 }
 
@@ -76,7 +75,7 @@ choose(const Push *push, const char *why, bool is_unseen, bool is_emptied)
 		why = "the source has a latest_by or a delete_when";
 	if (why == NULL && !source_is_shard(source) && target_merges_rows(source->target))
 		why = "the target has matches";
-	if (why == NULL && judge_why_not_local(push->judge) != NULL)
+	if (why == NULL && validator_why_not_local(push->validator) != NULL)
 		why = "a check may read the table";
 	if (why == NULL)
 		why = load_why_not_direct(push->binding);

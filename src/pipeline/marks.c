@@ -1,4 +1,4 @@
-/* Judging a number's marks by its whole column, so that the order of the rows does not matter. */
+/* Checking a number's marks by its whole column, so that the order of the rows does not matter. */
 #include "postgres.h"
 
 #include "utils/lsyscache.h"
@@ -123,13 +123,13 @@ was_doubted(const Input *input, const Watched *column)
 
 /* A file's semicolons count only where none of a column's numbers has a sure decimal point. */
 void
-marks_judge(Input *input)
+marks_check(Input *input)
 {
 	bool has_history = input->result.rejects->carried->count > 0;
-	Survey all = {input,
-	              input->result.rejects->saw_other_marks || input->intake->doubts_points || has_history
-	                  ? watched_columns(input->binding)
-	                  : NIL};
+	Survey all = {input, input->result.rejects->saw_other_marks || input->reader->doubts_points ||
+	                             has_history
+	                         ? watched_columns(input->binding)
+	                         : NIL};
 	Survey doubted = {input, NIL};
 	ListCell *cell;
 
@@ -140,7 +140,7 @@ marks_judge(Input *input)
 		Watched *column = lfirst(cell);
 
 		if (column->unsure > 0 && (column->commas > column->points ||
-		                           (input->intake->doubts_points && column->points == 0) ||
+		                           (input->reader->doubts_points && column->points == 0) ||
 		                           (has_history && was_doubted(input, column))))
 			doubted.columns = lappend(doubted.columns, column);
 	}

@@ -7,7 +7,7 @@
 
 #include "pipeline/input.h"
 
-/* After the judge: rejects the numbers that the rest of their column puts in doubt. */
-extern void marks_judge(Input *input);
+/* After the validator: rejects the numbers that the rest of their column puts in doubt. */
+extern void marks_check(Input *input);
 
 #endif

@@ -20,7 +20,7 @@ typedef struct Listener
 
 /* Adds a listener. */
 void
-observer_add(Observer **observer, const Workbench *bench, const Bitmapset *columns,
+observer_add(Observer **observer, const Stage *stage, const Bitmapset *columns,
              ChangeFunction function, void *arg)
 {
 	Listener *listener = palloc(sizeof(Listener));
@@ -29,12 +29,12 @@ observer_add(Observer **observer, const Workbench *bench, const Bitmapset *colum
 	if (*observer == NULL)
 	{
 		*observer = palloc0(sizeof(Observer));
-		(*observer)->before = chunk_create(bench->columns);
+		(*observer)->before = chunk_create(stage->columns);
 	}
 	(*observer)->listeners = lappend((*observer)->listeners, listener);
 	(*observer)->columns = columns
 	                           ? bms_add_members((*observer)->columns, columns)
-	                           : bms_add_range((*observer)->columns, 0, bench->columns->natts - 1);
+	                           : bms_add_range((*observer)->columns, 0, stage->columns->natts - 1);
 }
 
 /* Tells each listener of a change. */
@@ -106,18 +106,18 @@ observer_chunk_end(Observer *observer, const Chunk *chunk)
 
 /* The stage's rows by number, with NULL in the columns that nobody looks at. */
 static Spool *
-spool_stage(const Observer *observer, const Workbench *bench)
+spool_stage(const Observer *observer, const Stage *stage)
 {
-	Spool *spool = spool_create("winnow_observed", bench->columns);
+	Spool *spool = spool_create("winnow_observed", stage->columns);
 	StringInfo columns = makeStringInfo();
 	RowStream *rows;
 
-	for (int column = 0; column < bench->columns->natts - 1; column++)
+	for (int column = 0; column < stage->columns->natts - 1; column++)
 		appendStringInfo(columns, "CASE WHEN %s THEN %s END, ",
 		                 bms_is_member(column, observer->columns) ? "true" : "false",
-		                 quote_identifier(desc_name(bench->columns, column)));
-	rows = query_stream(psprintf("SELECT %s_row FROM %s%s", columns->data, bench->source->stage,
-	                             bench->in_order ? "" : " ORDER BY _row"),
+		                 quote_identifier(desc_name(stage->columns, column)));
+	rows = query_stream(psprintf("SELECT %s_row FROM %s%s", columns->data, stage->source->stage,
+	                             stage->in_order ? "" : " ORDER BY _row"),
 	                    NULL);
 	while (rows->next(rows, observer->before))
 		spool_put_chunk(spool, observer->before);
@@ -128,13 +128,13 @@ spool_stage(const Observer *observer, const Workbench *bench)
 
 /* Keeps the stage as it is. */
 void
-observer_stage_begin(Observer *observer, const Workbench *bench)
+observer_stage_begin(Observer *observer, const Stage *stage)
 {
 	double started = clock_seconds();
 
 	if (observer == NULL)
 		return;
-	observer->stage_before = spool_stage(observer, bench);
+	observer->stage_before = spool_stage(observer, stage);
 	observer->seconds += clock_seconds() - started;
 }
 
@@ -157,7 +157,7 @@ image_if(const Spool *spool, int64 row)
 
 /* Tells what became of the stage's rows. */
 void
-observer_stage_end(Observer *observer, const Workbench *bench)
+observer_stage_end(Observer *observer, const Stage *stage)
 {
 	double started = clock_seconds();
 	Spool *before;
@@ -167,14 +167,14 @@ observer_stage_end(Observer *observer, const Workbench *bench)
 	if (observer == NULL)
 		return;
 	before = observer->stage_before;
-	after = spool_stage(observer, bench);
+	after = spool_stage(observer, stage);
 	spool_next(before);
 	spool_next(after);
 	while ((row = Min(current_number(before), current_number(after))) != PG_INT64_MAX)
 	{
 		Change change = {row, image_if(before, row), image_if(after, row), false};
 
-		change.is_same = !is_news(bench->columns, &change);
+		change.is_same = !is_news(stage->columns, &change);
 		if (observer->sees_all || !change.is_same)
 			tell(observer, &change);
 		if (change.before.values != NULL)

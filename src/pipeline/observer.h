@@ -2,7 +2,7 @@
 #ifndef WINNOW_OBSERVER_H
 #define WINNOW_OBSERVER_H
 
-#include "rule/workbench.h"
+#include "rule/stage.h"
 
 /* A stage row that was changed, added or removed. */
 typedef struct Change
@@ -29,7 +29,7 @@ typedef struct Observer
  * Adds a listener to an observer, which it makes if need be. NULL for the columns means all of
  * them.
  */
-extern void observer_add(Observer **observer, const Workbench *bench, const Bitmapset *columns,
+extern void observer_add(Observer **observer, const Stage *stage, const Bitmapset *columns,
                          ChangeFunction function, void *arg);
 
 /* Around a rule's work on a chunk. These and the next two do nothing without an observer. */
@@ -37,8 +37,8 @@ extern void observer_chunk_begin(Observer *observer, const Chunk *chunk);
 extern void observer_chunk_end(Observer *observer, const Chunk *chunk);
 
 /* Around a barrier that changes the stage table. */
-extern void observer_stage_begin(Observer *observer, const Workbench *bench);
-extern void observer_stage_end(Observer *observer, const Workbench *bench);
+extern void observer_stage_begin(Observer *observer, const Stage *stage);
+extern void observer_stage_end(Observer *observer, const Stage *stage);
 
 /* Does a column differ between two rows? */
 extern bool images_differ(TupleDesc desc, int column, RowImage a, RowImage b);

@@ -54,17 +54,17 @@ has_audit_view(const RulePlan *plan, const Rule *rule)
  * must look at the stage table just after it. With winnow.fuse off, SQL does all, as the reference.
  */
 static bool
-can_merge(const RulePlan *plan, const Workbench *bench, const Rule *rule, const RuleShape *shape)
+can_merge(const RulePlan *plan, const Stage *stage, const Rule *rule, const RuleShape *shape)
 {
 	return fuse_rules && rule->type != RULE_INSERT && !has_audit_view(plan, rule) &&
 	       TupleDescAttr(shape->view_columns, linitial_int(shape->naming_from))->atttypid ==
 	           INT8OID &&
-	       spelling_barrier(bench, rule) == NULL;
+	       spelling_barrier(stage, rule) == NULL;
 }
 
 /* Notes how a source's barrier is to run. */
 static void
-plan_barrier(const RulePlan *plan, const Workbench *bench, PlannedRule *planned)
+plan_barrier(const RulePlan *plan, const Stage *stage, PlannedRule *planned)
 {
 	const RuleShape *shape;
 
@@ -72,10 +72,10 @@ plan_barrier(const RulePlan *plan, const Workbench *bench, PlannedRule *planned)
 	if (!planned->generated)
 		return;
 	shape = rule_shape(planned->rule);
-	planned->is_merged = can_merge(plan, bench, planned->rule, shape);
-	planned->unread = planned->is_merged ? view_columns_unread(shape->view, bench) : NULL;
+	planned->is_merged = can_merge(plan, stage, planned->rule, shape);
+	planned->unread = planned->is_merged ? view_columns_unread(shape->view, stage) : NULL;
 	planned->is_cross_row = planned->rule->type != RULE_INSERT &&
-	                        !view_judges_rows_apart(view_query(shape->view), shape, bench->stage);
+	                        !view_treats_rows_apart(view_query(shape->view), shape, stage->relid);
 }
 
 /* A pass reads its look-up tables as they were at its start, so it would miss the moved rows. */
@@ -105,12 +105,12 @@ refuse_on_error(const char *what, const char *why)
 
 /* SQL does not say which row an error is for, so such a barrier must be able to run row by row. */
 static void
-plan_alone(const Workbench *bench, PlannedRule *planned)
+plan_alone(const Stage *stage, PlannedRule *planned)
 {
 	const char *why = planned->barrier;
 
 	if (planned->generated)
-		planned->alone = row_rule_compile_unproven(bench, planned->rule, &why);
+		planned->alone = row_rule_compile_unproven(stage, planned->rule, &why);
 	if (planned->alone == NULL || planned->is_cross_row)
 		refuse_on_error(rule_label(planned->rule),
 		                why ? why : "its view reads other rows of the stage table");
@@ -128,7 +128,7 @@ allow_errors(RulePlan *plan)
 
 /* Compiles a rule for a pass if it can be, and otherwise notes why not. */
 static void
-compile_rule(const RulePlan *plan, const Workbench *bench, PlannedRule *planned)
+compile_rule(const RulePlan *plan, const Stage *stage, PlannedRule *planned)
 {
 	const Rule *rule = planned->rule;
 
@@ -145,33 +145,33 @@ compile_rule(const RulePlan *plan, const Workbench *bench, PlannedRule *planned)
 	else if (!fuse_rules)
 		planned->barrier = "winnow.fuse is off";
 	else
-		planned->local = row_rule_compile(bench, rule, &planned->barrier);
+		planned->local = row_rule_compile(stage, rule, &planned->barrier);
 	if (planned->local != NULL && looks_up_moved(plan, planned->local->view))
 	{
 		planned->local = NULL;
 		planned->barrier = LOOKS_UP_MOVED;
 	}
 	if (rule->source != NULL && planned->local == NULL)
-		plan_barrier(plan, bench, planned);
+		plan_barrier(plan, stage, planned);
 	if (rule->on_error == ON_ERROR_REJECT && planned->local == NULL)
-		plan_alone(bench, planned);
+		plan_alone(stage, planned);
 }
 
 /* The same under the rule's own search path, which is usually its source's. */
 static void
-compile_in_path(const RulePlan *plan, const Workbench *bench, PlannedRule *planned)
+compile_in_path(const RulePlan *plan, const Stage *stage, PlannedRule *planned)
 {
 	const Rule *rule = planned->rule;
-	Persona persona;
+	SavedUserContext saved_user;
 
 	if (rule->source == NULL || strcmp(rule->search_path, rule->source->settings.search_path) == 0)
 	{
-		compile_rule(plan, bench, planned);
+		compile_rule(plan, stage, planned);
 		return;
 	}
-	persona = persona_enter_path(rule->search_path);
-	compile_rule(plan, bench, planned);
-	persona_leave(persona);
+	saved_user = user_context_enter_path(rule->search_path);
+	compile_rule(plan, stage, planned);
+	user_context_leave(saved_user);
 }
 
 /* The pass for the next row-local step: that of the one before it, unless that was a barrier. */
@@ -196,13 +196,13 @@ keep_in_leader(const RulePlan *plan, RowView *view)
 
 /* Plans the rules that run. */
 RulePlan *
-plan_rules(const Workbench *bench, const List *rules, const List *skip, MemoryContext steps)
+plan_rules(const Stage *stage, const List *rules, const List *skip, MemoryContext steps)
 {
 	RulePlan *plan = palloc0(sizeof(RulePlan));
 	ListCell *cell;
 
-	if (bench != NULL && bench->source != NULL)
-		plan->audits = audits_get(bench->source->target, bench->source);
+	if (stage != NULL && stage->source != NULL)
+		plan->audits = audits_get(stage->source->target, stage->source);
 	else if (rules != NIL)
 		plan->audits = audits_get(((Rule *) linitial(rules))->target, NULL);
 	foreach (cell, rules)
@@ -222,7 +222,7 @@ plan_rules(const Workbench *bench, const List *rules, const List *skip, MemoryCo
 			continue;
 		}
 		place_enter("rule", planned->step->name);
-		compile_in_path(plan, bench, planned);
+		compile_in_path(plan, stage, planned);
 		place_leave();
 		if (planned->local != NULL)
 			keep_in_leader(plan, planned->local->view);
@@ -247,25 +247,25 @@ push_outputs(Oid view, TupleDesc fields)
 }
 
 void
-plan_guarded_push(RulePlan *plan, const Workbench *bench, TupleDesc fields, bool fields_reject)
+plan_guarded_push(RulePlan *plan, const Stage *stage, TupleDesc fields, bool fields_reject)
 {
-	Oid view = relation_find(source_push_view(bench->source), AccessShareLock);
-	RowView *compiled = push_compile_unproven(bench, view, push_outputs(view, fields));
+	Oid view = relation_find(source_push_view(stage->source), AccessShareLock);
+	RowView *compiled = push_compile_unproven(stage, view, push_outputs(view, fields));
 
 	allow_errors(plan);
 	if (compiled->barrier == NULL)
 		plan->guarded_view = compiled;
 	else if (fields_reject)
-		refuse_on_error(psprintf("the push of source \"%s\"", bench->source->scope),
+		refuse_on_error(psprintf("the push of source \"%s\"", stage->source->scope),
 		                compiled->barrier);
 }
 
 void
-plan_push(RulePlan *plan, const Workbench *bench, TupleDesc fields,
-          const char *why_checks_see_tables, MemoryContext steps)
+plan_push(RulePlan *plan, const Stage *stage, TupleDesc fields, const char *why_checks_see_tables,
+          MemoryContext steps)
 {
-	Oid view = relation_find(source_push_view(bench->source), AccessShareLock);
-	RowView *compiled = push_compile(bench, view, push_outputs(view, fields));
+	Oid view = relation_find(source_push_view(stage->source), AccessShareLock);
+	RowView *compiled = push_compile(stage, view, push_outputs(view, fields));
 
 	plan->push.step = add_step(plan, steps, NULL);
 	if (!fuse_rules)
@@ -320,14 +320,14 @@ plan_account(PlannedRule *planned, Effect effect, Counts *counts)
 
 /* Runs a rule as SQL. */
 void
-plan_run_barrier(PlannedRule *planned, Workbench *bench, Counts *counts)
+plan_run_barrier(PlannedRule *planned, Stage *stage, Counts *counts)
 {
 	Effect effect;
 
 	place_enter("rule", planned->step->name);
 	progress_step(0, "rule %s", planned->step->name);
 	deadline_start(&planned->deadline);
-	effect = rule_run(bench, planned->rule, planned->generated);
+	effect = rule_run(stage, planned->rule, planned->generated);
 	deadline_stop(&planned->deadline);
 	place_enter("rule", planned->step->name);
 	plan_account(planned, effect, counts);

@@ -40,21 +40,21 @@ typedef struct RulePlan
 } RulePlan;
 
 /* Steps are made in the given memory context, as they outlive the plan. */
-extern RulePlan *plan_rules(const Workbench *bench, const List *rules, const List *skip,
+extern RulePlan *plan_rules(const Stage *stage, const List *rules, const List *skip,
                             MemoryContext steps);
 
-/* Adds the push. why_checks_see_tables is the judge's answer. */
-extern void plan_push(RulePlan *plan, const Workbench *bench, TupleDesc fields,
+/* Adds the push. why_checks_see_tables is the validator's answer. */
+extern void plan_push(RulePlan *plan, const Stage *stage, TupleDesc fields,
                       const char *why_checks_see_tables, MemoryContext steps);
 
 /* After that, where a rule or a field rejects rows on errors. It raises if a field cannot. */
-extern void plan_guarded_push(RulePlan *plan, const Workbench *bench, TupleDesc fields,
+extern void plan_guarded_push(RulePlan *plan, const Stage *stage, TupleDesc fields,
                               bool fields_reject);
 
 /* Ends a rule's step, and puts what it did in the counts as its recon type allows. */
 extern void plan_account(PlannedRule *planned, Effect effect, Counts *counts);
 
 /* Runs a barrier, and accounts for it. */
-extern void plan_run_barrier(PlannedRule *planned, Workbench *bench, Counts *counts);
+extern void plan_run_barrier(PlannedRule *planned, Stage *stage, Counts *counts);
 
 #endif

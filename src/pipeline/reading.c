@@ -19,8 +19,8 @@ typedef struct Reading
 void
 input_note_row(Input *input, int64 row)
 {
-	input->bench->last_row = Max(input->bench->last_row, row);
-	input->result.rejects->last_read = input->bench->last_row;
+	input->stage->last_row = Max(input->stage->last_row, row);
+	input->result.rejects->last_read = input->stage->last_row;
 }
 
 static bool
@@ -49,8 +49,9 @@ reading_close(RowStream *stream)
 	Input *input = reading->input;
 
 	reading->rows->close(reading->rows);
-	input->result.digest_is_whole = input->intake->is_origin;
-	for (int64 row = input->bench->last_row; (row = rowset_next(input->state.fates.rejected, row)) > 0;)
+	input->result.digest_is_whole = input->reader->is_origin;
+	for (int64 row = input->stage->last_row;
+	     (row = rowset_next(input->state.fates.rejected, row)) > 0;)
 		input_note_row(input, row);
 }
 
@@ -70,21 +71,23 @@ rows_last_read(const Input *input)
 static bool
 origin_may_go(const Input *input)
 {
-	return input->intake->is_origin &&
-	       (input->plan->has_own_procedures || table_has_reactions(input->binding->relid));
+	return input->reader->is_origin &&
+	       (input->plan->has_own_procedures || table_has_triggers_or_rules(input->binding->relid));
 }
 
 RowStream *
 reading_open(Input *input, ReadFunction observe)
 {
-	Intake *intake = input->intake;
+	SourceReader *reader = input->reader;
 	Reading *reading = palloc(sizeof(Reading));
 
-	intake->again = NULL;
-	*reading = (Reading){{reading_next, reading_close}, input, observe,
-	                     intake->open(intake, &input->record, input->result.rejects),
+	reader->again = NULL;
+	*reading = (Reading){{reading_next, reading_close},
+	                     input,
+	                     observe,
+	                     reader->open(reader, &input->record, input->result.rejects),
 	                     NULL};
-	input->state.again = intake->again;
+	input->state.again = reader->again;
 	if (input->state.again == NULL || origin_may_go(input))
 	{
 		if (input->state.again != NULL)
@@ -92,7 +95,7 @@ reading_open(Input *input, ReadFunction observe)
 		reading->copy = chunk_store_create(CurrentResourceOwner);
 		input->state.again = chunk_store_stream(reading->copy);
 	}
-	input->state.expected_rows = intake->is_origin ? intake->expected_rows : rows_last_read(input);
+	input->state.expected_rows = reader->is_origin ? reader->expected_rows : rows_last_read(input);
 	progress_step(input->state.expected_rows, "reading %s", input->source->scope);
 	return &reading->stream;
 }

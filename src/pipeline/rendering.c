@@ -5,18 +5,18 @@
 #include "pipeline/rendering.h"
 
 /* Takes the settings under which values are kept as text that reads back exactly. */
-Persona
+SavedUserContext
 rendering_enter(const Source *source)
 {
 	const Input *input = context_current() ? context_current()->current : NULL;
 	bool has_settings = input != NULL && input->source == source;
-	Persona persona;
+	SavedUserContext saved_user;
 
 	if (has_settings)
 		return render_settings_enter();
-	persona = unit_enter_source(source->target, source);
-	render_settings_enter(); /* the outer persona_leave ends both */
-	return persona;
+	saved_user = unit_enter_source(source->target, source);
+	render_settings_enter(); /* the outer user_context_leave ends both */
+	return saved_user;
 }
 
 /* Calls a function on a chunk, under those settings and in the chunk's memory. */
@@ -24,10 +24,10 @@ void
 rendering_visit(const Source *source, const Chunk *chunk, ChunkFunction function, void *arg)
 {
 	MemoryContext caller = MemoryContextSwitchTo(chunk->memory);
-	Persona persona = rendering_enter(source);
+	SavedUserContext saved_user = rendering_enter(source);
 
 	function(chunk, arg);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	MemoryContextSwitchTo(caller);
 }
 

@@ -4,11 +4,11 @@
 
 #include "catalog/target.h"
 #include "pg/chunk.h"
-#include "pg/persona.h"
+#include "pg/user_context.h"
 
 typedef void (*ChunkFunction)(const Chunk *chunk, void *arg);
 
-extern Persona rendering_enter(const Source *source);
+extern SavedUserContext rendering_enter(const Source *source);
 extern void rendering_visit(const Source *source, const Chunk *chunk, ChunkFunction function,
                             void *arg);
 extern void rendering_walk(const Source *source, RowStream *rows, TupleDesc desc,

@@ -21,7 +21,7 @@ typedef struct RoutedKey
 {
 	UniqueKey *key;
 	IndexProbe *probe; /* if the table had rows */
-	bool judges[CHUNK_ROWS];
+	bool checks_rows[CHUNK_ROWS];
 	uint64 hashes[CHUNK_ROWS];
 } RoutedKey;
 
@@ -176,8 +176,8 @@ hash_keys(SetChecks *checks, RoutedKey *routed, const Chunk *typed)
 		const bool *nulls = chunk_nulls(typed, row);
 
 		key->saw_null = key->saw_null || key_has_null(key->values, nulls);
-		routed->judges[row] = key->set != NULL && set_unique_judges(key, values, nulls);
-		if (!routed->judges[row])
+		routed->checks_rows[row] = key->set != NULL && set_unique_covers(key, values, nulls);
+		if (!routed->checks_rows[row])
 			continue;
 		routed->hashes[row] = set_unique_hash(key, values, nulls);
 		key_set_prefetch(key->set, routed->hashes[row]);
@@ -192,7 +192,7 @@ defer_repeats(Router *router, const RoutedKey *routed, const Chunk *typed, bool 
 	KeySet *set = routed->key->set;
 
 	for (int row = 0; row < typed->nrows; row++)
-		if (routed->judges[row] &&
+		if (routed->checks_rows[row] &&
 		    key_set_probe(set, routed->hashes[row], !is_rejected(router, typed, row)))
 			deferred[row] = true;
 
@@ -259,7 +259,7 @@ look_up(const Router *router, const Chunk *typed, int row, bool is_deferred)
 		const List *values = is_generated ? checks->binding->key : key->values;
 		TupleTableSlot *stored = NULL;
 
-		if (!is_held_against_table(key) || !(routed->judges[row] || key->is_match_key) ||
+		if (!is_held_against_table(key) || !(routed->checks_rows[row] || key->is_match_key) ||
 		    (is_generated && key_has_null(values, image.nulls)))
 			continue;
 		if (routed->probe != NULL && !key_has_null(values, image.nulls) &&
@@ -284,7 +284,7 @@ static void
 keep_keys(const Router *router, const RoutedKey *routed, const Chunk *typed, const bool *deferred)
 {
 	for (int row = 0; row < typed->nrows; row++)
-		if (!deferred[row] && routed->judges[row] && !is_rejected(router, typed, row))
+		if (!deferred[row] && routed->checks_rows[row] && !is_rejected(router, typed, row))
 			key_set_keep(routed->key->set, routed->hashes[row], typed, row);
 }
 

@@ -40,7 +40,7 @@ static bool
 push_is_portable(const RowView *view, const Push *push)
 {
 	return view != NULL && view_is_portable(view) && !key_of_reads_own_target(push->binding) &&
-	       judge_is_portable(push->judge, push->checks->typed);
+	       validator_is_portable(push->validator, push->checks->typed);
 }
 
 WorkerShare

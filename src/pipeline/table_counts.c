@@ -11,7 +11,7 @@ add_reported(Input *input, RowCounts *counts)
 	ListCell *cell;
 
 	counts->inserted =
-		input->intake ? input->record.counts.loaded - load->deletes - load->merged + load->versions
+		input->reader ? input->record.counts.loaded - load->deletes - load->merged + load->versions
 					  : 0;
 	counts->updated = load->merged + load->removed_softly;
 	counts->deleted = load->removed - load->removed_softly;

@@ -14,7 +14,7 @@
 #include "pg/text.h"
 #include "pipeline/observer.h"
 #include "pipeline/task.h"
-#include "source/batch_intake.h"
+#include "source/batch_reader.h"
 #include "value/try_cast.h"
 
 PGDLLEXPORT void winnow_transform_worker(Datum arg);
@@ -57,12 +57,12 @@ signature_of(const Transform *transform, bool pushes)
 {
 	StringInfo signature = makeStringInfo();
 
-	sign_columns(signature, transform->bench->columns);
+	sign_columns(signature, transform->stage->columns);
 	if (pushes)
 	{
 		sign_columns(signature, transform->push->binding->fields);
 		sign_columns(signature, transform->push->checks->typed);
-		appendStringInfo(signature, "%d", judge_check_count(transform->push->judge));
+		appendStringInfo(signature, "%d", validator_check_count(transform->push->validator));
 	}
 	return signature->data;
 }
@@ -120,11 +120,11 @@ task_write_setup(Message *setup, const void *arg)
 		names = lappend(names, unconstify(char *, planned->rule->name));
 		observed = planned->observer ? lappend(observed, llast(names)) : observed;
 	}
-	message_put_string(setup, transform->bench->source->scope);
+	message_put_string(setup, transform->stage->source->scope);
 	message_put(setup, &share->batch_id, sizeof(int64));
 	put_strings(setup, names);
 	put_strings(setup, observed);
-	for (int column = 0; column < transform->bench->columns->natts; column++)
+	for (int column = 0; column < transform->stage->columns->natts; column++)
 		message_put(setup, &(bool){bms_is_member(column, transform->unstaged)}, sizeof(bool));
 	message_put(setup, &(bool){transform->digester != NULL}, sizeof(bool));
 	message_put(setup, &share->pushes, sizeof(bool));
@@ -132,7 +132,7 @@ task_write_setup(Message *setup, const void *arg)
 	if (!share->pushes)
 		return;
 	put_strings(setup, transform->push->skipped_checks);
-	judge_pack_defaults(transform->push->judge, defaults);
+	validator_pack_defaults(transform->push->validator, defaults);
 	message_put(setup, defaults->data, defaults->len);
 }
 
@@ -325,24 +325,24 @@ do_task(void *arg, Message *task)
 	worker->task = task;
 	task_read(task, &worker->chunks, &worker->rows);
 	task->shared = task->position;
-	try_cast_within(worker->transform.bench->source->options, write_answer, worker);
+	try_cast_within(worker->transform.stage->source->options, write_answer, worker);
 }
 
 /* Compiles the rules that the setup names. */
 static RulePlan *
 prepare_rules(Worker *worker, Message *setup)
 {
-	const Workbench *bench = worker->transform.bench;
+	const Stage *stage = worker->transform.stage;
 	const List *names = get_strings(setup);
 	const List *observed = get_strings(setup);
 	List *rules = NIL;
 	RulePlan *plan;
 	ListCell *cell;
 
-	foreach (cell, rules_get(bench->source->target, bench->source))
+	foreach (cell, rules_get(stage->source->target, stage->source))
 		if (strings_find(names, ((Rule *) lfirst(cell))->name) >= 0)
 			rules = lappend(rules, lfirst(cell));
-	plan = plan_rules(bench, rules, NIL, CurrentMemoryContext);
+	plan = plan_rules(stage, rules, NIL, CurrentMemoryContext);
 	if (list_length(plan->rules) != list_length(names))
 		elog(ERROR, "the leader has other rules");
 	foreach (cell, plan->rules)
@@ -352,7 +352,7 @@ prepare_rules(Worker *worker, Message *setup)
 		if (planned->local == NULL)
 			elog(ERROR, "%s is a barrier here: %s", rule_label(planned->rule), planned->barrier);
 		if (strings_find(observed, planned->rule->name) >= 0)
-			observer_add(&planned->observer, bench, NULL, note_change, &worker->chunks);
+			observer_add(&planned->observer, stage, NULL, note_change, &worker->chunks);
 	}
 	worker->transform.rules = plan->rules;
 	return plan;
@@ -361,13 +361,13 @@ prepare_rules(Worker *worker, Message *setup)
 static void
 prepare_push(Worker *worker, RulePlan *plan, Message *setup)
 {
-	const Push *push = push_create(plan, worker->transform.bench, get_strings(setup),
+	const Push *push = push_create(plan, worker->transform.stage, get_strings(setup),
 	                               AccessShareLock, CurrentMemoryContext);
 	TupleDesc typed = push->checks->typed;
 
 	if (plan->push_view == NULL)
 		elog(ERROR, "the push is a barrier here: %s", plan->push.barrier);
-	judge_unpack_defaults(push->judge, setup->bytes + setup->position);
+	validator_unpack_defaults(push->validator, setup->bytes + setup->position);
 	worker->transform.view = plan->push_view;
 	worker->transform.push = push;
 	worker->rows.pushed = chunk_create(push->binding->fields);
@@ -393,21 +393,21 @@ static void *
 prepare(Message *setup)
 {
 	Worker *worker = palloc0(sizeof(Worker));
-	Workbench *bench = workbench_for_source(enter_source(setup), AccessShareLock);
+	Stage *stage = stage_for_source(enter_source(setup), AccessShareLock);
 	const char *signature;
 	RulePlan *plan;
 	bool digests;
 	bool pushes;
 
 	worker->sink.add = write_finding;
-	worker->transform.bench = bench;
-	worker->chunks = task_chunks_create(bench->columns);
-	worker->rows.staged = chunk_create(bench->columns);
+	worker->transform.stage = stage;
+	worker->chunks = task_chunks_create(stage->columns);
+	worker->rows.staged = chunk_create(stage->columns);
 	plan = prepare_rules(worker, setup);
-	worker->transform.unstaged = get_columns(setup, bench->columns->natts);
+	worker->transform.unstaged = get_columns(setup, stage->columns->natts);
 	message_get(setup, &digests, sizeof(bool));
 	if (digests)
-		worker->transform.digester = renderer_create(bench->columns, bench->columns->natts - 1);
+		worker->transform.digester = renderer_create(stage->columns, stage->columns->natts - 1);
 	message_get(setup, &pushes, sizeof(bool));
 	signature = message_get_string(setup);
 	if (pushes)

@@ -17,25 +17,25 @@
 #define LARGEST_INLINE MAXALIGN(TOAST_POINTER_SIZE)
 
 Push *
-push_create(RulePlan *plan, const Workbench *bench, const List *skip, LOCKMODE lock,
+push_create(RulePlan *plan, const Stage *stage, const List *skip, LOCKMODE lock,
             MemoryContext steps)
 {
 	Push *push = palloc0(sizeof(Push));
 
 	push->skipped_checks = skip;
-	push->binding = binding_create(bench->source, lock);
+	push->binding = binding_create(stage->source, lock);
 	binding_choose_key(push->binding);
-	push->mappings = mappings_get(bench->source);
+	push->mappings = mappings_get(stage->source);
 	push->value_maps = unmapped_prepare(push->binding, push->mappings);
 	push->translator = translator_create(push->binding);
-	push->judge = judge_create(push->binding, skip);
-	push->checks = set_checks_create(push->binding, push->judge);
+	push->validator = validator_create(push->binding, skip);
+	push->checks = set_checks_create(push->binding, push->validator);
 	push->context = CreateStandaloneExprContext();
-	plan_push(plan, bench, push->binding->fields, judge_why_not_local(push->judge), steps);
+	plan_push(plan, stage, push->binding->fields, validator_why_not_local(push->validator), steps);
 	if (plan->errors == NULL && !mappings_reject_errors(push->mappings))
 		return push;
-	plan_guarded_push(plan, bench, push->binding->fields, mappings_reject_errors(push->mappings));
-	push->guarded = guarded_push_create(bench, push->binding, push->mappings);
+	plan_guarded_push(plan, stage, push->binding->fields, mappings_reject_errors(push->mappings));
+	push->guarded = guarded_push_create(stage, push->binding, push->mappings);
 	return push;
 }
 
@@ -45,11 +45,11 @@ push_check(const Push *push, const Chunk *pushed, Chunk *typed, FindingSink *sin
 	place_enter("rule", "push");
 	if (push->guarded != NULL)
 		sink = guarded_push_filter(push->guarded, sink);
-	sink = unmapped_judge(push->value_maps, pushed, sink);
+	sink = unmapped_check(push->value_maps, pushed, sink);
 	if (push->checks->source_keys != NULL)
 		push->checks->source_keys->pushed = pushed;
 	pushed = translate_keys(push->translator, pushed, &sink);
-	judge_chunk(push->judge, pushed, typed, sink);
+	validator_check_chunk(push->validator, pushed, typed, sink);
 }
 
 void
@@ -87,20 +87,20 @@ transform_hash(const Transform *transform, RowForms *rows)
 {
 	const Chunk *read = rows->read;
 	MemoryContext caller;
-	Persona persona;
+	SavedUserContext saved_user;
 
 	if (read == NULL)
 		return;
 	rows->hashes.checksums = checksum_chunk(read);
 	if (transform->digester == NULL)
 		return;
-	persona = render_settings_enter();
+	saved_user = render_settings_enter();
 	caller = MemoryContextSwitchTo(read->memory);
 	for (int row = 0; row < read->nrows; row++)
 		rows->hashes.digests[row] =
 			render_digest(transform->digester, chunk_values(read, row), chunk_nulls(read, row), 0);
 	MemoryContextSwitchTo(caller);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 }
 
 void
@@ -115,7 +115,7 @@ transform_rules(const Transform *transform, int first, int end, Chunk *staged, b
 		chunk_compact(staged);
 		observer_chunk_begin(observer, staged);
 		deadline_start(&planned->deadline);
-		row_rule_apply(planned->local, transform->bench, staged, transform->errors);
+		row_rule_apply(planned->local, transform->stage, staged, transform->errors);
 		deadline_stop(&planned->deadline);
 		observer_chunk_end(observer, staged);
 	}

@@ -19,7 +19,7 @@ typedef struct Push
 	List *mappings;
 	List *value_maps;              /* see unmapped.h */
 	struct Translator *translator; /* see key_of.h */
-	Judge *judge;
+	Validator *validator;
 	SetChecks *checks;
 	ExprContext *context;
 	GuardedPush *guarded; /* NULL unless a rule or a field rejects rows on errors */
@@ -27,7 +27,7 @@ typedef struct Push
 
 typedef struct Transform
 {
-	Workbench *bench;
+	Stage *stage;
 	const List *rules; /* of PlannedRule */
 	RowView *view;     /* the push view, or NULL if the transform ends with the rules */
 	const Push *push;
@@ -55,7 +55,7 @@ typedef struct RowForms
 
 /* Compiles the checks, but for those named, and adds the push to a plan. It locks the target, but
  * writes nothing. */
-extern Push *push_create(RulePlan *plan, const Workbench *bench, const List *skip, LOCKMODE lock,
+extern Push *push_create(RulePlan *plan, const Stage *stage, const List *skip, LOCKMODE lock,
                          MemoryContext steps);
 
 /* Converts and checks pushed rows. */

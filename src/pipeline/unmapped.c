@@ -78,9 +78,9 @@ unmapped_prepare(const Binding *binding, const List *mappings)
 	return maps;
 }
 
-/* Judges a value that became NULL. Only an entry that says NULL excuses it, not one added since. */
+/* Checks a value that became NULL. Only an entry that says NULL excuses it, not one added since. */
 static void
-judge_value(const MappedField *map, const Chunk *pushed, int row, FindingSink *sink)
+check_value(const MappedField *map, const Chunk *pushed, int row, FindingSink *sink)
 {
 	MemoryContext caller = MemoryContextSwitchTo(pushed->memory);
 	Datum legacy = chunk_values(pushed, row)[map->legacy];
@@ -104,9 +104,9 @@ judge_value(const MappedField *map, const Chunk *pushed, int row, FindingSink *s
 	sink->add(sink, &finding);
 }
 
-/* Judges the mapped values of a chunk; see the header. */
+/* Checks the mapped values of a chunk; see the header. */
 FindingSink *
-unmapped_judge(const List *maps, const Chunk *pushed, FindingSink *sink)
+unmapped_check(const List *maps, const Chunk *pushed, FindingSink *sink)
 {
 	FindingSink *filtered = sink;
 	ListCell *cell;
@@ -117,7 +117,7 @@ unmapped_judge(const List *maps, const Chunk *pushed, FindingSink *sink)
 
 		for (int row = 0; row < pushed->nrows; row++)
 			if (chunk_nulls(pushed, row)[map->field] && !chunk_nulls(pushed, row)[map->legacy])
-				judge_value(map, pushed, row, sink);
+				check_value(map, pushed, row, sink);
 		map->next = filtered;
 		filtered = &map->filter;
 	}

@@ -11,8 +11,8 @@ extern List *unmapped_prepare(const Binding *binding, const List *mappings);
 
 /*
  * Gives the sink a finding for each value of the pushed rows that has no entry. Returns the sink
- * for the judge, which hears nothing of the NULL that stands in for such a value.
+ * for the validator, which hears nothing of the NULL that stands in for such a value.
  */
-extern FindingSink *unmapped_judge(const List *maps, const Chunk *pushed, FindingSink *sink);
+extern FindingSink *unmapped_check(const List *maps, const Chunk *pushed, FindingSink *sink);
 
 #endif

@@ -14,7 +14,8 @@ static Bitmapset *
 fields_used(const Input *input)
 {
 	const Binding *binding = input->binding;
-	Bitmapset *used = bms_union(judge_fields_used(input->push->judge), input->push->checks->fields_used);
+	Bitmapset *used =
+		bms_union(validator_fields_used(input->push->validator), input->push->checks->fields_used);
 	ListCell *cell;
 
 	foreach (cell, binding->supplied)
@@ -34,7 +35,7 @@ static List *
 unused_by_push(const Input *input)
 {
 	TupleDesc fields = input->binding->fields;
-	TupleDesc columns = input->bench->columns;
+	TupleDesc columns = input->stage->columns;
 	Oid view = relation_find(source_push_view(input->source), AccessShareLock);
 	const Bitmapset *used = fields_used(input);
 	const Bitmapset *read;
@@ -51,7 +52,7 @@ unused_by_push(const Input *input)
 	}
 	if (input->source->watermark != NULL)
 		declared = lappend(declared, pstrdup(input->source->watermark));
-	read = view_columns_read(input->bench, view, outputs);
+	read = view_columns_read(input->stage, view, outputs);
 	for (int column = 0; column < columns->natts - 1; column++)
 		if (!bms_is_member(column, read) && strings_find(declared, desc_name(columns, column)) < 0)
 			unused = lappend(unused, unconstify(char *, desc_name(columns, column)));
@@ -74,7 +75,7 @@ input_unused(const Input *input)
 				"  AND (d.classid, d.objid, d.refobjid) = (w.tableoid, w.oid, $3) "
 				"  AND (a.attrelid, a.attnum, a.attname) = ($3, d.refobjsubid, u.name::name))",
 				ARGS(arg_text(source->target->name), arg_text(source->name),
-		             arg_datum(OIDOID, ObjectIdGetDatum(input->bench->stage)), arg_list(unused))),
+		             arg_datum(OIDOID, ObjectIdGetDatum(input->stage->relid)), arg_list(unused))),
 			0, "names");
 	return unused;
 }
@@ -111,8 +112,8 @@ input_notice_unused(Input *input)
 	notice = message_create(0, "nothing uses these columns of source \"%s\": %s", source->scope,
 	                        identifiers_join(unused));
 	ereport(NOTICE, errmsg("%s", notice->message));
-	context_log(context, "notice", &(LogPlace){.target = source->target->name, .source = source->name},
-	        notice);
+	context_log(context, "notice",
+	            &(LogPlace){.target = source->target->name, .source = source->name}, notice);
 	caller = MemoryContextSwitchTo(context->run_memory);
 	context->notes->noticed = lappend(context->notes->noticed, pstrdup(source->scope));
 	MemoryContextSwitchTo(caller);

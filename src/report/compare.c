@@ -17,7 +17,7 @@ return_row(TupleTableSlot *row, void *result)
 /* winnow.compare */
 SQL_FUNCTION(winnow_compare)
 {
-	Persona planning;
+	SavedUserContext planning;
 	SqlArg earlier;
 	SqlArg later;
 
@@ -29,6 +29,6 @@ SQL_FUNCTION(winnow_compare)
 	planning = planning_in_bulk();
 	store_each("SELECT * FROM winnow._compare($1, $2)", ARGS(earlier, later), NIL, return_row,
 	           fcinfo->resultinfo);
-	persona_leave(planning);
+	user_context_leave(planning);
 	PG_RETURN_VOID();
 }

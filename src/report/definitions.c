@@ -9,9 +9,9 @@
 
 #include "catalog/value_map.h"
 #include "exec/checksum.h"
-#include "pg/attempt.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
+#include "pg/subtransaction.h"
 #include "pg/text.h"
 #include "report/definitions.h"
 
@@ -36,17 +36,18 @@ static MemoryContext known_memory;
 static uint64 catalog_changes;
 
 /* Takes the settings under which definitions are written. */
-Persona
+SavedUserContext
 definitions_enter(void)
 {
-	Persona persona = persona_enter(InvalidOid, &(Settings){"pg_catalog, pg_temp", "ISO", "UTC"});
+	SavedUserContext saved_user =
+		user_context_enter(InvalidOid, &(Settings){"pg_catalog, pg_temp", "ISO", "UTC"});
 
 	setting_pin("IntervalStyle", "postgres");
 	setting_pin("quote_all_identifiers", "off");
 	setting_pin("standard_conforming_strings", "on");
 	setting_pin("plan_cache_mode", "force_generic_plan");
 	setting_pin("jit", "off");
-	return persona;
+	return saved_user;
 }
 
 /* Adds a value map's entry to its checksum. */
@@ -189,12 +190,12 @@ definitions_known(const Target *target, const List *checksums)
 Definitions *
 definitions_gather(const Target *target, MemoryContext memory)
 {
-	Persona persona = definitions_enter();
+	SavedUserContext saved_user = definitions_enter();
 	const List *checksums = value_map_checksums(target);
 	Definitions now = IsolationUsesXactSnapshot() ? definitions_read(target, checksums)
 	                                              : *definitions_known(target, checksums);
 
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	return definitions_copy(&now, memory);
 }
 
@@ -219,7 +220,7 @@ definitions_store(const Definitions *definitions)
 	ErrorData *error = NULL;
 
 	if (IsolationUsesXactSnapshot())
-		error = attempt(lock_stored, &stored);
+		error = subtransaction_try(lock_stored, &stored);
 	else
 		lock_stored(&stored);
 	if (error != NULL && error->sqlerrcode != ERRCODE_T_R_SERIALIZATION_FAILURE)

@@ -17,6 +17,6 @@ extern Definitions *definitions_gather(const Target *target, MemoryContext memor
 extern int64 definitions_store(const Definitions *definitions);
 
 /* Takes the settings under which the same definition always gives the same text. */
-extern Persona definitions_enter(void);
+extern SavedUserContext definitions_enter(void);
 
 #endif

@@ -110,7 +110,7 @@ with_pairs(const Script *script, SqlArg definition, const char *map)
 			"SELECT min(target) AS target FROM winnow._mapping WHERE value_map = $1 AND target = ANY ($2)",
 			ARGS(arg_text(map), arg_list(script->names))),
 		0, "target"));
-	Persona persona = persona_enter(target->scope->owner, &(Settings){0});
+	SavedUserContext saved_user = user_context_enter(target->scope->owner, &(Settings){0});
 
 	definition = arg_stored(
 		sql_run(
@@ -119,7 +119,7 @@ with_pairs(const Script *script, SqlArg definition, const char *map)
 	                 relation_qualified(value_map_relation(map, target))),
 			ARGS(definition)),
 		"whole");
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	return definition;
 }
 
@@ -254,7 +254,7 @@ SQL_FUNCTION(winnow_export)
 	const Source *source =
 		scope->kind != SCOPE_INTERFACE && scope->part != NULL ? source_get(scope->text) : NULL;
 	Script script = {.names = exported_names(scope), .redacts = call_bool(fcinfo, 1, false)};
-	Persona persona = definitions_enter();
+	SavedUserContext saved_user = definitions_enter();
 	SqlResult *items = store_run(
 		"SELECT kind, jsonb_build_object('scope', scope) || definition AS arguments, d.* "
 		"FROM winnow._exported($1, $2), jsonb_to_record(definition) "
@@ -266,6 +266,6 @@ SQL_FUNCTION(winnow_export)
 	for (int i = 0; i < items->nrows; i++)
 		write_item(&script, items, i);
 	appendStringInfoString(&script.text, "\nCOMMIT;\n");
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	PG_RETURN_TEXT_P(cstring_to_text(script.text.data));
 }

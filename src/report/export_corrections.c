@@ -36,7 +36,7 @@ SQL_FUNCTION(winnow_add_corrections)
 {
 	const Source *source = source_get_for_edit(call_required_text(fcinfo, 0));
 	SqlArg corrections = arg_passed(fcinfo, 1, JSONBOID);
-	Persona planning;
+	SavedUserContext planning;
 	SqlResult *added;
 
 	call_require(fcinfo, 1);
@@ -45,6 +45,6 @@ SQL_FUNCTION(winnow_add_corrections)
 	added = store_run("SELECT winnow._add_corrections($1, $2, $3, $4) AS count",
 	                  ARGS(arg_text(source->target->name), arg_text(source->name), corrections,
 	                       arg_text(GetUserNameFromId(GetUserId(), false))));
-	persona_leave(planning);
+	user_context_leave(planning);
 	PG_RETURN_INT64(sql_int(added, 0, "count"));
 }

@@ -126,7 +126,7 @@ write_cover(const Report *page)
 SQL_FUNCTION(winnow_report)
 {
 	Report page = {.out = makeStringInfo()};
-	Persona persona = persona_enter_path("pg_catalog, pg_temp");
+	SavedUserContext saved_user = user_context_enter_path("pg_catalog, pg_temp");
 
 	call_require(fcinfo, 0);
 	setting_pin("jit", "off");
@@ -142,6 +142,6 @@ SQL_FUNCTION(winnow_report)
 		write_section(&page, &sections[i]);
 	write_cover(&page);
 	appendStringInfoString(page.out, "<footer>Made by pg_winnow</footer></main></body></html>");
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	PG_RETURN_TEXT_P(cstring_to_text_with_len(page.out->data, page.out->len));
 }

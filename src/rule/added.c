@@ -95,7 +95,7 @@ added_leave_out(const Rule *rule, Spool *rows, TupleDesc key)
 static bool
 values_may_change(const Target *target)
 {
-	bool changes = table_has_reactions(target_find_relation(target));
+	bool changes = table_has_triggers_or_rules(target_find_relation(target));
 	ListCell *cell;
 
 	foreach (cell, rules_get(target, NULL))

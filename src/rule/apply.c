@@ -22,7 +22,7 @@
 
 typedef struct Application
 {
-	Workbench *bench;
+	Stage *stage;
 	const Rule *rule;
 	const RuleShape *shape;
 	bool names_nulls;    /* a target's rows, by keys that have some */
@@ -67,8 +67,7 @@ is_named(const Application *application)
 {
 	if (!application->may_name_older)
 		return same_key(application);
-	return psprintf("%s AND %s", same_key(application),
-	                workbench_loaded_clause(application->bench));
+	return psprintf("%s AND %s", same_key(application), stage_loaded_clause(application->stage));
 }
 
 /* The query of the keys with a null that several rows of a table have. */
@@ -115,14 +114,14 @@ journal_of(const Application *application)
 static bool
 is_heard(const Application *application)
 {
-	return journal_of(application) != NULL || application->bench->changes != NULL;
+	return journal_of(application) != NULL || application->stage->changes != NULL;
 }
 
 /* Tells of updated rows, which start with their old and new forms, or of deleted ones. */
 static void
 tell_changes(const Application *application, Spool *rows, bool are_deleted)
 {
-	Spool *changes = application->bench->changes;
+	Spool *changes = application->stage->changes;
 
 	if (journal_of(application) != NULL)
 		journal_put_spool(journal_of(application), rows, are_deleted ? ROWS_DELETED : ROWS_UPDATED);
@@ -172,7 +171,7 @@ update_heard(const Application *application, const char *condition, Spool *keys)
 	                keys ? clause_columns("t", keys->desc, desc_all(keys->desc)) : NIL);
 	Spool *changed;
 
-	if (!application->bench->key_is_sure || application->names_nulls)
+	if (!application->stage->key_is_sure || application->names_nulls)
 		condition = psprintf(
 			"%s AND winnow._row_hash(ROW(t.*)) OPERATOR(pg_catalog.=) winnow._row_hash(v.winnow_old)",
 			condition);
@@ -193,7 +192,7 @@ static int64
 update_rows(const Application *application)
 {
 	const List *written = application->shape->written;
-	Spool *keys = application->bench->updated;
+	Spool *keys = application->stage->updated;
 	const char *condition = psprintf("%s AND NOT %s", is_named(application),
 	                                 clause_same(table_columns(application, "t", written),
 	                                             table_columns(application, "v", written)));
@@ -214,7 +213,7 @@ delete_statement(const Application *application)
 	                rule_table(application->rule), same_key(application),
 	                !application->may_name_older
 	                    ? ""
-	                    : psprintf(" AND %s", workbench_loaded_clause(application->bench)));
+	                    : psprintf(" AND %s", stage_loaded_clause(application->stage)));
 }
 
 static int64
@@ -236,7 +235,7 @@ static int64
 move_rows(const Application *application)
 {
 	TupleDesc columns = application->shape->table_columns;
-	Mover *mover = mover_create(application->bench, application->rule, columns);
+	Mover *mover = mover_create(application->stage, application->rule, columns);
 	Spool *gone = sql_spool(
 		"winnow_gone",
 		psprintf("WITH gone AS (%s RETURNING %s) SELECT * FROM gone ORDER BY %s",
@@ -261,15 +260,15 @@ move_rows(const Application *application)
 static int64
 insert_into_stage(const Application *application)
 {
-	Workbench *bench = application->bench;
+	Stage *stage = application->stage;
 	const char *columns = identifiers_join(desc_names(application->named->desc));
 	SqlResult *result =
 		sql_run_over(psprintf("INSERT INTO %s (%s, _row) SELECT %s, $1 OPERATOR(pg_catalog.+) "
 	                          "pg_catalog.row_number() OVER () FROM winnow_named",
-	                          bench->source->stage, columns, columns),
-	                 ARGS(arg_int(bench->last_row)), application->spools);
+	                          stage->source->stage, columns, columns),
+	                 ARGS(arg_int(stage->last_row)), application->spools);
 
-	bench->last_row += application->named->count;
+	stage->last_row += application->named->count;
 	return (int64) result->processed;
 }
 
@@ -333,7 +332,7 @@ insert_into_target(const Application *application)
 {
 	const Rule *rule = application->rule;
 	Oid relid = target_find_relation(rule->target);
-	Spool *loaded = application->bench->loaded;
+	Spool *loaded = application->stage->loaded;
 	Spool *rows;
 	Spool *keys;
 	int64 count;
@@ -341,7 +340,7 @@ insert_into_target(const Application *application)
 	/* Citus returns the keys in no order. */
 	if (rule->target->mode == MODE_APPEND || citus_has_table(relid) ||
 	    (application->shape->naming != NIL && !application->names_nulls &&
-	     !table_has_reactions(relid)))
+	     !table_has_triggers_or_rules(relid)))
 		return insert_from(application, absent_rows(application), application->named, loaded);
 	rows = sql_spool("winnow_absent", psprintf("SELECT * FROM %s", absent_rows(application)),
 	                 list_make1(application->named));
@@ -378,30 +377,30 @@ change_rows(const Application *application)
 
 /* Applies a rule's view to its table. */
 Effect
-rule_apply_view(Workbench *bench, const Rule *rule)
+rule_apply_view(Stage *stage, const Rule *rule)
 {
 	const RuleShape *shape = rule_shape(rule);
-	Application application = {.bench = bench, .rule = rule, .shape = shape};
+	Application application = {.stage = stage, .rule = rule, .shape = shape};
 	Effect effect = {0};
 	bool is_chosen;
 
-	if (rule->source == NULL && bench->loaded == NULL)
+	if (rule->source == NULL && stage->loaded == NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 		        errmsg("%s had no key when its rows were loaded", rule_table(rule)));
-	is_chosen = rule->source == NULL && bench->key_is_sure && view_rows_can_be_chosen(rule, shape);
+	is_chosen = rule->source == NULL && stage->key_is_sure && view_rows_can_be_chosen(rule, shape);
 	application.may_name_older = rule->source == NULL && !is_chosen;
-	application.named = view_rows_read_chosen(rule, shape, is_chosen ? bench->loaded : NULL);
+	application.named = view_rows_read_chosen(rule, shape, is_chosen ? stage->loaded : NULL);
 	application.names_nulls =
 		rule->source == NULL &&
 		spool_has_null(application.named,
 	                   desc_names(desc_select(shape->table_columns, shape->naming)));
 	application.spools =
-		lcons(application.named, application.may_name_older ? workbench_loaded_spools(bench) : NIL);
+		lcons(application.named, application.may_name_older ? stage_loaded_spools(stage) : NIL);
 	if (application.named->count > 0)
 		effect = change_rows(&application);
-	bench->updates += effect.changed;
-	bench->has_added = bench->has_added || effect.appeared > 0;
-	bench->in_order = bench->in_order && effect.changed == 0 && effect.appeared == 0;
+	stage->updates += effect.changed;
+	stage->has_added = stage->has_added || effect.appeared > 0;
+	stage->in_order = stage->in_order && effect.changed == 0 && effect.appeared == 0;
 	spool_free(application.named);
 	return effect;
 }

@@ -20,7 +20,7 @@ typedef struct Readings
 	Oid table;
 	List *views; /* those that the walk is inside */
 	int count;
-	Bitmapset *attnums; /* that are read, less FirstLowInvalidHeapAttributeNumber */
+	Bitmapset *attnums;   /* that are read, less FirstLowInvalidHeapAttributeNumber */
 	bool calls_user_code; /* which may read any */
 } Readings;
 
@@ -110,19 +110,19 @@ view_count_readings(Oid view, Oid table)
 }
 
 Bitmapset *
-view_columns_unread(Oid view, const Workbench *bench)
+view_columns_unread(Oid view, const Stage *stage)
 {
-	Readings readings = find_readings(view, bench->stage);
+	Readings readings = find_readings(view, stage->relid);
 	Bitmapset *unread = NULL;
 
 	if (readings.calls_user_code ||
 	    bms_is_member(InvalidAttrNumber - FirstLowInvalidHeapAttributeNumber, readings.attnums))
 		return NULL;
-	for (int i = 0; i < bench->positions->maplen; i++)
-		if (bench->positions->attnums[i] > 0 &&
+	for (int i = 0; i < stage->positions->maplen; i++)
+		if (stage->positions->attnums[i] > 0 &&
 		    !bms_is_member(i + 1 - FirstLowInvalidHeapAttributeNumber, readings.attnums))
-			unread = bms_add_member(unread, bench->positions->attnums[i] - 1);
-	return bms_del_member(unread, bench->columns->natts - 1);
+			unread = bms_add_member(unread, stage->positions->attnums[i] - 1);
+	return bms_del_member(unread, stage->columns->natts - 1);
 }
 
 int
@@ -156,7 +156,7 @@ names_own_rows(const Query *query, const RuleShape *shape, Oid table, int index)
 }
 
 bool
-view_judges_rows_apart(const Query *query, const RuleShape *shape, Oid table)
+view_treats_rows_apart(const Query *query, const RuleShape *shape, Oid table)
 {
 	int readings = view_count_readings(shape->view, table);
 	int index = query_find_table(query, table);

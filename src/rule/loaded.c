@@ -14,7 +14,7 @@
 #include "pg/relation.h"
 #include "pg/row_counts.h"
 #include "pg/table.h"
-#include "rule/workbench.h"
+#include "rule/stage.h"
 
 /* The older rows that a procedure or a trigger has updated. */
 typedef struct Touched
@@ -61,54 +61,54 @@ touched_refresh(Touched *touched, int64 known_updates)
 
 /* Starts following the rows that are loaded into a target, if it has a key. */
 void
-workbench_follow_loaded(Workbench *bench, const Target *target)
+stage_follow_loaded(Stage *stage, const Target *target)
 {
 	Oid relid;
 
 	if (!rule_target_has_key(target))
 		return;
 	relid = target_relation(target, RowExclusiveLock);
-	bench->loaded = spool_create("winnow_loaded",
+	stage->loaded = spool_create("winnow_loaded",
 	                             desc_select(relation_columns(relid), rule_target_key(target)));
-	bench->key_is_sure = rule_target_key_is_sure(target);
-	bench->updates_before = table_updates(relid);
-	if (bench->key_is_sure && table_has_versions(relid) && !table_has_reactions(relid))
-		bench->updated = spool_create("winnow_updated", bench->loaded->desc);
-	if (bench->key_is_sure || !table_shows_places(relid))
+	stage->key_is_sure = rule_target_key_is_sure(target);
+	stage->updates_before = table_updates(relid);
+	if (stage->key_is_sure && table_has_versions(relid) && !table_has_triggers_or_rules(relid))
+		stage->updated = spool_create("winnow_updated", stage->loaded->desc);
+	if (stage->key_is_sure || !table_shows_places(relid))
 		return;
-	bench->loaded_since = GetCurrentTransactionId();
-	bench->touched = touched_create(target, relid);
+	stage->loaded_since = GetCurrentTransactionId();
+	stage->touched = touched_create(target, relid);
 }
 
 /* Notes that the sources are done, so that no later update is a merge. */
 void
-workbench_end_load(Workbench *bench)
+stage_end_load(Stage *stage)
 {
-	if (bench->touched != NULL)
-		bench->touched->after_load = snapshot_take();
+	if (stage->touched != NULL)
+		stage->touched->after_load = snapshot_take();
 }
 
 /* A cascade, or a trigger on another table, may have updated others; the statistics show that. */
 Spool *
-workbench_all_updated(const Workbench *bench, Oid relid)
+stage_all_updated(const Stage *stage, Oid relid)
 {
-	if (bench->has_added || bench->updates_before < 0 ||
-	    table_updates(relid) != bench->updates_before + bench->updates)
+	if (stage->has_added || stage->updates_before < 0 ||
+	    table_updates(relid) != stage->updates_before + stage->updates)
 		return NULL;
-	return bench->updated;
+	return stage->updated;
 }
 
 /* Stops following the rows. */
 void
-workbench_forget_loaded(Workbench *bench)
+stage_forget_loaded(Stage *stage)
 {
-	spool_free(bench->loaded);
-	spool_free(bench->updated);
-	if (bench->touched == NULL)
+	spool_free(stage->loaded);
+	spool_free(stage->updated);
+	if (stage->touched == NULL)
 		return;
-	spool_free(bench->touched->places);
-	UnregisterSnapshot(bench->touched->after_load);
-	UnregisterSnapshot(bench->touched->start);
+	spool_free(stage->touched->places);
+	UnregisterSnapshot(stage->touched->after_load);
+	UnregisterSnapshot(stage->touched->start);
 }
 
 /* Has any row of a spool a null in one of the named columns? */
@@ -131,21 +131,21 @@ spool_has_null(Spool *spool, const List *names)
 
 /* The condition that a target row is one that this run loaded. */
 char *
-workbench_loaded_clause(const Workbench *bench)
+stage_loaded_clause(const Stage *stage)
 {
-	TupleDesc key = bench->loaded->desc;
+	TupleDesc key = stage->loaded->desc;
 	List *columns = desc_all(key);
-	bool has_nulls = !bench->key_is_sure && spool_has_null(bench->loaded, desc_names(key));
+	bool has_nulls = !stage->key_is_sure && spool_has_null(stage->loaded, desc_names(key));
 	char *clause = psprintf(
-		"EXISTS (SELECT FROM %s AS l WHERE %s)", bench->loaded->name,
+		"EXISTS (SELECT FROM %s AS l WHERE %s)", stage->loaded->name,
 		(has_nulls ? clause_not_distinct : clause_equal)(
 			clause_columns("l", key, columns), clause_columns("t", key, columns), key, columns));
 
-	if (bench->touched == NULL)
+	if (stage->touched == NULL)
 		return clause;
-	clause = psprintf("%s AND winnow._written_since(t.xmin, '%u')", clause, bench->loaded_since);
-	touched_refresh(bench->touched, bench->updates);
-	if (bench->touched->places->count == 0)
+	clause = psprintf("%s AND winnow._written_since(t.xmin, '%u')", clause, stage->loaded_since);
+	touched_refresh(stage->touched, stage->updates);
+	if (stage->touched->places->count == 0)
 		return clause;
 	return psprintf(
 		"%s AND NOT EXISTS (SELECT FROM winnow_touched AS o "
@@ -155,10 +155,10 @@ workbench_loaded_clause(const Workbench *bench)
 
 /* The spools that the condition reads. */
 List *
-workbench_loaded_spools(const Workbench *bench)
+stage_loaded_spools(const Stage *stage)
 {
-	return bench->touched ? list_make2(bench->loaded, bench->touched->places)
-	                      : list_make1(bench->loaded);
+	return stage->touched ? list_make2(stage->loaded, stage->touched->places)
+	                      : list_make1(stage->loaded);
 }
 
 /* winnow._written_since(xmin, since): is it that subtransaction of ours, or a later one? */

@@ -28,7 +28,7 @@ typedef struct RemoteAssignment
 
 struct Mover
 {
-	Workbench *bench;
+	Stage *stage;
 	const Rule *rule;
 	WriterPlan plan;
 	List *from; /* for each column written, its position in a row that is put */
@@ -91,7 +91,7 @@ plan_remote_checks(Oid relid, TupleDesc written)
 
 /* Prepares a move. The table takes its columns by name. */
 Mover *
-mover_create(Workbench *bench, const Rule *rule, TupleDesc rows)
+mover_create(Stage *stage, const Rule *rule, TupleDesc rows)
 {
 	Mover *mover = palloc0(sizeof(Mover));
 	Oid relid = relation_require(rule->move_to, RowExclusiveLock,
@@ -101,7 +101,7 @@ mover_create(Workbench *bench, const Rule *rule, TupleDesc rows)
 	const List *sources = rule_move_columns(relid, rows);
 	List *written = NIL;
 
-	mover->bench = bench;
+	mover->stage = stage;
 	mover->rule = rule;
 	mover->format = format;
 	mover->assignments = palloc(sizeof(Assignment) * table->natts);
@@ -120,7 +120,7 @@ mover_create(Workbench *bench, const Rule *rule, TupleDesc rows)
 	mover->plan = writer_plan_by_name(relid, desc_select(table, written));
 	mover->remote_checks = plan_remote_checks(relid, mover->plan.rows);
 	mover->rows = spool_create("winnow_moving", mover->plan.rows);
-	if (bench->rereads)
+	if (stage->rereads)
 		mover->taken = spool_create("winnow_taken", rows);
 	mover->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "winnow move", ALLOCSET_SMALL_SIZES);
@@ -175,7 +175,7 @@ insert_moved(const Mover *mover, const RowSet *skipped)
 		if (!rowset_has(skipped, n))
 			writer_put(writer, row->tts_values, row->tts_isnull);
 	landed = writer_close(writer);
-	if (table_has_reactions(mover->plan.relid))
+	if (table_has_triggers_or_rules(mover->plan.relid))
 		landed = row_counter_arrived(&counter, sent, landed, false);
 	if (landed != sent)
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
@@ -193,13 +193,13 @@ mover_finish(Mover *mover)
 
 	current_place.row = 0;
 	if (mover->taken != NULL && mover->taken->count > 0)
-		moved_recall(&(Move){mover->bench, mover->rule, mover->plan.relid, mover->taken,
+		moved_recall(&(Move){mover->stage, mover->rule, mover->plan.relid, mover->taken,
 		                     desc_names(desc_select(mover->taken->desc, mover->from)),
 		                     mover->plan.rows, mover->format},
 		             moved);
 	if (mover->rows->count > moved->count)
 		insert_moved(mover, moved);
-	if (mover->rows->count > moved->count && !mover->bench->is_rehearsal)
+	if (mover->rows->count > moved->count && !mover->stage->is_rehearsal)
 		sequences_pass_rows(mover->plan.relid, desc_names(mover->plan.rows), mover->rows);
 	spool_free(mover->taken);
 	spool_free(mover->rows);

@@ -2,11 +2,11 @@
 #ifndef WINNOW_MOVE_H
 #define WINNOW_MOVE_H
 
-#include "rule/workbench.h"
+#include "rule/stage.h"
 
 typedef struct Mover Mover;
 
-extern Mover *mover_create(Workbench *bench, const Rule *rule, TupleDesc rows);
+extern Mover *mover_create(Stage *stage, const Rule *rule, TupleDesc rows);
 extern void mover_put(Mover *mover, const Datum *values, const bool *nulls);
 extern void mover_finish(Mover *mover);
 

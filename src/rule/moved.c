@@ -95,7 +95,7 @@ lasting_positions(const Move *move, const List *columns)
 	foreach (cell, columns)
 	{
 		bool lasts = move->rule->source ? strcmp(lfirst(cell), ROW_NUMBER) != 0
-		                                : strings_find(move->bench->supplied, lfirst(cell)) >= 0;
+		                                : strings_find(move->stage->supplied, lfirst(cell)) >= 0;
 
 		all = lappend_int(all, desc_find(move->taken->desc, lfirst(cell)));
 		lasting = lappend_int(lasting, lasts ? llast_int(all) : -1);
@@ -268,14 +268,14 @@ moved_forget(const StoredJournal *journal)
 void
 moved_recall(const Move *move, RowSet *moved)
 {
-	Workbench *bench = move->bench;
+	Stage *stage = move->stage;
 	const SqlResult *memories = find_memories(move);
 	Spool *digests = spool_digests(move, memories, 0, moved);
-	int64 reading = bench->reading ? bench->reading : pg_prng_int64(&pg_global_prng_state);
+	int64 reading = stage->reading ? stage->reading : pg_prng_int64(&pg_global_prng_state);
 	const SqlArg *args =
-		ARGS(arg_stored(memories, "move_id"), arg_int(reading), arg_bool(bench->is_rest));
+		ARGS(arg_stored(memories, "move_id"), arg_int(reading), arg_bool(stage->is_rest));
 
-	bench->reading = reading;
+	stage->reading = reading;
 	store_each(
 		"SELECT winnow_n FROM (SELECT *, row_number() OVER (PARTITION BY digest ORDER BY winnow_n) "
 		"FROM winnow_digests) AS d JOIN winnow._moved AS m USING (digest) "
@@ -288,7 +288,7 @@ moved_recall(const Move *move, RowSet *moved)
 			"SET (rows, reading, met) = (SELECT greatest(m.rows, n), $2, n "
 			"FROM (SELECT excluded.met + " EARLIER ") AS total (n))",
 			args, list_make1(digests));
-	for (int i = 1; i < memories->nrows && moved->count < digests->count && !bench->is_rest; i++)
+	for (int i = 1; i < memories->nrows && moved->count < digests->count && !stage->is_rest; i++)
 		carry_over(move, memories, i, moved);
 	if (journal_current() != NULL)
 		save_new(journal_current(), sql_int(memories, 0, "move_id"), digests, moved);

@@ -3,12 +3,12 @@
 #define WINNOW_MOVED_H
 
 #include "ledger/journal_read.h"
-#include "rule/workbench.h"
+#include "rule/stage.h"
 #include "value/format.h"
 
 typedef struct Move
 {
-	Workbench *bench;
+	Stage *stage;
 	const Rule *rule;
 	Oid relid;      /* of move_to */
 	Spool *taken;   /* the rows, as the rule found them */

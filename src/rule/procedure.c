@@ -15,24 +15,24 @@
 /* A rule that runs as SQL. */
 typedef struct Barrier
 {
-	Workbench *bench;
+	Stage *stage;
 	const Rule *rule;
 	bool generated;
 	Effect effect;
 } Barrier;
 
 /* What the procedure being run works on, for winnow.apply_rule inside it. */
-static Workbench *current_bench;
+static Stage *current_stage;
 static const Rule *current_rule;
 
 /* Calls a rule's procedure. */
 static void
-call_procedure(Workbench *bench, const Rule *rule)
+call_procedure(Stage *stage, const Rule *rule)
 {
-	Workbench *outer_bench = current_bench;
+	Stage *outer_stage = current_stage;
 	const Rule *outer_rule = current_rule;
 
-	current_bench = bench;
+	current_stage = stage;
 	current_rule = rule;
 	PG_TRY();
 	{
@@ -40,7 +40,7 @@ call_procedure(Workbench *bench, const Rule *rule)
 	}
 	PG_FINALLY();
 	{
-		current_bench = outer_bench;
+		current_stage = outer_stage;
 		current_rule = outer_rule;
 	}
 	PG_END_TRY();
@@ -48,7 +48,7 @@ call_procedure(Workbench *bench, const Rule *rule)
 
 /* A name and a hash for each row of the stage, or each that this run loaded into the target. */
 static Spool *
-fingerprint_rows(const Workbench *bench, const Rule *rule, const char *name)
+fingerprint_rows(const Stage *stage, const Rule *rule, const char *name)
 {
 	const char *values = clause_digest(list_make1("ROW(t.*)::pg_catalog.text"));
 	List *key;
@@ -58,22 +58,22 @@ fingerprint_rows(const Workbench *bench, const Rule *rule, const char *name)
 			name,
 			psprintf("SELECT _row AS id, %s AS digest FROM %s AS t", values, rule_table(rule)),
 			NIL);
-	key = clause_columns("t", bench->loaded->desc, desc_all(bench->loaded->desc));
-	if (!bench->key_is_sure)
+	key = clause_columns("t", stage->loaded->desc, desc_all(stage->loaded->desc));
+	if (!stage->key_is_sure)
 		key = lappend(key, psprintf("pg_catalog.row_number() OVER (PARTITION BY %s ORDER BY %s)",
 		                            strings_join(key, ", "), values));
 	return sql_spool(name,
 	                 psprintf("SELECT %s AS id, %s AS digest FROM %s AS t WHERE %s",
 	                          clause_digest(key), values, rule_table(rule),
-	                          workbench_loaded_clause(bench)),
-	                 workbench_loaded_spools(bench));
+	                          stage_loaded_clause(stage)),
+	                 stage_loaded_spools(stage));
 }
 
 /* Compares the rows with their fingerprints from before the procedure, and frees those. */
 static Effect
-compare_rows(const Workbench *bench, const Rule *rule, Spool *before)
+compare_rows(const Stage *stage, const Rule *rule, Spool *before)
 {
-	Spool *after = fingerprint_rows(bench, rule, "winnow_after");
+	Spool *after = fingerprint_rows(stage, rule, "winnow_after");
 	SqlResult *sums = store_run_over(
 		"SELECT count(*) FILTER (WHERE a.digest <> b.digest) AS changed, "
 		"count(*) FILTER (WHERE b.id IS NULL) AS appeared, count(*) FILTER (WHERE a.id IS NULL) AS vanished "
@@ -123,58 +123,58 @@ count_target(const RowCounter *counter)
 
 /* Runs a user's procedure on the stage. It may write to the target too. */
 static Effect
-run_on_stage(Workbench *bench, const Rule *rule)
+run_on_stage(Stage *stage, const Rule *rule)
 {
-	Spool *before = fingerprint_rows(bench, rule, "winnow_before");
+	Spool *before = fingerprint_rows(stage, rule, "winnow_before");
 	RowSet *known = rowset_create();
 	RowCounter counter = row_counter_start(target_relation(rule->target, AccessShareLock));
 
 	while (spool_next(before) != NULL)
 		sql_collect_row_number(before->slot, known);
-	call_procedure(bench, rule);
-	if (stage_relation(rule->source, NoLock) != bench->stage ||
-	    !desc_matches(source_stage_columns(rule->source), bench->columns))
+	call_procedure(stage, rule);
+	if (stage_relation(rule->source, NoLock) != stage->relid ||
+	    !desc_matches(source_stage_columns(rule->source), stage->columns))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 		        errmsg("the procedure changed the columns of %s", rule->source->stage),
 		        errhint("To compute a new field, use winnow.map."));
-	workbench_renumber(bench, known);
-	bench->analyzed = false;
+	stage_renumber(stage, known);
+	stage->analyzed = false;
 	require_counted(&counter, rule);
-	return with_growth(compare_rows(bench, rule, before),
+	return with_growth(compare_rows(stage, rule, before),
 	                   row_counter_surplus(&counter, 0, 0, true));
 }
 
 /* Runs a user's procedure on the target. Beyond this run's rows, only the net change is known. */
 static Effect
-run_on_target(Workbench *bench, const Rule *rule)
+run_on_target(Stage *stage, const Rule *rule)
 {
 	RowCounter counter = row_counter_start(target_relation(rule->target, RowExclusiveLock));
 	int64 growth = counter.is_local ? 0 : -count_target(&counter);
-	Spool *before = bench->loaded ? fingerprint_rows(bench, rule, "winnow_before") : NULL;
+	Spool *before = stage->loaded ? fingerprint_rows(stage, rule, "winnow_before") : NULL;
 	Effect effect = {0};
 	RowCounts counts;
 
-	call_procedure(bench, rule);
+	call_procedure(stage, rule);
 	require_counted(&counter, rule);
 	counts = row_counter_read(&counter);
 	growth += counter.is_local ? counts.inserted - counts.deleted : count_target(&counter);
 	if (before != NULL)
-		effect = compare_rows(bench, rule, before);
+		effect = compare_rows(stage, rule, before);
 	else
-		effect.vanished = Min(Max(-growth, 0), bench->nloaded);
+		effect.vanished = Min(Max(-growth, 0), stage->nloaded);
 	if (!row_counter_lost_part(&counter))
 		return with_growth(effect, growth + effect.vanished - effect.appeared);
 	if (before == NULL)
-		effect.vanished = Max(bench->nloaded - count_target(&counter), effect.vanished);
+		effect.vanished = Max(stage->nloaded - count_target(&counter), effect.vanished);
 	return effect;
 }
 
 /* Applies a rule's view to the target, whose triggers and cascades may add or remove other rows. */
 static Effect
-apply_to_target(Workbench *bench, const Rule *rule)
+apply_to_target(Stage *stage, const Rule *rule)
 {
 	RowCounter counter = row_counter_start(target_relation(rule->target, RowExclusiveLock));
-	Effect effect = rule_apply_view(bench, rule);
+	Effect effect = rule_apply_view(stage, rule);
 
 	effect.in_triggers =
 		row_counter_surplus(&counter, effect.appeared, effect.vanished, effect.changed > 0);
@@ -186,32 +186,32 @@ static void
 run_barrier(void *arg)
 {
 	Barrier *barrier = arg;
-	Workbench *bench = barrier->bench;
+	Stage *stage = barrier->stage;
 	const Rule *rule = barrier->rule;
 	SpellingWatch *watch = NULL;
 
 	if (rule->source != NULL)
 	{
-		workbench_analyze(bench);
-		watch = spelling_watch(bench, rule, barrier->generated);
+		stage_analyze(stage);
+		watch = spelling_watch(stage, rule, barrier->generated);
 	}
 	if (barrier->generated)
 		barrier->effect =
-			rule->source ? rule_apply_view(bench, rule) : apply_to_target(bench, rule);
+			rule->source ? rule_apply_view(stage, rule) : apply_to_target(stage, rule);
 	else
-		barrier->effect = rule->source ? run_on_stage(bench, rule) : run_on_target(bench, rule);
+		barrier->effect = rule->source ? run_on_stage(stage, rule) : run_on_target(stage, rule);
 	spelling_verify(watch);
 }
 
 /* Runs a rule as a barrier, under its own search path and its source's format. */
 Effect
-rule_run(Workbench *bench, const Rule *rule, bool generated)
+rule_run(Stage *stage, const Rule *rule, bool generated)
 {
-	Persona persona = persona_enter_path(rule->search_path);
-	Barrier barrier = {.bench = bench, .rule = rule, .generated = generated};
+	SavedUserContext saved_user = user_context_enter_path(rule->search_path);
+	Barrier barrier = {.stage = stage, .rule = rule, .generated = generated};
 
 	try_cast_within(rule->source ? rule->source->options : NULL, run_barrier, &barrier);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	return barrier.effect;
 }
 
@@ -219,21 +219,21 @@ rule_run(Workbench *bench, const Rule *rule, bool generated)
 static void
 apply_by_hand(const Rule *rule)
 {
-	Persona persona;
-	Workbench *bench;
+	SavedUserContext saved_user;
+	Stage *stage;
 
 	if (rule->source == NULL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 		        errmsg("%s changes only the rows that a run has loaded", rule_label(rule)),
 		        errhint("Run the target with winnow.run."));
 	scope_lock_for_edit(rule->target->scope);
-	persona = persona_enter(rule->target->scope->owner, &rule->source->settings);
+	saved_user = user_context_enter(rule->target->scope->owner, &rule->source->settings);
 	stage_gather(rule->source, true);
-	bench = workbench_for_source(rule->source, ExclusiveLock);
-	bench->rereads = rule->source->origin != NULL;
-	workbench_survey(bench);
-	rule_run(bench, rule, true);
-	persona_leave(persona);
+	stage = stage_for_source(rule->source, ExclusiveLock);
+	stage->rereads = rule->source->origin != NULL;
+	stage_survey(stage);
+	rule_run(stage, rule, true);
+	user_context_leave(saved_user);
 }
 
 /* winnow.apply_rule: the body of a generated procedure. */
@@ -247,7 +247,7 @@ SQL_FUNCTION(winnow_apply_rule)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 		        errmsg("%s is manual, so it has no view to apply", rule_label(rule)));
 	if (current_rule != NULL && strcmp(rule_scope(current_rule), rule_scope(rule)) == 0)
-		rule_apply_view(current_bench, rule);
+		rule_apply_view(current_stage, rule);
 	else
 		apply_by_hand(rule);
 	PG_RETURN_VOID();

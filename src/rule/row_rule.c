@@ -16,11 +16,10 @@ typedef struct Applying
 	int kept; /* by a rule that removes rows */
 } Applying;
 
-typedef RowView *(*ViewCompiler)(const Workbench *bench, Oid view, const List *outputs);
+typedef RowView *(*ViewCompiler)(const Stage *stage, Oid view, const List *outputs);
 
 static RowRule *
-compile_rule(const Workbench *bench, const Rule *rule, ViewCompiler compile_view,
-             const char **barrier)
+compile_rule(const Stage *stage, const Rule *rule, ViewCompiler compile_view, const char **barrier)
 {
 	const RuleShape *shape = rule_shape(rule);
 	int count = list_length(shape->written);
@@ -30,8 +29,8 @@ compile_rule(const Workbench *bench, const Rule *rule, ViewCompiler compile_view
 	*barrier = "it adds rows";
 	if (rule->type == RULE_INSERT)
 		return NULL;
-	view = compile_view(bench, shape->view, shape->written_from);
-	*barrier = view->barrier ? view->barrier : spelling_barrier(bench, rule);
+	view = compile_view(stage, shape->view, shape->written_from);
+	*barrier = view->barrier ? view->barrier : spelling_barrier(stage, rule);
 	if (*barrier != NULL)
 		return NULL;
 
@@ -48,20 +47,20 @@ compile_rule(const Workbench *bench, const Rule *rule, ViewCompiler compile_view
 	for (int i = 0; i < count; i++)
 		compiled->assignments[i] = assignment_of_rule(
 			rule, TupleDescAttr(shape->view_columns, list_nth_int(shape->written_from, i)),
-			TupleDescAttr(bench->columns, list_nth_int(shape->written, i)));
+			TupleDescAttr(stage->columns, list_nth_int(shape->written, i)));
 	return compiled;
 }
 
 RowRule *
-row_rule_compile(const Workbench *bench, const Rule *rule, const char **barrier)
+row_rule_compile(const Stage *stage, const Rule *rule, const char **barrier)
 {
-	return compile_rule(bench, rule, row_view_compile_for_pass, barrier);
+	return compile_rule(stage, rule, row_view_compile_for_pass, barrier);
 }
 
 RowRule *
-row_rule_compile_unproven(const Workbench *bench, const Rule *rule, const char **barrier)
+row_rule_compile_unproven(const Stage *stage, const Rule *rule, const char **barrier)
 {
-	return compile_rule(bench, rule, row_view_compile_unproven, barrier);
+	return compile_rule(stage, rule, row_view_compile_unproven, barrier);
 }
 
 static inline Datum
@@ -188,16 +187,16 @@ reject_row(void *arg, int row, const ErrorData *error)
 
 /* Applies a rule to each row of a chunk. The rows that it removes leave the chunk. */
 void
-row_rule_apply(RowRule *rule, Workbench *bench, Chunk *chunk, const RowErrors *errors)
+row_rule_apply(RowRule *rule, Stage *stage, Chunk *chunk, const RowErrors *errors)
 {
 	Applying applying = {rule, chunk, errors, 0};
-	Persona persona = {0};
+	SavedUserContext saved_user = {0};
 	MemoryContext caller;
 
 	if (rule->search_path != NULL)
-		persona = persona_enter_path(rule->search_path);
+		saved_user = user_context_enter_path(rule->search_path);
 	if (rule->rule->type == RULE_MOVE && rule->mover == NULL)
-		rule->mover = mover_create(bench, rule->rule, bench->columns);
+		rule->mover = mover_create(stage, rule->rule, stage->columns);
 	row_view_enter(rule->view);
 	caller = MemoryContextSwitchTo(rule->context->ecxt_per_tuple_memory);
 	if (rule->rule->on_error == ON_ERROR_REJECT)
@@ -210,7 +209,7 @@ row_rule_apply(RowRule *rule, Workbench *bench, Chunk *chunk, const RowErrors *e
 	ResetExprContext(rule->context);
 	row_view_leave(rule->view);
 	if (rule->search_path != NULL)
-		persona_leave(persona);
+		user_context_leave(saved_user);
 	if (rule->rule->type != RULE_UPDATE)
 	{
 		rule->effect.vanished += chunk->nrows - applying.kept;
@@ -237,15 +236,15 @@ require_every_row(RowView *push)
 }
 
 RowView *
-push_compile(const Workbench *bench, Oid view, const List *outputs)
+push_compile(const Stage *stage, Oid view, const List *outputs)
 {
-	return require_every_row(row_view_compile_for_pass(bench, view, outputs));
+	return require_every_row(row_view_compile_for_pass(stage, view, outputs));
 }
 
 RowView *
-push_compile_unproven(const Workbench *bench, Oid view, const List *outputs)
+push_compile_unproven(const Stage *stage, Oid view, const List *outputs)
 {
-	return require_every_row(row_view_compile_unproven(bench, view, outputs));
+	return require_every_row(row_view_compile_unproven(stage, view, outputs));
 }
 
 /* Computes the push view's rows. */

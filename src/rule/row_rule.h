@@ -21,22 +21,22 @@ typedef struct RowRule
 } RowRule;
 
 /* NULL, and the reason, for a rule that must run as SQL. Its procedure is the generated one. */
-extern RowRule *row_rule_compile(const Workbench *bench, const Rule *rule, const char **barrier);
+extern RowRule *row_rule_compile(const Stage *stage, const Rule *rule, const char **barrier);
 
 /* For a barrier that is to run row by row all the same; see row_view_compile_unproven. */
-extern RowRule *row_rule_compile_unproven(const Workbench *bench, const Rule *rule,
+extern RowRule *row_rule_compile_unproven(const Stage *stage, const Rule *rule,
                                           const char **barrier);
 
 /* The errors may be NULL if no rule of the source rejects rows. */
-extern void row_rule_apply(RowRule *rule, Workbench *bench, Chunk *chunk, const RowErrors *errors);
+extern void row_rule_apply(RowRule *rule, Stage *stage, Chunk *chunk, const RowErrors *errors);
 extern void row_rule_finish(RowRule *rule);
 
 /* Raises for an update whose view has two different results for the row with a key. */
 extern void rule_refuse_two_results(const Rule *rule, const char *key);
 
 /* Compiles the push view, for a pass that must end it with row_view_end. */
-extern RowView *push_compile(const Workbench *bench, Oid view, const List *outputs);
-extern RowView *push_compile_unproven(const Workbench *bench, Oid view, const List *outputs);
+extern RowView *push_compile(const Stage *stage, Oid view, const List *outputs);
+extern RowView *push_compile_unproven(const Stage *stage, Oid view, const List *outputs);
 
 /* Fills pushed from a chunk of stage rows. Its values may point into them. */
 extern void push_rows(const RowView *push, ExprContext *context, const Chunk *staged,

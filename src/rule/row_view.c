@@ -43,29 +43,29 @@ why_not_alone(const Query *query)
 
 /* Why reading the stage rows from memory would skip something that SQL would do, or NULL. */
 static const char *
-why_not_direct(const Workbench *bench, Oid view)
+why_not_direct(const Stage *stage, Oid view)
 {
-	Relation stage = table_open(bench->stage, NoLock);
+	Relation table = table_open(stage->relid, NoLock);
 	bool plain;
 
-	plain = !stage->rd_rel->relrowsecurity && !stage->rd_rel->relhassubclass &&
-	        stage->rd_rules == NULL &&
-	        (stage->trigdesc == NULL ||
-	         (citus_has_table(bench->stage) && !table_has_reactions(bench->stage)));
-	table_close(stage, NoLock);
+	plain = !table->rd_rel->relrowsecurity && !table->rd_rel->relhassubclass &&
+	        table->rd_rules == NULL &&
+	        (table->trigdesc == NULL ||
+	         (citus_has_table(stage->relid) && !table_has_triggers_or_rules(stage->relid)));
+	table_close(table, NoLock);
 	if (!plain)
 		return "the stage table has a trigger, a rule, a policy or a child";
 	if (pg_class_aclcheck(view, GetUserId(), ACL_SELECT) != ACLCHECK_OK ||
-	    pg_class_aclcheck(bench->stage, relation_owner(view), ACL_SELECT) != ACLCHECK_OK)
+	    pg_class_aclcheck(stage->relid, relation_owner(view), ACL_SELECT) != ACLCHECK_OK)
 		return "a right to read it is missing";
 	return NULL;
 }
 
 /* The place in the range table of the first item of FROM that is the stage, or 0. */
 static int
-find_stage(const Workbench *bench, const Query *query)
+find_stage(const Stage *stage, const Query *query)
 {
-	Oid viewed = source_is_shard(bench->source) ? bench->source->whole_stage : bench->stage;
+	Oid viewed = source_is_shard(stage->source) ? stage->source->whole_stage : stage->relid;
 	ListCell *cell;
 
 	foreach (cell, query->rtable)
@@ -79,25 +79,25 @@ find_stage(const Workbench *bench, const Query *query)
 }
 
 static Reading
-read_view(const Workbench *bench, Oid view)
+read_view(const Stage *stage, Oid view)
 {
 	Reading reading = {.query = view_query(view)};
 
 	reading.barrier = query_why_not_plain(reading.query);
 	if (reading.barrier != NULL)
 		return reading;
-	reading.stage_index = find_stage(bench, reading.query);
+	reading.stage_index = find_stage(stage, reading.query);
 	reading.barrier = reading.stage_index == 0
 	                      ? "its view reads something other than the stage table"
-	                      : why_not_direct(bench, view);
+	                      : why_not_direct(stage, view);
 	return reading;
 }
 
 /* Reads a view that is to look nothing up. */
 static Reading
-read_lone_view(const Workbench *bench, Oid view)
+read_lone_view(const Stage *stage, Oid view)
 {
-	Reading reading = read_view(bench, view);
+	Reading reading = read_view(stage, view);
 
 	if (reading.barrier == NULL)
 		reading.barrier = why_not_alone(reading.query);
@@ -112,17 +112,17 @@ output_expression(const Reading *reading, int column)
 
 /* Is a view's _row the stage row's own? */
 static bool
-keeps_row_number(const Workbench *bench, const Reading *reading, Lookups *lookups, int column)
+keeps_row_number(const Stage *stage, const Reading *reading, Lookups *lookups, int column)
 {
 	int copied;
 
 	lookups_compile_output(lookups, output_expression(reading, column), &copied);
-	return copied == bench->columns->natts - 1;
+	return copied == stage->columns->natts - 1;
 }
 
 /* Compiles a view's query, or says why it is a barrier. Its _row is a column of it, or -1. */
 static RowView *
-compile(const Workbench *bench, Reading reading, const List *outputs, int row_number)
+compile(const Stage *stage, Reading reading, const List *outputs, int row_number)
 {
 	RowView *view = palloc0(sizeof(RowView));
 	Verdict *verdict;
@@ -134,9 +134,9 @@ compile(const Workbench *bench, Reading reading, const List *outputs, int row_nu
 	verdict = palloc(sizeof(Verdict));
 	*verdict =
 		(Verdict){.needs_no_proof = reading.needs_no_proof, .is_portable = !reading.needs_no_proof};
-	lookups = lookups_create(bench, reading.query, reading.stage_index, verdict);
+	lookups = lookups_create(stage, reading.query, reading.stage_index, verdict);
 	view->filter = lookups_compile_from(lookups);
-	if (row_number >= 0 && !keeps_row_number(bench, &reading, lookups, row_number) &&
+	if (row_number >= 0 && !keeps_row_number(stage, &reading, lookups, row_number) &&
 	    verdict->barrier == NULL)
 		verdict->barrier = "its view computes _row";
 	view->noutputs = list_length(outputs);
@@ -156,40 +156,40 @@ compile(const Workbench *bench, Reading reading, const List *outputs, int row_nu
 }
 
 RowView *
-row_view_compile(const Workbench *bench, Oid view, const List *outputs)
+row_view_compile(const Stage *stage, Oid view, const List *outputs)
 {
-	return compile(bench, read_lone_view(bench, view), outputs, get_attnum(view, ROW_NUMBER) - 1);
+	return compile(stage, read_lone_view(stage, view), outputs, get_attnum(view, ROW_NUMBER) - 1);
 }
 
 RowView *
-row_view_compile_unnumbered(const Workbench *bench, Oid view, const List *outputs)
+row_view_compile_unnumbered(const Stage *stage, Oid view, const List *outputs)
 {
-	Reading reading = read_lone_view(bench, view);
+	Reading reading = read_lone_view(stage, view);
 
 	if (reading.barrier == NULL && (contain_mutable_functions((Node *) reading.query) ||
 	                                expression_calls_user_code((Node *) reading.query)))
 		reading.barrier = "its view may depend on the session";
-	return compile(bench, reading, outputs, -1);
+	return compile(stage, reading, outputs, -1);
 }
 
 RowView *
-row_view_compile_for_pass(const Workbench *bench, Oid view, const List *outputs)
+row_view_compile_for_pass(const Stage *stage, Oid view, const List *outputs)
 {
 	RowView *compiled =
-		compile(bench, read_view(bench, view), outputs, get_attnum(view, ROW_NUMBER) - 1);
+		compile(stage, read_view(stage, view), outputs, get_attnum(view, ROW_NUMBER) - 1);
 
 	compiled->needs_snapshot = compiled->lookups != NULL || compiled->calls_user_code;
 	return compiled;
 }
 
 RowView *
-row_view_compile_unproven(const Workbench *bench, Oid view, const List *outputs)
+row_view_compile_unproven(const Stage *stage, Oid view, const List *outputs)
 {
-	Reading reading = read_view(bench, view);
+	Reading reading = read_view(stage, view);
 	RowView *compiled;
 
 	reading.needs_no_proof = true;
-	compiled = compile(bench, reading, outputs, get_attnum(view, ROW_NUMBER) - 1);
+	compiled = compile(stage, reading, outputs, get_attnum(view, ROW_NUMBER) - 1);
 	compiled->is_unproven = compiled->needs_snapshot = true;
 	return compiled;
 }
@@ -241,23 +241,23 @@ row_view_end(RowView *view)
  * is not plain.
  */
 Bitmapset *
-view_columns_read(const Workbench *bench, Oid view, const List *outputs)
+view_columns_read(const Stage *stage, Oid view, const List *outputs)
 {
-	Reading reading = read_view(bench, view);
+	Reading reading = read_view(stage, view);
 	Bitmapset *attnums = NULL;
 	Bitmapset *columns = NULL;
 	ListCell *cell;
 
 	if (reading.barrier != NULL || why_not_alone(reading.query) != NULL)
-		return bms_add_range(NULL, 0, bench->columns->natts - 1);
+		return bms_add_range(NULL, 0, stage->columns->natts - 1);
 	foreach (cell, outputs)
 		pull_varattnos(output_expression(&reading, lfirst_int(cell)), reading.stage_index,
 		               &attnums);
 	pull_varattnos(reading.query->jointree->quals, reading.stage_index, &attnums);
-	for (int i = 0; i < bench->positions->maplen; i++)
-		if (bench->positions->attnums[i] > 0 &&
+	for (int i = 0; i < stage->positions->maplen; i++)
+		if (stage->positions->attnums[i] > 0 &&
 		    (bms_is_member(i + 1 - FirstLowInvalidHeapAttributeNumber, attnums) ||
 		     bms_is_member(-FirstLowInvalidHeapAttributeNumber, attnums)))
-			columns = bms_add_member(columns, bench->positions->attnums[i] - 1);
+			columns = bms_add_member(columns, stage->positions->attnums[i] - 1);
 	return columns;
 }

@@ -25,16 +25,16 @@ typedef struct RowView
 } RowView;
 
 /* For a view with the stage's _row. The outputs are columns of the view, counted from 0. */
-extern RowView *row_view_compile_for_pass(const Workbench *bench, Oid view, const List *outputs);
+extern RowView *row_view_compile_for_pass(const Stage *stage, Oid view, const List *outputs);
 
 /* The same, whatever it calls and reads. It must run while the stage and the target stand still. */
-extern RowView *row_view_compile_unproven(const Workbench *bench, Oid view, const List *outputs);
+extern RowView *row_view_compile_unproven(const Stage *stage, Oid view, const List *outputs);
 
 /* The same without joins and subqueries, so that the expressions can be evaluated at any time. */
-extern RowView *row_view_compile(const Workbench *bench, Oid view, const List *outputs);
+extern RowView *row_view_compile(const Stage *stage, Oid view, const List *outputs);
 
 /* For a view that needs no _row, and gives the same for a row at any time and in any session. */
-extern RowView *row_view_compile_unnumbered(const Workbench *bench, Oid view, const List *outputs);
+extern RowView *row_view_compile_unnumbered(const Stage *stage, Oid view, const List *outputs);
 
 /*
  * Around a pass. Look-ups see the active snapshot, and what this transaction has written so far.
@@ -47,8 +47,8 @@ extern void row_view_end(RowView *view);
 extern void row_view_enter(const RowView *view);
 extern void row_view_leave(const RowView *view);
 
-/* The stage columns that some of a view's columns read, as positions in bench->columns. */
-extern Bitmapset *view_columns_read(const Workbench *bench, Oid view, const List *outputs);
+/* The stage columns that some of a view's columns read, as positions in stage->columns. */
+extern Bitmapset *view_columns_read(const Stage *stage, Oid view, const List *outputs);
 
 /* An output for the context's scan row, in the current memory context or pointing into the row. */
 static inline Datum

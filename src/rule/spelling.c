@@ -4,7 +4,7 @@
 #include "utils/builtins.h"
 
 #include "catalog/binding.h"
-#include "catalog/speller.h"
+#include "catalog/provenance.h"
 #include "ledger/place.h"
 #include "pg/citus.h"
 #include "pg/relation.h"
@@ -24,7 +24,7 @@ struct Spelling
 
 struct SpellingWatch
 {
-	const Workbench *bench;
+	const Stage *stage;
 	const ValueFormat *format;
 	List *columns; /* their names */
 	int64 last_row;
@@ -69,14 +69,14 @@ spelling_create(const Rule *rule, Form_pg_attribute from, Form_pg_attribute to)
 {
 	const ValueFormat *format = value_format(rule->source->options);
 	Spelling *spelling;
-	Speller speller;
+	Provenance provenance;
 	Family destination;
 
 	if (format->decimal_mark == '.' || type_family(to->atttypid) != FAMILY_STRING ||
 	    family_is_number(type_family(from->atttypid)))
 		return NULL;
-	speller = view_speller(rule->source, rule_view(rule), NameStr(from->attname));
-	if (speller < SPELLER_MIXED)
+	provenance = view_provenance(rule->source, rule_view(rule), NameStr(from->attname));
+	if (provenance < PROVENANCE_MIXED)
 		return NULL;
 	destination =
 		destination_of(binding_create(rule->source, AccessShareLock), NameStr(to->attname));
@@ -84,7 +84,7 @@ spelling_create(const Rule *rule, Form_pg_attribute from, Form_pg_attribute to)
 		return NULL;
 	spelling = palloc(sizeof(Spelling));
 	spelling->column = pstrdup(NameStr(to->attname));
-	spelling->is_sqls = speller == SPELLER_SERVER && family_is_number(destination);
+	spelling->is_sqls = provenance == PROVENANCE_SERVER && family_is_number(destination);
 	reader_init(&spelling->reader, from->atttypid, format);
 	return spelling;
 }
@@ -106,31 +106,32 @@ spelling_apply(Spelling *spelling, Datum value)
 
 /* The names of the stage's columns of text. */
 static List *
-text_columns(const Workbench *bench)
+text_columns(const Stage *stage)
 {
 	List *names = NIL;
 
-	for (int i = 0; i < bench->columns->natts; i++)
-		if (type_family(TupleDescAttr(bench->columns, i)->atttypid) == FAMILY_STRING)
-			names = lappend(names, pstrdup(desc_name(bench->columns, i)));
+	for (int i = 0; i < stage->columns->natts; i++)
+		if (type_family(TupleDescAttr(stage->columns, i)->atttypid) == FAMILY_STRING)
+			names = lappend(names, pstrdup(desc_name(stage->columns, i)));
 	return names;
 }
 
-/* Does a generated rule fill a stage column with text whose speller is not known? */
+/* Does a generated rule fill a stage column with text whose provenance is not known? */
 static bool
 writes_unknown(const Rule *rule, const RuleShape *shape, const char *column)
 {
 	for (int i = 0; i < list_length(shape->written); i++)
 		if (strcmp(desc_name(shape->table_columns, list_nth_int(shape->written, i)), column) == 0)
-			return view_speller(rule->source, shape->view,
-			                    desc_name(shape->view_columns,
-			                              list_nth_int(shape->written_from, i))) == SPELLER_UNKNOWN;
+			return view_provenance(
+					   rule->source, shape->view,
+					   desc_name(shape->view_columns, list_nth_int(shape->written_from, i))) ==
+			       PROVENANCE_UNKNOWN;
 	return false;
 }
 
 /* The stage columns in which a rule could leave a number with two readings, unseen. */
 static List *
-watched_columns(const Workbench *bench, const Rule *rule, bool generated)
+watched_columns(const Stage *stage, const Rule *rule, bool generated)
 {
 	const RuleShape *shape;
 	const Binding *binding = NULL;
@@ -140,7 +141,7 @@ watched_columns(const Workbench *bench, const Rule *rule, bool generated)
 	if (!format_groups_by_points(value_format(rule->source->options)))
 		return NIL;
 	shape = generated ? rule_shape(rule) : NULL;
-	foreach (cell, text_columns(bench))
+	foreach (cell, text_columns(stage))
 	{
 		if (shape != NULL && !writes_unknown(rule, shape, lfirst(cell)))
 			continue;
@@ -153,22 +154,22 @@ watched_columns(const Workbench *bench, const Rule *rule, bool generated)
 
 /* Why a generated rule must be a barrier, or NULL. */
 const char *
-spelling_barrier(const Workbench *bench, const Rule *rule)
+spelling_barrier(const Stage *stage, const Rule *rule)
 {
 	view_require_format(rule->source, rule_view(rule));
 	if (format_misreads_dates(value_format(rule->source->options)))
 		return "DateStyle writes dates in another order than the source's date_order";
-	if (watched_columns(bench, rule, true) != NIL)
+	if (watched_columns(stage, rule, true) != NIL)
 		return "it may write a point, which is the source's group_mark";
 	return NULL;
 }
 
 /* Notes the numbers that the stage has before a barrier, which is to write dates year first. */
 SpellingWatch *
-spelling_watch(const Workbench *bench, const Rule *rule, bool generated)
+spelling_watch(const Stage *stage, const Rule *rule, bool generated)
 {
 	const ValueFormat *format = value_format(rule->source->options);
-	List *columns = watched_columns(bench, rule, generated);
+	List *columns = watched_columns(stage, rule, generated);
 	SpellingWatch *watch;
 
 	if (generated)
@@ -178,18 +179,18 @@ spelling_watch(const Workbench *bench, const Rule *rule, bool generated)
 	if (columns == NIL)
 		return NULL;
 	watch = palloc(sizeof(SpellingWatch));
-	*watch = (SpellingWatch){bench, format, columns, bench->last_row, NULL};
+	*watch = (SpellingWatch){stage, format, columns, stage->last_row, NULL};
 	watch->before =
 		sql_spool("winnow_spelt",
 	              psprintf("SELECT pg_catalog.unnest(ARRAY[_row, 0]) AS _row, f.found[1] AS digits "
 	                       "FROM %s AS s, pg_catalog.regexp_matches(pg_catalog.concat_ws(' ', %s) "
 	                       "COLLATE pg_catalog.\"C\", " POINTED_DIGITS ", 'g') AS f (found)",
-	                       citus_fetched(bench->stage), identifiers_join(text_columns(bench))),
+	                       citus_fetched(stage->relid), identifiers_join(text_columns(stage))),
 	              NIL);
 	return watch;
 }
 
-/* Judges a row's number, and a column's name and text. */
+/* Checks a row's number, and a column's name and text. */
 static void
 verify_text(TupleTableSlot *row, void *arg)
 {
@@ -224,7 +225,7 @@ spelling_verify(SpellingWatch *watch)
 	             "CASE WHEN s._row OPERATOR(pg_catalog.>) " INT64_FORMAT " THEN 0 ELSE s._row END "
 	             "AND b.digits OPERATOR(pg_catalog.=) pg_catalog.substring(v.spelt, " POINTED_DIGITS
 	             "))",
-	             citus_fetched(watch->bench->stage), strings_join(values, ", "), watch->last_row),
+	             citus_fetched(watch->stage->relid), strings_join(values, ", "), watch->last_row),
 		list_make1(watch->before), verify_text, watch);
 	spool_free(watch->before);
 }

@@ -6,7 +6,7 @@
 #ifndef WINNOW_SPELLING_H
 #define WINNOW_SPELLING_H
 
-#include "rule/workbench.h"
+#include "rule/stage.h"
 
 typedef struct Spelling Spelling;
 
@@ -16,14 +16,14 @@ extern Spelling *spelling_create(const Rule *rule, Form_pg_attribute from, Form_
 extern Datum spelling_apply(Spelling *spelling, Datum value);
 
 /* Why a generated rule must be a barrier for its spelling's sake, or NULL. */
-extern const char *spelling_barrier(const Workbench *bench, const Rule *rule);
+extern const char *spelling_barrier(const Stage *stage, const Rule *rule);
 
 /*
- * Around a source's barrier, within a persona. Code that cannot be read is judged by what it did:
- * it may keep a number with two readings, but not make one. The first may return NULL.
+ * Around a source's barrier, within a user context. Code that cannot be read is judged by what it
+ * did: it may keep a number with two readings, but not make one. The first may return NULL.
  */
 typedef struct SpellingWatch SpellingWatch;
-extern SpellingWatch *spelling_watch(const Workbench *bench, const Rule *rule, bool generated);
+extern SpellingWatch *spelling_watch(const Stage *stage, const Rule *rule, bool generated);
 extern void spelling_verify(SpellingWatch *watch);
 
 #endif

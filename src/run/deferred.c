@@ -5,11 +5,12 @@
 #include "commands/trigger.h"
 #include "miscadmin.h"
 
-#include "pg/attempt.h"
 #include "pg/sql.h"
+#include "pg/subtransaction.h"
 #include "run/deferred.h"
 
-/* Checks the deferred constraints now. As an attempt, it leaves them to be checked again. */
+/* Checks the deferred constraints now. In a subtransaction of its own, it leaves them to be checked
+ * again. */
 static bool
 rehearse_commit(void *arg pg_attribute_unused())
 {
@@ -28,7 +29,7 @@ deferred_force(bool commits)
 	if (commits)
 		rehearse_commit(NULL);
 	else
-		error = attempt(rehearse_commit, NULL);
+		error = subtransaction_try(rehearse_commit, NULL);
 	if (error != NULL)
 		ReThrowError(error);
 }

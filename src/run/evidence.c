@@ -6,7 +6,7 @@
 #include "exec/checksum.h"
 #include "pg/compat.h"
 #include "pg/table.h"
-#include "pipeline/capture/sighting.h"
+#include "pipeline/capture/seen_rows.h"
 #include "pipeline/handover/handover.h"
 #include "report/definitions.h"
 #include "report/evidence/evidence.h"
@@ -19,7 +19,7 @@ evidence_begin_unit(const InputContext *context)
 {
 	RunNotes *notes = context->notes;
 
-	if (notes->definitions == NULL && context->run_record->sightings == NULL)
+	if (notes->definitions == NULL && context->run_record->seen_rows == NULL)
 		notes->definitions = definitions_gather(context->target, context->run_memory);
 }
 
@@ -44,15 +44,15 @@ evidence_end_load(InputContext *context)
 
 /* Sets up whatever observes an input. */
 void
-evidence_begin(Input *input, const Workbench *bench, const RulePlan *plan)
+evidence_begin(Input *input, const Stage *stage, const RulePlan *plan)
 {
 	if (input->context->replay != NULL)
 	{
 		replay_begin(input);
 		return;
 	}
-	audits_begin(input, bench, plan);
-	if (input->intake == NULL)
+	audits_begin(input, stage, plan);
+	if (input->reader == NULL)
 		return;
 	totals_begin(input);
 	if (!input->context->reprocess && !input->context->dry_run)
@@ -61,7 +61,7 @@ evidence_begin(Input *input, const Workbench *bench, const RulePlan *plan)
 
 /* Sees a chunk as it was pushed. */
 void
-evidence_pushed(Input *input, const Sifted *rows)
+evidence_pushed(Input *input, const RoutedRows *rows)
 {
 	totals_pushed(input, rows);
 	if (input->context->replay != NULL)
@@ -72,13 +72,13 @@ evidence_pushed(Input *input, const Sifted *rows)
 
 /* Runs a barrier. */
 void
-evidence_run_barrier(Input *input, PlannedRule *planned, Workbench *bench)
+evidence_run_barrier(Input *input, PlannedRule *planned, Stage *stage)
 {
-	audits_before_rule(input, planned, bench);
-	observer_stage_begin(planned->observer, bench);
-	plan_run_barrier(planned, bench, &input->record.counts);
-	observer_stage_end(planned->observer, bench);
-	audits_after_rule(input, planned, bench);
+	audits_before_rule(input, planned, stage);
+	observer_stage_begin(planned->observer, stage);
+	plan_run_barrier(planned, stage, &input->record.counts);
+	observer_stage_end(planned->observer, stage);
+	audits_after_rule(input, planned, stage);
 }
 
 /* A set of rows as a bytea that get_bit can read. */
@@ -104,7 +104,8 @@ evidence_end(Input *input)
 	if (source_is_shard(input->source))
 		cluster_keep_unchanged(input);
 	else if (counts->unchanged > 0 && counts->loaded > 0)
-		input->result.evidence->unchanged = rowset_bits(input->state.fates.unchanged, input->context->memory);
+		input->result.evidence->unchanged =
+			rowset_bits(input->state.fates.unchanged, input->context->memory);
 	totals_end(input);
 	audits_end(input);
 }
@@ -114,7 +115,7 @@ void
 evidence_record(Input *input, bool keeps_amounts)
 {
 	const Evidence *evidence = input->result.evidence;
-	const RowSet *unpushed = input->result.sightings.unpushed;
+	const RowSet *unpushed = input->result.seen_rows.unpushed;
 	const Definitions *definitions = input->context->notes->definitions;
 	ListCell *cell;
 
@@ -127,12 +128,11 @@ evidence_record(Input *input, bool keeps_amounts)
 	               arg_id(input->record.batch_id),
 	               arg_bool(input->context->empties && input == linitial(input->context->inputs)),
 	               {BYTEAOID, evidence->unchanged, evidence->unchanged == 0},
-	               {BYTEAOID,
-	                unpushed ? rowset_bits(unpushed, CurrentMemoryContext) : 0,
+	               {BYTEAOID, unpushed ? rowset_bits(unpushed, CurrentMemoryContext) : 0,
 	                unpushed == NULL}));
-	sightings_record(input);
-	if (input->intake != NULL && input->result.rejects != NULL)
-		child_record_parents(input->intake, input->record.id, input->result.rejects->rejected);
+	seen_rows_record(input);
+	if (input->reader != NULL && input->result.rejects != NULL)
+		child_record_parents(input->reader, input->record.id, input->result.rejects->rejected);
 	if (input->record.saved && evidence->cross_row_values != NULL)
 		cross_row_values_store(evidence->cross_row_values, input->record.id,
 		                       input->result.rejects->rejected);
@@ -148,7 +148,7 @@ evidence_free(const Input *input)
 {
 	ListCell *cell;
 
-	spool_free(input->result.sightings.digests);
+	spool_free(input->result.seen_rows.digests);
 	spool_free(input->result.evidence->cross_row_values);
 	foreach (cell, input->result.evidence->samples)
 		sample_free(lfirst(cell));

@@ -11,13 +11,13 @@ extern void evidence_begin_load(InputContext *context);
 extern void evidence_end_load(InputContext *context);
 
 /* Once an input is planned. */
-extern void evidence_begin(Input *input, const Workbench *bench, const RulePlan *plan);
+extern void evidence_begin(Input *input, const Stage *stage, const RulePlan *plan);
 
 /* With each chunk as it is pushed. */
-extern void evidence_pushed(Input *input, const Sifted *rows);
+extern void evidence_pushed(Input *input, const RoutedRows *rows);
 
 /* Runs a barrier under the eyes of whatever observes or audits it. */
-extern void evidence_run_barrier(Input *input, PlannedRule *planned, Workbench *bench);
+extern void evidence_run_barrier(Input *input, PlannedRule *planned, Stage *stage);
 
 /* Once the input's rows have their fates. */
 extern void evidence_end(Input *input);

@@ -45,11 +45,11 @@ explain_placement(FunctionCallInfo fcinfo, const Target *target, const Source *s
 static void
 explain_rules(FunctionCallInfo fcinfo, const Target *target, const Source *source)
 {
-	Persona persona = unit_enter_source(target, source);
-	Workbench *bench = source ? workbench_for_source(source, AccessShareLock) : NULL;
-	RulePlan *plan = plan_rules(bench, rules_get(target, source), NIL, CurrentMemoryContext);
+	SavedUserContext saved_user = unit_enter_source(target, source);
+	Stage *stage = source ? stage_for_source(source, AccessShareLock) : NULL;
+	RulePlan *plan = plan_rules(stage, rules_get(target, source), NIL, CurrentMemoryContext);
 	Push *push =
-		source ? push_create(plan, bench, NIL, AccessShareLock, CurrentMemoryContext) : NULL;
+		source ? push_create(plan, stage, NIL, AccessShareLock, CurrentMemoryContext) : NULL;
 	const List *strategies = plan_strategies(plan, push, max_parallel_workers_per_gather > 0);
 	ListCell *cell;
 
@@ -63,9 +63,9 @@ explain_rules(FunctionCallInfo fcinfo, const Target *target, const Source *sourc
 		explain_step(fcinfo, target, source, &plan->push,
 		             psprintf("%s; %s", strategy_names[llast_int(strategies)],
 		                      load_strategy_describe(load_strategy_expected(plan, push))));
-		judge_finish(push->judge);
+		validator_finish(push->validator);
 	}
-	persona_leave(persona);
+	user_context_leave(saved_user);
 }
 
 /* Explains an area, a target or a source. */

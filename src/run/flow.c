@@ -1,5 +1,5 @@
 /*
- * The rows' way from the source to the outlet: passes over chunks, with barriers between them. Each
+ * The rows' way from the source to the sink: passes over chunks, with barriers between them. Each
  * pass fills the stage table anew. See src/pipeline/README.md.
  */
 #include "postgres.h"
@@ -19,11 +19,11 @@
 #include "pipeline/capture/capture.h"
 #include "pipeline/capture/instalment.h"
 #include "pipeline/keys/record.h"
-#include "pipeline/outlet.h"
 #include "pipeline/pass.h"
 #include "pipeline/pushed_rows.h"
 #include "pipeline/reading.h"
 #include "pipeline/set_aside.h"
+#include "pipeline/sink.h"
 #include "report/evidence/evidence.h"
 #include "report/evidence/replay.h"
 #include "run/evidence.h"
@@ -32,7 +32,7 @@
 typedef struct Flow
 {
 	Input *input;
-	Outlet outlet;
+	Sink sink;
 	Corrections *corrections; /* NULL if none stand */
 	Feed *feed;               /* for the next pass; NULL if the rows are in the stage table alone */
 	List *set_aside;          /* of Spool: for each pass, the rows that its rules rejected */
@@ -53,7 +53,7 @@ send_chunk(Flow *flow, const RowForms *rows, bool is_pushed)
 		totals_read(input, read);
 	}
 	if (is_pushed && rows->staged->nrows > 0)
-		outlet_send(&flow->outlet, input->is_of_rejects ? NULL : read, rows->staged);
+		sink_send(&flow->sink, input->is_of_rejects ? NULL : read, rows->staged);
 	if (read != NULL)
 		key_record_read(input->state.keys, read);
 	if (read != NULL && input->state.capture != NULL)
@@ -65,7 +65,7 @@ send_chunk(Flow *flow, const RowForms *rows, bool is_pushed)
 static Feed *
 feed_of_store(const Input *input, ChunkStore *store, Editor *editor)
 {
-	Feed *feed = feed_of_pass(chunk_store_stream(store), input->bench->columns, editor);
+	Feed *feed = feed_of_pass(chunk_store_stream(store), input->stage->columns, editor);
 
 	feed->expected_bytes = chunk_store_bytes(store);
 	return feed;
@@ -75,13 +75,13 @@ feed_of_store(const Input *input, ChunkStore *store, Editor *editor)
 static void
 require_feed(Flow *flow)
 {
-	const Workbench *bench = flow->input->bench;
+	const Stage *stage = flow->input->stage;
 	ChunkStore *store;
 
 	if (flow->feed != NULL)
 		return;
 	store = chunk_store_create(CurrentResourceOwner);
-	chunk_store_drain(store, workbench_rows(bench), bench->columns);
+	chunk_store_drain(store, stage_rows(stage), stage->columns);
 	flow->feed = feed_of_store(flow->input, store, NULL);
 }
 
@@ -110,39 +110,39 @@ run_pass(Flow *flow, const List *rules, RowView *view, const PlannedRule *next, 
 	Input *input = flow->input;
 	const Replay *replay = input->context->replay;
 	PassPlan plan = {
-		.transform = {input->bench, rules, view, input->push, next ? next->unread : NULL,
+		.transform = {input->stage, rules, view, input->push, next ? next->unread : NULL,
 	                  input->plan->errors, capture_digester(input->state.capture)},
 		.batch_id = input->record.batch_id,
 		.nworkers = flow->is_in_last_pass && flow->set_aside != NIL ? 0 : input->max_workers,
 		.only = replay ? replay->row : 0};
-	RowForms rows = {.staged = chunk_create(input->bench->columns),
-	                 .pushed = flow->outlet.pushed,
-	                 .typed = flow->outlet.typed};
+	RowForms rows = {.staged = chunk_create(input->stage->columns),
+	                 .pushed = flow->sink.pushed,
+	                 .typed = flow->sink.typed};
 	/* After a trace's last pass, only a target rule could read the stage. */
 	bool is_staged = replay == NULL || view == NULL || replay->sequel.rules != NIL;
 	Spool *aside = NULL;
-	Writer *stage;
+	Writer *writer;
 	Pass *pass;
 	int nworkers;
 
 	require_feed(flow);
-	workbench_clear(input->bench);
+	stage_clear(input->stage);
 	snapshot_refresh();
-	stage = workbench_writer(input->bench);
+	writer = stage_writer(input->stage);
 	pass = pass_begin(&plan, flow->feed, &rows, input->state.fates.sink);
 	for (bool is_pushed; pass_next(pass, &is_pushed);)
 	{
 		place_enter("rule", "push");
 		set_rejected_aside(flow, rows.staged, &aside);
 		if (is_staged)
-			writer_put_chunk(stage, rows.staged);
+			writer_put_chunk(writer, rows.staged);
 		if (store != NULL)
 			chunk_store_put(store, rows.staged);
 		send_chunk(flow, &rows, is_pushed);
 	}
 	if (view != NULL)
-		outlet_end_stream(&flow->outlet);
-	writer_close(stage);
+		sink_end_stream(&flow->sink);
+	writer_close(writer);
 	nworkers = pass_end(pass, &input->record.counts);
 	input->record.workers = Max(input->record.workers, nworkers);
 	chunk_free(rows.staged);
@@ -157,7 +157,7 @@ begin_stage_copy(Input *input)
 	MemoryContext caller;
 
 	if (!context->dry_run || context->replay != NULL ||
-	    input->intake->shared_bytes < (double) min_parallel_table_scan_size * BLCKSZ)
+	    input->reader->shared_bytes < (double) min_parallel_table_scan_size * BLCKSZ)
 		return NULL;
 	caller = MemoryContextSwitchTo(context->memory);
 	input->result.stage_copy = chunk_store_create(context->keeper);
@@ -179,15 +179,16 @@ run_alone(Flow *flow, PlannedRule *barrier, ChunkStore *rows_before)
 {
 	Input *input = flow->input;
 	PassPlan plan = {
-		.transform = {input->bench, list_make1(barrier), .errors = input->plan->errors}};
-	RowForms rows = {.staged = chunk_create(input->bench->columns)};
+		.transform = {input->stage, list_make1(barrier), .errors = input->plan->errors}};
+	RowForms rows = {.staged = chunk_create(input->stage->columns)};
 	ChunkStore *store = chunk_store_create(CurrentResourceOwner);
 	Spool *aside = NULL;
 	Pass *pass;
 
-	audits_before_rule(input, barrier, input->bench);
+	audits_before_rule(input, barrier, input->stage);
 	barrier->local = barrier->alone;
-	pass = pass_begin(&plan, feed_of_store(input, rows_before, NULL), &rows, input->state.fates.sink);
+	pass =
+		pass_begin(&plan, feed_of_store(input, rows_before, NULL), &rows, input->state.fates.sink);
 	for (bool is_pushed; pass_next(pass, &is_pushed);)
 	{
 		set_rejected_aside(flow, rows.staged, &aside);
@@ -200,7 +201,7 @@ run_alone(Flow *flow, PlannedRule *barrier, ChunkStore *rows_before)
 	if (input->plan->audits == NIL)
 		return;
 	run_to_stage(flow, NIL, NULL);
-	audits_after_rule(input, barrier, input->bench);
+	audits_after_rule(input, barrier, input->stage);
 }
 
 /* Takes the rows through some row-local rules, and then through a barrier. */
@@ -214,7 +215,7 @@ run_to_barrier(Flow *flow, const List *rules, PlannedRule *barrier)
 	if (!is_recalled && !barrier->is_merged && barrier->alone == NULL)
 	{
 		run_to_stage(flow, rules, NULL);
-		evidence_run_barrier(input, barrier, input->bench);
+		evidence_run_barrier(input, barrier, input->stage);
 		return;
 	}
 	store = chunk_store_create(CurrentResourceOwner);
@@ -225,7 +226,7 @@ run_to_barrier(Flow *flow, const List *rules, PlannedRule *barrier)
 		flow->feed =
 			feed_of_store(input, store,
 		                  is_recalled ? cross_row_values_editor(input, barrier)
-		                              : barrier_read(barrier, input->bench, &input->record.counts));
+		                              : barrier_read(barrier, input->stage, &input->record.counts));
 }
 
 /* Pushes the stage table's rows one by one, where an error may have to reject one. */
@@ -250,19 +251,19 @@ static void
 send_pushed(Flow *flow)
 {
 	const Input *input = flow->input;
-	const Chunk *pushed = flow->outlet.pushed;
-	int64 last = flow->outlet.last_row;
+	const Chunk *pushed = flow->sink.pushed;
+	int64 last = flow->sink.last_row;
 
 	place_enter("rule", "push");
 	for (int row = 0; row < pushed->nrows; last = chunk_row_number(pushed, row++))
 		if (chunk_nulls(pushed, row)[pushed->width - 1] || chunk_row_number(pushed, row) <= last ||
-		    chunk_row_number(pushed, row) > input->bench->last_row)
+		    chunk_row_number(pushed, row) > input->stage->last_row)
 			ereport(
 				ERROR, errcode(ERRCODE_CARDINALITY_VIOLATION),
 				errmsg(
 					"the push view must return each row of the stage table once, with its _row"));
-	push_check(input->push, pushed, flow->outlet.typed, input->state.fates.sink);
-	outlet_send(&flow->outlet, NULL, NULL);
+	push_check(input->push, pushed, flow->sink.typed, input->state.fates.sink);
+	sink_send(&flow->sink, NULL, NULL);
 }
 
 /* Reads the push view through SQL, once the stage table is final. */
@@ -276,18 +277,18 @@ push_from_stage(Flow *flow)
 	snapshot_refresh();
 	place_enter("rule", "push");
 	if (input->plan->guarded_view != NULL)
-		input->state.pushed = spool_guarded_push(input, flow->outlet.pushed);
-	else if (input->plan->push_view == NULL || !input->bench->in_order || fixes_added)
+		input->state.pushed = spool_guarded_push(input, flow->sink.pushed);
+	else if (input->plan->push_view == NULL || !input->stage->in_order || fixes_added)
 	{
-		workbench_analyze(input->bench);
+		stage_analyze(input->stage);
 		input->state.pushed = input_spool_pushed(input);
 	}
 	if (fixes_added)
 		corrections_fix_added(flow->corrections);
 	rows = input_pushed_rows(input, NULL);
-	for (; rows->next(rows, flow->outlet.pushed); place_enter("rule", "push"))
+	for (; rows->next(rows, flow->sink.pushed); place_enter("rule", "push"))
 		send_pushed(flow);
-	outlet_end_stream(&flow->outlet);
+	sink_end_stream(&flow->sink);
 	rows->close(rows);
 	place_leave();
 }
@@ -300,12 +301,12 @@ begin_last_pass(Flow *flow)
 	if (flow->set_aside == NIL)
 		return;
 	require_feed(flow);
-	flow->feed = feed_with_set_aside(flow->feed, flow->input->bench->columns, flow->set_aside);
+	flow->feed = feed_with_set_aside(flow->feed, flow->input->stage->columns, flow->set_aside);
 }
 
 /* Takes the rows through the last row-local rules, and through the push. */
 static void
-run_to_outlet(Flow *flow, const List *rules)
+run_to_sink(Flow *flow, const List *rules)
 {
 	Input *input = flow->input;
 	bool corrects_added = flow->corrections != NULL && flow->corrections->has_added;
@@ -315,9 +316,9 @@ run_to_outlet(Flow *flow, const List *rules)
 	run_to_stage(flow, rules, view);
 	if (corrects_added)
 	{
-		observer_stage_begin(input->result.evidence->corrections, input->bench);
+		observer_stage_begin(input->result.evidence->corrections, input->stage);
 		corrections_drop_added(flow->corrections);
-		observer_stage_end(input->result.evidence->corrections, input->bench);
+		observer_stage_end(input->result.evidence->corrections, input->stage);
 	}
 	if (view == NULL)
 		push_from_stage(flow);
@@ -331,9 +332,9 @@ push_added(Flow *flow)
 
 	if (added == NULL)
 		return;
-	for (RowStream *rows = spool_stream(added); rows->next(rows, flow->outlet.pushed);)
+	for (RowStream *rows = spool_stream(added); rows->next(rows, flow->sink.pushed);)
 	{
-		totals_read_pushed(flow->input, flow->outlet.pushed);
+		totals_read_pushed(flow->input, flow->sink.pushed);
 		send_pushed(flow);
 	}
 	spool_free(added);
@@ -351,8 +352,8 @@ run_barriers(Flow *flow)
 	flow->corrections = corrections_begin(input);
 	rows = reading_open(input, input->context->replay ? replay_read : NULL);
 	flow->feed = flow->corrections ? corrections_feed(flow->corrections, rows)
-	                               : feed_of_source(rows, input->bench->columns);
-	flow->feed->expected_bytes = input->intake->shared_bytes;
+	                               : feed_of_source(rows, input->stage->columns);
+	flow->feed->expected_bytes = input->reader->shared_bytes;
 	foreach (cell, input->plan->rules)
 	{
 		PlannedRule *planned = lfirst(cell);
@@ -371,13 +372,13 @@ run_barriers(Flow *flow)
 void
 input_flow(Input *input)
 {
-	Flow flow = {.input = input, .outlet = outlet_open(input, evidence_pushed)};
+	Flow flow = {.input = input, .sink = sink_open(input, evidence_pushed)};
 
-	run_to_outlet(&flow, run_barriers(&flow));
+	run_to_sink(&flow, run_barriers(&flow));
 	if (input->is_of_rejects)
 		push_added(&flow);
-	chunk_free(flow.outlet.typed);
-	chunk_free(flow.outlet.pushed);
+	chunk_free(flow.sink.typed);
+	chunk_free(flow.sink.pushed);
 }
 
 void

@@ -75,7 +75,7 @@ ask(Run *run, const Validation *validation, char **value)
 static GateRecord *
 evaluate(Gates *gates, Run *run, const Validation *validation, char **value)
 {
-	Persona persona = persona_enter_path(validation->search_path);
+	SavedUserContext saved_user = user_context_enter_path(validation->search_path);
 	GateRecord *gate = MemoryContextAllocZero(gates->memory, sizeof(GateRecord));
 	bool fails_on_record =
 		validation->purpose == PURPOSE_REQUIREMENT || validation->type == VALIDATION_EXTERNAL;
@@ -87,7 +87,7 @@ evaluate(Gates *gates, Run *run, const Validation *validation, char **value)
 	place_enter("validation", validation->object);
 	result = ask(run, validation, value);
 	place_leave();
-	persona_leave(persona);
+	user_context_leave(saved_user);
 
 	caller = MemoryContextSwitchTo(gates->memory);
 	gate->scope = validation->event ? psprintf("%s.%s", validation->scope->name, validation->event)
@@ -112,9 +112,10 @@ halt(Run *run, const Validation *validation, const GateRecord *gate, const char 
 {
 	const char *identity = psprintf("%s %s %s", gate->scope, gate->timing, gate->object);
 
-	run->result.halt = (Halt){validation->disposition == DISPOSITION_RETRY ? HALT_RETRY : HALT_ABORT,
-	                   hash_bytes((const unsigned char *) identity, (int) strlen(identity)),
-	                   validation->retry_interval, validation->max_retries};
+	run->result.halt =
+		(Halt){validation->disposition == DISPOSITION_RETRY ? HALT_RETRY : HALT_ABORT,
+	           hash_bytes((const unsigned char *) identity, (int) strlen(identity)),
+	           validation->retry_interval, validation->max_retries};
 	place_enter("validation", gate->object);
 	ereport(ERROR, errcode(ERRCODE_RUN_STOPPED),
 	        errmsg("validation %s of %s failed: it returned %s", gate->object,

@@ -23,7 +23,7 @@ extern void gates_record(Gates *gates, const Run *run);
 /*
  * Given the error that ended a try of the run's work, and once that try is rolled back: if a
  * validation asked for a retry, waits for it and returns true. Otherwise *error is the final one.
- * Inside an enclosure that is left to whoever made the enclosure.
+ * Inside an atomic group that is left to whoever made the atomic group.
  */
 extern bool gates_await_retry(Run *run, const LogPlace *place, ErrorData **error);
 
@@ -33,7 +33,7 @@ extern bool gates_will_retry(const Run *run);
 /* Is a retry asked for, and this run's to make? A rehearsal waits for nothing. */
 extern bool retry_is_ours(const Run *run);
 
-/* Calls run_enclosed for as long as validations ask for retries. */
-extern void gates_retry_enclosed(Run *run, void (*work)(Run *run));
+/* Calls run_atomically for as long as validations ask for retries. */
+extern void gates_retry_atomically(Run *run, void (*work)(Run *run));
 
 #endif

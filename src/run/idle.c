@@ -38,32 +38,32 @@ origin_is_empty(const Source *source)
 	Oid origin = (Oid) (sql_int(
 		store_run("SELECT winnow._relation($1) AS relid", ARGS(arg_text(source->origin))), 0,
 		"relid"));
-	Persona persona;
+	SavedUserContext saved_user;
 	bool empty;
 
 	if ((source->watermark == NULL && get_rel_relkind(origin) != RELKIND_RELATION) ||
 	    !OidIsValid(origin) || !ConditionalLockRelationOid(origin, AccessShareLock))
 		return false;
-	persona = unit_enter_source(source->target, source);
+	saved_user = unit_enter_source(source->target, source);
 	empty = source->watermark ? watermark_is_idle(source) : table_is_empty(origin);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	return empty;
 }
 
 /* Are all these origins empty, as they were at their last reading? */
 bool
-origins_are_idle(const Target *target, const List *intakes)
+origins_are_idle(const Target *target, const List *readers)
 {
 	ListCell *cell;
 
 	if (mode_takes_snapshots(target->mode))
 		return false;
-	foreach (cell, intakes)
+	foreach (cell, readers)
 	{
-		const Source *source = ((Intake *) lfirst(cell))->source;
+		const Source *source = ((SourceReader *) lfirst(cell))->source;
 
 		if (!was_idle(source) ||
-		    !(source->from_source ? child_intakes_unread(source) == NIL : origin_is_empty(source)))
+		    !(source->from_source ? child_readers_unread(source) == NIL : origin_is_empty(source)))
 			return false;
 	}
 	return true;

@@ -53,18 +53,18 @@ in_doubt_begin(const Unit *unit)
 	const Run *run = unit->run;
 	ListCell *cell;
 
-	if (!run_may_commit(run) || unit->intakes == NIL ||
+	if (!run_may_commit(run) || unit->readers == NIL ||
 	    !(has_foreign_parts(target_find_relation(unit->target)) ||
 	      moves_to_foreign_table(unit->target)))
 		return false;
 	marked_at = GetCurrentTimestamp();
-	foreach (cell, unit->intakes)
+	foreach (cell, unit->readers)
 	{
-		const Intake *intake = lfirst(cell);
+		const SourceReader *reader = lfirst(cell);
 
 		store_run("INSERT INTO winnow._in_doubt VALUES ($1, $2, $3, $4, $5, $6)",
-		          ARGS(arg_text(unit->target->name), arg_text(intake->source->name),
-		               arg_int(run->options.reprocess ? 0 : intake->batch_id),
+		          ARGS(arg_text(unit->target->name), arg_text(reader->source->name),
+		               arg_int(run->options.reprocess ? 0 : reader->batch_id),
 		               arg_bool(run->options.reprocess), arg_int(run->record.id), arg_marked_at()));
 	}
 	marking_context = &unit->context;
@@ -176,9 +176,9 @@ void
 in_doubt_check(const Input *input)
 {
 	const InputContext *context = input->context;
-	const SqlArg *args =
-		ARGS(arg_text(context->target->name), arg_text(input->source->name),
-	         arg_datum(TIMESTAMPTZOID, TimestampTzGetDatum(context == marking_context ? marked_at : 0)));
+	const SqlArg *args = ARGS(
+		arg_text(context->target->name), arg_text(input->source->name),
+		arg_datum(TIMESTAMPTZOID, TimestampTzGetDatum(context == marking_context ? marked_at : 0)));
 	SqlResult *marks;
 
 	if (context->dry_run || source_is_shard(input->source))

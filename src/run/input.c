@@ -1,4 +1,4 @@
-/* One input: read, taken through its rules, judged, loaded and accounted for. */
+/* One input: read, taken through its rules, checked, loaded and accounted for. */
 #include "postgres.h"
 
 #include "access/xact.h"
@@ -11,10 +11,10 @@
 #include "ledger/progress.h"
 #include "pg/table.h"
 #include "pipeline/capture/capture.h"
-#include "pipeline/fed.h"
 #include "pipeline/handover/handover.h"
 #include "pipeline/input.h"
 #include "pipeline/layout_change.h"
+#include "pipeline/loaded_fields.h"
 #include "pipeline/marks.h"
 #include "pipeline/strategy.h"
 #include "pipeline/unused.h"
@@ -37,19 +37,19 @@ typedef struct Turn
 
 /* Adds an input to a unit, as the one that it is working on. */
 Input *
-input_create(InputContext *context, const Source *source, Intake *intake)
+input_create(InputContext *context, const Source *source, SourceReader *reader)
 {
 	MemoryContext caller = MemoryContextSwitchTo(context->memory);
 	Input *input = palloc0(sizeof(Input));
 
 	input->context = context;
-	input->intake = intake;
+	input->reader = reader;
 	input->result.evidence = palloc0(sizeof(Evidence));
 	input->source = source;
-	input->is_of_rejects = intake != NULL && context->reprocess;
+	input->is_of_rejects = reader != NULL && context->reprocess;
 	input->record.target = context->target->name;
 	input->record.source = source ? source->name : "";
-	input->record.batch_id = intake ? intake->batch_id : 0;
+	input->record.batch_id = reader ? reader->batch_id : 0;
 	context->inputs = lappend(context->inputs, input);
 	context->current = input;
 	MemoryContextSwitchTo(caller);
@@ -62,9 +62,9 @@ require_safe_rerun(const Input *input)
 {
 	const Target *target = input->context->target;
 
-	if (!input->intake->is_origin || input->intake->has_new_rows || target->mode != MODE_INSERT ||
-	    input->binding->key != NIL || input->context->reprocess ||
-	    source_is_shard(input->source) || input->source->watermark != NULL)
+	if (!input->reader->is_origin || input->reader->has_new_rows || target->mode != MODE_INSERT ||
+	    input->binding->key != NIL || input->context->reprocess || source_is_shard(input->source) ||
+	    input->source->watermark != NULL)
 		return;
 	if (store_run("SELECT FROM winnow._source WHERE target = $1 AND name = $2 AND has_loaded",
 	              ARGS(arg_text(target->name), arg_text(input->source->name)))
@@ -90,17 +90,17 @@ compile(Input *input)
 
 	if (source->origin != NULL)
 		stage_follow_origin(source);
-	input->bench = workbench_for_source(source, ExclusiveLock);
-	input->bench->rereads =
-		input->intake->is_origin && !input->intake->has_new_rows && source_reads_again(source);
-	input->bench->is_rehearsal = context->target_bench->is_rehearsal;
-	input->bench->is_rest = context->target_bench->is_rest = context->reprocess;
-	input->plan = plan_rules(input->bench, rules, rules_to_skip(context, rules), context->memory);
-	input->push = push_create(input->plan, input->bench, context->skip_rules,
-	                          RowExclusiveLock, context->memory);
+	input->stage = stage_for_source(source, ExclusiveLock);
+	input->stage->rereads =
+		input->reader->is_origin && !input->reader->has_new_rows && source_reads_again(source);
+	input->stage->is_rehearsal = context->target_stage->is_rehearsal;
+	input->stage->is_rest = context->target_stage->is_rest = context->reprocess;
+	input->plan = plan_rules(input->stage, rules, rules_to_skip(context, rules), context->memory);
+	input->push = push_create(input->plan, input->stage, context->skip_rules, RowExclusiveLock,
+	                          context->memory);
 	input->binding = input->push->binding;
 	input->state.typed = spool_create("winnow_rows", input->push->checks->typed);
-	evidence_begin(input, input->bench, input->plan);
+	evidence_begin(input, input->stage, input->plan);
 }
 
 /* Has an earlier input of the unit run a user's procedure? That may have changed any definition. */
@@ -134,13 +134,13 @@ begin_record(Input *input)
 	MemoryContext caller = MemoryContextSwitchTo(input->context->memory);
 
 	input->record.steps = input->plan->steps;
-	input->record.checks = judge_check_count(input->push->judge);
-	input->record.columns = CreateTupleDescCopy(input->bench->columns);
+	input->record.checks = validator_check_count(input->push->validator);
+	input->record.columns = CreateTupleDescCopy(input->stage->columns);
 	input->record.fields = CreateTupleDescCopy(input->binding->fields);
 	input->result.rejects = rejects_create(input->record.columns, input->context->keeper);
 	MemoryContextSwitchTo(caller);
-	input->state.fates =
-		(Fates){&input->result.rejects->sink, input->result.rejects->rejected, rowset_create(), rowset_create()};
+	input->state.fates = (Fates){&input->result.rejects->sink, input->result.rejects->rejected,
+	                             rowset_create(), rowset_create()};
 }
 
 /* Settles how the rows will go, and records that. */
@@ -156,12 +156,12 @@ choose_strategy(Input *input)
 static void
 hand_to_children(Input *input, const List *inputs)
 {
-	const Intake *intake = input->intake;
-	Staged staged = {.bench = input->bench,
+	const SourceReader *reader = input->reader;
+	Staged staged = {.stage = input->stage,
 	                 .record = &input->record,
 	                 .withheld = input->plan->errors ? input->plan->errors->rows : NULL,
 	                 .carried = input->is_of_rejects ? input->result.rejects->carried : NULL,
-	                 .is_whole = intake->is_origin && !intake->has_new_rows &&
+	                 .is_whole = reader->is_origin && !reader->has_new_rows &&
 	                             input->source->watermark == NULL};
 	ListCell *cell;
 
@@ -184,8 +184,8 @@ read_here(void *arg)
 	input->state.capture = capture_begin(input);
 	input_flow(input);
 	progress_step(0, "checking %s", input->source->scope);
-	judge_finish(input->push->judge);
-	marks_judge(input);
+	validator_finish(input->push->validator);
+	marks_check(input);
 }
 
 static void
@@ -212,14 +212,14 @@ end_here(void *arg)
 static void
 log_layout_change(const Input *input)
 {
-	const ErrorData *change = layout_note(input->source, input->intake->layout);
+	const ErrorData *change = layout_note(input->source, input->reader->layout);
 
 	if (change != NULL)
 		context_log(input->context, "notice",
-		        &(LogPlace){.target = input->record.target,
-		                    .source = input->record.source,
-		                    .batch_id = input->record.batch_id},
-		        change);
+		            &(LogPlace){.target = input->record.target,
+		                        .source = input->record.source,
+		                        .batch_id = input->record.batch_id},
+		            change);
 }
 
 void
@@ -230,9 +230,9 @@ input_read(Input *input)
 	input->on_shards = cluster_takes(input);
 	compile(input);
 	require_safe_rerun(input);
-	fed_keep(input);
-	if (input->intake->is_origin && !input->is_of_rejects)
-		input->intake->condition = watermark_advance(input->source, input->context->run_record->id);
+	loaded_fields_keep(input);
+	if (input->reader->is_origin && !input->is_of_rejects)
+		input->reader->condition = watermark_advance(input->source, input->context->run_record->id);
 	begin_record(input);
 	input_notice_unused(input);
 	if (input->on_shards)
@@ -275,15 +275,15 @@ input_end(Input *input)
 	push->seconds = Max(push->seconds, 0); /* workers' rules ran at the same time */
 }
 
-/* Takes the rows through the rules and the judge. */
+/* Takes the rows through the rules and the validator. */
 static void
-flow_to_judge(void *input)
+flow_to_validator(void *input)
 {
 	input_flow(input);
-	judge_finish(((Input *) input)->push->judge);
+	validator_finish(((Input *) input)->push->validator);
 }
 
-/* Takes an input as far as the judge, for a replay. The caller rolls it back. */
+/* Takes an input as far as the validator, for a replay. The caller rolls it back. */
 void
 input_replay(Input *input)
 {
@@ -292,5 +292,5 @@ input_replay(Input *input)
 	begin_record(input);
 	input_load_begin(input);
 	input->state.capture = capture_begin(input);
-	try_cast_within(input->source->options, flow_to_judge, input);
+	try_cast_within(input->source->options, flow_to_validator, input);
 }

@@ -4,7 +4,7 @@
 
 #include "pipeline/input.h"
 
-extern Input *input_create(InputContext *context, const Source *source, Intake *intake);
+extern Input *input_create(InputContext *context, const Source *source, SourceReader *reader);
 
 /* An input runs in three steps: its pass, its set checks and load, and keeping its rejects. */
 extern void input_read(Input *input);

@@ -46,7 +46,7 @@ columns_behind(const Input *input, int field)
 {
 	const char *name = desc_name(input->binding->fields, field);
 	const Mapping *mapping = mappings_find(input->push->mappings, name);
-	int column = desc_find(input->bench->columns,
+	int column = desc_find(input->stage->columns,
 	                       mapping && mapping->expression ? mapping->expression : name);
 
 	return column >= 0 ? bms_make_singleton(column) : columns_feeding(input, field);
@@ -61,17 +61,17 @@ watch_absent(Input *input)
 	Absences *absences;
 	ListCell *cell;
 
-	if (input->intake->is_origin || means == ABSENT_NULL ||
+	if (input->reader->is_origin || means == ABSENT_NULL ||
 	    (means == ABSENT_UNSET && !mode_merges(input->source->target->mode)))
 		return;
 	absences = palloc(sizeof(Absences));
-	*absences = (Absences){binding, &input->intake->absent,
+	*absences = (Absences){binding, &input->reader->absent,
 	                       palloc0(sizeof(Bitmapset *) * binding->columns->natts)};
 	foreach (cell, binding->supplied)
 		absences->feeding[lfirst_int(cell)] =
 			columns_behind(input, binding->field_of[lfirst_int(cell)]);
 	if (means == ABSENT_KEEP)
-		judge_keep_absent(input->push->judge, absences);
+		validator_keep_absent(input->push->validator, absences);
 	else
 		input->push->checks->absences = absences;
 }
@@ -83,28 +83,29 @@ input_load_begin(Input *input)
 	watch_absent(input);
 	input->push->checks->fates = &input->state.fates;
 	input->state.load = (Load){.strategy = load_strategy_choose(input),
-	                     .binding = input->binding,
-	                     .rows = input->state.typed,
-	                     .fates = &input->state.fates,
-	                     .loaded = input->context->target_bench->loaded,
-	                     .listeners = list_copy(input->context->listeners),
-	                     .label_column = -1,
-	                     .checked_keys = checked_keys(input->push->checks),
-	                     .spread = spread_rejects,
-	                     .spread_arg = input->push->checks,
-	                     .spans = sequences_find(input->binding)};
+	                           .binding = input->binding,
+	                           .rows = input->state.typed,
+	                           .fates = &input->state.fates,
+	                           .loaded = input->context->target_stage->loaded,
+	                           .listeners = list_copy(input->context->listeners),
+	                           .label_column = -1,
+	                           .checked_keys = checked_keys(input->push->checks),
+	                           .spread = spread_rejects,
+	                           .spread_arg = input->push->checks,
+	                           .spans = sequences_find(input->binding)};
 	input->state.load.delivery = delivery_begin(input);
 	following_begin_input(input->context->following, input->push->checks, &input->state.load,
 	                      input->plan->has_own_procedures);
-	input->state.keys = key_record_begin(input->push->checks, &input->state.load, input->bench->columns,
-	                               input->context->run_record->id);
+	input->state.keys = key_record_begin(input->push->checks, &input->state.load,
+	                                     input->stage->columns, input->context->run_record->id);
 	if (input->context->emptied != NULL)
-		input->context->emptied->source_key =
-			key_record_tells_new_rows(input->state.keys) ? input->push->checks->source_keys->position : -1;
+		input->context->emptied->source_key = key_record_tells_new_rows(input->state.keys)
+		                                          ? input->push->checks->source_keys->position
+		                                          : -1;
 	if (input->record.strategy != NULL)
 		input->record.strategy = MemoryContextStrdup(
 			input->context->memory, psprintf("%s; %s", input->record.strategy,
-		                                  load_strategy_describe(input->state.load.strategy)));
+		                                     load_strategy_describe(input->state.load.strategy)));
 }
 
 /* Counts the rows that are in the target already, and that no check rejected. */
@@ -132,7 +133,7 @@ static void
 load_and_balance(Input *input, bool inputs_remain)
 {
 	const Binding *binding = input->binding;
-	Workbench *target_bench = input->context->target_bench;
+	Stage *target_stage = input->context->target_stage;
 	Counts *counts = &input->record.counts;
 	const Load *load = &input->state.load;
 
@@ -142,9 +143,9 @@ load_and_balance(Input *input, bool inputs_remain)
 	input->state.load.updates_first = input->push->checks->frees_values;
 	try_cast_within(NULL, write_rows, input);
 	delivery_after_load(load->delivery, inputs_remain);
-	target_bench->updates += load->merged;
-	target_bench->rereads = target_bench->rereads || input->intake->is_origin;
-	target_bench->supplied = list_concat(target_bench->supplied, binding_column_names(binding));
+	target_stage->updates += load->merged;
+	target_stage->rereads = target_stage->rereads || input->reader->is_origin;
+	target_stage->supplied = list_concat(target_stage->supplied, binding_column_names(binding));
 	counts->rejected = input->state.fates.rejected->count;
 	counts->unchanged = count_unchanged(&input->state.fates, load->merged_rows);
 	counts->loaded = load->landed + load->deletes;
@@ -170,7 +171,8 @@ lend_sequences(const Input *input, bool inputs_remain)
 {
 	InputContext *context = input->context;
 
-	if (input->state.load.spans == NIL || input->state.load.sent == 0 || source_is_shard(input->source))
+	if (input->state.load.spans == NIL || input->state.load.sent == 0 ||
+	    source_is_shard(input->source))
 		return;
 	if (!context->knows_defaulted)
 		context->defaulted =
@@ -185,7 +187,7 @@ check_and_load(Input *input, bool inputs_remain)
 {
 	input->record.counts.rejected = input->state.fates.rejected->count;
 	delivery_before_checks(input->state.load.delivery, inputs_remain);
-	set_checks_judge(input->push->checks, input->state.typed);
+	set_checks_run(input->push->checks, input->state.typed);
 	if (input->context->reprocess)
 		reprocess_protect_newer(input);
 	input->record.counts.rejected = input->state.fates.rejected->count;
@@ -202,11 +204,12 @@ check_and_load(Input *input, bool inputs_remain)
 void
 input_load_finish(Input *input, bool inputs_remain)
 {
-	Persona planning = persona_enter_path(NULL);
+	SavedUserContext planning = user_context_enter_path(NULL);
 
 	key_record_end_pass(input->state.keys);
-	if (input->push->checks->is_direct && input->state.fates.unchanged->count > 10 * input->state.typed->count)
+	if (input->push->checks->is_direct &&
+	    input->state.fates.unchanged->count > 10 * input->state.typed->count)
 		setting_pin("random_page_cost", "1");
 	check_and_load(input, inputs_remain);
-	persona_leave(planning);
+	user_context_leave(planning);
 }

@@ -50,20 +50,20 @@ must_follow(const Source *source, const List *inputs)
 	return false;
 }
 
-static Persona
+static SavedUserContext
 enter_input(InputContext *context, Input *input)
 {
-	Persona persona = unit_enter_source(context->target, input->source);
+	SavedUserContext saved_user = unit_enter_source(context->target, input->source);
 
 	context->current = input;
 	citus_share_settings();
 	snapshot_refresh();
-	return persona;
+	return saved_user;
 }
 
 /* A source key that repeats is an error, and no match. The set checks are left nothing to find. */
 static void
-judge_source_keys(SetChecks *checks)
+validator_source_keys(SetChecks *checks)
 {
 	List *uniques = checks->uniques;
 	UniqueKey *key = NULL;
@@ -77,7 +77,7 @@ judge_source_keys(SetChecks *checks)
 	if (key == NULL || key->set == NULL)
 		return;
 	checks->uniques = list_make1(key);
-	set_duplicates_judge(checks);
+	set_duplicates_check(checks);
 	checks->uniques = uniques;
 	key->set = key_set_create(checks->typed, key->values, 0, (Size) work_mem * 1024);
 }
@@ -98,7 +98,7 @@ late_references(const Input *input, bool follows_others)
 /* The checks that a row must pass to take part. A rejection spreads once all references are known.
  */
 static void
-judge_alone(Input *input, bool follows_others)
+validator_alone(Input *input, bool follows_others)
 {
 	SetChecks *checks = input->push->checks;
 	List *references = checks->references;
@@ -110,7 +110,7 @@ judge_alone(Input *input, bool follows_others)
 	checks->references = references;
 	if (input->state.typed->count == 0)
 		return;
-	judge_source_keys(checks);
+	validator_source_keys(checks);
 	set_together_prepare(checks);
 	checks->together = NIL;
 	if (late == NIL)
@@ -118,18 +118,18 @@ judge_alone(Input *input, bool follows_others)
 }
 
 static Input *
-read_input(InputContext *context, Intake *intake, bool follows_others)
+read_input(InputContext *context, SourceReader *reader, bool follows_others)
 {
-	Input *input = input_create(context, intake->source, intake);
-	Persona persona = enter_input(context, input);
+	Input *input = input_create(context, reader->source, reader);
+	SavedUserContext saved_user = enter_input(context, input);
 	RowCounter counter = row_counter_start(target_relation(context->target, AccessShareLock));
 
 	input_read(input);
-	judge_alone(input, follows_others);
+	validator_alone(input, follows_others);
 	input->record.counts.rejected = input->state.fates.rejected->count;
 	following_pause(context->following);
 	table_counts_fill(input, &counter);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	return input;
 }
 
@@ -290,18 +290,18 @@ match_rows(Matching *matching, Sync *sync)
 static bool
 write_input(InputContext *context, Input *input, bool follows_others)
 {
-	bool inputs_remain = input->intake != llast(context->intakes);
-	Persona persona = enter_input(context, input);
+	bool inputs_remain = input->reader != llast(context->readers);
+	SavedUserContext saved_user = enter_input(context, input);
 	RowCounter counter = row_counter_start(input->binding->relid);
 	ListCell *cell;
 
 	foreach (cell, late_references(input, follows_others && input->state.typed->count > 0))
-		set_reference_judge(input->push->checks, lfirst(cell));
+		set_reference_check(input->push->checks, lfirst(cell));
 	following_resume(context->following, input->push->checks);
 	input_write(input, inputs_remain);
 	following_pause(context->following);
 	table_counts_fill(input, &counter);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	return context_why_stop(context, inputs_remain) == NULL;
 }
 
@@ -322,51 +322,51 @@ settle(Matching *matching)
 }
 
 /* Our own SQL between the inputs' turns means the same whatever the owner's search path holds. */
-static Persona
+static SavedUserContext
 enter_target(InputContext *context)
 {
-	Persona persona = persona_enter_path("pg_catalog, pg_temp");
+	SavedUserContext saved_user = user_context_enter_path("pg_catalog, pg_temp");
 
 	context->current = NULL;
 	citus_share_settings();
 	snapshot_refresh();
-	return persona;
+	return saved_user;
 }
 
 List *
-matching_run(InputContext *context, const List *intakes)
+matching_run(InputContext *context, const List *readers)
 {
 	List *inputs = NIL;
 	bool goes_on = true;
 	Matching *matching;
-	Persona persona;
+	SavedUserContext saved_user;
 	ListCell *cell;
 
-	foreach (cell, intakes)
+	foreach (cell, readers)
 	{
-		if (must_follow(((const Intake *) lfirst(cell))->source, inputs))
+		if (must_follow(((const SourceReader *) lfirst(cell))->source, inputs))
 			break;
 		inputs = lappend(inputs, read_input(context, lfirst(cell), inputs != NIL));
 	}
 	matching = matching_create(context, inputs);
-	persona = enter_target(context);
+	saved_user = enter_target(context);
 	match_rows(matching, context->sync);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	foreach (cell, inputs)
 		goes_on = write_input(context, lfirst(cell), foreach_current_index(cell) > 0) && goes_on;
-	persona = enter_target(context);
+	saved_user = enter_target(context);
 	if (goes_on && matching->merges->count > 0)
 		settle(matching);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	spool_free(matching->merges);
 	spool_free(matching->gifts);
 	spool_free(matching->survivors);
 	spool_free(matching->links);
 	foreach (cell, inputs)
 	{
-		persona = enter_input(context, lfirst(cell));
+		saved_user = enter_input(context, lfirst(cell));
 		input_end(lfirst(cell));
-		persona_leave(persona);
+		user_context_leave(saved_user);
 	}
 	return inputs;
 }

@@ -5,9 +5,9 @@
 #include "pipeline/input.h"
 
 /*
- * Reads as many of the unit's remaining intakes as can be matched together, one at least. Then it
- * matches their rows, and loads them in turn. Returns their inputs.
+ * Reads as many of the unit's remaining source readers as can be matched together, one at least.
+ * Then it matches their rows, and loads them in turn. Returns their inputs.
  */
-extern List *matching_run(InputContext *context, const List *intakes);
+extern List *matching_run(InputContext *context, const List *readers);
 
 #endif

@@ -17,7 +17,8 @@
 /*
  * The tables that are too large for foreign keys. The others follow their run or input by theirs.
  */
-static const char *const input_tables[] = {"_reject", "_matched", "_warning", "_reason", "_step", "_input"};
+static const char *const input_tables[] = {"_reject", "_matched", "_warning",
+                                           "_reason", "_step",    "_input"};
 static const char *const run_tables[] = {"_gate", "_log", "_run"};
 
 /*
@@ -144,7 +145,7 @@ SQL_FUNCTION(winnow_purge)
 	SqlArg user = arg_role(GetUserId());
 	TimestampTz now = GetCurrentTimestamp();
 	SqlArg cutoff;
-	Persona planning;
+	SavedUserContext planning;
 	int64 removed;
 
 	call_require(fcinfo, 0);
@@ -161,7 +162,7 @@ SQL_FUNCTION(winnow_purge)
 	removed = remove_runs(old_runs(cutoff, user));
 	remove_definitions();
 	remove_corrections(cutoff, user);
-	persona_leave(planning);
+	user_context_leave(planning);
 	key_maps_purge();
 	PG_RETURN_INT64(removed);
 }

@@ -10,14 +10,14 @@
 #include "run/replay_unit.h"
 #include "run/unit.h"
 
-typedef struct KeptIntake
+typedef struct KeptRowReader
 {
-	Intake intake;
+	SourceReader reader;
 	RowStream stream;
 	int64 row; /* 0 once it has been given */
 	List *names;
 	KeptRow kept;
-} KeptIntake;
+} KeptRowReader;
 
 /* Takes what a unit that ended well has measured. */
 static void
@@ -43,13 +43,13 @@ replay_and_undo(void *arg)
 {
 	Replay *replay = arg;
 	const Target *target = replay->source->target;
-	Enclosure enclosure = {.keeper = CurrentResourceOwner};
+	AtomicGroup group = {.keeper = CurrentResourceOwner};
 	Run run = {.record = {.scope = target->name, .owner = target->scope->owner, .dry_run = true},
 	           .options = {.dry_run = true, .skip_rules = replay->skip_rules},
 	           .scope = target->scope,
-	           .enclosure = &enclosure,
+	           .group = &group,
 	           .memory = CurrentMemoryContext};
-	Unit *unit = unit_create(&run, target, list_make1(replay->intake));
+	Unit *unit = unit_create(&run, target, list_make1(replay->reader));
 
 	if (target_is_running(target->name) || !scope_try_lock(target->scope, false))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
@@ -70,14 +70,14 @@ void
 replay_run(Replay *replay)
 {
 	replay->memory = CurrentMemoryContext;
-	replay->error = replay_attempt(replay_and_undo, replay);
+	replay->error = replay_try(replay_and_undo, replay);
 }
 
 /* Gives the one row, in the stage's columns. */
 static bool
 kept_next(RowStream *stream, Chunk *chunk)
 {
-	KeptIntake *self = (KeptIntake *) ((char *) stream - offsetof(KeptIntake, stream));
+	KeptRowReader *self = (KeptRowReader *) ((char *) stream - offsetof(KeptRowReader, stream));
 	const Restorer *restorer = restorer_create(chunk->desc, chunk->width - 1);
 
 	chunk_reset(chunk);
@@ -106,21 +106,22 @@ kept_close(RowStream *stream)
 
 /* Starts giving the row. */
 static RowStream *
-kept_open(Intake *intake, InputRecord *record, Rejects *rejects)
+kept_open(SourceReader *reader, InputRecord *record, Rejects *rejects)
 {
-	return &((KeptIntake *) intake)->stream;
+	return &((KeptRowReader *) reader)->stream;
 }
 
-/* An intake of one kept row. */
-Intake *
-intake_of_kept_row(const Source *source, int64 batch_id, int64 row, Datum names, Datum values)
+/* A source reader of one kept row. */
+SourceReader *
+source_reader_of_kept_row(const Source *source, int64 batch_id, int64 row, Datum names,
+                          Datum values)
 {
-	KeptIntake *intake = palloc(sizeof(KeptIntake));
+	KeptRowReader *reader = palloc(sizeof(KeptRowReader));
 
-	*intake = (KeptIntake){{.source = source, .batch_id = batch_id, .open = kept_open},
-	                       {kept_next, kept_close},
-	                       row,
-	                       strings_from_array(names),
-	                       kept_row(values)};
-	return &intake->intake;
+	*reader = (KeptRowReader){{.source = source, .batch_id = batch_id, .open = kept_open},
+	                          {kept_next, kept_close},
+	                          row,
+	                          strings_from_array(names),
+	                          kept_row(values)};
+	return &reader->reader;
 }

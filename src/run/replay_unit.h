@@ -6,8 +6,8 @@
 
 extern void replay_run(Replay *replay);
 
-/* An intake of one row, from a text[] of values under a text[] of the columns' names. */
-extern Intake *intake_of_kept_row(const Source *source, int64 batch_id, int64 row, Datum names,
-                                  Datum values);
+/* A source reader of one row, from a text[] of values under a text[] of the columns' names. */
+extern SourceReader *source_reader_of_kept_row(const Source *source, int64 batch_id, int64 row,
+                                               Datum names, Datum values);
 
 #endif

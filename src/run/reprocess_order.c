@@ -12,19 +12,19 @@
 #include "run/waiter.h"
 #include "source/rejected.h"
 
-/* The intakes of the rejects in a scope, a target or a source. */
+/* The source readers of the rejects in a scope, a target or a source. */
 static List *
-scope_intakes(const char *scope, Target **target)
+scope_readers(const char *scope, Target **target)
 {
 	Source *only;
-	List *intakes = NIL;
+	List *readers = NIL;
 	ListCell *cell;
 
 	*target = target_of_scope(scope, false, &only);
 	foreach (cell, only ? list_make1(only) : target_sources(*target))
 		if (status_runs((*target)->scope->status) && source_runs(lfirst(cell)))
-			intakes = list_concat(intakes, intakes_of_rejects(lfirst(cell)));
-	return intakes;
+			readers = list_concat(readers, readers_of_rejects(lfirst(cell)));
+	return readers;
 }
 
 /* Is there a reject to read? */
@@ -33,20 +33,21 @@ reprocess_has_work(const char *scope)
 {
 	Target *target;
 
-	return scope_intakes(scope, &target) != NIL;
+	return scope_readers(scope, &target) != NIL;
 }
 
-/* The intakes of the rejects that are open now in some intakes' origins or batch. */
+/* The source readers of the rejects that are open now in some source readers' origins or batch. */
 static List *
-intakes_again(const List *intakes)
+readers_again(const List *readers)
 {
 	List *again = NIL;
 	ListCell *old;
 	ListCell *new;
 
-	foreach (old, intakes)
-		foreach (new, intakes_of_rejects(((Intake *) lfirst(old))->source))
-			if (((Intake *) lfirst(new))->batch_id == ((Intake *) lfirst(old))->batch_id)
+	foreach (old, readers)
+		foreach (new, readers_of_rejects(((SourceReader *) lfirst(old))->source))
+			if (((SourceReader *) lfirst(new))->batch_id ==
+			    ((SourceReader *) lfirst(old))->batch_id)
 				again = lappend(again, lfirst(new));
 	return again;
 }
@@ -56,7 +57,7 @@ intakes_again(const List *intakes)
 static bool
 try_waiter(Run *run, const Target *target, Waiter *waiter)
 {
-	Unit *unit = unit_create(run, target, waiter->intakes);
+	Unit *unit = unit_create(run, target, waiter->readers);
 	bool loaded;
 
 	unit->waiter = waiter;
@@ -72,7 +73,7 @@ try_waiter(Run *run, const Target *target, Waiter *waiter)
 		run_fail(run, &unit->result.place, unit->result.error);
 	unit_end(unit);
 	waiter->is_recorded = true;
-	waiter->intakes = waiter->may_gain && loaded ? intakes_again(waiter->intakes) : NIL;
+	waiter->readers = waiter->may_gain && loaded ? readers_again(waiter->readers) : NIL;
 	return loaded;
 }
 
@@ -88,27 +89,27 @@ try_round(Run *run, const Target *target, const List *waiters, Patience patience
 		Waiter *waiter = lfirst(cell);
 
 		waiter->patience = patience;
-		if (waiter->intakes != NIL && run_is_going(run) &&
+		if (waiter->readers != NIL && run_is_going(run) &&
 		    !(patience == WAITS_NEVER && waiter->is_recorded))
 			loaded = try_waiter(run, target, waiter) || loaded;
 	}
 	return loaded;
 }
 
-/* The units of some intakes: the origins', and then each batch's. */
+/* The units of some source readers: the origins', and then each batch's. */
 static List *
-waiters_of(const List *intakes)
+waiters_of(const List *readers)
 {
 	List *waiters = list_make1(palloc0(sizeof(Waiter)));
 	ListCell *cell;
 
-	foreach (cell, intakes)
+	foreach (cell, readers)
 	{
-		Intake *intake = lfirst(cell);
-		Waiter *waiter = intake->is_origin ? linitial(waiters) : palloc0(sizeof(Waiter));
+		SourceReader *reader = lfirst(cell);
+		Waiter *waiter = reader->is_origin ? linitial(waiters) : palloc0(sizeof(Waiter));
 
-		waiter->intakes = lappend(waiter->intakes, intake);
-		if (!intake->is_origin)
+		waiter->readers = lappend(waiter->readers, reader);
+		if (!reader->is_origin)
 			waiters = lappend(waiters, waiter);
 	}
 	return waiters;
@@ -119,14 +120,14 @@ void
 reprocess_work(Run *run)
 {
 	Target *target;
-	List *intakes = scope_intakes(run->scope->text, &target);
-	List *waiters = waiters_of(intakes);
+	List *readers = scope_readers(run->scope->text, &target);
+	List *waiters = waiters_of(readers);
 
-	/* That limit judges a delivery. Here, every row has been rejected once already. */
+	/* That limit is for a delivery. Here, every row has been rejected once already. */
 	target->max_rejects = NULL;
-	if (list_length(intakes) == 1)
+	if (list_length(readers) == 1)
 	{
-		unit_run(unit_create(run, target, intakes));
+		unit_run(unit_create(run, target, readers));
 		return;
 	}
 	while (try_round(run, target, waiters, WAITS_ALWAYS) ||

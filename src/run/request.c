@@ -2,8 +2,8 @@
 #include "postgres.h"
 
 #include "pg/args.h"
-#include "pg/attempt.h"
 #include "pg/row_counts.h"
+#include "pg/subtransaction.h"
 #include "pg/table.h"
 #include "pg/text.h"
 #include "run/request.h"
@@ -125,21 +125,22 @@ request_verify(const Scope *scope, const RunOptions *options)
 		request_rule(scope, options->rule);
 }
 
-/* Looks for anything that would judge a source's rows. */
+/* Looks for anything that would check a source's rows. */
 static bool
 search_checks(void *arg)
 {
 	RuleSearch *search = arg;
 	const Target *target = search->source->target;
-	Persona persona = unit_enter_source(target, search->source);
-	Judge *judge = judge_create(binding_create(search->source, AccessShareLock), search->skip);
+	SavedUserContext saved_user = unit_enter_source(target, search->source);
+	Validator *validator =
+		validator_create(binding_create(search->source, AccessShareLock), search->skip);
 
-	search->found = judge_check_count(judge) > 0 || target->key != NIL ||
+	search->found = validator_check_count(validator) > 0 || target->key != NIL ||
 	                table_has_constraints(target_relation(target, AccessShareLock)) ||
 	                validations_get(target->scope, TIMING_PRE) != NIL ||
 	                validations_get(target->scope, TIMING_POST) != NIL;
-	judge_finish(judge);
-	persona_leave(persona);
+	validator_finish(validator);
+	user_context_leave(saved_user);
 	return false;
 }
 
@@ -160,7 +161,7 @@ request_has_no_rules(const Scope *scope, const RunOptions *options)
 		search.source = lfirst(cell);
 		if (!source_runs(search.source))
 			continue;
-		error = attempt(search_checks, &search);
+		error = subtransaction_try(search_checks, &search);
 		if (error != NULL && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
 			ReThrowError(error);
 		if (error != NULL || search.found)

@@ -53,7 +53,7 @@ count_retry(Run *run)
 bool
 retry_is_ours(const Run *run)
 {
-	return run->result.halt.kind == HALT_RETRY && run->enclosure == NULL && !run->options.dry_run;
+	return run->result.halt.kind == HALT_RETRY && run->group == NULL && !run->options.dry_run;
 }
 
 /* Is there a retry left to make? */

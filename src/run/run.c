@@ -8,8 +8,8 @@
 #include "utils/timestamp.h"
 
 #include "ledger/progress.h"
-#include "pg/attempt.h"
-#include "pg/beacon.h"
+#include "pg/liveness_lock.h"
+#include "pg/subtransaction.h"
 #include "pg/transaction.h"
 #include "run/in_doubt.h"
 #include "run/unit.h"
@@ -79,7 +79,7 @@ retake_locks(Run *run)
 	record_run_hold(&run->record, true);
 	progress_resume();
 	if (MyBgworkerEntry != NULL && run->options.run_id != 0)
-		beacon_claim(BEACON_JOB, run->record.id, true);
+		liveness_lock_claim(LIVENESS_JOB, run->record.id, true);
 	if (!run->state.locked || scope_try_lock(run->scope, true))
 		return error;
 	run->state.locked = false;
@@ -129,11 +129,11 @@ lose_commit(Run *run, const ErrorData *cause)
 		run_fail(run, &(LogPlace){0}, error);
 }
 
-/* Saves the record and the log, and commits. Inside an enclosure, all of that waits. */
+/* Saves the record and the log, and commits. Inside an atomic group, all of that waits. */
 ErrorData *
 run_checkpoint(Run *run)
 {
-	ErrorData *error = run->enclosure ? NULL : save_run(run);
+	ErrorData *error = run->group ? NULL : save_run(run);
 
 	if (error == NULL)
 		return NULL;
@@ -152,7 +152,7 @@ run_checkpoint_log(Run *run)
 {
 	ErrorData *error;
 
-	if (run->enclosure != NULL || save_run(run) == NULL)
+	if (run->group != NULL || save_run(run) == NULL)
 		return NULL;
 	error = retake_locks(run);
 	return error ? error : run_checkpoint(run);
@@ -173,7 +173,7 @@ touch_scope(void *run)
 	return true;
 }
 
-/* Tries for the scope's lock. An enclosure is recorded after its rollback, so that must not free
+/* Tries for the scope's lock. An atomic group is recorded after its rollback, so that must not free
  * it. */
 static bool
 try_lock(const Run *run)
@@ -181,7 +181,7 @@ try_lock(const Run *run)
 	ResourceOwner owner = CurrentResourceOwner;
 	bool locked;
 
-	CurrentResourceOwner = run->enclosure ? run->enclosure->keeper : owner;
+	CurrentResourceOwner = run->group ? run->group->keeper : owner;
 	locked = scope_try_lock(run->scope, run_may_commit(run));
 	CurrentResourceOwner = owner;
 	return locked;
@@ -202,7 +202,7 @@ claim_scope(Run *run)
 	if (run_may_commit(run))
 		transaction_commit();
 	if (error == NULL)
-		error = attempt(touch_scope, run);
+		error = subtransaction_try(touch_scope, run);
 	run->state.claimed = error == NULL;
 	if (error != NULL && error->sqlerrcode == ERRCODE_T_R_SERIALIZATION_FAILURE)
 	{
@@ -243,7 +243,7 @@ run_begin(const Scope *scope, const char *kind, const RunOptions *options, Run *
 	run->options = *options;
 	run->scope = scope;
 	run->parent = parent;
-	run->enclosure = parent ? parent->enclosure : NULL;
+	run->group = parent ? parent->group : NULL;
 	run->memory = CurrentMemoryContext;
 	run->state.began_unwritten = !TransactionIdIsValid(GetTopTransactionIdIfAny());
 	if (options->run_id != 0)
@@ -263,7 +263,7 @@ inform_parent(const Run *run)
 	parent->result.halt = run->result.halt;
 	parent->result.worked = parent->result.worked || run->result.worked;
 	parent->result.flawed = parent->result.flawed || run->result.flawed;
-	if (run->enclosure == NULL)
+	if (run->group == NULL)
 		counts_add(&parent->record.counts, &run->record.counts);
 }
 
@@ -278,8 +278,8 @@ run_end(Run *run)
 	run->record.ended_at = GetCurrentTimestamp();
 	if (run->parent != NULL)
 		inform_parent(run);
-	if (run->enclosure != NULL)
-		run->enclosure->runs = lappend(run->enclosure->runs, run);
+	if (run->group != NULL)
+		run->group->runs = lappend(run->group->runs, run);
 	else if (run->parent != NULL)
 		record_run_save(&run->parent->record);
 	run_checkpoint(run);

@@ -40,11 +40,11 @@ typedef struct Halt
 } Halt;
 
 /*
- * Work whose changes stand or fall as one, over several units or runs: a dry run, or an area whose
- * targets replace each other's parents. Nothing inside it commits, and its record waits for its
- * end.
+ * An atomic group: work whose changes stand or fall as one, over several units or runs: a dry run,
+ * or an area whose targets replace each other's parents. Nothing inside it commits, and its record
+ * waits for its end.
  */
-typedef struct Enclosure
+typedef struct AtomicGroup
 {
 	ResourceOwner keeper;
 	MemoryContext memory;
@@ -52,7 +52,7 @@ typedef struct Enclosure
 	struct RejectShelf *shelf; /* for their rejects, once there is a unit */
 	List *runs;                /* that ended inside it */
 	List *emptied;             /* of Emptied: the targets that were emptied ahead of their units */
-} Enclosure;
+} AtomicGroup;
 
 /* What a run keeps track of while it goes. */
 typedef struct RunState
@@ -62,16 +62,16 @@ typedef struct RunState
 	bool began_unwritten; /* its transaction had written nothing */
 	int nunits;           /* that have been created */
 	Counts committed;     /* the counts at the last commit */
-	List *retries;     /* see retry.c */
-	List *reached;     /* the names of the targets that an area's run has got to */
+	List *retries;        /* see retry.c */
+	List *reached;        /* the names of the targets that an area's run has got to */
 } RunState;
 
 /* What a run has come to, beside its record. */
 typedef struct RunResult
 {
 	Datum repeated_row; /* of winnow.runs, for an earlier run that a purge may take at any time */
-	bool worked;          /* some unit of it ended well */
-	bool flawed;          /* rows were rejected, or batches cancelled */
+	bool worked;        /* some unit of it ended well */
+	bool flawed;        /* rows were rejected, or batches cancelled */
 	Halt halt;
 } RunResult;
 
@@ -81,7 +81,7 @@ struct Run
 	RunOptions options;
 	const Scope *scope;
 	Run *parent;
-	Enclosure *enclosure;
+	AtomicGroup *group;
 	MemoryContext memory;
 	RunState state;
 	RunNotes notes;
@@ -112,8 +112,9 @@ extern void run_end(Run *run);
 /* Notes it as its scope's last run. run_begin does so; do it again after a rollback. */
 extern void run_note_as_last(const Run *run);
 
-/* Calls work inside an enclosure. Its changes are kept if the run is a real one and goes well. */
-extern void run_enclosed(Run *run, void (*work)(Run *run));
+/* Calls work inside an atomic group. Its changes are kept if the run is a real one and goes well.
+ */
+extern void run_atomically(Run *run, void (*work)(Run *run));
 
 /* Saves the run's record so far, and commits if it may. Returns NULL, or the error that failed the
  * run. */
@@ -157,7 +158,7 @@ run_is_going(const Run *run)
 static inline bool
 run_may_commit(const Run *run)
 {
-	return run->options.may_commit && run->enclosure == NULL;
+	return run->options.may_commit && run->group == NULL;
 }
 
 #endif

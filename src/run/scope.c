@@ -5,7 +5,7 @@
 #include "correction/reprocess.h"
 #include "load/load.h"
 #include "pg/args.h"
-#include "pg/attempt.h"
+#include "pg/subtransaction.h"
 #include "pg/text.h"
 #include "run/reprocess_order.h"
 #include "run/request.h"
@@ -64,14 +64,16 @@ log_unreached(Run *area)
 	{
 		const Target *target = lfirst(cell);
 
-		if (status_runs(target->scope->status) && strings_find(area->state.reached, target->name) < 0)
+		if (status_runs(target->scope->status) &&
+		    strings_find(area->state.reached, target->name) < 0)
 			run_log(area, "notice", &(LogPlace){.target = target->name},
 			        message_create(0, "the run ended before it reached this target"));
 	}
 }
 
 /*
- * Starts a run, does its work and ends it. A dry run is enclosed, so that later work sees earlier.
+ * Starts a run, does its work and ends it. A dry run is an atomic group, so that later work sees
+ * earlier.
  */
 static Run *
 run_with(const Scope *scope, const char *kind, const RunOptions *options, Run *parent,
@@ -80,7 +82,7 @@ run_with(const Scope *scope, const char *kind, const RunOptions *options, Run *p
 	Run *run = run_begin(scope, options->reprocess ? "reprocess" : kind, options, parent);
 
 	if (run_is_going(run) && options->dry_run)
-		run_enclosed(run, work);
+		run_atomically(run, work);
 	else if (run_is_going(run))
 		work(run);
 	if (scope->kind == SCOPE_AREA && run->state.locked && run->record.error != NULL)
@@ -95,7 +97,7 @@ area_fail(Run *area, const char *target, const ErrorData *cause, const List *sav
 {
 	ErrorData error = *cause;
 
-	if (saved != NIL && area->enclosure == NULL)
+	if (saved != NIL && area->group == NULL)
 	{
 		char *kept =
 			psprintf("Targets that ran before it are saved: %s.", strings_join(saved, ", "));
@@ -165,18 +167,18 @@ replaced_children(const Scope *area)
 	return children;
 }
 
-/* Has a unit inside an enclosure replaced a target's rows? */
+/* Has a unit inside an atomic group replaced a target's rows? */
 static bool
-was_replaced(const Enclosure *enclosure, const Target *target)
+was_replaced(const AtomicGroup *group, const Target *target)
 {
 	ListCell *cell;
 
-	foreach (cell, enclosure->units)
+	foreach (cell, group->units)
 	{
 		const Unit *unit = lfirst(cell);
 
-		if (strcmp(unit->target->name, target->name) == 0 && unit->empties && unit->result.error == NULL &&
-		    !unit->result.skipped)
+		if (strcmp(unit->target->name, target->name) == 0 && unit->empties &&
+		    unit->result.error == NULL && !unit->result.skipped)
 			return true;
 	}
 	return false;
@@ -216,7 +218,7 @@ require_reloaded(Run *area, const List *emptied)
 	{
 		const Target *target = lfirst(cell);
 
-		if (was_replaced(area->enclosure, target))
+		if (was_replaced(area->group, target))
 			continue;
 		error = message_create(
 			ERRCODE_RUN_STOPPED,
@@ -240,19 +242,19 @@ empty_and_run(void *arg)
 	foreach (cell, children)
 	{
 		const Target *target = lfirst(cell);
-		Persona persona;
+		SavedUserContext saved_user;
 
 		if (!scope_try_lock(target->scope, false))
 			ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 			        errmsg("target \"%s\" is already being run or changed", target->name));
-		persona = unit_enter_source(target, NULL);
-		area->enclosure->emptied = lappend(area->enclosure->emptied, load_empty(target, true));
-		persona_leave(persona);
+		saved_user = unit_enter_source(target, NULL);
+		area->group->emptied = lappend(area->group->emptied, load_empty(target, true));
+		user_context_leave(saved_user);
 	}
 	run_targets(area);
-	foreach (cell, area->enclosure->emptied)
+	foreach (cell, area->group->emptied)
 		emptied_free(lfirst(cell));
-	area->enclosure->emptied = NIL;
+	area->group->emptied = NIL;
 	if (run_is_going(area) && !area->result.worked && !area->result.flawed)
 		return false;
 	if (run_is_going(area))
@@ -264,7 +266,7 @@ empty_and_run(void *arg)
 static void
 replace_together(Run *area)
 {
-	ErrorData *error = attempt(empty_and_run, area);
+	ErrorData *error = subtransaction_try(empty_and_run, area);
 
 	if (error != NULL)
 		ReThrowError(error);
@@ -278,7 +280,7 @@ area_work(Run *area)
 		return;
 	cluster_begin_area(area->scope);
 	if (!area->options.reprocess && replaced_children(area->scope) != NIL)
-		gates_retry_enclosed(area, replace_together);
+		gates_retry_atomically(area, replace_together);
 	else if (area->options.run_area != NULL && run_may_commit(area))
 		area->options.run_area(area);
 	else

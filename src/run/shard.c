@@ -53,18 +53,18 @@ numbered_later(const Shard *shard, RowStream *rows)
 
 /* Starts a try: reads the origin's shard, and forgets what an earlier try found. */
 static RowStream *
-shard_open(Intake *intake, InputRecord *record, Rejects *rejects)
+shard_open(SourceReader *reader, InputRecord *record, Rejects *rejects)
 {
-	Shard *shard = (Shard *) intake;
+	Shard *shard = (Shard *) reader;
 	RowStream *rows = shard->origin->open(shard->origin, record, rejects);
 
 	spool_clear(shard->findings);
 	spool_clear(shard->unchanged);
 	spool_clear(shard->lapsed);
-	spool_clear(context_current()->run_record->sightings);
+	spool_clear(context_current()->run_record->seen_rows);
 	shard->add = rejects->sink.add;
 	rejects->sink.add = shard_overhear;
-	intake->again = numbered_later(shard, shard->origin->again);
+	reader->again = numbered_later(shard, shard->origin->again);
 	return numbered_later(shard, rows);
 }
 
@@ -81,7 +81,8 @@ require_fit(const Source *source)
 		              ((Rule *) lfirst(cell))->type == RULE_MANUAL);
 }
 
-/* Executes the shard's unit. The run is enclosed, so it neither records nor commits anything. */
+/* Executes the shard's unit. The run is in an atomic group, so it neither records nor commits
+ * anything. */
 static Unit *
 execute_shard(Shard *shard, SqlArg loan, Oid stage)
 {
@@ -100,22 +101,22 @@ execute_shard(Shard *shard, SqlArg loan, Oid stage)
 		sql_int(sql_run("SELECT ($1 -> 'sizes' ->> $2::text)::bigint AS size",
 	                    ARGS(loan, arg_int(shard_id(relation_find(source->origin, NoLock))))),
 	            0, "size");
-	shard->origin = intake_of_origin(source);
-	shard->intake = (Intake){.source = source, .is_origin = true, .open = shard_open};
-	shard->findings = spool_create("winnow_found", parcel_columns(PARCEL_FINDINGS, NULL));
-	shard->unchanged = spool_create("winnow_unchanged", parcel_columns(PARCEL_UNCHANGED, NULL));
-	shard->lapsed = spool_create("winnow_lapsed", parcel_columns(PARCEL_LAPSED, NULL));
+	shard->origin = source_reader_of_origin(source);
+	shard->reader = (SourceReader){.source = source, .is_origin = true, .open = shard_open};
+	shard->findings = spool_create("winnow_found", reply_columns(REPLY_FINDINGS, NULL));
+	shard->unchanged = spool_create("winnow_unchanged", reply_columns(REPLY_UNCHANGED, NULL));
+	shard->lapsed = spool_create("winnow_lapsed", reply_columns(REPLY_LAPSED, NULL));
 	*run = (Run){.record = {.owner = GetUserId(),
 	                        .status = RUN_RUNNING,
-	                        .sightings = spool_create("winnow_sightings",
-	                                                  parcel_columns(PARCEL_SIGHTINGS, NULL))},
+	                        .seen_rows = spool_create("winnow_sightings",
+	                                                  reply_columns(REPLY_SEEN_ROWS, NULL))},
 	             .options = {.skip_rules = sql_list(request, 0, "skip"), .continue_on_error = true},
 	             .scope = source->target->scope,
-	             .enclosure = palloc0(sizeof(Enclosure)),
+	             .group = palloc0(sizeof(AtomicGroup)),
 	             .memory = CurrentMemoryContext,
 	             .notes.noticed = list_make1(unconstify(char *, source->scope))};
-	run->enclosure->keeper = CurrentResourceOwner;
-	unit = unit_create(run, source->target, list_make1(&shard->intake));
+	run->group->keeper = CurrentResourceOwner;
+	unit = unit_create(run, source->target, list_make1(&shard->reader));
 	unit->context.lapsed = shard->lapsed;
 	unit_execute(unit);
 	return unit;
@@ -153,7 +154,7 @@ execute_on_loan(Shard *shard, FunctionCallInfo fcinfo)
  */
 SQL_FUNCTION(winnow_run_shard)
 {
-	Persona persona = persona_enter_path("pg_catalog, pg_temp");
+	SavedUserContext saved_user = user_context_enter_path("pg_catalog, pg_temp");
 	Shard shard = {.before = PG_ARGISNULL(4) ? 0 : PG_GETARG_INT64(4)};
 	Unit *unit;
 
@@ -161,13 +162,13 @@ SQL_FUNCTION(winnow_run_shard)
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
 	setting_pin("winnow.fuse", "on");
 	unit = execute_on_loan(&shard, fcinfo);
-	/* Leaving the outer persona leaves the reply's too. */
+	/* Leaving the outer user context leaves the reply's too. */
 	shard_reply(fcinfo, &shard, &unit->context, unit->result.error, &unit->result.place);
 	spool_free(shard.findings);
 	spool_free(shard.unchanged);
 	spool_free(shard.lapsed);
-	spool_free(unit->run->record.sightings);
+	spool_free(unit->run->record.seen_rows);
 	unit_forget_try(unit);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	return 0;
 }

@@ -6,7 +6,7 @@
 #include "catalog/read_options.h"
 #include "pg/text.h"
 #include "pipeline/handover/handover.h"
-#include "run/enclosure.h"
+#include "run/atomic_group.h"
 #include "run/target.h"
 #include "run/verdict.h"
 
@@ -15,7 +15,7 @@ typedef struct Agenda
 {
 	const Target *target;
 	List *sources;
-	List *origins; /* of Intake */
+	List *origins; /* of SourceReader */
 	List *unread;  /* those of them that a from_source has handed over, and no run has read */
 	List *batches; /* pending, in arrival order, but for those of a blocked source */
 	const Batch *blocked; /* the first that is */
@@ -77,12 +77,12 @@ add_batches(Agenda *agenda)
 static List *
 add_child(Agenda *agenda, const Source *child)
 {
-	List *unread = child_intakes_unread(child);
-	List *intakes = unread ? unread : child_intakes_latest(child, true);
+	List *unread = child_readers_unread(child);
+	List *readers = unread ? unread : child_readers_latest(child, true);
 
 	agenda->unread = list_concat(agenda->unread, unread);
-	agenda->origins = list_concat(agenda->origins, intakes);
-	return intakes ? NIL : child_intakes_latest(child, false);
+	agenda->origins = list_concat(agenda->origins, readers);
+	return readers ? NIL : child_readers_latest(child, false);
 }
 
 /* What a run of a scope would read now. */
@@ -101,7 +101,7 @@ agenda_of(const char *scope)
 		const Source *source = lfirst(cell);
 
 		if (source->origin != NULL)
-			agenda.origins = lappend(agenda.origins, intake_of_origin(source));
+			agenda.origins = lappend(agenda.origins, source_reader_of_origin(source));
 		else if (source->from_source != NULL)
 			resting = list_concat(resting, add_child(&agenda, source));
 		else
@@ -183,13 +183,14 @@ target_is_to_be_replaced(const char *name)
 	return agenda.origins != NIL || agenda.blocked != NULL;
 }
 
-/* The intake for a batch; NULL if a placeholder could get no columns from it, which settles it. */
-static BatchIntake *
+/* The source reader for a batch; NULL if a placeholder could get no columns from it, which settles
+ * it. */
+static BatchReader *
 prepare_batch(Run *run, const Agenda *agenda, const Batch *batch)
 {
 	Source *source = source_of(agenda->sources, batch);
 	ErrorData *error = NULL;
-	BatchIntake *intake;
+	BatchReader *reader;
 	MemoryContext caller;
 
 	caller = MemoryContextSwitchTo(run->memory);
@@ -198,26 +199,26 @@ prepare_batch(Run *run, const Agenda *agenda, const Batch *batch)
 	else
 		batch_add_columns(source, batch);
 	MemoryContextSwitchTo(caller);
-	intake = intake_of_batch(source, batch);
+	reader = source_reader_of_batch(source, batch);
 	if (source->stage != NULL)
-		return intake;
+		return reader;
 	if (error == NULL)
-		verdict_loaded(run, intake);
+		verdict_loaded(run, reader);
 	else if (fault_of_error(error) != NULL)
-		verdict_cancelled(run, intake, fault_of_error(error));
+		verdict_cancelled(run, reader, fault_of_error(error));
 	else
 		run_fail(run, &(LogPlace){batch->target, batch->source, batch->id, NULL, 0}, error);
 	return NULL;
 }
 
 /*
- * Cancels the batch that a unit failed on, and returns the intakes to try again. Where no one batch
- * is to blame, or they were sent as one replacement, all are cancelled.
+ * Cancels the batch that a unit failed on, and returns the source readers to try again. Where no
+ * one batch is to blame, or they were sent as one replacement, all are cancelled.
  */
 static List *
 cancel_batches(Unit *unit, const Fault *fault, bool together)
 {
-	const Intake *culprit = unit->context.current ? unit->context.current->intake : NULL;
+	const SourceReader *culprit = unit->context.current ? unit->context.current->reader : NULL;
 	/* The other parts of a snapshot must not go on alone, and remove the rows that this one saves.
 	 */
 	bool saves_rows = unit->empties && unit->target->max_rejects == NULL &&
@@ -227,39 +228,41 @@ cancel_batches(Unit *unit, const Fault *fault, bool together)
 
 	together = together || saves_rows;
 	unit->result.uncounted = true;
-	foreach (cell, unit->intakes)
+	foreach (cell, unit->readers)
 	{
-		const Intake *intake = lfirst(cell);
+		const SourceReader *reader = lfirst(cell);
 
-		has_origin = has_origin || intake->is_origin;
-		if (!intake->is_origin && run_is_going(unit->run) &&
-		    (culprit == NULL || together || intake == culprit) &&
-		    verdict_cancelled(unit->run, (const BatchIntake *) intake, fault))
-			verdict_note_blocking(unit, (const BatchIntake *) intake, fault);
+		has_origin = has_origin || reader->is_origin;
+		if (!reader->is_origin && run_is_going(unit->run) &&
+		    (culprit == NULL || together || reader == culprit) &&
+		    verdict_cancelled(unit->run, (const BatchReader *) reader, fault))
+			verdict_note_blocking(unit, (const BatchReader *) reader, fault);
 	}
 	if (culprit != NULL && !together)
-		return list_delete_ptr(list_copy(unit->intakes), unconstify(Intake *, culprit));
+		return list_delete_ptr(list_copy(unit->readers), unconstify(SourceReader *, culprit));
 	if ((has_origin || saves_rows) && run_is_going(unit->run))
 		run_fail(unit->run, &unit->result.place, unit->result.error);
 	return NIL;
 }
 
-/* Runs some intakes as one unit, and settles its batches. Returns those to try again. */
+/* Runs the inputs of some readers as one unit, and settles its batches. Returns those to try again.
+ */
 static List *
-run_intakes(Run *run, Agenda *agenda, List *intakes)
+run_readers(Run *run, Agenda *agenda, List *readers)
 {
-	const Target *target = ((const Intake *) linitial(intakes))->source->target;
-	Unit *unit = unit_create(run, target, intakes);
-	const Intake *culprit;
+	const Target *target = ((const SourceReader *) linitial(readers))->source->target;
+	Unit *unit = unit_create(run, target, readers);
+	const SourceReader *culprit;
 	const Fault *fault;
 	List *rest = NIL;
 	ListCell *cell;
 
-	if (run->enclosure != NULL)
-		enclosure_shelve(run->enclosure);
+	if (run->group != NULL)
+		atomic_group_shelve(run->group);
 	unit->empties = target->mode == MODE_REPLACE;
 	unit_execute(unit);
-	culprit = unit->context.current && unit->context.current->intake ? unit->context.current->intake : llast(intakes);
+	culprit = unit->context.current && unit->context.current->reader ? unit->context.current->reader
+	                                                                 : llast(readers);
 	fault = unit->result.error != NULL && !culprit->is_origin ? verdict_fault(unit) : NULL;
 	if (fault != NULL)
 		rest = cancel_batches(unit, fault, agenda->target->mode != MODE_REPLACE);
@@ -268,41 +271,42 @@ run_intakes(Run *run, Agenda *agenda, List *intakes)
 	else if (unit->context.inputs != NIL)
 	{
 		agenda->saved++;
-		foreach (cell, intakes)
-			if (!((const Intake *) lfirst(cell))->is_origin)
+		foreach (cell, readers)
+			if (!((const SourceReader *) lfirst(cell))->is_origin)
 				verdict_loaded(run, lfirst(cell));
 	}
 	unit_end(unit);
 	return rest;
 }
 
-/* Runs origins and batches as one unit. An enclosure still needs their intakes at its end. */
+/* Runs origins and batches as one unit. An atomic group still needs their source readers at its
+ * end. */
 static void
 run_together(Run *run, Agenda *agenda, const List *origins, const List *batches)
 {
 	MemoryContext memory = AllocSetContextCreate(run->memory, "winnow batch", ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(memory);
-	List *intakes = list_copy(origins);
+	List *readers = list_copy(origins);
 	bool whole = true;
 	ListCell *cell;
 
 	foreach (cell, batches)
 	{
-		BatchIntake *intake = run_is_going(run) ? prepare_batch(run, agenda, lfirst(cell)) : NULL;
+		BatchReader *reader = run_is_going(run) ? prepare_batch(run, agenda, lfirst(cell)) : NULL;
 
-		intakes = intake ? lappend(intakes, intake) : intakes;
-		whole = whole && (intake != NULL || agenda->target->mode == MODE_REPLACE);
+		readers = reader ? lappend(readers, reader) : readers;
+		whole = whole && (reader != NULL || agenda->target->mode == MODE_REPLACE);
 	}
-	foreach (cell, whole ? NIL : intakes)
+	foreach (cell, whole ? NIL : readers)
 		verdict_cancelled(
 			run, lfirst(cell),
 			&(Fault){CODE_UNREADABLE, 0, "a file that was sent with it has no columns", NULL});
-	while (whole && intakes != NIL && run_is_going(run))
-		intakes = run_intakes(run, agenda, intakes);
+	while (whole && readers != NIL && run_is_going(run))
+		readers = run_readers(run, agenda, readers);
 	if (run_is_going(run))
 		run_checkpoint(run);
 	MemoryContextSwitchTo(caller);
-	if (run->enclosure == NULL)
+	if (run->group == NULL)
 		MemoryContextDelete(memory);
 }
 
@@ -508,6 +512,6 @@ target_work(Run *run)
 	run_batches(run, &agenda);
 	if (run_is_going(run) && agenda.blocked != NULL)
 		verdict_still_blocked(run, agenda.blocked);
-	if (run->record.error != NULL && agenda.saved > 0 && run->enclosure == NULL)
+	if (run->record.error != NULL && agenda.saved > 0 && run->group == NULL)
 		tell_saved(run, agenda.saved);
 }

@@ -9,7 +9,7 @@ extern bool target_has_work(const char *scope);
 extern bool target_is_to_be_replaced(const char *name);
 
 /* Are all these origins empty, as they were at their last reading? */
-extern bool origins_are_idle(const Target *target, const List *intakes);
+extern bool origins_are_idle(const Target *target, const List *readers);
 
 /* Does the work of a run that has begun. */
 extern void target_work(Run *run);

@@ -16,7 +16,7 @@
 #include "report/evidence/replay.h"
 #include "report/report.h"
 #include "run/replay_unit.h"
-#include "source/batch_intake.h"
+#include "source/batch_reader.h"
 #include "source/watermark.h"
 
 typedef struct Trace
@@ -65,7 +65,7 @@ find_input(FunctionCallInfo fcinfo)
 	int64 run_id = PG_GETARG_INT64(0);
 	char *scope = call_required_text(fcinfo, 1);
 	SqlArg seen = report_inputs(run_id);
-	Persona persona = persona_enter_path("pg_catalog, pg_temp");
+	SavedUserContext saved_user = user_context_enter_path("pg_catalog, pg_temp");
 	SqlResult *inputs = sql_run_kept(
 		"SELECT i.*, target || '.' || source AS scope, r.kind, r.dry_run FROM winnow.inputs AS i "
 		"JOIN winnow.runs AS r USING (run_id) WHERE input_id = ANY ($1) "
@@ -73,7 +73,7 @@ find_input(FunctionCallInfo fcinfo)
 		"AND ($3 IS NULL OR batch_id = $3) ORDER BY input_id",
 		ARGS(seen, arg_text(scope), arg_passed(fcinfo, 3, INT8OID)));
 
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	if (inputs->nrows == 0)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
 		        errmsg("run " INT64_FORMAT " read nothing for \"%s\"", run_id, scope),
@@ -110,11 +110,11 @@ first_change(const SqlResult *changes)
 static const char *
 why_redefined(Trace *trace, const Source *source)
 {
-	Persona persona = unit_enter_source(source->target, source);
+	SavedUserContext saved_user = unit_enter_source(source->target, source);
 	const Definitions *now = definitions_gather(source->target, CurrentMemoryContext);
 	SqlResult *changes;
 
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	changes = changes_of(trace, source->scope, now);
 	trace->maps_changed = changes->nrows > 0;
 	trace->target_changed = first_change(changes_of(trace, source->target->name, now));
@@ -131,12 +131,12 @@ target_rules(const Trace *trace)
 	           : NIL;
 }
 
-/* Replays an intake. */
+/* Replays a reader's input. */
 static void
-replay(Trace *trace, Intake *intake, bool corrected)
+replay(Trace *trace, SourceReader *reader, bool corrected)
 {
-	trace->replay = (Replay){.source = intake->source,
-	                         .intake = intake,
+	trace->replay = (Replay){.source = reader->source,
+	                         .reader = reader,
 	                         .row = trace->row,
 	                         .skip_rules = sql_list(trace->record, 0, "skipped"),
 	                         .corrected = corrected,
@@ -155,8 +155,8 @@ rebuild_alone(Trace *trace, const Source *source)
 	if (recorded(trace, "kept") == 0 || recorded(trace, "pushed") == 0)
 		return false;
 	replay(trace,
-	       intake_of_kept_row(source, sql_int(trace->input, 0, "batch_id"), trace->row,
-	                          recorded(trace, "columns"), recorded(trace, "kept")),
+	       source_reader_of_kept_row(source, sql_int(trace->input, 0, "batch_id"), trace->row,
+	                                 recorded(trace, "columns"), recorded(trace, "kept")),
 	       false);
 	if (result->error != NULL || !result->is_local)
 		return false;
@@ -197,11 +197,11 @@ why_different(Trace *trace)
 static const char *
 rebuild_child(Trace *trace, const Source *source, bool corrected)
 {
-	Intake *intake = child_intake_again(source);
+	SourceReader *reader = child_reader_again(source);
 
-	if (intake == NULL)
+	if (reader == NULL)
 		return "the rows that its from_source gave it are no longer kept";
-	replay(trace, intake, corrected);
+	replay(trace, reader, corrected);
 	return why_different(trace);
 }
 
@@ -243,8 +243,8 @@ rebuild(Trace *trace)
 	if (batch == NULL && citus_has_table(relation_find(source->origin, AccessShareLock)))
 		return "its origin is on Citus's workers, which give their rows in no fixed order";
 	replay(trace,
-	       batch ? &intake_of_batch(source, batch)->intake
-	             : watermark_intake(source, sql_int(trace->input, 0, "run_id")),
+	       batch ? &source_reader_of_batch(source, batch)->reader
+	             : watermark_reader(source, sql_int(trace->input, 0, "run_id")),
 	       corrected);
 	return why_different(trace);
 }

@@ -13,10 +13,10 @@
 #include "ledger/progress.h"
 #include "ledger/undone.h"
 #include "pg/args.h"
-#include "pg/attempt.h"
 #include "pg/citus.h"
 #include "pg/deadline.h"
 #include "pg/snapshot.h"
+#include "pg/subtransaction.h"
 #include "pg/text.h"
 #include "rule/moved.h"
 #include "run/unit.h"
@@ -155,23 +155,23 @@ count_changes(Undo *undo, UndoPart *part, const TableChanges *changes)
 	counts->inserted += changes->net.removed->count;
 }
 
-static Persona
+static SavedUserContext
 enter_target(const Target *target)
 {
-	Persona persona;
+	SavedUserContext saved_user;
 
 	deferred_settle_for(target->scope);
-	persona = unit_enter_source(target, NULL);
+	saved_user = unit_enter_source(target, NULL);
 	citus_share_settings();
 	snapshot_push();
-	return persona;
+	return saved_user;
 }
 
 static void
-leave_target(const Target *target, Persona persona)
+leave_target(const Target *target, SavedUserContext saved_user)
 {
 	PopActiveSnapshot();
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	deferred_restore_for(target->scope);
 	citus_share_settings();
 }
@@ -183,13 +183,13 @@ revert_journal(Undo *undo, UndoPart *part, const StoredJournal *journal)
 		AllocSetContextCreate(CurrentMemoryContext, "winnow undo", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(memory);
 	double started = clock_seconds();
-	Persona persona = enter_target(part->target);
+	SavedUserContext saved_user = enter_target(part->target);
 	TableChanges *changes;
 
 	progress_step(0, "undoing %s", journal->relation);
 	changes = table_changes_read(journal);
 	revert_changes(changes, !journal->emptied_ahead);
-	leave_target(part->target, persona);
+	leave_target(part->target, saved_user);
 	MemoryContextSwitchTo(caller);
 	count_changes(undo, part, changes);
 	part->record.seconds += clock_seconds() - started;
@@ -211,10 +211,10 @@ restore_postponed(const Undo *undo)
 	{
 		const TableChanges *changes = lfirst(cell);
 		const Target *target = part_of(undo, changes->journal)->target;
-		Persona persona = enter_target(target);
+		SavedUserContext saved_user = enter_target(target);
 
 		revert_removals(changes);
-		leave_target(target, persona);
+		leave_target(target, saved_user);
 		net_changes_free(&changes->net);
 	}
 }
@@ -311,7 +311,7 @@ SQL_FUNCTION(winnow_undo)
 	undo.run_id = PG_GETARG_INT64(0);
 	record_run_require(undo.run_id);
 	PreventCommandIfReadOnly("winnow.undo");
-	error = attempt(take_back, &undo);
+	error = subtransaction_try(take_back, &undo);
 	if (error != NULL && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
 		ReThrowError(error);
 	if (error != NULL)

@@ -8,7 +8,7 @@
 #include "cluster/cluster.h"
 #include "exec/chunk_store.h"
 #include "ledger/place.h"
-#include "pg/attempt.h"
+#include "pg/subtransaction.h"
 #include "pg/transaction.h"
 #include "report/evidence/evidence.h"
 #include "run/evidence.h"
@@ -20,14 +20,17 @@
 
 /* Makes a unit. */
 Unit *
-unit_create(Run *run, const Target *target, List *intakes)
+unit_create(Run *run, const Target *target, List *readers)
 {
 	MemoryContext memory =
 		AllocSetContextCreate(run->memory, "winnow unit", ALLOCSET_DEFAULT_SIZES);
 	Unit *unit = MemoryContextAllocZero(memory, sizeof(Unit));
 
-	*unit = (Unit){
-		.run = run, .target = target, .intakes = intakes, .context.memory = memory, .result.gates.memory = memory};
+	*unit = (Unit){.run = run,
+	               .target = target,
+	               .readers = readers,
+	               .context.memory = memory,
+	               .result.gates.memory = memory};
 	run->state.nunits++;
 	return unit;
 }
@@ -95,8 +98,9 @@ take_error(Unit *unit, ErrorData *cause)
 		                       limit);
 	unit->result.error = locate_error(unit, cause);
 	if (cause->sqlerrcode != ERRCODE_QUERY_CANCELED)
-		unit->result.error->hint = psprintf(NOTHING_SAVED "%s%s", unit->result.error->hint ? " " : "",
-		                             unit->result.error->hint ? unit->result.error->hint : "");
+		unit->result.error->hint =
+			psprintf(NOTHING_SAVED "%s%s", unit->result.error->hint ? " " : "",
+		             unit->result.error->hint ? unit->result.error->hint : "");
 	unit->result.place =
 		(LogPlace){unit->target->name, input && input->source ? input->source->name : NULL,
 	               input ? input->record.batch_id : 0,
@@ -127,19 +131,20 @@ streaming_was_in_vain(const Unit *unit, const ErrorData *error)
 static bool
 try_once(Unit *unit)
 {
-	MemoryContext work = AllocSetContextCreate(unit->context.memory, "winnow work", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext work =
+		AllocSetContextCreate(unit->context.memory, "winnow work", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(work);
 	Place outer_place = current_place;
 	ErrorData *volatile error = NULL;
 	bool transient = false;
 
-	unit->context.keeper = unit->run->enclosure ? unit->run->enclosure->keeper : CurrentResourceOwner;
+	unit->context.keeper = unit->run->group ? unit->run->group->keeper : CurrentResourceOwner;
 	unit->context.outer = context_current();
 	place_leave();
 	PG_TRY();
 	{
 		context_set_current(&unit->context);
-		error = attempt(unit_work, unit);
+		error = subtransaction_try(unit_work, unit);
 	}
 	PG_FINALLY();
 	{
@@ -147,7 +152,8 @@ try_once(Unit *unit)
 	}
 	PG_END_TRY();
 	MemoryContextSwitchTo(unit->context.memory);
-	unit->context.must_spool = unit->context.must_spool || (error != NULL && streaming_was_in_vain(unit, error));
+	unit->context.must_spool =
+		unit->context.must_spool || (error != NULL && streaming_was_in_vain(unit, error));
 	unit->context.is_streaming = unit->context.wrote_rejects = false;
 	if (error != NULL)
 		transient = take_error(unit, error);
@@ -241,7 +247,7 @@ fill_context(Unit *unit)
 	Run *run = unit->run;
 
 	context->target = unit->target;
-	context->intakes = unit->intakes;
+	context->readers = unit->readers;
 	context->empties = unit->empties;
 	context->replay = unit->replay;
 	context->waiter = unit->waiter;
@@ -249,7 +255,7 @@ fill_context(Unit *unit)
 	context->reprocess = run->options.reprocess;
 	context->continue_on_error = run->options.continue_on_error;
 	context->skip_rules = run->options.skip_rules;
-	context->is_enclosed = run->enclosure != NULL;
+	context->is_in_group = run->group != NULL;
 	context->has_parent_run = run->parent != NULL;
 	context->run_record = &run->record;
 	context->notes = &run->notes;
@@ -260,7 +266,8 @@ void
 unit_execute(Unit *unit)
 {
 	fill_context(unit);
-	if (cluster_arrange(&unit->context, unit->rule, &unit->result.error) && run_checkpoint(unit->run) != NULL && unit->result.error == NULL)
+	if (cluster_arrange(&unit->context, unit->rule, &unit->result.error) &&
+	    run_checkpoint(unit->run) != NULL && unit->result.error == NULL)
 		unit->result.error = unit->run->record.error;
 	if (unit->result.error != NULL)
 		return;

@@ -18,8 +18,9 @@ typedef struct UnitResult
 	Gates gates;
 	bool skipped; /* by a validation, before it read anything */
 	Counts counts;
-	bool uncounted;            /* set it to leave the unit's rows out of the run's counts */
-	struct Blocking *blocking; /* a batch that stays blocked, though an enclosure takes all back */
+	bool uncounted; /* set it to leave the unit's rows out of the run's counts */
+	struct Blocking
+		*blocking; /* a batch that stays blocked, though an atomic group takes all back */
 } UnitResult;
 
 typedef struct Unit
@@ -27,10 +28,10 @@ typedef struct Unit
 	/* The plan. */
 	Run *run;
 	const Target *target;
-	List *intakes;
-	bool empties;          /* the target first, as the mode replace does */
-	const Rule *rule;      /* to run alone, on the stage as it stands, in place of any intake */
-	struct Replay *replay; /* to take the one intake through its rules, and no further */
+	List *readers;
+	bool empties;     /* the target first, as the mode replace does */
+	const Rule *rule; /* to run alone, on the stage as it stands, in place of any source reader */
+	struct Replay *replay; /* to take the one input through its rules, and no further */
 	struct Waiter *waiter; /* in reprocessing, where it may let other units go first */
 
 	InputContext context; /* its state, which is all that its inputs see of it */
@@ -42,7 +43,7 @@ typedef struct Unit
  * unit_execute does not raise, and tries again after an error that may pass. unit_end records the
  * unit and frees it; it neither fails the run nor commits.
  */
-extern Unit *unit_create(Run *run, const Target *target, List *intakes);
+extern Unit *unit_create(Run *run, const Target *target, List *readers);
 extern void unit_execute(Unit *unit);
 extern void unit_end(Unit *unit);
 

@@ -6,7 +6,7 @@
 #include "correction/causes.h"
 #include "ledger/matches.h"
 #include "ledger/supersession.h"
-#include "pg/attempt.h"
+#include "pg/subtransaction.h"
 #include "pipeline/rendering.h"
 #include "report/evidence/evidence.h"
 #include "run/evidence.h"
@@ -33,7 +33,7 @@ take_back(Counts *counts, bool keeps_rejects)
 static void
 write_rejects(const Run *run, const Input *input)
 {
-	Persona persona = rendering_enter(input->source);
+	SavedUserContext saved_user = rendering_enter(input->source);
 	/* Reprocessing that is not saved leaves its rejects open, and its copies only show why. */
 	const char *unsaved = run->options.reprocess ? "superseded" : "provisional";
 
@@ -41,7 +41,7 @@ write_rejects(const Run *run, const Input *input)
 		supersede_provisional(&run->record, &input->record);
 	rejects_write(input->result.rejects, &run->record, &input->record,
 	              input->record.saved ? "open" : unsaved);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 }
 
 /* Records an input, with its rejects if they mean anything. */
@@ -51,8 +51,9 @@ write_input(const Recording *recording, Input *input)
 	const Unit *unit = recording->unit;
 	InputRecord *record = &input->record;
 	bool undone = unit->result.error != NULL || recording->fate != UNIT_AS_IT_ENDED;
-	bool keeps_rejects = recording->fate != UNIT_ABANDONED &&
-	                     (unit->result.error == NULL || unit->result.error->sqlerrcode == ERRCODE_RUN_STOPPED);
+	bool keeps_rejects =
+		recording->fate != UNIT_ABANDONED &&
+		(unit->result.error == NULL || unit->result.error->sqlerrcode == ERRCODE_RUN_STOPPED);
 
 	record->saved = !undone && !recording->run->options.dry_run;
 	record->found_empty = unit->context.found_empty && input == linitial(unit->context.inputs);
@@ -102,7 +103,7 @@ unit_write_record(Unit *unit, UnitFate fate)
 {
 	Run *run = unit->run;
 	MemoryContext caller = MemoryContextSwitchTo(unit->context.memory);
-	ErrorData *error = attempt(write_unit, &(Recording){unit, run, fate});
+	ErrorData *error = subtransaction_try(write_unit, &(Recording){unit, run, fate});
 	ListCell *cell;
 
 	if (error != NULL)
@@ -129,8 +130,8 @@ unit_end(Unit *unit)
 		run->result.worked = true;
 		run->result.flawed = run->result.flawed || unit->result.counts.rejected > 0;
 	}
-	if (run->enclosure != NULL)
-		run->enclosure->units = lappend(run->enclosure->units, unit);
+	if (run->group != NULL)
+		run->group->units = lappend(run->group->units, unit);
 	else
 	{
 		unit_write_record(unit, UNIT_AS_IT_ENDED);

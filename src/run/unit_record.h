@@ -7,7 +7,7 @@
 typedef enum UnitFate
 {
 	UNIT_AS_IT_ENDED,
-	UNIT_TAKEN_BACK, /* with its enclosure */
+	UNIT_TAKEN_BACK, /* with its atomic group */
 	UNIT_ABANDONED   /* the same by a cancel, which should not have to wait for its rejects */
 } UnitFate;
 

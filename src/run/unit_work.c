@@ -33,20 +33,21 @@
  * them.
  */
 static void
-prepare_target_bench(Unit *unit, const List *rules)
+prepare_target_stage(Unit *unit, const List *rules)
 {
 	const Target *target = unit->target;
 	bool any_runs = false;
 	ListCell *cell;
 
-	unit->context.target_bench = palloc0(sizeof(Workbench));
-	unit->context.target_bench->is_rehearsal = unit->run->options.dry_run || unit->replay != NULL;
+	unit->context.target_stage = palloc0(sizeof(Stage));
+	unit->context.target_stage->is_rehearsal = unit->run->options.dry_run || unit->replay != NULL;
 	foreach (cell, rules)
 		any_runs = any_runs || status_runs(((Rule *) lfirst(cell))->status);
 	if (target->totals != NIL && !unit->context.found_empty)
-		any_runs = any_runs || table_has_reactions(target_relation(target, RowExclusiveLock));
+		any_runs =
+			any_runs || table_has_triggers_or_rules(target_relation(target, RowExclusiveLock));
 	if (any_runs)
-		workbench_follow_loaded(unit->context.target_bench, target);
+		stage_follow_loaded(unit->context.target_stage, target);
 }
 
 static RowCounter
@@ -70,9 +71,10 @@ static void
 stop_for_lost_rows(const Input *input)
 {
 	const Emptied *emptied = input->context->emptied;
-	const char *why = emptied ? load_why_loses_rows(emptied, input->binding, input->state.typed,
-	                                                &input->state.fates, input->record.counts.rejected)
-	                          : NULL;
+	const char *why = emptied
+	                      ? load_why_loses_rows(emptied, input->binding, input->state.typed,
+	                                            &input->state.fates, input->record.counts.rejected)
+	                      : NULL;
 
 	if (why != NULL)
 		ereport(
@@ -87,56 +89,57 @@ stop_for_lost_rows(const Input *input)
 }
 
 static Input *
-run_input(Unit *unit, Intake *intake)
+run_input(Unit *unit, SourceReader *reader)
 {
-	Persona persona = unit_enter_source(unit->target, intake->source);
+	SavedUserContext saved_user = unit_enter_source(unit->target, reader->source);
 	RowCounter counter = count_target(unit);
-	Input *input = input_create(&unit->context, intake->source, intake);
+	Input *input = input_create(&unit->context, reader->source, reader);
 
 	citus_share_settings();
 	snapshot_refresh();
 	input_read(input);
-	input_write(input, intake != llast(unit->intakes));
+	input_write(input, reader != llast(unit->readers));
 	input_end(input);
 	table_counts_fill(input, &counter);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	return input;
 }
 
 static void
 stop_if_past_limits(Unit *unit, Input *input)
 {
-	bool inputs_remain = input->intake != llast(unit->intakes);
-	Persona persona = unit_enter_source(unit->target, input->source);
+	bool inputs_remain = input->reader != llast(unit->readers);
+	SavedUserContext saved_user = unit_enter_source(unit->target, input->source);
 
 	unit->context.current = input;
-	if (unit->context.emptied != NULL && input->intake == linitial(unit->intakes))
+	if (unit->context.emptied != NULL && input->reader == linitial(unit->readers))
 		input->record.counts.removed += unit->context.emptied->removed;
 	stop_for_rejects(unit, inputs_remain);
 	stop_for_lost_rows(input);
 	if (unit->context.emptied != NULL && unit->target->max_missing != NULL && !inputs_remain)
-		delivery_limit_missing(
-			input, emptied_missing(unit->context.emptied, input->binding, context_sum_inputs(&unit->context).loaded),
-			unit->context.emptied->removed);
-	persona_leave(persona);
+		delivery_limit_missing(input,
+		                       emptied_missing(unit->context.emptied, input->binding,
+		                                       context_sum_inputs(&unit->context).loaded),
+		                       unit->context.emptied->removed);
+	user_context_leave(saved_user);
 	citus_share_settings();
 }
 
-/* Takes each intake through its source's rules and into the target. */
+/* Takes each reader's rows through its source's rules and into the target. */
 static void
 run_inputs(Unit *unit)
 {
 	/* A shard has no catalog to ask, and is given no target with matches. */
-	bool merges_rows = unit->run->record.sightings == NULL && target_merges_rows(unit->target);
-	List *intakes = list_copy(unit->intakes);
+	bool merges_rows = unit->run->record.seen_rows == NULL && target_merges_rows(unit->target);
+	List *readers = list_copy(unit->readers);
 	ListCell *cell;
 
-	while (intakes != NIL)
-		foreach (cell, merges_rows ? matching_run(&unit->context, intakes)
-		                           : list_make1(run_input(unit, linitial(intakes))))
+	while (readers != NIL)
+		foreach (cell, merges_rows ? matching_run(&unit->context, readers)
+		                           : list_make1(run_input(unit, linitial(readers))))
 		{
 			stop_if_past_limits(unit, lfirst(cell));
-			intakes = list_delete_first(intakes);
+			readers = list_delete_first(readers);
 		}
 	unit->context.current = NULL;
 }
@@ -160,24 +163,24 @@ run_target_rules(Unit *unit, const List *rules)
 {
 	Input *input = input_create(&unit->context, NULL, NULL);
 	Counts *counts = &input->record.counts;
-	RulePlan *plan =
-		plan_rules(unit->context.target_bench, rules, rules_to_skip(&unit->context, rules), unit->context.memory);
+	RulePlan *plan = plan_rules(unit->context.target_stage, rules,
+	                            rules_to_skip(&unit->context, rules), unit->context.memory);
 	RowCounter counter = count_target(unit);
 	ListCell *cell;
 
-	workbench_end_load(unit->context.target_bench);
+	stage_end_load(unit->context.target_stage);
 	input->plan = plan;
 	input->record.steps = plan->steps;
-	evidence_begin(input, unit->context.target_bench, plan);
+	evidence_begin(input, unit->context.target_stage, plan);
 	foreach (cell, plan->rules)
 	{
 		snapshot_refresh();
-		unit->context.target_bench->nloaded = context_sum_inputs(&unit->context).loaded;
+		unit->context.target_stage->nloaded = context_sum_inputs(&unit->context).loaded;
 		following_begin_rule(unit->context.following, ((PlannedRule *) lfirst(cell))->generated);
 		if (unit->run->options.reprocess)
-			whole_delivery_run_target_rule(input, lfirst(cell), unit->context.target_bench);
+			whole_delivery_run_target_rule(input, lfirst(cell), unit->context.target_stage);
 		else
-			evidence_run_barrier(input, lfirst(cell), unit->context.target_bench);
+			evidence_run_barrier(input, lfirst(cell), unit->context.target_stage);
 		following_end_rule(unit->context.following);
 		pass_added_values(unit, lfirst(cell));
 		counts->loaded += counts_without_fate(counts);
@@ -194,27 +197,27 @@ static void
 run_source_rule(Unit *unit)
 {
 	const Source *source = unit->rule->source;
-	Persona persona = unit_enter_source(unit->target, source);
+	SavedUserContext saved_user = unit_enter_source(unit->target, source);
 	Input *input = input_create(&unit->context, source, NULL);
 	Counts *counts = &input->record.counts;
-	Workbench *bench = workbench_for_source(source, ExclusiveLock);
+	Stage *stage = stage_for_source(source, ExclusiveLock);
 	RulePlan *plan =
-		plan_rules(bench, list_make1(unconstify(Rule *, unit->rule)), NIL, unit->context.memory);
+		plan_rules(stage, list_make1(unconstify(Rule *, unit->rule)), NIL, unit->context.memory);
 	PlannedRule *planned = linitial(plan->rules);
 	RowCounter counter = count_target(unit);
 
 	input->record.steps = plan->steps;
 	planned->step->pass = 0;
-	bench->rereads = source->origin != NULL;
-	bench->is_rehearsal = unit->run->options.dry_run;
-	counts->read = workbench_survey(bench);
-	evidence_begin(input, bench, plan);
-	evidence_run_barrier(input, planned, bench);
+	stage->rereads = source->origin != NULL;
+	stage->is_rehearsal = unit->run->options.dry_run;
+	counts->read = stage_survey(stage);
+	evidence_begin(input, stage, plan);
+	evidence_run_barrier(input, planned, stage);
 	counts->unchanged = counts_without_fate(counts);
 	input->plan = plan;
 	table_counts_fill(input, &counter);
 	input->record.seconds = planned->step->seconds;
-	persona_leave(persona);
+	user_context_leave(saved_user);
 }
 
 /* Remembers the rows that have changed, forgets those that have gone, and frees the inputs' rows.
@@ -227,13 +230,13 @@ finish_inputs(const Unit *unit)
 	foreach (cell, unit->context.inputs)
 	{
 		const Input *input = lfirst(cell);
-		Persona persona;
+		SavedUserContext saved_user;
 
-		if (input->intake == NULL)
+		if (input->reader == NULL)
 			continue;
-		persona = rendering_enter(input->source);
+		saved_user = rendering_enter(input->source);
 		following_finish(unit->context.following, input->push->checks);
-		persona_leave(persona);
+		user_context_leave(saved_user);
 		citus_share_settings();
 		spool_free(input->state.typed);
 	}
@@ -247,8 +250,8 @@ run_target_rule(Unit *unit)
 {
 	List *rules = list_make1(unconstify(Rule *, unit->rule));
 
-	prepare_target_bench(unit, rules);
-	unit->context.following = following_begin(unit->target, unit->context.target_bench);
+	prepare_target_stage(unit, rules);
+	unit->context.following = following_begin(unit->target, unit->context.target_stage);
 	run_target_rules(unit, rules);
 	finish_inputs(unit);
 }
@@ -275,7 +278,8 @@ is_pristine(const Unit *unit)
 	return (run_may_commit(run) ||
 	        (is_first && (run->options.may_commit || run->state.began_unwritten))) &&
 	       !TransactionIdIsValid(GetCurrentTransactionIdIfAny()) &&
-	       !(unit->empties && table_has_reactions(target_relation(unit->target, RowExclusiveLock)));
+	       !(unit->empties &&
+	         table_has_triggers_or_rules(target_relation(unit->target, RowExclusiveLock)));
 }
 
 /* Runs the target's validations of one timing. False if there is no more to do. */
@@ -291,7 +295,7 @@ emptied_ahead(const Unit *unit)
 {
 	ListCell *cell;
 
-	foreach (cell, unit->run->enclosure ? unit->run->enclosure->emptied : NIL)
+	foreach (cell, unit->run->group ? unit->run->group->emptied : NIL)
 		if (strcmp(((Emptied *) lfirst(cell))->target, unit->target->name) == 0)
 			return lfirst(cell);
 	return NULL;
@@ -309,12 +313,13 @@ load_target(Unit *unit)
 		return;
 	unit->context.is_pristine = is_pristine(unit);
 	if (unit->empties)
-		unit->context.emptied = ahead ? ahead : load_empty(unit->target, unit->context.listeners != NIL);
+		unit->context.emptied =
+			ahead ? ahead : load_empty(unit->target, unit->context.listeners != NIL);
 	if (unit->context.emptied != NULL)
 		emptied_tell(unit->context.emptied, unit->context.listeners);
 	evidence_begin_load(&unit->context);
-	prepare_target_bench(unit, rules);
-	unit->context.following = following_begin(unit->target, unit->context.target_bench);
+	prepare_target_stage(unit, rules);
+	unit->context.following = following_begin(unit->target, unit->context.target_stage);
 	run_inputs(unit);
 	if (unit->context.emptied != NULL && unit->context.emptied != ahead)
 		emptied_free(unit->context.emptied);
@@ -327,35 +332,36 @@ load_target(Unit *unit)
 	pass_gates(unit, TIMING_POST);
 }
 
-/* Takes the unit's intake through its rules for a replay. */
+/* Takes the unit's one input through its rules for a replay. */
 static void
-replay_intake(Unit *unit)
+replay_reader(Unit *unit)
 {
-	Intake *intake = linitial(unit->intakes);
-	Persona persona = unit_enter_source(unit->target, intake->source);
-	Input *input = input_create(&unit->context, intake->source, intake);
+	SourceReader *reader = linitial(unit->readers);
+	SavedUserContext saved_user = unit_enter_source(unit->target, reader->source);
+	Input *input = input_create(&unit->context, reader->source, reader);
 
-	prepare_target_bench(unit, NIL);
+	prepare_target_stage(unit, NIL);
 	input_replay(input);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	replay_target_rules(input);
 }
 
-/* This comes last, as nothing could take it back. An enclosure may yet fail, so there it can be. */
+/* This comes last, as nothing could take it back. An atomic group may yet fail, so there it can be.
+ */
 static void
 move_sequences(const Unit *unit)
 {
 	ListCell *cell;
 
 	foreach (cell, unit->run->options.dry_run ? NIL : unit->context.inputs)
-		load_move_sequences(&((const Input *) lfirst(cell))->state.load, unit->run->enclosure == NULL);
+		load_move_sequences(&((const Input *) lfirst(cell))->state.load, unit->run->group == NULL);
 }
 
 static bool
 was_emptied_ahead(const Unit *unit)
 {
-	return unit->run->enclosure != NULL &&
-	       list_member_ptr(unit->run->enclosure->emptied, unit->context.emptied);
+	return unit->run->group != NULL &&
+	       list_member_ptr(unit->run->group->emptied, unit->context.emptied);
 }
 
 /* The whole of a try, inside its subtransaction. */
@@ -364,12 +370,12 @@ unit_work(void *arg)
 {
 	Unit *unit = arg;
 	Recorder *recorder;
-	Persona persona;
+	SavedUserContext saved_user;
 
 	deferred_settle_for(unit->target->scope);
-	persona = unit_enter_source(unit->target, NULL);
+	saved_user = unit_enter_source(unit->target, NULL);
 	cluster_enter(&unit->context);
-	unit->context.target_bench = NULL;
+	unit->context.target_stage = NULL;
 	unit->context.following = NULL;
 	unit->context.emptied = NULL;
 	unit->context.sync = NULL;
@@ -380,7 +386,7 @@ unit_work(void *arg)
 	recorder = recording_begin(&unit->context);
 	if (unit->replay != NULL)
 	{
-		replay_intake(unit);
+		replay_reader(unit);
 		return false;
 	}
 	evidence_begin_unit(&unit->context);
@@ -390,13 +396,13 @@ unit_work(void *arg)
 		run_source_rule(unit);
 	else
 		run_target_rule(unit);
-	if (unit->context.target_bench != NULL)
-		workbench_forget_loaded(unit->context.target_bench);
+	if (unit->context.target_stage != NULL)
+		stage_forget_loaded(unit->context.target_stage);
 	recording_end(recorder, &unit->context, was_emptied_ahead(unit));
 	PopActiveSnapshot();
 	deferred_force(run_may_commit(unit->run));
 	move_sequences(unit);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	deferred_restore_for(unit->target->scope);
 	citus_share_settings();
 	unit->result.counts = context_sum_inputs(&unit->context);

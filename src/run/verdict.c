@@ -7,7 +7,7 @@
 
 typedef struct Blocking
 {
-	const BatchIntake *intake;
+	const BatchReader *reader;
 	Fault fault;
 } Blocking;
 
@@ -59,26 +59,26 @@ label_of(const Batch *batch)
 
 /* Records a batch's end. */
 static void
-record_end(const Run *run, const BatchIntake *intake, BatchState state, const Fault *fault)
+record_end(const Run *run, const BatchReader *reader, BatchState state, const Fault *fault)
 {
 	store_run("UPDATE winnow._batch SET state = $2, run_id = $3, skipped_lines = $4, code = $5, "
 	          "line = $6, message = $7, changed_at = clock_timestamp() WHERE batch_id = $1",
-	          ARGS(arg_int(intake->batch->id), arg_text(batch_state_names[state]),
-	               arg_int(run->record.id), arg_list(intake->skipped), arg_text(fault->code),
+	          ARGS(arg_int(reader->batch->id), arg_text(batch_state_names[state]),
+	               arg_int(run->record.id), arg_list(reader->skipped), arg_text(fault->code),
 	               arg_id(fault->line), arg_text(fault->message)));
 }
 
 /* Tells what the reader skipped or left out. */
 static void
-tell_skipped(Run *run, const BatchIntake *intake)
+tell_skipped(Run *run, const BatchReader *reader)
 {
-	LogPlace place = place_of(intake->batch);
+	LogPlace place = place_of(reader->batch);
 	ListCell *cell;
 
-	foreach (cell, intake->notices)
+	foreach (cell, reader->notices)
 	{
 		ErrorData *notice =
-			message_create(0, "%s: %s", label_of(intake->batch), (const char *) lfirst(cell));
+			message_create(0, "%s: %s", label_of(reader->batch), (const char *) lfirst(cell));
 
 		ereport(NOTICE, errmsg("%s", notice->message));
 		run_log(run, "notice", &place, notice);
@@ -87,12 +87,12 @@ tell_skipped(Run *run, const BatchIntake *intake)
 
 /* Records a batch as loaded, in the transaction that loaded it. */
 void
-verdict_loaded(Run *run, const BatchIntake *intake)
+verdict_loaded(Run *run, const BatchReader *reader)
 {
-	tell_skipped(run, intake);
-	record_end(run, intake, BATCH_LOADED, &(Fault){0});
+	tell_skipped(run, reader);
+	record_end(run, reader, BATCH_LOADED, &(Fault){0});
 	store_run("DELETE FROM winnow._cancels WHERE (target, source) = ($1, $2)",
-	          ARGS(arg_text(intake->batch->target), arg_text(intake->batch->source)));
+	          ARGS(arg_text(reader->batch->target), arg_text(reader->batch->source)));
 	run->result.worked = true;
 }
 
@@ -121,17 +121,17 @@ unblock_hint(const Batch *batch)
 
 /* Cancels or blocks a batch. */
 bool
-verdict_cancelled(Run *run, const BatchIntake *intake, const Fault *fault)
+verdict_cancelled(Run *run, const BatchReader *reader, const Fault *fault)
 {
-	const Batch *batch = intake->batch;
-	bool blocks = !policy_allows(intake->intake.source);
+	const Batch *batch = reader->batch;
+	bool blocks = !policy_allows(reader->reader.source);
 	LogPlace place = place_of(batch);
 	ErrorData *message =
 		message_create(ERRCODE_RUN_STOPPED, "%s %s cancelled [%s]: %s", label_of(batch),
 	                   run->options.dry_run ? "would be" : "is", fault->code, fault->message);
 
-	tell_skipped(run, intake);
-	record_end(run, intake, blocks ? BATCH_BLOCKED : BATCH_CANCELLED, fault);
+	tell_skipped(run, reader);
+	record_end(run, reader, blocks ? BATCH_BLOCKED : BATCH_CANCELLED, fault);
 	message->hint = unconstify(char *, fault->hint);
 	if (blocks && !run->options.dry_run)
 		message->hint = psprintf("%s%s%s", fault->hint ? fault->hint : "", fault->hint ? " " : "",
@@ -141,7 +141,7 @@ verdict_cancelled(Run *run, const BatchIntake *intake, const Fault *fault)
 		run_fail(run, &place, message);
 		return true;
 	}
-	error_profile_apply(intake->intake.source, batch->id);
+	error_profile_apply(reader->reader.source, batch->id);
 	ereport(WARNING, errmsg("%s", message->message), fault->hint ? errhint("%s", fault->hint) : 0);
 	run_log(run, "warning", &place, message);
 	run->result.flawed = true;
@@ -150,19 +150,20 @@ verdict_cancelled(Run *run, const BatchIntake *intake, const Fault *fault)
 
 /* Remembers a blocked batch. */
 void
-verdict_note_blocking(Unit *unit, const BatchIntake *intake, const Fault *fault)
+verdict_note_blocking(Unit *unit, const BatchReader *reader, const Fault *fault)
 {
 	unit->result.blocking = MemoryContextAlloc(unit->context.memory, sizeof(Blocking));
-	*unit->result.blocking = (Blocking){intake,
-	                             {MemoryContextStrdup(unit->context.memory, fault->code), fault->line,
-	                              MemoryContextStrdup(unit->context.memory, fault->message), NULL}};
+	*unit->result.blocking =
+		(Blocking){reader,
+	               {MemoryContextStrdup(unit->context.memory, fault->code), fault->line,
+	                MemoryContextStrdup(unit->context.memory, fault->message), NULL}};
 }
 
 /* Blocks a batch whose first blocking was rolled back. */
 void
 verdict_block_again(const Run *run, const Blocking *blocking)
 {
-	record_end(run, blocking->intake, BATCH_BLOCKED, &blocking->fault);
+	record_end(run, blocking->reader, BATCH_BLOCKED, &blocking->fault);
 }
 
 /* Stops a run at a blocked source. */

@@ -24,7 +24,7 @@ waiter_consider(Waiter *waiter, const Input *input)
 	Counts sum = {0};
 	ListCell *cell;
 
-	if (waiter == NULL || input->intake != llast(context->intakes))
+	if (waiter == NULL || input->reader != llast(context->readers))
 		return;
 	foreach (cell, context->inputs)
 		counts_add(&sum, &((Input *) lfirst(cell))->record.counts);

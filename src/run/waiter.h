@@ -12,10 +12,10 @@ typedef enum Patience
 	WAITS_NEVER
 } Patience;
 
-/* The intakes of a unit that has yet to be settled. */
+/* The source readers of a unit that has yet to be settled. */
 typedef struct Waiter
 {
-	List *intakes;
+	List *readers;
 	Patience patience;
 	bool is_recorded; /* its rows were rejected in this run, so that need not be said again */
 	bool may_gain;    /* at its last try, it had rejects that other rows might free */

@@ -6,9 +6,9 @@
 #include "correction/cross_row_values.h"
 #include "exec/checksum.h"
 #include "ledger/place.h"
-#include "pg/attempt.h"
 #include "pg/relation.h"
 #include "pg/snapshot.h"
+#include "pg/subtransaction.h"
 #include "pg/table_watch.h"
 #include "pipeline/handover/handover.h"
 #include "report/evidence/evidence.h"
@@ -16,7 +16,7 @@
 #include "run/evidence.h"
 #include "run/flow.h"
 #include "run/whole_delivery.h"
-#include "source/batch_intake.h"
+#include "source/batch_reader.h"
 #include "source/watermark.h"
 
 /* One reading of a delivery, beside the input of its rejects. */
@@ -37,7 +37,7 @@ typedef struct Trial
 {
 	Input *input;
 	PlannedRule *planned;
-	Workbench *bench;
+	Stage *stage;
 	TableWatch watch;
 	bool is_kept;
 } Trial;
@@ -54,7 +54,7 @@ target_may_read(const Input *input)
 
 		if (status_runs(rule->status) &&
 		    (!rule_has_generated_procedure(rule) ||
-		     view_count_readings(rule_view(rule), input->bench->stage) > 0))
+		     view_count_readings(rule_view(rule), input->stage->relid) > 0))
 			return true;
 	}
 	return false;
@@ -71,18 +71,18 @@ has_cross_row_rule(const RulePlan *plan)
 	return false;
 }
 
-/* The intake of an input's batch or origin, or NULL if that is gone. */
-static Intake *
-delivery_intake(const Input *input)
+/* The source reader of an input's batch or origin, or NULL if that is gone. */
+static SourceReader *
+delivery_reader(const Input *input)
 {
 	const Source *source = input->source;
 	const Batch *batch = input->record.batch_id ? batch_get(input->record.batch_id) : NULL;
 
 	if (batch != NULL)
-		return batch->purged ? NULL : &intake_of_batch(source, batch)->intake;
+		return batch->purged ? NULL : &source_reader_of_batch(source, batch)->reader;
 	if (source->from_source != NULL)
-		return child_intake_again(source);
-	return source->origin ? watermark_intake(source, 0) : NULL;
+		return child_reader_again(source);
+	return source->origin ? watermark_reader(source, 0) : NULL;
 }
 
 /* The last delivery of the input's batch or origin, with a row for each of its open rejects. */
@@ -126,30 +126,31 @@ move_nothing(const RulePlan *plan)
 
 /* Sets up an input that goes only as far as the stage table, and is never recorded. */
 static void
-prepare_delivery(Rereading *rereading, Intake *intake)
+prepare_delivery(Rereading *rereading, SourceReader *reader)
 {
 	const Input *rejects = rereading->rejects;
 	Input *delivery = &rereading->delivery;
-	Workbench *bench = workbench_for_source(rejects->source, ExclusiveLock);
+	Stage *stage = stage_for_source(rejects->source, ExclusiveLock);
 
-	bench->rereads = true;
-	bench->is_rehearsal = rejects->bench->is_rehearsal;
-	*delivery = (Input){.context = rejects->context,
-	                    .intake = intake,
-	                    .source = rejects->source,
-	                    .record = {.target = rejects->record.target,
-	                               .source = rejects->record.source,
-	                               .batch_id = rejects->record.batch_id,
-	                               .columns = bench->columns},
-	                    .result.rejects = rejects_create(bench->columns, CurrentResourceOwner),
-	                    .result.evidence = palloc0(sizeof(Evidence)),
-	                    .bench = bench,
-	                    .plan = plan_rules(bench, rules_get(rejects->context->target, rejects->source),
-	                                       NIL, CurrentMemoryContext),
-	                    .binding = rejects->binding,
-	                    .max_workers = rejects->max_workers};
-	delivery->state.fates =
-		(Fates){.sink = &delivery->result.rejects->sink, .rejected = delivery->result.rejects->rejected};
+	stage->rereads = true;
+	stage->is_rehearsal = rejects->stage->is_rehearsal;
+	*delivery =
+		(Input){.context = rejects->context,
+	            .reader = reader,
+	            .source = rejects->source,
+	            .record = {.target = rejects->record.target,
+	                       .source = rejects->record.source,
+	                       .batch_id = rejects->record.batch_id,
+	                       .columns = stage->columns},
+	            .result.rejects = rejects_create(stage->columns, CurrentResourceOwner),
+	            .result.evidence = palloc0(sizeof(Evidence)),
+	            .stage = stage,
+	            .plan = plan_rules(stage, rules_get(rejects->context->target, rejects->source), NIL,
+	                               CurrentMemoryContext),
+	            .binding = rejects->binding,
+	            .max_workers = rejects->max_workers};
+	delivery->state.fates = (Fates){.sink = &delivery->result.rejects->sink,
+	                                .rejected = delivery->result.rejects->rejected};
 	move_nothing(delivery->plan);
 }
 
@@ -195,7 +196,7 @@ keep_delivery(const Rereading *rereading, const RowSet *rows, bool keeps_stage)
 	if (!keeps_stage || !whole->is_kept)
 		return whole;
 	whole->stage = chunk_store_create(CurrentResourceOwner);
-	chunk_store_drain(whole->stage, workbench_rows(delivery->bench), delivery->bench->columns);
+	chunk_store_drain(whole->stage, stage_rows(delivery->stage), delivery->stage->columns);
 	return whole;
 }
 
@@ -215,14 +216,14 @@ whole_delivery_read(Input *input)
 	bool keeps_stage = target_may_read(input);
 	bool needs_values = has_cross_row_rule(input->plan);
 	const SqlResult *found = keeps_stage || needs_values ? find_delivery(input) : NULL;
-	Intake *intake = found && found->nrows > 0 ? delivery_intake(input) : NULL;
+	SourceReader *reader = found && found->nrows > 0 ? delivery_reader(input) : NULL;
 	Rereading rereading = {.rejects = input};
 	WholeDelivery *whole = NULL;
 	Place place = current_place;
 	RowSet *rows;
 	ErrorData *error;
 
-	if (intake == NULL || !(needs_values || sql_bool(found, 0, "is_latest")))
+	if (reader == NULL || !(needs_values || sql_bool(found, 0, "is_latest")))
 		return NULL;
 	rows = rowset_create();
 	for (int i = 0; i < found->nrows; i++)
@@ -230,9 +231,9 @@ whole_delivery_read(Input *input)
 	rereading.input_id = sql_int(found, 0, "input_id");
 	rereading.checksum = sql_text(found, 0, "checksum");
 	rereading.is_latest = sql_bool(found, 0, "is_latest");
-	prepare_delivery(&rereading, intake);
+	prepare_delivery(&rereading, reader);
 	rereading.values = cross_row_values_watch(&rereading.delivery, rows);
-	error = attempt(read_delivery, &rereading);
+	error = subtransaction_try(read_delivery, &rereading);
 	if (error == NULL && rereading.is_same)
 		whole = keep_delivery(&rereading, rows, keeps_stage);
 	spool_free(rereading.values);
@@ -258,9 +259,9 @@ restore_stages(const InputContext *context)
 		if (input->state.whole == NULL || !input->state.whole->is_kept)
 			continue;
 		if (input->state.whole->stage != NULL)
-			workbench_refill_from(input->bench, chunk_store_stream(input->state.whole->stage));
+			stage_refill_from(input->stage, chunk_store_stream(input->state.whole->stage));
 		input->state.whole->stage = NULL;
-		whole = lappend_oid(whole, input->bench->stage);
+		whole = lappend_oid(whole, input->stage->relid);
 	}
 	return whole;
 }
@@ -286,7 +287,7 @@ run_rule(void *arg)
 {
 	const Trial *trial = arg;
 
-	evidence_run_barrier(trial->input, trial->planned, trial->bench);
+	evidence_run_barrier(trial->input, trial->planned, trial->stage);
 }
 
 /* A procedure that compares the table with a stage may remove rows that no reject names. */
@@ -302,16 +303,16 @@ try_rule(void *arg)
 }
 
 void
-whole_delivery_run_target_rule(Input *input, PlannedRule *planned, Workbench *bench)
+whole_delivery_run_target_rule(Input *input, PlannedRule *planned, Stage *stage)
 {
 	List *whole = restore_stages(input->context);
 	Trial trial = {
-		input, planned, bench,
+		input, planned, stage,
 		.watch = {.watched = whole,
 	              .refused = list_difference_oid(stage_tables(input->context->target), whole)}};
 	Counts counts = input->record.counts;
 	Place place = current_place;
-	ErrorData *error = attempt(try_rule, &trial);
+	ErrorData *error = subtransaction_try(try_rule, &trial);
 
 	if (error != NULL && !trial.watch.was_refused)
 		ReThrowError(error);

@@ -13,6 +13,6 @@ extern WholeDelivery *whole_delivery_read(Input *input);
 
 /* Runs one of the target's rules in reprocessing, or skips it if it needs a delivery that is gone.
  */
-extern void whole_delivery_run_target_rule(Input *input, PlannedRule *planned, Workbench *bench);
+extern void whole_delivery_run_target_rule(Input *input, PlannedRule *planned, Stage *stage);
 
 #endif

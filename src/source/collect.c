@@ -12,7 +12,7 @@
 #include "utils/memutils.h"
 
 #include "pg/args.h"
-#include "pg/attempt.h"
+#include "pg/subtransaction.h"
 #include "source/fault.h"
 #include "source/send.h"
 #include "source/window.h"
@@ -197,7 +197,7 @@ take_file(const Source *source, const FoundFile *file)
 	ErrorData *error;
 
 	copy_file(file, ending.batch->id);
-	error = attempt(end_batch, &ending);
+	error = subtransaction_try(end_batch, &ending);
 	if (error != NULL && fault_of_error(error) == NULL)
 		ReThrowError(error);
 	if (error != NULL)

@@ -3,7 +3,7 @@
 #define WINNOW_CSV_COLUMNS_H
 
 #include "source/csv_sample.h"
-#include "source/reader.h"
+#include "source/file_reader.h"
 
 /* In place of a field's column. */
 #define NO_COLUMN (-1) /* it has no name, and must have no value */

@@ -3,7 +3,7 @@
 #define WINNOW_CSV_LAYOUT_H
 
 #include "source/csv_scan.h"
-#include "source/reader.h"
+#include "source/file_reader.h"
 
 typedef struct CsvLayout
 {

@@ -284,7 +284,7 @@ next_record(CsvReader *csv)
 
 /* Is the record just read a line of totals? One that surely is, is noted as skipped. */
 static TotalVerdict
-judge_total(CsvReader *csv)
+check_total(CsvReader *csv)
 {
 	bool is_last = csv->sees_end && csv->reader.record.line >= csv->footer.last_row_line;
 	TotalVerdict verdict =
@@ -329,7 +329,7 @@ csv_next(FileReader *reader)
 			tell_totals(csv);
 			return false;
 		}
-		if (csv_is_empty(scanner) || (total = judge_total(csv)) == TOTAL_SURE)
+		if (csv_is_empty(scanner) || (total = check_total(csv)) == TOTAL_SURE)
 			continue;
 		problem = csv_decode(scanner, reader->window);
 		repeat = problem == NULL && scanner->flaw == CSV_SOUND

@@ -2,7 +2,7 @@
 #ifndef WINNOW_CSV_READER_H
 #define WINNOW_CSV_READER_H
 
-#include "source/reader.h"
+#include "source/file_reader.h"
 
 extern FileReader *csv_reader_open(const FileRequest *request, Window *window, FileFormat format);
 

@@ -11,7 +11,7 @@ typedef enum FieldKind
 	KIND_WORDS = 1 << 0,
 	KIND_PHRASE = 1 << 1, /* what follows a comma and a space or, in a lone column, has a space */
 	KIND_NUMBER = 1 << 2,
-	KIND_MOMENT = 1 << 3,
+	KIND_DATETIME = 1 << 3,
 	KIND_CODE = 1 << 4, /* like A-17, or a mail address */
 	KIND_LABEL = 1 << 5 /* it ends in a colon */
 } FieldKind;
@@ -51,7 +51,7 @@ kind_of(const CsvScanner *scanner, int field)
 	    scanner->fields[field].text.data[0] == ' ')
 		return KIND_PHRASE;
 	if (digits > 0 && digits + count_of(text, " .,'+-/:$%TZ") == text.length)
-		return count_of((Span){text.data + 1, text.length - 1}, "-/:") > 0 ? KIND_MOMENT
+		return count_of((Span){text.data + 1, text.length - 1}, "-/:") > 0 ? KIND_DATETIME
 		                                                                   : KIND_NUMBER;
 	if (spaces == 0 && digits + count_of(text, "@") > 0)
 		return KIND_CODE;
@@ -83,7 +83,7 @@ title_test_create(CsvScanner *scanner, Window *window, int header)
 }
 
 /*
- * Judges a line. Words fit most columns, so they count only if they fill most of it. Two full lines
+ * Checks a line. Words fit most columns, so they count only if they fill most of it. Two full lines
  * that touch the header are rows whatever they hold.
  */
 bool
@@ -101,7 +101,7 @@ looks_like_row(TitleTest *test, const CsvScanner *scanner, bool is_last)
 
 		filled += kind != 0;
 		fitting += (kind & known) != 0;
-		telling += (kind & test->kinds[i] & (KIND_NUMBER | KIND_MOMENT | KIND_CODE)) != 0;
+		telling += (kind & test->kinds[i] & (KIND_NUMBER | KIND_DATETIME | KIND_CODE)) != 0;
 		if (i == 0 && kind == KIND_LABEL && (known & KIND_LABEL) == 0)
 			return test->was_full = false;
 	}

@@ -274,7 +274,7 @@ verdict_of(Label label, Likeness likeness, bool is_last)
 }
 
 static pg_noinline TotalVerdict
-judge_labelled(TotalTest *test, const CsvScanner *scanner, Label label, bool is_last)
+check_labelled(TotalTest *test, const CsvScanner *scanner, Label label, bool is_last)
 {
 	MemoryContext caller = MemoryContextSwitchTo(test->memory);
 	TotalVerdict verdict = TOTAL_NONE;
@@ -305,7 +305,7 @@ total_test(TotalTest *test, const CsvScanner *scanner, bool is_last)
 	if (likely(label == LABEL_NONE) || scanner->flaw != CSV_SOUND ||
 	    !((label == LABEL_TOTAL && is_last) || has_only_amounts(scanner, field)))
 		return TOTAL_NONE;
-	return judge_labelled(test, scanner, label, is_last);
+	return check_labelled(test, scanner, label, is_last);
 }
 
 TotalTest *

@@ -16,7 +16,7 @@ typedef struct TotalTest TotalTest;
 /* For rows of at least so many fields, from the one that the window is at. */
 extern TotalTest *total_test_create(const Window *window, int width);
 
-/* Judges the record that has just been scanned and consumed. It is the last if no row follows. */
+/* Checks the record that has just been scanned and consumed. It is the last if no row follows. */
 extern TotalVerdict total_test(TotalTest *test, const CsvScanner *scanner, bool is_last);
 
 /* Does the record just scanned fill more than one field with more than a zero, and has it no label?

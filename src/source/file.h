@@ -2,7 +2,7 @@
 #ifndef WINNOW_FILE_H
 #define WINNOW_FILE_H
 
-#include "source/reader.h"
+#include "source/file_reader.h"
 
 /* These raise a Fault for a file that cannot be read. */
 extern FileReader *file_open(const FileRequest *request);

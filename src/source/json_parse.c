@@ -1,7 +1,7 @@
 /* A JSON record's members, as the server's parser meets them. */
 #include "postgres.h"
 
-#include "pg/attempt.h"
+#include "pg/subtransaction.h"
 #include "pg/text.h"
 #include "source/compat.h"
 #include "source/json_parse.h"
@@ -73,7 +73,7 @@ json_parse_members(Parse *parse, Span text)
 	*parse = (Parse){.lexer = json_lexer(text.data, text.length, encoding),
 	                 .is_object = text.data[0] == '{'};
 	if (JSON_ESCAPES_RAISE && encoding != PG_UTF8 && memmem(text.data, text.length, "\\u", 2))
-		raised = attempt(run_parser, parse);
+		raised = subtransaction_try(run_parser, parse);
 	else
 		run_parser(parse);
 	if (raised != NULL && raised->sqlerrcode != ERRCODE_UNTRANSLATABLE_CHARACTER &&

@@ -7,8 +7,8 @@
 #include "pg/query.h"
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "source/intake.h"
-#include "source/reader.h"
+#include "source/file_reader.h"
+#include "source/source_reader.h"
 
 typedef struct OriginStream
 {
@@ -83,13 +83,13 @@ numbered(RowStream *query, List **nulls)
  * Starts the query. The casts only strip domains and length limits, and most are no casts at all.
  */
 static RowStream *
-origin_open(Intake *intake, InputRecord *record, Rejects *rejects pg_attribute_unused())
+origin_open(SourceReader *reader, InputRecord *record, Rejects *rejects pg_attribute_unused())
 {
 	StringInfo columns = makeStringInfo();
-	List **nulls = read_options_nulls(read_options(intake->source->options),
+	List **nulls = read_options_nulls(read_options(reader->source->options),
 	                                  list_delete_last(desc_names(record->columns)));
 	TupleDesc origin =
-		relation_columns(relation_require(intake->source->origin, AccessShareLock, "the origin"));
+		relation_columns(relation_require(reader->source->origin, AccessShareLock, "the origin"));
 	RowStream *query;
 	double bytes;
 
@@ -102,22 +102,22 @@ origin_open(Intake *intake, InputRecord *record, Rejects *rejects pg_attribute_u
 		                                      FORMAT_TYPE_TYPEMOD_GIVEN));
 	}
 	query =
-		query_stream(psprintf("SELECT %s FROM %s WHERE %s", columns->data, intake->source->origin,
-	                          intake->condition ? intake->condition : "true"),
+		query_stream(psprintf("SELECT %s FROM %s WHERE %s", columns->data, reader->source->origin,
+	                          reader->condition ? reader->condition : "true"),
 	                 NULL);
-	intake->layout = desc_names(origin);
-	intake->again = numbered(query_stream_again(query), nulls);
-	intake->expected_rows = query_stream_rows(query, &bytes);
-	intake->shared_bytes = intake->again ? bytes : 0;
+	reader->layout = desc_names(origin);
+	reader->again = numbered(query_stream_again(query), nulls);
+	reader->expected_rows = query_stream_rows(query, &bytes);
+	reader->shared_bytes = reader->again ? bytes : 0;
 	return numbered(query, nulls);
 }
 
-/* The intake that reads a source's origin. */
-Intake *
-intake_of_origin(const Source *source)
+/* The source reader that reads a source's origin. */
+SourceReader *
+source_reader_of_origin(const Source *source)
 {
-	Intake *intake = palloc(sizeof(Intake));
+	SourceReader *reader = palloc(sizeof(SourceReader));
 
-	*intake = (Intake){.source = source, .is_origin = true, .open = origin_open};
-	return intake;
+	*reader = (SourceReader){.source = source, .is_origin = true, .open = origin_open};
+	return reader;
 }

@@ -9,16 +9,16 @@
 #include "ledger/planning.h"
 #include "pg/relation.h"
 #include "pg/text.h"
-#include "source/batch_intake.h"
+#include "source/batch_reader.h"
 #include "source/rejected.h"
 #include "source/reread.h"
 #include "value/guard.h"
 
-typedef struct RejectIntake
+typedef struct RejectReader
 {
-	Intake intake;
+	SourceReader reader;
 	SqlArg ids; /* the target's lock keeps them open */
-} RejectIntake;
+} RejectReader;
 
 /* What the query for the rejects gives after the carried columns. */
 enum
@@ -216,10 +216,10 @@ stream_from(InputRecord *record, Rejects *rejects, int from, TupleDesc desc)
  * it no longer can, any NULL may have been absent.
  */
 static RowSet **
-find_absent(const Intake *intake, Spool *carried, TupleDesc stage, int64 last_row)
+find_absent(const SourceReader *reader, Spool *carried, TupleDesc stage, int64 last_row)
 {
 	bool is_known;
-	RowSet **in_file = reread_absent(intake->source, intake->batch_id, last_row, stage, &is_known);
+	RowSet **in_file = reread_absent(reader->source, reader->batch_id, last_row, stage, &is_known);
 	RowSet **absent = palloc0(sizeof(RowSet *) * stage->natts);
 
 	if (is_known && in_file == NULL)
@@ -245,16 +245,16 @@ find_absent(const Intake *intake, Spool *carried, TupleDesc stage, int64 last_ro
  * been mapped since, so it stays as it is.
  */
 static RowStream *
-rejects_open(Intake *intake, InputRecord *record, Rejects *rejects)
+rejects_open(SourceReader *reader, InputRecord *record, Rejects *rejects)
 {
-	SqlArg ids = ((RejectIntake *) intake)->ids;
-	const ReadOptions *options = read_options(intake->source->options);
+	SqlArg ids = ((RejectReader *) reader)->ids;
+	const ReadOptions *options = read_options(reader->source->options);
 	List *columns = list_delete_last(desc_names(record->columns));
 	Gathering gathering = {
 		record, rejects, read_options_nulls(options, columns), 0,
 		AllocSetContextCreate(CurrentMemoryContext, "winnow gather", ALLOCSET_DEFAULT_SIZES)};
-	Spool *reread = reread_malformed(intake->source, intake->batch_id, ids, record->columns);
-	Persona planning = planning_by_id();
+	Spool *reread = reread_malformed(reader->source, reader->batch_id, ids, record->columns);
+	SavedUserContext planning = planning_by_id();
 
 	store_each(
 		"SELECT row_number, reject_id, coalesce(first_reject_id, reject_id), coalesce(delivery_id, j.input_id), "
@@ -269,13 +269,13 @@ rejects_open(Intake *intake, InputRecord *record, Rejects *rejects)
 		ARGS(ids, arg_list(columns), arg_list(list_delete_last(desc_names(record->fields))),
 	         arg_bool(gathering.null_words != NULL)),
 		list_make1(reread), gather, &gathering);
-	persona_leave(planning);
+	user_context_leave(planning);
 	MemoryContextDelete(gathering.scratch);
 	spool_free(reread);
-	intake->absent_means = options->absent;
-	intake->absent =
-		intake->batch_id != 0 && batch_minds_absent(intake->source)
-			? find_absent(intake, rejects->carried, record->columns, gathering.last_row)
+	reader->absent_means = options->absent;
+	reader->absent =
+		reader->batch_id != 0 && batch_minds_absent(reader->source)
+			? find_absent(reader, rejects->carried, record->columns, gathering.last_row)
 			: NULL;
 	return stream_from(record, rejects, CARRIED_ORIGINAL, record->columns);
 }
@@ -297,11 +297,11 @@ ids_in(const SqlResult *batches, int row, const char *column)
 }
 
 /*
- * The intakes of a source's rejects. All from the origin are one, as a group may span its
+ * The source readers of a source's rejects. All from the origin are one, as a group may span its
  * deliveries. Malformed records are among them only if the options now read some.
  */
 List *
-intakes_of_rejects(const Source *source)
+readers_of_rejects(const Source *source)
 {
 	SqlResult *batches = store_run(
 		"SELECT batch_id, array_agg(reject_id) AS ids, array_agg(reject_id) FILTER (WHERE has_values) AS readable, "
@@ -312,25 +312,25 @@ intakes_of_rejects(const Source *source)
 		"GROUP BY 1 ORDER BY 1 NULLS FIRST",
 		ARGS(arg_text(source->target->name), arg_text(source->name),
 	         arg_role(source->target->scope->owner)));
-	List *intakes = NIL;
+	List *readers = NIL;
 
 	for (int i = 0; i < batches->nrows; i++)
 	{
-		RejectIntake *waiting = palloc(sizeof(RejectIntake));
+		RejectReader *waiting = palloc(sizeof(RejectReader));
 		int64 batch_id = sql_int(batches, i, "batch_id");
 		SqlArg malformed = ids_in(batches, i, "malformed");
 
-		waiting->intake = (Intake){.source = batch_source(source, batch_id),
-		                           .batch_id = batch_id,
-		                           .is_origin = batch_id == 0,
-		                           .open = rejects_open};
+		waiting->reader = (SourceReader){.source = batch_source(source, batch_id),
+		                                 .batch_id = batch_id,
+		                                 .is_origin = batch_id == 0,
+		                                 .open = rejects_open};
 		waiting->ids = ids_in(batches, i,
 		                      !malformed.isnull && batch_id != 0 && source->origin == NULL &&
-		                              reread_would_help(waiting->intake.source, batch_id, malformed)
+		                              reread_would_help(waiting->reader.source, batch_id, malformed)
 		                          ? "ids"
 		                          : "readable");
 		if (!waiting->ids.isnull)
-			intakes = lappend(intakes, waiting);
+			readers = lappend(readers, waiting);
 	}
-	return intakes;
+	return readers;
 }

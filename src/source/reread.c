@@ -10,10 +10,10 @@
 #include "utils/json.h"
 #include "utils/memutils.h"
 
-#include "pg/attempt.h"
 #include "pg/relation.h"
+#include "pg/subtransaction.h"
 #include "pg/text.h"
-#include "source/batch_intake.h"
+#include "source/batch_reader.h"
 #include "source/fault.h"
 #include "source/reread.h"
 
@@ -236,7 +236,7 @@ reread_rejects(void *arg)
 
 /* Does some work on the file. False if that is purged, or does not read under today's options. */
 static bool
-try_rereading(Rereading *rereading, AttemptFunction work)
+try_rereading(Rereading *rereading, SubtransactionFunction work)
 {
 	ErrorData *error;
 
@@ -244,7 +244,7 @@ try_rereading(Rereading *rereading, AttemptFunction work)
 		return false;
 	rereading->scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "winnow reread", ALLOCSET_DEFAULT_SIZES);
-	error = attempt(work, rereading);
+	error = subtransaction_try(work, rereading);
 	MemoryContextDelete(rereading->scratch);
 	if (error != NULL && fault_of_error(error) == NULL)
 		ReThrowError(error);

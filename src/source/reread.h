@@ -2,7 +2,7 @@
 #ifndef WINNOW_REREAD_H
 #define WINNOW_REREAD_H
 
-#include "source/intake.h"
+#include "source/source_reader.h"
 
 /* The sources here are as they are for the batch. The ids are a bigint[] of its rejects. */
 

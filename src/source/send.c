@@ -13,7 +13,7 @@
 #include "pg/args.h"
 #include "pg/text.h"
 #include "source/archive.h"
-#include "source/batch_intake.h"
+#include "source/batch_reader.h"
 #include "source/content_hash.h"
 #include "source/fault.h"
 #include "source/send.h"

@@ -14,7 +14,7 @@
 #include "catalog/watermark.h"
 #include "ledger/progress.h"
 #include "pg/args.h"
-#include "pg/attempt.h"
+#include "pg/subtransaction.h"
 #include "source/watermark.h"
 
 /* Values are kept as text, in the form that JSON gives them, which no setting changes. */
@@ -70,11 +70,11 @@ constant(const Watermark *mark, const char *value)
 static char *
 evaluate(const char *expression)
 {
-	Persona persona = persona_enter_path("pg_catalog, pg_temp");
+	SavedUserContext saved_user = user_context_enter_path("pg_catalog, pg_temp");
 	char *value = sql_text(sql_run(psprintf("SELECT " AS_TEXT("%s") " AS value", expression), NULL),
 	                       0, "value");
 
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	return value;
 }
 
@@ -201,18 +201,18 @@ watermark_advance(const Source *source, int64 run_id)
 	return condition;
 }
 
-Intake *
-watermark_intake(const Source *source, int64 run_id)
+SourceReader *
+watermark_reader(const Source *source, int64 run_id)
 {
-	Intake *intake = intake_of_origin(source);
+	SourceReader *reader = source_reader_of_origin(source);
 	SqlResult *move = store_run(
 		"SELECT condition FROM winnow._watermark_move WHERE target = $1 AND source = $2 AND run_id = coalesce($3, run_id) "
 		"ORDER BY move_id DESC LIMIT 1",
 		ARGS(arg_text(source->target->name), arg_text(source->name), arg_id(run_id)));
 
 	if (source->watermark != NULL && move->nrows > 0)
-		intake->condition = sql_text(move, 0, "condition");
-	return intake;
+		reader->condition = sql_text(move, 0, "condition");
+	return reader;
 }
 
 typedef struct Poll
@@ -235,7 +235,7 @@ bool
 watermark_is_idle(const Source *source)
 {
 	Poll poll = {source, false};
-	ErrorData *error = attempt(look_for_rows, &poll);
+	ErrorData *error = subtransaction_try(look_for_rows, &poll);
 
 	if (error != NULL && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
 		ReThrowError(error);

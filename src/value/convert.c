@@ -34,9 +34,9 @@ static ConvertFunction
 family_function(Family family)
 {
 	static const ConvertFunction functions[FAMILY_OTHER + 1] = {
-		[FAMILY_INTEGER] = convert_to_integer, [FAMILY_NUMERIC] = convert_to_numeric,
-		[FAMILY_FLOAT] = convert_to_float,     [FAMILY_MONEY] = convert_to_money,
-		[FAMILY_MOMENT] = convert_to_moment,   [FAMILY_BOOLEAN] = convert_to_boolean,
+		[FAMILY_INTEGER] = convert_to_integer,   [FAMILY_NUMERIC] = convert_to_numeric,
+		[FAMILY_FLOAT] = convert_to_float,       [FAMILY_MONEY] = convert_to_money,
+		[FAMILY_DATETIME] = convert_to_datetime, [FAMILY_BOOLEAN] = convert_to_boolean,
 		[FAMILY_ENUM] = convert_to_enum};
 
 	return functions[family];

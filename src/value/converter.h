@@ -46,7 +46,7 @@ extern const Refusal *convert_to_integer(Converter *converter, Datum *value);
 extern const Refusal *convert_to_numeric(Converter *converter, Datum *value);
 extern const Refusal *convert_to_float(Converter *converter, Datum *value);
 extern const Refusal *convert_to_money(Converter *converter, Datum *value);
-extern const Refusal *convert_to_moment(Converter *converter, Datum *value);
+extern const Refusal *convert_to_datetime(Converter *converter, Datum *value);
 extern const Refusal *convert_to_interval(Converter *converter, Datum *value);
 extern const Refusal *convert_to_boolean(Converter *converter, Datum *value);
 extern const Refusal *convert_to_enum(Converter *converter, Datum *value);

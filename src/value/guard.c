@@ -3,7 +3,7 @@
 
 #include "miscadmin.h"
 
-#include "pg/attempt.h"
+#include "pg/subtransaction.h"
 #include "value/guard.h"
 
 typedef struct Progress
@@ -38,7 +38,7 @@ guard_rows(const Guarded *work, int nrows)
 
 	for (; progress.row < nrows; progress.row++)
 	{
-		ErrorData *error = attempt(take_steps, &progress);
+		ErrorData *error = subtransaction_try(take_steps, &progress);
 
 		if (error == NULL)
 			return;

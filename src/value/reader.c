@@ -35,7 +35,7 @@ type_family(Oid type)
 		case TIMETZOID:
 		case TIMESTAMPOID:
 		case TIMESTAMPTZOID:
-			return FAMILY_MOMENT;
+			return FAMILY_DATETIME;
 		case BOOLOID:
 			return FAMILY_BOOLEAN;
 		case JSONOID:

@@ -1,9 +1,9 @@
-/* A value of any type, seen as text, as a number or as a moment. */
-#ifndef WINNOW_VALUE_READER_H
-#define WINNOW_VALUE_READER_H
+/* A value of any type, seen as text, as a number or as a datetime. */
+#ifndef WINNOW_READER_H
+#define WINNOW_READER_H
 
+#include "value/datetime.h"
 #include "value/decimal.h"
-#include "value/moment.h"
 
 /* Types that are read and written alike. */
 typedef enum Family
@@ -13,7 +13,7 @@ typedef enum Family
 	FAMILY_NUMERIC,
 	FAMILY_FLOAT,
 	FAMILY_MONEY,
-	FAMILY_MOMENT,
+	FAMILY_DATETIME,
 	FAMILY_BOOLEAN,
 	FAMILY_ENUM,
 	FAMILY_JSON,
@@ -61,11 +61,11 @@ reader_number(Reader *reader, Datum value, Decimal *number)
 
 /* NULL, or why the value is no date or time. */
 static inline const char *
-reader_moment(Reader *reader, Datum value, Moment *moment)
+reader_datetime(Reader *reader, Datum value, Datetime *datetime)
 {
-	if (reader->family == FAMILY_MOMENT && moment_from_datum(value, reader->type, moment))
+	if (reader->family == FAMILY_DATETIME && datetime_from_datum(value, reader->type, datetime))
 		return NULL;
-	return moment_scan_in(reader_text(reader, value), reader->format, moment);
+	return datetime_scan_in(reader_text(reader, value), reader->format, datetime);
 }
 
 #endif

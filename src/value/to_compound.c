@@ -159,7 +159,7 @@ respell_range(Converter *converter, Datum value, const char **at, StringInfo out
 	return NULL;
 }
 
-/* Converts to a range or multirange. Its input function judges the text round the bounds. */
+/* Converts to a range or multirange. Its input function checks the text round the bounds. */
 static const Refusal *
 convert_to_range(Converter *converter, Datum *value)
 {

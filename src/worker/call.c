@@ -7,8 +7,8 @@
 
 #include "interface/interface.h"
 #include "pg/args.h"
-#include "pg/beacon.h"
 #include "pg/deadline.h"
+#include "pg/liveness_lock.h"
 #include "pg/transaction.h"
 #include "run/request.h"
 #include "worker/queue.h"
@@ -39,7 +39,7 @@ SQL_FUNCTION(winnow_start_queued)
 /* winnow._has_worker. A standby cannot see the primary's locks. */
 SQL_FUNCTION(winnow_has_worker)
 {
-	PG_RETURN_BOOL(RecoveryInProgress() || beacon_is_lit(BEACON_SERVING, 0));
+	PG_RETURN_BOOL(RecoveryInProgress() || liveness_lock_is_held(LIVENESS_SERVING, 0));
 }
 
 /* The run that a function's first argument names, which the current user must be allowed to see. */
@@ -74,7 +74,8 @@ SQL_FUNCTION(winnow_cancel)
 static bool
 is_live(int64 run_id)
 {
-	return queue_has(run_id) || record_run_is_alive(run_id) || beacon_is_lit(BEACON_JOB, run_id);
+	return queue_has(run_id) || record_run_is_alive(run_id) ||
+	       liveness_lock_is_held(LIVENESS_JOB, run_id);
 }
 
 /* Refuses a wait that could never end. */
@@ -104,7 +105,7 @@ require_separate(int64 run_id)
 static void
 care_for(int64 run_id)
 {
-	if (queue_has(run_id) && !beacon_is_lit(BEACON_JOB, run_id))
+	if (queue_has(run_id) && !liveness_lock_is_held(LIVENESS_JOB, run_id))
 		queue_start_workers();
 	if (store_run(
 			"SELECT FROM winnow._locks WHERE objsubid = 1 AND objid::bigint = ANY (winnow._family($1)) "

@@ -5,7 +5,7 @@
 #include "pgstat.h"
 
 #include "interface/interface.h"
-#include "pg/beacon.h"
+#include "pg/liveness_lock.h"
 #include "pg/transaction.h"
 #include "worker/worker.h"
 
@@ -51,5 +51,5 @@ job_run(Job *job, Run *area)
 		start_run(job, area);
 	queue_finish(run_id, error);
 	transaction_commit();
-	beacon_put_out(BEACON_JOB, run_id, true);
+	liveness_lock_release(LIVENESS_JOB, run_id, true);
 }

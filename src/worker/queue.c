@@ -1,6 +1,6 @@
 /*
- * The queue of runs for background workers. A worker holds a job by its beacon, so the job of one
- * that has died is free again.
+ * The queue of runs for background workers. A worker holds a job by its liveness lock, so the job
+ * of one that has died is free again.
  */
 #include "postgres.h"
 
@@ -12,8 +12,8 @@
 #include "interface/mail.h"
 #include "interface/notify.h"
 #include "pg/background.h"
-#include "pg/beacon.h"
 #include "pg/deadline.h"
+#include "pg/liveness_lock.h"
 #include "pg/transaction.h"
 #include "worker/queue.h"
 
@@ -102,7 +102,7 @@ queue_find_worker(double seconds)
 {
 	double until = clock_seconds() + seconds;
 
-	while (!queue_launch_as(login_role()) && !beacon_is_lit(BEACON_SERVING, 0))
+	while (!queue_launch_as(login_role()) && !liveness_lock_is_held(LIVENESS_SERVING, 0))
 	{
 		if (clock_seconds() >= until)
 			return false;
@@ -111,13 +111,13 @@ queue_find_worker(double seconds)
 	return true;
 }
 
-/* No worker leaves while the beacon is lit, so one that is serving now will see the job. */
+/* No worker leaves while the liveness lock is held, so one that is serving now will see the job. */
 void
 queue_summon(void)
 {
 	bool is_worker = MyBgworkerEntry && strcmp(MyBgworkerEntry->bgw_type, WORKER_TITLE) == 0;
 
-	beacon_light(BEACON_SUBMITTING, 0, false);
+	liveness_lock_share(LIVENESS_SUBMITTING, 0, false);
 	if (!queue_find_worker(is_worker ? 0 : SUMMON_SECONDS) && !is_worker)
 		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 		        errmsg("the run cannot be queued, as other work has all of the server's workers"),
@@ -147,11 +147,11 @@ waiting_logins(void)
 	{
 		int64 run_id = sql_int(jobs, i, "run_id");
 
-		if (beacon_is_lit(BEACON_JOB, run_id))
+		if (liveness_lock_is_held(LIVENESS_JOB, run_id))
 			continue;
 		if (sql_bool(jobs, i, "can_connect"))
 			logins = lappend_oid(logins, (Oid) sql_int(jobs, i, "login"));
-		else if (!XactReadOnly && beacon_claim(BEACON_JOB, run_id, false))
+		else if (!XactReadOnly && liveness_lock_claim(LIVENESS_JOB, run_id, false))
 			queue_finish(run_id,
 			             message_create(ERRCODE_INVALID_AUTHORIZATION_SPECIFICATION,
 			                            "the role that submitted it can no longer connect"));
@@ -221,7 +221,7 @@ queue_note_refused(Oid login)
 		int64 run_id = sql_int(jobs, i, "run_id");
 		const Job *job;
 
-		if (!sql_bool(jobs, i, "can_connect") || !beacon_claim(BEACON_JOB, run_id, false))
+		if (!sql_bool(jobs, i, "can_connect") || !liveness_lock_claim(LIVENESS_JOB, run_id, false))
 			continue;
 		job = begin_try(run_id);
 		if (job != NULL && job->tries + 1 >= MAX_TRIES)
@@ -242,7 +242,7 @@ queue_take(int64 parent_id)
 		int64 run_id = sql_int(jobs, i, "run_id");
 		Job *job;
 
-		if (!beacon_claim(BEACON_JOB, run_id, true))
+		if (!liveness_lock_claim(LIVENESS_JOB, run_id, true))
 			continue;
 		job = begin_try(run_id);
 		if (job != NULL)
@@ -251,7 +251,7 @@ queue_take(int64 parent_id)
 			transaction_commit();
 			return job;
 		}
-		beacon_put_out(BEACON_JOB, run_id, true);
+		liveness_lock_release(LIVENESS_JOB, run_id, true);
 	}
 	return NULL;
 }
@@ -311,8 +311,8 @@ queue_cancel(int64 run_id)
 	bool is_free;
 
 	/* Workers stay, in case this transaction does not commit. */
-	beacon_light(BEACON_SUBMITTING, 0, false);
-	is_free = beacon_claim(BEACON_JOB, run_id, false);
+	liveness_lock_share(LIVENESS_SUBMITTING, 0, false);
+	is_free = liveness_lock_claim(LIVENESS_JOB, run_id, false);
 	if (is_free && queue_has(run_id))
 	{
 		queue_finish(run_id, error);
@@ -327,7 +327,7 @@ queue_cancel(int64 run_id)
 			   "SELECT pg_cancel_backend(pid) FROM (SELECT DISTINCT pid FROM winnow._locks "
 			   "WHERE objid = ($1 & 4294967295)::oid AND objsubid IN (1, $2) AND mode = 'ExclusiveLock' "
 			   "AND pid <> pg_backend_pid()) AS holders",
-			   ARGS(arg_int(run_id), arg_int(BEACON_JOB)))
+			   ARGS(arg_int(run_id), arg_int(LIVENESS_JOB)))
 	           ->nrows > 0;
 }
 

@@ -61,13 +61,13 @@ static Footprint *
 footprint_of(Target *target)
 {
 	Footprint *footprint = palloc(sizeof(Footprint));
-	Persona persona = persona_enter_path(NULL);
+	SavedUserContext saved_user = user_context_enter_path(NULL);
 	SqlResult *row;
 
 	/* The planner takes the recursion for large enough to compile. */
 	setting_pin("jit", "off");
 	row = store_run(footprint_query, ARGS(arg_text(target->name)));
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	*footprint = (Footprint){target,
 	                         target_find_relation(target),
 	                         sql_is_null(row, 0, "priority") ? "" : sql_text(row, 0, "priority"),

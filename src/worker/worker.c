@@ -14,7 +14,7 @@
 
 #include "interface/interface.h"
 #include "pg/background.h"
-#include "pg/beacon.h"
+#include "pg/liveness_lock.h"
 #include "pg/transaction.h"
 #include "worker/worker.h"
 
@@ -70,7 +70,7 @@ run_guarded(Job *job)
 	PG_END_TRY();
 	/* A cancel that comes too late is not meant for the next job. */
 	QueryCancelPending = false;
-	if (error != NULL && beacon_claim(BEACON_JOB, run_id, false))
+	if (error != NULL && liveness_lock_claim(LIVENESS_JOB, run_id, false))
 		queue_finish(run_id, error);
 	clear_session();
 	transaction_commit();
@@ -88,12 +88,13 @@ make_way(void)
 		background_hand_over(login);
 }
 
-/* May the worker leave? Its beacon is out before it looks, so a submitter cannot be missed. */
+/* May the worker leave? It releases its liveness lock before it looks, so a submitter cannot be
+ * missed. */
 static bool
 may_leave(void)
 {
-	beacon_put_out(BEACON_SERVING, 0, true);
-	return !beacon_is_lit(BEACON_SUBMITTING, 0) && !OidIsValid(queue_next_login());
+	liveness_lock_release(LIVENESS_SERVING, 0, true);
+	return !liveness_lock_is_held(LIVENESS_SUBMITTING, 0) && !OidIsValid(queue_next_login());
 }
 
 /* Serves the queue. */
@@ -108,7 +109,7 @@ serve_queue(void)
 	{
 		Job *job;
 
-		beacon_light(BEACON_SERVING, 0, true);
+		liveness_lock_share(LIVENESS_SERVING, 0, true);
 		job = queue_take(0);
 		if (job != NULL)
 			run_guarded(job);
@@ -117,7 +118,7 @@ serve_queue(void)
 			continue;
 		if (may_leave())
 			return;
-		beacon_light(BEACON_SERVING, 0, true);
+		liveness_lock_share(LIVENESS_SERVING, 0, true);
 		/* A submitter may be counting on this worker. */
 		background_outlive_death(true);
 		transaction_sleep(pause, true);
@@ -132,7 +133,7 @@ stand_in(Oid refused)
 {
 	Oid login;
 
-	while (beacon_is_lit(BEACON_SUBMITTING, 0))
+	while (liveness_lock_is_held(LIVENESS_SUBMITTING, 0))
 		transaction_sleep(LONGEST_PAUSE_SECONDS, true);
 	queue_note_refused(refused);
 	login = queue_next_login();

@@ -12,7 +12,7 @@
 #include "utils/memutils.h"
 
 #include "pg/args.h"
-#include "pg/attempt.h"
+#include "pg/subtransaction.h"
 #include "value/span.h"
 
 extern int LLVMFuzzerRunDriver(int *argc, char ***argv, int (*test)(const uint8 *, size_t));
@@ -44,7 +44,7 @@ try_input(const uint8 *data, size_t size)
 		return 0;
 	MemoryContextSwitchTo(scratch);
 	MemoryContextReset(scratch);
-	error = attempt(call_parser, &input);
+	error = subtransaction_try(call_parser, &input);
 	if (error != NULL && (error->sqlerrcode == ERRCODE_ASSERT_FAILURE ||
 	                      ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_INTERNAL_ERROR))
 	{

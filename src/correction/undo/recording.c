@@ -48,8 +48,7 @@ miss(ChangeListener *listener, int64 count pg_attribute_unused())
 static bool
 is_saved_here(const InputContext *context)
 {
-	return !context->dry_run && context->replay == NULL &&
-	       context->run_record->sightings == NULL;
+	return !context->dry_run && context->replay == NULL && context->run_record->seen_rows == NULL;
 }
 
 Recorder *
@@ -135,7 +134,7 @@ rows_may_have_drifted(const Recorder *recorder)
 		return false;
 	if (foreign_parts(relid) != NIL)
 		return true;
-	return table_has_reactions(relid) &&
+	return table_has_triggers_or_rules(relid) &&
 	       (!recorder->counter.is_local ||
 	        row_counter_read(&recorder->counter).updated > heard.updated);
 }

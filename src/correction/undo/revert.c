@@ -9,13 +9,13 @@
 #include "correction/undo/revert.h"
 #include "correction/undo/sweep.h"
 #include "exec/writer.h"
-#include "pg/attempt.h"
 #include "pg/citus.h"
 #include "pg/clause.h"
 #include "pg/foreign.h"
 #include "pg/foreign_key_triggers.h"
 #include "pg/relation.h"
 #include "pg/snapshot.h"
+#include "pg/subtransaction.h"
 #include "pg/table.h"
 #include "pg/text.h"
 
@@ -84,7 +84,7 @@ refuse_changed(const Reversal *reversal)
 		                          psprintf("%s AS j", reversal->rows->name), same),
 		             same, key),
 			NULL, list_make1(reversal->rows));
-	if (first != NULL && first->nrows == 0 && table_has_reactions(changes->relid))
+	if (first != NULL && first->nrows == 0 && table_has_triggers_or_rules(changes->relid))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 		        errmsg("a trigger on %s keeps " INT64_FORMAT " of its rows from being %s", table,
 		               count, reversal->assignments ? "updated" : "deleted"));
@@ -184,8 +184,8 @@ write_rows(void *arg)
 {
 	Reversal *reversal = arg;
 	const TableChanges *changes = reversal->changes;
-	Persona persona =
-		reversal->is_unreferenced ? foreign_keys_skip_all() : persona_enter_path(NULL);
+	SavedUserContext saved_user =
+		reversal->is_unreferenced ? foreign_keys_skip_all() : user_context_enter_path(NULL);
 
 	if (reversal->assignments == NULL && !citus_has_table(changes->relid) &&
 	    favours_scan(changes, reversal->rows->count))
@@ -194,7 +194,7 @@ write_rows(void *arg)
 			!reversal->is_unreferenced && table_references(changes->relid, changes->relid));
 	else
 		reversal->written = write_by_key(reversal);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	return reversal->written == reversal->rows->count;
 }
 
@@ -236,10 +236,10 @@ reverse(Reversal reversal)
 	reversal.condition = changes_same_row(reversal.changes);
 	foreign_require_addresses(reversal.changes->relid);
 	snapshot_refresh();
-	error = attempt(write_rows, &reversal);
+	error = subtransaction_try(write_rows, &reversal);
 	if (error != NULL && error->sqlerrcode == ERRCODE_UNIQUE_VIOLATION &&
 	    reversal.assignments != NULL && reversal.changes->key_is_unique)
-		error = attempt(write_singly, &reversal);
+		error = subtransaction_try(write_singly, &reversal);
 	if (error != NULL)
 		ReThrowError(error);
 	if (reversal.written != reversal.rows->count)
@@ -270,7 +270,7 @@ static void
 follow_restored(const TableChanges *changes, Spool *rows)
 {
 	if (rows->count > 0 &&
-	    (table_has_reactions(changes->relid) || foreign_parts(changes->relid) != NIL) &&
+	    (table_has_triggers_or_rules(changes->relid) || foreign_parts(changes->relid) != NIL) &&
 	    journal_has_earlier(changes->journal))
 		changes_follow_restored(changes, rows);
 }
@@ -330,7 +330,7 @@ revert_changes(TableChanges *changes, bool restores_removed)
 
 	require_no_later_run(changes);
 	inserts.is_unreferenced = inserts.rows->count > 0 && referrers_require_none(changes) &&
-	                          !table_has_reactions(changes->relid);
+	                          !table_has_triggers_or_rules(changes->relid);
 	if (deletes_last && restores_removed)
 		revert_removals(changes);
 	if (deletes_last)

@@ -9,7 +9,7 @@
 #include "pipeline/capture/capture.h"
 #include "pipeline/capture/parts.h"
 #include "pipeline/capture/redelivered.h"
-#include "pipeline/capture/sighting.h"
+#include "pipeline/capture/seen_rows.h"
 #include "pipeline/input.h"
 #include "pipeline/pushed_rows.h"
 #include "pipeline/rendering.h"
@@ -24,7 +24,7 @@ struct Capture
 	PartKeys *parts;    /* if its batch is one of several that may not belong together */
 	Renderer *fields;
 	int *read_as; /* for each field, the column of its name and type in a row as read, or -1 */
-	int64 rejected_in_pass; /* how many rows had been rejected when the last one was judged */
+	int64 rejected_in_pass; /* how many rows had been rejected when the last one was checked */
 };
 
 /* A look at some pushed rows. */
@@ -84,8 +84,9 @@ capture_begin(Input *input)
 	/* A snapshot closes all the earlier rejects at once, when it is recorded. */
 	capture->supersedes =
 		!context->dry_run && !context_is_snapshot(context) && !source_is_shard(input->source);
-	capture->parts = earlier_part ? earlier_part->state.capture->parts : parts_begin(context, input);
-	sightings_begin(input, capture->watch != NULL);
+	capture->parts =
+		earlier_part ? earlier_part->state.capture->parts : parts_begin(context, input);
+	seen_rows_begin(input, capture->watch != NULL);
 	capture->fields = renderer_create(fields, fields->natts - 1);
 	pair_columns(capture);
 	return capture;
@@ -180,10 +181,11 @@ capture_pushed(Capture *capture, const Chunk *pushed, const Chunk *read)
 	Input *input = capture->input;
 	Look look = {capture, read, true};
 
-	sightings_pushed(input, pushed);
+	seen_rows_pushed(input, pushed);
 	/* Findings may come ahead of their rows, so their count does not tell whether these have any.
 	 */
-	if (capture->watch != NULL || capture->parts != NULL || any_is_due(input->result.rejects, pushed))
+	if (capture->watch != NULL || capture->parts != NULL ||
+	    any_is_due(input->result.rejects, pushed))
 		rendering_visit(input->source, pushed, look_at_pushed, &look);
 	capture->rejected_in_pass = input->state.fates.rejected->count;
 }
@@ -243,12 +245,13 @@ read_again(const Capture *capture, bool keeps)
 {
 	const Input *input = capture->input;
 	Rereading rereading = {capture, keeps, 0};
-	RowStream *rows = input->state.again ? input->state.again : spool_stream(input->result.rejects->as_read);
+	RowStream *rows =
+		input->state.again ? input->state.again : spool_stream(input->result.rejects->as_read);
 
 	if (keeps)
 		spool_clear(input->result.rejects->as_read);
 	rendering_walk(input->source, rows, input->record.columns, reread_chunk, &rereading);
-	if (keeps && input->intake->is_origin && rereading.last_row != input->result.rejects->last_read)
+	if (keeps && input->reader->is_origin && rereading.last_row != input->result.rejects->last_read)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 			errmsg("the origin of source \"%s\" was emptied or rewritten during the run",
@@ -290,7 +293,7 @@ capture_end(Capture *capture)
 		read_again(capture, keeps);
 	if (capture->watch != NULL)
 		redelivered_end(capture->watch, capture->supersedes);
-	sightings_end(input);
+	seen_rows_end(input);
 	if (input->state.again != NULL)
 		input->state.again->close(input->state.again);
 	if (capture->parts != NULL)

@@ -8,7 +8,7 @@ typedef struct Capture Capture;
 
 extern Capture *capture_begin(Input *input);
 
-/* With rows that were just judged and, if given, the same as their rejects will have them as read.
+/* With rows that were just checked and, if given, the same as their rejects will have them as read.
  */
 extern void capture_pushed(Capture *capture, const Chunk *pushed, const Chunk *read);
 

@@ -15,8 +15,7 @@
 static bool
 will_be_saved(const InputContext *context)
 {
-	return !context->is_enclosed && !context->dry_run &&
-	       list_length(context->intakes) == 1 &&
+	return !context->is_in_group && !context->dry_run && list_length(context->readers) == 1 &&
 	       validations_get(context->target->scope, TIMING_POST) == NIL;
 }
 
@@ -26,7 +25,7 @@ instalment_write(Input *input)
 {
 	InputContext *context = input->context;
 	Rejects *rejects = input->result.rejects;
-	Persona persona;
+	SavedUserContext saved_user;
 
 	/* Each instalment looks through all the malformed records. */
 	if (input->state.load.stream == NULL || rejects->as_pushed->count < INSTALMENT ||
@@ -39,7 +38,7 @@ instalment_write(Input *input)
 	if (!context->wrote_rejects)
 		record_input_reserve(&input->record);
 	context->wrote_rejects = true;
-	persona = rendering_enter(input->source);
+	saved_user = rendering_enter(input->source);
 	rejects_write_settled(rejects, context->run_record, &input->record);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 }

@@ -25,20 +25,20 @@ refuse(Input *input, const char *why)
 	            "that the last one stays; true loads them together. Or discard the older files."));
 }
 
-/* Is an intake a file of this source that does not say whether it is a part of a snapshot? */
+/* Does a reader read a file of this source that does not say whether it is a part of a snapshot? */
 static bool
-is_doubtful_part(const Intake *intake, const Source *source)
+is_doubtful_part(const SourceReader *reader, const Source *source)
 {
-	return intake->batch_id != 0 && strcmp(intake->source->name, source->name) == 0 &&
-	       read_options(intake->source->options)->parts == PARTS_UNSET;
+	return reader->batch_id != 0 && strcmp(reader->source->name, source->name) == 0 &&
+	       read_options(reader->source->options)->parts == PARTS_UNSET;
 }
 
 /* Is any such file still to come, after the unit's current input? */
 static bool
 has_more_doubtful_parts(const InputContext *context, const Source *source)
 {
-	for (int i = list_length(context->inputs); i < list_length(context->intakes); i++)
-		if (is_doubtful_part(list_nth(context->intakes, i), source))
+	for (int i = list_length(context->inputs); i < list_length(context->readers); i++)
+		if (is_doubtful_part(list_nth(context->readers, i), source))
 			return true;
 	return false;
 }
@@ -46,13 +46,13 @@ has_more_doubtful_parts(const InputContext *context, const Source *source)
 const Input *
 parts_find_earlier(const InputContext *context, const Input *input)
 {
-	if (!context_is_snapshot(context) || !is_doubtful_part(input->intake, input->source))
+	if (!context_is_snapshot(context) || !is_doubtful_part(input->reader, input->source))
 		return NULL;
 	for (int i = list_length(context->inputs) - 2; i >= 0; i--)
 	{
 		const Input *earlier = list_nth(context->inputs, i);
 
-		if (is_doubtful_part(earlier->intake, input->source))
+		if (is_doubtful_part(earlier->reader, input->source))
 			return earlier;
 	}
 	return NULL;
@@ -73,7 +73,7 @@ create_keys(void)
 PartKeys *
 parts_begin(const InputContext *context, Input *input)
 {
-	if (!context_is_snapshot(context) || !is_doubtful_part(input->intake, input->source) ||
+	if (!context_is_snapshot(context) || !is_doubtful_part(input->reader, input->source) ||
 	    !has_more_doubtful_parts(context, input->source))
 		return NULL;
 	if (input->binding->key == NIL)
@@ -129,9 +129,10 @@ require_no_overlap(PartKeys *keys, Input *input)
 void
 parts_end_file(PartKeys *keys, const InputContext *context, Input *input)
 {
-	bool inputs_remain = list_length(context->inputs) < list_length(context->intakes);
+	bool inputs_remain = list_length(context->inputs) < list_length(context->readers);
 
 	note_fates(keys, &input->state.fates, input->record.batch_id);
-	if (!has_more_doubtful_parts(context, input->source) || context_why_stop(context, inputs_remain) != NULL)
+	if (!has_more_doubtful_parts(context, input->source) ||
+	    context_why_stop(context, inputs_remain) != NULL)
 		require_no_overlap(keys, input);
 }

@@ -8,7 +8,7 @@
 #include "ledger/supersession.h"
 #include "pg/render.h"
 #include "pipeline/capture/redelivered.h"
-#include "pipeline/capture/sighting.h"
+#include "pipeline/capture/seen_rows.h"
 
 struct Redelivered
 {
@@ -122,7 +122,7 @@ note_rows(const Redelivered *watch, Spool *spool, int digest_column, RowSet *not
 		     !open_digests_may_have(watch->supersession->open, DIGEST_OF_ROW, digest)))
 			continue;
 		supersession_note(watch->supersession, digest, REDELIVERED_ROW);
-		sightings_add(watch->input, digest, row);
+		seen_rows_add(watch->input, digest, row);
 	}
 }
 
@@ -131,7 +131,7 @@ what_key_shows(const Input *input, int64 row)
 {
 	if (rowset_has(input->state.fates.rejected, row))
 		return rowset_has(input->result.rejects->faulty_key, row) ? REDELIVERED_KEY_FAULTY
-		                                                   : REDELIVERED_KEY_REJECTED;
+		                                                          : REDELIVERED_KEY_REJECTED;
 	return mode_merges(input->source->target->mode) || fate_is_load(&input->state.fates, row)
 	           ? REDELIVERED_KEY_LOADED
 	           : REDELIVERED_KEY_UNCHANGED;
@@ -154,7 +154,7 @@ redelivered_end(Redelivered *watch, bool supersedes)
 		uint64 digest = DatumGetUInt64(key->tts_values[1]);
 
 		supersession_note(watch->supersession, digest, what_key_shows(input, row));
-		sightings_add(input, digest, row);
+		seen_rows_add(input, digest, row);
 	}
 	if (supersedes)
 		supersession_apply(watch->supersession, watch->run, &input->record);

@@ -13,7 +13,7 @@
 #include "pg/spool.h"
 #include "pg/text.h"
 #include "pipeline/handover/child_row.h"
-#include "source/reader.h"
+#include "source/file_reader.h"
 #include "value/format.h"
 
 /* A key that elements have had, and the column that it fills. */

@@ -184,18 +184,18 @@ extent_of(const Staged *staged)
 void
 hand_over(const Staged *staged)
 {
-	const Workbench *bench = staged->bench;
+	const Stage *stage = staged->stage;
 	Handing handing = {.staged = staged};
 	ParentColumns columns;
 	RowStream *rows;
 
-	if (!has_children(bench->source))
+	if (!has_children(stage->source))
 		return;
-	require_source_format(bench->source, staged->record->batch_id);
+	require_source_format(stage->source, staged->record->batch_id);
 	if (staged->record->id == 0)
 		record_input_reserve(staged->record);
-	columns = describe_columns(bench->columns);
-	handing.renderer = renderer_create(bench->columns, bench->columns->natts - 1);
+	columns = describe_columns(stage->columns);
+	handing.renderer = renderer_create(stage->columns, stage->columns->natts - 1);
 	if (staged->carried != NULL)
 	{
 		handing.late = find_late(staged);
@@ -205,11 +205,11 @@ hand_over(const Staged *staged)
 		spool_rewind(staged->carried);
 		spool_next(staged->carried);
 	}
-	rows = workbench_rows(bench);
-	rendering_walk(bench->source, rows, bench->columns, hand_chunk_over, &handing);
+	rows = stage_rows(stage);
+	rendering_walk(stage->source, rows, stage->columns, hand_chunk_over, &handing);
 	rows->close(rows);
 	if (staged->carried != NULL)
-		child_rejects_follow(bench->source, &columns, handing.changed);
+		child_rejects_follow(stage->source, &columns, handing.changed);
 	else
 		remove_older(staged);
 	spool_free(handing.changed);

@@ -8,13 +8,13 @@
 
 #include "datatype/timestamp.h"
 
-#include "rule/workbench.h"
-#include "source/intake.h"
+#include "rule/stage.h"
+#include "source/source_reader.h"
 
 /* A parent's input, once its stage table is final. */
 typedef struct Staged
 {
-	const Workbench *bench;
+	const Stage *stage;
 	InputRecord *record;
 	InputRecord *first;     /* that of its source's first input in the unit */
 	const RowSet *withheld; /* the rows that did not get through the rules; may be NULL */
@@ -28,16 +28,17 @@ extern void hand_over(const Staged *staged);
 /* Frees what the current user's children have all loaded, if it is older than a time. */
 extern void handovers_purge(TimestampTz cutoff);
 
-/* The intakes of the oldest delivery that a child has not loaded, or NIL. */
-extern List *child_intakes_unread(const Source *child);
+/* The source readers of the oldest delivery that a child has not loaded, or NIL. */
+extern List *child_readers_unread(const Source *child);
 
 /* Those of the latest, for a child that has loaded all; if asked, only for a whole origin. */
-extern List *child_intakes_latest(const Source *child, bool only_whole);
+extern List *child_readers_latest(const Source *child, bool only_whole);
 
-/* The intake of the one input that a child loaded last, or NULL if that is gone. */
-extern Intake *child_intake_again(const Source *child);
+/* The source reader of the one input that a child loaded last, or NULL if that is gone. */
+extern SourceReader *child_reader_again(const Source *child);
 
-/* For an input that such an intake gave, once it is recorded: notes its rejects' parents. */
-extern void child_record_parents(const Intake *intake, int64 input_id, const RowSet *rejected);
+/* For an input that such a source reader gave, once it is recorded: notes its rejects' parents. */
+extern void child_record_parents(const SourceReader *reader, int64 input_id,
+                                 const RowSet *rejected);
 
 #endif

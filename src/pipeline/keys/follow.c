@@ -27,7 +27,7 @@ typedef struct Follower
 struct Following
 {
 	const Target *target;
-	Workbench *bench;
+	Stage *stage;
 	List *followers;
 	Follower *current;
 	Watch *watch; /* of the current step, if it may do more than it reports */
@@ -36,14 +36,14 @@ struct Following
 };
 
 Following *
-following_begin(const Target *target, Workbench *bench)
+following_begin(const Target *target, Stage *stage)
 {
 	Following *following;
 
 	if (target->mode != MODE_INSERT && !mode_merges(target->mode))
 		return NULL;
 	following = palloc(sizeof(Following));
-	*following = (Following){.target = target, .bench = bench};
+	*following = (Following){.target = target, .stage = stage};
 	return following;
 }
 
@@ -108,8 +108,9 @@ begin_step(Following *following, bool is_procedure)
 	Oid relid = target_relation(following->target, AccessShareLock);
 
 	following->ran_procedure |= is_procedure;
-	following->watch =
-		is_procedure || table_has_reactions(relid) ? watch_begin(following->target, relid) : NULL;
+	following->watch = is_procedure || table_has_triggers_or_rules(relid)
+	                       ? watch_begin(following->target, relid)
+	                       : NULL;
 }
 
 void
@@ -202,7 +203,7 @@ following_end_input(Following *following)
 		spool_free(heard);
 	}
 	if (follower->missed && follower->load->sent > follower->load->merged &&
-	    (table_has_reactions(relid) || foreign_parts(relid) != NIL))
+	    (table_has_triggers_or_rules(relid) || foreign_parts(relid) != NIL))
 		set_remember_lost(follower->checks, follower->stored, true);
 }
 
@@ -220,7 +221,7 @@ following_begin_rule(Following *following, bool is_generated)
 		is_heard = is_heard || ((const Follower *) lfirst(cell))->stored != NULL;
 	following->rules_changed_rows = true;
 	if (is_generated && is_heard && changes_can_be_seen(target_find_relation(following->target)))
-		following->bench->changes = changes_create(target_find_relation(following->target));
+		following->stage->changes = changes_create(target_find_relation(following->target));
 }
 
 static void
@@ -274,12 +275,12 @@ follow_changes(Follower *follower, Spool *changes)
 void
 following_end_rule(Following *following)
 {
-	Spool *changes = following ? following->bench->changes : NULL;
+	Spool *changes = following ? following->stage->changes : NULL;
 	ListCell *cell;
 
 	if (following == NULL)
 		return;
-	following->bench->changes = NULL;
+	following->stage->changes = NULL;
 	if (changes != NULL && following->watch != NULL)
 		changes_tell(changes, list_make1(watch_listener(following->watch)), NULL);
 	foreach (cell, changes != NULL && changes->count > 0 ? following->followers : NIL)
@@ -300,13 +301,12 @@ following_finish(Following *following, SetChecks *checks)
 		return;
 	if (checks->rows != NULL && checks->rows->count > 0 &&
 	    (following->rules_changed_rows ||
-	     (follower->load->sent > 0 && table_has_reactions(binding->relid))))
+	     (follower->load->sent > 0 && table_has_triggers_or_rules(binding->relid))))
 	{
 		citus_share_settings();
-		set_remember_changed(checks, follower->stored,
-		                     following->ran_procedure
-		                         ? NULL
-		                         : workbench_all_updated(following->bench, binding->relid));
+		set_remember_changed(
+			checks, follower->stored,
+			following->ran_procedure ? NULL : stage_all_updated(following->stage, binding->relid));
 		if (following->rules_changed_rows && follower->missed)
 			set_remember_lost(checks, NULL, false);
 	}

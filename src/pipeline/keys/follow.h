@@ -8,12 +8,12 @@
 
 #include "check/set_check.h"
 #include "load/load.h"
-#include "rule/workbench.h"
+#include "rule/stage.h"
 
 typedef struct Following Following;
 
 /* NULL if the target's rows are never matched; the others take that too. */
-extern Following *following_begin(const Target *target, Workbench *bench);
+extern Following *following_begin(const Target *target, Stage *stage);
 
 /* Around an input, from before its first row to after its load. */
 extern void following_begin_input(Following *following, SetChecks *checks, Load *load,

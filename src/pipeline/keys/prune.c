@@ -121,7 +121,7 @@ static void
 purge_target(const Target *target)
 {
 	Oid relid = target_find_relation(target);
-	Persona persona;
+	SavedUserContext saved_user;
 
 	if (!OidIsValid(relid) || !scope_try_lock(target->scope, false))
 		return;
@@ -133,7 +133,7 @@ purge_target(const Target *target)
 			"OR NOT EXISTS (SELECT FROM winnow._reject WHERE target = $1 AND state IN ('open', 'fixed')))",
 			KEY_REJECTED, KEY_LEFT_OUT, KEY_REJECTED),
 		ARGS(arg_text(target->name), arg_text(key_kind_names[KEYS_OF_SOURCE])), NIL);
-	persona = owner_enter(target->scope, &target->settings);
+	saved_user = owner_enter(target->scope, &target->settings);
 	if (table_is_empty(relid))
 		key_map_forget_all(target->name);
 	else if (table_shows_all_rows(relid, desc_all(relation_columns(relid))))
@@ -144,7 +144,7 @@ purge_target(const Target *target)
 			prune_by_key(target, KEYS_ADDED,
 			             desc_select(relation_columns(relid), rule_target_key(target)));
 	}
-	persona_leave(persona);
+	user_context_leave(saved_user);
 }
 
 /* The maps of a target that has been dropped go with its last run. */

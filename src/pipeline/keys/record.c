@@ -365,7 +365,7 @@ key_record_load(KeyRecord *record, Load *load)
 	}
 	family_load(record->checks, load, take_stored_keys, record);
 	if (record->stored != NULL &&
-	    (load->loaded != NULL || table_has_reactions(load->binding->relid)))
+	    (load->loaded != NULL || table_has_triggers_or_rules(load->binding->relid)))
 		take_stored_keys(record);
 	for (spool_rewind(load->rows); (row = spool_next(load->rows)) != NULL;)
 		note_fate(record, typed_row_number(row), (RowImage){row->tts_values, row->tts_isnull});

@@ -147,7 +147,7 @@ static void
 search_match(Search *search, const MatchDef *match, const List *news, double nrows)
 {
 	const Matching *matching = search->matching;
-	Persona persona = persona_enter(InvalidOid, &match->settings);
+	SavedUserContext saved_user = user_context_enter(InvalidOid, &match->settings);
 	const TupleTableSlot *row;
 	ListCell *cell;
 
@@ -172,7 +172,7 @@ search_match(Search *search, const MatchDef *match, const List *news, double nro
 	key_set_free(search->seen);
 	spool_free(search->hashes);
 	place_leave();
-	persona_leave(persona);
+	user_context_leave(saved_user);
 }
 
 /* Where only rows that have their places are delivered, there is nothing to seek. */
@@ -256,7 +256,7 @@ static Spool *
 rank_pool(const Matching *matching, Spool *pool)
 {
 	const Target *target = matching->target;
-	Persona persona = persona_enter(InvalidOid, &target->settings);
+	SavedUserContext saved_user = user_context_enter(InvalidOid, &target->settings);
 	Spool *ranked;
 
 	place_enter("option", "prefer");
@@ -268,7 +268,7 @@ rank_pool(const Matching *matching, Spool *pool)
 			target->prefer ? "," : ""),
 		list_make1(pool));
 	place_leave();
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	spool_free(pool);
 	return ranked;
 }

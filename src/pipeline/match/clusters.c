@@ -130,7 +130,7 @@ join_by_condition(Forest *forest, const MatchDef *match, Spool *candidates)
 static void
 join_by_match(Forest *forest, const MatchDef *match, Spool *candidates)
 {
-	Persona persona = persona_enter(InvalidOid, &match->settings);
+	SavedUserContext saved_user = user_context_enter(InvalidOid, &match->settings);
 
 	place_enter("match", match->name);
 	if (match->condition != NULL)
@@ -140,7 +140,7 @@ join_by_match(Forest *forest, const MatchDef *match, Spool *candidates)
 		                  blocks_query(forest->matching, match, "_n")),
 		         list_make1(candidates), join_pair, forest);
 	place_leave();
-	persona_leave(persona);
+	user_context_leave(saved_user);
 }
 
 static ClusterNode *

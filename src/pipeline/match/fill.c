@@ -8,10 +8,10 @@
 #include "ledger/matches.h"
 #include "load/rewrite.h"
 #include "load/statement.h"
-#include "pg/attempt.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
 #include "pg/snapshot.h"
+#include "pg/subtransaction.h"
 #include "pg/text.h"
 #include "pipeline/match/fill.h"
 #include "pipeline/match/recheck.h"
@@ -131,7 +131,7 @@ fill_rows(const Part *part, Spool *gifts)
 	MemoryContext caller = MemoryContextSwitchTo(memory);
 	bool is_heard = matching->listeners != NIL && changes_can_be_seen(matching->relid);
 	Filling filling = {part, gifts, is_heard ? changes_create(matching->relid) : NULL, 0};
-	ErrorData *error = attempt(write_gifts, &filling);
+	ErrorData *error = subtransaction_try(write_gifts, &filling);
 
 	if (error != NULL && !refusal_is_about_row(error))
 		ReThrowError(error);
@@ -242,11 +242,11 @@ give_first_round(const Matching *matching, Spool *gifts)
 		              psprintf("SELECT * FROM winnow_needed WHERE _round = 1 AND _id >> %d = %d",
 		                       ROW_ID_BITS, part->index),
 		              list_make1(gifts));
-		Persona persona = persona_enter(InvalidOid, &part->source->settings);
+		SavedUserContext saved_user = user_context_enter(InvalidOid, &part->source->settings);
 
 		if (some->count > 0)
 			fill_if_valid(part, some);
-		persona_leave(persona);
+		user_context_leave(saved_user);
 		spool_free(some);
 	}
 }

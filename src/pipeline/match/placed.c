@@ -67,7 +67,7 @@ static void
 add_homes_by_own_key(const Matching *matching, const Source *source, Spool *homes)
 {
 	List *names = apart_keys(matching->target->name, source->name);
-	const List *own = names != NIL ? binding_as_fed(source)->key : NIL;
+	const List *own = names != NIL ? binding_as_loaded(source)->key : NIL;
 	Spool *found;
 	Spool *written;
 

@@ -1,14 +1,14 @@
-/* Judging each row again as a gift would leave it. */
+/* Checking each row again as a gift would leave it. */
 #include "postgres.h"
 
 #include "utils/builtins.h"
 
-#include "check/judge_state.h"
 #include "check/set_rows.h"
+#include "check/validator_state.h"
 #include "ledger/place.h"
-#include "pg/attempt.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
+#include "pg/subtransaction.h"
 #include "pg/text.h"
 #include "pipeline/match/recheck.h"
 
@@ -78,13 +78,13 @@ compile(void *arg)
 {
 	const Recheck *recheck = arg;
 
-	judge_create(&recheck->binding, recheck->skipped);
+	validator_create(&recheck->binding, recheck->skipped);
 	return false;
 }
 
 /* A check that names a field which is no column is about a source's rows alone. */
-static Judge *
-recheck_judge(Recheck *recheck)
+static Validator *
+recheck_validator(Recheck *recheck)
 {
 	List *all = checks_names(recheck->part->matching->target);
 	List *skipped = list_copy(all);
@@ -97,14 +97,14 @@ recheck_judge(Recheck *recheck)
 		if (strings_find(recheck->part->matching->rechecks, lfirst(cell)) < 0)
 			continue;
 		recheck->skipped = list_delete_ptr(list_copy(all), lfirst(cell));
-		error = attempt(compile, recheck);
+		error = subtransaction_try(compile, recheck);
 		if (error == NULL)
 			skipped = list_delete_ptr(skipped, lfirst(cell));
 		else if (ERRCODE_TO_CATEGORY(error->sqlerrcode) !=
 		         ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION)
 			ReThrowError(error);
 	}
-	return judge_create(&recheck->binding, skipped);
+	return validator_create(&recheck->binding, skipped);
 }
 
 static Spool *
@@ -133,20 +133,20 @@ recheck_rows(const Part *part, Spool *gifts)
 	Recheck recheck = {{pass_on}, part, *part->checks->binding, NIL};
 	Place place = current_place;
 	Spool *rows;
-	Judge *judge;
+	Validator *validator;
 	Chunk *filled;
 	Chunk *typed;
 
 	if (part->matching->rechecks == NIL)
 		return;
 	bind_table(&recheck.binding, part->matching);
-	judge = recheck_judge(&recheck);
+	validator = recheck_validator(&recheck);
 	rows = spool_as_filled(part->matching, &recheck.binding, gifts);
 	filled = chunk_create(recheck.binding.fields);
-	typed = chunk_create(judge_output(judge));
+	typed = chunk_create(validator_output(validator));
 	for (RowStream *stream = spool_stream(rows); stream->next(stream, filled);)
-		judge_chunk(judge, filled, typed, &recheck.sink);
-	judge_finish(judge);
+		validator_check_chunk(validator, filled, typed, &recheck.sink);
+	validator_finish(validator);
 	current_place = place;
 	chunk_free(typed);
 	chunk_free(filled);

@@ -1,6 +1,6 @@
 /*
  * The registered checks that read several columns. Two valid rows may fail one together, so they
- * judge each row again as a gift would leave it.
+ * check each row again as a gift would leave it.
  */
 #ifndef WINNOW_RECHECK_H
 #define WINNOW_RECHECK_H

@@ -227,7 +227,7 @@ fill_survivor(const Rewriting *rewriting, TupleTableSlot *row)
 		const UniqueKey *key = lfirst(cell);
 
 		if (key->set != NULL && key_has_null(key->values, was_null) &&
-		    set_unique_judges(key, row->tts_values, row->tts_isnull))
+		    set_unique_covers(key, row->tts_values, row->tts_isnull))
 			key_set_probe(key->set, set_unique_hash(key, row->tts_values, row->tts_isnull), true);
 	}
 }

@@ -43,7 +43,8 @@ begin_sample(Auditing *auditing, TupleDesc desc, int ncolumns)
 	Evidence *evidence = auditing->input->result.evidence;
 	MemoryContext caller = MemoryContextSwitchTo(context->memory);
 
-	auditing->sample = sample_create(auditing->audit, desc, ncolumns, context->memory, context->keeper);
+	auditing->sample =
+		sample_create(auditing->audit, desc, ncolumns, context->memory, context->keeper);
 	evidence->samples = lappend(evidence->samples, auditing->sample);
 	MemoryContextSwitchTo(caller);
 }
@@ -134,7 +135,7 @@ static void
 read_rows(const Auditing *auditing, const char *columns, Oid relid, SqlRowFunction function,
           void *arg)
 {
-	Persona persona = persona_enter_path(auditing->audit->search_path);
+	SavedUserContext saved_user = user_context_enter_path(auditing->audit->search_path);
 	double started = clock_seconds();
 
 	/* At the usual cost of handing a row over, a view that keeps a tenth is read on one core. */
@@ -143,7 +144,7 @@ read_rows(const Auditing *auditing, const char *columns, Oid relid, SqlRowFuncti
 	sql_each(psprintf("SELECT %s FROM %s", columns, relation_qualified(relid)), NIL, function, arg);
 	place_leave();
 	auditing->sample->seconds += clock_seconds() - started;
-	persona_leave(persona);
+	user_context_leave(saved_user);
 }
 
 /* Starts the sample of a relation. One that previews an update is shown before and after. */
@@ -211,7 +212,7 @@ offer_change(const Change *change, void *arg)
 
 /* Has an audit observe its rule. A view must find the stage table as the rule does. */
 static void
-observe_rule(Auditing *auditing, PlannedRule *planned, const Workbench *bench)
+observe_rule(Auditing *auditing, PlannedRule *planned, const Stage *stage)
 {
 	const Audit *audit = auditing->audit;
 
@@ -220,8 +221,8 @@ observe_rule(Auditing *auditing, PlannedRule *planned, const Workbench *bench)
 		return;
 	if (audit->view != NULL && find_row_number(relation_columns(audit_view(audit))) < 0)
 		return;
-	begin_sample(auditing, bench->columns, bench->columns->natts - 1);
-	observer_add(&planned->observer, bench, NULL, offer_change, auditing);
+	begin_sample(auditing, stage->columns, stage->columns->natts - 1);
+	observer_add(&planned->observer, stage, NULL, offer_change, auditing);
 	if (audit->view == NULL)
 		return;
 	auditing->chosen = rowset_create();
@@ -230,7 +231,7 @@ observe_rule(Auditing *auditing, PlannedRule *planned, const Workbench *bench)
 
 /* Prepares an input's audits. */
 void
-audits_begin(Input *input, const Workbench *bench, const RulePlan *plan)
+audits_begin(Input *input, const Stage *stage, const RulePlan *plan)
 {
 	ListCell *cell;
 	ListCell *rule;
@@ -243,7 +244,7 @@ audits_begin(Input *input, const Workbench *bench, const RulePlan *plan)
 		input->result.evidence->audits = lappend(input->result.evidence->audits, auditing);
 		foreach (rule, auditing->audit->rule ? plan->rules : NIL)
 			if (strcmp(((PlannedRule *) lfirst(rule))->rule->name, auditing->audit->rule) == 0)
-				observe_rule(auditing, lfirst(rule), bench);
+				observe_rule(auditing, lfirst(rule), stage);
 	}
 }
 
@@ -260,7 +261,7 @@ choose_row(TupleTableSlot *row, void *arg)
 
 /* Before a barrier: reads the views that choose its rows, or a target rule's own. */
 void
-audits_before_rule(Input *input, PlannedRule *planned, Workbench *bench)
+audits_before_rule(Input *input, PlannedRule *planned, Stage *stage)
 {
 	ListCell *cell;
 
@@ -271,10 +272,10 @@ audits_before_rule(Input *input, PlannedRule *planned, Workbench *bench)
 
 		if (auditing->planned != planned)
 			continue;
-		auditing->last_row = bench->last_row;
+		auditing->last_row = stage->last_row;
 		if (auditing->chosen != NULL)
 		{
-			workbench_analyze(bench);
+			stage_analyze(stage);
 			read_rows(auditing, ROW_NUMBER, audit_view(audit), choose_row, auditing);
 		}
 		else if (audit->source == NULL && audit->view == NULL && planned->rule->view != NULL)
@@ -294,7 +295,7 @@ complete_observed(const Auditing *auditing)
 
 /* After a barrier: completes its audits, and reads the views that report on it. */
 void
-audits_after_rule(Input *input, const PlannedRule *planned, Workbench *bench)
+audits_after_rule(Input *input, const PlannedRule *planned, Stage *stage)
 {
 	ListCell *cell;
 
@@ -306,7 +307,7 @@ audits_after_rule(Input *input, const PlannedRule *planned, Workbench *bench)
 			continue;
 		if (auditing->sample == NULL && auditing->audit->view != NULL)
 		{
-			workbench_analyze(bench);
+			stage_analyze(stage);
 			audit_relation(auditing, audit_view(auditing->audit), false);
 		}
 		complete_observed(auditing);
@@ -318,15 +319,15 @@ static bool
 try_tap(Auditing *auditing, Tap *(*tap_on)(const Input *input, Oid relid), Oid table)
 {
 	const Audit *audit = auditing->audit;
-	Persona persona;
+	SavedUserContext saved_user;
 	Oid relid;
 
 	if (audit->rule != NULL)
 		return false;
 	relid = audit->view ? audit_view(audit) : table;
-	persona = persona_enter_path(audit->search_path);
+	saved_user = user_context_enter_path(audit->search_path);
 	auditing->tap = tap_on(auditing->input, relid);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	if (auditing->tap != NULL)
 		begin_relation(auditing, relid, false);
 	return auditing->tap != NULL;
@@ -334,13 +335,13 @@ try_tap(Auditing *auditing, Tap *(*tap_on)(const Input *input, Oid relid), Oid t
 
 /* With an input's first pushed rows: taps the tables that the pass is writing. */
 static void
-begin_taps(Input *input, const Sifted *rows)
+begin_taps(Input *input, const RoutedRows *rows)
 {
 	Evidence *evidence = input->result.evidence;
 	ListCell *cell;
 
 	foreach (cell, rows->staged ? evidence->audits : NIL)
-		try_tap(lfirst(cell), tap_on_stage, input->bench->stage);
+		try_tap(lfirst(cell), tap_on_stage, input->stage->relid);
 	foreach (cell, input->state.load.stream ? input->context->target_audits : NIL)
 	{
 		Auditing *auditing = palloc(sizeof(Auditing));
@@ -374,7 +375,7 @@ offer_tapped(const List *audits, const Chunk *chunk, const bool *chosen)
 
 /* Sees rows that have gone to the stage table, and those that now go straight to the target. */
 void
-audits_pushed(Input *input, const Sifted *rows)
+audits_pushed(Input *input, const RoutedRows *rows)
 {
 	Evidence *evidence = input->result.evidence;
 	Place place = current_place;
@@ -414,7 +415,7 @@ static bool
 may_join(const Input *input, Oid view)
 {
 	return find_row_number(relation_columns(view)) < 0 ||
-	       row_view_compile(input->bench, view, NIL)->barrier != NULL;
+	       row_view_compile(input->stage, view, NIL)->barrier != NULL;
 }
 
 /* Completes the audits of the passes, and takes those of the stage as the rules left it. */
@@ -435,8 +436,8 @@ audits_end(Input *input)
 		else
 		{
 			if (audit->view != NULL && may_join(input, audit_view(audit)))
-				workbench_analyze(input->bench);
-			audit_relation(auditing, audit->view ? audit_view(audit) : input->bench->stage, false);
+				stage_analyze(input->stage);
+			audit_relation(auditing, audit->view ? audit_view(audit) : input->stage->relid, false);
 		}
 	}
 }

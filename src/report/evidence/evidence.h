@@ -7,7 +7,7 @@
 
 #include "pipeline/input.h"
 #include "pipeline/observer.h"
-#include "pipeline/outlet.h"
+#include "pipeline/sink.h"
 #include "report/sample.h"
 
 /* A line of winnow._total. */
@@ -38,17 +38,17 @@ typedef struct Evidence
 } Evidence;
 
 /* audit.c */
-extern void audits_begin(Input *input, const Workbench *bench, const RulePlan *plan);
-extern void audits_before_rule(Input *input, PlannedRule *planned, Workbench *bench);
-extern void audits_after_rule(Input *input, const PlannedRule *planned, Workbench *bench);
-extern void audits_pushed(Input *input, const Sifted *rows);
+extern void audits_begin(Input *input, const Stage *stage, const RulePlan *plan);
+extern void audits_before_rule(Input *input, PlannedRule *planned, Stage *stage);
+extern void audits_after_rule(Input *input, const PlannedRule *planned, Stage *stage);
+extern void audits_pushed(Input *input, const RoutedRows *rows);
 extern void audits_end(Input *input);
 extern void audits_of_target(InputContext *context);
 
 /* totals.c */
 extern void totals_begin(Input *input);
 extern void totals_read(const Input *input, const Chunk *chunk);
-extern void totals_pushed(const Input *input, const Sifted *rows);
+extern void totals_pushed(const Input *input, const RoutedRows *rows);
 extern void totals_read_pushed(const Input *input, const Chunk *pushed);
 
 /* The sum of a column over all that an input loaded, if every row was streamed; else 0. */

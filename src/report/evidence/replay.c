@@ -20,7 +20,7 @@ Datum
 replay_json(const Input *input, TupleDesc desc, const List *columns, RowImage image)
 {
 	MemoryContext caller = MemoryContextSwitchTo(input->context->replay->memory);
-	Persona persona = rendering_enter(input->source);
+	SavedUserContext saved_user = rendering_enter(input->source);
 	TupleDesc shown = desc_select(desc, columns);
 	Datum *values = palloc(sizeof(Datum) * shown->natts);
 	bool *nulls = palloc(shown->natts);
@@ -40,7 +40,7 @@ replay_json(const Input *input, TupleDesc desc, const List *columns, RowImage im
 		             arg_datum(TEXTARRAYOID,
 		                       render_array(renderer_create(shown, shown->natts), values, nulls)))),
 			0, "json", &isnull);
-	persona_leave(persona);
+	user_context_leave(saved_user);
 	MemoryContextSwitchTo(caller);
 	return json;
 }
@@ -86,8 +86,8 @@ follow(const Change *change, void *arg)
 
 	if (change->row != input->context->replay->row)
 		return;
-	note_step(input, following->step, input->bench->columns, change);
-	input->context->replay->staged = row_json(input, input->bench->columns, change->after);
+	note_step(input, following->step, input->stage->columns, change);
+	input->context->replay->staged = row_json(input, input->stage->columns, change->after);
 }
 
 /* Sees a standing fix of a row that a rule added, which is made as it is pushed. */
@@ -105,7 +105,7 @@ follow_step(Observer **observer, const Input *input, const Step *step)
 	Following *following = palloc(sizeof(Following));
 
 	*following = (Following){input, step};
-	observer_add(observer, input->bench, NULL, follow, following);
+	observer_add(observer, input->stage, NULL, follow, following);
 }
 
 /* Takes the row that the stage table holds from the last run. */
@@ -115,7 +115,7 @@ keep_staged(TupleTableSlot *row, void *arg)
 	const Input *input = arg;
 
 	input->context->replay->kept =
-		row_json(input, input->bench->columns, (RowImage){row->tts_values, row->tts_isnull});
+		row_json(input, input->stage->columns, (RowImage){row->tts_values, row->tts_isnull});
 }
 
 /* Follows the row through each step, and notes what the plan allows to be trusted. */
@@ -123,16 +123,16 @@ void
 replay_begin(Input *input)
 {
 	Replay *replay = input->context->replay;
-	const Workbench *bench = input->bench;
+	const Stage *stage = input->stage;
 	ListCell *cell;
 
 	sql_each(
 		psprintf("SELECT %s FROM %s WHERE _row OPERATOR(pg_catalog.=) " INT64_FORMAT " LIMIT 1",
-	             identifiers_join(desc_names(bench->columns)), input->source->stage, replay->row),
+	             identifiers_join(desc_names(stage->columns)), input->source->stage, replay->row),
 		NIL, keep_staged, input);
 	replay->is_local = true;
 	replay->open_push =
-		view_is_open(relation_find(source_push_view(input->source), NoLock), bench->stage, true);
+		view_is_open(relation_find(source_push_view(input->source), NoLock), stage->relid, true);
 	follow_step(&input->result.evidence->corrections, input, NULL);
 	foreach (cell, input->plan->rules)
 	{
@@ -141,9 +141,9 @@ replay_begin(Input *input)
 		follow_step(&planned->observer, input, planned->step);
 		replay->is_local = replay->is_local && planned->generated &&
 		                   (planned->local != NULL ||
-		                    row_rule_compile(bench, planned->rule, &(const char *){NULL}) != NULL);
+		                    row_rule_compile(stage, planned->rule, &(const char *){NULL}) != NULL);
 		if (replay->open_rule == NULL &&
-		    (!planned->generated || view_is_open(rule_view(planned->rule), bench->stage, false)))
+		    (!planned->generated || view_is_open(rule_view(planned->rule), stage->relid, false)))
 			replay->open_rule = MemoryContextStrdup(replay->memory, planned->rule->name);
 	}
 }
@@ -177,9 +177,9 @@ replay_pushed(const Input *input, const Chunk *pushed)
 
 /* Does some of a replay, and returns the message of its error, or NULL. A cancel is raised. */
 const char *
-replay_attempt(AttemptFunction function, void *arg)
+replay_try(SubtransactionFunction function, void *arg)
 {
-	ErrorData *error = attempt(function, arg);
+	ErrorData *error = subtransaction_try(function, arg);
 
 	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_OPERATOR_INTERVENTION)
 		ReThrowError(error);

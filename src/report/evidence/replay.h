@@ -2,7 +2,7 @@
 #ifndef WINNOW_REPLAY_H
 #define WINNOW_REPLAY_H
 
-#include "pg/attempt.h"
+#include "pg/subtransaction.h"
 #include "pipeline/input.h"
 #include "pipeline/observer.h"
 #include "report/sample.h"
@@ -39,7 +39,7 @@ typedef struct Replay
 {
 	/* What to replay. */
 	const Source *source;
-	Intake *intake;
+	SourceReader *reader;
 	int64 row;
 	List *skip_rules;
 	bool corrected; /* standing corrections apply */
@@ -73,6 +73,6 @@ extern void replay_target_rules(const Input *input);
 
 /* Between the replay*.c files. */
 extern Datum replay_json(const Input *input, TupleDesc desc, const List *columns, RowImage image);
-extern const char *replay_attempt(AttemptFunction function, void *arg);
+extern const char *replay_try(SubtransactionFunction function, void *arg);
 
 #endif

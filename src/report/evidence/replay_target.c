@@ -240,12 +240,12 @@ replay_rules(void *arg)
 	{
 		const Rule *rule =
 			rule_get(row->input->context->target, NULL, list_nth(sequel->rules, sequel->replayed));
-		Persona persona = persona_enter_path(rule->search_path);
+		SavedUserContext saved_user = user_context_enter_path(rule->search_path);
 		const char *why = rule_has_generated_procedure(rule)
 		                      ? replay_rule(row, rule)
 		                      : "has a procedure of its own, which may do anything";
 
-		persona_leave(persona);
+		user_context_leave(saved_user);
 		if (why != NULL)
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			        errmsg("\"%s\" %s", rule->name, why));
@@ -288,7 +288,7 @@ why_doubtful(const LoadedRow *row)
 {
 	if (row->open_rule != NULL)
 		return replay_doubt(row->open_rule);
-	if (row->sequel->replayed > 0 && table_has_reactions(row->relid))
+	if (row->sequel->replayed > 0 && table_has_triggers_or_rules(row->relid))
 		return "the table's triggers are not replayed, so its rules may have met other values";
 	return NULL;
 }
@@ -322,7 +322,7 @@ replay_target_rules(const Input *input)
 		return;
 	}
 	sequel->why_not =
-		sequel->changed ? sequel->changed : keep_text(replay, replay_attempt(replay_rules, &row));
+		sequel->changed ? sequel->changed : keep_text(replay, replay_try(replay_rules, &row));
 	if (!sequel->was_saved || !table_agrees(&row))
 		sequel->doubt = keep_text(replay, why_doubtful(&row));
 }

@@ -128,7 +128,7 @@ lone_view(const RuleShape *shape, Oid table, const char *spool)
 	int index = query_find_table(query, table);
 	LoneView view = {0};
 
-	if (!view_judges_rows_apart(query, shape, table))
+	if (!view_treats_rows_apart(query, shape, table))
 		return (LoneView){.why_not =
 		                      "reads other rows of the table, which is no longer as it was then"};
 	if (index > 0)

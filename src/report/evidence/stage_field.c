@@ -14,10 +14,10 @@ stage_field_compile(const Input *input, int field)
 	const Mapping *mapping = mappings_find(input->push->mappings, name);
 	Oid view = relation_find(source_push_view(input->source), AccessShareLock);
 	List *outputs = list_make1_int(get_attnum(view, name) - 1);
-	const RowView *compiled = row_view_compile(input->bench, view, outputs);
+	const RowView *compiled = row_view_compile(input->stage, view, outputs);
 	StageField way = {.column = -1,
 	                  .context = CreateStandaloneExprContext(),
-	                  .slot = MakeSingleTupleTableSlot(input->bench->columns, &TTSOpsVirtual)};
+	                  .slot = MakeSingleTupleTableSlot(input->stage->columns, &TTSOpsVirtual)};
 
 	way.context->ecxt_scantuple = ExecStoreVirtualTuple(way.slot);
 	if (compiled->barrier == NULL && compiled->outputs[0] != NULL)
@@ -25,13 +25,13 @@ stage_field_compile(const Input *input, int field)
 	else if (compiled->barrier == NULL)
 		way.column = compiled->copies[0];
 	else if (mapping == NULL || mapping->value_map == NULL)
-		way.column = desc_find(input->bench->columns,
+		way.column = desc_find(input->stage->columns,
 		                       mapping && mapping->expression ? mapping->expression : name);
-	if (way.column >= 0 && TupleDescAttr(input->bench->columns, way.column)->atttypid !=
+	if (way.column >= 0 && TupleDescAttr(input->stage->columns, way.column)->atttypid !=
 	                           TupleDescAttr(input->binding->fields, field)->atttypid)
 		way.column = -1;
 	way.columns_read = bms_add_member(
-		way.expression ? view_columns_read(input->bench, view, outputs) : NULL, Max(way.column, 0));
+		way.expression ? view_columns_read(input->stage, view, outputs) : NULL, Max(way.column, 0));
 	return way;
 }
 

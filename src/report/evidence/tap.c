@@ -17,7 +17,7 @@ struct Tap
 
 /* A table as a view of itself. */
 static RowView *
-whole_table(const Workbench *bench, TupleDesc columns)
+whole_table(const Stage *stage, TupleDesc columns)
 {
 	RowView *view = palloc0(sizeof(RowView));
 
@@ -26,13 +26,13 @@ whole_table(const Workbench *bench, TupleDesc columns)
 	view->outputs = palloc0(sizeof(ExprState *) * columns->natts);
 	view->copies = palloc(sizeof(int) * columns->natts);
 	for (int i = 0; i < columns->natts; i++)
-		view->copies[i] = bench->positions->attnums[i] - 1;
+		view->copies[i] = stage->positions->attnums[i] - 1;
 	return view;
 }
 
-/* Makes a tap on a bench's table, for a view that depends on its row alone. */
+/* Makes a tap on a table, for a view that depends on its row alone. */
 static Tap *
-tap_create(const Workbench *bench, Oid relid)
+tap_create(const Stage *stage, Oid relid)
 {
 	TupleDesc columns = relation_columns(relid);
 	List *outputs = desc_all(columns);
@@ -41,8 +41,8 @@ tap_create(const Workbench *bench, Oid relid)
 
 	if (list_length(outputs) < columns->natts)
 		return NULL;
-	view = relid == bench->stage ? whole_table(bench, columns)
-	                             : row_view_compile_unnumbered(bench, relid, outputs);
+	view = relid == stage->relid ? whole_table(stage, columns)
+	                             : row_view_compile_unnumbered(stage, relid, outputs);
 	if (view->barrier != NULL || !view->is_portable)
 		return NULL;
 	tap = palloc(sizeof(Tap));
@@ -55,7 +55,7 @@ tap_create(const Workbench *bench, Oid relid)
 Tap *
 tap_on_stage(const Input *input, Oid relid)
 {
-	return tap_create(input->bench, relid);
+	return tap_create(input->stage, relid);
 }
 
 /* Are two settings the same, or both unset? */
@@ -72,24 +72,24 @@ tap_on_target(const Input *input, Oid relid)
 	const Binding *binding = input->binding;
 	const Settings *here = &input->source->settings;
 	const Settings *there = &input->context->target->settings;
-	Workbench bench = {.source = input->source,
-	                   .stage = binding->relid,
-	                   .columns = binding->columns,
-	                   .positions = make_attrmap(binding->columns->natts)};
+	Stage stage = {.source = input->source,
+	               .relid = binding->relid,
+	               .columns = binding->columns,
+	               .positions = make_attrmap(binding->columns->natts)};
 	Bitmapset *read;
 
 	if (!same_setting(here->date_style, there->date_style) ||
 	    !same_setting(here->time_zone, there->time_zone) || !table_is_empty(binding->relid))
 		return NULL;
 	for (int i = 0; i < binding->columns->natts; i++)
-		bench.positions->attnums[i] = (AttrNumber) (i + 1);
+		stage.positions->attnums[i] = (AttrNumber) (i + 1);
 	read = relid == binding->relid
 	           ? bms_add_range(NULL, 0, binding->columns->natts - 1)
-	           : view_columns_read(&bench, relid, desc_all(relation_columns(relid)));
+	           : view_columns_read(&stage, relid, desc_all(relation_columns(relid)));
 	for (int column = -1; (column = bms_next_member(read, column)) >= 0;)
 		if (!list_member_int(binding->supplied, column))
 			return NULL;
-	return tap_create(&bench, relid);
+	return tap_create(&stage, relid);
 }
 
 /* Gives a row to the view. */

@@ -177,7 +177,7 @@ observe(Observer **observer, const Input *input, const Bitmapset *columns, Total
 	RuleTotal *seen = palloc(sizeof(RuleTotal));
 
 	*seen = (RuleTotal){total, fate};
-	observer_add(observer, input->bench, columns, see_change, seen);
+	observer_add(observer, input->stage, columns, see_change, seen);
 }
 
 /* Finds the column that holds a total's amounts, if it holds them exactly. */
@@ -215,14 +215,14 @@ total_create(Input *input, const char *name, int field, int group_field)
 	total->amount = stage_field_compile(input, field);
 	total->group =
 		group_field < 0 ? (StageField){.column = -1} : stage_field_compile(input, group_field);
-	total->width = input->bench->columns->natts;
+	total->width = input->stage->columns->natts;
 	initStringInfo(&total->buffer);
 	reader_init(&total->reader, TupleDescAttr(fields, field)->atttypid,
 	            binding_format(input->binding, field));
 	prepare_stored(total, input->binding);
 	columns = bms_union(total->amount.columns_read, total->group.columns_read);
 	observe(&input->result.evidence->corrections, input, columns, total, FATE_DELETED);
-	observer_add(&input->result.evidence->corrections, input->bench, columns, see_fix, total);
+	observer_add(&input->result.evidence->corrections, input->stage, columns, see_fix, total);
 	foreach (cell, input->plan->rules)
 	{
 		PlannedRule *planned = lfirst(cell);
@@ -396,7 +396,7 @@ sum_stored(Total *total, const Chunk *typed, int row)
 /* Sums a pushed chunk's amounts, but keeps those of the rows that wait, as one value of the spool.
  */
 static void
-total_pushed(Total *total, const Input *input, const Sifted *rows)
+total_pushed(Total *total, const Input *input, const RoutedRows *rows)
 {
 	StringInfo buffer = &total->buffer;
 	MemoryContext caller = MemoryContextSwitchTo(total->scratch);
@@ -422,7 +422,7 @@ total_pushed(Total *total, const Input *input, const Sifted *rows)
 
 /* Takes the amounts of a pushed chunk. */
 void
-totals_pushed(const Input *input, const Sifted *rows)
+totals_pushed(const Input *input, const RoutedRows *rows)
 {
 	ListCell *cell;
 
@@ -461,7 +461,8 @@ total_end(Total *total, const Input *input)
 	MemoryContextSwitchTo(caller);
 	spool_free(total->pending);
 	add_unreadable(total, NULL, FATE_READ, input->record.counts.read - total->rows_read);
-	add_unreadable(total, NULL, FATE_REJECTED, input->state.fates.rejected->count - total->rows_rejected);
+	add_unreadable(total, NULL, FATE_REJECTED,
+	               input->state.fates.rejected->count - total->rows_rejected);
 	total_sums_report(total->sums, input, sees_stage(total));
 }
 

@@ -78,11 +78,12 @@ sums_as_stored(const InputContext *context, const List *names)
 static List *
 sums_read_back(const InputContext *context, const char *sums, int count)
 {
-	Spool *loaded = context->target_bench->loaded;
-	SqlResult *found = sql_run_over(
-		psprintf("SELECT pg_catalog.count(*)%s FROM %s AS t WHERE %s", sums, context->target->relation,
-	             loaded ? workbench_loaded_clause(context->target_bench) : "true"),
-		NULL, loaded ? workbench_loaded_spools(context->target_bench) : NIL);
+	Spool *loaded = context->target_stage->loaded;
+	SqlResult *found =
+		sql_run_over(psprintf("SELECT pg_catalog.count(*)%s FROM %s AS t WHERE %s", sums,
+	                          context->target->relation,
+	                          loaded ? stage_loaded_clause(context->target_stage) : "true"),
+	                 NULL, loaded ? stage_loaded_spools(context->target_stage) : NIL);
 	List *held = NIL;
 	int64 rows = 0;
 	bool isnull;
@@ -110,7 +111,8 @@ totals_of_target(InputContext *context)
 	ListCell *name;
 	ListCell *cell;
 
-	if (context->target->totals != NIL && (context->target_bench->loaded != NULL || context->found_empty))
+	if (context->target->totals != NIL &&
+	    (context->target_stage->loaded != NULL || context->found_empty))
 		names = measurable_totals(context->target, target_relation(context->target, NoLock), sums);
 	if (names == NIL)
 		return;
@@ -122,7 +124,8 @@ totals_of_target(InputContext *context)
 		Datum sum = PointerGetDatum(lfirst(cell));
 
 		totals_add_line(llast(context->inputs), lfirst(name), "altered",
-		                DirectFunctionCall2(numeric_sub, sum, sum_loaded(context, lfirst(name))), 0);
+		                DirectFunctionCall2(numeric_sub, sum, sum_loaded(context, lfirst(name))),
+		                0);
 		totals_add_line(llast(context->inputs), lfirst(name), "in_target", sum, 0);
 	}
 }

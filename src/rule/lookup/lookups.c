@@ -21,11 +21,11 @@ typedef struct From
 } From;
 
 Lookups *
-lookups_create(const Workbench *bench, Query *view, int stage_index, Verdict *verdict)
+lookups_create(const Stage *stage, Query *view, int stage_index, Verdict *verdict)
 {
 	Lookups *lookups = palloc0(sizeof(Lookups));
 
-	lookups->bench = bench;
+	lookups->stage = stage;
 	lookups->view = view;
 	lookups->stage_index = stage_index;
 	lookups->verdict = verdict;
@@ -50,7 +50,7 @@ bind_view_column(Node *node, void *arg)
 	if (join == NULL && var->varattno <= 0)
 		lookups_refuse(lookups, "it uses the whole row or a system column");
 	else if (join == NULL)
-		column->varattno = lookups->bench->positions->attnums[var->varattno - 1];
+		column->varattno = lookups->stage->positions->attnums[var->varattno - 1];
 	return (Node *) bind_column(lookups, join, column);
 }
 

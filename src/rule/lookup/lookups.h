@@ -10,13 +10,12 @@
 #include "nodes/execnodes.h"
 
 #include "rule/lookup/verdict.h"
-#include "rule/workbench.h"
+#include "rule/stage.h"
 
 typedef struct Lookups Lookups;
 
 /* For a view whose range table has the stage at an index. Notes its findings in the verdict. */
-extern Lookups *lookups_create(const Workbench *bench, Query *view, int stage_index,
-                               Verdict *verdict);
+extern Lookups *lookups_create(const Stage *stage, Query *view, int stage_index, Verdict *verdict);
 
 /* Compiles FROM and WHERE. Returns the conditions that need only the stage row, for ExecQual. */
 extern ExprState *lookups_compile_from(Lookups *lookups);

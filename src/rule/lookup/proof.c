@@ -23,9 +23,9 @@ typedef struct Proof
 
 /* Is a table the target, or a partition of it? The pass writes those as it goes. */
 static bool
-is_in_target(const Workbench *bench, Oid relid)
+is_in_target(const Stage *stage, Oid relid)
 {
-	Oid target = target_find_relation(bench->source->target);
+	Oid target = target_find_relation(stage->source->target);
 
 	return relid == target || (get_rel_relispartition(relid) &&
 	                           list_member_oid(get_partition_ancestors(relid), target));
@@ -35,11 +35,11 @@ static void
 prove_table(Proof *proof, Oid relid)
 {
 	const Lookups *lookups = proof->lookups;
-	const Workbench *bench = lookups->bench;
+	const Stage *stage = lookups->stage;
 
-	if (relid == bench->stage || relid == bench->source->whole_stage)
+	if (relid == stage->relid || relid == stage->source->whole_stage)
 		lookups_doubt(lookups, "its view reads other rows of the stage table");
-	else if (is_in_target(bench, relid))
+	else if (is_in_target(stage, relid))
 		lookups_doubt(lookups, "its view reads the target");
 	*(citus_is_reference_table(relid) ? &proof->reads_citus : &proof->reads_local) = true;
 	if (proof->reads_local && (proof->reads_citus || citus_has_table(relid)))

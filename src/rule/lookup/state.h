@@ -49,7 +49,7 @@ typedef struct Parameter
 
 struct Lookups
 {
-	const Workbench *bench;
+	const Stage *stage;
 	Query *view;
 	int stage_index;
 	Verdict *verdict;

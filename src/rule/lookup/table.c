@@ -17,11 +17,11 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "pg/attempt.h"
 #include "pg/citus.h"
 #include "pg/citus_shard.h"
 #include "pg/deadline.h"
 #include "pg/relation.h"
+#include "pg/subtransaction.h"
 #include "rule/lookup/compat.h"
 #include "rule/lookup/row_hash.h"
 #include "rule/lookup/table.h"
@@ -319,7 +319,7 @@ switch_to_hash(LookupTable *table)
 
 	forget(table);
 	table->rows = row_hash_create(table->columns, table->query->drops_copies, table->owner);
-	error = attempt(read_whole, table);
+	error = subtransaction_try(read_whole, table);
 	MemoryContextSwitchTo(caller);
 	table->whole = NULL;
 	table->is_memo = error != NULL;

@@ -181,7 +181,7 @@ append_time(StringInfo out, char mark, int64 milliseconds)
  * reject.
  */
 static bool
-append_moment(StringInfo out, double days, const NumberFormat *format, bool from_1904)
+append_datetime(StringInfo out, double days, const NumberFormat *format, bool from_1904)
 {
 	int64 total = fabs(days) < PG_INT32_MAX / HOURS_PER_DAY ? llround(days * MSECS_PER_DAY)
 	                                                        : PG_INT64_MIN / 2;
@@ -236,17 +236,17 @@ decimal_to_double(const Decimal *number)
 bool
 number_append(StringInfo out, Span value, const NumberFormat *format, bool from_1904)
 {
-	bool is_moment = format->has_date || format->has_time;
+	bool is_datetime = format->has_date || format->has_time;
 	Decimal number;
 
-	if (!is_moment && format->zeros == NULL && is_plain_whole(value))
+	if (!is_datetime && format->zeros == NULL && is_plain_whole(value))
 	{
 		appendBinaryStringInfo(out, value.data, value.length);
 		return true;
 	}
 	if (value.length > DECIMAL_ROOM || !decimal_scan(value, NULL, &number))
 		return false;
-	if (is_moment && append_moment(out, decimal_to_double(&number), format, from_1904))
+	if (is_datetime && append_datetime(out, decimal_to_double(&number), format, from_1904))
 		return true;
 	if (!is_plain_whole(value))
 		round_to_kept(&number);

@@ -2,7 +2,7 @@
 #ifndef WINNOW_WORKBOOK_READER_H
 #define WINNOW_WORKBOOK_READER_H
 
-#include "source/reader.h"
+#include "source/file_reader.h"
 
 extern FileReader *workbook_reader_open(const FileRequest *request);
 
