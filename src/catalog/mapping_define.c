@@ -99,8 +99,10 @@ store_mapping(const Source *source, const Mapping *mapping)
 	              {"time_zone", arg_text(mapping->settings.time_zone)}));
 }
 
-/* An expression that is just a column's name needs no quotes for its capitals, if it can mean
- * nothing else. */
+/*
+ * An expression that is just a column's name needs no quotes for its capitals, if it can mean
+ * nothing else.
+ */
 static const char *
 quote_column(const Source *source, const char *expression)
 {
@@ -129,8 +131,10 @@ SQL_FUNCTION(winnow_map)
 	PG_RETURN_VOID();
 }
 
-/* winnow.map_fields. A value that is exactly a column's name means that column, and needs no
- * quotes. */
+/*
+ * winnow.map_fields. A value that is exactly a column's name means that column, and needs no
+ * quotes.
+ */
 SQL_FUNCTION(winnow_map_fields)
 {
 	const Source *source = source_to_map(fcinfo);

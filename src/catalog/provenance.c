@@ -231,8 +231,10 @@ server_swaps_dates(const ValueFormat *format)
 	       DateOrder != (format->date_order == DAY_ORDER_DMY ? DATEORDER_DMY : DATEORDER_MDY);
 }
 
-/* The option that a cast of text goes against, or NULL. A date put together has an order of its
- * own. */
+/*
+ * The option that a cast of text goes against, or NULL. A date put together has an order of its
+ * own.
+ */
 static const char *
 option_ignored(const CoerceViaIO *cast, const ValueFormat *format)
 {

@@ -19,7 +19,8 @@ typedef enum Provenance
 /* Who spelt a column of one of a source's views. */
 extern Provenance view_provenance(const Source *source, Oid view, const char *column);
 
-/* Refuses a view that gives the source's text to a cast of SQL's, which could read another value.
+/*
+ * Refuses a view that gives the source's text to a cast of SQL's, which could read another value.
  */
 extern void view_require_format(const Source *source, Oid view);
 

@@ -98,7 +98,8 @@ extern const ReadOptions *read_options(Jsonb *given);
  */
 extern List **read_options_nulls(const ReadOptions *options, const List *columns);
 
-/* As name_find_closest, among names that have been folded beforehand; it knows the stage's aliases.
+/*
+ * As name_find_closest, among names that have been folded beforehand; it knows the stage's aliases.
  */
 extern int name_find_loosely(const List *names, const List *folded, const char *name);
 extern List *names_fold(const List *names);

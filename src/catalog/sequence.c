@@ -18,7 +18,8 @@
 #include "pg/sql.h"
 #include "pg/table.h"
 
-/* Drawing this many values takes about a second. For more, the sequence's other users are awaited.
+/*
+ * Drawing this many values takes about a second. For more, the sequence's other users are awaited.
  */
 #define MOST_DRAWS 5000000
 

@@ -16,7 +16,8 @@ typedef struct KeyOf
 	bool is_self; /* the parent is the source itself */
 } KeyOf;
 
-/* The fields of a source's key. A column that is not used has a name of its own in the push view.
+/*
+ * The fields of a source's key. A column that is not used has a name of its own in the push view.
  */
 extern List *source_key_fields(const Source *source, TupleDesc fields);
 extern char *source_key_alias(const char *column);

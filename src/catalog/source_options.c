@@ -1,4 +1,5 @@
-/* Refusing a source's options that do not suit each other, its target or the sources that it reads.
+/*
+ * Refusing a source's options that do not suit each other, its target or the sources that it reads.
  */
 #include "postgres.h"
 

@@ -1,4 +1,5 @@
-/* Refusing a source's options that do not suit each other, its target or the sources that it reads.
+/*
+ * Refusing a source's options that do not suit each other, its target or the sources that it reads.
  */
 #ifndef WINNOW_SOURCE_OPTIONS_H
 #define WINNOW_SOURCE_OPTIONS_H
@@ -7,8 +8,10 @@
 
 extern void source_require_options(const Source *source);
 
-/* Refuses a target whose sources do not suit its mode. A batch may bring another mode than the
- * registered one. */
+/*
+ * Refuses a target whose sources do not suit its mode. A batch may bring another mode than the
+ * registered one.
+ */
 extern void sources_require_mode(const Target *target);
 
 /* Refuses a key_of that names no source with a key, or one of another owner. */

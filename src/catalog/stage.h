@@ -9,8 +9,10 @@
 
 extern char *stage_name(const Target *target, const char *source);
 
-/* A column that is named _row, or like a system column such as xmin, has an alias in the stage:
- * xmin_. */
+/*
+ * A column that is named _row, or like a system column such as xmin, has an alias in the stage:
+ * xmin_.
+ */
 extern List *stage_column_names(const List *names);
 extern int stage_find_alias(const List *names, const char *name);
 extern const char *stage_origin_name(TupleDesc origin, const char *name);

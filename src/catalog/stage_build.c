@@ -221,8 +221,10 @@ drop_void_declarations(const Source *source)
 	}
 }
 
-/* Before a run, takes on the origin's new columns and types. Only a column that nothing uses may
- * go. */
+/*
+ * Before a run, takes on the origin's new columns and types. Only a column that nothing uses may
+ * go.
+ */
 void
 stage_follow_origin(const Source *source)
 {

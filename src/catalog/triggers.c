@@ -74,7 +74,8 @@ word_is(const List *words, int position, const char *word)
 	       strcmp(list_nth(words, position), word) == 0;
 }
 
-/* Adds each name that follows "NEW.". False if the row is used whole, but to compare or return it.
+/*
+ * Adds each name that follows "NEW.". False if the row is used whole, but to compare or return it.
  */
 static bool
 find_fields(const char *source, List **names)

@@ -101,8 +101,10 @@ new_map(const char *name)
 	return map;
 }
 
-/* Finds a map's table again if its schema has been renamed. If that was dropped, picks the current
- * one. */
+/*
+ * Finds a map's table again if its schema has been renamed. If that was dropped, picks the current
+ * one.
+ */
 static void
 follow_schema(ValueMap *map)
 {

@@ -20,7 +20,8 @@ typedef struct Absences
 	Bitmapset **feeding;
 } Absences;
 
-/* Is a row's value null as its record lacks one of the columns behind it or, if asked, all of them?
+/*
+ * Is a row's value null as its record lacks one of the columns behind it or, if asked, all of them?
  */
 extern bool value_is_absent(const Absences *absences, int column, int64 row, bool wholly);
 

@@ -61,7 +61,8 @@ is_about_key(const ChangeFile *file, const char *path)
 	return path != NULL && strings_find(file->key_names, path) >= 0;
 }
 
-/* A row that a rule rejects, or that cannot be read, goes no further, so its finding need not wait.
+/*
+ * A row that a rule rejects, or that cannot be read, goes no further, so its finding need not wait.
  */
 static void
 hold_finding(FindingSink *sink, const Finding *finding)

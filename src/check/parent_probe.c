@@ -16,7 +16,8 @@
 #include "ledger/place.h"
 #include "pg/relation.h"
 
-/* Once this many parents have been asked for, and this share of all, the rest are read in one scan.
+/*
+ * Once this many parents have been asked for, and this share of all, the rest are read in one scan.
  */
 #define SWEEP_AFTER 20000
 #define SWEEP_SHARE 8

@@ -116,7 +116,8 @@ add_predicate(Validator *validator, Registered *registered)
 	const CheckDef *check = registered->check;
 	ColumnPath path = check_column_path(check, all_names(validator));
 	int column = desc_find(validator->binding->columns, path.column);
-	/* A merge brings nothing to such a column, and its old value is not the source's to answer for.
+	/*
+	 * A merge brings nothing to such a column, and its old value is not the source's to answer for.
 	 */
 	bool is_idle = check->kind != CHECK_REQUIRED && gets_no_value(validator, path.column) &&
 	               validator->columns[column].is_kept;

@@ -342,7 +342,7 @@ registered_filter(Validator *validator, const SetCheckDef *set, bool *results)
 		end_turn(lfirst(cell));
 		return;
 	}
-	elog(ERROR, "check \"%s\" is not this judge's", set->label.name);
+	elog(ERROR, "check \"%s\" is not this validator's", set->label.name);
 }
 
 /* Ends the queries that checks hold open. */

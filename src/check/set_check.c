@@ -85,7 +85,8 @@ set_checks_begin(SetChecks *checks, Spool *rows)
 	place_leave();
 }
 
-/* Of rows with the same key, the first that passes its own checks owns it. Then rejections spread.
+/*
+ * Of rows with the same key, the first that passes its own checks owns it. Then rejections spread.
  */
 void
 set_checks_run(SetChecks *checks, Spool *rows)

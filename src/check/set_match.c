@@ -282,7 +282,8 @@ changes_unmapped_row(int64 row, const void *arg)
 	       !rowset_has(checks->source_keys->known, row);
 }
 
-/* A source key with no entry may take over a row by its supplied key, unless another has that row.
+/*
+ * A source key with no entry may take over a row by its supplied key, unless another has that row.
  */
 static void
 reject_takeovers(const SetChecks *checks, UniqueKey *key)

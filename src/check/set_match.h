@@ -16,7 +16,8 @@ extern bool set_remembers_rows(const Target *target);
  */
 extern void set_remember_changed(SetChecks *checks, Spool *stored, Spool *updated);
 
-/* Where rows were not heard of: remembers those that are not to be found, so that they load once.
+/*
+ * Where rows were not heard of: remembers those that are not to be found, so that they load once.
  */
 extern void set_remember_lost(const SetChecks *checks, Spool *stored, bool keyed_too);
 

@@ -245,8 +245,10 @@ add_reference(SetChecks *checks, CheckLabel label, Oid parent)
 	return reference;
 }
 
-/* Does a unique index find a reference's parent, here, and before any of the input's rows is
- * written? */
+/*
+ * Does a unique index find a reference's parent, here, and before any of the input's rows is
+ * written?
+ */
 static bool
 can_probe(const SetChecks *checks, const Reference *reference)
 {

@@ -26,8 +26,10 @@ key_label(const Binding *binding, const RemoteKey *key, CheckKind kind)
 		.kind = check_kind_names[kind]};
 }
 
-/* A large table is read only for the key that matches rows. It refuses the repeats of any other
- * itself. */
+/*
+ * A large table is read only for the key that matches rows. It refuses the repeats of any other
+ * itself.
+ */
 static void
 add_remote_unique(SetChecks *checks, const RemoteTable *table, const RemoteKey *remote)
 {

@@ -17,7 +17,8 @@ typedef struct RowCall
 	void *arg;
 } RowCall;
 
-/* The condition that a typed row, r, is one that a check applies to: in its filter, with no null.
+/*
+ * The condition that a typed row, r, is one that a check applies to: in its filter, with no null.
  */
 char *
 set_subject(const SetChecks *checks, const List *values, int filter)

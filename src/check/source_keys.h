@@ -27,11 +27,13 @@ extern SourceKeys *source_keys_create(const SetChecks *checks, Validator *valida
 /* Completes some typed rows, before they are routed. */
 extern void source_keys_fill(const SourceKeys *keys, const Chunk *pushed, Chunk *typed);
 
-/* Given the keys. The validator needs a generated key only to read the columns that a merge keeps.
+/*
+ * Given the keys. The validator needs a generated key only to read the columns that a merge keeps.
  */
 extern void source_keys_find_generated(Chunk *typed, void *arg);
 
-/* Sets a row's table key, given the text of each field of a source key. False if that has no row.
+/*
+ * Sets a row's table key, given the text of each field of a source key. False if that has no row.
  */
 extern bool source_keys_find_written(const SourceKeys *keys, const Datum *parts, Datum *values,
                                      bool *nulls);

@@ -1,4 +1,5 @@
-/* The validator's steps, and the values that it adds to its output for the checks on sets of rows.
+/*
+ * The validator's steps, and the values that it adds to its output for the checks on sets of rows.
  */
 #include "postgres.h"
 

@@ -185,7 +185,8 @@ turn_failed(void *arg, int row, const ErrorData *error)
 	return constraint_expr_threw(turn->validator, turn->constraint, row, error);
 }
 
-/* Puts an expression's values at a position of the typed rows or, given -1, tests the rows with it.
+/*
+ * Puts an expression's values at a position of the typed rows or, given -1, tests the rows with it.
  */
 void
 constraint_expr_run(Validator *validator, ConstraintExpr *constraint, int position)

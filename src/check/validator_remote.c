@@ -83,8 +83,10 @@ add_step(Validator *validator, int column, const RemoteColumn *remote, bool is_f
 	validator->check_count++;
 }
 
-/* A value must fit the column in every partition, as a row's partition is known only from its
- * values. */
+/*
+ * A value must fit the column in every partition, as a row's partition is known only from its
+ * values.
+ */
 static void
 prepare_column(Validator *validator, int column)
 {

@@ -70,7 +70,8 @@ typedef struct Common
 
 extern Common common;
 
-/* options.c: both return an index, of the verb and of its first argument. --help prints and exits.
+/*
+ * options.c: both return an index, of the verb and of its first argument. --help prints and exits.
  */
 extern int options_find_verb(int argc, char **argv);
 extern int options_parse(const Verb *verb, int argc, char **argv);

@@ -1,4 +1,5 @@
-/* Finding a line's edits. Each cell is set beside what the sheet had there, and what the row has.
+/*
+ * Finding a line's edits. Each cell is set beside what the sheet had there, and what the row has.
  */
 #include "cli/edit.h"
 #include "cli/respelling.h"

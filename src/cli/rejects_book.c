@@ -1,4 +1,5 @@
-/* The workbook of rejects: a sheet for each source, with each reason beside the cell that failed.
+/*
+ * The workbook of rejects: a sheet for each source, with each reason beside the cell that failed.
  */
 #include "cli/book.h"
 #include "cli/map_sheet.h"

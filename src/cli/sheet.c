@@ -20,7 +20,8 @@
 	"'^([^[:alpha:]]|[0-9] ?([ap]m?|[etz])|true|false|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)" \
 	"(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?)+$'"
 
-/* Those that is_respelled knows again in any such spelling. Only where they fail are they guarded.
+/*
+ * Those that is_respelled knows again in any such spelling. Only where they fail are they guarded.
  */
 #define FAMILIAR                                                                                   \
 	"'^ *(true|false|-?[0-9]+([.,][0-9]+)?|[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}"               \
@@ -50,8 +51,10 @@ all_guarded(const char *array)
 	return format("ARRAY(SELECT %s FROM unnest(%s) AS value)", guarded("value", "true"), array);
 }
 
-/* An array of cells as a line of CSV. Some locales split at semicolons or tabs, so those are
- * quoted. */
+/*
+ * An array of cells as a line of CSV. Some locales split at semicolons or tabs, so those are
+ * quoted.
+ */
 static char *
 csv_line(const char *array)
 {

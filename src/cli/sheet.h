@@ -74,7 +74,8 @@
 
 /* clang-format on */
 
-/* In a workbook: how the heading of a column of reasons starts, and what stands for a long value.
+/*
+ * In a workbook: how the heading of a column of reasons starts, and what stands for a long value.
  */
 #define WHY_PREFIX "_why "
 #define TOO_LONG "(too long for a cell)"

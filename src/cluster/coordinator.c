@@ -296,8 +296,10 @@ ignore_finding(FindingSink *sink pg_attribute_unused(),
 {
 }
 
-/* Converts the rejected rows once more, since a replacement must know whether the table had their
- * keys. */
+/*
+ * Converts the rejected rows once more, since a replacement must know whether the table had their
+ * keys.
+ */
 static void
 fetch_rejected(const Input *input)
 {
@@ -333,8 +335,10 @@ cluster_run(Input *input)
 		                                          key_finding_names(input->binding));
 	if (harvest.supersession != NULL)
 		supersession_digests(context->run_record, &input->record, &digests[0], &digests[1]);
-	/* These give the steps of the corrections, and lines of totals at zero, for the shards to add
-	 * to. */
+	/*
+	 * These give the steps of the corrections, and lines of totals at zero, for the shards to add
+	 * to.
+	 */
 	corrections_begin(input);
 	totals_end(input);
 	input->result.evidence->totals = NIL;

@@ -34,8 +34,10 @@ extern void shard_turn(Shard *shard, Source *source, Oid stage);
 /* A sink's add() that keeps each finding for the coordinator too. */
 extern void shard_overhear(FindingSink *sink, const Finding *finding);
 
-/* Returns the unit's outcome as the call's rows, under the settings for rendering, which it leaves
- * on. */
+/*
+ * Returns the unit's outcome as the call's rows, under the settings for rendering, which it leaves
+ * on.
+ */
 extern void shard_reply(FunctionCallInfo fcinfo, const Shard *shard, const InputContext *context,
                         const ErrorData *error, const LogPlace *place);
 

@@ -1,4 +1,5 @@
-/* The definitions that the coordinator lends a worker, which has no catalog or ledger of its own.
+/*
+ * The definitions that the coordinator lends a worker, which has no catalog or ledger of its own.
  */
 #include "postgres.h"
 

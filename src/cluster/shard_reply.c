@@ -59,7 +59,8 @@ cluster_keep_unchanged(const Input *input)
 			         ARGS(arg_int(rows->first + i), arg_int((int64) rows->words[i])));
 }
 
-/* The unit's error as a row of the reply. A cancel is raised: it may be Citus's, to end a deadlock.
+/*
+ * The unit's error as a row of the reply. A cancel is raised: it may be Citus's, to end a deadlock.
  */
 static void
 pack_failure(const Shard *shard, const ErrorData *error, const LogPlace *place, Spool *failure)
@@ -146,7 +147,7 @@ static void
 send_part(FunctionCallInfo fcinfo, Spool *part)
 {
 	MemoryContext scratch =
-		AllocSetContextCreate(CurrentMemoryContext, "winnow parcel", ALLOCSET_DEFAULT_SIZES);
+		AllocSetContextCreate(CurrentMemoryContext, "winnow reply", ALLOCSET_DEFAULT_SIZES);
 	const Renderer *renderer;
 	MemoryContext caller;
 
@@ -172,7 +173,7 @@ shard_reply(FunctionCallInfo fcinfo, const Shard *shard, const InputContext *con
 	Spool *parts[REPLY_PARTS] = {0};
 
 	for (ReplyPart part = 0; part <= REPLY_TOTALS; part++)
-		parts[part] = spool_create("winnow_parcel", reply_columns(part, NULL));
+		parts[part] = spool_create("winnow_reply", reply_columns(part, NULL));
 	if (error != NULL)
 		pack_failure(shard, error, place, parts[REPLY_FAILURE]);
 	else

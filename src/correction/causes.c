@@ -13,8 +13,10 @@
 
 #define WAITING_KINDS "('references', 'reject_together')"
 
-/* The values that a reject, j, of the input i has in the fields l.fields, as pushed or else as
- * read. */
+/*
+ * The values that a reject, j, of the input i has in the fields l.fields, as pushed or else as
+ * read.
+ */
 #define VALUES_IN_FIELDS                                                                           \
 	"winnow._rearrange(winnow._transformed(j.transformed, j.untouched, i.fields, "                 \
 	"coalesce(j.delivered, j.original), i.columns) || j.original, i.fields || i.columns, l.fields)"
@@ -36,7 +38,8 @@ static const char wanted_query[] =
 	"  )), false, is_exact) AS key "
 	"FROM winnow_errors AS e JOIN winnow_links AS l USING (target, source, \"check\")";
 
-/* The keys that the parents' open rejects have. Of a group, only a row with another error counts.
+/*
+ * The keys that the parents' open rejects have. Of a group, only a row with another error counts.
  */
 static const char offered_query[] =
 	"SELECT l.link, j.reject_id, j.provisional, j.caused_by, is_group::integer * j.input_id AS within, "
@@ -90,8 +93,10 @@ parent_edge(HTAB *edges, const Edge *edge)
 	return hash_search(edges, &edge->parent, HASH_FIND, NULL);
 }
 
-/* Climbs from an edge to the root, or to an edge whose root is known, and notes it all along the
- * way. */
+/*
+ * Climbs from an edge to the root, or to an edge whose root is known, and notes it all along the
+ * way.
+ */
 static void
 find_root(HTAB *edges, Edge *start)
 {

@@ -17,8 +17,10 @@ extern void causes_find(const RunRecord *run, const InputRecord *input);
 /* The latter alone: for all the owner's rejects whose causes have been superseded or undone. */
 extern void causes_renew(const RunRecord *run);
 
-/* The open rejects that wait, at any remove, for one of a bigint[] of rejects: rows of target and
- * ids. */
+/*
+ * The open rejects that wait, at any remove, for one of a bigint[] of rejects: rows of target and
+ * ids.
+ */
 extern SqlResult *causes_dependents(SqlArg rejects);
 
 #endif

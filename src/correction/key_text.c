@@ -31,7 +31,8 @@ row_of(const Datum *parts, int count)
 		key_text_write(key_text_create(desc, desc_all(desc)), parts, palloc0(count)));
 }
 
-/* winnow._key_text(parts, as_row, is_exact). A source's key of several fields is written as a row.
+/*
+ * winnow._key_text(parts, as_row, is_exact). A source's key of several fields is written as a row.
  */
 SQL_FUNCTION(winnow_key_text)
 {

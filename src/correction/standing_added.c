@@ -161,7 +161,8 @@ fix_row(const Corrections *corrections, const Restorer *restorer, TupleTableSlot
 	replay_fixed(corrections->input, &change);
 }
 
-/* Fixes the pushed rows. They are no longer as their open rejects began, so it closes those itself.
+/*
+ * Fixes the pushed rows. They are no longer as their open rejects began, so it closes those itself.
  */
 void
 corrections_fix_added(Corrections *corrections)

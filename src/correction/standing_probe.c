@@ -1,4 +1,5 @@
-/* Finding the rows of a delivery that standing corrections are for, by a look-up of each row's key.
+/*
+ * Finding the rows of a delivery that standing corrections are for, by a look-up of each row's key.
  */
 #include "postgres.h"
 
@@ -35,8 +36,10 @@ typedef struct Known
 	bool repeats; /* it was rejected because an earlier row had its key */
 } Known;
 
-/* A source's standing corrections. While a run lasts they can only lapse, so its batches share
- * this. */
+/*
+ * A source's standing corrections. While a run lasts they can only lapse, so its batches share
+ * this.
+ */
 typedef struct Standing
 {
 	MemoryContext memory;
@@ -50,7 +53,8 @@ typedef struct Standing
 	int64 nknown;
 } Standing;
 
-/* What one delivery has shown of a corrected row. The counts are kept at the first with each key.
+/*
+ * What one delivery has shown of a corrected row. The counts are kept at the first with each key.
  */
 typedef struct SeenRow
 {

@@ -70,7 +70,8 @@ chunk_store_bytes(const ChunkStore *store)
 	return store->bytes;
 }
 
-/* A spool does not align a value as a message needs, and may shorten its header, so it is copied.
+/*
+ * A spool does not align a value as a message needs, and may shorten its header, so it is copied.
  */
 static bool
 store_next(RowStream *stream, Chunk *chunk)

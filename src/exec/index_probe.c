@@ -181,7 +181,8 @@ is_just_after(ItemPointer tid, ItemPointer other)
 	       ItemPointerGetBlockNumber(tid) <= ItemPointerGetBlockNumber(other) + 1;
 }
 
-/* Moves the follower to a row that the index found: if that is near, or once it has lost the track.
+/*
+ * Moves the follower to a row that the index found: if that is near, or once it has lost the track.
  */
 static void
 follow(IndexProbe *probe, ItemPointer tid)

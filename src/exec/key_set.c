@@ -27,7 +27,8 @@ typedef struct Hashes
 	BloomFilter *bloom;
 } Hashes;
 
-/* A kept row starts with this, unaligned. Its key's values follow, as datumSerialize writes them.
+/*
+ * A kept row starts with this, unaligned. Its key's values follow, as datumSerialize writes them.
  */
 typedef struct Kept
 {
@@ -71,7 +72,8 @@ slots_fit(const Hashes *hashes, uint64 nslots)
 	return nslots <= FEWEST_SLOTS || nslots * sizeof(uint64) <= hashes->bytes;
 }
 
-/* Each probe is at a random place, so with small pages most of its time goes on finding the page.
+/*
+ * Each probe is at a random place, so with small pages most of its time goes on finding the page.
  */
 static uint64 *
 allocate_slots(Size bytes)

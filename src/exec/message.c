@@ -116,8 +116,10 @@ put_external(Message *message, Stretch *stretch, const char *value)
 	return offset;
 }
 
-/* Returns the offset that a value will have. A stretch keeps its alignment, so its values keep
- * theirs. */
+/*
+ * Returns the offset that a value will have. A stretch keeps its alignment, so its values keep
+ * theirs.
+ */
 static inline Size
 put_value(Message *message, Stretch *stretch, int16 length, Datum value)
 {

@@ -10,8 +10,10 @@
  */
 extern Spool *typed_keys_read(const char *name, TupleDesc key, Spool *texts);
 
-/* The other way: a spool's rows with some adjacent columns as one text, target_key, and then the
- * later ones. */
+/*
+ * The other way: a spool's rows with some adjacent columns as one text, target_key, and then the
+ * later ones.
+ */
 extern Spool *keys_written(const char *name, Spool *rows, int first, int count);
 
 #endif

@@ -42,8 +42,10 @@ typedef enum SlotState
 	SLOT_FAILED
 } SlotState;
 
-/* The start of the shared segment. The setup, the snapshot, the settings and the slots' bytes
- * follow it. */
+/*
+ * The start of the shared segment. The setup, the snapshot, the settings and the slots' bytes
+ * follow it.
+ */
 typedef struct Shared
 {
 	Oid database;
@@ -332,8 +334,10 @@ give_task_back(dsm_segment *segment, Datum arg pg_attribute_unused())
 		end_task(dsm_segment_address(segment), SLOT_FAILED);
 }
 
-/* Takes the leader's settings and starts a transaction under its snapshot, as a parallel worker
- * does. */
+/*
+ * Takes the leader's settings and starts a transaction under its snapshot, as a parallel worker
+ * does.
+ */
 static void
 begin_transaction(Shared *shared)
 {

@@ -267,7 +267,8 @@ wake_wal_writer(Writer *writer)
 	XLogSetAsyncXactLSN(XactLastRecEnd);
 }
 
-/* Adds rows at a stage table's end. With pglz, long values would take as long as the rest of a run.
+/*
+ * Adds rows at a stage table's end. With pglz, long values would take as long as the rest of a run.
  */
 static void
 append_rows(const Writer *writer, Relation table, TupleTableSlot **slots, int count)

@@ -73,8 +73,10 @@ suggest_unique(List *suggestions, const Survey *survey, const Typing *typing)
 	return suggest(suggestions, CHECK_UNIQUE, NULL, repeats);
 }
 
-/* The checks of a column that has a type. Null words fail them, and so would blanks, which are no
- * fault. */
+/*
+ * The checks of a column that has a type. Null words fail them, and so would blanks, which are no
+ * fault.
+ */
 static List *
 suggest_typed(List *suggestions, const Survey *survey, const Typing *typing)
 {

@@ -185,7 +185,8 @@ interface_work(Run *run, bool has_begun)
 	}
 }
 
-/* Turns an aborted interface off, and tells its roles of an abort, a failure or a change of layout.
+/*
+ * Turns an aborted interface off, and tells its roles of an abort, a failure or a change of layout.
  */
 static void
 conclude(Run *run)

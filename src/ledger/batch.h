@@ -8,7 +8,8 @@
 #include "pg/sql.h"
 #include "value/span.h"
 
-/* Bytes are kept in parts of at most this size. Larger ones cost fresh pages of memory each time.
+/*
+ * Bytes are kept in parts of at most this size. Larger ones cost fresh pages of memory each time.
  */
 #define BATCH_PART_BYTES (256 * 1024)
 

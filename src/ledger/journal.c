@@ -127,7 +127,8 @@ type_names(TupleDesc desc)
 	return names;
 }
 
-/* Writes the journal's own row as it stands. A subtransaction may have taken an earlier one back.
+/*
+ * Writes the journal's own row as it stands. A subtransaction may have taken an earlier one back.
  */
 static void
 write_header(const Journal *journal)

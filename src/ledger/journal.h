@@ -45,8 +45,10 @@ extern void journal_put_spool(Journal *journal, Spool *rows, JournalRows kind);
 extern RowCounts journal_counts(const Journal *journal);
 extern int64 journal_run_id(const Journal *journal);
 
-/* Will it read a foreign table's rows back, so that it need only be given these columns of new
- * ones? */
+/*
+ * Will it read a foreign table's rows back, so that it need only be given these columns of new
+ * ones?
+ */
 extern bool journal_reads_back(const Journal *journal, const List *columns);
 
 /* Says why the run cannot be undone, as a clause. The first reason is kept. */

@@ -52,7 +52,8 @@ extern Spool *journal_saved_rows(const StoredJournal *journal, const char *name,
 /* Is there an earlier journal of the same table? */
 extern bool journal_has_earlier(const StoredJournal *journal);
 
-/* Notes that rows are other than this journal or an earlier one says: the hashes expected and
+/*
+ * Notes that rows are other than this journal or an earlier one says: the hashes expected and
  * found.
  */
 extern void journal_note_drift(const StoredJournal *journal, Spool *drift);

@@ -16,7 +16,8 @@
 
 #define PROBES_BEFORE_HASHING 10000
 
-/* A record is a state's byte, the source key and the target key, each a text with a short header.
+/*
+ * A record is a state's byte, the source key and the target key, each a text with a short header.
  */
 typedef struct Bucket
 {

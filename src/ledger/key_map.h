@@ -71,14 +71,17 @@ extern void key_map_write(const char *target, const char *source, Spool *entries
 /* Removes the entries, k, that meet a condition. An undo brings them back. */
 extern void key_map_delete(const char *condition, const SqlArg *args, const List *spools);
 
-/* Removes the sources' entries that lead to some rows. The spool has one column, their keys as
- * text. */
+/*
+ * Removes the sources' entries that lead to some rows. The spool has one column, their keys as
+ * text.
+ */
 extern void key_map_forget_rows(const char *target, Spool *target_keys);
 
 /* Removes all that a target knows of its rows, as it has none. */
 extern void key_map_forget_all(const char *target);
 
-/* Removes the entries that the runs of some journals made, and brings back those that they removed.
+/*
+ * Removes the entries that the runs of some journals made, and brings back those that they removed.
  */
 extern void key_map_undo(const List *journals);
 

@@ -11,7 +11,8 @@ extern void matches_write(int64 input_id, Spool *pairs);
 /* Notes that a target has merged rows, which stay merged when its matches have been dropped. */
 extern void merging_note(const char *target);
 
-/* For some keys of the table, as _home: the target_key, source and source_key of their loaded rows.
+/*
+ * For some keys of the table, as _home: the target_key, source and source_key of their loaded rows.
  */
 extern Spool *homes_origins(const char *target, Spool *homes);
 
@@ -19,7 +20,8 @@ extern Spool *homes_origins(const char *target, Spool *homes);
 extern Spool *filled_homes(const char *target, const char *column);
 extern void filled_write(const char *target, const char *column, Spool *entries, int64 run_id);
 
-/* The standing keys of a source, in strcmp's order; and those of their rows in the table, as _home.
+/*
+ * The standing keys of a source, in strcmp's order; and those of their rows in the table, as _home.
  */
 extern List *apart_keys(const char *target, const char *source);
 extern Spool *apart_homes(const char *target);

@@ -1,5 +1,7 @@
-/* How far runs have got. Each session has a shared segment, whose handle a liveness lock gives
- * away. */
+/*
+ * How far runs have got. Each session has a shared segment, whose handle a liveness lock gives
+ * away.
+ */
 #include "postgres.h"
 
 #include "funcapi.h"

@@ -91,11 +91,13 @@ extern void rejects_add_pushed(Rejects *rejects, int64 row, PushedRow pushed);
 extern void rejects_write(Rejects *rejects, const RunRecord *run, const InputRecord *input,
                           const char *state);
 
-/* Writes those so far that do not wait, as open ones of an input that has an id, and forgets them.
+/*
+ * Writes those so far that do not wait, as open ones of an input that has an id, and forgets them.
  */
 extern void rejects_write_settled(Rejects *rejects, const RunRecord *run, const InputRecord *input);
 
-/* Shelving frees an input's memory where its record has to wait. Call it under the run's settings.
+/*
+ * Shelving frees an input's memory where its record has to wait. Call it under the run's settings.
  */
 extern RejectShelf *reject_shelf_create(ResourceOwner keeper);
 extern void rejects_shelve(Rejects *rejects, RejectShelf *shelf, Oid owner,

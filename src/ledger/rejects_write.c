@@ -86,7 +86,8 @@ typedef struct Assembly
 	Stamp *stamp;
 } Assembly;
 
-/* Takes so many ids in a row, and returns the first. The lock keeps another run's out from between.
+/*
+ * Takes so many ids in a row, and returns the first. The lock keeps another run's out from between.
  */
 static int64
 take_ids(int64 count)
@@ -180,7 +181,8 @@ arg_column(const TupleTableSlot *slot, int column, Oid type)
 	return (SqlArg){type, slot->tts_values[column], slot->tts_isnull[column]};
 }
 
-/* Assembles a reject. One that a rule added was never read; one that was malformed, never pushed.
+/*
+ * Assembles a reject. One that a rule added was never read; one that was malformed, never pushed.
  */
 static void
 put_reject(const Assembly *assembly, int64 row, SqlArg findings)

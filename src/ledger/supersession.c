@@ -53,8 +53,10 @@ supersession_note(Supersession *supersession, uint64 digest, Redelivery what)
 	          (Datum[]){UInt64GetDatum(digest), Int32GetDatum(what)}, (bool[]){false, false});
 }
 
-/* Supersedes those of a spool of rejects' ids that are still open, and frees it. Says if there were
- * any. */
+/*
+ * Supersedes those of a spool of rejects' ids that are still open, and frees it. Says if there were
+ * any.
+ */
 static bool
 supersede_ids(Spool *ids, int64 run_id)
 {

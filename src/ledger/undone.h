@@ -18,7 +18,8 @@ extern List *run_parts_standing(int64 run_id);
 /* A later run that has loaded some of a part's rejects, and still stands; 0 if there is none. */
 extern int64 part_reprocessed_by(const RunPart *part);
 
-/* Closes its rejects, opens those that it closed, and lets its files and origins be loaded again.
+/*
+ * Closes its rejects, opens those that it closed, and lets its files and origins be loaded again.
  */
 extern void part_mark_undone(const RunPart *part, int64 undo_run_id);
 

@@ -94,8 +94,10 @@ spool_keys(const Target *target, Oid relid)
 	                 NIL);
 }
 
-/* TRUNCATE locks readers out, fires no row's trigger, and is refused while others refer to the
- * table. */
+/*
+ * TRUNCATE locks readers out, fires no row's trigger, and is refused while others refer to the
+ * table.
+ */
 static bool
 may_truncate(const Target *target, Oid relid, const List *keys)
 {
@@ -129,7 +131,8 @@ delete_statement(const Target *target, Oid relid, const Spool *changes)
 	                changes ? changes_columns(relid, NULL, "t.*", NULL) : "");
 }
 
-/* A trigger may keep a row. To tell that from another session's new row, other writers must wait.
+/*
+ * A trigger may keep a row. To tell that from another session's new row, other writers must wait.
  */
 static int64
 delete_under_triggers(const Target *target, Oid relid, Spool *changes)

@@ -26,7 +26,8 @@ extern History *history_create(const Binding *binding);
 /* A moment as the start's column would hold it. */
 extern Datum history_time(const History *history, TimestampTz as_of);
 
-/* The rest take SQL on a version, t, and on a spooled row, r: that they match, and the row's time.
+/*
+ * The rest take SQL on a version, t, and on a spooled row, r: that they match, and the row's time.
  */
 extern char *history_begins(const History *history, const char *operator, const char * time);
 extern char *history_closing(const History *history, const char *time);

@@ -75,7 +75,8 @@ extern bool refusal_is_about_row(const ErrorData *error);
 /* Loads the deferred rows, after the direct ones. */
 extern void load_rows(Load *load);
 
-/* The columns that a target's rules, and its sources if some follow, may leave to their defaults.
+/*
+ * The columns that a target's rules, and its sources if some follow, may leave to their defaults.
  */
 extern Bitmapset *load_defaulted_columns(const Target *target, bool sources_follow);
 

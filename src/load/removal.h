@@ -7,7 +7,8 @@
 
 #include "load/load.h"
 
-/* A spool of keys to remove: the key's columns as k1, k2, ..., with history _time, and then _row.
+/*
+ * A spool of keys to remove: the key's columns as k1, k2, ..., with history _time, and then _row.
  */
 extern Spool *removal_spool(const Binding *binding, const char *name);
 

@@ -15,7 +15,8 @@
 /* The statement returns the columns of a change, and then the keys. */
 #define CHANGE_COLUMNS 4
 
-/* The rows, each with the table's row that it names. That is locked, so it cannot change any more.
+/*
+ * The rows, each with the table's row that it names. That is locked, so it cannot change any more.
  */
 static Spool *
 spool_with_old(const Rewrite *rewrite)

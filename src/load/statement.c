@@ -80,7 +80,8 @@ tell_at_once(void *arg, RowImage row)
 	                            .new = row, .label = statement->label});
 }
 
-/* RETURNING would send a foreign table its rows one by one. The journal can read them back instead.
+/*
+ * RETURNING would send a foreign table its rows one by one. The journal can read them back instead.
  */
 static bool
 is_heard_as_sent(const Load *load, const Tally *tally)

@@ -1,4 +1,5 @@
-/* Some rows written to the target together: the new ones inserted, then the changed ones updated.
+/*
+ * Some rows written to the target together: the new ones inserted, then the changed ones updated.
  */
 #ifndef WINNOW_STATEMENT_H
 #define WINNOW_STATEMENT_H
@@ -52,7 +53,8 @@ extern void statement_end(Statement *statement);
 
 extern void refusal_report(const Load *load, const ErrorData *error, int64 row);
 
-/* Rejects the changed rows that differ in an identity which cannot be set. Says if there were any.
+/*
+ * Rejects the changed rows that differ in an identity which cannot be set. Says if there were any.
  */
 extern bool refuse_new_identities(const Load *load);
 

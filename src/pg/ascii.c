@@ -245,7 +245,8 @@ is_one_class(const char *pattern, size_t length)
 	       pattern[length - 1] == ']';
 }
 
-/* Asks the server which ASCII characters a call of regexp_replace replaces, if it is that simple.
+/*
+ * Asks the server which ASCII characters a call of regexp_replace replaces, if it is that simple.
  */
 static void
 read_class(FunctionCallInfo fcinfo, CharacterClass *class)

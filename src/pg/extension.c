@@ -27,7 +27,8 @@ static const char *const standalone_symbols[] = {
 	"winnow_tally_combine",  "winnow_tally_deserialize", "winnow_tally_final",
 	"winnow_tally_row",      "winnow_tally_serialize",   "winnow_try_cast"};
 
-/* pg_extension has no cache, but whatever creates, updates or drops the extension changes pg_proc.
+/*
+ * pg_extension has no cache, but whatever creates, updates or drops the extension changes pg_proc.
  */
 static void
 forget_version(Datum arg, int cache, uint32 hash)

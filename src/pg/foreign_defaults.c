@@ -77,8 +77,10 @@ column_definitions(Relation table, const List *left_out)
 	return definitions;
 }
 
-/* The statement that gives the current user a right on the stand-in as far as it has it on the
- * table. */
+/*
+ * The statement that gives the current user a right on the stand-in as far as it has it on the
+ * table.
+ */
 static char *
 grant_statement(Relation table, const char *stand_in, AclMode mode, const char *right)
 {

@@ -4,7 +4,8 @@
 
 #include "nodes/pg_list.h"
 
-/* The table to insert the named columns into: the given one, or a stand-in with the same columns.
+/*
+ * The table to insert the named columns into: the given one, or a stand-in with the same columns.
  */
 extern Oid foreign_table_with_defaults(Oid relid, const List *supplied);
 

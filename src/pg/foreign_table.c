@@ -81,7 +81,8 @@ with_option(List *options, char *name, const char *value)
 	return lappend(options, makeDefElem(name, (Node *) makeString(pstrdup(value)), -1));
 }
 
-/* The columns come analyzed, so that the owner of our schema parses and runs nothing of a user's.
+/*
+ * The columns come analyzed, so that the owner of our schema parses and runs nothing of a user's.
  */
 Oid
 foreign_create_transient(const RemoteName *remote, List *columns, const List *options, Oid owner)

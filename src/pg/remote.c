@@ -24,8 +24,10 @@
 #include "pg/subtransaction.h"
 #include "pg/text.h"
 
-/* postgres_fdw fetches a whole table to join it with rows of ours. A larger one checks its keys
- * itself. */
+/*
+ * postgres_fdw fetches a whole table to join it with rows of ours. A larger one checks its keys
+ * itself.
+ */
 #define MAX_SMALL_ROWS 100000
 
 typedef struct CatalogColumn
@@ -303,7 +305,8 @@ read_checks(const Reading *reading)
 		rows->nrows > 0 && has_our_locale(reading, sql_text(rows, 0, "table_catalog"));
 }
 
-/* A key from a row that has its name and its columns' numbers; NULL if the foreign table lacks one.
+/*
+ * A key from a row that has its name and its columns' numbers; NULL if the foreign table lacks one.
  */
 static RemoteKey *
 key_of(const Reading *reading, const SqlResult *rows, int row)
@@ -412,7 +415,8 @@ read_cascades(Reading *reading)
 	reading->table->cascades_only_within = sql_bool(rows, 0, "is_own");
 }
 
-/* Fills in a definition. It returns false, so that the foreign tables that it made are rolled back.
+/*
+ * Fills in a definition. It returns false, so that the foreign tables that it made are rolled back.
  */
 static bool
 read_definition(void *arg)

@@ -1,5 +1,7 @@
-/* The definition of the table behind a foreign table of postgres_fdw, read from the other server's
- * catalog. */
+/*
+ * The definition of the table behind a foreign table of postgres_fdw, read from the other server's
+ * catalog.
+ */
 #ifndef WINNOW_REMOTE_H
 #define WINNOW_REMOTE_H
 
@@ -32,7 +34,8 @@ typedef struct RemoteKey
 	List *parent_columns;
 } RemoteKey;
 
-/* Columns are those of the foreign table, counted from 0. What concerns other columns is left out.
+/*
+ * Columns are those of the foreign table, counted from 0. What concerns other columns is left out.
  */
 typedef struct RemoteTable
 {

@@ -1,4 +1,5 @@
-/* The user context: acting as a registration's owner, under the settings in force when it was made.
+/*
+ * The user context: acting as a registration's owner, under the settings in force when it was made.
  */
 #ifndef WINNOW_USER_CONTEXT_H
 #define WINNOW_USER_CONTEXT_H

@@ -30,7 +30,7 @@ typedef struct InputContext
 	List *readers;
 	bool empties;          /* the target first, as the mode replace does */
 	struct Replay *replay; /* see report/evidence/replay.h */
-	struct Waiter *waiter; /* in reprocessing, where other units may go first */
+	struct Waiter *waiter; /* for run/waiter.c, in reprocessing */
 	Spool *lapsed; /* on a shard, takes the ids of the standing corrections that have lapsed */
 
 	/* Of the run. */
@@ -48,7 +48,7 @@ typedef struct InputContext
 	MemoryContext memory;
 	ResourceOwner keeper;
 
-	/* What the inputs share while they run. */
+	/* What the inputs share while they run. "It" is their unit. */
 	List *inputs; /* of Input, as far as it got */
 	struct Input *current;
 	bool is_pristine;   /* its transaction has written nothing that its first input could read */

@@ -182,8 +182,10 @@ stamp_rows(Delivery *delivery, Chunk *typed)
 	}
 }
 
-/* A rejected row's key counts too, so that its older version stays. The router remembers the rows
- * that it found unchanged, but only for its own input. */
+/*
+ * A rejected row's key counts too, so that its older version stays. The router remembers the rows
+ * that it found unchanged, but only for its own input.
+ */
 static void
 note_keys(const Delivery *delivery, const Chunk *typed)
 {
@@ -380,7 +382,8 @@ count_inserted(const InputContext *context)
 	return count;
 }
 
-/* The table has at least the rows that are unchanged or missing, which often spares counting them.
+/*
+ * The table has at least the rows that are unchanged or missing, which often spares counting them.
  */
 static bool
 may_lack_too_many(const Input *input, int64 missing)
@@ -454,7 +457,8 @@ delivery_before_load(Delivery *delivery)
 	delivery->deletes = removal_run(&input->state.load, keys, delivery->deleted);
 }
 
-/* The load may have changed the rows that referred to those which could not be removed before it.
+/*
+ * The load may have changed the rows that referred to those which could not be removed before it.
  */
 static void
 finish_deletes(Delivery *delivery)

@@ -8,7 +8,8 @@ typedef struct Feed Feed;
 
 struct Feed
 {
-	/* Fills the chunks, which may be empty, and stay valid until the next call. False at the end.
+	/*
+	 * Fills the chunks, which may be empty, and stay valid until the next call. False at the end.
 	 */
 	bool (*next)(Feed *feed);
 	void (*close)(Feed *feed);
@@ -27,8 +28,10 @@ typedef struct Editor
 /* Has a row this very value? */
 extern bool editor_finds(const Chunk *chunk, int row, int column, NullableDatum value);
 
-/* Gives a row a copy of a value, in the current memory context, and returns whether that changed
- * it. */
+/*
+ * Gives a row a copy of a value, in the current memory context, and returns whether that changed
+ * it.
+ */
 extern bool editor_set(Chunk *chunk, int row, int column, NullableDatum value);
 
 /* The rows of a source, as they come. */

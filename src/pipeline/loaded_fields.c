@@ -97,7 +97,8 @@ require_no_new_name(const Input *input, const char *field, const char *column)
 		            scope, quote_literal_cstr(column)));
 }
 
-/* Has a field lost its column to another, only because the other's name is closer to the column's?
+/*
+ * Has a field lost its column to another, only because the other's name is closer to the column's?
  */
 static bool
 is_ousted(const Input *input, const char *field, const char *successor)

@@ -4,8 +4,10 @@
 
 #include "pipeline/input.h"
 
-/* Once an input is compiled: fails if one of them has lost its column or its name, and stores
- * today's. */
+/*
+ * Once an input is compiled: fails if one of them has lost its column or its name, and stores
+ * today's.
+ */
 extern void loaded_fields_keep(const Input *input);
 
 #endif

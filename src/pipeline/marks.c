@@ -29,7 +29,8 @@ typedef struct Survey
 	List *columns;
 } Survey;
 
-/* The columns whose marks the source does not name. Whole ones reject 2.500 when they convert it.
+/*
+ * The columns whose marks the source does not name. Whole ones reject 2.500 when they convert it.
  */
 static List *
 watched_columns(const Binding *binding)

@@ -1,4 +1,5 @@
-/* A pass: the chunks of a feed go through a transform, here or in workers, and come out in order.
+/*
+ * A pass: the chunks of a feed go through a transform, here or in workers, and come out in order.
  */
 #ifndef WINNOW_PASS_H
 #define WINNOW_PASS_H

@@ -6,8 +6,10 @@
 
 typedef void (*ReadFunction)(const Input *input, const Chunk *chunk);
 
-/* Opens the source reader, and sets state.again. Each chunk is counted, and shown to observe if
- * given. */
+/*
+ * Opens the source reader, and sets state.again. Each chunk is counted, and shown to observe if
+ * given.
+ */
 extern RowStream *reading_open(Input *input, ReadFunction observe);
 
 /* Notes that the source has a row with this number, so that no rule takes it for a new one. */

@@ -163,7 +163,8 @@ is_rejected(const Router *router, const Chunk *typed, int row)
 	return rowset_has(router->checks->fates->rejected, chunk_row_number(typed, row));
 }
 
-/* All hashes come first, as each probe is a miss in the processor's caches unless it is prefetched.
+/*
+ * All hashes come first, as each probe is a miss in the processor's caches unless it is prefetched.
  */
 static void
 hash_keys(SetChecks *checks, RoutedKey *routed, const Chunk *typed)
@@ -241,8 +242,10 @@ is_removed(const Router *router, const TupleTableSlot *stored)
 	return router->removal != NIL;
 }
 
-/* Looks a row up by each key, and says whether to defer it. One with a null may need a join, and
- * with history only an unchanged one is settled. */
+/*
+ * Looks a row up by each key, and says whether to defer it. One with a null may need a join, and
+ * with history only an unchanged one is settled.
+ */
 static bool
 look_up(const Router *router, const Chunk *typed, int row, bool is_deferred)
 {

@@ -10,7 +10,8 @@
 
 const char *const strategy_names[] = {"workers", "leader", "merge", "sql"};
 
-/* Would a view give another session the same rows? It must read nothing that this one has written.
+/*
+ * Would a view give another session the same rows? It must read nothing that this one has written.
  */
 static bool
 view_is_portable(const RowView *view)

@@ -53,8 +53,10 @@ typedef struct RowForms
 	ReadHashes hashes; /* of read */
 } RowForms;
 
-/* Compiles the checks, but for those named, and adds the push to a plan. It locks the target, but
- * writes nothing. */
+/*
+ * Compiles the checks, but for those named, and adds the push to a plan. It locks the target, but
+ * writes nothing.
+ */
 extern Push *push_create(RulePlan *plan, const Stage *stage, const List *skip, LOCKMODE lock,
                          MemoryContext steps);
 

@@ -7,7 +7,8 @@
 
 #include "report/amount.h"
 
-/* A numeric holds 131072 digits before its point. Any number of amounts with fewer can be summed.
+/*
+ * A numeric holds 131072 digits before its point. Any number of amounts with fewer can be summed.
  */
 #define MOST_DIGITS 131000
 

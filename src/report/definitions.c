@@ -23,7 +23,8 @@ typedef struct Stored
 	int64 id; /* or 0 */
 } Stored;
 
-/* Reading definitions takes longer than a small run, so a session keeps them while nothing changes.
+/*
+ * Reading definitions takes longer than a small run, so a session keeps them while nothing changes.
  */
 typedef struct Known
 {
@@ -113,8 +114,10 @@ forget_stale(void)
 	changes_seen = catalog_changes;
 }
 
-/* A text that differs once any of our rows for a target has changed. A row's place and writer tell
- * that. */
+/*
+ * A text that differs once any of our rows for a target has changed. A row's place and writer tell
+ * that.
+ */
 static char *
 stamp_of(const Target *target)
 {
@@ -185,7 +188,8 @@ definitions_known(const Target *target, const List *checksums)
 	return entry->definitions;
 }
 
-/* Gathers a target's definitions. What an old snapshot shows is not kept: no change would end it.
+/*
+ * Gathers a target's definitions. What an old snapshot shows is not kept: no change would end it.
  */
 Definitions *
 definitions_gather(const Target *target, MemoryContext memory)

@@ -58,8 +58,10 @@ argument_sql(const SqlResult *arguments, int n)
 	return psprintf("%s => %s", sql_text(arguments, n, "name"), value);
 }
 
-/* Writes a call, less its semicolon. One that is too long for a line has a line for each optional
- * argument. */
+/*
+ * Writes a call, less its semicolon. One that is too long for a line has a line for each optional
+ * argument.
+ */
 static void
 write_call(Script *script, const char *function, SqlArg definition)
 {
@@ -100,8 +102,10 @@ write_settings(Script *script, const SqlResult *items, int n)
 	}
 }
 
-/* A value map's definition with its entries. They are read as by a run: the table is its owner's
- * code. */
+/*
+ * A value map's definition with its entries. They are read as by a run: the table is its owner's
+ * code.
+ */
 static SqlArg
 with_pairs(const Script *script, SqlArg definition, const char *map)
 {
@@ -218,8 +222,10 @@ write_item(Script *script, const SqlResult *items, int n)
 		write_definition(script, kind, name, definition);
 }
 
-/* Starts the script. It names its encoding, which psql would otherwise take to be the other
- * database's. */
+/*
+ * Starts the script. It names its encoding, which psql would otherwise take to be the other
+ * database's.
+ */
 static void
 write_head(Script *script, const char *kind, const char *name)
 {

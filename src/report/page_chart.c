@@ -92,8 +92,10 @@ delivery_size(const SqlResult *lines, int line)
 	return size;
 }
 
-/* Writes a delivery as a column of stacked boxes. One that is past the scale is squeezed, and fades
- * out. */
+/*
+ * Writes a delivery as a column of stacked boxes. One that is past the scale is squeezed, and fades
+ * out.
+ */
 static void
 write_delivery(StringInfo out, const SqlResult *lines, int line, int64 scale)
 {
@@ -114,7 +116,8 @@ write_delivery(StringInfo out, const SqlResult *lines, int line, int64 scale)
 	appendStringInfoString(out, "</div>\n");
 }
 
-/* Writes a target's deliveries. The first does not set the scale, as it may have filled the table.
+/*
+ * Writes a target's deliveries. The first does not set the scale, as it may have filled the table.
  */
 static void
 write_feed(StringInfo out, const SqlResult *lines, int first, int end)

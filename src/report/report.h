@@ -10,8 +10,10 @@
 extern SqlArg report_inputs(int64 run_id);
 extern SqlArg report_runs(int64 run_id);
 
-/* The encoding in which a text reaches the client. With SQL_ASCII on either side, none is
- * converted. */
+/*
+ * The encoding in which a text reaches the client. With SQL_ASCII on either side, none is
+ * converted.
+ */
 static inline int
 report_encoding(void)
 {

@@ -81,7 +81,8 @@ shared_null_keys(const Application *application, const char *table)
 	                strings_join(key, ", "), table, clause_any_null(key));
 }
 
-/* Refuses a view that names a loaded row by a key with a null, unless that can mean only one thing.
+/*
+ * Refuses a view that names a loaded row by a key with a null, unless that can mean only one thing.
  */
 static void
 require_one_row(const Application *application)

@@ -204,8 +204,10 @@ forget_rows(const char *query, const SqlArg *args, Spool *spool)
 		args, list_make1(spool));
 }
 
-/* Finds more rows among those that were moved while the table had other columns or types, and ends
- * that. */
+/*
+ * Finds more rows among those that were moved while the table had other columns or types, and ends
+ * that.
+ */
 static void
 carry_over(const Move *move, const SqlResult *memories, int memory, RowSet *moved)
 {

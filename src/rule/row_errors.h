@@ -15,7 +15,8 @@ typedef struct RowErrors
 	FindingSink *sink;
 } RowErrors;
 
-/* Steps that evaluate a view. The second function takes a data error, or returns false to raise it.
+/*
+ * Steps that evaluate a view. The second function takes a data error, or returns false to raise it.
  */
 typedef struct GuardedSteps
 {

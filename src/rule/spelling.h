@@ -10,7 +10,8 @@
 
 typedef struct Spelling Spelling;
 
-/* For a column of a rule's view on its way into the stage; NULL if its text can be taken as it is.
+/*
+ * For a column of a rule's view on its way into the stage; NULL if its text can be taken as it is.
  */
 extern Spelling *spelling_create(const Rule *rule, Form_pg_attribute from, Form_pg_attribute to);
 extern Datum spelling_apply(Spelling *spelling, Datum value);

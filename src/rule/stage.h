@@ -1,5 +1,7 @@
-/* The stage: the rows that rules work on during a run, and what they did to them. For a source's
- * rules it is the stage table, and for a target's rules the rows that the run has loaded. */
+/*
+ * The stage: the rows that rules work on during a run, and what they did to them. For a source's
+ * rules it is the stage table, and for a target's rules the rows that the run has loaded.
+ */
 #ifndef WINNOW_RULE_STAGE_H
 #define WINNOW_RULE_STAGE_H
 

@@ -14,7 +14,8 @@ extern Spool *view_rows_read(const Rule *rule, const RuleShape *shape);
 /* Does a target rule's view name rows by the table's key, in the key's own types? */
 extern bool view_rows_can_be_chosen(const Rule *rule, const RuleShape *shape);
 
-/* Then this reads only the rows with some keys, so that its cost need not follow the table's size.
+/*
+ * Then this reads only the rows with some keys, so that its cost need not follow the table's size.
  */
 extern Spool *view_rows_read_chosen(const Rule *rule, const RuleShape *shape, Spool *keys);
 

@@ -147,7 +147,8 @@ record_grouped_unit(Unit *unit, UnitFate fate)
 	unit_free(unit);
 }
 
-/* What became of the units of a run's atomic group. A dry run keeps the counts that it would have
+/*
+ * What became of the units of a run's atomic group. A dry run keeps the counts that it would have
  * had.
  */
 static UnitFate

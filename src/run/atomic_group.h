@@ -1,4 +1,5 @@
-/* Work over several units or runs that stands or falls as one; see AtomicGroup and run_atomically.
+/*
+ * Work over several units or runs that stands or falls as one; see AtomicGroup and run_atomically.
  */
 #ifndef WINNOW_ATOMIC_GROUP_H
 #define WINNOW_ATOMIC_GROUP_H

@@ -9,8 +9,10 @@
 #include "pg/subtransaction.h"
 #include "run/deferred.h"
 
-/* Checks the deferred constraints now. In a subtransaction of its own, it leaves them to be checked
- * again. */
+/*
+ * Checks the deferred constraints now. In a subtransaction of its own, it leaves them to be checked
+ * again.
+ */
 static bool
 rehearse_commit(void *arg pg_attribute_unused())
 {
@@ -53,7 +55,8 @@ require_no_pending_triggers(const Scope *scope)
 				errhint("Commit first, or SET CONSTRAINTS ALL IMMEDIATE."));
 }
 
-/* Another role's code may leave nothing to be run later as the caller, nor run what that has left.
+/*
+ * Another role's code may leave nothing to be run later as the caller, nor run what that has left.
  */
 void
 deferred_settle_for(const Scope *scope)

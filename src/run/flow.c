@@ -102,7 +102,8 @@ set_rejected_aside(Flow *flow, Chunk *staged, Spool **aside)
 		staged->formed_width = 0;
 }
 
-/* Runs a pass, which fills the stage table and perhaps a store. With a view, it ends in the push.
+/*
+ * Runs a pass, which fills the stage table and perhaps a store. With a view, it ends in the push.
  */
 static void
 run_pass(Flow *flow, const List *rules, RowView *view, const PlannedRule *next, ChunkStore *store)
@@ -245,7 +246,8 @@ spool_guarded_push(const Input *input, Chunk *chunk)
 	return pushed;
 }
 
-/* Checks rows that SQL has pushed, and sends them on. All that follows needs their numbers to rise.
+/*
+ * Checks rows that SQL has pushed, and sends them on. All that follows needs their numbers to rise.
  */
 static void
 send_pushed(Flow *flow)

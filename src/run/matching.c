@@ -95,7 +95,8 @@ late_references(const Input *input, bool follows_others)
 	return late;
 }
 
-/* The checks that a row must pass to take part. A rejection spreads once all references are known.
+/*
+ * The checks that a row must pass to take part. A rejection spreads once all references are known.
  */
 static void
 validator_alone(Input *input, bool follows_others)

@@ -52,7 +52,8 @@ readers_again(const List *readers)
 	return again;
 }
 
-/* Tries a unit, and leaves in the waiter what is to be tried again. Returns whether it loaded rows.
+/*
+ * Tries a unit, and leaves in the waiter what is to be tried again. Returns whether it loaded rows.
  */
 static bool
 try_waiter(Run *run, const Target *target, Waiter *waiter)

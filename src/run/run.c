@@ -173,8 +173,10 @@ touch_scope(void *run)
 	return true;
 }
 
-/* Tries for the scope's lock. An atomic group is recorded after its rollback, so that must not free
- * it. */
+/*
+ * Tries for the scope's lock. An atomic group is recorded after its rollback, so that must not free
+ * it.
+ */
 static bool
 try_lock(const Run *run)
 {

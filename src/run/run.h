@@ -112,12 +112,15 @@ extern void run_end(Run *run);
 /* Notes it as its scope's last run. run_begin does so; do it again after a rollback. */
 extern void run_note_as_last(const Run *run);
 
-/* Calls work inside an atomic group. Its changes are kept if the run is a real one and goes well.
+/*
+ * Calls work inside an atomic group. Its changes are kept if the run is a real one and goes well.
  */
 extern void run_atomically(Run *run, void (*work)(Run *run));
 
-/* Saves the run's record so far, and commits if it may. Returns NULL, or the error that failed the
- * run. */
+/*
+ * Saves the run's record so far, and commits if it may. Returns NULL, or the error that failed the
+ * run.
+ */
 extern ErrorData *run_checkpoint(Run *run);
 
 /* The same between a unit's tries, where there is nothing to lose if the commit fails. */

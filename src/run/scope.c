@@ -206,8 +206,10 @@ explain_not_loaded(const Run *area, const Target *target, ErrorData *error)
 	             sql_text(cancelled, 0, "batch_id"));
 }
 
-/* A validation or a cancelled batch may keep an emptied target from loading. It must not stay
- * empty. */
+/*
+ * A validation or a cancelled batch may keep an emptied target from loading. It must not stay
+ * empty.
+ */
 static void
 require_reloaded(Run *area, const List *emptied)
 {
@@ -230,8 +232,10 @@ require_reloaded(Run *area, const List *emptied)
 	}
 }
 
-/* Empties those children, so that their parents can be emptied, and runs the targets. False if none
- * ran. */
+/*
+ * Empties those children, so that their parents can be emptied, and runs the targets. False if none
+ * ran.
+ */
 static bool
 empty_and_run(void *arg)
 {

@@ -81,8 +81,10 @@ require_fit(const Source *source)
 		              ((Rule *) lfirst(cell))->type == RULE_MANUAL);
 }
 
-/* Executes the shard's unit. The run is in an atomic group, so it neither records nor commits
- * anything. */
+/*
+ * Executes the shard's unit. The run is in an atomic group, so it neither records nor commits
+ * anything.
+ */
 static Unit *
 execute_shard(Shard *shard, SqlArg loan, Oid stage)
 {

@@ -183,8 +183,10 @@ target_is_to_be_replaced(const char *name)
 	return agenda.origins != NIL || agenda.blocked != NULL;
 }
 
-/* The source reader for a batch; NULL if a placeholder could get no columns from it, which settles
- * it. */
+/*
+ * The source reader for a batch; NULL if a placeholder could get no columns from it, which settles
+ * it.
+ */
 static BatchReader *
 prepare_batch(Run *run, const Agenda *agenda, const Batch *batch)
 {
@@ -219,7 +221,8 @@ static List *
 cancel_batches(Unit *unit, const Fault *fault, bool together)
 {
 	const SourceReader *culprit = unit->context.current ? unit->context.current->reader : NULL;
-	/* The other parts of a snapshot must not go on alone, and remove the rows that this one saves.
+	/*
+	 * The other parts of a snapshot must not go on alone, and remove the rows that this one saves.
 	 */
 	bool saves_rows = unit->empties && unit->target->max_rejects == NULL &&
 	                  strcmp(fault->code, CODE_TOO_MANY_REJECTS) == 0;
@@ -245,7 +248,8 @@ cancel_batches(Unit *unit, const Fault *fault, bool together)
 	return NIL;
 }
 
-/* Runs the inputs of some readers as one unit, and settles its batches. Returns those to try again.
+/*
+ * Runs the inputs of some readers as one unit, and settles its batches. Returns those to try again.
  */
 static List *
 run_readers(Run *run, Agenda *agenda, List *readers)
@@ -279,8 +283,10 @@ run_readers(Run *run, Agenda *agenda, List *readers)
 	return rest;
 }
 
-/* Runs origins and batches as one unit. An atomic group still needs their source readers at its
- * end. */
+/*
+ * Runs origins and batches as one unit. An atomic group still needs their source readers at its
+ * end.
+ */
 static void
 run_together(Run *run, Agenda *agenda, const List *origins, const List *batches)
 {
@@ -425,8 +431,7 @@ take_snapshots(Run *run, Agenda *agenda)
 		run_snapshots(run, agenda, agenda->origins, replacing);
 }
 
-/* Are two batches that ask to be a snapshot declared parts, or were they sent as one?
- */
+/* Are two batches that ask to be a snapshot declared parts, or were they sent as one? */
 static bool
 replace_as_one(const Agenda *agenda, const Batch *first, const Batch *other)
 {

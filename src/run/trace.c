@@ -325,7 +325,8 @@ tell_removed(const Trace *trace, const Happening *step)
 	     psprintf("by %s", step->name));
 }
 
-/* Has one of some of the target's rules removed rows, and the table not got this one from the run?
+/*
+ * Has one of some of the target's rules removed rows, and the table not got this one from the run?
  */
 static bool
 may_be_removed(const Trace *trace, const Sequel *sequel, const List *rules)

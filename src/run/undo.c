@@ -96,7 +96,8 @@ claim_target(const Undo *undo, const char *name)
 	return target_get(name);
 }
 
-/* The parts are read again under the targets' locks, as another undo or a run may just have ended.
+/*
+ * The parts are read again under the targets' locks, as another undo or a run may just have ended.
  */
 static void
 gather_parts(Undo *undo)

@@ -18,9 +18,8 @@ typedef struct UnitResult
 	Gates gates;
 	bool skipped; /* by a validation, before it read anything */
 	Counts counts;
-	bool uncounted; /* set it to leave the unit's rows out of the run's counts */
-	struct Blocking
-		*blocking; /* a batch that stays blocked, though an atomic group takes all back */
+	bool uncounted;            /* set it to leave the unit's rows out of the run's counts */
+	struct Blocking *blocking; /* a batch that stays blocked if its group is taken back */
 } UnitResult;
 
 typedef struct Unit

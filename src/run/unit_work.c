@@ -220,7 +220,8 @@ run_source_rule(Unit *unit)
 	user_context_leave(saved_user);
 }
 
-/* Remembers the rows that have changed, forgets those that have gone, and frees the inputs' rows.
+/*
+ * Remembers the rows that have changed, forgets those that have gone, and frees the inputs' rows.
  */
 static void
 finish_inputs(const Unit *unit)
@@ -346,7 +347,8 @@ replay_reader(Unit *unit)
 	replay_target_rules(input);
 }
 
-/* This comes last, as nothing could take it back. An atomic group may yet fail, so there it can be.
+/*
+ * This comes last, as nothing could take it back. An atomic group may yet fail, so there it can be.
  */
 static void
 move_sequences(const Unit *unit)

@@ -11,7 +11,8 @@
 /* For an input of rejects, before it is read. NULL if no rule needs that, or it cannot be done. */
 extern WholeDelivery *whole_delivery_read(Input *input);
 
-/* Runs one of the target's rules in reprocessing, or skips it if it needs a delivery that is gone.
+/*
+ * Runs one of the target's rules in reprocessing, or skips it if it needs a delivery that is gone.
  */
 extern void whole_delivery_run_target_rule(Input *input, PlannedRule *planned, Stage *stage);
 

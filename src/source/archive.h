@@ -14,7 +14,8 @@ typedef enum Packing
 	PACKING_ZSTD
 } Packing;
 
-/* As a stream, it gives the bytes of the file that it is at. All of it raises a Fault for damage.
+/*
+ * As a stream, it gives the bytes of the file that it is at. All of it raises a Fault for damage.
  */
 typedef struct Archive Archive;
 

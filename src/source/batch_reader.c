@@ -1,5 +1,7 @@
-/* A batch as a source reader: its records as rows of text, and those that cannot be read as
- * findings. */
+/*
+ * A batch as a source reader: its records as rows of text, and those that cannot be read as
+ * findings.
+ */
 #include "postgres.h"
 
 #include "utils/builtins.h"

@@ -34,8 +34,10 @@ extern bool batch_minds_absent(const Source *source);
 extern void batch_note_absent(RowSet **absent, const FileReader *file, const int *places,
                               int64 row);
 
-/* Under extra_columns add, gives a source a batch's new columns. The caller holds the target's
- * lock. */
+/*
+ * Under extra_columns add, gives a source a batch's new columns. The caller holds the target's
+ * lock.
+ */
 extern void batch_add_columns(Source *source, const Batch *batch);
 
 /* A source as it is for one of its batches, with that one's options and mode. Id 0 is none. */

@@ -97,7 +97,8 @@ decode_names(const FileReader *reader, CsvScanner *scanner)
 	return names;
 }
 
-/* Has a file of fixed width a header? Unless the option says, its first line must spell the names.
+/*
+ * Has a file of fixed width a header? Unless the option says, its first line must spell the names.
  */
 static bool
 fixed_has_header(const FileReader *reader, CsvScanner *scanner, int first)

@@ -148,7 +148,8 @@ choose_header(const Layout *layout, const SampleRow *rows, int count)
 	return rows[best];
 }
 
-/* A sheet's rows end with their last cell. They are all made as wide as the widest of the sample.
+/*
+ * A sheet's rows end with their last cell. They are all made as wide as the widest of the sample.
  */
 static int
 measure_sheet(CsvScanner *scanner, Window *window, int64 header_line)
@@ -228,7 +229,8 @@ is_padded(CsvScanner *scanner, Window *window, int header)
 	return scanner->nfields > 1 && scanner->fields[1].text.length > 0;
 }
 
-/* Moves past a first line like sep=; by which Excel is told the delimiter. Returns that, or NULL.
+/*
+ * Moves past a first line like sep=; by which Excel is told the delimiter. Returns that, or NULL.
  */
 static const char *
 take_declaration(const Search *search)

@@ -247,7 +247,8 @@ trim_blanks(const char *from, const char *to)
 	return (Span){from, (int) (to - from)};
 }
 
-/* Cuts a line into its widths. It has the fields that it reaches, and one more if it is too long.
+/*
+ * Cuts a line into its widths. It has the fields that it reaches, and one more if it is too long.
  */
 static const char *
 scan_fixed(CsvScanner *scanner, const char *at, const char *end)
@@ -312,7 +313,8 @@ mark_cells(CsvScanner *scanner)
 		*add_field(scanner) = (CsvField){.text.data = ""};
 }
 
-/* Scans the record at the start of some bytes, which a line feed follows. False if it needs more.
+/*
+ * Scans the record at the start of some bytes, which a line feed follows. False if it needs more.
  */
 static bool
 scan_record(CsvScanner *scanner, const char *start, const char *end, bool is_last)

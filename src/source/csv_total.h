@@ -19,7 +19,8 @@ extern TotalTest *total_test_create(const Window *window, int width);
 /* Checks the record that has just been scanned and consumed. It is the last if no row follows. */
 extern TotalVerdict total_test(TotalTest *test, const CsvScanner *scanner, bool is_last);
 
-/* Does the record just scanned fill more than one field with more than a zero, and has it no label?
+/*
+ * Does the record just scanned fill more than one field with more than a zero, and has it no label?
  */
 extern bool csv_is_surely_row(const CsvScanner *scanner);
 

@@ -86,7 +86,8 @@ peek_past_space(Window *window, int *offset)
 	return '\0';
 }
 
-/* The format that is given, or that the file's name or start shows. Unknown is some kind of JSON.
+/*
+ * The format that is given, or that the file's name or start shows. Unknown is some kind of JSON.
  */
 static FileFormat
 choose_format(const FileRequest *request, Window *window)

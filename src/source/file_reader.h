@@ -72,7 +72,8 @@ extern char *reader_values_json(const FileReader *reader);
 
 extern void reader_notice(FileReader *reader, const char *notice);
 
-/* Keeps lines that are no rows, and gives notice of them as skipped "above the header" or the like.
+/*
+ * Keeps lines that are no rows, and gives notice of them as skipped "above the header" or the like.
  */
 extern void reader_skip(FileReader *reader, const char *why, const List *lines);
 

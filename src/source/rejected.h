@@ -4,8 +4,10 @@
 
 #include "source/source_reader.h"
 
-/* A source reader for a source's rejects from its origin, then one for each batch, if there are
- * any. */
+/*
+ * A source reader for a source's rejects from its origin, then one for each batch, if there are
+ * any.
+ */
 extern List *readers_of_rejects(const Source *source);
 
 /*

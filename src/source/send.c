@@ -229,7 +229,8 @@ send_end_as_is(Batch *batch, Content content, Duplicates duplicates)
 	return batch;
 }
 
-/* Copies an archive's current file into a new batch, which is like the archive's but for its name.
+/*
+ * Copies an archive's current file into a new batch, which is like the archive's but for its name.
  */
 static Batch *
 unpack_file(const Batch *packed, Archive *archive, const char *name, bool is_zip)
@@ -266,7 +267,8 @@ unpack_file(const Batch *packed, Archive *archive, const char *name, bool is_zip
 	return batch;
 }
 
-/* An archive is not kept: its files are, so their checksums do not depend on how they were packed.
+/*
+ * An archive is not kept: its files are, so their checksums do not depend on how they were packed.
  */
 List *
 send_end(Batch *batch, Content content, Duplicates duplicates)

@@ -78,8 +78,10 @@ evaluate(const char *expression)
 	return value;
 }
 
-/* The condition for rows past the saved value. It has only constants, which an index and another
- * server can use. */
+/*
+ * The condition for rows past the saved value. It has only constants, which an index and another
+ * server can use.
+ */
 static char *
 is_new(const Watermark *mark)
 {
@@ -136,8 +138,10 @@ wait_for_writers(const Watermark *mark)
 	WaitForLockersMultiple(locks, ShareLock, false);
 }
 
-/* A time in the future is read, but the watermark stops at the present, so that it hides no later
- * row. */
+/*
+ * A time in the future is read, but the watermark stops at the present, so that it hides no later
+ * row.
+ */
 static const char *
 value_reached(const Watermark *mark, const char *highest)
 {

@@ -10,7 +10,8 @@
  */
 extern const char *watermark_advance(const Source *source, int64 run_id);
 
-/* The source reader that reads again what a saved run, or with 0 the last one, read of an origin.
+/*
+ * The source reader that reads again what a saved run, or with 0 the last one, read of an origin.
  */
 extern SourceReader *watermark_reader(const Source *source, int64 run_id);
 

@@ -14,7 +14,8 @@
 
 const Encoding utf8_encoding = {"UTF-8", NULL, PG_UTF8};
 
-/* Brings in half as many bytes again as are held, so that scanning a long record anew stays linear.
+/*
+ * Brings in half as many bytes again as are held, so that scanning a long record anew stays linear.
  */
 bool
 window_extend(Window *window)

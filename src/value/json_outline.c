@@ -25,7 +25,8 @@ json_outline(Span text)
 	return outline;
 }
 
-/* Has a text's jsonb fewer members than the text? It keeps only the last value of a repeated key.
+/*
+ * Has a text's jsonb fewer members than the text? It keeps only the last value of a repeated key.
  */
 bool
 json_lost_members(Jsonb *parsed, JsonOutline outline)

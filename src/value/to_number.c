@@ -15,7 +15,8 @@
 #define SHORTENED_DIGITS 12
 #define SHOWN_DIGITS 6
 
-/* The scale in a numeric's modifier, which has the precision above a signed scale of eleven bits.
+/*
+ * The scale in a numeric's modifier, which has the precision above a signed scale of eleven bits.
  */
 static inline int
 modifier_scale(int32 typmod)

@@ -207,7 +207,8 @@ begin_try(int64 run_id)
 	return job;
 }
 
-/* Notes that a login was refused. A job that could never have a worker is left to waiting_logins.
+/*
+ * Notes that a login was refused. A job that could never have a worker is left to waiting_logins.
  */
 void
 queue_note_refused(Oid login)

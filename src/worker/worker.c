@@ -88,8 +88,10 @@ make_way(void)
 		background_hand_over(login);
 }
 
-/* May the worker leave? It releases its liveness lock before it looks, so a submitter cannot be
- * missed. */
+/*
+ * May the worker leave? It releases its liveness lock before it looks, so a submitter cannot be
+ * missed.
+ */
 static bool
 may_leave(void)
 {

@@ -74,7 +74,8 @@ take_value(const Option *option, const char *value)
 	assert(value != NULL);
 }
 
-/* A command line, with a NUL after each word. The arguments that are left are some of those words.
+/*
+ * A command line, with a NUL after each word. The arguments that are left are some of those words.
  */
 static void
 fuzz_options(int variant, char *text, size_t size)

@@ -122,7 +122,8 @@ note_obstacles(const Recorder *recorder, const InputContext *context)
 		journal_obstruct(recorder->journal, why);
 }
 
-/* A trigger may change a row after its statement, and a foreign table's may be known only as sent.
+/*
+ * A trigger may change a row after its statement, and a foreign table's may be known only as sent.
  */
 static bool
 rows_may_have_drifted(const Recorder *recorder)

@@ -63,7 +63,8 @@ require_none_by_key(const TableChanges *changes, const ReferringKey *key)
 	return count == 0 && !citus_has_table(child);
 }
 
-/* Another server's rows cannot be looked at. A key there that does not cascade objects for itself.
+/*
+ * Another server's rows cannot be looked at. A key there that does not cascade objects for itself.
  */
 static void
 require_no_remote_cascade(Oid relid)

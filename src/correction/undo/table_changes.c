@@ -57,7 +57,8 @@ key_is_unique(Oid relid, const List *names)
 	return is_unique;
 }
 
-/* A column that has been added since is not compared, and takes its default in a row that returns.
+/*
+ * A column that has been added since is not compared, and takes its default in a row that returns.
  */
 static TupleDesc
 journal_columns(const StoredJournal *journal, Oid relid)
@@ -163,13 +164,14 @@ key_equals(const TableChanges *changes, const List *values)
 	                    changes->columns, changes->key);
 }
 
-char *
+static char *
 changes_same_key(const TableChanges *changes)
 {
 	return key_equals(changes, changes_new_key(changes));
 }
 
-/* Given a unique key, the hash is kept from being a join's key, for which it might be made twice.
+/*
+ * Given a unique key, the hash is kept from being a join's key, for which it might be made twice.
  */
 char *
 changes_same_row(const TableChanges *changes)

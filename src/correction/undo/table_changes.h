@@ -27,12 +27,14 @@ extern char *changes_hash(const TableChanges *changes, const char *alias);
 extern List *changes_old_values(const List *columns);
 extern List *changes_new_key(const TableChanges *changes);
 
-/* That a row of the table, t, has the key of an inserted or updated row, j; and that it is that
- * row. */
-extern char *changes_same_key(const TableChanges *changes);
+/*
+ * That a row of the table, t, has the key of an inserted or updated row, j; and that it is that
+ * row.
+ */
 extern char *changes_same_row(const TableChanges *changes);
 
-/* Notes how triggers have changed the rows since the journal heard of them, or since they returned.
+/*
+ * Notes how triggers have changed the rows since the journal heard of them, or since they returned.
  */
 extern void changes_follow_loaded(const TableChanges *changes);
 extern void changes_follow_restored(const TableChanges *changes, Spool *rows);

@@ -92,7 +92,8 @@ capture_begin(Input *input)
 	return capture;
 }
 
-/* Renders a pushed row, less the values that are still the very ones of the row as read, if given.
+/*
+ * Renders a pushed row, less the values that are still the very ones of the row as read, if given.
  */
 static void
 render_pushed(const Capture *capture, RowImage pushed, RowImage read, PushedRow *kept)
@@ -182,7 +183,8 @@ capture_pushed(Capture *capture, const Chunk *pushed, const Chunk *read)
 	Look look = {capture, read, true};
 
 	seen_rows_pushed(input, pushed);
-	/* Findings may come ahead of their rows, so their count does not tell whether these have any.
+	/*
+	 * Findings may come ahead of their rows, so their count does not tell whether these have any.
 	 */
 	if (capture->watch != NULL || capture->parts != NULL ||
 	    any_is_due(input->result.rejects, pushed))
@@ -260,7 +262,8 @@ read_again(const Capture *capture, bool keeps)
 				"Its rejects could not be kept as they were read. Use DELETE in place of TRUNCATE."));
 }
 
-/* Was any row rejected only after it had gone by as read? One with a history brings its own values.
+/*
+ * Was any row rejected only after it had gone by as read? One with a history brings its own values.
  */
 static bool
 lacks_rows_as_read(Rejects *rejects)

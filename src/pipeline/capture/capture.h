@@ -8,11 +8,13 @@ typedef struct Capture Capture;
 
 extern Capture *capture_begin(Input *input);
 
-/* With rows that were just checked and, if given, the same as their rejects will have them as read.
+/*
+ * With rows that were just checked and, if given, the same as their rejects will have them as read.
  */
 extern void capture_pushed(Capture *capture, const Chunk *pushed, const Chunk *read);
 
-/* With each chunk as it was read, and its rows' digests by capture_digester, unless that is NULL.
+/*
+ * With each chunk as it was read, and its rows' digests by capture_digester, unless that is NULL.
  */
 extern void capture_read(const Capture *capture, const Chunk *read, const uint64 *digests);
 extern const Renderer *capture_digester(const Capture *capture);

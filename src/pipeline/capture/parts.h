@@ -18,7 +18,8 @@ extern const Input *parts_find_earlier(const InputContext *context, const Input 
 /* For the first such file. NULL if there is nothing to compare. */
 extern PartKeys *parts_begin(const InputContext *context, Input *input);
 
-/* With each chunk of a file's pushed rows, under rendering_enter, and once their fates are known.
+/*
+ * With each chunk of a file's pushed rows, under rendering_enter, and once their fates are known.
  */
 extern void parts_add_keys(PartKeys *keys, const KeyDigester *digester, const Chunk *pushed);
 extern void parts_end_file(PartKeys *keys, const InputContext *context, Input *input);

@@ -10,7 +10,8 @@
 #include "pipeline/handover/child_row.h"
 #include "pipeline/handover/handover.h"
 
-/* Of a hand-over: it is of the source $1. A few late rows are no snapshot, so $2 leaves those out.
+/*
+ * Of a hand-over: it is of the source $1. A few late rows are no snapshot, so $2 leaves those out.
  */
 #define OF_PARENT "target || '.' || source = $1 AND (extent <> 'late' OR NOT $2) "
 
@@ -94,7 +95,8 @@ parent_image(const ChildStream *self)
 	return (RowImage){self->part.cells.texts + first, self->part.cells.nulls + first};
 }
 
-/* A dry run's hand-over is gone by the time that its rejects are recorded, so this is kept apart.
+/*
+ * A dry run's hand-over is gone by the time that its rejects are recorded, so this is kept apart.
  */
 static void
 note_parent(const ChildStream *self)

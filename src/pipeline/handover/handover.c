@@ -74,7 +74,8 @@ find_late(const Staged *staged)
 	return late;
 }
 
-/* The input that first read a row, and its number there. False for one that a rule has just added.
+/*
+ * The input that first read a row, and its number there. False for one that a rule has just added.
  */
 static bool
 identify(const Staged *staged, int64 row, Datum *input, Datum *number)

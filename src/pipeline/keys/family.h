@@ -1,4 +1,5 @@
-/* Loading rows that refer to each other by their source's keys, before they have any in the table.
+/*
+ * Loading rows that refer to each other by their source's keys, before they have any in the table.
  */
 #ifndef WINNOW_FAMILY_H
 #define WINNOW_FAMILY_H

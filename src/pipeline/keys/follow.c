@@ -47,7 +47,8 @@ following_begin(const Target *target, Stage *stage)
 	return following;
 }
 
-/* Might a target rule change a row's key, as it is not the one that rules keep, or a row with none?
+/*
+ * Might a target rule change a row's key, as it is not the one that rules keep, or a row with none?
  */
 static bool
 rules_may_rekey(const Load *load)

@@ -171,7 +171,8 @@ is_remembered(const Matching *matching, int64 id)
 	return rowset_has(part_of_id(matching, id)->remembered, row_of_id(id));
 }
 
-/* For each member: its rank, its cluster, its match, and the ranks of the stored rows that it met.
+/*
+ * For each member: its rank, its cluster, its match, and the ranks of the stored rows that it met.
  */
 static Spool *
 spool_verdicts(const Forest *forest, Spool *candidates, int width)

@@ -16,7 +16,8 @@
 #include "pipeline/match/fill.h"
 #include "pipeline/match/recheck.h"
 
-/* Gifts of one part, each for another row of the table: the key, _home, the values, _id and _row.
+/*
+ * Gifts of one part, each for another row of the table: the key, _home, the values, _id and _row.
  */
 typedef struct Filling
 {
@@ -152,8 +153,10 @@ fill_rows(const Part *part, Spool *gifts)
 	MemoryContextDelete(memory);
 }
 
-/* The gifts of the rows that stand, with their survivors' homes, less the values that are not
- * needed. */
+/*
+ * The gifts of the rows that stand, with their survivors' homes, less the values that are not
+ * needed.
+ */
 static Spool *
 spool_needed(const Matching *matching)
 {
@@ -273,7 +276,8 @@ remember_filled(const Matching *matching, Spool *gifts, int column)
 	spool_free(entries);
 }
 
-/* A row takes one gift at a time. Its next is needed only for the columns that are still NULL then.
+/*
+ * A row takes one gift at a time. Its next is needed only for the columns that are still NULL then.
  */
 static void
 give_round(Matching *matching)

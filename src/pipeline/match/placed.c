@@ -61,8 +61,10 @@ find_apart(Part *part)
 	MemoryContextSwitchTo(caller);
 }
 
-/* A source with no key names its rows by the columns that they are matched on, which may not be the
- * table's key. */
+/*
+ * A source with no key names its rows by the columns that they are matched on, which may not be the
+ * table's key.
+ */
 static void
 add_homes_by_own_key(const Matching *matching, const Source *source, Spool *homes)
 {

@@ -130,7 +130,8 @@ shown_name(const TupleTableSlot *merge, MergeColumn name, MergeColumn id)
 	           : merge->tts_values[name];
 }
 
-/* Takes a merge with its home, and then the source and the key that a stored row was loaded from.
+/*
+ * Takes a merge with its home, and then the source and the key that a stored row was loaded from.
  */
 static void
 keep_pair(const Matching *matching, const TupleTableSlot *merge)

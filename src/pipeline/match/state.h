@@ -124,8 +124,10 @@ extern char *part_rows_query(const Part *part, const Spool *typed);
 /* SQL: the live columns of an alias, as a list. */
 extern char *matching_columns(const Matching *matching, const char *alias);
 
-/* Types the homes in the first column of a spool, and frees it. Its rows, r, then meet the table,
- * t. */
+/*
+ * Types the homes in the first column of a spool, and frees it. Its rows, r, then meet the table,
+ * t.
+ */
 extern Spool *matching_read_homes(const Matching *matching, const char *name, Spool *homes);
 extern char *matching_at_home(const Matching *matching, const Spool *homes);
 

@@ -4,8 +4,10 @@
 
 #include "pipeline/match/clusters.h"
 
-/* Fills matching->merges, gifts and links, and changes each part's deferred rows. It frees the
- * members. */
+/*
+ * Fills matching->merges, gifts and links, and changes each part's deferred rows. It frees the
+ * members.
+ */
 extern void survivors_choose(Matching *matching, Spool *members);
 
 #endif

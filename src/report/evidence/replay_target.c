@@ -61,8 +61,10 @@ row_set(LoadedRow *row, int column, Datum value, bool isnull)
 	row->known = list_append_unique_int(row->known, column);
 }
 
-/* Gives a column that no field fills its default, if that is always the same. A merge may keep any
- * value. */
+/*
+ * Gives a column that no field fills its default, if that is always the same. A merge may keep any
+ * value.
+ */
 static void
 take_default(LoadedRow *row, int column, AttrNumber attnum)
 {

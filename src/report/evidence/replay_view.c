@@ -19,7 +19,8 @@
 #include "report/evidence/replay_view.h"
 #include "rule/cross_row.h"
 
-/* The server's stable functions whose results change with more than the settings that a run pins.
+/*
+ * The server's stable functions whose results change with more than the settings that a run pins.
  */
 static const char *const fickle_functions[] = {
 	"now", "transaction_timestamp", "statement_timestamp", "age", "current_setting", NULL};

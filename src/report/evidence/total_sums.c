@@ -96,7 +96,8 @@ total_sums_find(TotalSums *sums, Datum value, bool isnull)
 	return &group->sums;
 }
 
-/* What rules did to amounts is the difference between those that came and those that have a fate.
+/*
+ * What rules did to amounts is the difference between those that came and those that have a fate.
  */
 static void
 report_sums(const Sums *sums, const Input *input, bool sees_stage)

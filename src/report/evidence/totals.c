@@ -348,7 +348,8 @@ settle(Total *total, const Input *input, Pending pending)
 	return fate;
 }
 
-/* A pushed row's amount. Its place among the rows as read, if they are given, is not before found.
+/*
+ * A pushed row's amount. Its place among the rows as read, if they are given, is not before found.
  */
 static Amount
 pushed_amount(Total *total, const Chunk *pushed, int row, const Chunk *as_read, int *found)
@@ -393,7 +394,8 @@ sum_stored(Total *total, const Chunk *typed, int row)
 	        total->memory);
 }
 
-/* Sums a pushed chunk's amounts, but keeps those of the rows that wait, as one value of the spool.
+/*
+ * Sums a pushed chunk's amounts, but keeps those of the rows that wait, as one value of the spool.
  */
 static void
 total_pushed(Total *total, const Input *input, const RoutedRows *rows)

@@ -20,7 +20,8 @@ extern Lookups *lookups_create(const Stage *stage, Query *view, int stage_index,
 /* Compiles FROM and WHERE. Returns the conditions that need only the stage row, for ExecQual. */
 extern ExprState *lookups_compile_from(Lookups *lookups);
 
-/* Compiles one of the view's expressions. For a stage column, returns NULL and sets its position.
+/*
+ * Compiles one of the view's expressions. For a stage column, returns NULL and sets its position.
  */
 extern ExprState *lookups_compile_output(Lookups *lookups, Node *expression, int *column);
 

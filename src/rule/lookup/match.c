@@ -105,7 +105,8 @@ sides_of(const Match *match, Node *expression)
 	return sides;
 }
 
-/* Plans an expression as the planner would, for a chunk's row, and proves that it reads no other.
+/*
+ * Plans an expression as the planner would, for a chunk's row, and proves that it reads no other.
  */
 Node *
 plan_expression(Lookups *lookups, Node *expression)

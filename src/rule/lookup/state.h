@@ -37,7 +37,8 @@ typedef struct Match
 	const TupleTableSlot *row; /* NULL for a left join's row of nulls */
 } Match;
 
-/* What a PARAM_EXTERN stands for: a column of the stage, a column of a match, or a match's value.
+/*
+ * What a PARAM_EXTERN stands for: a column of the stage, a column of a match, or a match's value.
  */
 typedef struct Parameter
 {

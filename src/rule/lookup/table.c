@@ -227,7 +227,8 @@ end_executor(QueryDesc *executor)
 	FreeQueryDesc(executor);
 }
 
-/* An executor that has raised an error cannot be ended, so its own owner lets go of what it holds.
+/*
+ * An executor that has raised an error cannot be ended, so its own owner lets go of what it holds.
  */
 static void
 stop_probing(LookupTable *table)

@@ -29,7 +29,8 @@ typedef struct LookupTable LookupTable;
 extern LookupTable *lookup_table_open(const LookupQuery *query, Snapshot snapshot,
                                       ResourceOwner owner);
 
-/* The keys must last while their rows are read. A row is deformed, and lasts until the next call.
+/*
+ * The keys must last while their rows are read. A row is deformed, and lasts until the next call.
  */
 extern void lookup_table_seek(LookupTable *table, const Datum *keys, const bool *nulls);
 extern TupleTableSlot *lookup_table_next(LookupTable *table);

@@ -89,7 +89,8 @@ append_if_plain(StringInfo out, Span text)
 	return is_plain;
 }
 
-/* Control characters are escaped, and the first byte of what could be taken for a byte order mark.
+/*
+ * Control characters are escaped, and the first byte of what could be taken for a byte order mark.
  */
 static void
 append_text(StringInfo out, Span text)

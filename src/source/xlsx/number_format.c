@@ -1,4 +1,5 @@
-/* Spelling a cell's number: as a decimal of at most 15 digits, a code with its zeros, or ISO time.
+/*
+ * Spelling a cell's number: as a decimal of at most 15 digits, a code with its zeros, or ISO time.
  */
 #include "postgres.h"
 
