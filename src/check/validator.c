@@ -270,7 +270,7 @@ fill_converted(Validator *validator, const Extra *extra, int position)
 static void
 fill_extra(Validator *validator, const Extra *extra, int position)
 {
-	bool results[CHUNK_ROWS];
+	bool results[CHUNK_ROWS] = {0};
 
 	if (extra->kind == EXTRA_CONVERTED)
 		fill_converted(validator, extra, position);

@@ -97,7 +97,7 @@ flush_stretch(Message *message, Stretch *stretch)
 	Size size = stretch->end - stretch->start;
 
 	message->position = stretch->offset;
-	if (size > 0)
+	if (stretch->start != NULL && size > 0)
 		append(message, stretch->start, size, false);
 	*stretch = (Stretch){.offset = message->position};
 }

@@ -130,11 +130,9 @@ loaded_fields_keep(const Input *input)
 		if (strings_find(fields, lfirst(field)) >= 0 ||
 		    (place >= 0 && !is_ousted(input, lfirst(field), list_nth(fields, place))))
 			continue;
-		if (place >= 0)
-			refuse_lost(input, lfirst(field), lfirst(column));
-		else if (desc_find(input->binding->fields, lfirst(field)) < 0)
+		if (place < 0 && desc_find(input->binding->fields, lfirst(field)) < 0)
 			require_no_new_name(input, lfirst(field), lfirst(column));
-		else if (is_left_behind(input, fields, lfirst(field)))
+		else if (place >= 0 || is_left_behind(input, fields, lfirst(field)))
 			refuse_lost(input, lfirst(field), lfirst(column));
 	}
 	store_run("UPDATE winnow._source SET (fed_fields, fed_columns, has_fed) = ($3, $4, true) "

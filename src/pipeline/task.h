@@ -18,8 +18,8 @@ typedef struct TaskChunks
 } TaskChunks;
 
 /* These two are MessageWriters, of a WorkerShare and of a Feed's current chunks. */
-extern void task_write_setup(Message *setup, const void *share);
-extern void task_write(Message *task, const void *feed);
+extern void task_write_setup(Message *setup, const void *arg);
+extern void task_write(Message *task, const void *arg);
 
 extern TaskChunks task_chunks_create(TupleDesc columns);
 
