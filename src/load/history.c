@@ -15,6 +15,7 @@
 #include "pg/clause.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
+#include "pg/table.h"
 #include "pg/text.h"
 
 static int
@@ -121,7 +122,10 @@ kept_columns(const History *history)
 	return kept;
 }
 
-/* The new versions, with the table's names for their columns. The end is null. */
+/*
+ * The new versions, with the table's names for their columns. The end is null. The old versions
+ * are locked, so that what is kept of them cannot change before they are closed.
+ */
 static Spool *
 spool_versions(const History *history, Spool *changed, const char *condition, List **columns)
 {
@@ -135,8 +139,9 @@ spool_versions(const History *history, Spool *changed, const char *condition, Li
 	return sql_spool(
 		"winnow_versions",
 		psprintf(
-			"SELECT * FROM (SELECT %s FROM %s AS r JOIN %s AS t ON %s ORDER BY r._row) AS v (%s)",
+			"SELECT * FROM (SELECT %s FROM %s AS r JOIN %s AS t ON %s ORDER BY r._row%s) AS v (%s)",
 			strings_join(values, ", "), changed->name, binding->source->target->relation, condition,
+			table_has_versions(binding->relid) ? " FOR NO KEY UPDATE OF t" : "",
 			strings_join(*columns, ", ")),
 		list_make1(changed));
 }
