@@ -246,7 +246,10 @@ watermark_is_idle(const Source *source)
 	return poll.is_idle;
 }
 
-/* Going back reads the rows of later runs again too, which is safe only if those loaded none. */
+/*
+ * Going back reads the rows of later runs again too, which is safe only if those loaded and
+ * rejected none. Their moves are then undone with this one.
+ */
 void
 watermark_undo(const char *target, int64 run_id)
 {
@@ -254,7 +257,7 @@ watermark_undo(const char *target, int64 run_id)
 	SqlResult *later = store_run(
 		"SELECT later.run_id, later.source FROM winnow._watermark_move AS own JOIN winnow._watermark_move AS later USING (target, source) "
 		"WHERE target = $1 AND own.run_id = $2 AND later.move_id > own.move_id AND NOT later.is_undone "
-		"AND EXISTS (SELECT FROM winnow._input AS i WHERE (i.run_id, i.target, i.source) = (later.run_id, $1, later.source) AND rows_loaded > 0) "
+		"AND EXISTS (SELECT FROM winnow._input AS i WHERE (i.run_id, i.target, i.source) = (later.run_id, $1, later.source) AND rows_loaded + rows_rejected > 0) "
 		"ORDER BY later.move_id DESC LIMIT 1",
 		args);
 
@@ -264,8 +267,10 @@ watermark_undo(const char *target, int64 run_id)
 		               sql_int(later, 0, "run_id"), target, sql_text(later, 0, "source")),
 		        errhint("Undo that run first."));
 	store_run(
-		"WITH undone AS (UPDATE winnow._watermark_move SET is_undone = true WHERE target = $1 AND run_id = $2 RETURNING source, previous) "
-		"UPDATE winnow._watermark AS w SET value = previous FROM undone WHERE w.target = $1 AND w.source = undone.source",
+		"WITH own AS (SELECT source, move_id, previous FROM winnow._watermark_move WHERE target = $1 AND run_id = $2 AND NOT is_undone), "
+		"undone AS (UPDATE winnow._watermark_move AS m SET is_undone = true FROM own "
+		"  WHERE m.target = $1 AND m.source = own.source AND m.move_id >= own.move_id) "
+		"UPDATE winnow._watermark AS w SET value = previous FROM own WHERE w.target = $1 AND w.source = own.source",
 		args);
 }
 
