@@ -1,15 +1,17 @@
 # Stops the server hard, or kills a process, at seeded moments of every kind of work. Each time, every
-# row has one fate, and the next run needs no repair. CRASH_POINTS and SEED choose the moments.
+# row has one fate, and the next run needs no repair. An application writes to the changing feeds'
+# tables meanwhile, and loses nothing. CRASH_POINTS and SEED choose the moments.
 use strict;
 use warnings;
 use IPC::Run;
 use PostgreSQL::Test::Utils;
 use Test::More;
 use Time::HiRes qw(sleep time);
+use LiveFeeds qw(add_live_feeds start_application);
 use Sessions 'ask';
 use Winnow 'start_server';
 
-my $points = $ENV{CRASH_POINTS} // 14;
+my $points = $ENV{CRASH_POINTS} // 18;
 srand($ENV{SEED} // 1);
 
 my $node = start_server('crashes', 'restart_after_crash = on', 'min_parallel_table_scan_size = 0',
@@ -56,12 +58,19 @@ BEGIN
     END LOOP;
 END $$;
 SQL
+add_live_feeds($node, 600);
+sql('CREATE TABLE undoing (run_id bigint, before text, after text)');
 
 my $fix_all = "CALL winnow.run('shop'); CALL mend('shop');";
 # A source with standing corrections is read by the run itself.
 my $no_fixes = "SELECT winnow.withdraw(correction_id, 'stale') FROM winnow.corrections WHERE state = 'standing'; CALL deliver(8000);";
 my $submit = "SELECT winnow.submit('shop') AS id \\gset\nSELECT winnow.wait(:id);";
 my $resume = "SELECT winnow.resume(run_id) FROM winnow.runs WHERE scope = 'night' AND run_id > (TABLE mark);";
+my $run_to_undo = <<'SQL';
+INSERT INTO undoing (before) TABLE loaded_state;
+CALL winnow.run('live');
+UPDATE undoing SET run_id = last_change('live'), after = (TABLE loaded_state);
+SQL
 my @works = (
 	{ name => 'a run', sql => "CALL winnow.run('item');" },
 	{ name => 'batches', sql => "CALL send(1500); CALL winnow.run('line');" },
@@ -69,8 +78,24 @@ my @works = (
 	{ name => 'an interface', sql => "CALL winnow.run('night');", after => $resume },
 	{ name => 'a worker', sql => $submit, victim => 'winnow worker' },
 	{ name => 'a worker of the pool', before => $no_fixes, sql => "CALL winnow.run('shop');", victim => 'pg_winnow transform' },
-	{ name => 'a dry run and a purge', sql => "CALL winnow.run('shop', dry_run => true); SELECT winnow.purge('0');" });
+	{ name => 'a dry run and a purge', sql => "CALL winnow.run('shop', dry_run => true); SELECT winnow.purge('0');" },
+	{ name => 'a run of changing feeds', sql => "CALL winnow.run('live');", contends => 'true' },
+	{ name => 'an undo', before => $run_to_undo, sql => 'SELECT FROM winnow.undo((SELECT run_id FROM undoing));', contends => 'false' });
 my @blows = qw(stop KILL TERM INT);
+
+# Gives a work its input. A work that says whether the application contends is on the changing feeds, which go on from day to day.
+sub prepare
+{
+	my ($work) = @_;
+	my $input = $work->{contends} ? 'TRUNCATE undoing; CALL next_day();' : <<'SQL';
+TRUNCATE line, sent, item, item_in, scrap, trail; UPDATE mark SET run_id = (SELECT coalesce(max(run_id), 0) FROM winnow.runs);
+CALL deliver(4000); CALL send(1500); CALL send(1500);
+SQL
+
+	sql($input . ($work->{before} // ''));
+	$work->{stop_application} = start_application($node, $work->{contends}) if $work->{contends};
+	return;
+}
 
 # Does some work, and times it or its victim. Or, after the delay, deals a blow if it has not ended, and says so.
 sub work
@@ -79,8 +104,7 @@ sub work
 	my $when_aimed = $work->{victim} ? 'CALL await_aim();' : '';
 	my ($in, $out, $err) = ("SELECT pg_backend_pid();\n$when_aimed $work->{sql}\nSELECT 'ended';\n", '', '');
 
-	sql("TRUNCATE line, sent, item, item_in, scrap, trail; UPDATE mark SET run_id = (SELECT coalesce(max(run_id), 0) FROM winnow.runs);"
-		  . 'CALL deliver(4000); CALL send(1500); CALL send(1500);' . ($work->{before} // ''));
+	prepare($work);
 	my $log_size = -s $node->logfile;
 	my $psql = IPC::Run::start([ 'psql', '-XAtq', '-d', $node->connstr('postgres') ], \$in, \$out, \$err);
 
@@ -117,11 +141,22 @@ sub crashed
 sub problems
 {
 	my ($work) = @_;
+	my $application_errors = $work->{contends} ? $work->{stop_application}->() : '';
 
+	return $application_errors if $application_errors =~ /ERROR:/;
 	sql('SELECT winnow.start_queued()');
 	$node->poll_query_until('postgres',
 		"SELECT count(*) = 1 FROM pg_stat_activity WHERE backend_type ~ 'winnow|client'")
 	  or return 'a process stays behind';
+	return sql(<<'SQL') if $work->{contends};
+TABLE problems; TABLE live_problems;
+SELECT 'the undo is neither whole nor absent' FROM undoing LEFT JOIN winnow.runs USING (run_id)
+WHERE (TABLE loaded_state) IS DISTINCT FROM CASE WHEN undone_by IS NULL THEN after ELSE before END OR before = after;
+SELECT winnow.undo(run_id) FROM undoing JOIN winnow.runs USING (run_id) WHERE undone_by IS NULL \g /dev/null
+SELECT 'the undo cannot be repeated' FROM undoing WHERE before <> (TABLE loaded_state);
+CALL winnow.run('live');
+TABLE problems; TABLE live_problems; TABLE live_unfinished;
+SQL
 	return sql(<<"SQL");
 TABLE problems; TABLE miscounts;
 \\o /dev/null

@@ -34,7 +34,8 @@ CREATE PROCEDURE mend(scope text) LANGUAGE sql AS $$ SELECT winnow.fix(scope, '{
 -- Each place where a row has come to rest.
 CREATE VIEW fates AS
 SELECT 'line' AS target, id FROM line UNION ALL SELECT 'item', id FROM item UNION ALL SELECT 'item', id::integer FROM scrap
-UNION ALL SELECT target, (original ->> 'id')::integer FROM winnow.rejects WHERE state IN ('open', 'fixed') AND NOT provisional;
+UNION ALL SELECT target, (original ->> 'id')::integer FROM winnow.rejects
+WHERE target IN ('line', 'item') AND state IN ('open', 'fixed') AND NOT provisional;
 
 -- What must be empty whenever no one is at work.
 CREATE VIEW problems (problem) AS
@@ -49,7 +50,8 @@ UNION ALL
 SELECT format('run %s is %s', run_id, status) FROM winnow.runs WHERE status IN ('running', 'queued')
 UNION ALL
 SELECT format('run %s does not add up', run_id) FROM winnow.runs
-WHERE unexplained <> 0 OR rows_read + rows_added <> rows_deleted + rows_moved + rows_rejected + rows_unchanged + rows_loaded + rows_rolled_back;
+WHERE unexplained <> 0
+   OR rows_read + rows_added <> rows_deleted + rows_moved + rows_merged + rows_rejected + rows_unchanged + rows_loaded + rows_rolled_back;
 
 -- What must be empty too once everything has been run, mended and reprocessed.
 CREATE VIEW unfinished (problem) AS
