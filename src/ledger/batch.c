@@ -73,6 +73,17 @@ batches_waiting(const char *target)
 	return batches;
 }
 
+/* The newest is sought, as a run of many batches leaves dead index entries for the oldest. */
+bool
+batch_other_waits(const char *target, int64 batch_id)
+{
+	return store_run(
+			   "SELECT FROM winnow._batch WHERE target = $1 AND state IN ('pending', 'blocked') "
+			   "AND batch_id <> $2 ORDER BY batch_id DESC LIMIT 1",
+			   ARGS(arg_text(target), arg_int(batch_id)))
+	           ->nrows > 0;
+}
+
 /* What is known of a batch, as jsonb. */
 SqlArg
 batch_facts(int64 id)

@@ -48,6 +48,7 @@ extern Batch *batch_get(int64 id);
 
 /* A target's pending and blocked batches, in arrival order. */
 extern List *batches_waiting(const char *target);
+extern bool batch_other_waits(const char *target, int64 batch_id);
 
 /* What is known of a batch, under the keys that an error profile names, and the sender's own. */
 extern SqlArg batch_facts(int64 id);

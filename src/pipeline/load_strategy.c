@@ -39,16 +39,6 @@ why_unit_defers(const InputContext *context)
 	return context->target_stage->loaded != NULL ? FOLLOWED : NULL;
 }
 
-/* Does a batch wait that the run may read after this input? */
-static bool
-batch_follows(const Input *input)
-{
-	const List *waiting = batches_waiting(input->context->target->name);
-
-	return waiting != NIL && (list_length(waiting) > 1 ||
-	                          ((const Batch *) linitial(waiting))->id != input->record.batch_id);
-}
-
 /* Is it the last input of a dry run, after which nothing looks at the table? */
 static bool
 rows_are_unseen(const Input *input)
@@ -59,7 +49,8 @@ rows_are_unseen(const Input *input)
 	return context->dry_run && !context->has_parent_run && !source_is_shard(input->source) &&
 	       input->push->checks->checks_all_uniques && input->reader == llast(context->readers) &&
 	       target->totals == NIL && context->target_audits == NIL && !has_running_rules(target) &&
-	       validations_get(target->scope, TIMING_POST) == NIL && !batch_follows(input);
+	       validations_get(target->scope, TIMING_POST) == NIL &&
+	       !batch_other_waits(input->context->target->name, input->record.batch_id);
 }
 
 static LoadStrategy
