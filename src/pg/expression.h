@@ -3,6 +3,7 @@
 #define WINNOW_EXPRESSION_H
 
 #include "nodes/execnodes.h"
+#include "nodes/parsenodes.h"
 
 /* Refuses anything but one expression. Returns it in parentheses, safe to put in a statement. */
 extern char *expression_enclose(const char *what, const char *sql);

@@ -80,6 +80,7 @@ SELECT winnow.add_rule('sale', 10, 'late', assign => $$owner = 'late'$$, filter 
 SELECT winnow.add_rule('sale', 20, 'drop', type => 'delete', filter => 'id = 11');
 SELECT winnow.add_rule('sale', 30, 'shift', type => 'move', filter => 'id = 12', move_to => 'aside');
 SELECT winnow.add_rule('sale', 40, 'copy', type => 'insert', assign => $$id = 400, email = 'copy'$$, filter => 'id = 13');
+SELECT winnow.alter_target('sale', max_rejects => '5');
 CREATE PROCEDURE tr_sale_050_prune_man() LANGUAGE plpgsql AS 'BEGIN DELETE FROM sale WHERE id = 14; END';
 SELECT winnow.add_rule('sale', 50, 'prune', type => 'manual', recon => 'deletes');
 SQL
