@@ -393,13 +393,15 @@ journal_write_beside(Oid relid, Spool *inserted, int64 count)
 	spool_free(inserted);
 }
 
+/* A purge may be removing the same rows, in another order, so locked ones are left to it. */
 void
 journals_prune(const char *target, int keep)
 {
 	SqlResult *pruned = ledger_by_id(
-		"DELETE FROM winnow._journal WHERE target = $1 AND run_id < CASE WHEN $2 = 0 THEN $3 ELSE ("
+		"DELETE FROM winnow._journal WHERE journal_id = ANY (ARRAY("
+		"SELECT journal_id FROM winnow._journal WHERE target = $1 AND run_id < CASE WHEN $2 = 0 THEN $3 ELSE ("
 		"  SELECT DISTINCT run_id FROM winnow._journal WHERE target = $1 AND (changes > 0 OR obstacle IS NOT NULL) "
-		"  ORDER BY run_id DESC OFFSET greatest($2 - 1, 0) LIMIT 1) END",
+		"  ORDER BY run_id DESC OFFSET greatest($2 - 1, 0) LIMIT 1) END FOR UPDATE SKIP LOCKED))",
 		ARGS(arg_text(target), arg_int(keep), arg_int(PG_INT64_MAX)));
 
 	if (pruned->processed > 0)
@@ -409,7 +411,9 @@ journals_prune(const char *target, int keep)
 void
 journals_prune_drift(const char *target)
 {
-	ledger_by_id("DELETE FROM winnow._journal_drift WHERE target = $1 AND (journal_id >= "
-	             "(SELECT min(journal_id) FROM winnow._journal WHERE target = $1)) IS NOT TRUE",
+	ledger_by_id("DELETE FROM winnow._journal_drift WHERE ctid = ANY (ARRAY("
+	             "SELECT ctid FROM winnow._journal_drift WHERE target = $1 AND (journal_id >= "
+	             "(SELECT min(journal_id) FROM winnow._journal WHERE target = $1)) IS NOT TRUE "
+	             "FOR UPDATE SKIP LOCKED))",
 	             ARGS(arg_text(target)));
 }
