@@ -37,6 +37,14 @@ run_parts_standing(int64 run_id)
 	return parts;
 }
 
+void
+run_lock_journals(int64 run_id)
+{
+	ledger_by_id("SELECT FROM winnow._journal WHERE run_id = " FAMILY
+	             " ORDER BY journal_id FOR UPDATE",
+	             ARGS(arg_int(run_id)));
+}
+
 int64
 part_reprocessed_by(const RunPart *part)
 {
@@ -124,6 +132,7 @@ part_mark_undone(const RunPart *part, int64 undo_run_id)
 	             ARGS(arg_int(part->run_id), arg_int(undo_run_id)));
 }
 
+/* A run around it is undone with its last part, unless a purge has just removed that run. */
 void
 run_mark_undone(int64 run_id, int64 undo_run_id)
 {
@@ -132,8 +141,9 @@ run_mark_undone(int64 run_id, int64 undo_run_id)
 		ledger_by_id("UPDATE winnow._run SET undone_by = $2 WHERE run_id = " FAMILY
 		             " AND undone_by IS NULL",
 		             ARGS(arg_int(run_id), arg_int(undo_run_id)));
-		run_id = sql_int(ledger_by_id("SELECT parent_run_id FROM winnow._run WHERE run_id = $1",
-		                              ARGS(arg_int(run_id))),
-		                 0, "parent_run_id");
+		run_id = sql_int(
+			ledger_by_id("SELECT (SELECT parent_run_id FROM winnow._run WHERE run_id = $1)",
+		                 ARGS(arg_int(run_id))),
+			0, "parent_run_id");
 	}
 }

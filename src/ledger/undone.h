@@ -15,6 +15,12 @@ typedef struct RunPart
 /* The parts that saved something and have not been undone, the newest first. */
 extern List *run_parts_standing(int64 run_id);
 
+/*
+ * Keeps a purge from removing a run's journals, and with them the rejects that its undo will open.
+ * It waits for a purge that is removing them already, and locks in the same order as that.
+ */
+extern void run_lock_journals(int64 run_id);
+
 /* A later run that has loaded some of a part's rejects, and still stands; 0 if there is none. */
 extern int64 part_reprocessed_by(const RunPart *part);
 

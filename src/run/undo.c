@@ -96,9 +96,7 @@ claim_target(const Undo *undo, const char *name)
 	return target_get(name);
 }
 
-/*
- * The parts are read again under the targets' locks, as another undo or a run may just have ended.
- */
+/* The parts are read again under the locks, as an undo, a run or a purge may just have ended. */
 static void
 gather_parts(Undo *undo)
 {
@@ -106,6 +104,7 @@ gather_parts(Undo *undo)
 
 	foreach (cell, run_parts_standing(undo->run_id))
 		claim_target(undo, ((const RunPart *) lfirst(cell))->target);
+	run_lock_journals(undo->run_id);
 	foreach (cell, run_parts_standing(undo->run_id))
 	{
 		const RunPart *standing = lfirst(cell);
