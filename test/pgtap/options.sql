@@ -37,7 +37,6 @@ SELECT is((SELECT keep_undo FROM winnow.targets), 3, 'and resets one to its defa
 
 SELECT refuses(format($$add_source('party', 'crm', %s)$$, options), pattern) FROM (VALUES
     ($$'crm', key => '{No,No}'$$, 'twice in its key'),
-    ($$from_source => 'party.crm'$$, 'its own rows'),
     ($$from_source => 'party.nobody'$$, 'does not exist'),
     ($$'crm', delete_when => 'op'$$, 'must be type boolean'),
     ($$'crm', latest_by => 'seq + op'$$, 'operator does not exist'),
@@ -70,6 +69,7 @@ SELECT FROM winnow.add_source('buy', 'crm', from_source => 'party.crm', columns 
 SELECT refuses($$map('buy.crm', 'party_id', '"No"', key_of => 'log.crm')$$, 'has no key');
 SELECT FROM winnow.map('buy.crm', 'party_id', '"No"', key_of => 'party.crm', on_error => 'reject');
 SELECT is(t.rows($$SELECT action, key_of, on_error FROM winnow.mappings WHERE field = 'party_id'$$), '(key_of,party.crm,reject)', 'a mapping shows its key_of');
+SELECT refuses($$alter_source('party', 'crm', reset => '{origin}', from_source => 'party.crm')$$, 'another of the same target');
 SELECT refuses($$alter_source('party', 'crm', reset => '{key}')$$, 'needs a key, for a key_of of source "buy.crm"');
 SELECT refuses($$drop_source('party', 'crm')$$, 'is read by source "buy.crm"');
 SELECT refuses($$drop_target('party')$$, 'is read by source "buy.crm"');
