@@ -141,9 +141,9 @@ run_mark_undone(int64 run_id, int64 undo_run_id)
 		ledger_by_id("UPDATE winnow._run SET undone_by = $2 WHERE run_id = " FAMILY
 		             " AND undone_by IS NULL",
 		             ARGS(arg_int(run_id), arg_int(undo_run_id)));
-		run_id = sql_int(
-			ledger_by_id("SELECT (SELECT parent_run_id FROM winnow._run WHERE run_id = $1)",
-		                 ARGS(arg_int(run_id))),
-			0, "parent_run_id");
+		run_id =
+			sql_int(ledger_by_id("SELECT (SELECT parent_run_id FROM winnow._run WHERE run_id = $1)",
+		                         ARGS(arg_int(run_id))),
+		            0, "parent_run_id");
 	}
 }
