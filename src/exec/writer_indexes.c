@@ -153,7 +153,7 @@ begin_sorting(const LateIndexes *indexes, LateIndex *late)
 	late->entry = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
 	late->entries = tuplesort_begin_heap(
 		desc, nkeys + 1, columns, operators, collations, nulls_first,
-		Max(maintenance_work_mem / list_length(indexes->sorted), 64), NULL, TUPLESORT_NONE);
+		Max(maintenance_work_mem / Max(list_length(indexes->sorted), 1), 64), NULL, TUPLESORT_NONE);
 	late->info->ii_ReadyForInserts = false;
 	MemoryContextSwitchTo(caller);
 }
