@@ -152,15 +152,37 @@ launch(const PoolRequest *request, dsm_segment *segment)
 	return workers;
 }
 
+/*
+ * A snapshot does not list its own transaction as running. To a worker, that would look ended and
+ * not committed, and the worker would mark its rows as aborted. So it is added, as ExportSnapshot
+ * does. With "suboverflowed", the worker finds its subtransactions in pg_subtrans.
+ */
+static SnapshotData
+snapshot_for_workers(const SnapshotData *snapshot)
+{
+	TransactionId own = GetTopTransactionIdIfAny();
+	SnapshotData copy = *snapshot;
+
+	if (!TransactionIdIsValid(own) || !TransactionIdPrecedes(own, snapshot->xmax))
+		return copy;
+	copy.xip = palloc(sizeof(TransactionId) * (snapshot->xcnt + 1));
+	for (uint32 i = 0; i < snapshot->xcnt; i++)
+		copy.xip[i] = snapshot->xip[i];
+	copy.xip[copy.xcnt++] = own;
+	copy.suboverflowed = true;
+	return copy;
+}
+
 /* Makes the shared segment, or returns NULL. */
 static dsm_segment *
 create_segment(const PoolRequest *request)
 {
+	SnapshotData snapshot = snapshot_for_workers(request->snapshot);
 	Size slot_bytes = MAXALIGN(request->slot_bytes);
 	Size wanted = Min(SLOTS_PER_WORKER * ((Size) request->nworkers + 1), MAX_SLOTS);
 	Size nslots = Min(wanted, MAX_POOL_BYTES / slot_bytes);
 	Size snapshot_offset = SETUP_OFFSET + MAXALIGN(request->setup->position);
-	Size settings_offset = snapshot_offset + MAXALIGN(EstimateSnapshotSpace(request->snapshot));
+	Size settings_offset = snapshot_offset + MAXALIGN(EstimateSnapshotSpace(&snapshot));
 	Size slots_offset = settings_offset + MAXALIGN(EstimateGUCStateSpace());
 	dsm_segment *segment = NULL;
 	Shared *shared;
@@ -186,7 +208,7 @@ create_segment(const PoolRequest *request)
 	for (int i = 0; i < MAX_SLOTS; i++)
 		pg_atomic_init_u32(&shared->states[i], SLOT_LEADERS);
 	memcpy((char *) shared + SETUP_OFFSET, request->setup->bytes, request->setup->position);
-	SerializeSnapshot(request->snapshot, (char *) shared + snapshot_offset);
+	SerializeSnapshot(&snapshot, (char *) shared + snapshot_offset);
 	SerializeGUCState(slots_offset - settings_offset, (char *) shared + settings_offset);
 	return segment;
 }
