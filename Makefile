@@ -58,11 +58,14 @@ override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
 $(CREATION_SCRIPT): src/preamble.sql $(OBJECTS_SQL) src/privileges.sql
 	cat $^ >$@
 
-# The changes to tables are written by hand. Functions and views are replaced in place, so that users'
-# views and grants on them stay.
-$(UPDATE_SCRIPT): scripts/replace-objects.awk src/before_update.sql $(UPDATE_SQL) $(OBJECTS_SQL) src/after_update.sql src/privileges.sql
-	cat src/before_update.sql $(UPDATE_SQL) >$@
-	$(AWK) -f $< $(OBJECTS_SQL) >>$@
+# Only the changes to released tables are written by hand. Functions and views are replaced in place, so
+# that users' views and grants on them stay.
+UPDATE_SOURCES = scripts/update-script.awk released/$(EXTENSION)--$(LAST_RELEASE).sql $(OBJECTS_SQL)
+$(UPDATE_SCRIPT): $(UPDATE_SOURCES) src/before_update.sql $(UPDATE_SQL) src/after_update.sql src/privileges.sql
+	cat src/before_update.sql >$@
+	$(AWK) -v part=storage -f $(UPDATE_SOURCES) >>$@
+	cat $(UPDATE_SQL) >>$@
+	$(AWK) -v part=objects -f $(UPDATE_SOURCES) >>$@
 	cat src/after_update.sql src/privileges.sql >>$@
 
 # Objects made for one server, version or set of macros must not be linked for another.

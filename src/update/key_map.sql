@@ -1,26 +1,3 @@
-CREATE TABLE winnow._key_map (
-    map_id   serial PRIMARY KEY,
-    target   text NOT NULL,
-    kind     text NOT NULL,
-    source   text NOT NULL,             -- empty, but for the kind source
-    lock_id  integer NOT NULL,          -- of the target's registration
-    relation text NOT NULL,
-    owner    text NOT NULL,
-    UNIQUE (target, kind, source)
-);
-
-CREATE TABLE winnow._key (
-    map_id     integer NOT NULL,
-    state      "char" NOT NULL,
-    run_id     bigint,
-    source_key text COLLATE "C" NOT NULL,
-    target_key text COLLATE "C",
-    pushed     uuid,
-    stored     uuid
-);
-CREATE INDEX _key_lookup ON winnow._key (map_id, source_key);
-CREATE INDEX _key_stored ON winnow._key (map_id, stored) WHERE stored IS NOT NULL AND pushed IS NULL;
-
 CREATE TEMPORARY VIEW winnow_old_entry AS
 SELECT target, kind, digest, pushed, stored,
        CASE WHEN cardinality(key) = 1 THEN key[1]

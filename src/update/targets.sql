@@ -6,20 +6,9 @@ ALTER TABLE winnow._source
     ADD known_unused text[], ADD layout text[];
 ALTER TABLE winnow._rule ADD on_error text NOT NULL DEFAULT 'fail';
 ALTER TABLE winnow._mapping ADD key_of text, ADD on_error text NOT NULL DEFAULT 'fail';
-CREATE TABLE winnow._match (
-    target      text REFERENCES winnow._target ON DELETE CASCADE,
-    name        text,
-    same        text[] NOT NULL,
-    condition   text,
-    search_path text NOT NULL,
-    date_style  text NOT NULL,
-    time_zone   text NOT NULL,
-    PRIMARY KEY (target, name)
-);
 
 DROP FUNCTION winnow.add_target, winnow.alter_target, winnow.add_source, winnow.alter_source,
               winnow.add_rule, winnow.alter_rule, winnow.map;
 
 -- The view winnow.mappings reads this function until the view is replaced, so it is put aside until then.
 ALTER FUNCTION winnow._mappings RENAME TO _replaced_mappings;
-
