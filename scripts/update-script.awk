@@ -32,11 +32,13 @@ function end_statement(statement,    storage) {
     } else if (part_of(statement, storage) == part) {
         if (statement ~ /^CREATE (FUNCTION|PROCEDURE|AGGREGATE|VIEW|TRIGGER) /)
             sub(/^CREATE/, "CREATE OR REPLACE", statement)
-        printf "%s\n", statement
+        printf "%s", statement
     }
 }
 
+# Comments, and the rest of a BEGIN ATOMIC body.
 pending == "" && !/^[A-Z]/ {
+    end_statement($0 "\n")
     next
 }
 
