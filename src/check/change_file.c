@@ -27,25 +27,17 @@ struct ChangeFile
 	Spool *pushed;
 };
 
-static const char *
-enclosed(const char *option, const char *sql, const char *otherwise)
+static Bitmapset *
+fields_read(const Binding *binding, const char *option, const char *sql)
 {
-	return sql ? expression_enclose(option, sql) : otherwise;
-}
-
-Bitmapset *
-change_file_fields(const Binding *binding)
-{
-	const Source *source = binding->source;
 	Bitmapset *fields = NULL;
 	ListCell *cell;
 	Query *query;
 
-	if (source->latest_by == NULL && source->delete_when == NULL)
+	if (sql == NULL)
 		return NULL;
-	query = generated_query_analyze(
-		psprintf("SELECT %s, %s FROM %s", enclosed("latest_by", source->latest_by, "1"),
-	             enclosed("delete_when", source->delete_when, "1"), source_push_view(source)));
+	query = generated_query_analyze(psprintf("SELECT %s FROM %s", expression_enclose(option, sql),
+	                                         source_push_view(binding->source)));
 	foreach (cell, expression_columns((Node *) query->targetList))
 		if (lfirst_int(cell) >= 0)
 			fields = bms_add_member(
@@ -53,6 +45,13 @@ change_file_fields(const Binding *binding)
 			                      get_attname(linitial_node(RangeTblEntry, query->rtable)->relid,
 			                                  (AttrNumber) (lfirst_int(cell) + 1), false)));
 	return fields;
+}
+
+Bitmapset *
+change_file_fields(const Binding *binding)
+{
+	return bms_join(fields_read(binding, "latest_by", binding->source->latest_by),
+	                fields_read(binding, "delete_when", binding->source->delete_when));
 }
 
 static bool
@@ -147,39 +146,87 @@ spool_keyed(const ChangeFile *file, Spool *typed)
 	return keyed;
 }
 
-/* Takes a row's number, and whether it has no place in the order. If it has, a later row exists. */
-static void
-note_earlier(TupleTableSlot *row, void *arg)
+/*
+ * SQL for the place that the row winnow_pushed has among all deliveries, or NULL if it has none. A
+ * row's number means nothing outside its own, and only a merge builds on the ones before.
+ */
+static const char *
+lasting_place(const Binding *binding, const char *place)
 {
-	RowSet **sets = arg;
+	int number = desc_find(binding->fields, ROW_NUMBER);
+	Bitmapset *read = binding->source->target->mode == MODE_MERGE
+	                      ? fields_read(binding, "latest_by", binding->source->latest_by)
+	                      : NULL;
+	List *fields = NIL;
 
-	rowset_add(sets[DatumGetBool(row->tts_values[1])], DatumGetInt64(row->tts_values[0]));
+	for (int field = -1; (field = bms_next_member(read, field)) >= 0;)
+		if (field != number)
+			fields = lappend_int(fields, field);
+	if (fields == NIL)
+		return NULL;
+	if (list_length(fields) == bms_num_members(read))
+		return place;
+	return psprintf("(SELECT %s FROM (SELECT %s, 1::pg_catalog.int8 AS _row) AS winnow_pushed)",
+	                place,
+	                strings_join(clause_columns("winnow_pushed", binding->fields, fields), ", "));
 }
 
-/* Of equal values, the last row's counts. A row with none cannot be placed, and is rejected. */
-static void
-find_merged(const ChangeFile *file, Spool *typed, RowSet *merged)
+/*
+ * The columns that change_order.h names, and then whether a later row has the key: NULL if the row
+ * has no place. Of equal places, the last row's counts.
+ */
+static Spool *
+spool_ranked(const ChangeFile *file, Spool *typed, const char *place, const char *lasting)
 {
-	const char *order = file->checks->binding->source->latest_by;
+	const char *key = strings_join(clause_columns("r", typed->desc, file->key), ", ");
 	Spool *keyed = spool_keyed(file, typed);
-	RowSet *unordered = rowset_create();
-
-	place_enter("option", "latest_by");
-	sql_each(
+	Spool *ranked = sql_spool(
+		"winnow_ranked",
 		psprintf(
-			"SELECT _row, place IS NULL FROM (SELECT r._row, p.place, pg_catalog.row_number() OVER "
-			"(PARTITION BY %s ORDER BY p.place DESC NULLS LAST, r._row DESC) AS n FROM winnow_keyed AS r "
-			"JOIN (SELECT _row, %s AS place FROM winnow_pushed) AS p ON p._row OPERATOR(pg_catalog.=) r._row) "
-			"AS ranked WHERE place IS NULL OR n OPERATOR(pg_catalog.>) 1",
-			strings_join(clause_columns("r", typed->desc, file->key), ", "),
-			expression_enclose("latest_by", order)),
-		list_make2(keyed, file->pushed), note_earlier, (RowSet *[]){merged, unordered});
+			"SELECT r._row, p.lasting, %1$s, CASE WHEN NOT (p.place IS NULL) THEN pg_catalog.row_number() "
+			"OVER (PARTITION BY %1$s ORDER BY p.place DESC NULLS LAST, r._row DESC) OPERATOR(pg_catalog.>) 1 END "
+			"FROM winnow_keyed AS r JOIN (SELECT _row, %2$s AS place, %3$s AS lasting FROM winnow_pushed) AS p "
+			"ON p._row OPERATOR(pg_catalog.=) r._row",
+			key, place, lasting ? lasting : "NULL"),
+		list_make2(keyed, file->pushed));
+
 	spool_free(keyed);
-	for (int64 row = 0; (row = rowset_next(unordered, row)) > 0;)
+	return ranked;
+}
+
+/* A row with no place is rejected. */
+static void
+find_merged(const ChangeFile *file, Spool *typed, ChangeRows *rows)
+{
+	const Binding *binding = file->checks->binding;
+	const char *place = expression_enclose("latest_by", binding->source->latest_by);
+	Spool *ranked = spool_ranked(file, typed, place, lasting_place(binding, place));
+	int last = ranked->desc->natts - 1;
+	Spool *latest = spool_create(
+		"winnow_latest", desc_select(ranked->desc, list_delete_last(desc_all(ranked->desc))));
+	RowSet *unordered = rowset_create();
+	RowSet *stale = rowset_create();
+	const TupleTableSlot *row;
+
+	while ((row = spool_next(ranked)) != NULL)
+		if (row->tts_isnull[last] || DatumGetBool(row->tts_values[last]))
+			rowset_add(row->tts_isnull[last] ? unordered : rows->merged,
+			           DatumGetInt64(row->tts_values[LATEST_ROW]));
+		else if (!row->tts_isnull[LATEST_PLACE])
+			spool_put(latest, row->tts_values, row->tts_isnull);
+	spool_free(ranked);
+	if (latest->count > 0)
+		rows->order = change_order_compare(binding, latest, stale, rows->late);
+	spool_free(latest);
+	rowset_add_all(rows->merged, stale);
+	rowset_add_all(rows->late, rows->merged);
+	rows->stale = stale->count;
+	for (int64 number = 0; (number = rowset_next(unordered, number)) > 0;)
 	{
 		set_report(file->checks,
-		           &(CheckLabel){.name = "latest_by", .path = "latest_by", .kind = "required"}, row,
-		           NULL, "%s has no value, so the row's place among the changes is unknown", order);
+		           &(CheckLabel){.name = "latest_by", .path = "latest_by", .kind = "required"},
+		           number, NULL, "%s has no value, so the row's place among the changes is unknown",
+		           binding->source->latest_by);
 		MemoryContextReset(file->checks->scratch);
 	}
 }
@@ -230,13 +277,14 @@ change_file_end(ChangeFile *file, Spool *typed)
 {
 	const Binding *binding = file->checks->binding;
 	const Source *source = binding->source;
-	ChangeRows rows = {rowset_create(), rowset_create()};
+	ChangeRows rows = {rowset_create(), rowset_create(), rowset_create(), 0, NULL};
 	List *kept = list_union_int(file->key, binding->key);
 
 	file->checks->fates->sink = file->next;
 	file->checks->deletes = rows.deletes;
+	place_enter("option", "latest_by");
 	if (source->latest_by != NULL)
-		find_merged(file, typed, rows.merged);
+		find_merged(file, typed, &rows);
 	place_enter("option", "delete_when");
 	if (source->delete_when != NULL)
 		sql_each(psprintf("SELECT _row FROM winnow_pushed WHERE %s",

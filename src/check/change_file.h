@@ -5,6 +5,7 @@
 #ifndef WINNOW_CHANGE_FILE_H
 #define WINNOW_CHANGE_FILE_H
 
+#include "check/change_order.h"
 #include "check/set_check.h"
 
 typedef struct ChangeFile ChangeFile;
@@ -12,8 +13,11 @@ typedef struct ChangeFile ChangeFile;
 /* The rows that are not simply loaded. */
 typedef struct ChangeRows
 {
-	RowSet *merged;  /* another row of their key is later */
-	RowSet *deletes; /* valid or not */
+	RowSet *merged;     /* another row of their key is later */
+	RowSet *deletes;    /* valid or not */
+	RowSet *late;       /* a later change of their key is known, valid or not */
+	int64 stale;        /* how many keys have a later change that has loaded before */
+	ChangeOrder *order; /* if places are remembered */
 } ChangeRows;
 
 /* The fields that the two options read. */

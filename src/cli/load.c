@@ -17,7 +17,7 @@ static const char *metadata;
 static const Option load_options[] = {
 	{"create", 0, NULL, "make the table first, with names and types from the files", &create, NULL},
 	{"dry-run", 'n', NULL, "check everything, but leave the table as it is", &dry_run, NULL},
-	{"mode", 0, "MODE", "insert, append, merge or replace, for these files", &mode, NULL},
+	{"mode", 0, "MODE", "insert, append, merge, sync or replace, for these files", &mode, NULL},
 	{"source", 0, "NAME", "the target's source to use, or to register", &source, NULL},
 	{"again", 0, NULL, "load a file even if the same bytes have loaded before", &again, NULL},
 	{"metadata", 0, "JSON", "an object to keep with each batch, for rules to read", &metadata,

@@ -12,6 +12,8 @@
 #define BATCH_COLUMNS                                                                              \
 	"batch_id, target, source, owner, name, state, options, mode, size, purged, received_at, message"
 
+#define BATCHES_KEPT 100
+
 typedef struct PartReader
 {
 	BatchPartFunction function;
@@ -184,4 +186,22 @@ batches_purge(TimestampTz cutoff)
 		ARGS(arg_datum(TIMESTAMPTZOID, TimestampTzGetDatum(cutoff)), arg_role(GetUserId())));
 
 	return sql_int(purged, 0, "count");
+}
+
+void
+batches_forget(TimestampTz cutoff)
+{
+	store_run(
+		"WITH gone AS (DELETE FROM winnow._batch WHERE batch_id IN ("
+		"  SELECT batch_id FROM winnow._batch WHERE batch_id IN ("
+		"    SELECT batch_id FROM (SELECT batch_id, row_number() OVER (PARTITION BY target, source "
+		"      ORDER BY batch_id DESC) AS nth FROM winnow._batch) AS b WHERE nth > $3 "
+		"    EXCEPT SELECT batch_id FROM winnow._input "
+		"    EXCEPT SELECT batch_id FROM winnow._sent WHERE last_at > $1 "
+		"    EXCEPT SELECT unnest(batch_ids) FROM winnow._collected) "
+		"  AND purged AND changed_at <= $1 AND pg_has_role($2::oid, owner, 'USAGE') "
+		"  FOR UPDATE SKIP LOCKED) RETURNING batch_id) "
+		"DELETE FROM winnow._sent WHERE batch_id IN (TABLE gone)",
+		ARGS(arg_datum(TIMESTAMPTZOID, TimestampTzGetDatum(cutoff)), arg_role(GetUserId()),
+	         arg_int(BATCHES_KEPT)));
 }

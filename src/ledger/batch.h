@@ -39,6 +39,7 @@ typedef struct Batch
 	bool purged;
 	TimestampTz received_at;
 	const char *message;
+	int64 first_id; /* once it has just been sent: the batch by which its bytes are known */
 } Batch;
 
 typedef void (*BatchPartFunction)(Span bytes, void *arg);
@@ -64,5 +65,11 @@ extern void batches_abandon(const char *target, const char *source);
 
 /* Frees the bytes of the current user's batches that are done with. Returns how many there were. */
 extern int64 batches_purge(TimestampTz cutoff);
+
+/*
+ * Removes those of them that no run has any more, and forgets their bytes. It keeps each source's
+ * last ones, and those whose files keep coming.
+ */
+extern void batches_forget(TimestampTz cutoff);
 
 #endif

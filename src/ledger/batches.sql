@@ -1,4 +1,4 @@
--- A file that was sent to a source. The row stays for good; purge frees only its bytes.
+-- A file that was sent to a source. Purge frees its bytes first, and removes the row later.
 CREATE TABLE winnow._batch (
     batch_id      bigserial PRIMARY KEY,
     target        text NOT NULL,
@@ -51,15 +51,17 @@ CREATE TABLE winnow._sent (
     source   text,
     checksum text,
     batch_id bigint NOT NULL,
+    last_at  timestamptz,               -- when they last came again
     PRIMARY KEY (target, source, checksum)
 );
 
--- The files that collect has seen, so that a poll does not read them again.
+-- The files that collect has seen and that are still there, so that a poll does not read them again.
 CREATE TABLE winnow._collected (
     target   text,
     source   text,
     path     text,
     stamp    text NOT NULL,
+    batch_ids bigint[],                 -- that have its bytes, and so must be remembered
     PRIMARY KEY (target, source, path)
 );
 

@@ -54,6 +54,15 @@ key_lookup_create(const char *target, const char *source, Size bytes)
 	return lookup;
 }
 
+KeyLookup *
+key_lookup_of_map(int32 map_id, Size bytes)
+{
+	KeyLookup *lookup = key_lookup_create(NULL, NULL, bytes);
+
+	lookup->map_id = map_id;
+	return lookup;
+}
+
 void
 key_lookup_free(KeyLookup *lookup)
 {

@@ -14,6 +14,7 @@ typedef struct KeyEntry
 
 /* It must not be used again once the map has been written to. */
 extern KeyLookup *key_lookup_create(const char *target, const char *source, Size bytes);
+extern KeyLookup *key_lookup_of_map(int32 map_id, Size bytes);
 extern void key_lookup_free(KeyLookup *lookup);
 
 /*

@@ -15,8 +15,8 @@
 #define HAS_ENTRIES                                                                                \
 	"(SELECT true FROM winnow._key AS k WHERE k.map_id = m.map_id ORDER BY source_key LIMIT 1)"
 
-const char *const key_kind_names[] = {"source", "rekeyed", "unkeyed", "altered",
-                                      "lost",   "added",   "filled"};
+const char *const key_kind_names[] = {"source", "rekeyed", "unkeyed", "altered", "lost",
+                                      "added",  "filled",  "placed",  "awaited"};
 
 int32
 key_map_find_kind(const char *target, KeyKind kind, const char *source)
@@ -118,8 +118,25 @@ key_map_has_entries(const char *target)
 void
 key_map_forget_all(const char *target)
 {
-	key_map_delete(psprintf(OF_TARGET " AND state NOT IN ('%c', '%c')", KEY_REJECTED, KEY_LEFT_OUT),
+	key_map_delete(psprintf(OF_TARGET
+	                        " AND state NOT IN ('%c', '%c') AND (state <> '%c' OR EXISTS ("
+	                        "SELECT FROM winnow._key WHERE " OF_TARGET " AND state = '%c'))",
+	                        KEY_REJECTED, KEY_LEFT_OUT, KEY_PLACE_ONLY, KEY_LOADED),
 	               ARGS(arg_text(target)), NIL);
+}
+
+void
+key_map_forget_other_places(const char *target, const char *source, const char *map)
+{
+	SqlArg maps = arg_stored(
+		store_run("SELECT array_agg(map_id) AS ids FROM winnow._key_map AS m WHERE target = $1 "
+	              "AND kind IN ('placed', 'awaited') AND starts_with(source, $2 || '.') "
+	              "AND source <> $3 AND " HAS_ENTRIES,
+	              ARGS(arg_text(target), arg_text(source), arg_text(map))),
+		"ids");
+
+	if (!maps.isnull)
+		key_map_delete("map_id = ANY ($1)", ARGS(maps), NIL);
 }
 
 /* A later run that still stands may have made an entry under the same key. */

@@ -17,8 +17,10 @@ typedef enum KeyKind
 	KEYS_ALTERED, /* the hash of the stored key; -; that of the other values as pushed; as stored */
 	KEYS_LOST,    /* the identity that a row had before something changed it unseen */
 	KEYS_ADDED,   /* the identity of a row that a target's rule added; the key that it was given */
-	KEYS_FILLED   /* for a column, named as the source: the key of each row in which a merged row
+	KEYS_FILLED,  /* for a column, named as the source: the key of each row in which a merged row
 	                 filled it; the same */
+	KEYS_PLACED,  /* for a latest_by: a key; the place of its last change that has loaded */
+	KEYS_AWAITED  /* the same, of its last change that was rejected */
 } KeyKind;
 
 extern const char *const key_kind_names[];
@@ -26,6 +28,7 @@ extern const char *const key_kind_names[];
 /* The values are stored. Of two entries with one key, the one with the lower value counts. */
 typedef enum KeyState
 {
+	KEY_PLACE_ONLY = '0', /* of a change that left no row: a delete or a reject */
 	KEY_LOADED = '1',
 	KEY_MERGED = '2', /* into another source key's row, which it leads to as well */
 	KEY_REJECTED = '3',
@@ -77,7 +80,13 @@ extern void key_map_delete(const char *condition, const SqlArg *args, const List
  */
 extern void key_map_forget_rows(const char *target, Spool *target_keys);
 
-/* Removes all that a target knows of its rows, as it has none. */
+/* Removes the places that a source has in other maps than those of one name. */
+extern void key_map_forget_other_places(const char *target, const char *source, const char *map);
+
+/*
+ * Removes all that a target knows of its rows, as it has none. The places of deletes stay if it was
+ * those that emptied it.
+ */
 extern void key_map_forget_all(const char *target);
 
 /*

@@ -53,10 +53,12 @@ typedef struct Load
 	int64 discarded; /* those of them that a dry run had no need to store */
 	int64 versions;  /* rows that it added for the merged ones, with history */
 	int64 removed;
-	int64 deletes;        /* the input's rows that removed one, by delete_when */
-	int64 removed_softly; /* those of them that were updated, by on_remove or history */
-	RowSet *merged_rows;  /* those that latest_by has folded into another, if any */
-	bool kept_missing;    /* sync removed nothing, as a reject's key was unknown */
+	int64 deletes;             /* the input's rows that removed one, by delete_when */
+	int64 removed_softly;      /* those of them that were updated, by on_remove or history */
+	RowSet *merged_rows;       /* those that latest_by has folded into another, if any */
+	const RowSet *late_rows;   /* those that are not the last change of their key, if any */
+	const RowSet *delete_rows; /* those that meet delete_when, if any */
+	bool kept_missing;         /* sync removed nothing, as a reject's key was unknown */
 } Load;
 
 /*

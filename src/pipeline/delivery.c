@@ -232,6 +232,8 @@ delivery_end_rows(Delivery *delivery, const Router *router)
 	delivery->rows = change_file_end(delivery->file, input->state.typed);
 	delivery->file = NULL;
 	input->state.load.merged_rows = delivery->rows.merged;
+	input->state.load.late_rows = delivery->rows.late;
+	input->state.load.delete_rows = delivery->rows.deletes;
 }
 
 /* Reads a field of a reject, as text. False if it has no value. */
@@ -485,6 +487,22 @@ finish_deletes(Delivery *delivery)
 }
 
 static void
+remember_order(const Delivery *delivery)
+{
+	const Input *input = delivery->input;
+
+	change_order_remember(delivery->rows.order, input->state.fates.rejected, delivery->rows.deletes,
+	                      input->context->run_record->id);
+	if (delivery->rows.stale > 0)
+		warn(input,
+		     psprintf(
+				 "keys whose changes were merged, as a later one has loaded before: " INT64_FORMAT,
+				 delivery->rows.stale),
+		     psprintf("If %s starts anew in each delivery, make latest_by _row.",
+		              input->source->latest_by));
+}
+
+static void
 finish_sync(Delivery *delivery, bool inputs_remain)
 {
 	Input *input = delivery->input;
@@ -517,6 +535,8 @@ delivery_after_load(Delivery *delivery, bool inputs_remain)
 		return;
 	if (delivery->deletes != NULL)
 		finish_deletes(delivery);
+	if (delivery->rows.order != NULL)
+		remember_order(delivery);
 	if (delivery->sync != NULL)
 		finish_sync(delivery, inputs_remain);
 	spool_free(delivery->times);

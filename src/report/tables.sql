@@ -17,7 +17,9 @@ CREATE TABLE winnow._evidence (
     file_checksum text,                 -- its batch's, which may be given other bytes later
     emptied    boolean NOT NULL,        -- the target, just before it
     unchanged  bytea,                   -- a bit for each row number, where the counts alone do not tell
-    unpushed   bytea                    -- the same for the rows that did not reach the push; null if they were not followed
+    unpushed   bytea,                   -- the same for the rows that did not reach the push; null if they were not followed
+    merged     bytea,                   -- for the merged rows, if there are any
+    deletes    bytea                    -- and for those that meet delete_when
 );
 CREATE INDEX ON winnow._evidence (definition_id);
 

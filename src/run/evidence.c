@@ -94,6 +94,12 @@ rowset_bits(const RowSet *rows, MemoryContext memory)
 	return PointerGetDatum(bits);
 }
 
+static Datum
+bits_if_any(const Input *input, const RowSet *rows)
+{
+	return rows != NULL && rows->count > 0 ? rowset_bits(rows, input->context->memory) : 0;
+}
+
 /* Ends an input. */
 void
 evidence_end(Input *input)
@@ -106,6 +112,8 @@ evidence_end(Input *input)
 	else if (counts->unchanged > 0 && counts->loaded > 0)
 		input->result.evidence->unchanged =
 			rowset_bits(input->state.fates.unchanged, input->context->memory);
+	input->result.evidence->merged = bits_if_any(input, input->state.load.merged_rows);
+	input->result.evidence->deletes = bits_if_any(input, input->state.load.delete_rows);
 	totals_end(input);
 	audits_end(input);
 }
@@ -122,14 +130,16 @@ evidence_record(Input *input, bool keeps_amounts)
 	if (definitions == NULL)
 		return;
 	store_run("INSERT INTO winnow._evidence VALUES ($1, $2, $3, "
-	          "(SELECT checksum FROM winnow._batch WHERE batch_id = $4), $5, $6, $7)",
+	          "(SELECT checksum FROM winnow._batch WHERE batch_id = $4), $5, $6, $7, $8, $9)",
 	          ARGS(arg_int(input->record.id), arg_int(definitions_store(definitions)),
 	               arg_text(evidence->is_whole ? checksum_text(evidence->checksum) : NULL),
 	               arg_id(input->record.batch_id),
 	               arg_bool(input->context->empties && input == linitial(input->context->inputs)),
 	               {BYTEAOID, evidence->unchanged, evidence->unchanged == 0},
 	               {BYTEAOID, unpushed ? rowset_bits(unpushed, CurrentMemoryContext) : 0,
-	                unpushed == NULL}));
+	                unpushed == NULL},
+	               {BYTEAOID, evidence->merged, evidence->merged == 0},
+	               {BYTEAOID, evidence->deletes, evidence->deletes == 0}));
 	seen_rows_record(input);
 	if (input->reader != NULL && input->result.rejects != NULL)
 		child_record_parents(input->reader, input->record.id, input->result.rejects->rejected);

@@ -160,6 +160,7 @@ SQL_FUNCTION(winnow_purge)
 	planning = planning_in_bulk();
 	remove_journals(cutoff, user);
 	removed = remove_runs(old_runs(cutoff, user));
+	batches_forget(DatumGetTimestampTz(cutoff.value));
 	remove_definitions();
 	remove_corrections(cutoff, user);
 	user_context_leave(planning);

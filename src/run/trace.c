@@ -121,11 +121,11 @@ why_redefined(Trace *trace, const Source *source)
 	return first_change(changes);
 }
 
-/* The target's rules that changed or removed rows in the run, if this row was loaded. */
+/* The target's rules that changed or removed rows in the run, if this row was written. */
 static List *
 target_rules(const Trace *trace)
 {
-	return sql_is_null(trace->record, 0, "reject_id") &&
+	return sql_is_null(trace->record, 0, "reject_id") && !sql_bool(trace->record, 0, "is_delete") &&
 	               strcmp(sql_text(trace->record, 0, "fate"), "loaded") == 0
 	           ? sql_list(trace->record, 0, "target_rules")
 	           : NIL;
@@ -342,6 +342,18 @@ may_be_removed(const Trace *trace, const Sequel *sequel, const List *rules)
 	return false;
 }
 
+/* What there is to add to a fate that the record has, or NULL. */
+static const char *
+fate_detail(const Trace *trace, const char *fate)
+{
+	if (!sql_bool(trace->input, 0, "saved"))
+		return "the run saved nothing";
+	if (!sql_bool(trace->record, 0, "is_delete") || strcmp(fate, "merged") == 0)
+		return NULL;
+	return strcmp(fate, "loaded") == 0 ? "by delete_when, it removed the row with its key"
+	                                   : "by delete_when, but there was no row to remove";
+}
+
 /* Tells what the target's rules did to a row that was not rejected, and then its fate. */
 static void
 tell_accepted(const Trace *trace)
@@ -367,7 +379,7 @@ tell_accepted(const Trace *trace)
 		     "it was loaded, but a rule of the target may have removed it");
 	else
 		tell(trace, "fate", sql_text(trace->record, 0, "fate"), 0, 0,
-		     sql_bool(trace->input, 0, "saved") ? NULL : "the run saved nothing");
+		     fate_detail(trace, sql_text(trace->record, 0, "fate")));
 }
 
 /* Tells the row's fate. */

@@ -5,17 +5,19 @@ LANGUAGE c AS 'MODULE_PATHNAME', 'winnow_trace';
 COMMENT ON FUNCTION winnow.trace IS
     'One row''s history in a run: as read, each rule that changed it, as pushed, its findings and its fate.';
 
+CREATE FUNCTION winnow._has_bit(bits bytea, number bigint) RETURNS boolean LANGUAGE sql IMMUTABLE
+RETURN CASE WHEN number < 8 * length(bits)::bigint THEN get_bit(bits, number) = 1 ELSE false END;
+
 -- What the ledger knows of one row of an input.
 CREATE FUNCTION winnow._row_record(input bigint, number bigint, OUT checksum text, OUT items jsonb, OUT fate text,
     OUT reject_id bigint, OUT state text, OUT columns text[], OUT kept text[], OUT read jsonb, OUT pushed jsonb,
     OUT skipped text[], OUT step_names text[], OUT step_rows text[], OUT corrected boolean,
     OUT corrected_since boolean, OUT is_last boolean, OUT target_rules text[], OUT target_removers text[],
-    OUT loaded_since boolean, OUT was_reject boolean)
+    OUT loaded_since boolean, OUT was_reject boolean, OUT is_delete boolean)
 LANGUAGE sql STABLE AS $$
     SELECT e.checksum, d.items,
-           CASE WHEN i.rows_rolled_back > 0 THEN 'rolled_back' WHEN i.rows_loaded = 0 THEN 'unchanged'
-                WHEN number >= 8 * length(e.unchanged)::bigint THEN 'loaded'
-                WHEN get_bit(e.unchanged, number) = 1 THEN 'unchanged' ELSE 'loaded' END,
+           CASE WHEN i.rows_rolled_back > 0 THEN 'rolled_back' WHEN winnow._has_bit(e.merged, number) THEN 'merged'
+                WHEN i.rows_loaded = 0 OR winnow._has_bit(e.unchanged, number) THEN 'unchanged' ELSE 'loaded' END,
            j.reject_id, j.state, i.columns, k.kept, winnow._row_json(i.columns, i.column_forms, k.kept),
            winnow._row_json(i.fields, i.field_forms, winnow._transformed(
                j.transformed, j.untouched, i.fields, coalesce(j.delivered, j.original), i.columns)),
@@ -32,7 +34,8 @@ LANGUAGE sql STABLE AS $$
            r.kind = 'reprocess'
                AND EXISTS (SELECT FROM winnow._input AS n JOIN winnow._reject AS o USING (input_id)
                            WHERE (n.target, n.source, o.row_number) = (i.target, i.source, number) AND input_id < input
-                             AND n.batch_id IS NOT DISTINCT FROM i.batch_id)
+                             AND n.batch_id IS NOT DISTINCT FROM i.batch_id),
+           winnow._has_bit(e.deletes, number)
     FROM winnow._input AS i JOIN winnow._run AS r USING (run_id)
     LEFT JOIN winnow._evidence AS e USING (input_id) LEFT JOIN winnow._definition AS d USING (definition_id)
     LEFT JOIN winnow._reject AS j ON (j.input_id, j.row_number) = (input, number),

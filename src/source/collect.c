@@ -81,11 +81,6 @@ is_wanted(const char *name, const char *pattern)
 	return fnmatch(pattern, name, FNM_PERIOD) == 0;
 }
 
-/* The source's key, and a file's. */
-#define FILE_ARGS(source, file)                                                                    \
-	ARGS(arg_text((source)->target->name), arg_text((source)->name), arg_text((file)->key),        \
-	     arg_text((file)->stamp))
-
 /* Orders files as they arrived. */
 static int
 compare_arrival(const ListCell *a, const ListCell *b)
@@ -98,33 +93,49 @@ compare_arrival(const ListCell *a, const ListCell *b)
 	return strcmp(left->name, right->name);
 }
 
+/* Forgets the files that have left a folder, so that a purge may forget their bytes. */
+static void
+forget_others(const Source *source, const char *folder, const List *names)
+{
+	store_run_over(
+		"DELETE FROM winnow._collected WHERE (target, source) = ($1, $2) AND path IN ("
+		"  SELECT path FROM winnow._collected WHERE (target, source) = ($1, $2) AND starts_with(path, $3) "
+		"  AND strpos(substr(path, length($3) + 1), '/') = 0 EXCEPT SELECT $3 || unnest($4::text[]))",
+		ARGS(arg_text(source->target->name), arg_text(source->name),
+	         arg_text(psprintf("%s/", folder)), arg_list(names)),
+		NIL);
+}
+
 /* The folder's files that are new or have changed, oldest first. */
 static List *
 find_new_files(const Source *source, const char *folder, const char *pattern)
 {
 	DIR *entries = AllocateDir(folder);
 	const struct dirent *entry;
+	List *names = NIL;
 	List *files = NIL;
 
 	while ((entry = ReadDir(entries, folder)) != NULL)
 	{
-		Span name = span_of(entry->d_name);
 		FoundFile *file;
 
+		names = lappend(names, bytes_as_text(span_of(entry->d_name)));
 		if (!is_wanted(entry->d_name, pattern))
 			continue;
 		file = palloc(sizeof(FoundFile));
-		file->name = bytes_as_text(name);
+		file->name = llast(names);
 		file->path = psprintf("%s/%s", folder, entry->d_name);
 		file->key = psprintf("%s/%s", folder, file->name);
 		if (look_at(file) &&
 		    store_run(
 				"SELECT FROM winnow._collected WHERE (target, source, path, stamp) = ($1, $2, $3, $4)",
-				FILE_ARGS(source, file))
+				ARGS(arg_text(source->target->name), arg_text(source->name), arg_text(file->key),
+		             arg_text(file->stamp)))
 		            ->nrows == 0)
 			files = lappend(files, file);
 	}
 	FreeDir(entries);
+	forget_others(source, folder, names);
 	list_sort(files, compare_arrival);
 	return files;
 }
@@ -185,6 +196,21 @@ end_batch(void *arg)
 	return true;
 }
 
+static void
+note_taken(const Source *source, const FoundFile *file, const List *batches)
+{
+	List *ids = NIL;
+	ListCell *cell;
+
+	foreach (cell, batches)
+		ids = lappend(ids, psprintf(INT64_FORMAT, ((const Batch *) lfirst(cell))->first_id));
+	store_run(
+		"INSERT INTO winnow._collected VALUES ($1, $2, $3, $4, $5::bigint[]) "
+		"ON CONFLICT (target, source, path) DO UPDATE SET stamp = $4, batch_ids = excluded.batch_ids",
+		ARGS(arg_text(source->target->name), arg_text(source->name), arg_text(file->key),
+	         arg_text(file->stamp), arg_list(ids)));
+}
+
 /*
  * Sends a file, and returns its batches. A damaged archive must not hold up the folder, so it
  * becomes a batch as it is, which the run cancels.
@@ -203,9 +229,7 @@ take_file(const Source *source, const FoundFile *file)
 	if (error != NULL)
 		ending.batches = list_make1(
 			send_end_as_is(ending.batch, (Content){.batch_id = ending.batch->id}, DUPLICATES_SKIP));
-	store_run("INSERT INTO winnow._collected VALUES ($1, $2, $3, $4) "
-	          "ON CONFLICT (target, source, path) DO UPDATE SET stamp = $4",
-	          FILE_ARGS(source, file));
+	note_taken(source, file, ending.batches);
 	return ending.batches;
 }
 

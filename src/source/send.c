@@ -92,7 +92,7 @@ send_seal(Batch *batch, Content content)
 			"WITH sealed AS (UPDATE winnow._batch SET checksum = $4, size = $5, purged = false, "
 			"state = 'pending' WHERE batch_id = $1) "
 			"INSERT INTO winnow._sent AS s VALUES ($2, $3, $4, $1) ON CONFLICT (target, source, "
-			"checksum) DO UPDATE SET batch_id = s.batch_id RETURNING batch_id",
+			"checksum) DO UPDATE SET last_at = clock_timestamp() RETURNING batch_id",
 			ARGS(arg_int(batch->id), arg_text(batch->target), arg_text(batch->source), checksum,
 	             arg_int(batch->size))),
 		0, "batch_id");
@@ -215,6 +215,7 @@ send_end_as_is(Batch *batch, Content content, Duplicates duplicates)
 		         arg_int(batch->id)));
 		first_id = batch->id;
 	}
+	batch->first_id = first_id;
 	if (first_id != batch->id && duplicates == DUPLICATES_REFUSE)
 		send_refuse_duplicate(batch, first_id);
 	if (first_id != batch->id && duplicates == DUPLICATES_SKIP)

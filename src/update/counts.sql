@@ -6,3 +6,5 @@ ALTER TABLE winnow._input
 ALTER TABLE winnow._input ADD strategy text, ADD workers integer, ADD found_empty boolean NOT NULL DEFAULT false;
 DROP FUNCTION winnow._page_run, winnow._page_targets;
 ALTER TABLE winnow._run ADD undone_by bigint;
+ALTER TABLE winnow._evidence ADD merged bytea, ADD deletes bytea;
+DROP FUNCTION winnow._row_record;

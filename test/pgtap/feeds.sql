@@ -104,6 +104,37 @@ SELECT is(t.rows('account'), '(1,11)', 'a rejected delete can be reprocessed');
 
 SELECT ok(NOT EXISTS (SELECT FROM winnow.log WHERE message ~ 'nothing uses'), 'the fields that the two options read are in use');
 
+-- Change files that come out of their order.
+CREATE TABLE meter (id integer PRIMARY KEY, reading integer NOT NULL);
+CREATE FUNCTION fates() RETURNS text
+RETURN (SELECT string_agg(concat_ws(' ', name, substring(detail FROM 'it removed|no row')), ', ' ORDER BY n)
+        FROM winnow.runs, generate_series(1, rows_read) AS n, winnow.trace(run_id, 'meter', n) WHERE run_id = t.last_run('meter') AND step = 'fate');
+SELECT winnow.add_target('meter', 'meter', 'merge'),
+       winnow.add_source('meter', 'log', columns => '{seq,op,id,reading}', latest_by => 'seq::bigint', delete_when => $$op = 'D'$$),
+       deliver('meter', 'seq,op,id,reading 1,I,1,1 2,I,2,2 3,I,3,3') \gset
+SELECT is(deliver('meter', 'seq,op,id,reading 20,U,1,x 21,U,1,21 22,D,2, 23,D,9, 24,U,3,x') || ' ' || fates(),
+          'partial +0 ~1 -1 merged, loaded, loaded it removed, unchanged no row, rejected', 'a trace tells merged rows and deletes');
+SELECT is(deliver('meter', 'seq,op,id,reading 8,D,1, 9,U,2,9 10,I,9,x 11,U,3,10 12,U,3,12 13,I,4,13') || t.rows('meter'),
+          'succeeded +1 ~1 -0(1,21) (3,12) (4,13)', 'an older file neither overwrites a row nor brings one back');
+SELECT ok(warned('a later one has loaded before: 3'), 'with a warning');
+SELECT is(fates(), 'merged, merged, merged, merged, loaded, loaded', 'its overtaken rows are merged');
+SELECT winnow.fix(open_reject('meter'), '{"reading": "24"}', 'a slip'), t.reprocess('meter') \gset
+SELECT is(t.rows('meter'), '(1,21) (3,24) (4,13)', 'and the reject of a newer change stays open');
+SELECT deliver('meter', 'seq,op,id,reading 99,U,1,99'), t.undo('meter') \gset
+SELECT is(deliver('meter', 'seq,op,id,reading 30,U,1,30 5,U,4,5'), 'succeeded +0 ~1 -0', 'a change that was undone overtakes none');
+SELECT winnow.add_batch('meter', 'new.csv', E'seq,op,id,reading\n41,D,1,\n42,D,3,\n43,D,4,\n') \gset
+SELECT is(deliver('meter', 'seq,op,id,reading 40,U,1,40') || t.rows('meter'), 'succeeded +0 ~0 -3', 'deletes count though they empty the table');
+SELECT deliver('meter', 'seq,op,id,reading 50,I,5,50'), winnow.purge('0') \gset
+SELECT is(deliver('meter', 'seq,op,id,reading 1,I,1,1 1,I,5,1') || t.rows('meter'), 'succeeded +1 ~0 -0(1,1) (5,50)', 'a purge forgets only deletes');
+SELECT deliver('meter', 'seq,op,id,reading 60,D,1,') \gset
+TRUNCATE meter;
+SELECT is(deliver('meter', 'seq,op,id,reading 2,I,1,2 2,I,5,2'), 'succeeded +2 ~0 -0', 'a table that was emptied starts afresh');
+SELECT winnow.alter_source('meter', 'log', latest_by => '_row'), deliver('meter', 'seq,op,id,reading 0,U,5,3 0,U,1,3') \gset
+SELECT is(deliver('meter', 'seq,op,id,reading 0,U,1,4'), 'succeeded +0 ~1 -0', 'by _row, the later delivery wins');
+SELECT winnow.alter_source('meter', 'log', latest_by => '(seq::date, _row)'), deliver('meter', 'seq,op,id,reading 2031-02-01,U,5,5 2031-02-01,U,1,5') \gset
+SELECT is(deliver('meter', 'seq,op,id,reading 2031-02-01,U,1,6 2031-01-31,U,5,6') || t.rows('meter'), 'succeeded +0 ~1 -0(1,6) (5,5)',
+          'as it does where _row only breaks a tie');
+
 -- Through postgres_fdw, to this same database.
 CREATE EXTENSION postgres_fdw;
 SELECT format('CREATE SERVER far FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host %L, port %L, dbname %L)',

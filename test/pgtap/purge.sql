@@ -41,4 +41,26 @@ SELECT is(t.rows('SELECT why FROM winnow.corrections'), '(asked) (gone)', 'stand
 SELECT is(t.run('dirty'), 'succeeded: read 2, deleted 1, unchanged 1', 'and still apply');
 SELECT matches(t.error($$SELECT winnow.purge('-1 day')$$), 'must not be negative', 'a time to come is refused');
 
+-- A feed's record does not grow with its deliveries.
+CREATE TABLE daily (id integer PRIMARY KEY, qty integer);
+SELECT winnow.add_target('daily', 'daily', 'merge'),
+       winnow.add_source('daily', 'log', columns => '{day,op,id,qty}', latest_by => 'day::integer', delete_when => $$op = 'D'$$) \gset
+CREATE FUNCTION send(day integer, duplicates text = 'refuse') RETURNS bigint
+RETURN winnow.add_batch('daily', day || '.csv', convert_to(format(E'day,op,id,qty\n%1$s,I,%1$s,1\n%1$s,D,%2$s,\n%1$s,U,0,x%1$s\n', day, day - 1), 'UTF8'),
+                        duplicates => duplicates);
+CREATE FUNCTION record_after(first integer, last integer) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM send(day), winnow.try_run('daily') FROM generate_series(first, last) AS day;
+    PERFORM winnow.purge('0');
+    RETURN string_agg(relname || t.rows(format('SELECT count(*) FROM winnow.%I', relname)), ' ' ORDER BY relname)
+    FROM pg_class WHERE relnamespace = 'winnow'::regnamespace AND relkind = 'r';
+END $$;
+SELECT record_after(2, 110) AS earlier \gset
+SELECT is(record_after(111, 130), :'earlier', 'after a purge, each table of the record has as many rows as twenty deliveries before');
+SELECT matches(t.error('SELECT send(31)'), 'has been sent', 'the last 100 files are still known');
+SELECT send(131), clock_timestamp() AS since \gset
+SELECT send(31, 'skip'), winnow.purge(clock_timestamp() - :'since') \gset
+SELECT matches(t.error('SELECT send(31)'), 'has been sent', 'and so is one that keeps coming');
+SELECT is(t.error('SELECT send(30)'), 'no error', 'an older one is not');
+
 SELECT * FROM finish();

@@ -53,4 +53,16 @@ sql("CALL winnow.run('item')");
 is(sql("SELECT string_agg(id::text, ' ' ORDER BY id) FROM item"), '1 2 3 4 5 6 7', 'each row loads once');
 like(($node->psql('postgres', "SELECT winnow.collect('item', '$folder/absent')"))[2], qr/could not open directory/, 'a missing folder is an error');
 
+unlink "$folder/fresh.csv";
+collect('');
+sql(<<'SQL');
+SELECT winnow.add_batch('item', 'later.csv', convert_to(E'id\n' || n, 'UTF8')) FROM generate_series(101, 200) AS n;
+CALL winnow.run('item');
+SELECT winnow.purge('0');
+SQL
+is(sql(q{SELECT string_agg(name, ' ' ORDER BY batch_id) FROM winnow.batches WHERE name <> 'later.csv'}),
+	'a.csv b.csv caf\351.csv ahead.csv', 'a purge keeps the old batches whose files are still in the folder');
+utime time - 50, time - 50, "$folder/a.csv";
+is(collect(''), '', 'so one that is touched is not taken again');
+
 done_testing();

@@ -153,6 +153,8 @@ redelivered_end(Redelivered *watch, bool supersedes)
 		int64 row = DatumGetInt64(key->tts_values[0]);
 		uint64 digest = DatumGetUInt64(key->tts_values[1]);
 
+		if (input->state.load.late_rows != NULL && rowset_has(input->state.load.late_rows, row))
+			continue;
 		supersession_note(watch->supersession, digest, what_key_shows(input, row));
 		seen_rows_add(input, digest, row);
 	}

@@ -127,12 +127,12 @@ purge_target(const Target *target)
 		return;
 	key_map_delete(
 		psprintf(
-			OF_KIND
-			" AND state IN ('%c', '%c') "
+			"k.map_id = ANY (ARRAY(SELECT map_id FROM winnow._key_map WHERE target = $1)) "
+			"AND state IN ('%c', '%c', '%c') "
 			"AND NOT EXISTS (SELECT FROM winnow._run WHERE run_id = k.run_id) AND (state <> '%c' "
 			"OR NOT EXISTS (SELECT FROM winnow._reject WHERE target = $1 AND state IN ('open', 'fixed')))",
-			KEY_REJECTED, KEY_LEFT_OUT, KEY_REJECTED),
-		ARGS(arg_text(target->name), arg_text(key_kind_names[KEYS_OF_SOURCE])), NIL);
+			KEY_PLACE_ONLY, KEY_REJECTED, KEY_LEFT_OUT, KEY_REJECTED),
+		ARGS(arg_text(target->name)), NIL);
 	saved_user = owner_enter(target->scope, &target->settings);
 	if (table_is_empty(relid))
 		key_map_forget_all(target->name);

@@ -26,6 +26,8 @@ typedef struct Evidence
 	List *total_lines;
 	List *samples;           /* of Sample */
 	Datum unchanged;         /* the set of those rows, if some were loaded too */
+	Datum merged;            /* that of the merged rows, if there are any */
+	Datum deletes;           /* and of those that meet delete_when */
 	Spool *cross_row_values; /* see cross_row_values.h */
 
 	/* These last only as long as the unit's try. */
