@@ -38,9 +38,8 @@ static bool wants_restart;
 static Oid connecting_as;
 static Oid refused_login;
 
-/* Registers a worker. */
-bool
-background_launch(const char *function, const char *title, Oid login)
+static BackgroundWorker
+describe_worker(const char *function, const char *title, Oid login)
 {
 	Orders orders = {MyDatabaseId, login, pg_prng_uint64(&pg_global_prng_state)};
 	BackgroundWorker worker = {.bgw_flags =
@@ -53,7 +52,28 @@ background_launch(const char *function, const char *title, Oid login)
 	strlcpy(worker.bgw_name, title, BGW_MAXLEN);
 	strlcpy(worker.bgw_type, title, BGW_MAXLEN);
 	memcpy(worker.bgw_extra, &orders, sizeof(orders));
+	return worker;
+}
+
+bool
+background_launch(const char *function, const char *title, Oid login)
+{
+	BackgroundWorker worker = describe_worker(function, title, login);
+
 	return RegisterDynamicBackgroundWorker(&worker, NULL);
+}
+
+bool
+background_call(const char *function, const char *title, Datum arg)
+{
+	BackgroundWorker worker = describe_worker(function, title, InvalidOid);
+	BackgroundWorkerHandle *handle;
+
+	worker.bgw_restart_time = BGW_NEVER_RESTART;
+	worker.bgw_main_arg = arg;
+	worker.bgw_notify_pid = MyProcPid;
+	return RegisterDynamicBackgroundWorker(&worker, &handle) &&
+	       WaitForBackgroundWorkerShutdown(handle) == BGWH_STOPPED;
 }
 
 /* Writes the file for the next life. */

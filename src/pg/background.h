@@ -8,6 +8,9 @@
  */
 extern bool background_launch(const char *function, const char *title, Oid login);
 
+/* The same for a worker that lives once, as the first superuser. It waits for that worker's end. */
+extern bool background_call(const char *function, const char *title, Datum arg);
+
 /* In a worker: connects, and calls serve as if between transactions_begin and transactions_end. */
 extern void background_main(void (*serve)(void));
 

@@ -1,18 +1,34 @@
 /*
  * Keeping rows from arriving twice on another server. That server commits before this one, so a
  * unit that writes there first commits a mark, which its own commit removes. A mark that is left,
- * by a failed commit or a crash, puts its source in doubt.
+ * by a failed commit or a crash, puts its source in doubt. Where the run may not commit before the
+ * unit, a background worker commits the mark, just before the transaction's own commit.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "pg/args.h"
+#include "pg/autonomous.h"
 #include "pg/foreign.h"
 #include "pg/relation.h"
 #include "pg/text.h"
 #include "run/in_doubt.h"
+
+/* A mark that waits for the commit. It is void if its subtransaction has been rolled back. */
+typedef struct LateMark
+{
+	TransactionId xid;
+	int64 run_id;
+	const char *values; /* as SQL */
+} LateMark;
+
+/* In TopTransactionContext. */
+static List *late_marks;
 
 /* The unit in hand that has made marks, and their time, which tells them from older ones. */
 static const InputContext *marking_context;
@@ -46,16 +62,88 @@ moves_to_foreign_table(const Target *target)
 	return false;
 }
 
-/* Inside a caller's transaction no mark could outlive the failure. */
+static bool
+writes_to_other_server(const Target *target)
+{
+	return has_foreign_parts(target_find_relation(target)) || moves_to_foreign_table(target);
+}
+
+static void
+commit_late_marks(void)
+{
+	const char *time = psprintf("timestamptz '2000-01-01 00:00Z' + interval '" INT64_FORMAT " us'",
+	                            GetCurrentTimestamp());
+	List *rows = NIL;
+	List *run_ids = NIL;
+	ListCell *cell;
+
+	foreach (cell, late_marks)
+	{
+		const LateMark *mark = lfirst(cell);
+
+		if (!TransactionIdIsCurrentTransactionId(mark->xid))
+			continue;
+		rows =
+			lappend(rows, psprintf("(%s, " INT64_FORMAT ", %s)", mark->values, mark->run_id, time));
+		run_ids = lappend(run_ids, psprintf(INT64_FORMAT, mark->run_id));
+	}
+	if (rows != NIL &&
+	    !autonomous_unless_committed(
+			psprintf("INSERT INTO winnow._in_doubt VALUES %s ON CONFLICT DO NOTHING",
+	                 strings_join(rows, ", ")),
+			psprintf("DELETE FROM winnow._in_doubt WHERE run_id IN (%s) AND marked_at = %s",
+	                 strings_join(run_ids, ", "), time)))
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_RESOURCES),
+			errmsg("could not record that rows are about to be committed on another server"),
+			errdetail(
+				"That takes a background worker. None was free, or it failed; the server's log says why."),
+			errhint(
+				"Nothing was saved on any server. Try again, raise max_worker_processes, or use a top-level CALL."));
+}
+
+static void
+at_transaction_event(XactEvent event, void *arg pg_attribute_unused())
+{
+	if (event == XACT_EVENT_PRE_COMMIT && late_marks != NIL)
+		commit_late_marks();
+	late_marks = NIL;
+}
+
+/* The newest callback is called first, and ours must come before the wrapper's, which commits. */
+static void
+precede_other_commits(void)
+{
+	UnregisterXactCallback(at_transaction_event, NULL);
+	RegisterXactCallback(at_transaction_event, NULL);
+}
+
+static void
+add_late_mark(const Input *input)
+{
+	const InputContext *context = input->context;
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+	LateMark *mark = palloc(sizeof(LateMark));
+
+	*mark = (LateMark){GetCurrentTransactionId(), context->run_record->id,
+	                   psprintf("%s, %s, " INT64_FORMAT ", %s",
+	                            quote_literal_cstr(context->target->name),
+	                            quote_literal_cstr(input->source->name),
+	                            context->reprocess ? 0 : input->record.batch_id,
+	                            context->reprocess ? "true" : "false")};
+	precede_other_commits();
+	late_marks = lappend(late_marks, mark);
+	MemoryContextSwitchTo(caller);
+}
+
 bool
 in_doubt_begin(const Unit *unit)
 {
 	const Run *run = unit->run;
 	ListCell *cell;
 
-	if (!run_may_commit(run) || unit->readers == NIL ||
-	    !(has_foreign_parts(target_find_relation(unit->target)) ||
-	      moves_to_foreign_table(unit->target)))
+	marking_context = NULL;
+	if (!run_may_commit(run) || unit->readers == NIL || !writes_to_other_server(unit->target))
 		return false;
 	marked_at = GetCurrentTimestamp();
 	foreach (cell, unit->readers)
@@ -81,6 +169,8 @@ remove_own_marks(int64 run_id)
 void
 in_doubt_end(const Unit *unit)
 {
+	if (late_marks != NIL)
+		precede_other_commits();
 	if (&unit->context != marking_context)
 		return;
 	remove_own_marks(unit->run->record.id);
@@ -201,4 +291,7 @@ in_doubt_check(const Input *input)
 		store_run(
 			"DELETE FROM winnow._in_doubt WHERE target = $1 AND source = $2 AND marked_at <> $3",
 			args);
+	if (context != marking_context && writes_to_other_server(context->target) &&
+	    !can_be_repeated(input))
+		add_late_mark(input);
 }

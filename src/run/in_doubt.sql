@@ -1,6 +1,6 @@
 -- An input of a unit that writes to another server, from before its work until its commit.
 CREATE TABLE winnow._in_doubt (
-    target       text REFERENCES winnow._target ON DELETE CASCADE,
+    target       text,                  -- no foreign key: the failed commit may have been the one that added it
     source       text,
     batch_id     bigint,                -- 0 unless the rows are those of a batch
     is_reprocess boolean NOT NULL,
