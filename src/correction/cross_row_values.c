@@ -10,6 +10,7 @@
 #include "pg/compat.h"
 #include "pg/relation.h"
 #include "pg/render.h"
+#include "pg/routine.h"
 #include "pipeline/barrier.h"
 #include "pipeline/observer.h"
 #include "pipeline/rendering.h"
@@ -35,6 +36,13 @@ typedef struct Watch
 	Renderer *renderer;
 	MemoryContext scratch;
 } Watch;
+
+typedef struct Hold
+{
+	const Input *input;
+	const Rule *rule;
+	MemoryContext scratch;
+} Hold;
 
 /* A value as the ledger keeps it. Text, which most are, needs no settings. */
 static SqlArg
@@ -196,27 +204,91 @@ cross_row_warn_skipped(const Input *input, const Rule *rule, const char *detail)
 	        errhint("%s", warning->hint));
 }
 
-/* Warns if some of the rejects are of a delivery that was not read again. */
+/* The rejects whose delivery was not read again, given that of the one that was as $1. */
+#define OLDER_REJECTS "winnow_carried AS c WHERE as_fixed IS NOT NULL AND delivery <> $1"
+
+static SqlArg
+arg_whole_delivery(const Input *input)
+{
+	return arg_int(input->state.whole ? input->state.whole->input_id : 0);
+}
+
 static void
 warn_of_older(const Input *input, const PlannedRule *planned)
 {
-	const SqlResult *older = store_run_over(
-		"SELECT count(*) AS rows, bool_or(i.strategy IS NULL) AS is_unrecorded FROM winnow_carried AS c "
-		"LEFT JOIN winnow._input AS i ON i.input_id = c.delivery "
-		"WHERE as_fixed IS NOT NULL AND delivery <> $1",
-		ARGS(arg_int(input->state.whole ? input->state.whole->input_id : 0)),
-		list_make1(input->result.rejects->carried));
-
-	if (sql_int(older, 0, "rows") > 0)
-		cross_row_warn_skipped(
-			input, planned->rule,
-			sql_bool(older, 0, "is_unrecorded")
-				? "Version 0.1.0 did not record the values that it gave them, so those are not given again."
-				: "They keep any values that it gave them then.");
+	if (store_run_over("SELECT FROM " OLDER_REJECTS " LIMIT 1", ARGS(arg_whole_delivery(input)),
+	                   list_make1(input->result.rejects->carried))
+	        ->nrows > 0)
+		cross_row_warn_skipped(input, planned->rule,
+		                       "They keep any values that it gave them then.");
 	else if (!planned->generated && input->state.whole != NULL && !input->state.whole->is_kept)
 		cross_row_warn_skipped(
 			input, planned->rule,
 			"They get the values that it gives them, but nothing else that it does is kept.");
+}
+
+/* The columns that a rule sets. A procedure is taken to set those that it names after a SET. */
+static List *
+columns_set(const PlannedRule *planned, TupleDesc columns)
+{
+	if (planned->generated)
+		return planned->rule->type == RULE_UPDATE
+		           ? desc_names(desc_select(columns, rule_shape(planned->rule)->written))
+		           : NIL;
+	return sql_list(
+		store_run(
+			"SELECT ARRAY(SELECT name FROM unnest($2) AS name WHERE pg_get_functiondef($1) ~* "
+			"(E'\\\\mupdate\\\\M[^;]*\\\\mset\\\\M[^;]*(?<!\\\\w)' || regexp_replace(name, E'\\\\W', '.', 'g') || E'(?!\\\\w)')) AS names",
+			ARGS(arg_datum(OIDOID, ObjectIdGetDatum(routine_find(planned->rule->procedure))),
+	             arg_list(list_delete_last(desc_names(columns))))),
+		0, "names");
+}
+
+/* Takes a row's number, and the column whose fix the rule has not seen, or else NULL. */
+static void
+hold_row(TupleTableSlot *row, void *arg)
+{
+	const Hold *hold = arg;
+	FindingSink *sink = hold->input->state.fates.sink;
+	MemoryContext caller = MemoryContextSwitchTo(hold->scratch);
+	const char *column = row->tts_isnull[1] ? NULL : TextDatumGetCString(row->tts_values[1]);
+
+	sink->add(sink,
+	          &(Finding){
+				  DatumGetInt64(row->tts_values[0]), SEVERITY_ERROR, hold->rule->name, column,
+				  "rule", NULL, NULL,
+				  psprintf("%s needs this row's whole delivery, which has changed or gone, and %s; "
+	                       "deliver the row again, or reprocess it with that rule inactive",
+	                       rule_label(hold->rule),
+	                       column ? psprintf("has not seen the fix of %s", column)
+	                              : "version 0.1.0 did not keep its result")});
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(hold->scratch);
+}
+
+/*
+ * Rejects again the rows for which the rule's value is not known: a fix has replaced the value that
+ * it met, or the delivery is from 0.1.0, which recorded no strategy and no such values.
+ */
+static void
+hold_without_value(const Input *input, const PlannedRule *planned)
+{
+	TupleDesc columns = input->stage->columns;
+	Hold hold = {input, planned->rule,
+	             AllocSetContextCreate(CurrentMemoryContext, "winnow hold", ALLOCSET_SMALL_SIZES)};
+
+	store_each(
+		"SELECT row, fixed FROM (SELECT row, $5 AND EXISTS ("
+		"    SELECT FROM winnow._input WHERE input_id = delivery AND strategy IS NULL) AS is_unrecorded, "
+		"  (SELECT min(name) FROM unnest($2::text[], as_delivered, as_fixed) AS v (name, delivered, fixed) "
+		"   WHERE delivered IS DISTINCT FROM fixed AND (name = ANY ($3) OR EXISTS (SELECT FROM winnow._cross_row_value "
+		"     WHERE (input_id, row_number, rule, column_name) = (delivery, number, $4, name)))) AS fixed "
+		"  FROM " OLDER_REJECTS ") AS older WHERE is_unrecorded OR fixed IS NOT NULL ORDER BY row",
+		ARGS(arg_whole_delivery(input), arg_list(desc_names(columns)),
+	         arg_list(columns_set(planned, columns)), arg_text(planned->rule->name),
+	         arg_bool(!planned->generated || planned->rule->type == RULE_UPDATE)),
+		list_make1(input->result.rejects->carried), hold_row, &hold);
+	MemoryContextDelete(hold.scratch);
 }
 
 Editor *
@@ -236,6 +308,7 @@ cross_row_values_editor(Input *input, PlannedRule *planned)
 		planned->generated || (input->state.whole != NULL && input->state.whole->is_kept);
 
 	warn_of_older(input, planned);
+	hold_without_value(input, planned);
 	return barrier_editor(planned, input->stage, &input->record.counts,
 	                      (Edits){values, give_value, restorer_create(columns, columns->natts - 1),
 	                              may_remove ? removed_rows(values) : NULL});

@@ -1,5 +1,5 @@
 -- A rule that looks across rows never sees a stage of rejects alone.
-SELECT plan(26);
+SELECT plan(32);
 SET client_min_messages = error;
 
 CREATE FUNCTION warnings(scope text) RETURNS text
@@ -44,8 +44,13 @@ SELECT is(t.rows('SELECT town FROM twice WHERE id = 3'), '(leeds!)', 'even after
 
 CALL voting('overruled');
 TRUNCATE overruled_in;
-SELECT mend('overruled', '{"score": "3", "town": "hull"}') \g /dev/null
-SELECT is(t.rows('SELECT town FROM overruled WHERE id = 3'), '(hull!)', 'unless a fix has replaced that value');
+SELECT is(mend('overruled', '{"score": "3", "town": "hull"}'), 'partial: read 1, rejected 1', 'a fix of the column that the rule sets does not get past it');
+SELECT matches((SELECT reasons::text FROM winnow.rejects WHERE target = 'overruled' AND state = 'open'),
+               'vote.* needs this row''s whole delivery.* the fix of town', 'and the reject says why');
+SELECT is(t.outcome(r), 'partial: read 1, rejected 1', 'nor does it the second time') FROM winnow.reprocess('overruled') AS r;
+SELECT winnow.set_status('overruled.src', 'inactive', 'vote') \g /dev/null
+SELECT winnow.reprocess('overruled') \g /dev/null
+SELECT is(t.rows('SELECT town FROM overruled WHERE id = 3'), '(hull!)', 'with the rule turned off, it loads as typed');
 
 -- A fix makes a row the duplicate of one that has loaded.
 CALL t.feed('once', 'id integer PRIMARY KEY, mail text NOT NULL', $$('1', 'a'), ('2', NULL), ('3', 'junk')$$);
@@ -84,6 +89,12 @@ SELECT winnow.add_batch('masked', 'mon.csv', E'id,card\n1,\n2,2222\n'), winnow.a
 SELECT t.run('masked'), mend('masked', '{"card": "1111"}') \g /dev/null
 SELECT is(t.rows('masked'), '(1,**11) (2,**22) (3,**33)', 'a procedure gives its value to the fixed reject of an older file');
 SELECT is(t.rows('seen'), '(1) (2)', 'and what else it writes for that file is not kept');
+
+SELECT winnow.add_batch('masked', 'wed.csv', E'id,card\n4,\nx,5555\n') \g /dev/null
+SELECT t.run('masked'), winnow.purge('0') \g /dev/null
+SELECT is(mend('masked', '{"card": "4444"}', 'row_number = 1'), 'partial: read 2, rejected 2', 'once the file is purged, a typed value waits');
+SELECT is(mend('masked', '{"id": "5"}', 'row_number = 2'), 'partial: read 2, rejected 1, loaded 1', 'while a fix of another column loads');
+SELECT is(t.rows('SELECT * FROM masked WHERE id > 3'), '(5,**55)', 'with the value that the procedure gave it');
 
 -- A target's procedure deletes what the stage lacks.
 CREATE PROCEDURE mirroring(name text) LANGUAGE plpgsql AS $$

@@ -26,6 +26,18 @@ my ($node, %views, $shown);
 	$views{error_codes} =~ s/ORDER BY/WHERE code = ANY ('$codes') ORDER BY/;
 	$shown = rows_of($node, 'updated', %views);
 	$node->command_ok([ 'pg_dump', '-Fc', '-f', "$folder/shop.dump", 'updated' ], 'the database is dumped');
+
+	# In both targets, a rule that looks across rows has mended the town of a row that is rejected for its score.
+	$node->safe_psql('postgres', 'CREATE EXTENSION pg_winnow');
+	$node->safe_psql('postgres', <<"SQL") for qw(kept gone);
+CREATE TABLE $_ (id integer PRIMARY KEY, town text, score integer);
+CREATE TABLE ${_}_in (id, town, score) AS VALUES ('1', 'leeds', '1'), ('2', 'leeds', '2'), ('3', 'leads', 'x');
+SELECT winnow.add_target('$_', '$_'), winnow.add_source('$_', 'old', origin => '${_}_in');
+CREATE VIEW sr_${_}_old_010_vote_upd_sel AS SELECT _row, (SELECT mode() WITHIN GROUP (ORDER BY town) FROM st_${_}_old) AS town_new FROM st_${_}_old;
+SELECT winnow.discover();
+SELECT winnow.try_run('$_');
+SELECT winnow.fix('$_', '{"score": "3"}', 'phoned', 'true');
+SQL
 	$node->stop;
 }
 $node->start;
@@ -48,5 +60,16 @@ for my $database (qw(updated shop))
 	is_deeply(rows_of($node, $database, %views), $shown, "$database: every public view reads as before");
 	work_goes_on($node, $database);
 }
+
+$node->safe_psql('postgres', <<'SQL');
+ALTER EXTENSION pg_winnow UPDATE;
+INSERT INTO gone_in VALUES ('4', 'leeds', '4');
+SELECT winnow.reprocess(name) FROM unnest('{kept,gone,gone}'::text[]) AS name;
+SQL
+is($node->safe_psql('postgres', 'SELECT town FROM kept WHERE id = 3'), 'leeds', q{a reject of 0.1.0 gets a cross-row rule's value from its unchanged origin});
+like($node->safe_psql('postgres', q{SELECT (SELECT count(*) FROM gone), reasons FROM winnow.rejects WHERE target = 'gone' AND state = 'open'}),
+	qr/^2\|.*0\.1\.0 did not keep its result/, 'and waits, however often it is reprocessed, if the origin has changed');
+is($node->safe_psql('postgres', q{SELECT FROM winnow.try_run('gone'); SELECT town, score FROM gone WHERE id = 3}) =~ s/^\n//r,
+	'leeds|3', 'until it is delivered again, when its fix still stands');
 
 done_testing();
