@@ -159,7 +159,7 @@ definitions_read(const Target *target, const List *checksums)
 		"    jsonb_strip_nulls(definition || jsonb_build_object('entries', "
 		"      CASE kind WHEN 'value_map' THEN jsonb_object($2) -> name END))) "
 		"    ORDER BY rank, scope COLLATE \"C\", position, name COLLATE \"C\", kind) AS items "
-		"  FROM winnow._definitions($1)) AS gathered",
+		"  FROM winnow._definitions_and_functions($1)) AS gathered",
 		ARGS(arg_text(target->name), arg_list(checksums)));
 
 	return (Definitions){sql_text(row, 0, "hash"), arg_stored(row, "items").value};

@@ -4,6 +4,7 @@ SET client_min_messages = error;
 
 CALL t.feed('item', 'id integer PRIMARY KEY, name text', $$('1', 'a')$$, 'merge');
 CREATE FUNCTION tidy(text) RETURNS text IMMUTABLE RETURN trim($1);
+CREATE FUNCTION "Bare"(text) RETURNS text IMMUTABLE RETURN $1;
 CREATE VIEW tv_item_some_sel AS SELECT tidy(name) FROM item;
 CREATE VIEW none_val AS SELECT WHERE false;
 CREATE PROCEDURE sr_item_src_020_own_man() LANGUAGE sql AS 'SELECT 1';
@@ -37,8 +38,14 @@ SELECT ok(hash_after('SELECT') <> hash_after(change), change) FROM unnest(ARRAY[
     $$ALTER TABLE item ADD CHECK (id > 0)$$,
     $$CREATE OR REPLACE VIEW none_val AS SELECT WHERE 1 = 2$$,
     $$ALTER VIEW none_val SET (security_barrier)$$,
+    $$CREATE OR REPLACE FUNCTION tidy(text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS 'BEGIN RETURN public."Bare" ($1); END'$$,
+    $$CREATE OR REPLACE FUNCTION "Bare"(text) RETURNS text IMMUTABLE RETURN ltrim($1)$$,
     $$ALTER FUNCTION tidy RENAME TO neat$$,
     $$CREATE OR REPLACE PROCEDURE sr_item_src_020_own_man() LANGUAGE sql AS 'SELECT 2'$$]) AS change;
+
+SELECT is(hash_after('SELECT'), hash_after('CREATE FUNCTION unused() RETURNS integer RETURN 1'), 'a function that nothing calls does not count');
+SELECT is(t.rows($$SELECT name FROM winnow.run_definitions WHERE run_id = t.last_run('item') AND kind = 'function' ORDER BY name COLLATE "C"$$),
+          '("public.""Bare""(text)") ("public.neat(text)")', 'the record names those that are called');
 
 SELECT hash_after('SELECT') AS before \gset
 BEGIN;
