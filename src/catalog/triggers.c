@@ -9,18 +9,18 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/pg_inherits.h"
-#include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_trigger.h"
-#include "commands/proclang.h"
 #include "commands/trigger.h"
 #include "parser/scanner.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "catalog/triggers.h"
 #include "pg/relation.h"
+#include "pg/text.h"
 
 /* The server promises these numbers in parser/scanner.h. */
 #define TOKEN_NAME 258
@@ -98,6 +98,19 @@ find_fields(const char *source, List **names)
 	return true;
 }
 
+/* Adds the names of the columns that a function has to do with. False if those are not known. */
+static bool
+find_names_in_function(const char *language, const char *source, const char *argument, List **names)
+{
+	if (strcmp(language, "plpgsql") == 0)
+		return find_fields(source, names);
+	if ((strcmp(language, "c") != 0 && strcmp(language, "internal") != 0) || argument == NULL ||
+	    !is_one_of(source, one_column_functions, lengthof(one_column_functions)))
+		return false;
+	*names = lappend(*names, pstrdup(argument));
+	return true;
+}
+
 static bool
 find_names(const Trigger *trigger, List **names)
 {
@@ -111,13 +124,15 @@ find_names(const Trigger *trigger, List **names)
 	language = ((Form_pg_proc) GETSTRUCT(tuple))->prolang;
 	source = TextDatumGetCString(SysCacheGetAttr(PROCOID, tuple, Anum_pg_proc_prosrc, &isnull));
 	ReleaseSysCache(tuple);
-	if (language == get_language_oid("plpgsql", true))
-		return find_fields(source, names);
-	if ((language != ClanguageId && language != INTERNALlanguageId) || trigger->tgnargs == 0 ||
-	    !is_one_of(source, one_column_functions, lengthof(one_column_functions)))
-		return false;
-	*names = lappend(*names, pstrdup(trigger->tgargs[0]));
-	return true;
+	return find_names_in_function(get_language_name(language, false), source,
+	                              trigger->tgnargs > 0 ? trigger->tgargs[0] : NULL, names);
+}
+
+static bool
+fires_before_write(int16 type, bool on_update)
+{
+	return TRIGGER_FOR_ROW(type) && TRIGGER_FOR_BEFORE(type) &&
+	       (TRIGGER_FOR_INSERT(type) || (on_update && TRIGGER_FOR_UPDATE(type)));
 }
 
 static bool
@@ -129,9 +144,7 @@ find_names_in_part(Relation part, bool on_update, List **names)
 	{
 		const Trigger *trigger = &triggers->triggers[i];
 
-		if (TRIGGER_FOR_ROW(trigger->tgtype) && TRIGGER_FOR_BEFORE(trigger->tgtype) &&
-		    (TRIGGER_FOR_INSERT(trigger->tgtype) ||
-		     (on_update && TRIGGER_FOR_UPDATE(trigger->tgtype))) &&
+		if (fires_before_write(trigger->tgtype, on_update) &&
 		    trigger->tgenabled != TRIGGER_DISABLED && !find_names(trigger, names))
 			return false;
 	}
@@ -160,4 +173,28 @@ triggers_find_columns(Relation table, bool on_update, List **columns)
 			*columns =
 				list_append_unique_int(*columns, desc_find(RelationGetDescr(table), lfirst(cell)));
 	return is_proven;
+}
+
+bool
+triggers_spare_remote(const RemoteTable *table, bool on_update, const List *column_names)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach (cell, table->before_triggers)
+	{
+		const RemoteTrigger *trigger = lfirst(cell);
+
+		if (fires_before_write(trigger->type, on_update) &&
+		    !find_names_in_function(trigger->language, trigger->source, trigger->argument, &names))
+			return false;
+	}
+	foreach (cell, column_names)
+	{
+		const char *name = table->columns[get_attnum(table->relid, lfirst(cell)) - 1].name;
+
+		if (name != NULL && strings_find(names, name) >= 0)
+			return false;
+	}
+	return true;
 }

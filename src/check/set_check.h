@@ -92,9 +92,6 @@ typedef struct SetChecks
 /* Asks the validator for the values that it needs, then for its output. It writes nothing. */
 extern SetChecks *set_checks_create(const Binding *binding, Validator *validator);
 
-/* set_remote.c */
-extern void set_remote_add(SetChecks *checks);
-
 /* Reports a finding about a row. The message goes on from the path and the value. */
 extern void set_report(const SetChecks *checks, const CheckLabel *label, int64 row,
                        const char *value, const char *format, ...) pg_attribute_printf(5, 6);

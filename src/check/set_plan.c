@@ -20,6 +20,7 @@
 #include "check/change_file.h"
 #include "check/key_of.h"
 #include "check/self_reference.h"
+#include "check/set_remote.h"
 #include "check/set_unique.h"
 #include "pg/citus.h"
 #include "pg/clause.h"
@@ -121,28 +122,23 @@ add_key_value(Validator *validator, Node *value, Oid collation, const CheckLabel
 	return validator_add_expression(validator, (Expr *) value, label);
 }
 
-/* Adds a unique index as a check, where its verdict can be known. Else the insert will decide. */
-static bool
-add_index(SetChecks *checks, Validator *validator, Relation index)
+/* Adds the key of a unique index, unless its verdict cannot be known. */
+static UniqueKey *
+add_index_key(SetChecks *checks, Validator *validator, const char *name, List *expressions,
+              const Oid *collations, List *predicate)
 {
 	const Binding *binding = checks->binding;
-	List *expressions = index_expressions(binding, index);
-	List *predicate = RelationGetIndexPredicate(index);
 	List *read = expression_columns((Node *) list_concat_copy(expressions, predicate));
 	List *paths = NIL;
 	UniqueKey *key;
 	ListCell *cell;
 
 	if (expressions == NIL || !knows_columns(validator, read))
-		return false;
+		return NULL;
 	foreach (cell, expressions)
 		paths = lappend(paths, deparse_on_target(binding, lfirst(cell), false));
-	key =
-		add_unique(checks, derived_label(pstrdup(RelationGetRelationName(index)), paths, "unique"));
-	key->table = clause_constrained_table(binding->relid);
+	key = add_unique(checks, derived_label(pstrdup(name), paths, "unique"));
 	key->is_indexed = true;
-	key->index = RelationGetRelid(index);
-	key->nulls_match = index->rd_index->indnullsnotdistinct;
 	if (predicate != NIL)
 	{
 		key->filter =
@@ -153,7 +149,7 @@ add_index(SetChecks *checks, Validator *validator, Relation index)
 	foreach (cell, expressions)
 	{
 		Node *value = lfirst(cell);
-		Oid collation = index->rd_indcollation[foreach_current_index(cell)];
+		Oid collation = collations ? collations[foreach_current_index(cell)] : exprCollation(value);
 
 		key->values =
 			lappend_int(key->values, add_key_value(validator, value, collation, &key->label));
@@ -162,7 +158,37 @@ add_index(SetChecks *checks, Validator *validator, Relation index)
 				lappend(key->in_table, collate_as(deparse_on_target(binding, value, true),
 			                                      exprCollation(value), collation));
 	}
+	return key;
+}
+
+/* Returns false if the insert will decide. */
+static bool
+add_index(SetChecks *checks, Validator *validator, Relation index)
+{
+	UniqueKey *key = add_index_key(checks, validator, RelationGetRelationName(index),
+	                               index_expressions(checks->binding, index),
+	                               index->rd_indcollation, RelationGetIndexPredicate(index));
+
+	if (key == NULL)
+		return false;
+	key->table = clause_constrained_table(checks->binding->relid);
+	key->index = RelationGetRelid(index);
+	key->nulls_match = index->rd_index->indnullsnotdistinct;
 	return true;
+}
+
+static void
+add_remote_index(SetChecks *checks, Validator *validator, const RemoteIndex *index)
+{
+	UniqueKey *key =
+		add_index_key(checks, validator, index->name, index->expressions, NULL, index->predicate);
+
+	if (key == NULL)
+		return;
+	if (index->path != NULL)
+		key->label.path = index->path;
+	key->nulls_match = index->nulls_match;
+	set_remote_narrow(checks->binding, key, index);
 }
 
 /* Makes the key by which rows are matched a check too, unless an index on it is one already. */
@@ -177,8 +203,9 @@ add_match_key(SetChecks *checks, Validator *validator)
 	{
 		UniqueKey *other = lfirst(cell);
 
-		if (OidIsValid(other->index) ? other->index == binding->key_index
-		                             : key_is_among(binding->key, list_make1(other->values)))
+		if (OidIsValid(other->index)
+		        ? other->index == binding->key_index
+		        : other->filter < 0 && key_is_among(binding->key, list_make1(other->values)))
 			key = other;
 	}
 	if (key == NULL)
@@ -350,7 +377,9 @@ add_derived(SetChecks *checks, Validator *validator)
 		if (is_declared(lfirst(cell), foreign_keys) &&
 		    !add_foreign_key(checks, validator, lfirst(cell)))
 			checks->left_to_table = "a foreign key";
-	set_remote_add(checks);
+	foreach (cell, set_remote_indexes(checks->binding))
+		add_remote_index(checks, validator, lfirst(cell));
+	checks->references = list_concat(checks->references, set_remote_references(checks->binding));
 	table_close(table, NoLock);
 }
 

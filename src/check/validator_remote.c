@@ -11,7 +11,9 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "catalog/triggers.h"
 #include "check/validator_state.h"
+#include "pg/expression.h"
 #include "pg/relation.h"
 #include "pg/remote_check.h"
 #include "pg/text.h"
@@ -185,6 +187,17 @@ add_constraint_expr(Validator *validator, List *constraints, Expr *expression, c
 	return lappend(constraints, constraint);
 }
 
+/* Do the values that an expression reads reach the remote constraints as they were sent? */
+static bool
+is_spared(const Validator *validator, const RemoteTable *table, Expr *expression)
+{
+	const Binding *binding = validator->binding;
+
+	return triggers_spare_remote(
+		table, mode_merges(binding->source->target->mode),
+		desc_names(desc_select(binding->columns, expression_columns((Node *) expression))));
+}
+
 /* The test that a column's text is one of some labels. */
 static Expr *
 is_one_of(Var *column, const List *labels)
@@ -214,7 +227,7 @@ add_column_constraints(Validator *validator, List *constraints, Relation part,
 
 	is_given->arg = (Expr *) value;
 	is_given->nulltesttype = IS_NOT_NULL;
-	if (remote->is_required && !table->has_before_trigger &&
+	if (remote->is_required && is_spared(validator, table, (Expr *) value) &&
 	    !TupleDescAttr(RelationGetDescr(part), remote - table->columns)->attnotnull)
 		constraints = add_constraint_expr(validator, constraints, (Expr *) is_given,
 		                                  psprintf("%s.required", name), CHECK_REQUIRED,
@@ -240,17 +253,19 @@ remote_constraints(Validator *validator, Relation part)
 	table = remote_table(RelationGetRelid(part));
 	foreach (cell, desc_all(validator->binding->columns))
 		constraints = add_column_constraints(validator, constraints, part, table, lfirst_int(cell));
-	foreach (cell, table->has_before_trigger ? NIL : table->checks)
+	foreach (cell, table->checks)
 	{
 		const RemoteCheck *check = lfirst(cell);
+		Expr *test = remote_expression_parse(table, check->sql, check->of_column,
+		                                     validator->binding->columns);
 
-		if (!OidIsValid(get_relation_constraint_oid(table->relid, check->name, true)))
-			constraints = add_constraint_expr(
-				validator, constraints,
-				remote_check_parse(table, check->sql, validator->binding->columns), check->name,
-				CHECK_EXPRESSION,
-				psprintf("fails the remote constraint \"%s\": %s", check->name,
-			             text_shorten(check->sql, 200)));
+		if (check->of_column != NULL ||
+		    (!OidIsValid(get_relation_constraint_oid(table->relid, check->name, true)) &&
+		     is_spared(validator, table, test)))
+			constraints =
+				add_constraint_expr(validator, constraints, test, check->name, CHECK_EXPRESSION,
+			                        psprintf("fails the remote constraint \"%s\": %s", check->name,
+			                                 text_shorten(check->sql, 200)));
 	}
 	return constraints;
 }

@@ -13,9 +13,11 @@
 #include "parser/parse_collate.h"
 #include "parser/parse_expr.h"
 #include "parser/parser.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "pg/clause.h"
 #include "pg/relation.h"
 #include "pg/remote_check.h"
 #include "pg/subtransaction.h"
@@ -25,15 +27,18 @@ typedef struct Parsing
 {
 	const RemoteTable *remote;
 	const char *sql;
+	const char *of_column;
 	TupleDesc row;
 	Node *expression;
+	List *texts;      /* the names of the text columns that it reads, as SQL */
+	bool needs_ascii; /* it means the same on both servers only if those are ASCII */
 } Parsing;
 
 /* Resolves a remote column's name to its place in the row, with its remote type. */
 static Node *
 resolve_column(ParseState *state, ColumnRef *reference)
 {
-	const Parsing *parsing = state->p_ref_hook_state;
+	Parsing *parsing = state->p_ref_hook_state;
 	const RemoteTable *remote = parsing->remote;
 	Node *name = linitial(reference->fields);
 
@@ -42,11 +47,15 @@ resolve_column(ParseState *state, ColumnRef *reference)
 	{
 		const RemoteColumn *column = &remote->columns[i];
 
-		if (OidIsValid(column->type) && strcmp(column->name, strVal(name)) == 0)
+		if (OidIsValid(column->type) &&
+		    strcmp(column->name, parsing->of_column ? parsing->of_column : strVal(name)) == 0)
 		{
 			int place =
 				desc_find(parsing->row, get_attname(remote->relid, (AttrNumber) (i + 1), false));
 
+			if (type_is_collatable(column->type))
+				parsing->texts =
+					lappend(parsing->texts, unconstify(char *, quote_identifier(strVal(name))));
 			return (Node *) makeVar(1, (AttrNumber) (place + 1), column->type, -1,
 			                        get_typcollation(column->type), 0);
 		}
@@ -60,35 +69,71 @@ is_not_built_in(Oid function, void *context)
 	return function >= FirstGenbkiObjectId;
 }
 
-/* These take text and so have a collation, which does not change their result. */
+static bool
+is_among(Oid function, const Oid *functions, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (function == functions[i])
+			return true;
+	return false;
+}
+
+/* Does a function that takes text, and so has a collation, give another result under another? */
 static bool
 minds_locale(Oid function, void *context)
 {
-	static const Oid blind[] = {F_TEXTEQ,           F_TEXTNE,     F_BPCHAREQ,    F_BPCHARNE,
-	                            F_TEXTLIKE,         F_TEXTNLIKE,  F_TEXTCAT,     F_LENGTH_TEXT,
-	                            F_CHAR_LENGTH_TEXT, F_BTRIM_TEXT, F_TEXT_BPCHAR, F_STRPOS};
+	static const Oid blind[] = {F_TEXTEQ,
+	                            F_TEXTNE,
+	                            F_BPCHAREQ,
+	                            F_BPCHARNE,
+	                            F_TEXTLIKE,
+	                            F_TEXTNLIKE,
+	                            F_TEXTCAT,
+	                            F_LENGTH_TEXT,
+	                            F_LENGTH_BPCHAR,
+	                            F_CHAR_LENGTH_TEXT,
+	                            F_CHAR_LENGTH_BPCHAR,
+	                            F_CHARACTER_LENGTH_TEXT,
+	                            F_OCTET_LENGTH_TEXT,
+	                            F_BTRIM_TEXT,
+	                            F_LTRIM_TEXT,
+	                            F_RTRIM_TEXT,
+	                            F_TEXT_BPCHAR,
+	                            F_STRPOS,
+	                            F_POSITION_TEXT_TEXT,
+	                            F_LEFT,
+	                            F_RIGHT,
+	                            F_SUBSTR_TEXT_INT4_INT4,
+	                            F_SUBSTRING_TEXT_INT4_INT4,
+	                            F_REPLACE,
+	                            F_CARDINALITY,
+	                            F_ARRAY_LENGTH};
+	static const Oid by_letter[] = {
+		F_LOWER_TEXT,  F_UPPER_TEXT,    F_TEXTICLIKE,    F_TEXTICNLIKE,   F_TEXTREGEXEQ,
+		F_TEXTREGEXNE, F_TEXTICREGEXEQ, F_TEXTICREGEXNE, F_BPCHARREGEXEQ, F_BPCHARREGEXNE};
+	Parsing *parsing = context;
 
-	for (size_t i = 0; i < lengthof(blind); i++)
-		if (function == blind[i])
-			return false;
-	return true;
+	if (parsing->remote->reads_ascii_alike && is_among(function, by_letter, lengthof(by_letter)))
+	{
+		parsing->needs_ascii = true;
+		return false;
+	}
+	return !is_among(function, blind, lengthof(blind));
 }
 
 static bool
-may_differ(Node *node, const RemoteTable *remote)
+may_differ(Node *node, Parsing *parsing)
 {
-	Oid collation;
-
 	if (node == NULL)
 		return false;
-	if (IsA(node, CoerceToDomain) || (IsA(node, Const) && exprType(node) >= FirstGenbkiObjectId) ||
+	if (IsA(node, CoerceToDomain) || IsA(node, CollateExpr) ||
+	    (IsA(node, Const) && exprType(node) >= FirstGenbkiObjectId) ||
 	    check_functions_in_node(node, is_not_built_in, NULL))
 		return true;
-	collation = exprInputCollation(node);
-	if (OidIsValid(collation) && !remote->sorts_alike &&
-	    (IsA(node, MinMaxExpr) || check_functions_in_node(node, minds_locale, NULL)))
+	if (OidIsValid(exprInputCollation(node)) && !parsing->remote->sorts_alike &&
+	    (IsA(node, MinMaxExpr) || check_functions_in_node(node, minds_locale, parsing)))
 		return true;
-	return expression_tree_walker(node, may_differ, unconstify(RemoteTable *, remote));
+	return expression_tree_walker(node, may_differ, parsing);
 }
 
 /* Casts each column from the type that it has here to its remote one. */
@@ -129,23 +174,38 @@ parse(void *arg)
 	{
 		expression = transformExpr(state, linitial_node(ResTarget, select->targetList)->val,
 		                           EXPR_KIND_CHECK_CONSTRAINT);
-		expression = coerce_to_boolean(state, expression, "CHECK");
 		assign_expr_collations(state, expression);
-		if (!contain_mutable_functions(expression) && !may_differ(expression, parsing->remote))
+		if (!contain_mutable_functions(expression) && !may_differ(expression, parsing))
 			parsing->expression = cast_columns(expression, parsing->row);
 	}
 	user_context_leave(saved_user);
 	return true;
 }
 
-/* The constraint may name a function, a type or a column that this server lacks. */
-Expr *
-remote_check_parse(const RemoteTable *remote, const char *sql, TupleDesc row)
+/* The SQL may name a function, a type or a column that this server lacks. */
+static void
+try_parse(Parsing *parsing)
 {
-	Parsing parsing = {remote, sql, row, NULL};
-	ErrorData *error = subtransaction_try(parse, &parsing);
+	ErrorData *error;
 
+	parsing->expression = NULL;
+	error = subtransaction_try(parse, parsing);
 	if (error != NULL && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
 		ReThrowError(error);
+}
+
+Expr *
+remote_expression_parse(const RemoteTable *remote, const char *sql, const char *of_column,
+                        TupleDesc row)
+{
+	Parsing parsing = {.remote = remote, .sql = sql, .of_column = of_column, .row = row};
+
+	try_parse(&parsing);
+	if (parsing.expression == NULL || !parsing.needs_ascii || parsing.texts == NIL)
+		return (Expr *) parsing.expression;
+	parsing.sql =
+		psprintf("CASE WHEN %s THEN %s END",
+	             clause_each(parsing.texts, "::text ~ '[^[:ascii:]]' IS NOT TRUE", " AND "), sql);
+	try_parse(&parsing);
 	return (Expr *) parsing.expression;
 }

@@ -8,9 +8,11 @@
 #include "pg/remote.h"
 
 /*
- * The SQL of a CHECK constraint, on a row that has the foreign table's columns by name. NULL if the
- * other server might check it otherwise; that server then does so when the row arrives.
+ * The SQL of a constraint or an index, on a row that has the foreign table's columns by name. For a
+ * domain's, VALUE is the named remote column. NULL if the other server might work it out otherwise;
+ * where that is so only for text outside ASCII, the expression is null for such a row.
  */
-extern Expr *remote_check_parse(const RemoteTable *remote, const char *sql, TupleDesc row);
+extern Expr *remote_expression_parse(const RemoteTable *remote, const char *sql,
+                                     const char *of_column, TupleDesc row);
 
 #endif

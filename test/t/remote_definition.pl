@@ -99,6 +99,7 @@ there('TRUNCATE item');
 $home->safe_psql('postgres', q{ALTER USER MAPPING FOR loader SERVER far OPTIONS (SET user 'clerk')});
 here(q{SELECT winnow.drop_rule('item', 'count'), winnow.alter_target('item', mode => 'insert')});
 is(run_of('item'), 'partial 4 0 3', 'a remote role that owns nothing, and may not read the parent, gets the same verdicts') or diag(last_error());
+like(findings(), qr/^4\|name expression, qty expression$/m, 'with the findings of the CHECK constraints');
 $home->safe_psql('postgres', q{ALTER USER MAPPING FOR loader SERVER far OPTIONS (SET user 'app')});
 
 there(<<'SQL');
@@ -134,6 +135,44 @@ here(q{ALTER TABLE whole ALTER state SET DEFAULT 'fresh'});
 is(run_of('whole'), 'partial 2 0 1', 'with a default here, the rows load');
 is(findings(), "2|price precision\n3|price expression", q{checked by the partition's remote definition});
 
+# An application's table, in a database with another locale, whose parent is large.
+there(<<'SQL');
+CREATE DOMAIN percent AS integer CONSTRAINT in_range CHECK (VALUE BETWEEN 0 AND 100);
+CREATE TABLE other (n integer CONSTRAINT sane CHECK (n < 0));
+CREATE TABLE firm (id bigint PRIMARY KEY);
+INSERT INTO firm SELECT generate_series(1, 150000);
+CREATE TABLE member (
+    id integer PRIMARY KEY, mail text NOT NULL CHECK (mail ~* '^[[:alpha:]]+@x$'), badge integer, left_on date, share percent,
+    age integer CONSTRAINT sane CHECK (age >= 0), firm_id integer REFERENCES firm, touched date NOT NULL);
+CREATE UNIQUE INDEX ON member (lower(mail));
+CREATE UNIQUE INDEX ON member (badge) WHERE left_on IS NULL;
+CREATE FUNCTION touch() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN NEW.touched := current_date; RETURN NEW; END$$;
+CREATE TRIGGER touch BEFORE INSERT OR UPDATE ON member FOR EACH ROW EXECUTE FUNCTION touch();
+INSERT INTO member (id, mail, badge, left_on) VALUES (1, 'ann@x', 1, NULL), (2, 'bo@x', 2, '2020-01-01');
+ANALYZE firm;
+SQL
+$far->safe_psql('postgres', q{ALTER SYSTEM SET log_statement = 'all'; UPDATE pg_database SET datcollate = 'POSIX' WHERE datname = 'postgres'});
+$far->reload;
+here(<<'SQL');
+CREATE FOREIGN TABLE firm (id bigint) SERVER far;
+CREATE FOREIGN TABLE member (id integer, mail text, badge integer, left_on date, share integer, age integer, firm_id integer, touched date) SERVER far;
+CREATE TABLE member_in (id, mail, badge, left_on, share, age, firm_id) AS VALUES
+    (11, 'ANN@x', 1, NULL, 101, -1, 150001), (12, 'cy@x', 2, NULL, 5, 5, 150000), (13, 'di@x', 1, '2021-01-01', 5, 5, 1),
+    (14, 'CY@x', 2, NULL, 5, 5, 1), (15, 'e5@x', 5, NULL, 5, -5, 1), (16, NULL, 6, NULL, 500, 5, 1);
+SELECT winnow.add_target('member', 'member', mode => 'merge'), winnow.add_source('member', 'old', origin => 'member_in');
+SQL
+my $logged = -s $far->logfile;
+is(run_of('member'), 'partial 4 0 2', 'a table with a trigger that sets one column is checked beforehand') or diag(last_error());
+is(findings(), <<'END' =~ s/\n$//r, 'by its domains, its patterns, its partial and expression indexes, and a large parent');
+1|age expression, badge unique, firm_id references, lower(mail) unique, share expression
+4|badge unique, lower(mail) unique
+5|age expression, mail expression
+6|mail required, share expression
+END
+like(PostgreSQL::Test::Utils::slurp_file($far->logfile, $logged), qr/FROM public\.firm WHERE \(\(id = ANY/, 'of which only the rows in question are fetched');
+here(q{UPDATE member_in SET age = 6 WHERE id = 12; DELETE FROM member_in WHERE id NOT IN (12, 13)});
+is(run_of('member'), 'succeeded 0 1 1', 'a changed row does not collide with itself') or diag(findings());
+
 sub visits { return there('SELECT array_agg(n ORDER BY n) FROM visit'); }
 sub send_visit { my ($n) = @_; return here("SELECT winnow.add_batch('visit.door', '$n.csv', E'n\\n$n\\n')"); }
 
@@ -152,6 +191,23 @@ like(last_error(), qr/may have left rows .* winnow\.resolve_commit\('visit'/, 'a
 is(here(q{SELECT status FROM winnow.try_run('visit')}), 'failed', 'so is one inside a transaction');
 here(q{SELECT winnow.resolve_commit('visit', arrived => 'none')});
 is(run_of('visit') . visits(), 'succeeded 0 0 1{1,2}', 'once the user says that none arrived, the batch loads');
+
+# Where the run cannot commit by itself: in the caller's transaction, and in an interface's event.
+here(q{SELECT winnow.add_interface('nightly'), winnow.add_event('nightly', 10, 'load', 'run', 'visit')});
+for my $way (q{SELECT winnow.try_run('visit')}, q{BEGIN ISOLATION LEVEL REPEATABLE READ; CALL winnow.run('visit'); COMMIT}, q{CALL winnow.run('nightly')})
+{
+	here(q{SELECT winnow.add_batch('visit.door', 'zero.csv', E'n\n0\n', duplicates => 'allow')});
+	here(q{BEGIN; SELECT winnow.try_run('visit'); ROLLBACK});
+	here(q{BEGIN; SAVEPOINT trial; SELECT winnow.try_run('visit'); ROLLBACK TO trial; COMMIT});
+	there('CREATE CONSTRAINT TRIGGER fault AFTER INSERT ON visit INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION object()');
+	like(($home->psql('postgres', "SET ROLE loader;\n$way"))[2], qr/not today/, "after rollbacks, the commit fails: $way");
+	there('DROP TRIGGER fault ON visit');
+	run_of('visit');
+	like(last_error(), qr/may have left rows/, 'the rerun is refused');
+	here("SELECT winnow.resolve_commit('visit', arrived => 'none');\n$way");
+	is(visits() . $home->safe_psql('postgres', 'TABLE winnow._in_doubt'), '{0,1,2}', 'a commit that succeeds leaves no doubt');
+	there('DELETE FROM visit WHERE n = 0');
+}
 
 # The other server's commit waits for a lock, while the run's process is ended.
 send_visit(3);
@@ -174,5 +230,11 @@ here(q{SELECT winnow.resolve_commit('visit', arrived => 'all')});
 send_visit(4);
 is(run_of('visit') . visits(), 'succeeded 0 0 1{1,2,3,4}', 'once the user says that all arrived, only the next batch loads');
 like(($home->psql('postgres', q{SELECT winnow.resolve_commit('visit', 'none')}))[2], qr/no commit of target "visit" is in doubt/, 'and nothing is left to resolve');
+
+$home->append_conf('postgresql.conf', 'max_worker_processes = 0');
+$home->restart;
+send_visit(5);
+like(($home->psql('postgres', q{SELECT winnow.try_run('visit')}))[2], qr/takes a background worker/, 'with no worker to record it, the commit is refused');
+is(run_of('visit') . visits(), 'succeeded 0 0 1{1,2,3,4,5}', 'before any row has arrived, and a top-level CALL needs none');
 
 done_testing();
