@@ -60,6 +60,15 @@ has_cached_sequence(Oid relid, const char *name)
 	           ->nrows > 0;
 }
 
+/* Such a table's rows arrive in the order of their commits on the publisher. */
+static bool
+is_subscribed(Oid relid)
+{
+	return store_run("SELECT FROM pg_subscription_rel WHERE srrelid = $1",
+	                 ARGS(arg_datum(OIDOID, ObjectIdGetDatum(relid))))
+	           ->nrows > 0;
+}
+
 WatermarkColumn
 watermark_column(const Source *source)
 {
@@ -82,7 +91,8 @@ watermark_column(const Source *source)
 	{
 		Oid relid = lfirst_oid(cell);
 
-		if (get_rel_relkind(relid) == RELKIND_FOREIGN_TABLE || citus_has_table(relid))
+		if (get_rel_relkind(relid) == RELKIND_FOREIGN_TABLE || citus_has_table(relid) ||
+		    is_subscribed(relid))
 			is_elsewhere = true;
 		else if (get_rel_relkind(relid) != RELKIND_VIEW)
 			column.tables = list_append_unique_oid(column.tables, relid);
