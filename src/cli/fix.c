@@ -267,6 +267,15 @@ targets_in_order(const char *corrected)
 		PARAMS(corrected));
 }
 
+/* Reprocessing does not read those. */
+static bool
+has_provisional_fixes(const char *target)
+{
+	return query_value("SELECT 1 FROM winnow.rejects "
+	                   "WHERE target = $1 AND state = 'fixed' AND provisional LIMIT 1",
+	                   PARAMS(target)) != NULL;
+}
+
 /* Returns the worst exit code. */
 static ExitCode
 reprocess_targets(const PGresult *targets, const char **json)
@@ -275,11 +284,14 @@ reprocess_targets(const PGresult *targets, const char **json)
 
 	for (int i = 0; i < PQntuples(targets); i++)
 	{
-		Outcome outcome = outcome_of("SELECT run_id FROM winnow.reprocess($1)",
-		                             PARAMS(PQgetvalue(targets, i, 0)), 0);
+		const char *target = PQgetvalue(targets, i, 0);
+		Outcome outcome = outcome_of("SELECT run_id FROM winnow.reprocess($1)", PARAMS(target), 0);
 		ExitCode code = outcome_code(&outcome);
 
 		outcome_print(&outcome);
+		if (common.quiet == NULL && has_provisional_fixes(target))
+			tell("hint", "Some of these rejects are from a run that saved nothing. Their fixes "
+			             "apply when the rows are loaded again.");
 		if (common.json != NULL)
 			*json = format("%s%s%s", *json, **json ? ", " : "", outcome_json(&outcome));
 		worst = worst == EXIT_FAILED || code == EXIT_CLEAN ? worst : code;

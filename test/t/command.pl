@@ -191,5 +191,13 @@ is(sql("SELECT last_status || ' ' || state FROM winnow.targets AS t JOIN winnow.
 sql("SELECT winnow.drop_rule('order_details.file', 'slow')");
 is(winnow(qw(load order_details slow.csv))->{code}, 0, 'the file can then be loaded');
 
+sql('CREATE TABLE rehearsed (id integer PRIMARY KEY, size integer)');
+save('sizes.csv', "id,size\n1,big\n");
+winnow(qw(load --dry-run rehearsed sizes.csv));
+like(winnow('fix', save('sized.csv', winnow(qw(rejects rehearsed))->{out} =~ s/,1,big,/,1,9,/r))->{err},
+	qr/apply when the rows are loaded again/, 'fix says why the rows of a dry run do not load yet');
+winnow(qw(load rehearsed sizes.csv));
+is(rows('rehearsed'), '(1,9)', 'and then they do');
+
 chdir '/' or die "cannot leave $folder: $!";
 done_testing();
