@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "catalog/triggers.h"
 #include "pg/args.h"
 #include "pg/autonomous.h"
 #include "pg/foreign.h"
@@ -185,6 +186,20 @@ in_doubt_forget(const Run *run)
 		remove_own_marks(run->record.id);
 }
 
+/* Do rows arrive under the key that they were pushed with? A trigger on either server may set it.
+ */
+static bool
+keeps_key(const Binding *binding)
+{
+	const List *names = desc_names(desc_select(binding->columns, binding->key));
+	ListCell *cell;
+
+	foreach (cell, binding->remotes)
+		if (!triggers_spare_remote(lfirst(cell), false, names))
+			return false;
+	return binding->key != NIL && !binding->insert_decides;
+}
+
 /* A source key is of no help: the key map, which it matches by, went with the failed commit. */
 static bool
 can_be_repeated(const Input *input)
@@ -193,7 +208,7 @@ can_be_repeated(const Input *input)
 
 	return !moves_to_foreign_table(target) &&
 	       (target->mode == MODE_REPLACE ||
-	        (target->mode != MODE_APPEND && input->binding->key != NIL &&
+	        (target->mode != MODE_APPEND && keeps_key(input->binding) &&
 	         input->source->key == NIL));
 }
 

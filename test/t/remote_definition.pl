@@ -209,6 +209,20 @@ for my $way (q{SELECT winnow.try_run('visit')}, q{BEGIN ISOLATION LEVEL REPEATAB
 	there('DELETE FROM visit WHERE n = 0');
 }
 
+there(<<'SQL');
+CREATE TABLE ticket (id integer PRIMARY KEY);
+CREATE FUNCTION renumber() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN NEW.id := txid_current(); RETURN NEW; END$$;
+CREATE TRIGGER renumber BEFORE INSERT ON ticket FOR EACH ROW EXECUTE FUNCTION renumber();
+CREATE CONSTRAINT TRIGGER fault AFTER INSERT ON ticket INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION object();
+SQL
+here(<<'SQL');
+CREATE FOREIGN TABLE ticket (id integer) SERVER far;
+CREATE TABLE ticket_in AS SELECT 1 AS id;
+SELECT winnow.add_target('ticket', 'ticket'), winnow.add_source('ticket', 'old', origin => 'ticket_in');
+SQL
+run_of('ticket') for 1, 2;
+like(last_error(), qr/may have left rows/, 'a key that a remote trigger sets does not make a rerun safe');
+
 # The other server's commit waits for a lock, while the run's process is ended.
 send_visit(3);
 there(<<'SQL');
