@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "utils/builtins.h"
+#include "utils/hsearch.h"
 #include "utils/memutils.h"
 
 #include "check/set_duplicates.h"
@@ -17,10 +18,17 @@
 typedef struct Duplicates
 {
 	const UniqueKey *key;
-	Spool *rows;     /* _row, the first row with its values, and the values as text */
-	RowSet *claimed; /* by first row: the values that have an owner */
-	RowSet *owners;
+	Spool *rows;       /* _row, the first row with its values, and the values as text */
+	RowSet *claimed;   /* by first row: the values that have an owner */
+	HTAB *late_owners; /* of LateOwner */
 } Duplicates;
+
+/* The owner of some values whose first row was rejected. */
+typedef struct LateOwner
+{
+	int64 first;
+	int64 row;
+} LateOwner;
 
 /* The rows that a key applies to and whose hashes repeat, whether they were deferred or not. */
 static Spool *
@@ -47,8 +55,12 @@ find_duplicates(const SetChecks *checks, const UniqueKey *key)
 {
 	Spool *suspects = spool_suspects(checks, key);
 	Duplicates *duplicates = palloc(sizeof(Duplicates));
+	HASHCTL control = {
+		.keysize = sizeof(int64), .entrysize = sizeof(LateOwner), .hcxt = CurrentMemoryContext};
 
-	*duplicates = (Duplicates){key, NULL, rowset_create(), rowset_create()};
+	*duplicates = (Duplicates){
+		key, NULL, rowset_create(),
+		hash_create("winnow owners", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT)};
 	duplicates->rows = sql_spool(
 		"winnow_duplicates",
 		psprintf("SELECT _row, first, value FROM (SELECT r._row, %s AS value, "
@@ -98,6 +110,7 @@ report_if_owned(const SetChecks *checks, const Duplicates *duplicates, int64 row
 {
 	const UniqueKey *key = duplicates->key;
 	int64 first = first_row(duplicates);
+	const LateOwner *late = hash_search(duplicates->late_owners, &first, HASH_FIND, NULL);
 
 	if (rowset_has(key->taken, row) || !rowset_has(duplicates->claimed, first))
 		return;
@@ -107,9 +120,17 @@ report_if_owned(const SetChecks *checks, const Duplicates *duplicates, int64 row
 	    !rowset_has(checks->fates->changed, row))
 		return;
 	set_report(checks, &key->label, row, TextDatumGetCString(duplicates->rows->slot->tts_values[2]),
-	           "is also in %s",
-	           rowset_has(duplicates->owners, first) ? psprintf("row " INT64_FORMAT, first)
-	                                                 : "another row");
+	           "is also in row " INT64_FORMAT, late ? late->row : first);
+}
+
+/* Makes the row that is being read the owner of its values, unless they have one. */
+static void
+claim_values(const Duplicates *duplicates, int64 row)
+{
+	int64 first = first_row(duplicates);
+
+	if (rowset_add(duplicates->claimed, first) && row != first)
+		((LateOwner *) hash_search(duplicates->late_owners, &first, HASH_ENTER, NULL))->row = row;
 }
 
 /* Checks one row by all its keys. It claims its values only if it is still valid after that. */
@@ -133,9 +154,8 @@ check_row(const SetChecks *checks, const List *all, int64 row)
 
 		/* A namesake's key is yet to be made by the trigger. */
 		if (!rowset_has(checks->fates->rejected, row) &&
-		    !(duplicates->key->is_match_key && rowset_has(checks->namesakes, row)) &&
-		    rowset_add(duplicates->claimed, first_row(duplicates)))
-			rowset_add(duplicates->owners, row);
+		    !(duplicates->key->is_match_key && rowset_has(checks->namesakes, row)))
+			claim_values(duplicates, row);
 		spool_next(duplicates->rows);
 	}
 }
@@ -159,5 +179,10 @@ set_duplicates_check(SetChecks *checks)
 	for (int64 row; (row = next_row(all)) > 0;)
 		check_row(checks, all, row);
 	foreach (cell, all)
-		spool_free(((Duplicates *) lfirst(cell))->rows);
+	{
+		const Duplicates *duplicates = lfirst(cell);
+
+		spool_free(duplicates->rows);
+		hash_destroy(duplicates->late_owners);
+	}
 }

@@ -38,8 +38,7 @@ CREATE TABLE delivery (seed integer, round integer, n bigint, "row" delivered);
 CREATE TABLE standing (seed integer, id text, round integer, has_lapsed boolean);
 CREATE TABLE result (seed integer, round integer, way text, workers integer, seen text);
 
--- Ids from 1000 on may repeat, and are never fixed. Under a trigger they break no constraint: that is met only by the
--- insert, when the row already owns its key.
+-- Ids from 1000 on may repeat, and are never fixed.
 CREATE PROCEDURE draw(seed integer) LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM setseed(seed / 1e6);
@@ -53,7 +52,7 @@ BEGIN
     SELECT seed, round, row_number() OVER (PARTITION BY round ORDER BY random()),
            (CASE WHEN id % 40 = 0 THEN 1000 + id % 3 ELSE id END,
             CASE WHEN random() < 0.9 THEN (ARRAY['a', 'b', 'c', 'a', 'B'])[id % 5 + 1] ELSE pick('x', 'y', 'z', NULL) END,
-            CASE WHEN random() < 0.1 AND (id % 40 > 0 OR seed % 5 IN (0, 2)) THEN pick('-1', '13', '2', NULL) WHEN id % 9 = 0 THEN 'few' ELSE (id % 4)::text END,
+            CASE WHEN random() < CASE id % 40 WHEN 0 THEN 0.5 ELSE 0.1 END THEN pick('-1', '13', '2', NULL) WHEN id % 9 = 0 THEN 'few' ELSE (id % 4)::text END,
             '*n' || id % 7)::delivered
     FROM generate_series(1, 3) AS round, generate_series(1, 320) AS id WHERE random() < 0.9 + 0 * (round + id);
 END $$;
@@ -96,6 +95,8 @@ BEGIN
 END $$;
 
 -- Loads a delivery into the table "model", and notes a fix for each new row with a quantity of 'few'.
+-- The first row that passes its own checks owns its key. Only the table can judge a column that a trigger names, as "refuse"
+-- names qty. That comes later, when a row that would change a stored one already owns the key.
 CREATE PROCEDURE load_row_by_row(feed feed, of_round integer) LANGUAGE plpgsql AS $$
 DECLARE
     given delivery;
@@ -118,6 +119,10 @@ BEGIN
             keys := keys || item.id::integer;
         EXCEPTION WHEN data_exception OR integrity_constraint_violation THEN
             rejected := rejected || given.n;
+            IF SQLSTATE = '23514' AND 'refuse' = ANY (feed.triggers) AND feed.mode = 'merge' AND stored IS NOT NULL AND item.kind IS NOT NULL
+               AND (feed.columns !~ 'REFERENCES' OR item.kind IN (SELECT name FROM kind)) THEN
+                keys := keys || item.id::integer;
+            END IF;
             INSERT INTO standing SELECT feed.seed, item.id, of_round, false WHERE item.qty = 'few' AND item.id::integer < 1000;
         END;
     END LOOP;

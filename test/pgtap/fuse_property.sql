@@ -1,4 +1,4 @@
--- Seeded random loads. One pass, with or without a partner, must agree with rule by rule, and with plain SQL.
+-- Seeded random loads. One pass, with or without workers, must agree with rule by rule, and with plain SQL.
 -- SEEDS=2000 runs more of them. A failure prints the script that shows it.
 \set seeds 45
 \getenv seeds SEEDS
@@ -38,7 +38,6 @@ SELECT 'INSERT INTO item_in VALUES ' || string_agg(format('(%L, %L, %L, %L, %L, 
 FROM generate_series(1, n) AS i
 $$;
 
--- Rows are streamed only into a table that refers to none.
 CREATE FUNCTION random_columns(refers boolean) RETURNS text
 RETURN concat('id integer PRIMARY KEY, name varchar(6)', maybe(0.5, ' NOT NULL'), maybe(0.3, ' UNIQUE'),
               ', kind text', maybe(0.5 * refers::integer, ' REFERENCES kind'), ', qty ', pick('small', 'integer', 'smallint CHECK (qty >= 0)'),
@@ -172,14 +171,14 @@ BEGIN
                      random_extras(), random_evidence(nrules));
 END $$;
 
--- All that a user can see of a target's last run, less its name, and which row a twin repeats: that is not always known.
+-- All that a user can see of a target's last run, less its name.
 CREATE FUNCTION visible_result(item text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     last bigint := t.last_run(item);
     of_run text := ' WHERE run_id = ' || last;
     outcome text := (SELECT t.outcome(r) FROM winnow.runs AS r WHERE run_id = last);
 BEGIN
-    RETURN regexp_replace(replace(concat_ws(E'\n',
+    RETURN replace(concat_ws(E'\n',
         CASE WHEN outcome LIKE 'failed%' THEN 'failed' ELSE concat_ws(E'\n', outcome, t.steps(item), t.rows('st_' || item || '_src'),
             t.rows('SELECT row_number, severity, path, kind, code, value, message FROM winnow.findings' || of_run),
             t.rows('SELECT severity, path, kind, findings, rejects, example_rows FROM winnow.reasons' || of_run),
@@ -189,7 +188,7 @@ BEGIN
         t.rows(item), t.rows(item || '_aside'),
         t.rows(format($q$SELECT run_id = %s, row_number, state::text, original, transformed,
                                 ARRAY(SELECT string_to_table(reasons, '; ') ORDER BY 1)
-                         FROM winnow.rejects WHERE target = %L$q$, last, item))), item, 'item'), 'also in row \d+', 'also in another row', 'g');
+                         FROM winnow.rejects WHERE target = %L$q$, last, item))), item, 'item');
 END $$;
 
 -- Each job has three targets. The reference streams no rows either, as each row is in a group, of one.
@@ -200,7 +199,7 @@ INSERT INTO way VALUES ('stepwise', false, 0, $$SELECT winnow.alter_target('item
 UPDATE way SET more = more || $$SELECT winnow.alter_target('item', max_rejects => '100%');$$;
 CREATE TABLE result (seed integer, way text, round integer, seen text);
 
--- A partner works only under a top-level CALL, which raises if the run fails.
+-- Workers serve only a top-level CALL, which raises if the run fails.
 SET min_parallel_table_scan_size = 0;
 \o /dev/null
 \set ON_ERROR_STOP off
@@ -215,13 +214,42 @@ FROM job, way, generate_series(1, 2) AS round, concat(way, seed) AS item ORDER B
 \o
 RESET winnow.fuse;
 
-SELECT ok(agree, format('seed %s: a pass, with or without a partner, gives what the rules give one by one', seed))
+SELECT ok(agree, format('seed %s: a pass, with or without workers, gives what the rules give one by one', seed))
        || CASE WHEN agree THEN '' ELSE E'\n' || diag(script || E'\n-- then\n' || change) END
 FROM job, LATERAL (SELECT count(*) = 6 AND count(DISTINCT (round, seen)) = 2 AS agree FROM result WHERE result.seed = job.seed) AS r;
 SELECT cmp_ok(count(*) FILTER (WHERE seen ~ '^partial: [^\n]*loaded'), '>', count(*) / 2, 'most jobs both load and reject rows')
 FROM result WHERE round = 1;
 SELECT cmp_ok(count(*) FILTER (WHERE seen ~ 'superseded'), '>', count(*) / 2, 'and supersede rejects in their second run')
 FROM result WHERE round = 2;
+
+-- The rows that should load. Of rows with the same key, the first that passes its own checks owns it; among those checks is that
+-- some row of the input has the id that it refers to. Rejections then spread to children, and free no key.
+-- A plain cast loses digits and guesses dates, so the run's own findings say which values do not convert.
+CREATE FUNCTION rows_of_model(run bigint, plain_insert text) RETURNS bigint[] LANGUAGE plpgsql AS $$
+DECLARE
+    refers constant boolean := EXISTS (SELECT FROM pg_constraint WHERE conname = 'twin_up_fkey');
+    given record;
+BEGIN
+    ALTER TABLE twin DROP CONSTRAINT IF EXISTS twin_up_fkey, ADD _row bigint DEFAULT nullif(current_setting('model.row', true), '')::bigint;
+    DELETE FROM twin;
+    FOR given IN SELECT _row, up FROM st_item_src
+                 WHERE _row NOT IN (SELECT row_number FROM winnow.findings
+                                    WHERE run_id = run AND kind NOT IN ('required', 'expression', 'unique', 'references')) ORDER BY _row LOOP
+        CONTINUE WHEN refers AND btrim(given.up) <> '' AND NOT EXISTS (
+            SELECT FROM st_item_src WHERE CASE WHEN id ~ '^ *\d+ *$' THEN id::numeric = given.up::numeric END);
+        PERFORM set_config('model.row', given._row::text, true);
+        BEGIN
+            EXECUTE plain_insert || '= ' || given._row;
+        EXCEPTION WHEN integrity_constraint_violation OR division_by_zero THEN
+            NULL;
+        END;
+    END LOOP;
+    LOOP
+        DELETE FROM twin WHERE refers AND up IS NOT NULL AND up NOT IN (SELECT id FROM twin);
+        EXIT WHEN NOT FOUND;
+    END LOOP;
+    RETURN ARRAY(SELECT _row FROM twin ORDER BY 1);
+END $$;
 
 -- Runs the target, and names the first way in which it departs from plain SQL.
 CREATE FUNCTION departure() RETURNS text LANGUAGE plpgsql AS $$
@@ -243,14 +271,10 @@ BEGIN
     IF problem <> 'no error' OR t.rows('twin') <> t.rows('item') THEN
         RETURN 'a plain INSERT of the passed rows differs: ' || problem;
     END IF;
-    -- A plain cast loses digits and guesses dates, so only the constraints can be held to it both ways.
-    -- A row keeps its key even if the row that it refers to is then rejected.
-    RETURN (SELECT 'a plain INSERT accepts the rejected row ' || min(row_number)
-            FROM (SELECT row_number FROM winnow.findings WHERE run_id = run.run_id GROUP BY 1
-                  HAVING bool_and(kind IN ('required', 'expression', 'unique', 'references'))
-                     AND NOT bool_or(substring(message FROM 'also in row (\d+)')::bigint IN (
-                         SELECT row_number FROM winnow.findings WHERE run_id = run.run_id AND message ~ 'refers to row')) IS TRUE) AS rejected
-            WHERE t.error(plain_insert || '= ' || row_number) = 'no error');
+    RETURN (SELECT format('the model loads the rows %s, and the run %s', model, loaded)
+            FROM rows_of_model(run.run_id, plain_insert) AS model, LATERAL (SELECT ARRAY(
+                SELECT _row FROM st_item_src EXCEPT SELECT row_number FROM winnow.rejects WHERE target = 'item' ORDER BY 1)) AS l (loaded)
+            WHERE model <> loaded);
 END $$;
 
 CREATE FUNCTION plain_case(seed integer, OUT script text, OUT problem text) LANGUAGE plpgsql AS $$
