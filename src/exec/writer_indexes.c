@@ -8,6 +8,7 @@
 #include "catalog/pg_collation.h"
 #include "catalog/pg_operator.h"
 #include "miscadmin.h"
+#include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -19,7 +20,7 @@
 #include "pg/sql.h"
 
 /* A statement with fewer rows gains nothing by sorting. */
-#define FEWEST_ROWS 2000
+#define FEWEST_ROWS 200
 
 /* So many of a batch's rows show whether they come in an index's order. */
 #define SAMPLED_ROWS 16
@@ -29,6 +30,7 @@ typedef struct LateIndex
 	Relation index;
 	IndexInfo *info;
 	SortSupportData first_column;
+	NullableDatum middle;    /* that column in the middle of the last batch */
 	TupleTableSlot *entry;   /* the index's columns, and the row's TID */
 	Tuplesortstate *entries; /* NULL for as long as the rows come in order */
 } LateIndex;
@@ -75,6 +77,7 @@ late_index_create(Relation index, IndexInfo *info)
 
 	*late = (LateIndex){.index = index,
 	                    .info = info,
+	                    .middle.isnull = true,
 	                    .first_column = {.ssup_cxt = CurrentMemoryContext,
 	                                     .ssup_collation = sorting_collation(index, 0)}};
 	PrepareSortSupportFromOrderingOp(ordering_operator(index, 0), &late->first_column);
@@ -106,23 +109,44 @@ late_indexes_create(ResultRelInfo *result, bool builds)
 	return indexes;
 }
 
-/* Do most of a sample of rows rise in an index's first column? */
-static bool
-come_in_order(LateIndex *late, TupleTableSlot **rows, int count)
+static NullableDatum
+first_key(const LateIndex *late, TupleTableSlot *row)
 {
+	NullableDatum key;
+
+	key.value = slot_getattr(row, late->info->ii_IndexAttrNumbers[0], &key.isnull);
+	return key;
+}
+
+static bool
+rises(LateIndex *late, NullableDatum from, NullableDatum to)
+{
+	return ApplySortComparator(from.value, from.isnull, to.value, to.isnull, &late->first_column) < 0;
+}
+
+/*
+ * Do most of a sample of rows rise in an index's first column, and on from the last batch? Values
+ * that start again, as each customer's dates do, would go all over the index.
+ */
+static bool
+come_in_order(const LateIndexes *indexes, LateIndex *late, TupleTableSlot **rows, int count)
+{
+	const FormData_pg_attribute *attr =
+		TupleDescAttr(RelationGetDescr(indexes->table), late->info->ii_IndexAttrNumbers[0] - 1);
+	NullableDatum middle = first_key(late, rows[count / 2]);
 	int step = Max(count / SAMPLED_ROWS, 1);
 	int falls = 0;
+	MemoryContext caller;
 
+	if (middle.isnull || (!late->middle.isnull && !rises(late, late->middle, middle)))
+		return false;
+	if (!late->middle.isnull && !attr->attbyval)
+		pfree(DatumGetPointer(late->middle.value));
+	caller = MemoryContextSwitchTo(indexes->memory);
+	late->middle = (NullableDatum){datumCopy(middle.value, attr->attbyval, attr->attlen), false};
+	MemoryContextSwitchTo(caller);
 	for (int i = step; i < count; i += step)
-	{
-		NullableDatum a;
-		NullableDatum b;
-
-		a.value = slot_getattr(rows[i - step], late->info->ii_IndexAttrNumbers[0], &a.isnull);
-		b.value = slot_getattr(rows[i], late->info->ii_IndexAttrNumbers[0], &b.isnull);
-		falls +=
-			ApplySortComparator(a.value, a.isnull, b.value, b.isnull, &late->first_column) >= 0;
-	}
+		falls += !rises(late, first_key(late, rows[i - step]), first_key(late, rows[i]));
 	return falls <= SAMPLED_ROWS / 4;
 }
 
@@ -180,7 +204,7 @@ late_indexes_add(LateIndexes *indexes, TupleTableSlot **rows, int count)
 	{
 		LateIndex *late = lfirst(cell);
 
-		if (late->entries == NULL && !come_in_order(late, rows, count))
+		if (late->entries == NULL && !come_in_order(indexes, late, rows, count))
 			begin_sorting(indexes, late);
 		for (int i = 0; late->entries != NULL && i < count; i++)
 			add_entry(late, rows[i]);

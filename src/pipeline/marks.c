@@ -21,6 +21,7 @@ typedef struct Watched
 	int64 points;
 	int64 commas;
 	int64 unsure;
+	bool was_doubted;
 } Watched;
 
 typedef struct Survey
@@ -122,15 +123,31 @@ was_doubted(const Input *input, const Watched *column)
 	           ->nrows > 0;
 }
 
+/* The columns in which the marks have to be counted. That takes another look at every row. */
+static List *
+suspect_columns(const Input *input)
+{
+	bool has_history = input->result.rejects->carried->count > 0;
+	bool suspects_all = input->result.rejects->saw_other_marks || input->reader->doubts_points;
+	List *suspects = NIL;
+	ListCell *cell;
+
+	foreach (cell, suspects_all || has_history ? watched_columns(input->binding) : NIL)
+	{
+		Watched *column = lfirst(cell);
+
+		column->was_doubted = has_history && was_doubted(input, column);
+		if (suspects_all || column->was_doubted)
+			suspects = lappend(suspects, column);
+	}
+	return suspects;
+}
+
 /* A file's semicolons count only where none of a column's numbers has a sure decimal point. */
 void
 marks_check(Input *input)
 {
-	bool has_history = input->result.rejects->carried->count > 0;
-	Survey all = {input, input->result.rejects->saw_other_marks || input->reader->doubts_points ||
-	                             has_history
-	                         ? watched_columns(input->binding)
-	                         : NIL};
+	Survey all = {input, suspect_columns(input)};
 	Survey doubted = {input, NIL};
 	ListCell *cell;
 
@@ -140,9 +157,8 @@ marks_check(Input *input)
 	{
 		Watched *column = lfirst(cell);
 
-		if (column->unsure > 0 && (column->commas > column->points ||
-		                           (input->reader->doubts_points && column->points == 0) ||
-		                           (has_history && was_doubted(input, column))))
+		if (column->unsure > 0 && (column->commas > column->points || column->was_doubted ||
+		                           (input->reader->doubts_points && column->points == 0)))
 			doubted.columns = lappend(doubted.columns, column);
 	}
 	if (doubted.columns == NIL)
