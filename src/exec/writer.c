@@ -12,20 +12,23 @@
 #include "commands/trigger.h"
 #include "executor/nodeModifyTable.h"
 #include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/planner.h"
 #include "rewrite/rewriteHandler.h"
 #include "tcop/utility.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rls.h"
-#include "exec/writer_indexes.h"
 
 #include "exec/writer.h"
+#include "exec/writer_indexes.h"
 #include "exec/writer_routes.h"
 #include "pg/citus.h"
 #include "pg/clause.h"
 #include "pg/compat.h"
+#include "pg/expression.h"
 #include "pg/foreign.h"
 #include "pg/query.h"
 #include "pg/relation.h"
@@ -121,6 +124,22 @@ table_allows_batches(const Writer *writer)
 	                                   ModifyTable);
 }
 
+/* One of C without arguments, such as gen_random_uuid, cannot be told to read a table. */
+static bool
+function_may_read_table(Oid function, void *context)
+{
+	return func_volatile(function) == PROVOLATILE_VOLATILE && function != F_NEXTVAL &&
+	       (get_func_nargs(function) > 0 || function_is_interpreted(function));
+}
+
+/* A volatile default might read the table, and miss the rows of its batch. */
+static bool
+default_may_read_table(Node *node, void *context)
+{
+	return node != NULL && (check_functions_in_node(node, function_may_read_table, context) ||
+	                        expression_tree_walker(node, default_may_read_table, context));
+}
+
 /* Finds each column's value or default. False if one is beyond a batch. */
 static bool
 plan_columns(Writer *writer)
@@ -155,9 +174,8 @@ plan_columns(Writer *writer)
 			return false;
 		if (value == NULL)
 			continue;
-		/* A volatile default might read the table, and miss the rows of its batch. */
 		value = expression_planner(value);
-		if (contain_volatile_functions_not_nextval((Node *) value))
+		if (default_may_read_table((Node *) value, NULL))
 			return false;
 		writer->defaults[i] = ExecInitExpr(value, NULL);
 	}
@@ -219,7 +237,7 @@ begin_batches(Writer *writer)
 	else
 	{
 		ExecOpenIndices(result, false);
-		writer->indexes = late_indexes_create(result, writer->plan.builds_indexes);
+		writer->indexes = late_indexes_create(result, writer->estate, writer->plan.builds_indexes);
 		writer->bulk = GetBulkInsertState();
 	}
 	writer->formed_width =

@@ -7,7 +7,9 @@
 #include "catalog/pg_am.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_operator.h"
+#include "executor/executor.h"
 #include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -31,6 +33,7 @@ typedef struct LateIndex
 	IndexInfo *info;
 	SortSupportData first_column;
 	NullableDatum middle;    /* that column in the middle of the last batch */
+	ExprState *predicate;    /* of a partial index */
 	TupleTableSlot *entry;   /* the index's columns, and the row's TID */
 	Tuplesortstate *entries; /* NULL for as long as the rows come in order */
 } LateIndex;
@@ -38,18 +41,12 @@ typedef struct LateIndex
 struct LateIndexes
 {
 	Relation table;
+	EState *estate;
 	MemoryContext memory;
 	List *sorted; /* of LateIndex */
 	List *built;  /* of OIDs */
 	int64 nrows;
 };
-
-static bool
-is_plain_btree(Relation index, const IndexInfo *info)
-{
-	return index->rd_rel->relam == BTREE_AM_OID && info->ii_Expressions == NIL &&
-	       info->ii_Predicate == NIL;
-}
 
 /* The operator that puts a column's values in the index's order. */
 static Oid
@@ -70,14 +67,33 @@ sorting_collation(Relation index, int column)
 	return OidIsValid(index->rd_indcollation[column]) ? C_COLLATION_OID : InvalidOid;
 }
 
+/* The types that an index's columns have before it stores them, and the row's TID. */
+static TupleDesc
+entry_columns(Relation table, const IndexInfo *info)
+{
+	TupleDesc desc = CreateTemplateTupleDesc(info->ii_NumIndexAttrs + 1);
+	int nexpressions = 0;
+
+	for (AttrNumber i = 1; i < desc->natts; i++)
+		if (info->ii_IndexAttrNumbers[i - 1] != InvalidAttrNumber)
+			TupleDescCopyEntry(desc, i, RelationGetDescr(table), info->ii_IndexAttrNumbers[i - 1]);
+		else
+			TupleDescInitEntry(desc, i, NULL,
+			                   exprType(list_nth(info->ii_Expressions, nexpressions++)), -1, 0);
+	TupleDescInitEntry(desc, (AttrNumber) desc->natts, NULL, TIDOID, -1, 0);
+	return desc;
+}
+
 static LateIndex *
-late_index_create(Relation index, IndexInfo *info)
+late_index_create(const LateIndexes *indexes, Relation index, IndexInfo *info)
 {
 	LateIndex *late = palloc(sizeof(LateIndex));
+	TupleDesc desc = entry_columns(indexes->table, info);
 
 	*late = (LateIndex){.index = index,
 	                    .info = info,
 	                    .middle.isnull = true,
+	                    .entry = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual),
 	                    .first_column = {.ssup_cxt = CurrentMemoryContext,
 	                                     .ssup_collation = sorting_collation(index, 0)}};
 	PrepareSortSupportFromOrderingOp(ordering_operator(index, 0), &late->first_column);
@@ -85,11 +101,12 @@ late_index_create(Relation index, IndexInfo *info)
 }
 
 LateIndexes *
-late_indexes_create(ResultRelInfo *result, bool builds)
+late_indexes_create(ResultRelInfo *result, EState *estate, bool builds)
 {
 	LateIndexes *indexes = palloc(sizeof(LateIndexes));
 
-	*indexes = (LateIndexes){.table = result->ri_RelationDesc, .memory = CurrentMemoryContext};
+	*indexes = (LateIndexes){
+		.table = result->ri_RelationDesc, .estate = estate, .memory = CurrentMemoryContext};
 	for (int i = 0; i < result->ri_NumIndices; i++)
 	{
 		Relation index = result->ri_IndexRelationDescs[i];
@@ -103,25 +120,38 @@ late_indexes_create(ResultRelInfo *result, bool builds)
 			indexes->built = lappend_oid(indexes->built, RelationGetRelid(index));
 			info->ii_ReadyForInserts = false;
 		}
-		else if (is_plain_btree(index, info))
-			indexes->sorted = lappend(indexes->sorted, late_index_create(index, info));
+		else if (index->rd_rel->relam == BTREE_AM_OID)
+			indexes->sorted = lappend(indexes->sorted, late_index_create(indexes, index, info));
 	}
 	return indexes;
 }
 
-static NullableDatum
-first_key(const LateIndex *late, TupleTableSlot *row)
+/* Is a row one that an index covers? Its expressions may fail for any other. */
+static bool
+covers_row(const LateIndexes *indexes, const LateIndex *late, TupleTableSlot *row)
 {
-	NullableDatum key;
+	ExprContext *context = GetPerTupleExprContext(indexes->estate);
 
-	key.value = slot_getattr(row, late->info->ii_IndexAttrNumbers[0], &key.isnull);
-	return key;
+	context->ecxt_scantuple = row;
+	return ExecQual(late->predicate, context);
+}
+
+static NullableDatum
+first_key(const LateIndexes *indexes, const LateIndex *late, TupleTableSlot *row)
+{
+	Datum values[INDEX_MAX_KEYS];
+	bool nulls[INDEX_MAX_KEYS];
+
+	GetPerTupleExprContext(indexes->estate)->ecxt_scantuple = row;
+	FormIndexDatum(late->info, row, indexes->estate, values, nulls);
+	return (NullableDatum){values[0], nulls[0]};
 }
 
 static bool
 rises(LateIndex *late, NullableDatum from, NullableDatum to)
 {
-	return ApplySortComparator(from.value, from.isnull, to.value, to.isnull, &late->first_column) < 0;
+	return ApplySortComparator(from.value, from.isnull, to.value, to.isnull, &late->first_column) <
+	       0;
 }
 
 /*
@@ -131,22 +161,22 @@ rises(LateIndex *late, NullableDatum from, NullableDatum to)
 static bool
 come_in_order(const LateIndexes *indexes, LateIndex *late, TupleTableSlot **rows, int count)
 {
-	const FormData_pg_attribute *attr =
-		TupleDescAttr(RelationGetDescr(indexes->table), late->info->ii_IndexAttrNumbers[0] - 1);
-	NullableDatum middle = first_key(late, rows[count / 2]);
+	const FormData_pg_attribute *first = TupleDescAttr(late->entry->tts_tupleDescriptor, 0);
+	NullableDatum middle = first_key(indexes, late, rows[count / 2]);
 	int step = Max(count / SAMPLED_ROWS, 1);
 	int falls = 0;
 	MemoryContext caller;
 
 	if (middle.isnull || (!late->middle.isnull && !rises(late, late->middle, middle)))
 		return false;
-	if (!late->middle.isnull && !attr->attbyval)
+	if (!late->middle.isnull && !first->attbyval)
 		pfree(DatumGetPointer(late->middle.value));
 	caller = MemoryContextSwitchTo(indexes->memory);
-	late->middle = (NullableDatum){datumCopy(middle.value, attr->attbyval, attr->attlen), false};
+	late->middle = (NullableDatum){datumCopy(middle.value, first->attbyval, first->attlen), false};
 	MemoryContextSwitchTo(caller);
 	for (int i = step; i < count; i += step)
-		falls += !rises(late, first_key(late, rows[i - step]), first_key(late, rows[i]));
+		falls += !rises(late, first_key(indexes, late, rows[i - step]),
+		                first_key(indexes, late, rows[i]));
 	return falls <= SAMPLED_ROWS / 4;
 }
 
@@ -159,12 +189,8 @@ begin_sorting(const LateIndexes *indexes, LateIndex *late)
 	Oid operators[INDEX_MAX_KEYS + 1];
 	Oid collations[INDEX_MAX_KEYS + 1] = {InvalidOid};
 	bool nulls_first[INDEX_MAX_KEYS + 1] = {false};
-	List *indexed = NIL;
-	TupleDesc desc;
+	TupleDesc desc = late->entry->tts_tupleDescriptor;
 
-	for (int i = 0; i < late->info->ii_NumIndexAttrs; i++)
-		indexed = lappend_int(indexed, late->info->ii_IndexAttrNumbers[i] - 1);
-	desc = desc_append(desc_select(RelationGetDescr(indexes->table), indexed), "ctid", TIDOID);
 	for (int i = 0; i < nkeys; i++)
 	{
 		columns[i] = (AttrNumber) (i + 1);
@@ -174,26 +200,29 @@ begin_sorting(const LateIndexes *indexes, LateIndex *late)
 	}
 	columns[nkeys] = (AttrNumber) desc->natts;
 	operators[nkeys] = TIDLessOperator;
-	late->entry = MakeSingleTupleTableSlot(desc, &TTSOpsVirtual);
 	late->entries = tuplesort_begin_heap(
 		desc, nkeys + 1, columns, operators, collations, nulls_first,
 		Max(maintenance_work_mem / Max(list_length(indexes->sorted), 1), 64), NULL, TUPLESORT_NONE);
+	late->predicate = ExecPrepareQual(late->info->ii_Predicate, indexes->estate);
 	late->info->ii_ReadyForInserts = false;
 	MemoryContextSwitchTo(caller);
 }
 
 static void
-add_entry(const LateIndex *late, TupleTableSlot *row)
+add_entry(const LateIndexes *indexes, const LateIndex *late, TupleTableSlot *row)
 {
 	TupleTableSlot *entry = ExecClearTuple(late->entry);
 	int last = late->info->ii_NumIndexAttrs;
 
-	FormIndexDatum(late->info, row, NULL, entry->tts_values, entry->tts_isnull);
+	if (!covers_row(indexes, late, row))
+		return;
+	FormIndexDatum(late->info, row, indexes->estate, entry->tts_values, entry->tts_isnull);
 	entry->tts_values[last] = PointerGetDatum(&row->tts_tid);
 	entry->tts_isnull[last] = false;
 	tuplesort_puttupleslot(late->entries, ExecStoreVirtualTuple(entry));
 }
 
+/* A partial index is not sampled, as it may cover none of a sample. */
 void
 late_indexes_add(LateIndexes *indexes, TupleTableSlot **rows, int count)
 {
@@ -204,10 +233,11 @@ late_indexes_add(LateIndexes *indexes, TupleTableSlot **rows, int count)
 	{
 		LateIndex *late = lfirst(cell);
 
-		if (late->entries == NULL && !come_in_order(indexes, late, rows, count))
+		if (late->entries == NULL && count > 0 &&
+		    (late->info->ii_Predicate != NIL || !come_in_order(indexes, late, rows, count)))
 			begin_sorting(indexes, late);
 		for (int i = 0; late->entries != NULL && i < count; i++)
-			add_entry(late, rows[i]);
+			add_entry(indexes, late, rows[i]);
 	}
 }
 

@@ -10,7 +10,7 @@
 typedef struct LateIndexes LateIndexes;
 
 /* For a table whose indexes are open. The executor passes over an index once it is taken here. */
-extern LateIndexes *late_indexes_create(ResultRelInfo *result, bool builds);
+extern LateIndexes *late_indexes_create(ResultRelInfo *result, EState *estate, bool builds);
 
 /* Takes a batch of rows that have just been stored, before the executor indexes them. */
 extern void late_indexes_add(LateIndexes *indexes, TupleTableSlot **rows, int count);
