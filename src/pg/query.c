@@ -11,6 +11,7 @@
 #include "pg/compat.h"
 #include "pg/expression.h"
 #include "pg/query.h"
+#include "pg/reshape.h"
 
 typedef struct QueryStream
 {
@@ -99,19 +100,33 @@ stream_of_plan(PlannedStmt *plan, const char *sql, Snapshot snapshot, const RowS
 }
 
 /* Opens a query. It is not run in parallel, which would shuffle its rows and forbid our writes. */
-RowStream *
-query_stream(const char *sql, const RowSet *only)
+static RowStream *
+open_stream(const char *sql, const RowSet *only, bool reshapes)
 {
-	PlannedStmt *plan;
+	Query *query;
 	RowStream *stream;
 
 	CommandCounterIncrement();
 	PushCopiedSnapshot(GetTransactionSnapshot());
 	UpdateActiveSnapshotCommandId();
-	plan = query_plan(sql, NULL);
-	stream = stream_of_plan(plan, sql, GetActiveSnapshot(), only);
+	query = linitial(query_analyze(sql, NULL, NULL));
+	if (reshapes)
+		query_reshape(query);
+	stream = stream_of_plan(pg_plan_query(query, sql, 0, NULL), sql, GetActiveSnapshot(), only);
 	PopActiveSnapshot();
 	return stream;
+}
+
+RowStream *
+query_stream(const char *sql, const RowSet *only)
+{
+	return open_stream(sql, only, false);
+}
+
+RowStream *
+query_stream_reshaped(const char *sql)
+{
+	return open_stream(sql, NULL, true);
 }
 
 /* Is a plan nothing but scans of whole tables, with expressions that always give the same? */

@@ -15,6 +15,9 @@
  */
 extern RowStream *query_stream(const char *sql, const RowSet *only);
 
+/* The same for a query whose rows may come in any order that its own ORDER BY allows. */
+extern RowStream *query_stream_reshaped(const char *sql);
+
 /* A stream that will give an open one's rows again, in the same order; NULL if that is not sure. */
 extern RowStream *query_stream_again(const RowStream *stream);
 

@@ -134,6 +134,15 @@ view_select(const Reading *reading, const List *columns, const List *naming_from
 	return sql->data;
 }
 
+/* An insert's rows are numbered as they come, and Citus plans a query as it was written. */
+static RowStream *
+stream_view(const Rule *rule, const char *query)
+{
+	if (rule->type == RULE_INSERT || citus_is_present())
+		return query_stream(query, NULL);
+	return query_stream_reshaped(query);
+}
+
 static void
 read_view(Reading *reading)
 {
@@ -149,7 +158,7 @@ read_view(Reading *reading)
 	const char *query = view_select(reading, from, naming_from);
 	Spool *chosen =
 		reading->keys ? sql_spool("winnow_chosen", query, list_make1(reading->keys)) : NULL;
-	RowStream *rows = chosen ? spool_stream(chosen) : query_stream(query, NULL);
+	RowStream *rows = chosen ? spool_stream(chosen) : stream_view(rule, query);
 
 	for (int i = 0; i < typed->width; i++)
 		assignments[i] =
