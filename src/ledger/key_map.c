@@ -115,6 +115,16 @@ key_map_has_entries(const char *target)
 	           ->nrows > 0;
 }
 
+bool
+key_map_has_sources(const char *target)
+{
+	return store_run(
+			   "SELECT FROM winnow._key_map AS m WHERE (target, kind) = ($1, 'source') AND " HAS_ENTRIES
+			   " LIMIT 1",
+			   ARGS(arg_text(target)))
+	           ->nrows > 0;
+}
+
 void
 key_map_forget_all(const char *target)
 {

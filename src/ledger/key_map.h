@@ -59,6 +59,7 @@ enum
 extern int32 key_map_find(const char *target, const char *source);
 
 extern bool key_map_has_entries(const char *target);
+extern bool key_map_has_sources(const char *target); /* entries of that kind */
 
 /* A spool of new entries. The target key is NULL unless the state has a row; see pg/key_text.h. */
 extern Spool *key_entries_create(void);

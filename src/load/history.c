@@ -80,24 +80,26 @@ history_closing(const History *history, const char *time)
 	return psprintf("%s = %s", name_of(history, history->end), time);
 }
 
-void
+bool
 history_require_order(const History *history, Spool *rows, const char *same_key, const char *time)
 {
 	const char *table = history->binding->source->target->relation;
 	SqlResult *later = sql_run_over(
 		psprintf(
-			"SELECT %1$s AS delivered, coalesce(t.%2$s, t.%3$s) AS stored FROM %4$s AS r JOIN %5$s AS t "
-			"ON %6$s WHERE coalesce(t.%2$s, t.%3$s) OPERATOR(pg_catalog.>) %1$s LIMIT 1",
+			"SELECT %1$s AS delivered, coalesce(t.%2$s, t.%3$s) AS stored, "
+			"coalesce(t.%2$s, t.%3$s) OPERATOR(pg_catalog.>) %1$s AS is_later FROM %4$s AS r JOIN %5$s AS t "
+			"ON %6$s WHERE coalesce(t.%2$s, t.%3$s) OPERATOR(pg_catalog.>=) %1$s ORDER BY 3 DESC LIMIT 1",
 			time, name_of(history, history->end), name_of(history, history->start), rows->name,
 			table, same_key),
 		NULL, list_make1(rows));
 
-	if (later->nrows > 0)
+	if (later->nrows > 0 && sql_bool(later, 0, "is_later"))
 		history->refuse(
 			history->refuse_arg,
 			psprintf(
 				"the delivery is as of %s, but it would change a row of %s that last changed on %s",
 				sql_text(later, 0, "delivered"), table, sql_text(later, 0, "stored")));
+	return later->nrows > 0;
 }
 
 /* A new version keeps the table's own columns, but for those that are made anew for each row. */
@@ -170,22 +172,31 @@ history_merge(const History *history, Spool *changed, bool has_null_key, Spool *
 	const char *time = linitial(clause_columns("r", changed->desc, list_make1_int(history->start)));
 	const char *is_older = psprintf("%s AND %s", same, history_begins(history, "<", time));
 	List *columns;
-	Spool *versions = spool_versions(history, changed, is_older, &columns);
+	Rewrite closing = {.relid = binding->relid,
+	                   .rows = changed,
+	                   .condition = is_older,
+	                   .assignments = history_closing(history, time),
+	                   .changes = changes};
+	Spool *versions;
 	int64 merged = 0;
 
+	if (changes != NULL)
+		closing = rewrite_lock(&closing);
+	versions = spool_versions(history, closing.rows, closing.condition, &columns);
 	if (versions->count < changed->count)
 		merged = rewrite_rows(
 			&(Rewrite){binding->relid, changed,
 		               psprintf("%s AND %s", same, history_begins(history, "=", time)),
-		               update_assignments(binding, changed->desc), NULL, keys, changes});
+		               update_assignments(binding, changed->desc), NULL, keys, changes, false});
 	if (versions->count > 0)
 	{
-		merged += rewrite_rows(&(Rewrite){binding->relid, changed, is_older,
-		                                  history_closing(history, time), NULL, NULL, changes});
+		merged += rewrite_rows(&closing);
 		insert_versions(binding, versions, columns, keys, changes);
 	}
 	*nversions += versions->count;
 	spool_free(versions);
+	if (closing.is_locked)
+		spool_free(closing.rows);
 	update_require_each(binding, changed, same, merged);
 	return merged;
 }

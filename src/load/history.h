@@ -31,7 +31,9 @@ extern Datum history_time(const History *history, TimestampTz as_of);
  */
 extern char *history_begins(const History *history, const char *operator, const char * time);
 extern char *history_closing(const History *history, const char *time);
-extern void history_require_order(const History *history, Spool *rows, const char *same_key,
+
+/* Refuses a change before a row's last. Returns whether any comes at the very time of that. */
+extern bool history_require_order(const History *history, Spool *rows, const char *same_key,
                                   const char *time);
 
 /*

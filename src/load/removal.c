@@ -176,11 +176,12 @@ close_versions(Load *load, Rewrite rewrite)
 {
 	const History *history = load->history;
 	const char *time = "r._time";
+	bool has_same_time = history_require_order(history, rewrite.rows, rewrite.condition, time);
 
-	history_require_order(history, rewrite.rows, rewrite.condition, time);
 	rewrite.condition = psprintf("%s AND %s", rewrite.condition,
 	                             target_current_version(load->binding->source->target));
-	remove_by(load, rewrite, history_begins(history, "=", time), NULL);
+	if (has_same_time)
+		remove_by(load, rewrite, history_begins(history, "=", time), NULL);
 	remove_by(load, rewrite, "true", history_closing(history, time));
 }
 

@@ -1,6 +1,7 @@
 /* An UPDATE or a DELETE of the target's rows that some spooled rows name. */
 #include "postgres.h"
 
+#include "catalog/pg_inherits.h"
 #include "utils/lsyscache.h"
 
 #include "load/change.h"
@@ -15,21 +16,25 @@
 /* The statement returns the columns of a change, and then the keys. */
 #define CHANGE_COLUMNS 4
 
-/*
- * The rows, each with the table's row that it names. That is locked, so it cannot change any more.
- */
-static Spool *
-spool_with_old(const Rewrite *rewrite)
+/* A row that is locked stays in its place. */
+Rewrite
+rewrite_lock(const Rewrite *rewrite)
 {
-	const char *table = relation_qualified(rewrite->relid);
+	bool by_place = table_shows_places(rewrite->relid) && !has_subclass(rewrite->relid);
 	const char *name = rewrite->rows->name;
+	Rewrite locked = *rewrite;
 
-	return sql_spool(name,
-	                 psprintf("SELECT r.*, t.*::%s AS _old FROM %s AS r JOIN %s AS t ON %s%s",
-	                          clause_type(get_rel_type_id(rewrite->relid)), name, table,
-	                          rewrite->condition,
-	                          table_has_versions(rewrite->relid) ? " FOR NO KEY UPDATE OF t" : ""),
-	                 list_make1(rewrite->rows));
+	locked.rows = sql_spool(
+		name,
+		psprintf("SELECT r.*, t.*::%s AS _old%s FROM %s AS r JOIN %s AS t ON %s%s",
+	             clause_type(get_rel_type_id(rewrite->relid)), by_place ? ", t.ctid AS _place" : "",
+	             name, relation_qualified(rewrite->relid), rewrite->condition,
+	             table_has_versions(rewrite->relid) ? " FOR NO KEY UPDATE OF t" : ""),
+		list_make1(rewrite->rows));
+	if (by_place)
+		locked.condition = "t.ctid OPERATOR(pg_catalog.=) r._place";
+	locked.is_locked = true;
+	return locked;
 }
 
 static char *
@@ -78,12 +83,11 @@ rewrite_hand_out(const Rewrite *rewrite, Spool *returned)
 	spool_free(returned);
 }
 
-int64
-rewrite_rows(const Rewrite *rewrite)
+static int64
+run_statement(const Rewrite *rewrite)
 {
 	const char *table = relation_qualified(rewrite->relid);
-	Spool *rows =
-		rewrite->changes && rewrite->assignments ? spool_with_old(rewrite) : rewrite->rows;
+	Spool *rows = rewrite->rows;
 	const char *clause = returning(rewrite);
 	const char *sql = rewrite->assignments
 	                      ? psprintf("UPDATE %s AS t SET %s FROM %s AS r WHERE %s%s", table,
@@ -102,7 +106,19 @@ rewrite_rows(const Rewrite *rewrite)
 		count = returned->count;
 		rewrite_hand_out(rewrite, returned);
 	}
-	if (rows != rewrite->rows)
-		spool_free(rows);
+	return count;
+}
+
+int64
+rewrite_rows(const Rewrite *rewrite)
+{
+	Rewrite locked;
+	int64 count;
+
+	if (rewrite->changes == NULL || rewrite->assignments == NULL || rewrite->is_locked)
+		return run_statement(rewrite);
+	locked = rewrite_lock(rewrite);
+	count = run_statement(&locked);
+	spool_free(locked.rows);
 	return count;
 }

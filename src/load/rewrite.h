@@ -15,7 +15,15 @@ typedef struct Rewrite
 	Spool *numbers; /* the _row that named it */
 	Spool *keys;    /* some of its columns, by name */
 	Spool *changes; /* as change.h has them */
+
+	bool is_locked; /* by rewrite_lock */
 } Rewrite;
+
+/*
+ * The same update, with the table's rows found and locked. Its rows are a new spool, which has them
+ * too, as _old. Its condition needs no index where it can do without.
+ */
+extern Rewrite rewrite_lock(const Rewrite *rewrite);
 
 /* Returns how many rows were written. */
 extern int64 rewrite_rows(const Rewrite *rewrite);

@@ -6,6 +6,7 @@
 #include "load/removal.h"
 #include "load/sync.h"
 #include "pg/clause.h"
+#include "pg/relation.h"
 #include "pg/sql.h"
 #include "pg/text.h"
 
@@ -95,26 +96,40 @@ sync_listener(Sync *sync)
 	return &sync->listener;
 }
 
-/* A row with a null in its key cannot be named, so it is never missing. */
+/*
+ * A row with a null in its key cannot be named, so it is never missing. The candidates are current
+ * versions, so only on_remove needs a second look at the table.
+ */
+static Spool *
+find_missing(const Sync *sync, const Binding *binding)
+{
+	const Target *target = binding->source->target;
+	const List *key = clause_columns("t", binding->columns, binding->key);
+	const char *same = removal_same_key(binding, "t", "r");
+	const char *rows = psprintf("%s AS t WHERE %s", target->relation, target_live_row(target));
+
+	if (sync->has_candidates && target->on_remove != NULL)
+		rows = psprintf("%s AND EXISTS (SELECT FROM winnow_candidates AS r WHERE %s)", rows, same);
+	else if (sync->has_candidates)
+		rows = psprintf(
+			"(SELECT %s FROM winnow_candidates) AS t (%s) WHERE true",
+			identifiers_join(list_truncate(desc_names(sync->candidates->desc), list_length(key))),
+			strings_join(clause_columns(NULL, binding->columns, binding->key), ", "));
+	return sql_spool(
+		"winnow_found",
+		psprintf(
+			"SELECT %s FROM %s AND NOT %s AND NOT EXISTS (SELECT FROM winnow_present AS r WHERE %s)",
+			strings_join(key, ", "), rows, binding->nulls_match ? "false" : clause_any_null(key),
+			same),
+		list_make2(sync->present, sync->candidates));
+}
+
 Spool *
 sync_missing(const Sync *sync, const Load *load, Datum time)
 {
 	const Binding *binding = load->binding;
-	const Target *target = binding->source->target;
-	const List *key = clause_columns("t", binding->columns, binding->key);
 	Spool *missing = removal_spool(binding, "winnow_removed");
-	const char *among = sync->has_candidates
-	                        ? psprintf("EXISTS (SELECT FROM winnow_candidates AS r WHERE %s)",
-	                                   removal_same_key(binding, "t", "r"))
-	                        : "true";
-	Spool *found = sql_spool(
-		"winnow_found",
-		psprintf(
-			"SELECT %s FROM %s AS t WHERE %s AND %s AND NOT %s AND NOT EXISTS (SELECT FROM winnow_present AS r WHERE %s)",
-			strings_join(key, ", "), target->relation, among, target_live_row(target),
-			binding->nulls_match ? "false" : clause_any_null(key),
-			removal_same_key(binding, "t", "r")),
-		list_make2(sync->present, sync->candidates));
+	Spool *found = find_missing(sync, binding);
 	Datum *values = palloc0(sizeof(Datum) * binding->columns->natts);
 	bool *nulls = palloc0(sizeof(bool) * binding->columns->natts);
 

@@ -53,7 +53,10 @@ send_chunk(Flow *flow, const RowForms *rows, bool is_pushed)
 		totals_read(input, read);
 	}
 	if (is_pushed && rows->staged->nrows > 0)
+	{
 		sink_send(&flow->sink, input->is_of_rejects ? NULL : read, rows->staged);
+		capture_routed(input->state.capture, read, rows->pushed);
+	}
 	if (read != NULL)
 		key_record_read(input->state.keys, read);
 	if (read != NULL && input->state.capture != NULL)

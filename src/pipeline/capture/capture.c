@@ -1,6 +1,7 @@
 /*
  * Reject capture. Rejected rows are kept as they go by. Only where that was not enough, as for a
- * row that a set check rejects afterwards, are the rows read a second time.
+ * row that a set check rejects afterwards, are they kept anew: from a shortlist if few were in
+ * doubt, and otherwise from a second reading.
  */
 #include "postgres.h"
 
@@ -14,6 +15,17 @@
 #include "pipeline/pushed_rows.h"
 #include "pipeline/rendering.h"
 
+/* A shortlist is given up once it has more rows than this, and than such a part of all so far. */
+#define SHORTLIST_ROWS 2000
+#define SHORTLIST_PART 16
+
+/* The rows that were rejected or deferred as they went by. */
+typedef struct Shortlist
+{
+	RowSet *numbers;
+	Spool *rows; /* NULL once it is given up */
+} Shortlist;
+
 struct Capture
 {
 	Input *input;
@@ -25,6 +37,8 @@ struct Capture
 	Renderer *fields;
 	int *read_as; /* for each field, the column of its name and type in a row as read, or -1 */
 	int64 rejected_in_pass; /* how many rows had been rejected when the last one was checked */
+	Shortlist read;
+	Shortlist pushed;
 };
 
 /* A look at some pushed rows. */
@@ -89,6 +103,9 @@ capture_begin(Input *input)
 	seen_rows_begin(input, capture->watch != NULL);
 	capture->fields = renderer_create(fields, fields->natts - 1);
 	pair_columns(capture);
+	capture->read =
+		(Shortlist){rowset_create(), spool_create("winnow_read", input->record.columns)};
+	capture->pushed = (Shortlist){rowset_create(), spool_create("winnow_pushed", fields)};
 	return capture;
 }
 
@@ -217,15 +234,65 @@ capture_read(const Capture *capture, const Chunk *read, const uint64 *digests)
 		redelivered_read(capture->watch, read, digests);
 }
 
-/* Keeps the rejected rows anew, from the push view. */
+static void
+shortlist_add(Shortlist *list, const Rejects *rejects, const Chunk *chunk)
+{
+	if (list->rows == NULL || chunk->nrows == 0)
+		return;
+	for (int i = 0; i < chunk->nrows; i++)
+	{
+		int64 row = chunk_row_number(chunk, i);
+
+		if (!rowset_has(rejects->waiting, row) && !rowset_has(rejects->rejected, row))
+			continue;
+		rowset_add(list->numbers, row);
+		spool_put(list->rows, chunk_values(chunk, i), chunk_nulls(chunk, i));
+	}
+	if (list->rows->count >
+	    SHORTLIST_ROWS + chunk_row_number(chunk, chunk->nrows - 1) / SHORTLIST_PART)
+	{
+		spool_free(list->rows);
+		list->rows = NULL;
+	}
+}
+
+void
+capture_routed(Capture *capture, const Chunk *read, const Chunk *pushed)
+{
+	if (read != NULL)
+		shortlist_add(&capture->read, capture->input->result.rejects, read);
+	shortlist_add(&capture->pushed, capture->input->result.rejects, pushed);
+}
+
+/* Walks a shortlist, if it has all the rows that are due. */
+static bool
+shortlist_walk(const Shortlist *list, const Input *input, ChunkFunction function, void *arg)
+{
+	const Rejects *rejects = input->result.rejects;
+	RowStream *rows;
+
+	if (list->rows == NULL)
+		return false;
+	for (int64 row = 0; (row = rowset_next(rejects->rejected, row)) > 0;)
+		if (is_due(rejects, row) && !rowset_has(list->numbers, row) &&
+		    !rowset_has(rejects->unreadable, row))
+			return false;
+	rows = spool_stream(list->rows);
+	rendering_walk(input->source, rows, list->rows->desc, function, arg);
+	rows->close(rows);
+	return true;
+}
+
+/* Keeps the rejected rows anew, as they were pushed. */
 static void
 push_again(const Capture *capture)
 {
 	const Input *input = capture->input;
+	Look look = {.capture = capture};
 
 	spool_clear(input->result.rejects->as_pushed);
-	rendering_walk_pushed(input, input->state.fates.rejected, look_at_pushed,
-	                      &(Look){.capture = capture});
+	if (!shortlist_walk(&capture->pushed, input, look_at_pushed, &look))
+		rendering_walk_pushed(input, input->state.fates.rejected, look_at_pushed, &look);
 }
 
 static void
@@ -252,6 +319,9 @@ read_again(const Capture *capture, bool keeps)
 
 	if (keeps)
 		spool_clear(input->result.rejects->as_read);
+	if (keeps && (capture->watch == NULL || !redelivered_lacks_rows(capture->watch)) &&
+	    shortlist_walk(&capture->read, input, reread_chunk, &rereading))
+		return;
 	rendering_walk(input->source, rows, input->record.columns, reread_chunk, &rereading);
 	if (keeps && input->reader->is_origin && rereading.last_row != input->result.rejects->last_read)
 		ereport(
@@ -296,6 +366,8 @@ capture_end(Capture *capture)
 		read_again(capture, keeps);
 	if (capture->watch != NULL)
 		redelivered_end(capture->watch, capture->supersedes);
+	spool_free(capture->read.rows);
+	spool_free(capture->pushed.rows);
 	seen_rows_end(input);
 	if (input->state.again != NULL)
 		input->state.again->close(input->state.again);

@@ -25,4 +25,7 @@ extern void capture_end(Capture *capture);
 /* The hash by which a pushed row's key supersedes rejects. Call it under rendering_enter. */
 extern SqlArg capture_key_digest(const Capture *capture, const Datum *values, const bool *nulls);
 
+/* Once it is known which rows are deferred. The rows as read may be NULL. */
+extern void capture_routed(Capture *capture, const Chunk *read, const Chunk *pushed);
+
 #endif

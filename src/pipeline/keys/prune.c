@@ -60,7 +60,7 @@ key_map_prune_sources(const Target *target)
 {
 	Oid relid = target_relation(target, AccessShareLock);
 	Relation table = table_open(relid, NoLock);
-	List *key = key_map_has_entries(target->name) ? target_table_key(target, table) : NIL;
+	List *key = key_map_has_sources(target->name) ? target_table_key(target, table) : NIL;
 	TupleDesc columns = desc_select(RelationGetDescr(table), key);
 
 	table_close(table, NoLock);
