@@ -1,7 +1,7 @@
 /*
  * A line of totals starts with a word for it, and has the sum of a column above it. The word alone
  * could be a name, and the sum chance. Summing is slow, so a second window does it, and moves only
- * when the reader meets such a word.
+ * when the reader meets such a word, or a last row that has only amounts after a blank.
  */
 #include "postgres.h"
 
@@ -264,6 +264,9 @@ verdict_of(Label label, Likeness likeness, bool is_last)
 {
 	bool has_only_sums = likeness.sums > 0 && likeness.sums + 1 >= likeness.filled;
 
+	if (label == LABEL_NONE)
+		return likeness.sums_several && likeness.sums == likeness.filled ? TOTAL_PERHAPS
+		                                                                 : TOTAL_NONE;
 	if (label == LABEL_SUBTOTAL)
 		return has_only_sums ? TOTAL_SURE : TOTAL_PERHAPS;
 	if (likeness.sums == 0 || (label == LABEL_TOTAL && !is_last && !likeness.sums_several))
@@ -274,7 +277,7 @@ verdict_of(Label label, Likeness likeness, bool is_last)
 }
 
 static pg_noinline TotalVerdict
-check_labelled(TotalTest *test, const CsvScanner *scanner, Label label, bool is_last)
+check_by_sums(TotalTest *test, const CsvScanner *scanner, Label label, bool is_last)
 {
 	MemoryContext caller = MemoryContextSwitchTo(test->memory);
 	TotalVerdict verdict = TOTAL_NONE;
@@ -302,10 +305,11 @@ total_test(TotalTest *test, const CsvScanner *scanner, bool is_last)
 	int field;
 	Label label = find_label(scanner, &field);
 
-	if (likely(label == LABEL_NONE) || scanner->flaw != CSV_SOUND ||
-	    !((label == LABEL_TOTAL && is_last) || has_only_amounts(scanner, field)))
+	if (likely(label == LABEL_NONE && !(is_last && field > 0)) || scanner->flaw != CSV_SOUND ||
+	    !((label == LABEL_TOTAL && is_last) ||
+	      has_only_amounts(scanner, label == LABEL_NONE ? 0 : field)))
 		return TOTAL_NONE;
-	return check_labelled(test, scanner, label, is_last);
+	return check_by_sums(test, scanner, label, is_last);
 }
 
 TotalTest *

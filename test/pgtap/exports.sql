@@ -27,7 +27,6 @@ SELECT alike(t.load('sale', E'name,amount\na,5\nName,AMOUNT\n'), '(a,5.00) | lin
 SELECT is(t.load('sale', E'name;amount\na;1.000,50\nb;-0,25\nSumme;1.000,25\n', '{"group_mark": "."}'), '(a,1000.50) (b,-0.25)',
           'totals may have a decimal comma');
 SELECT is(t.load('sale', E'name,amount\na,5\nb,6.5\nTotal,9\n'), '(Total,9.00) ' || :'clean', 'Total with no sum is a name');
-SELECT is(t.load('sale', E'name,amount\na,5\nb,6.5\n,11.5\n'), :'clean' || ' (,11.50)', 'a sum with no label is a row');
 SELECT is(t.load('sale', E'name,amount\na,5\nTotal,5\n', '{"keep_total": true}'), '(Total,5.00) (a,5.00)', 'keep_total keeps it');
 
 SELECT is(t.load('sale', E'name,amount\n' || replace(lines, '/', E'\n')), expected, claim) FROM (VALUES
@@ -46,6 +45,8 @@ SELECT is(regexp_replace(t.load('firm', E'name,city,staff\n' || replace(lines, '
     ('A,,5 Total,,5', '(A,,5) | line 3: it may be a line of totals', 'one value again, at the end, is in doubt'),
     ('A,,1 B,,2 Total,,3 C,,4', '(A,,1) (B,,2) (C,,4) | line 4: it may be a line of totals', 'so is a sum with rows below'),
     ('A,x,1 B,y,2 Total,Paris,3', '(A,x,1) (B,y,2) | line 4: it may be a line of totals', 'or beside another value'),
+    ('A,,1 B,,2 ,,3', '(A,,1) (B,,2) | line 4: it may be a line of totals', 'and a last row with nothing but sums'),
+    ('A,,1 B,,2 ,,4', '(A,,1) (B,,2) (,,4)', 'though not one with another amount'),
     ('Total,x,1 B,y,2 Total,,3', '(B,y,2) (Total,x,1)', 'such a firm does not hide the totals'),
     ('A,0,1 B,0,2 Total,0.00,3', '(A,0,1) (B,0,2)', 'but not beside a zero')) AS files (lines, expected, claim);
 
