@@ -40,9 +40,18 @@ create_empty(const char *name, const char *source, const char *options)
 	return to;
 }
 
-static PGresult *
-read_profile(const char *batches, const char *target)
+static void
+keep_warning(void *warning, const PGresult *notice)
 {
+	if (strcmp(PQresultErrorField(notice, PG_DIAG_SEVERITY_NONLOCALIZED), "WARNING") == 0)
+		*(char **) warning = format("%s", PQresultErrorField(notice, PG_DIAG_MESSAGE_PRIMARY));
+}
+
+/* Gives the server's warning too, if it has one, as the files may be read twice. */
+static PGresult *
+read_profile(const char *batches, const char *target, char **warning)
+{
+	PQnoticeReceiver usual = PQsetNoticeReceiver(server_connection(), keep_warning, warning);
 	PGresult *columns = query_or_error(
 		"SELECT p.*, quote_ident(column_name) AS quoted_column, quote_ident(plain_name) AS quoted_name, "
 		"rows = 1 AND common_values -> 0 ->> 'value' ~ '^\\[\\s*\\{' AS has_records, "
@@ -50,6 +59,7 @@ read_profile(const char *batches, const char *target)
 		PARAMS(batches, target), NULL);
 	const char *hint = PQresultErrorField(columns, PG_DIAG_MESSAGE_HINT);
 
+	PQsetNoticeReceiver(server_connection(), usual, NULL);
 	if (result_failed(columns))
 		fail(EXIT_FAILED, result_message(columns), advice_with(result_message(columns), hint));
 	return columns;
@@ -78,7 +88,8 @@ date_order_shown(const PGresult *columns)
 PGresult *
 create_profile(const Destination *to, const char *batches, const char *target)
 {
-	PGresult *columns = read_profile(batches, target);
+	char *warning = NULL;
+	PGresult *columns = read_profile(batches, target, &warning);
 	const char *order = date_order_shown(columns);
 
 	if (order != NULL)
@@ -88,8 +99,10 @@ create_profile(const Destination *to, const char *batches, const char *target)
 			tell("notice",
 			     format("the file's dates show their order, and are read with --date-order %s",
 			            order));
-		columns = read_profile(batches, target);
+		columns = read_profile(batches, target, &warning);
 	}
+	if (warning != NULL)
+		tell("warning", advice_as_flags(warning));
 	for (int i = 0; i < PQntuples(columns); i++)
 		if (result_is_true(columns, i, "has_records"))
 			tell("warning",

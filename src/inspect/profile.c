@@ -28,6 +28,8 @@ typedef struct Profile
 	List *types; /* the name of each column's */
 	int64 rows;
 	MemoryContext scratch;
+	int64 malformed;           /* records of files */
+	const char *first_problem; /* among those */
 } Profile;
 
 static Profile
@@ -231,6 +233,9 @@ survey_batch(Profile *profile, const Batch *batch)
 	{
 		CHECK_FOR_INTERRUPTS();
 		profile->rows++;
+		if (reader->record.problem != NULL && profile->malformed++ == 0)
+			profile->first_problem = MemoryContextStrdup(
+				caller, psprintf("in \"%s\", %s", batch->name, reader->record.problem));
 		for (int i = 0; i < list_length(reader->columns) && reader->record.problem == NULL; i++)
 		{
 			Span field = reader->record.values[i];
@@ -271,5 +276,10 @@ SQL_FUNCTION(winnow_profile_batches)
 		profile.target = profile.target ? profile.target : batch->target;
 		survey_batch(&profile, batch);
 	}
+	if (profile.malformed > 0)
+		ereport(WARNING, errcode(ERRCODE_BAD_COPY_FILE_FORMAT),
+		        errmsg("the profile leaves out " INT64_FORMAT " malformed record%s: %s",
+		               profile.malformed, profile.malformed == 1 ? "" : "s; the first",
+		               profile.first_problem));
 	return return_profile(fcinfo, &profile);
 }

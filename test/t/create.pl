@@ -92,6 +92,9 @@ like($profile, qr/^40 rows, 3 columns\n\nid: bigint, 40 distinct, a likely key\n
 like($profile, qr/values  open    29  (\xe2\x96\x88){15}\n +closed  10  (\xe2\x96\x88){5}\n/, 'draws the commonest values');
 like($profile, qr/likely null words: "N\/A"\n  likely bigint: .* use --nulls N\/A/, 'names null words');
 like($profile, qr/'enum', '\["closed", "open"\]'\);\n    -- would reject 1 row: "opne" \(row 7\)/, 'and says what a check would reject');
+like(run_winnow("id,day\n1,25.03.2031\n2\n3,4,5\n", qw(profile -))->{err},
+	qr/\A[^\n]*date-order dmy\nwinnow: warning: the profile leaves out 2 malformed records; the first: [^\n]*line 3: 1 field[^\n]*\n\z/,
+	'it warns, once, of the records that it could not read');
 is(sql('SELECT count(*) FROM pg_class'), $before, 'it needs no table and leaves none');
 is(decode_json(run_winnow('', qw(profile names --json))->{out})->[1]{common_values}[0]{value}, 2, 'a table has a profile too');
 like(run_winnow('', qw(profile absent.csv))->{err}, qr/no file or table "absent.csv"/, 'a name that is neither is an error');
