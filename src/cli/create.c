@@ -85,8 +85,21 @@ date_order_shown(const PGresult *columns)
 	return shown;
 }
 
+/* Types that were chosen without those records could change their values once they are read. */
+static void
+require_encoding(const char *warning)
+{
+	const char *flags = advice_in(warning).flags;
+
+	if (flags != NULL && strstr(flags, "--encoding") != NULL &&
+	    query_value("SELECT 1 WHERE $1::jsonb ? 'encoding'", PARAMS(reading_json())) == NULL)
+		fail(
+			EXIT_FAILED, advice_as_flags(warning),
+			"No table was made. If the file is UTF-8 and those records are damaged, use --encoding UTF8.");
+}
+
 PGresult *
-create_profile(const Destination *to, const char *batches, const char *target)
+create_profile(const Destination *to, const char *batches, const char *target, bool makes_table)
 {
 	char *warning = NULL;
 	PGresult *columns = read_profile(batches, target, &warning);
@@ -101,6 +114,8 @@ create_profile(const Destination *to, const char *batches, const char *target)
 			            order));
 		columns = read_profile(batches, target, &warning);
 	}
+	if (warning != NULL && makes_table)
+		require_encoding(warning);
 	if (warning != NULL)
 		tell("warning", advice_as_flags(warning));
 	for (int i = 0; i < PQntuples(columns); i++)
@@ -178,7 +193,7 @@ create_columns(const Destination *to, const char *batches, bool is_kept)
 {
 	const char *table = query_value("SELECT relation::text FROM winnow.targets WHERE name = $1",
 	                                PARAMS(to->target));
-	const PGresult *columns = create_profile(to, batches, NULL);
+	const PGresult *columns = create_profile(to, batches, NULL, true);
 	Text additions = {0};
 
 	if (PQntuples(columns) == 0)

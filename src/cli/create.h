@@ -11,7 +11,8 @@ extern Destination create_empty(const char *name, const char *source, const char
  * The rows of winnow.profile_batches. If the dates show the order of day and month, the source is
  * given that first. A file that cannot be read ends the program.
  */
-extern PGresult *create_profile(const Destination *to, const char *batches, const char *target);
+extern PGresult *create_profile(const Destination *to, const char *batches, const char *target,
+                                bool makes_table);
 
 /* Gives the table the columns of some batches, and returns its definition. */
 extern const char *create_columns(const Destination *to, const char *batches, bool is_kept);

@@ -24,7 +24,7 @@ profile_files(int count, char **paths)
 	Upload upload = {.scope = to.scope, .allows_copies = true};
 
 	upload_files(&upload, count, paths);
-	return create_profile(&to, upload.batches, target ? target : "TARGET");
+	return create_profile(&to, upload.batches, target ? target : "TARGET", false);
 }
 
 static PGresult *

@@ -28,8 +28,8 @@ typedef struct Profile
 	List *types; /* the name of each column's */
 	int64 rows;
 	MemoryContext scratch;
-	int64 malformed;           /* records of files */
-	const char *first_problem; /* among those */
+	int64 malformed;     /* records of files */
+	const char *problem; /* of one of those */
 } Profile;
 
 static Profile
@@ -220,6 +220,18 @@ surveys_of(Profile *profile, const List *columns, Jsonb *options)
 	return surveys;
 }
 
+/* The first is kept as the example, unless a later one shows that the encoding may be wrong. */
+static void
+note_malformed(Profile *profile, const Batch *batch, const char *problem, MemoryContext memory)
+{
+	const char *cure = "option encoding";
+
+	if (profile->malformed++ == 0 ||
+	    (strstr(problem, cure) != NULL && strstr(profile->problem, cure) == NULL))
+		profile->problem =
+			MemoryContextStrdup(memory, psprintf("in \"%s\", at %s", batch->name, problem));
+}
+
 /* Malformed records have no values, but keep their row numbers, as in a run. */
 static void
 survey_batch(Profile *profile, const Batch *batch)
@@ -233,9 +245,8 @@ survey_batch(Profile *profile, const Batch *batch)
 	{
 		CHECK_FOR_INTERRUPTS();
 		profile->rows++;
-		if (reader->record.problem != NULL && profile->malformed++ == 0)
-			profile->first_problem = MemoryContextStrdup(
-				caller, psprintf("in \"%s\", %s", batch->name, reader->record.problem));
+		if (reader->record.problem != NULL)
+			note_malformed(profile, batch, reader->record.problem, caller);
 		for (int i = 0; i < list_length(reader->columns) && reader->record.problem == NULL; i++)
 		{
 			Span field = reader->record.values[i];
@@ -278,8 +289,9 @@ SQL_FUNCTION(winnow_profile_batches)
 	}
 	if (profile.malformed > 0)
 		ereport(WARNING, errcode(ERRCODE_BAD_COPY_FILE_FORMAT),
-		        errmsg("the profile leaves out " INT64_FORMAT " malformed record%s: %s",
-		               profile.malformed, profile.malformed == 1 ? "" : "s; the first",
-		               profile.first_problem));
+		        errmsg(INT64_FORMAT " %s %s", profile.malformed,
+		               profile.malformed == 1 ? "record could not be read,"
+		                                      : "records could not be read, such as one",
+		               profile.problem));
 	return return_profile(fcinfo, &profile);
 }

@@ -93,8 +93,12 @@ like($profile, qr/values  open    29  (\xe2\x96\x88){15}\n +closed  10  (\xe2\x9
 like($profile, qr/likely null words: "N\/A"\n  likely bigint: .* use --nulls N\/A/, 'names null words');
 like($profile, qr/'enum', '\["closed", "open"\]'\);\n    -- would reject 1 row: "opne" \(row 7\)/, 'and says what a check would reject');
 like(run_winnow("id,day\n1,25.03.2031\n2\n3,4,5\n", qw(profile -))->{err},
-	qr/\A[^\n]*date-order dmy\nwinnow: warning: the profile leaves out 2 malformed records; the first: [^\n]*line 3: 1 field[^\n]*\n\z/,
+	qr/\A[^\n]*date-order dmy\nwinnow: warning: 2 records could not be read, such as [^\n]*line 3: 1 field[^\n]*\n\z/,
 	'it warns, once, of the records that it could not read');
+my $towns = "zip,town\n80331,Oslo\n7\n01067,K\xf6ln\n";
+like(run_winnow($towns, qw(load --create town))->{err}, qr/error: .*line 4: byte 0xf6.*--encoding/, 'no table is made from only the rows that are UTF-8');
+like(run_winnow($towns, qw(load --create -n town --encoding WIN1252))->{out}, qr/zip +text/, 'as another may have the code that decides a type');
+like(run_winnow($towns, qw(load --create -n town --encoding UTF8))->{out}, qr/1 would load, 2 rejected/, 'unless the encoding is given');
 is(sql('SELECT count(*) FROM pg_class'), $before, 'it needs no table and leaves none');
 is(decode_json(run_winnow('', qw(profile names --json))->{out})->[1]{common_values}[0]{value}, 2, 'a table has a profile too');
 like(run_winnow('', qw(profile absent.csv))->{err}, qr/no file or table "absent.csv"/, 'a name that is neither is an error');
