@@ -19,19 +19,24 @@
 /* The row that a fix edits. One that a rule added was never read. */
 #define EDITED_ROW "coalesce(" UNREAD_CELLS ", original, transformed)"
 
+/* Where a child's reject came from, given its row of winnow.reject_parents, p. */
+#define PARENT_ROW "'from row ' || p.row_number || coalesce(' of ' || p.parent, '')"
+
 /*
  * Those rejects as a sheet shows them. The column "fixed" has the cells that are not as delivered,
- * so that later fixes can be told from them. An added row has no number in its delivery.
+ * so that later fixes can be told from them. A row that was made from another is shown by that one.
  */
 #define SHOWN_REJECTS \
 	"SELECT reject_id, caused_by, r.target, r.source, b.name AS file, reasons, " EDITED_ROW " AS cells, " \
-	"  CASE WHEN original IS NULL THEN 'added by a rule' ELSE row_number::text END AS row_number, " \
+	"  CASE WHEN original IS NULL THEN concat('added by a rule', ' from row ' || p.row_number) " \
+	"    ELSE coalesce(" PARENT_ROW ", r.row_number::text) END AS row_number, " \
 	"  CASE WHEN original IS NULL THEN transformed::text " \
 	"    WHEN original ? '_line' THEN (" UNREAD_CELLS ")::text WHEN original <> delivered THEN (" \
 	"    SELECT jsonb_object_agg(key, value)::text FROM jsonb_each(original) " \
 	"    WHERE value IS DISTINCT FROM delivered -> key) END AS fixed, " \
 	"  CASE WHEN original ? '_line' AND " UNREAD_CELLS " IS NULL THEN original ->> '_raw' END AS raw " \
-	"FROM (" OPEN_REJECTS ") AS r LEFT JOIN winnow.batches AS b USING (batch_id)"
+	"FROM (" OPEN_REJECTS ") AS r LEFT JOIN winnow.reject_parents AS p USING (reject_id) " \
+	"LEFT JOIN winnow.batches AS b ON b.batch_id = coalesce(r.batch_id, p.batch_id)"
 
 /* The rejects that only wait for another row come after those that are at fault themselves. */
 #define CAUSES_FIRST "ORDER BY caused_by IS NOT NULL, reject_id"

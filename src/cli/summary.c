@@ -15,7 +15,7 @@
 #define REASONS                                                                                            \
 	"SELECT target, severity, path, kind, code, sum(findings) AS findings, "                               \
 	"(array_agg(example ORDER BY input_id, number))[1] AS example, "                                       \
-	"(array_agg(number ORDER BY input_id, number))[1] AS example_row FROM ("                               \
+	"(array_agg(number ORDER BY input_id, number))[1] AS example_row, min(input_id) AS first_input FROM (" \
 	"  SELECT target, severity, check_name, path, kind, code, input_id, findings, "                        \
 	"    examples[1] AS example, example_rows[1] AS number "                                               \
 	"  FROM winnow.reasons WHERE " IN_FAMILY " AND NOT " MAY_WAIT                                          \
@@ -217,6 +217,21 @@ print_causes(const Outcome *outcome)
 	return PQntuples(causes) > 0;
 }
 
+/* A row that was made from another is found by that one. */
+static const char *
+place_of_example(const PGresult *reasons, int i)
+{
+	const char *number = result_text(reasons, i, "example_row");
+	const PGresult *parent = query(
+		"SELECT concat('row ', p.row_number, ' of ' || p.parent) AS place FROM winnow.rejects AS j, LATERAL ("
+		"SELECT * FROM winnow.reject_parents WHERE reject_id = j.reject_id OFFSET 0) AS p "
+		"WHERE j.input_id = $1 AND j.row_number = $2",
+		PARAMS(result_text(reasons, i, "first_input"), number));
+
+	return PQntuples(parent) > 0 ? printable(result_text(parent, 0, "place"))
+	                             : format("row %s", number);
+}
+
 /* Prints the commonest reasons, each with its first example. Returns whether any is an error. */
 static bool
 print_reasons(const Outcome *outcome)
@@ -227,11 +242,11 @@ print_reasons(const Outcome *outcome)
 	if (count > 0)
 		puts("Top reasons:");
 	for (int i = 0; i < count && i < SHOWN_REASONS; i++)
-		printf("%8lld  %s%s (%srow %lld)\n", result_number(reasons, i, "findings"),
+		printf("%8lld  %s%s (%s%s)\n", result_number(reasons, i, "findings"),
 		       *result_text(reasons, i, "severity") == 'w' ? "warning: " : "",
 		       printable(result_text(reasons, i, "example")),
 		       result_number(reasons, i, "findings") > 1 ? "first at " : "",
-		       result_number(reasons, i, "example_row"));
+		       place_of_example(reasons, i));
 	if (count > SHOWN_REASONS)
 		printf("%8s  and %d more in winnow.reasons\n", "", count - SHOWN_REASONS);
 	return count > 0 && *result_text(reasons, 0, "severity") == 'e';

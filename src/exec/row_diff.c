@@ -43,7 +43,7 @@ find_columns(Relation table, TupleDesc wanted)
 }
 
 static void
-spool_only_in(Oid heap, Snapshot shows, Snapshot hides, Spool *into)
+spool_only_in(Oid heap, Snapshot shows, Snapshot also_shows, Snapshot hides, Spool *into)
 {
 	Relation table = table_open(heap, NoLock);
 	const AttrNumber *attnums = find_columns(table, into->desc);
@@ -55,7 +55,8 @@ spool_only_in(Oid heap, Snapshot shows, Snapshot hides, Spool *into)
 	while (table_scan_getnextslot(scan, ForwardScanDirection, row))
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (table_tuple_satisfies_snapshot(table, row, hides))
+		if (table_tuple_satisfies_snapshot(table, row, hides) ||
+		    (also_shows != NULL && !table_tuple_satisfies_snapshot(table, row, also_shows)))
 			continue;
 		for (int i = 0; i < into->desc->natts; i++)
 			values[i] = slot_getattr(row, attnums[i], &nulls[i]);
@@ -75,9 +76,9 @@ table_diff(Oid relid, Snapshot then, Spool *gone, Spool *come)
 	foreach (cell, find_heaps(relid))
 	{
 		if (gone != NULL)
-			spool_only_in(lfirst_oid(cell), then, now, gone);
+			spool_only_in(lfirst_oid(cell), then, NULL, now, gone);
 		if (come != NULL)
-			spool_only_in(lfirst_oid(cell), now, then, come);
+			spool_only_in(lfirst_oid(cell), now, NULL, then, come);
 	}
 	UnregisterSnapshot(now);
 }
@@ -94,41 +95,14 @@ table_spool_inserted(Oid relid, Snapshot then, Spool *keys)
 	spool_free(gone);
 }
 
-static void
-spool_updated(Oid heap, Snapshot then, Snapshot later, Snapshot now, Spool *places)
-{
-	Relation table = table_open(heap, NoLock);
-	TableScanDesc scan = table_beginscan(table, then, 0, NULL);
-	TableScanDesc latest = table_beginscan_tid(table, now);
-	TupleTableSlot *row = table_slot_create(table, NULL);
-
-	while (table_scan_getnextslot(scan, ForwardScanDirection, row))
-	{
-		ItemPointerData place = row->tts_tid;
-
-		CHECK_FOR_INTERRUPTS();
-		if (table_tuple_satisfies_snapshot(table, row, now) ||
-		    (later != NULL && !table_tuple_satisfies_snapshot(table, row, later)))
-			continue;
-		table_tuple_get_latest_tid(latest, &place);
-		if (!ItemPointerEquals(&place, &row->tts_tid))
-			spool_put(places, (Datum[]){ObjectIdGetDatum(heap), PointerGetDatum(&place)},
-			          (bool[]){false, false});
-	}
-	ExecDropSingleTupleTableSlot(row);
-	table_endscan(latest);
-	table_endscan(scan);
-	table_close(table, NoLock);
-}
-
 void
-table_spool_updated(Oid relid, Snapshot then, Snapshot later, Spool *places)
+table_spool_gone(Oid relid, Snapshot then, Snapshot later, Spool *gone)
 {
 	Snapshot now = snapshot_advance(then);
 	ListCell *cell;
 
 	foreach (cell, find_heaps(relid))
-		spool_updated(lfirst_oid(cell), then, later, now, places);
+		spool_only_in(lfirst_oid(cell), then, later, now, gone);
 	UnregisterSnapshot(now);
 }
 

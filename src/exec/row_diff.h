@@ -14,11 +14,8 @@ extern void table_diff(Oid relid, Snapshot then, Spool *gone, Spool *come);
 /* Adds to a spool of keys those that more rows have now than had them then. */
 extern void table_spool_inserted(Oid relid, Snapshot then, Spool *keys);
 
-/*
- * Adds to a spool the table's OID and the ctid of each row that has been updated since a snapshot,
- * but not before a later one, if that is given. It misses a row that moved to another partition.
- */
-extern void table_spool_updated(Oid relid, Snapshot then, Snapshot later, Spool *places);
+/* As table_diff's "gone", but without the rows that had gone by a later snapshot, if given. */
+extern void table_spool_gone(Oid relid, Snapshot then, Snapshot later, Spool *gone);
 
 extern bool table_has_no_rows(Oid relid);
 

@@ -42,6 +42,7 @@ typedef struct InputResult
 	bool digest_is_whole;
 	struct Evidence *evidence;
 	SeenRows seen_rows;
+	Spool *lineage; /* of its rejects that rules added; may be NULL */
 } InputResult;
 
 /* The rows of one source reader on their way into the target, or the target's rules. */

@@ -67,12 +67,15 @@ LANGUAGE sql STABLE AS $$
            ARRAY(SELECT concat(file || ', ', CASE count(*) WHEN 1 THEN 'row ' ELSE 'rows ' END,
                                string_agg(number::text, ', ' ORDER BY number), ': ',
                                substr(example, CASE WHEN starts_with(example, n.path || ': ') THEN length(n.path) + 3 ELSE 1 END))
-                 FROM (SELECT b.name AS file, x.*
-                       FROM winnow._reason AS e JOIN winnow._input USING (input_id) LEFT JOIN winnow._batch AS b USING (batch_id),
-                            unnest(examples, example_rows) AS x (example, number)
+                 FROM (SELECT coalesce(b.name, CASE WHEN i.input_id <> e.input_id THEN i.target || '.' || i.source END) AS file, example,
+                              coalesce(parent_row, x.number) AS number
+                       FROM winnow._reason AS e CROSS JOIN unnest(examples, example_rows) AS x (example, number)
+                       LEFT JOIN winnow._parent_row AS p ON (p.input_id, p.row_number) = (e.input_id, x.number)
+                       LEFT JOIN winnow._input AS i ON i.input_id = coalesce(parent_input_id, e.input_id)
+                       LEFT JOIN winnow._batch AS b USING (batch_id)
                        WHERE (e.input_id, e.severity, e.kind) = (n.first, of_severity, n.kind)
                          AND (e."check", e.path, e.code) IS NOT DISTINCT FROM (n."check", n.path, n.code)
-                       ORDER BY number LIMIT 3) AS first_few
+                       ORDER BY x.number LIMIT 3) AS first_few
                  GROUP BY file, example ORDER BY min(number)),
            n.findings, n.rejects
     FROM (SELECT target, "check", path, kind, code, min(input_id) AS first, sum(findings) AS findings, sum(rejects) AS rejects

@@ -17,6 +17,7 @@
 #include "pg/table.h"
 #include "pg/text.h"
 #include "rule/added.h"
+#include "rule/lineage.h"
 #include "rule/move.h"
 #include "rule/view_rows.h"
 
@@ -262,13 +263,16 @@ static int64
 insert_into_stage(const Application *application)
 {
 	Stage *stage = application->stage;
-	const char *columns = identifiers_join(desc_names(application->named->desc));
+	const char *columns =
+		strings_join(table_columns(application, NULL, application->shape->written), ", ");
 	SqlResult *result =
 		sql_run_over(psprintf("INSERT INTO %s (%s, _row) SELECT %s, $1 OPERATOR(pg_catalog.+) "
 	                          "pg_catalog.row_number() OVER () FROM winnow_named",
 	                          stage->source->stage, columns, columns),
 	                 ARGS(arg_int(stage->last_row)), application->spools);
 
+	if (desc_find(application->named->desc, ROW_NUMBER) >= 0)
+		lineage_add(stage, application->named);
 	stage->last_row += application->named->count;
 	return (int64) result->processed;
 }
@@ -362,6 +366,13 @@ change_rows(const Application *application)
 {
 	const Rule *rule = application->rule;
 
+	if (rule->source == NULL && rule->type != RULE_INSERT &&
+	    !stage_knows_loaded(application->stage))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+		        errmsg("this run's rows of %s cannot be told from older ones", rule_table(rule)),
+		        errdetail(
+					"A procedure or a trigger has changed an older row with the key of a new one."),
+		        errhint("Give the table a primary key, or run this rule before that procedure."));
 	if (rule->source == NULL && rule->type != RULE_INSERT)
 		foreign_require_addresses(target_relation(rule->target, RowExclusiveLock));
 	if (application->names_nulls && rule->type != RULE_INSERT && application->shape->place_from < 0)
@@ -383,6 +394,9 @@ rule_apply_view(Stage *stage, const Rule *rule)
 	const RuleShape *shape = rule_shape(rule);
 	Application application = {.stage = stage, .rule = rule, .shape = shape};
 	Effect effect = {0};
+	const char *numbered = rule->type == RULE_INSERT && stage->lineage != NULL
+	                           ? lineage_query(stage, rule, shape)
+	                           : NULL;
 	bool is_chosen;
 
 	if (rule->source == NULL && stage->loaded == NULL)
@@ -390,13 +404,15 @@ rule_apply_view(Stage *stage, const Rule *rule)
 		        errmsg("%s had no key when its rows were loaded", rule_table(rule)));
 	is_chosen = rule->source == NULL && stage->key_is_sure && view_rows_can_be_chosen(rule, shape);
 	application.may_name_older = rule->source == NULL && !is_chosen;
-	application.named = view_rows_read_chosen(rule, shape, is_chosen ? stage->loaded : NULL);
+	application.named = numbered
+	                        ? view_rows_read_numbered(rule, shape, numbered)
+	                        : view_rows_read_chosen(rule, shape, is_chosen ? stage->loaded : NULL);
 	application.names_nulls =
 		rule->source == NULL &&
 		spool_has_null(application.named,
 	                   desc_names(desc_select(shape->table_columns, shape->naming)));
 	application.spools =
-		lcons(application.named, application.may_name_older ? stage_loaded_spools(stage) : NIL);
+		lcons(application.named, application.may_name_older ? list_make1(stage->loaded) : NIL);
 	if (application.named->count > 0)
 		effect = change_rows(&application);
 	stage->updates += effect.changed;

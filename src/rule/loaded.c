@@ -1,7 +1,7 @@
 /*
  * The rows that a run has loaded, for the target's rules. They are known by their keys. Where an
- * older row may have the same key, or a null in it too, they are also known by who wrote them,
- * and by not being the newer version of an older row.
+ * older row may have the same key, or a null in it too, they are also known by who wrote them. So
+ * they are in doubt once a procedure or a trigger has written such an older row too.
  */
 #include "postgres.h"
 
@@ -16,48 +16,16 @@
 #include "pg/table.h"
 #include "rule/stage.h"
 
-/* The older rows that a procedure or a trigger has updated. */
+/* What it takes to see whether a procedure or a trigger has written older rows. */
 typedef struct Touched
 {
 	Oid relid;
 	bool merges;
 	Snapshot start;
 	Snapshot after_load;
-	int64 unknown_updates; /* of the transaction, when the places were sought */
-	Spool *places;
+	int64 unknown_updates; /* of the transaction, at the last look */
+	bool is_in_doubt;
 } Touched;
-
-/* Starts watching a target's older rows. */
-static Touched *
-touched_create(const Target *target, Oid relid)
-{
-	Touched *touched = palloc(sizeof(Touched));
-
-	*touched = (Touched){
-		.relid = relid,
-		.merges = mode_merges(target->mode),
-		.start = snapshot_take(),
-		.unknown_updates = table_updates(relid),
-		.places = spool_create("winnow_touched", desc_of("part", OIDOID, "tid", TIDOID, NULL))};
-	return touched;
-}
-
-/* Seeks those rows again, if the statistics show more updates than are known. */
-static void
-touched_refresh(Touched *touched, int64 known_updates)
-{
-	int64 updates = table_updates(touched->relid);
-
-	if (updates >= 0 && updates - known_updates == touched->unknown_updates)
-		return;
-	touched->unknown_updates = updates - known_updates;
-	spool_clear(touched->places);
-
-	/* A row that was merged counts as loaded. */
-	if (!touched->merges || touched->after_load != NULL)
-		table_spool_updated(touched->relid, touched->start,
-		                    touched->merges ? touched->after_load : NULL, touched->places);
-}
 
 /* Starts following the rows that are loaded into a target, if it has a key. */
 void
@@ -77,7 +45,11 @@ stage_follow_loaded(Stage *stage, const Target *target)
 	if (stage->key_is_sure || !table_shows_places(relid))
 		return;
 	stage->loaded_since = GetCurrentTransactionId();
-	stage->touched = touched_create(target, relid);
+	stage->touched = palloc(sizeof(Touched));
+	*stage->touched = (Touched){.relid = relid,
+	                            .merges = mode_merges(target->mode),
+	                            .start = snapshot_take(),
+	                            .unknown_updates = table_updates(relid)};
 }
 
 /* Notes that the sources are done, so that no later update is a merge. */
@@ -106,7 +78,6 @@ stage_forget_loaded(Stage *stage)
 	spool_free(stage->updated);
 	if (stage->touched == NULL)
 		return;
-	spool_free(stage->touched->places);
 	UnregisterSnapshot(stage->touched->after_load);
 	UnregisterSnapshot(stage->touched->start);
 }
@@ -129,36 +100,74 @@ spool_has_null(Spool *spool, const List *names)
 	return found;
 }
 
-/* The condition that a target row is one that this run loaded. */
-char *
-stage_loaded_clause(const Stage *stage)
+/* The condition that a row, t, has the key of a loaded one. */
+static char *
+has_loaded_key(const Stage *stage)
 {
 	TupleDesc key = stage->loaded->desc;
 	List *columns = desc_all(key);
 	bool has_nulls = !stage->key_is_sure && spool_has_null(stage->loaded, desc_names(key));
-	char *clause = psprintf(
-		"EXISTS (SELECT FROM %s AS l WHERE %s)", stage->loaded->name,
-		(has_nulls ? clause_not_distinct : clause_equal)(
-			clause_columns("l", key, columns), clause_columns("t", key, columns), key, columns));
 
-	if (stage->touched == NULL)
-		return clause;
-	clause = psprintf("%s AND winnow._written_since(t.xmin, '%u')", clause, stage->loaded_since);
-	touched_refresh(stage->touched, stage->updates);
-	if (stage->touched->places->count == 0)
-		return clause;
-	return psprintf(
-		"%s AND NOT EXISTS (SELECT FROM winnow_touched AS o "
-		"WHERE o.part OPERATOR(pg_catalog.=) t.tableoid AND o.tid OPERATOR(pg_catalog.=) t.ctid)",
-		clause);
+	return psprintf("EXISTS (SELECT FROM %s AS l WHERE %s)", stage->loaded->name,
+	                (has_nulls ? clause_not_distinct
+	                           : clause_equal)(clause_columns("l", key, columns),
+	                                           clause_columns("t", key, columns), key, columns));
 }
 
-/* The spools that the condition reads. */
-List *
-stage_loaded_spools(const Stage *stage)
+char *
+stage_loaded_clause(const Stage *stage)
 {
-	return stage->touched ? list_make2(stage->loaded, stage->touched->places)
-	                      : list_make1(stage->loaded);
+	if (stage->touched == NULL)
+		return has_loaded_key(stage);
+	return psprintf("%s AND winnow._written_since(t.xmin, '%u')", has_loaded_key(stage),
+	                stage->loaded_since);
+}
+
+static int64
+count_rows(const char *table, const char *condition, const List *spools)
+{
+	return sql_int(
+		sql_run_over(psprintf("SELECT pg_catalog.count(*) FROM %s AS t WHERE %s", table, condition),
+	                 NULL, spools),
+		0, "count");
+}
+
+/* Had an older row that has been written the key of a loaded one, or has it been given that? */
+static bool
+older_rows_interfere(const Stage *stage)
+{
+	const Touched *touched = stage->touched;
+	Spool *gone = spool_create("winnow_gone", stage->loaded->desc);
+	bool interfere;
+
+	/* A row that was merged counts as loaded. */
+	if (!touched->merges || touched->after_load != NULL)
+		table_spool_gone(touched->relid, touched->start,
+		                 touched->merges ? touched->after_load : NULL, gone);
+	interfere =
+		gone->count > 0 &&
+		(count_rows(gone->name, has_loaded_key(stage), list_make2(gone, stage->loaded)) > 0 ||
+	     count_rows(relation_qualified(touched->relid), stage_loaded_clause(stage),
+	                list_make1(stage->loaded)) > stage->loaded->count);
+	spool_free(gone);
+	return interfere;
+}
+
+/* It looks only when the statistics show more updates than are known. */
+bool
+stage_knows_loaded(const Stage *stage)
+{
+	Touched *touched = stage->touched;
+	int64 updates;
+
+	if (touched == NULL)
+		return stage->loaded != NULL;
+	updates = table_updates(touched->relid);
+	if (!touched->is_in_doubt &&
+	    (updates < 0 || updates - stage->updates != touched->unknown_updates))
+		touched->is_in_doubt = older_rows_interfere(stage);
+	touched->unknown_updates = updates - stage->updates;
+	return !touched->is_in_doubt;
 }
 
 /* winnow._written_since(xmin, since): is it that subtransaction of ours, or a later one? */

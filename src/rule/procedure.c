@@ -66,7 +66,7 @@ fingerprint_rows(const Stage *stage, const Rule *rule, const char *name)
 	                 psprintf("SELECT %s AS id, %s AS digest FROM %s AS t WHERE %s",
 	                          clause_digest(key), values, rule_table(rule),
 	                          stage_loaded_clause(stage)),
-	                 stage_loaded_spools(stage));
+	                 list_make1(stage->loaded));
 }
 
 /* Compares the rows with their fingerprints from before the procedure, and frees those. */
@@ -150,7 +150,8 @@ run_on_target(Stage *stage, const Rule *rule)
 {
 	RowCounter counter = row_counter_start(target_relation(rule->target, RowExclusiveLock));
 	int64 growth = counter.is_local ? 0 : -count_target(&counter);
-	Spool *before = stage->loaded ? fingerprint_rows(stage, rule, "winnow_before") : NULL;
+	Spool *before =
+		stage_knows_loaded(stage) ? fingerprint_rows(stage, rule, "winnow_before") : NULL;
 	Effect effect = {0};
 	RowCounts counts;
 
@@ -158,6 +159,11 @@ run_on_target(Stage *stage, const Rule *rule)
 	require_counted(&counter, rule);
 	counts = row_counter_read(&counter);
 	growth += counter.is_local ? counts.inserted - counts.deleted : count_target(&counter);
+	if (before != NULL && !stage_knows_loaded(stage))
+	{
+		spool_free(before);
+		before = NULL;
+	}
 	if (before != NULL)
 		effect = compare_rows(stage, rule, before);
 	else

@@ -25,6 +25,7 @@ typedef struct Stage
 	int64 last_row;     /* the highest number given to a row so far */
 	bool in_order;      /* a scan of the stage gives its rows by number */
 	bool analyzed;
+	Spool *lineage; /* if kept: each added row's number, and that of the row it was made from */
 
 	/* For target rules. */
 	Spool *loaded;  /* the keys of the rows that this run loaded; NULL if the table has none */
@@ -36,7 +37,7 @@ typedef struct Stage
 	int64 nloaded;
 	bool key_is_sure;           /* it is unique, and never null */
 	TransactionId loaded_since; /* otherwise, if it can be asked: the first to write those rows */
-	struct Touched *touched;    /* and then the older rows that have been written since */
+	struct Touched *touched;    /* and then whether older rows have been written since */
 	int64 updates;  /* the updates of the target's rows that we know to be of loaded ones */
 	List *supplied; /* the names of the columns that sources filled */
 } Stage;
@@ -77,8 +78,10 @@ extern Spool *stage_all_updated(const Stage *stage, Oid relid);
 
 extern bool spool_has_null(Spool *spool, const List *names);
 
-/* The condition, for the next statement, that a target row, t, is one that this run loaded. */
+/* Can the rows that this run loaded be told from the target's others? */
+extern bool stage_knows_loaded(const Stage *stage);
+
+/* If so, the condition that a target row, t, is one of them. It reads the spool "loaded". */
 extern char *stage_loaded_clause(const Stage *stage);
-extern List *stage_loaded_spools(const Stage *stage); /* those that it reads, loaded first */
 
 #endif

@@ -16,8 +16,9 @@ typedef struct Reading
 {
 	const Rule *rule;
 	const RuleShape *shape;
-	List *naming; /* the columns that name the rows, a place last; none for an insert */
-	Spool *keys;  /* if set, only the rows that have one of these are read */
+	List *naming;         /* the columns that name the rows, a place last; none for an insert */
+	Spool *keys;          /* if set, only the rows that have one of these are read */
+	const char *numbered; /* if set, is read for the view, and its _row comes last */
 	Spool *rows;
 	Chunk *previous; /* the last row that an update's view gave */
 } Reading;
@@ -120,9 +121,12 @@ view_select(const Reading *reading, const List *columns, const List *naming_from
 	const RuleShape *shape = reading->shape;
 	StringInfo sql = makeStringInfo();
 
-	appendStringInfo(sql, "SELECT %s FROM %s AS v",
-	                 strings_join(clause_columns("v", shape->view_columns, columns), ", "),
-	                 reading->rule->view);
+	appendStringInfo(sql, "SELECT %s",
+	                 strings_join(clause_columns("v", shape->view_columns, columns), ", "));
+	if (reading->numbered != NULL)
+		appendStringInfo(sql, ", v._row FROM %s", reading->numbered);
+	else
+		appendStringInfo(sql, " FROM %s AS v", reading->rule->view);
 	if (reading->keys != NULL)
 		appendStringInfo(sql, " JOIN %s AS k ON %s", reading->keys->name,
 		                 clause_equal(clause_columns("v", shape->view_columns, shape->naming_from),
@@ -143,6 +147,12 @@ stream_view(const Rule *rule, const char *query)
 	return query_stream_reshaped(query);
 }
 
+static Chunk *
+chunk_for(const Reading *reading, TupleDesc columns)
+{
+	return chunk_create(reading->numbered ? desc_append(columns, ROW_NUMBER, INT8OID) : columns);
+}
+
 static void
 read_view(Reading *reading)
 {
@@ -151,9 +161,10 @@ read_view(Reading *reading)
 	List *naming_from =
 		reading->naming ? with_place(shape, shape->naming_from, shape->place_from) : NIL;
 	List *from = list_concat_copy(naming_from, shape->written_from);
-	Chunk *given = chunk_create(desc_select(shape->view_columns, from));
-	Chunk *typed = chunk_create(desc_select(desc_append(shape->table_columns, ROW_NUMBER, TEXTOID),
-	                                        list_concat_copy(reading->naming, shape->written)));
+	Chunk *given = chunk_for(reading, desc_select(shape->view_columns, from));
+	Chunk *typed =
+		chunk_for(reading, desc_select(desc_append(shape->table_columns, ROW_NUMBER, TEXTOID),
+	                                   list_concat_copy(reading->naming, shape->written)));
 	Assignment *assignments = palloc(sizeof(Assignment) * typed->width);
 	const char *query = view_select(reading, from, naming_from);
 	Spool *chosen =
@@ -208,6 +219,15 @@ view_rows_read_chosen(const Rule *rule, const RuleShape *shape, Spool *keys)
 
 	if (rule->type != RULE_INSERT)
 		reading.naming = with_place(shape, shape->naming, shape->table_columns->natts);
+	read_view(&reading);
+	return reading.rows;
+}
+
+Spool *
+view_rows_read_numbered(const Rule *rule, const RuleShape *shape, const char *numbered)
+{
+	Reading reading = {.rule = rule, .shape = shape, .numbered = numbered};
+
 	read_view(&reading);
 	return reading.rows;
 }

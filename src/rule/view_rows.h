@@ -19,4 +19,8 @@ extern bool view_rows_can_be_chosen(const Rule *rule, const RuleShape *shape);
  */
 extern Spool *view_rows_read_chosen(const Rule *rule, const RuleShape *shape, Spool *keys);
 
+/* Reads an insert rule's rows from its lineage_query, with _row after the written columns. */
+extern Spool *view_rows_read_numbered(const Rule *rule, const RuleShape *shape,
+                                      const char *numbered);
+
 #endif

@@ -19,6 +19,7 @@
 #include "pipeline/strategy.h"
 #include "pipeline/unused.h"
 #include "report/evidence/evidence.h"
+#include "rule/lineage.h"
 #include "run/evidence.h"
 #include "run/flow.h"
 #include "run/input.h"
@@ -178,6 +179,8 @@ read_here(void *arg)
 	Input *input = arg;
 
 	choose_strategy(input);
+	if (!input->is_of_rejects)
+		lineage_begin(input->stage);
 	if (input->is_of_rejects)
 		input->state.whole = whole_delivery_read(input);
 	input_load_begin(input);
@@ -195,11 +198,24 @@ write_here(void *turn)
 }
 
 static void
+keep_lineage(Input *input)
+{
+	const Rejects *rejects = input->result.rejects;
+	MemoryContext caller = MemoryContextSwitchTo(input->context->memory);
+
+	input->result.lineage = lineage_of_rejects(input->stage, rejects->rejected, rejects->last_read,
+	                                           input->context->keeper);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
 end_here(void *arg)
 {
 	Input *input = arg;
 
 	capture_end(input->state.capture);
+	if (input->stage->lineage != NULL)
+		keep_lineage(input);
 	hand_to_children(input, input->context->inputs);
 	if (input->is_of_rejects)
 	{

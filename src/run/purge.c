@@ -156,9 +156,9 @@ SQL_FUNCTION(winnow_purge)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 		        errmsg("older_than must not be negative"));
 	batches_purge(DatumGetTimestampTz(cutoff.value));
-	handovers_purge(DatumGetTimestampTz(cutoff.value));
 	planning = planning_in_bulk();
 	remove_journals(cutoff, user);
+	handovers_purge(DatumGetTimestampTz(cutoff.value));
 	removed = remove_runs(old_runs(cutoff, user));
 	batches_forget(DatumGetTimestampTz(cutoff.value));
 	remove_definitions();

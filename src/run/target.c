@@ -404,6 +404,29 @@ run_snapshots(Run *run, Agenda *agenda, const List *origins, const List *batches
 	}
 }
 
+/* Fails a snapshot that would lack a child's rows, as an undo has taken back its hand-over. */
+static bool
+refuse_without_child(Run *run, const Agenda *agenda)
+{
+	ListCell *cell;
+
+	foreach (cell, agenda->sources)
+	{
+		const Source *child = lfirst(cell);
+		ErrorData *error;
+
+		if (child->from_source == NULL || child_readers_latest(child, false) != NIL ||
+		    !child_has_loaded(child))
+			continue;
+		error = message_create(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+		                       "the snapshot would lack the rows of source \"%s\"", child->scope);
+		error->hint = psprintf("Run source \"%s\" first.", child->from_source);
+		run_fail(run, &(LogPlace){.target = child->target->name, .source = child->name}, error);
+		return true;
+	}
+	return false;
+}
+
 /*
  * Loads the origins and the batches that have the target's own mode as snapshots, and leaves the
  * other batches on the agenda.
@@ -427,7 +450,8 @@ take_snapshots(Run *run, Agenda *agenda)
 		return;
 	if (agenda->blocked != NULL)
 		verdict_still_blocked(run, agenda->blocked);
-	else if (run->scope->part == NULL || !refuse_alone(run, agenda->target, run->scope->part))
+	else if ((run->scope->part == NULL || !refuse_alone(run, agenda->target, run->scope->part)) &&
+	         !refuse_without_child(run, agenda))
 		run_snapshots(run, agenda, agenda->origins, replacing);
 }
 

@@ -18,6 +18,7 @@
 #include "pg/snapshot.h"
 #include "pg/subtransaction.h"
 #include "pg/text.h"
+#include "pipeline/handover/handover.h"
 #include "rule/moved.h"
 #include "run/unit.h"
 #include "source/watermark.h"
@@ -268,6 +269,10 @@ revert_ledger(const Undo *undo, UndoPart *part)
 
 	if (later != 0)
 		refuse("Undo that run first.", "run " INT64_FORMAT " has reprocessed its rejects", later);
+	later = handovers_undo_child(standing->target, standing->run_id);
+	if (later != 0)
+		refuse("Undo that run first.",
+		       "run " INT64_FORMAT " has loaded a later delivery of its from_source", later);
 	watermark_undo(standing->target, standing->run_id);
 	part_mark_undone(standing, undo->run->record.id);
 	journals_prune_drift(standing->target);
@@ -286,6 +291,9 @@ take_back(void *arg)
 		run_raise(run);
 	gather_parts(undo);
 	revert_tables(undo);
+	foreach (cell, undo->parts)
+		handovers_undo_parent(((UndoPart *) lfirst(cell))->part->target,
+		                      ((UndoPart *) lfirst(cell))->part->run_id);
 	foreach (cell, undo->parts)
 		revert_ledger(undo, lfirst(cell));
 	causes_renew(&run->record);

@@ -177,6 +177,7 @@ unit_forget_try(Unit *unit)
 			rejects_free(input->result.rejects);
 		chunk_store_free(input->result.stage_copy);
 		spool_free(input->state.matches);
+		spool_free(input->result.lineage);
 		evidence_free(input);
 	}
 	unit->context.inputs = unit->result.gates.results = NIL;

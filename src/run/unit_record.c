@@ -7,6 +7,7 @@
 #include "ledger/matches.h"
 #include "ledger/supersession.h"
 #include "pg/subtransaction.h"
+#include "pipeline/handover/handover.h"
 #include "pipeline/rendering.h"
 #include "report/evidence/evidence.h"
 #include "run/evidence.h"
@@ -66,6 +67,7 @@ write_input(const Recording *recording, Input *input)
 		record->counts = (Counts){0};
 	record_input(&recording->run->record, record);
 	evidence_record(input, !undone && !unit->result.uncounted);
+	added_record_parents(record->id, input->result.lineage);
 	if (!undone)
 		matches_write(record->id, input->state.matches);
 	if (input->result.rejects != NULL && keeps_rejects)

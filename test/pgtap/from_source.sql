@@ -81,4 +81,52 @@ SELECT winnow.try_run('blog'), winnow.purge('0') \g /dev/null
 SELECT is_empty($$SELECT FROM winnow._handover WHERE target = 'post' UNION ALL SELECT FROM winnow._handover_part
                   WHERE input_id NOT IN (SELECT input_id FROM winnow._handover)$$, 'and frees the rest');
 
+-- Undo
+CREATE FUNCTION undo(scope text) RETURNS bigint RETURN (winnow.undo((SELECT max(run_id) FROM winnow.runs AS r
+    WHERE r.scope = undo.scope AND kind <> 'undo' AND undone_by IS NULL AND rows_loaded > 0))).rows_removed;
+CREATE TABLE box (id integer PRIMARY KEY);
+CREATE TABLE item (id integer, items text);
+SELECT winnow.add_target('box', 'box', area => 'post_room'), winnow.add_source('box', 'f', columns => '{id,items}'),
+       winnow.add_target('item', 'item', area => 'post_room', mode => 'append'),
+       winnow.add_source('item', 'f', from_source => 'box.f', columns => '{id,items}', options => '{"records": "items"}') \g /dev/null
+SELECT winnow.add_batch('box.f', 'a.jsonl', '{"id": 1, "items": ["a", "b"]}'), winnow.try_run('box'), undo('box') \g /dev/null
+SELECT is(status, 'skipped', 'a child does not read what an undone run handed over') FROM winnow.try_run('item');
+SELECT winnow.add_batch('box.f', 'a.jsonl', '{"id": 1, "items": ["a", "b"]}'), winnow.try_run('post_room'),
+       winnow.add_batch('box.f', 'b.jsonl', '{"id": 2, "items": ["c"]}'), winnow.try_run('post_room'),
+       winnow.add_batch('box.f', 'c.jsonl', '{"id": 3, "items": ["d"]}'), winnow.try_run('post_room') \g /dev/null
+SELECT matches(t.error($$SELECT winnow.undo(min(run_id)) FROM winnow.runs WHERE scope = 'item' AND rows_loaded > 0$$),
+               'has loaded a later delivery', 'a child''s runs are undone in order');
+SELECT is(undo('item') + undo('item') || t.rows('item'), '2(1,a) (1,b)', 'the last two go');
+SELECT is(counts(winnow.try_run('item')) || t.rows('item'), 'succeeded 2 0 0 2(1,a) (1,b) (2,c) (3,d)', 'and their deliveries are read again');
+SELECT is(rows_removed, 3::bigint, 'an area''s earlier run can be undone')
+FROM winnow.undo((SELECT min(run_id) FROM winnow.runs WHERE scope = 'post_room'));
+SELECT is(status, 'skipped', 'which leaves nothing to read') FROM winnow.try_run('post_room');
+
+CREATE TABLE team (id integer PRIMARY KEY);
+CREATE TABLE roster (id integer PRIMARY KEY);
+CREATE TABLE old_team AS SELECT 1 AS id;
+CREATE TABLE guest AS SELECT 9 AS id;
+SELECT winnow.add_target('team', 'team'), winnow.add_source('team', 'old', origin => 'old_team'),
+       winnow.add_target('roster', 'roster', mode => 'replace'), winnow.add_source('roster', 'old', from_source => 'team.old'),
+       winnow.add_source('roster', 'guest', origin => 'guest'), winnow.try_run('team'), winnow.try_run('roster'), undo('team') \g /dev/null
+SELECT matches(error, 'would lack the rows of source "roster.old"', 'a snapshot stops if a child''s rows were taken back') FROM winnow.try_run('roster');
+SELECT winnow.try_run('team'), winnow.try_run('roster'), winnow.purge('0') \g /dev/null
+SELECT is(status || t.rows('roster'), 'succeeded(1) (9)', 'and a purge leaves those that it needs') FROM winnow.try_run('roster');
+
+-- The rows that insert rules add.
+CREATE TABLE part (id integer, n integer NOT NULL);
+CREATE TABLE kit (id, ns) AS VALUES ('1', '1,2'), ('2', '3,x'), ('3', 'y');
+SELECT winnow.add_target('part', 'part', mode => 'replace', max_rejects => '100%'), winnow.add_source('part', 'kit', origin => 'kit'),
+       winnow.map('part.kit', 'n', 'ns') \g /dev/null
+CREATE VIEW sr_part_kit_010_split_ins_sel (id, ns) AS SELECT k.id, n FROM st_part_kit AS k, string_to_table(ns, ',') AS n WHERE ns ~ ',';
+CREATE VIEW sr_part_kit_030_sum_ins_sel AS SELECT '0' AS id, max(ns) || '?' AS ns FROM st_part_kit;
+SELECT winnow.add_rule('part.kit', 10, 'split', type => 'insert'), winnow.add_rule('part.kit', 15, 'lists', type => 'delete', filter => $$ns ~ ','$$),
+       winnow.add_rule('part.kit', 20, 'copy', type => 'insert', filter => $$ns = 'x'$$, assign => $$ns = 'xx'$$),
+       winnow.add_rule('part.kit', 30, 'sum', type => 'insert'), winnow.try_run('part') \g /dev/null
+CREATE VIEW made_from AS SELECT j.transformed ->> 'n' AS n, p.parent, p.row_number
+FROM winnow.rejects AS j LEFT JOIN winnow.reject_parents AS p USING (reject_id) WHERE target = 'part' AND state = 'open';
+SELECT is(t.rows('made_from'), '(x,part.kit,2) (xx,part.kit,2) (y,,) (y?,,)', 'an added row names the row as read that it came from, if it is one');
+SELECT winnow.reprocess('part') \g /dev/null
+SELECT is(t.rows('made_from'), '(x,part.kit,2) (xx,part.kit,2) (y,,) (y?,,)', 'also after reprocessing');
+
 SELECT * FROM finish();

@@ -109,7 +109,13 @@ CREATE PROCEDURE tr_stamped_010_see_man() LANGUAGE sql AS 'UPDATE stamped SET se
 SELECT winnow.add_target('stamped', 'stamped', mode => 'append', key => '{page}', totals => '{n}'),
        winnow.add_rule('stamped', 10, 'see', type => 'manual'), winnow.add_rule('stamped', 20, 'tens', assign => 'n = n * 10') \gset
 CALL winnow.run('stamped');
-SELECT is(t.run('stamped') || t.rows('stamped'), 'succeeded: read 1, loaded 1(home,10,1) (home,10,2)',
-          'an older row that a procedure has touched is not one of this run''s');
+SELECT matches(t.error($$CALL winnow.run('stamped')$$), 'cannot be told from older ones',
+               'a rule is refused once a procedure has touched an older row with a loaded key');
+SELECT is(t.rows('stamped'), '(home,10,1)', 'and nothing is saved');
+CALL t.refill('stamped', $$('shop', 2, 0)$$);
+SELECT is(t.run('stamped') || t.rows('stamped'), 'succeeded: read 1, loaded 1(home,10,2) (shop,20,1)', 'older rows with other keys do no harm');
+SELECT winnow.drop_rule('stamped', 'tens'), winnow.add_rule('stamped', 5, 'first', assign => 'n = n * 10') \gset
+SELECT is(t.run('stamped') || t.rows('stamped'), 'succeeded: read 1, loaded 1(home,10,3) (shop,20,1) (shop,20,2)',
+          'nor does a procedure that comes last');
 
 SELECT * FROM finish();

@@ -130,6 +130,19 @@ $fix = winnow('fix', write_book($book, 'brewer.xlsx'));
 like("$fix->{code} $fix->{err}", qr/^3 .*row 2 of sheet "Values to map" is left out: .* has "NO" for "Norge" by now/, 'an entry is never overwritten');
 is(sql('SELECT string_agg(country, \' \' ORDER BY id) FROM brewer WHERE id > 3'), 'FI NO', 'and the others are added');
 
+# A child's row.
+sql(<<'END');
+CREATE TABLE cart (id integer PRIMARY KEY);
+CREATE TABLE cart_line (id integer, qty integer);
+SELECT winnow.add_target('cart', 'cart', area => 'carts'), winnow.add_source('cart', 'j', columns => '{id,lines}'),
+       winnow.add_target('cart_line', 'cart_line', area => 'carts'),
+       winnow.add_source('cart_line', 'j', from_source => 'cart.j', columns => '{id,qty}', options => '{"records": "lines"}'),
+       winnow.add_batch('cart', 'carts.json', '[{"id": 7, "lines": [{"qty": 1}, {"qty": 2}]}, {"id": 8, "lines": [{"qty": "x"}]}]');
+END
+like(winnow(qw(run carts))->{out}, qr/"x" is not a number \(row 2 of cart\.j\)/, 'the summary gives the row of a child\'s parent');
+like(winnow(qw(rejects cart_line))->{out}, qr/,carts\.json,from row 2 of cart\.j,.*,8,x,,\n/, 'and the sheet its file too, with the child\'s values');
+like(sql(q{SELECT winnow.report(max(run_id)) FROM winnow.runs WHERE scope = 'carts'}), qr/carts\.json, row 2: /, 'as does the page');
+
 # A row that a rule added.
 sql(<<'END');
 CREATE TABLE line (id integer, sku text, qty integer, PRIMARY KEY (id, sku));
@@ -141,7 +154,7 @@ SELECT count(*) FROM winnow.discover();
 END
 run_winnow('[{"id": 1, "lines": [{"sku": "a", "qty": "x"}, {"sku": "b", "qty": "y"}]}]', qw(load line));
 my $csv = winnow(qw(rejects line))->{out};
-like($csv, qr/added by a rule,.*,1,,a,x,x,,\n/, 'CSV shows the values of a row that a rule added');
+like($csv, qr/added by a rule from row 1,.*,1,,a,x,x,,\n/, 'CSV shows the values of a row that a rule added, and its record');
 run_winnow($csv =~ s/,a,x,x,/,a,x,5,/r, qw(fix -));
 $book = book_of('line');
 is(join(' ', @{ (rows_of($book, 'line.j'))[0] }{qw(id sku qty)}), '1 b y', 'so does a workbook');

@@ -5,6 +5,7 @@
 #include "utils/array.h"
 #include "utils/memutils.h"
 
+#include "ledger/journal.h"
 #include "ledger/kept_row.h"
 #include "pg/relation.h"
 #include "pipeline/handover/child_row.h"
@@ -15,7 +16,8 @@
  */
 #define OF_PARENT "target || '.' || source = $1 AND (extent <> 'late' OR NOT $2) "
 
-#define LAST_READ "(SELECT input_id FROM winnow._handover_read WHERE target = $3 AND source = $4) "
+#define LAST_READ                                                                                  \
+	"(SELECT max(input_id) FROM winnow._handover_read WHERE target = $3 AND source = $4) "
 
 /* Some rows of the parent that one input first read. */
 typedef struct Parents
@@ -249,10 +251,9 @@ child_open(SourceReader *reader, InputRecord *record, Rejects *rejects)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 		        errmsg("source \"%s\" has just loaded other rows", child->from_source),
 		        errhint("Run source \"%s\" again.", child->scope));
-	store_run(
-		"INSERT INTO winnow._handover_read AS r VALUES ($1, $2, $3) ON CONFLICT (target, source) "
-		"DO UPDATE SET input_id = greatest(r.input_id, $3)",
-		ARGS(arg_text(child->target->name), arg_text(child->name), arg_int(self->handover)));
+	store_run("INSERT INTO winnow._handover_read VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
+	          ARGS(arg_text(child->target->name), arg_text(child->name), arg_int(self->handover),
+	               arg_id(journal_current() ? journal_run_id(journal_current()) : 0)));
 	caller = MemoryContextSwitchTo(self->memory);
 	self->first_children = rowset_create();
 	self->parents = NIL;
@@ -308,6 +309,16 @@ child_readers_latest(const Source *child, bool only_whole)
 	             only_whole ? "extent = 'whole'" : "true"));
 }
 
+bool
+child_has_loaded(const Source *child)
+{
+	return store_run(
+			   "SELECT FROM winnow._input AS i JOIN winnow._run USING (run_id) WHERE target = $1 "
+			   "AND source = $2 AND saved AND i.rows_loaded > 0 AND undone_by IS NULL LIMIT 1",
+			   ARGS(arg_text(child->target->name), arg_text(child->name)))
+	           ->nrows > 0;
+}
+
 SourceReader *
 child_reader_again(const Source *child)
 {
@@ -349,4 +360,13 @@ child_record_parents(const SourceReader *reader, int64 input_id, const RowSet *r
 	store_run_over("INSERT INTO winnow._parent_row SELECT $1, * FROM winnow_parents",
 	               ARGS(arg_int(input_id)), list_make1(found));
 	spool_free(found);
+}
+
+void
+added_record_parents(int64 input_id, Spool *lineage)
+{
+	if (lineage != NULL)
+		store_run_over(
+			"INSERT INTO winnow._parent_row SELECT $1, row, $1, parent FROM winnow_lineage",
+			ARGS(arg_int(input_id)), list_make1(lineage));
 }

@@ -15,11 +15,22 @@
 #include "pipeline/rendering.h"
 #include "value/reader.h"
 
-/* Of a hand-over, h: no child has yet to load it. */
-#define READ_BY_ALL                                                                                \
-	"NOT EXISTS (SELECT FROM winnow._source AS c LEFT JOIN winnow._handover_read AS r "            \
-	"ON (r.target, r.source) = (c.target, c.name) "                                                \
-	"WHERE from_source = h.target || '.' || h.source AND coalesce(r.input_id, 0) < h.input_id) "
+/* The children, c, of a hand-over, h. */
+#define CHILDREN "SELECT FROM winnow._source AS c WHERE from_source = h.target || '.' || h.source "
+
+/* No child has yet to load it, and no undo can make one load it again. */
+#define IS_DONE_WITH                                                                               \
+	"NOT EXISTS (" CHILDREN "AND NOT EXISTS (SELECT FROM winnow._handover_read AS r "              \
+	"  WHERE (r.target, r.source) = (c.target, c.name) AND r.input_id >= h.input_id)) "            \
+	"AND NOT EXISTS (SELECT FROM winnow._handover_read AS r "                                      \
+	"  JOIN winnow._journal USING (run_id, target) WHERE r.input_id = h.input_id) "
+
+/* It is the latest, and the next snapshot of a child's target needs it beside other sources. */
+#define COMPLETES_SNAPSHOT                                                                             \
+	"(EXISTS (" CHILDREN "AND (SELECT mode FROM winnow._target WHERE name = c.target) "                \
+	"  IN ('replace', 'sync') AND (SELECT count(*) FROM winnow._source WHERE target = c.target) > 1) " \
+	"AND delivery_id = (SELECT max(delivery_id) FROM winnow._handover "                                \
+	"  WHERE (target, source) = (h.target, h.source) AND extent <> 'late')) "
 
 typedef struct Handing
 {
@@ -157,7 +168,7 @@ remove_older(const Staged *staged)
 {
 	store_run(
 		"DELETE FROM winnow._handover WHERE input_id IN (SELECT input_id FROM winnow._handover AS h "
-		"WHERE (target, source) = ($1, $2) AND delivery_id < $3 AND ($4 OR " READ_BY_ALL
+		"WHERE (target, source) = ($1, $2) AND delivery_id < $3 AND ($4 OR " IS_DONE_WITH
 		") FOR UPDATE SKIP LOCKED)",
 		ARGS(arg_text(staged->record->target), arg_text(staged->record->source),
 	         arg_int(staged->first->id), arg_bool(staged->is_whole)));
@@ -225,13 +236,33 @@ hand_over(const Staged *staged)
 }
 
 void
+handovers_undo_parent(const char *target, int64 run_id)
+{
+	store_run("DELETE FROM winnow._handover WHERE input_id = ANY (ARRAY("
+	          "SELECT input_id FROM winnow._input WHERE run_id = $2 AND target = $1))",
+	          ARGS(arg_text(target), arg_int(run_id)));
+}
+
+int64
+handovers_undo_child(const char *target, int64 run_id)
+{
+	return sql_int(
+		store_run(
+			"WITH unread AS (DELETE FROM winnow._handover_read WHERE target = $1 AND run_id = $2 "
+			"RETURNING *) SELECT max(r.run_id) FROM unread AS u JOIN winnow._handover_read AS r "
+			"USING (target, source) WHERE r.input_id > u.input_id AND r.run_id <> $2",
+			ARGS(arg_text(target), arg_int(run_id))),
+		0, "max");
+}
+
+void
 handovers_purge(TimestampTz cutoff)
 {
 	store_run(
 		"DELETE FROM winnow._handover WHERE input_id IN (SELECT input_id FROM winnow._handover AS h "
 		"JOIN winnow._scope AS s ON s.name = h.target "
-		"WHERE pg_has_role($2, s.owner, 'USAGE') AND made_at <= $1 AND " READ_BY_ALL
-		"FOR UPDATE OF h SKIP LOCKED)",
+		"WHERE pg_has_role($2, s.owner, 'USAGE') AND made_at <= $1 AND " IS_DONE_WITH
+		"AND NOT " COMPLETES_SNAPSHOT "FOR UPDATE OF h SKIP LOCKED)",
 		ARGS(arg_datum(TIMESTAMPTZOID, TimestampTzGetDatum(cutoff)),
 	         arg_datum(OIDOID, ObjectIdGetDatum(GetUserId()))));
 }

@@ -25,6 +25,15 @@ typedef struct Staged
 /* Does nothing for a source that has no children. */
 extern void hand_over(const Staged *staged);
 
+/* For an undo: removes what a target's run handed over. */
+extern void handovers_undo_parent(const char *target, int64 run_id);
+
+/*
+ * And then makes those that its run loaded unread. Returns a run that has loaded later ones, which
+ * would then be out of order, or 0.
+ */
+extern int64 handovers_undo_child(const char *target, int64 run_id);
+
 /* Frees what the current user's children have all loaded, if it is older than a time. */
 extern void handovers_purge(TimestampTz cutoff);
 
@@ -34,11 +43,17 @@ extern List *child_readers_unread(const Source *child);
 /* Those of the latest, for a child that has loaded all; if asked, only for a whole origin. */
 extern List *child_readers_latest(const Source *child, bool only_whole);
 
+/* Has a child loaded rows, in a run that stands? */
+extern bool child_has_loaded(const Source *child);
+
 /* The source reader of the one input that a child loaded last, or NULL if that is gone. */
 extern SourceReader *child_reader_again(const Source *child);
 
 /* For an input that such a source reader gave, once it is recorded: notes its rejects' parents. */
 extern void child_record_parents(const SourceReader *reader, int64 input_id,
                                  const RowSet *rejected);
+
+/* The same for the rejects that its rules added, given their lineage or NULL. */
+extern void added_record_parents(int64 input_id, Spool *lineage);
 
 #endif

@@ -22,16 +22,18 @@ CREATE TABLE winnow._handover_part (
 );
 ALTER TABLE winnow._handover_part ALTER cells SET STORAGE EXTERNAL;
 
--- The last hand-over that each child has loaded.
+-- The hand-overs that each child has loaded.
 CREATE TABLE winnow._handover_read (
     target   text,
     source   text,
-    input_id bigint NOT NULL,
-    PRIMARY KEY (target, source),
+    input_id bigint REFERENCES winnow._handover ON DELETE CASCADE,
+    run_id   bigint,                    -- whose undo takes that back
+    PRIMARY KEY (target, source, input_id),
     FOREIGN KEY (target, source) REFERENCES winnow._source ON DELETE CASCADE
 );
+CREATE INDEX ON winnow._handover_read (input_id);
 
--- The parent's row for each rejected row of a child.
+-- The row that a rejected one was made from: its parent's, or the one that a rule read to add it.
 CREATE TABLE winnow._parent_row (
     input_id        bigint REFERENCES winnow._input ON DELETE CASCADE,
     row_number      bigint,
@@ -47,4 +49,4 @@ SELECT j.reject_id, i.target || '.' || i.source AS parent, i.run_id, i.batch_id,
 FROM winnow._reject AS j
 JOIN winnow._parent_row AS p ON (p.input_id, p.row_number) = (coalesce(j.delivery_id, j.input_id), j.row_number)
 LEFT JOIN winnow._input AS i ON i.input_id = p.parent_input_id WHERE winnow._sees(j.owner);
-COMMENT ON VIEW winnow.reject_parents IS 'For each reject of a source with a from_source, the row of that source that it came from.';
+COMMENT ON VIEW winnow.reject_parents IS 'For each reject that a from_source gave or a rule added, the row that it came from.';

@@ -83,7 +83,7 @@ sums_read_back(const InputContext *context, const char *sums, int count)
 		sql_run_over(psprintf("SELECT pg_catalog.count(*)%s FROM %s AS t WHERE %s", sums,
 	                          context->target->relation,
 	                          loaded ? stage_loaded_clause(context->target_stage) : "true"),
-	                 NULL, loaded ? stage_loaded_spools(context->target_stage) : NIL);
+	                 NULL, loaded ? list_make1(loaded) : NIL);
 	List *held = NIL;
 	int64 rows = 0;
 	bool isnull;
@@ -112,7 +112,7 @@ totals_of_target(InputContext *context)
 	ListCell *cell;
 
 	if (context->target->totals != NIL &&
-	    (context->target_stage->loaded != NULL || context->found_empty))
+	    (stage_knows_loaded(context->target_stage) || context->found_empty))
 		names = measurable_totals(context->target, target_relation(context->target, NoLock), sums);
 	if (names == NIL)
 		return;
