@@ -184,8 +184,8 @@ read_columns(const Reading *reading)
 	SqlResult *rows = ask(
 		reading,
 		desc_of("name", TEXTOID, "type", OIDOID, "typmod", INT4OID, "is_required", BOOLOID,
-	            "fills_itself", BOOLOID, "is_plain", BOOLOID, "labels", TEXTARRAYOID, "check_names",
-	            TEXTARRAYOID, "checks", TEXTARRAYOID, NULL),
+	            "fills_itself", BOOLOID, "is_plain", BOOLOID, "type_name", TEXTOID, "labels",
+	            TEXTARRAYOID, "check_names", TEXTARRAYOID, "checks", TEXTARRAYOID, NULL),
 		psprintf(
 			"WITH RECURSIVE typed (name, type, typmod, is_required, fills_itself, is_plain, domains) AS ("
 			"  SELECT attname, atttypid, atttypmod, attnotnull, atthasdef OR attidentity <> '', "
@@ -194,7 +194,7 @@ read_columns(const Reading *reading)
 			"  UNION ALL SELECT name, typbasetype, typtypmod, is_required OR typnotnull, "
 			"    fills_itself OR typdefault IS NOT NULL, is_plain, domains || type "
 			"  FROM typed JOIN pg_type ON oid = type WHERE typtype = 'd') "
-			"SELECT name, type, typmod, is_required, fills_itself, is_plain, "
+			"SELECT name, type, typmod, is_required, fills_itself, is_plain, format_type(type, NULL), "
 			"  ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = type ORDER BY enumsortorder), demands.* "
 			"FROM typed JOIN pg_type AS t ON t.oid = type, LATERAL (%s) AS demands WHERE typtype <> 'd'",
 			reading->remote_relid, checks_query("contypid = ANY (domains)")));
@@ -211,6 +211,7 @@ read_columns(const Reading *reading)
 					.name = name,
 					.type = known_type((Oid) sql_int(rows, row, "type")),
 					.typmod = (int32) sql_int(rows, row, "typmod"),
+					.type_name = sql_text(rows, row, "type_name"),
 					.labels = sql_list(rows, row, "labels"),
 					.is_required = sql_bool(rows, row, "is_required"),
 					.fills_itself = sql_bool(rows, row, "fills_itself")};

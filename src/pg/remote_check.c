@@ -21,6 +21,7 @@
 #include "pg/relation.h"
 #include "pg/remote_check.h"
 #include "pg/subtransaction.h"
+#include "pg/text.h"
 #include "pg/user_context.h"
 
 typedef struct Parsing
@@ -32,6 +33,7 @@ typedef struct Parsing
 	Node *expression;
 	List *texts;      /* the names of the text columns that it reads, as SQL */
 	bool needs_ascii; /* it means the same on both servers only if those are ASCII */
+	bool has_enum;    /* which is read as text, and so may be compared but not ordered */
 } Parsing;
 
 /* Resolves a remote column's name to its place in the row, with its remote type. */
@@ -46,19 +48,18 @@ resolve_column(ParseState *state, ColumnRef *reference)
 	     i < remote->ncolumns && list_length(reference->fields) == 1 && IsA(name, String); i++)
 	{
 		const RemoteColumn *column = &remote->columns[i];
+		Oid type = column->labels != NIL ? TEXTOID : column->type;
+		int place;
 
-		if (OidIsValid(column->type) &&
-		    strcmp(column->name, parsing->of_column ? parsing->of_column : strVal(name)) == 0)
-		{
-			int place =
-				desc_find(parsing->row, get_attname(remote->relid, (AttrNumber) (i + 1), false));
-
-			if (type_is_collatable(column->type))
-				parsing->texts =
-					lappend(parsing->texts, unconstify(char *, quote_identifier(strVal(name))));
-			return (Node *) makeVar(1, (AttrNumber) (place + 1), column->type, -1,
-			                        get_typcollation(column->type), 0);
-		}
+		if (!OidIsValid(type) ||
+		    strcmp(column->name, parsing->of_column ? parsing->of_column : strVal(name)) != 0)
+			continue;
+		place = desc_find(parsing->row, get_attname(remote->relid, (AttrNumber) (i + 1), false));
+		if (type_is_collatable(type))
+			parsing->texts =
+				lappend(parsing->texts, unconstify(char *, quote_identifier(strVal(name))));
+		parsing->has_enum = parsing->has_enum || column->labels != NIL;
+		return (Node *) makeVar(1, (AttrNumber) (place + 1), type, -1, get_typcollation(type), 0);
 	}
 	return NULL;
 }
@@ -130,7 +131,8 @@ may_differ(Node *node, Parsing *parsing)
 	    (IsA(node, Const) && exprType(node) >= FirstGenbkiObjectId) ||
 	    check_functions_in_node(node, is_not_built_in, NULL))
 		return true;
-	if (OidIsValid(exprInputCollation(node)) && !parsing->remote->sorts_alike &&
+	if (OidIsValid(exprInputCollation(node)) &&
+	    (!parsing->remote->sorts_alike || parsing->has_enum) &&
 	    (IsA(node, MinMaxExpr) || check_functions_in_node(node, minds_locale, parsing)))
 		return true;
 	return expression_tree_walker(node, may_differ, parsing);
@@ -200,12 +202,16 @@ remote_expression_parse(const RemoteTable *remote, const char *sql, const char *
 {
 	Parsing parsing = {.remote = remote, .sql = sql, .of_column = of_column, .row = row};
 
+	for (int i = 0; i < remote->ncolumns; i++)
+		if (remote->columns[i].labels != NIL)
+			parsing.sql = text_replace(parsing.sql, psprintf("'::%s", remote->columns[i].type_name),
+			                           "'::text");
 	try_parse(&parsing);
 	if (parsing.expression == NULL || !parsing.needs_ascii || parsing.texts == NIL)
 		return (Expr *) parsing.expression;
-	parsing.sql =
-		psprintf("CASE WHEN %s THEN %s END",
-	             clause_each(parsing.texts, "::text ~ '[^[:ascii:]]' IS NOT TRUE", " AND "), sql);
+	parsing.sql = psprintf(
+		"CASE WHEN %s THEN %s END",
+		clause_each(parsing.texts, "::text ~ '[^[:ascii:]]' IS NOT TRUE", " AND "), parsing.sql);
 	try_parse(&parsing);
 	return (Expr *) parsing.expression;
 }

@@ -11,6 +11,7 @@ typedef struct RemoteColumn
 	Oid type; /* a built-in one, with any domain resolved; else InvalidOid */
 	int32 typmod;
 	List *labels; /* of an enum */
+	const char *type_name;
 	bool is_required;
 	bool fills_itself; /* with a default, an identity or a generated value */
 } RemoteColumn;

@@ -173,6 +173,25 @@ like(PostgreSQL::Test::Utils::slurp_file($far->logfile, $logged), qr/FROM public
 here(q{UPDATE member_in SET age = 6 WHERE id = 12; DELETE FROM member_in WHERE id NOT IN (12, 13)});
 is(run_of('member'), 'succeeded 0 1 1', 'a changed row does not collide with itself') or diag(findings());
 
+there(<<'SQL');
+CREATE TYPE step AS ENUM ('open', 'done', 'archived');
+CREATE TABLE task (
+    id integer PRIMARY KEY, step step CHECK (step <= 'archived'), done_on date, who text, after integer REFERENCES task,
+    CONSTRAINT dated CHECK (step IN ('open', 'archived') OR done_on IS NOT NULL));
+CREATE UNIQUE INDEX ON task (who) WHERE step = 'open';
+INSERT INTO task VALUES (0, 'open', NULL, 'al', NULL);
+SQL
+here(<<'SQL');
+CREATE FOREIGN TABLE task (id integer, step text, done_on date, who text, after integer) SERVER far;
+CREATE TABLE task_in (id, step, done_on, who, after) AS
+VALUES (1, 'done', NULL, 'al', 99), (2, 'open', NULL, 'al', 0), (3, 'done', '2031-01-02', 'al', 4), (4, 'open', NULL, 'bo', 0);
+SELECT winnow.add_target('task', 'task'), winnow.add_source('task', 'old', origin => 'task_in');
+SQL
+is(run_of('task') . "\n" . findings(), "partial 2 0 2\n1|after references, step, done_on expression\n2|who unique", 'an enum is compared here, but ordered only there');
+here(q{INSERT INTO task_in SELECT n, 'archived', NULL, 'al', 0 FROM generate_series(1000, 101000) AS n; DELETE FROM task_in WHERE id IN (3, 4)});
+here(q{SELECT winnow.alter_target('task', max_rejects => '1')});
+is(run_of('task') =~ s/ .*//r . "\n" . findings(), "stopped\n1|after references, step, done_on expression\n2|who unique", 'a large input gets the same findings');
+
 sub visits { return there('SELECT array_agg(n ORDER BY n) FROM visit'); }
 sub send_visit { my ($n) = @_; return here("SELECT winnow.add_batch('visit.door', '$n.csv', E'n\\n$n\\n')"); }
 
