@@ -58,7 +58,6 @@ typedef struct Load
 	RowSet *merged_rows;       /* those that latest_by has folded into another, if any */
 	const RowSet *late_rows;   /* those that are not the last change of their key, if any */
 	const RowSet *delete_rows; /* those that meet delete_when, if any */
-	bool kept_missing;         /* sync removed nothing, as a reject's key was unknown */
 } Load;
 
 /*

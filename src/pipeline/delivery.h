@@ -24,7 +24,4 @@ extern void delivery_before_load(Delivery *delivery);
 /* Removes the rest, and completes the counts of the rows that were not written. */
 extern void delivery_after_load(Delivery *delivery, bool inputs_remain);
 
-/* Refuses a snapshot that lacks more of a table's rows than max_missing allows. */
-extern void delivery_limit_missing(const Input *input, int64 missing, int64 rows);
-
 #endif

@@ -15,7 +15,7 @@
 #include "pg/relation.h"
 #include "pg/snapshot.h"
 #include "pg/table.h"
-#include "pipeline/delivery.h"
+#include "pipeline/missing.h"
 #include "pipeline/keys/follow.h"
 #include "pipeline/keys/prune.h"
 #include "pipeline/rendering.h"
@@ -117,10 +117,10 @@ stop_if_past_limits(Unit *unit, Input *input)
 	stop_for_rejects(unit, inputs_remain);
 	stop_for_lost_rows(input);
 	if (unit->context.emptied != NULL && unit->target->max_missing != NULL && !inputs_remain)
-		delivery_limit_missing(input,
-		                       emptied_missing(unit->context.emptied, input->binding,
-		                                       context_sum_inputs(&unit->context).loaded),
-		                       unit->context.emptied->removed);
+		missing_limit(input,
+		              emptied_missing(unit->context.emptied, input->binding,
+		                              context_sum_inputs(&unit->context).loaded),
+		              unit->context.emptied->removed);
 	user_context_leave(saved_user);
 	citus_share_settings();
 }

@@ -306,7 +306,6 @@ batch_open(SourceReader *self, InputRecord *record, Rejects *rejects)
 	self->again = &again->stream;
 	self->layout = copy_strings(file->header != NIL ? file->header : file->columns);
 	self->shared_bytes = (double) reader->batch->size;
-	self->absent_means = file->request.options->absent;
 	self->absent = file->record.absent != NULL && batch_minds_absent(self->source)
 	                   ? palloc0(sizeof(RowSet *) * record->columns->natts)
 	                   : NULL;

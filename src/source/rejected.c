@@ -272,7 +272,6 @@ rejects_open(SourceReader *reader, InputRecord *record, Rejects *rejects)
 	user_context_leave(planning);
 	MemoryContextDelete(gathering.scratch);
 	spool_free(reread);
-	reader->absent_means = options->absent;
 	reader->absent =
 		reader->batch_id != 0 && batch_minds_absent(reader->source)
 			? find_absent(reader, rejects->carried, record->columns, gathering.last_row)

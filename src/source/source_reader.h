@@ -41,7 +41,6 @@ struct SourceReader
 	 * lacked it.
 	 */
 	RowSet **absent;
-	Absent absent_means;
 
 	/* Once it has been read: its dialect suggests that a point, as in 25.000, groups thousands. */
 	bool doubts_points;
