@@ -252,10 +252,15 @@ print_reasons(const Outcome *outcome)
 	return count > 0 && *result_text(reasons, 0, "severity") == 'e';
 }
 
-/* Prints, for each source whose reasons ask for an option, how to give it to that source alone. */
+/*
+ * Prints, for each source whose reasons ask for an option, how to give it to that source alone.
+ * Reprocessing does not read the rejects of a run that saved nothing.
+ */
 static void
 print_advice(const Outcome *outcome)
 {
+	bool is_saved = !result_is_true(outcome->runs, 0, "dry_run") &&
+	                strcmp(result_text(outcome->runs, 0, "status"), "stopped") != 0;
 	const PGresult *reasons =
 		query("SELECT target || '.' || source AS scope, examples[1] AS example "
 	          "FROM winnow.reasons WHERE " IN_FAMILY " AND severity = 'error' "
@@ -268,9 +273,11 @@ print_advice(const Outcome *outcome)
 		for (Advice advice = advice_in(result_text(reasons, i, "example"));
 		     advice.flags != NULL && count < SHOWN_REASONS; advice = advice_in(advice.rest))
 		{
+			const char *scope = result_text(reasons, i, "scope");
 			const char *line =
-				format("  or: %s --reprocess %s\n",
-			           command_line("run", result_text(reasons, i, "scope")), advice.flags);
+				is_saved
+					? format("  or: %s --reprocess %s\n", command_line("run", scope), advice.flags)
+					: format("  or: load or run %s again with %s\n", scope, advice.flags);
 
 			if (strstr(shown, line) != NULL)
 				continue;

@@ -149,6 +149,8 @@ is(winnow(qw(load beer - --mode replace), \"id,name,brewed\n8,Stout,\n")->{code}
 winnow(qw(load beer), \"id,name,brewed\n9,Porter,\n");
 is(rows('beer'), '(8,Stout,) (9,Porter,)', 'and holds for that load only');
 
+like(winnow(qw(load --dry-run beer), \"id,name,brewed\n10,Zoigl,05/06/2031\n")->{out}, qr/or: load or run beer\.file again with --date-order dmy/,
+	'a run that saved nothing does not advise reprocessing');
 like(winnow(qw(load beer), \"id,name,brewed\n11,Keller,05/06/2031\n")->{out}, qr/or: winnow run .* --reprocess --date-order dmy/,
 	'a reason that asks for an option comes with its command');
 winnow(qw(run beer --reprocess --date-order dmy));
