@@ -21,7 +21,7 @@ static const Section sections[] = {
 	{"targets", "Table by table", "Those that need attention come first.", "winnow.runs"},
 	{"unreached", "Tables that were not reached",
      "The run ended before it got to these, so they are in none of the counts.", "winnow.log"},
-	{"changes", "Changes to the table",
+	{"changes", "Changes to the tables",
      "Inserted, updated and removed rows, whichever step did it.", "winnow.inputs"},
 	{"totals", "Control totals",
      "Amounts summed exactly, by what became of their rows. Each line adds up from left to right.",

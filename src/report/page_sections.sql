@@ -47,8 +47,8 @@ LANGUAGE sql STABLE AS $$
                'the old system has ' || expected || ', by ' || expected_by,
                CASE WHEN unreadable > 0 THEN to_char(unreadable, 'FM999,999,999,999') || ' unreadable, and in no sum' END,
                CASE WHEN unreadable_as_read > unreadable
-                    THEN to_char(unreadable_as_read - unreadable, 'FM999,999,999,999') || ' unreadable only as delivered'
-                         || CASE WHEN fixed <> 0 OR adjusted <> 0 THEN '; mended ones count as changed' ELSE '' END END,
+                    THEN to_char(unreadable_as_read - unreadable, 'FM999,999,999,999') || ' delivered as no number, and since mended'
+                         || CASE WHEN fixed <> 0 OR adjusted <> 0 THEN ', which counts as a change' ELSE '' END END,
                CASE WHEN read IS NULL THEN 'measured only after the rules' END], NULL),
            read + zero, nullif(fixed, 0) + zero, nullif(added, 0) + zero, nullif(adjusted, 0) + zero, zero - nullif(deleted, 0),
            zero - nullif(moved, 0), zero - nullif(merged, 0), zero - nullif(rejected, 0), zero - nullif(unchanged, 0), nullif(altered, 0) + zero, loaded + zero,
@@ -84,7 +84,7 @@ LANGUAGE sql STABLE AS $$
     LEFT JOIN (VALUES ('required', 'is missing'), ('type', 'is not valid'), ('pattern', 'has the wrong form'),
                       ('minimum', 'is too low'), ('maximum', 'is too high'), ('min_length', 'is too short'),
                       ('max_length', 'is too long'), ('enum', 'is not an allowed value'), ('unique', 'is repeated'),
-                      ('references', 'has no match'), ('precision', 'has too many digits'),
+                      ('references', 'refers to a missing row'), ('precision', 'has too many digits'),
                       ('unmapped', 'has no entry in its value map')) AS k (kind, words) USING (kind)
     LEFT JOIN (VALUES ('malformed', 'the record is malformed'),
                       ('reject_together', 'another row of its group was rejected')) AS w (kind, words) ON w.kind = n.kind
@@ -92,8 +92,8 @@ $$;
 
 CREATE FUNCTION winnow._page_matches(run bigint, inputs bigint[], runs bigint[])
 RETURNS TABLE (_group text, "Row" text, "+" text, "Merged into" text, "+of" text, "By the match" text) LANGUAGE sql STABLE AS $$
-    SELECT CASE WHEN (SELECT winnow._page_has_many(inputs)) THEN target END, source_key, 'of ' || source, survivor_key,
-           coalesce('of ' || survivor_source, 'in the table'), name
+    SELECT CASE WHEN (SELECT winnow._page_has_many(inputs)) THEN target END, source_key, 'from ' || source, survivor_key,
+           coalesce('from ' || survivor_source, 'in the table'), name
     FROM winnow._matched JOIN winnow._input USING (input_id) WHERE input_id = ANY (inputs)
     ORDER BY target, survivor_source, survivor_key, source, source_key LIMIT 1000
 $$;
@@ -118,7 +118,7 @@ RETURNS TABLE (_group text, _tone text, "Reason" text, "!" text, "+" text[], "Ro
 LANGUAGE sql STABLE AS $$
     SELECT CASE WHEN (SELECT winnow._page_has_many(inputs)) THEN target END, 'warn', reason, code, examples, rejects,
            rejects / nullif(max(rejects) OVER (), 0),
-           'and ' || to_char(nullif(findings - rejects, 0), 'FM999,999,999,999') || ' counted elsewhere'
+           'and ' || to_char(nullif(findings - rejects, 0), 'FM999,999,999,999') || ' under another reason'
     FROM winnow._page_findings(inputs, 'error')
     ORDER BY sum(rejects) OVER (PARTITION BY target) DESC, target, rejects DESC, reason
 $$;
@@ -266,7 +266,7 @@ LANGUAGE sql STABLE AS $$
     FROM (SELECT *, count(*) OVER () AS shown FROM (
               SELECT e.*, this FROM subject, winnow._run AS r, LATERAL (
                   SELECT * FROM winnow._run AS e WHERE (e.scope, e.owner) = (r.scope, r.owner) AND e.run_id <= this
-                    AND (e.run_id = this OR e.kind <> 'rule' AND e.status <> 'skipped') ORDER BY e.run_id DESC LIMIT 12) AS e
+                    AND (e.run_id = this OR e.kind NOT IN ('rule', 'undo') AND e.status <> 'skipped') ORDER BY e.run_id DESC LIMIT 12) AS e
               WHERE r.run_id = this) AS last) AS counted
     WHERE shown > 1 ORDER BY run_id
 $$;

@@ -34,7 +34,7 @@ SELECT ok(NOT EXISTS (SELECT FROM winnow.reconciliation(:replaced) WHERE recon =
 CALL t.feed('person', 'id integer PRIMARY KEY, mail text', $$(1, 'a'), (2, 'A'), (3, 'b')$$);
 SELECT winnow.alter_source('person', 'src', key => '{id}'), winnow.add_match('person', 'same_mail', '{lower(mail)}'), t.run('person') \gset
 SELECT matches(lines('person'), 'merged -1 = 2, loaded -2 = 0$', 'merged rows have a line');
-SELECT matches(regexp_replace(winnow.report(t.last_run('person')), '(<[^>]*>|\s)+', ' ', 'g'), 'Merged rows.* 2 of src 1 of src same_mail',
+SELECT matches(regexp_replace(winnow.report(t.last_run('person')), '(<[^>]*>|\s)+', ' ', 'g'), 'Merged rows.* 2 from src 1 from src same_mail',
                'and the page has the pairs');
 
 -- A feed over time
