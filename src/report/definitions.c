@@ -13,9 +13,13 @@
 #include "pg/sql.h"
 #include "pg/subtransaction.h"
 #include "pg/text.h"
+#include "report/called_functions.h"
 #include "report/definitions.h"
 
 #define MAX_KNOWN 256
+
+#define WITH_HASH                                                                                  \
+	"SELECT items, encode(sha256(convert_to(items::text, getdatabaseencoding())), 'hex') AS hash FROM "
 
 typedef struct Stored
 {
@@ -149,19 +153,42 @@ definitions_copy(const Definitions *definitions, MemoryContext memory)
 	return copy;
 }
 
+/* Adds the functions that some definitions call. A rule's own procedure is among them already. */
+static SqlResult *
+add_functions(SqlResult *row)
+{
+	SqlArg items = arg_stored(row, "items");
+	List *oids = NIL;
+	ListCell *cell;
+
+	foreach (cell, items.isnull ? NIL : called_functions(DatumGetJsonbP(items.value)))
+		oids = lappend(oids, psprintf("%u", lfirst_oid(cell)));
+	if (oids == NIL)
+		return row;
+	return store_run(
+		WITH_HASH
+		"(SELECT $1 || coalesce(jsonb_agg(jsonb_build_object('kind', 'function', 'scope', NULL, 'name', name, "
+		"    'definition', jsonb_build_object('sql', pg_get_functiondef(f))) ORDER BY name COLLATE \"C\"), '[]') AS items "
+		"  FROM unnest($2::oid[]) AS f, LATERAL (SELECT f::regprocedure::text AS name) AS n "
+		"  WHERE NOT $1 @> jsonb_build_array(jsonb_build_object('kind', 'procedure', 'name', f::regproc::text))) AS gathered",
+		ARGS(items, arg_list(oids)));
+}
+
 /* Reads a target's definitions, given the checksums of its value maps. */
 static Definitions
 definitions_read(const Target *target, const List *checksums)
 {
 	SqlResult *row = store_run(
-		"SELECT items, encode(sha256(convert_to(items::text, getdatabaseencoding())), 'hex') AS hash FROM ("
+		WITH_HASH
+		"("
 		"  SELECT jsonb_agg(jsonb_build_object('kind', kind, 'scope', scope, 'name', name, 'definition', "
 		"    jsonb_strip_nulls(definition || jsonb_build_object('entries', "
 		"      CASE kind WHEN 'value_map' THEN jsonb_object($2) -> name END))) "
 		"    ORDER BY rank, scope COLLATE \"C\", position, name COLLATE \"C\", kind) AS items "
-		"  FROM winnow._definitions_and_functions($1)) AS gathered",
+		"  FROM winnow._definitions($1)) AS gathered",
 		ARGS(arg_text(target->name), arg_list(checksums)));
 
+	row = add_functions(row);
 	return (Definitions){sql_text(row, 0, "hash"), arg_stored(row, "items").value};
 }
 

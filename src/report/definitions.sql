@@ -126,29 +126,6 @@ LANGUAGE sql STABLE AS $$
     WHERE status <> 'active'
 $$;
 
-/*
- * A target's definitions, and the users' functions that those call at any depth. A body records no
- * dependencies, so a function is found by its name before a parenthesis, in whatever schema.
- */
-CREATE FUNCTION winnow._definitions_and_functions(of text)
-RETURNS TABLE (rank integer, "position" bigint, kind text, scope text, name text, definition jsonb)
-LANGUAGE sql STABLE AS $$
-    WITH RECURSIVE own AS (
-        SELECT * FROM winnow._definitions(of)
-    ), called AS (
-        SELECT NULL::oid AS oid, value COLLATE "C" AS sql FROM own, jsonb_each_text(definition) WHERE strpos(value, '(') > 0
-        UNION
-        SELECT p.oid, pg_get_functiondef(p.oid)
-        FROM called, regexp_matches(sql, '(?:"([^"]+)"|([^\s"().,+*/<>=|:;''\[-]+))\s*\(', 'g') AS call,
-             LATERAL (SELECT oid FROM pg_proc WHERE proname = coalesce(call[1], lower(call[2]))::name AND oid >= 16384 AND prokind <> 'a'
-                      AND NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = ('pg_proc'::regclass, pg_proc.oid, 'e'))
-                      AND NOT pg_is_other_temp_schema(pronamespace) OFFSET 0) AS p)
-    TABLE own
-    UNION ALL
-    SELECT 75, 0, 'function', NULL, oid::regprocedure::text, jsonb_build_object('sql', sql) FROM called
-    WHERE oid::regproc::text NOT IN (SELECT name FROM own WHERE kind = 'procedure') AND oid IS NOT NULL
-$$;
-
 CREATE VIEW winnow.run_definitions WITH (security_barrier) AS
 SELECT run_id, target, d.hash, item ->> 'kind' AS kind, item ->> 'scope' AS scope, item ->> 'name' AS name,
        item -> 'definition' AS definition
