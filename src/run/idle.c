@@ -11,7 +11,7 @@
 #include "pg/row_counts.h"
 #include "pg/table.h"
 #include "pipeline/handover/handover.h"
-#include "run/target.h"
+#include "run/idle.h"
 #include "run/unit.h"
 #include "source/watermark.h"
 

@@ -9,6 +9,7 @@
 #include "pg/text.h"
 #include "run/reprocess_order.h"
 #include "run/request.h"
+#include "run/agenda.h"
 #include "run/target.h"
 #include "run/unit.h"
 

@@ -1,130 +1,14 @@
-/* What a run of a target, or of one of its sources, consists of: its origins, then its batches. */
+/* Dividing a target's agenda into units, and running them: its origins, then its batches. */
 #include "postgres.h"
 
 #include "utils/memutils.h"
 
 #include "catalog/read_options.h"
-#include "pg/text.h"
 #include "pipeline/handover/handover.h"
 #include "run/atomic_group.h"
 #include "run/target.h"
 #include "run/verdict.h"
-
-/* What there is to read. */
-typedef struct Agenda
-{
-	const Target *target;
-	List *sources;
-	List *origins; /* of SourceReader */
-	List *unread;  /* those of them that a from_source has handed over, and no run has read */
-	List *batches; /* pending, in arrival order, but for those of a blocked source */
-	const Batch *blocked; /* the first that is */
-	int saved;            /* units, so far */
-} Agenda;
-
-/* The sources that may run, placeholders too: all of the target's, or the one of the scope. */
-static List *
-active_sources(const Target *target, Source *only)
-{
-	List *active = NIL;
-	ListCell *cell;
-
-	foreach (cell, only ? list_make1(only) : target_sources(target))
-		if (status_runs(target->scope->status) && status_runs(((Source *) lfirst(cell))->status))
-			active = lappend(active, lfirst(cell));
-	return active;
-}
-
-/* A batch's source, or NULL if that is not to run. */
-static Source *
-source_of(const List *sources, const Batch *batch)
-{
-	ListCell *cell;
-
-	foreach (cell, sources)
-		if (strcmp(((Source *) lfirst(cell))->name, batch->source) == 0)
-			return lfirst(cell);
-	return NULL;
-}
-
-/* Adds the batches that wait. */
-static void
-add_batches(Agenda *agenda)
-{
-	List *waiting = batches_waiting(agenda->target->name);
-	List *free_sources = list_copy(agenda->sources);
-	ListCell *cell;
-
-	foreach (cell, waiting)
-	{
-		const Batch *batch = lfirst(cell);
-		Source *source = source_of(agenda->sources, batch);
-
-		if (source == NULL || batch->state != BATCH_BLOCKED)
-			continue;
-		free_sources = list_delete_ptr(free_sources, source);
-		agenda->blocked = agenda->blocked ? agenda->blocked : batch;
-	}
-	foreach (cell, waiting)
-		if (source_of(free_sources, lfirst(cell)) != NULL)
-			agenda->batches = lappend(agenda->batches, lfirst(cell));
-}
-
-/*
- * Adds the next delivery of a source that reads another. If it has none, returns its last, which a
- * snapshot of the target's other sources needs again.
- */
-static List *
-add_child(Agenda *agenda, const Source *child)
-{
-	List *unread = child_readers_unread(child);
-	List *readers = unread ? unread : child_readers_latest(child, true);
-
-	agenda->unread = list_concat(agenda->unread, unread);
-	agenda->origins = list_concat(agenda->origins, readers);
-	return readers ? NIL : child_readers_latest(child, false);
-}
-
-/* What a run of a scope would read now. */
-static Agenda
-agenda_of(const char *scope)
-{
-	Source *only;
-	Agenda agenda = {.target = target_of_scope(scope, false, &only)};
-	List *resting = NIL;
-	bool takes_files = false;
-	ListCell *cell;
-
-	agenda.sources = active_sources(agenda.target, only);
-	foreach (cell, agenda.sources)
-	{
-		const Source *source = lfirst(cell);
-
-		if (source->origin != NULL)
-			agenda.origins = lappend(agenda.origins, source_reader_of_origin(source));
-		else if (source->from_source != NULL)
-			resting = list_concat(resting, add_child(&agenda, source));
-		else
-			takes_files = true;
-	}
-	if (takes_files)
-		add_batches(&agenda);
-	if (mode_takes_snapshots(agenda.target->mode) &&
-	    (agenda.origins != NIL || agenda.batches != NIL))
-		agenda.origins = list_concat(agenda.origins, resting);
-	if (origins_are_idle(agenda.target, agenda.origins))
-		agenda.origins = NIL;
-	return agenda;
-}
-
-/* Would a run have anything to read, or to be stopped by? */
-bool
-target_has_work(const char *scope)
-{
-	Agenda agenda = agenda_of(scope);
-
-	return agenda.origins != NIL || agenda.batches != NIL || agenda.blocked != NULL;
-}
+#include "run/agenda.h"
 
 /* Fails a run that would empty a target for the sake of one source among several. */
 static bool
@@ -133,7 +17,7 @@ refuse_alone(Run *run, const Target *target, const char *only)
 	ErrorData *error;
 	ListCell *cell;
 
-	foreach (cell, active_sources(target, NULL))
+	foreach (cell, agenda_sources(target, NULL))
 	{
 		const Source *other = lfirst(cell);
 
@@ -152,35 +36,10 @@ refuse_alone(Run *run, const Target *target, const char *only)
 	return false;
 }
 
-static TargetMode
-mode_of(const Target *target, const Batch *batch)
-{
-	return batch->mode ? (TargetMode) choice_find(batch->mode, mode_names) : target->mode;
-}
-
 static bool
 is_snapshot(const Target *target, const Batch *batch)
 {
-	return mode_takes_snapshots(mode_of(target, batch));
-}
-
-/* Would a run of a target empty it, and load it anew? */
-bool
-target_is_to_be_replaced(const char *name)
-{
-	Agenda agenda = agenda_of(name);
-	ListCell *cell;
-
-	if (agenda.target->mode != MODE_REPLACE)
-		return false;
-	foreach (cell, agenda.batches)
-		if (mode_of(agenda.target, lfirst(cell)) == MODE_REPLACE)
-			return true;
-	foreach (cell, agenda.sources)
-		if (((Source *) lfirst(cell))->from_source != NULL &&
-		    target_has_work(((Source *) lfirst(cell))->from_source))
-			return true;
-	return agenda.origins != NIL || agenda.blocked != NULL;
+	return mode_takes_snapshots(batch_mode(target, batch));
 }
 
 /*
@@ -190,7 +49,7 @@ target_is_to_be_replaced(const char *name)
 static BatchReader *
 prepare_batch(Run *run, const Agenda *agenda, const Batch *batch)
 {
-	Source *source = source_of(agenda->sources, batch);
+	Source *source = batch_source_among(agenda->sources, batch);
 	ErrorData *error = NULL;
 	BatchReader *reader;
 	MemoryContext caller;
@@ -319,7 +178,9 @@ run_together(Run *run, Agenda *agenda, const List *origins, const List *batches)
 static Parts
 parts_of(const Agenda *agenda, const Batch *batch)
 {
-	return read_options(batch_source(source_of(agenda->sources, batch), batch->id)->options)->parts;
+	return read_options(
+			   batch_source(batch_source_among(agenda->sources, batch), batch->id)->options)
+	    ->parts;
 }
 
 /* A source's batches among some, in lists that are one snapshot each. */
@@ -441,7 +302,7 @@ take_snapshots(Run *run, Agenda *agenda)
 	foreach (cell, agenda->batches)
 	{
 		List **list =
-			mode_of(agenda->target, lfirst(cell)) == agenda->target->mode ? &replacing : &others;
+			batch_mode(agenda->target, lfirst(cell)) == agenda->target->mode ? &replacing : &others;
 
 		*list = lappend(*list, lfirst(cell));
 	}
@@ -460,7 +321,7 @@ static bool
 replace_as_one(const Agenda *agenda, const Batch *first, const Batch *other)
 {
 	return is_snapshot(agenda->target, first) &&
-	       mode_of(agenda->target, first) == mode_of(agenda->target, other) &&
+	       batch_mode(agenda->target, first) == batch_mode(agenda->target, other) &&
 	       (first->received_at == other->received_at ||
 	        (parts_of(agenda, first) == PARTS_TRUE && parts_of(agenda, other) == PARTS_TRUE));
 }

@@ -10,7 +10,7 @@
 #include "ledger/progress.h"
 #include "pg/text.h"
 #include "pg/transaction.h"
-#include "run/target.h"
+#include "run/agenda.h"
 #include "worker/worker.h"
 
 #define LOOK_SECONDS 0.005
