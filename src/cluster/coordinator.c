@@ -88,7 +88,7 @@ write_loan(const Input *input, const char *sizes)
 				"  WHERE target = $1 AND source = $2 AND state = 'standing'), "
 				"'_check', ARRAY(SELECT t FROM winnow._check AS t WHERE target = $1)) AS loan",
 				ARGS(arg_text(input->record.target), arg_text(input->record.source),
-	                 arg_list(context->skip_rules), arg_text(sizes))),
+	                 arg_list(context->run.skip_rules), arg_text(sizes))),
 			0, "loan", &isnull));
 }
 
@@ -330,11 +330,11 @@ cluster_run(Input *input)
 	SqlArg loan = write_loan(input, mark_shards(input));
 	ListCell *cell;
 
-	if (!context->dry_run)
-		harvest.supersession = supersession_begin(context->run_record, input->record.target,
+	if (!context->run.dry_run)
+		harvest.supersession = supersession_begin(context->run.record, input->record.target,
 		                                          key_finding_names(input->binding));
 	if (harvest.supersession != NULL)
-		supersession_digests(context->run_record, &input->record, &digests[0], &digests[1]);
+		supersession_digests(context->run.record, &input->record, &digests[0], &digests[1]);
 	/*
 	 * These give the steps of the corrections, and lines of totals at zero, for the shards to add
 	 * to.
@@ -344,13 +344,13 @@ cluster_run(Input *input)
 	input->result.evidence->totals = NIL;
 	harvest.items = call_shards(input, loan, digests);
 	take_items(&harvest);
-	if (input->context->emptied != NULL && input->context->emptied->keys != NULL &&
+	if (input->context->state.emptied != NULL && input->context->state.emptied->keys != NULL &&
 	    input->state.fates.rejected->count > 0)
 		fetch_rejected(input);
 	validator_finish(input->push->validator);
 	if (harvest.supersession != NULL)
 	{
-		supersession_apply(harvest.supersession, context->run_record, &input->record);
+		supersession_apply(harvest.supersession, context->run.record, &input->record);
 		supersession_end(harvest.supersession);
 	}
 	corrections_lapse(harvest.lapsed);
@@ -365,6 +365,6 @@ cluster_run(Input *input)
 		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
 		        errmsg("rows are unexplained: the shards' counts are off by " INT64_FORMAT,
 		               counts_without_fate(counts)));
-	if (!context->dry_run && counts->loaded > 0)
+	if (!context->run.dry_run && counts->loaded > 0)
 		sequences_pass_table(input->binding);
 }

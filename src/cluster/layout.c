@@ -268,11 +268,11 @@ suits_workers(const InputContext *context, const SourceReader *reader, List **lo
 {
 	const Source *source = reader->source;
 
-	if (!reader->is_origin || context->reprocess ||
+	if (!reader->is_origin || context->run.reprocess ||
 	    table_spread(relation_find(source->origin, AccessShareLock)).column == NULL)
 		return false;
 	stage_follow_origin(source);
-	return why_not_on_workers(source, context->skip_rules, looked_up) == NULL;
+	return why_not_on_workers(source, context->run.skip_rules, looked_up) == NULL;
 }
 
 /* Spreads or gathers a stage table. */
@@ -348,7 +348,7 @@ cluster_arrange(InputContext *context, const Rule *rule, ErrorData **cancel)
 	bool changed = false;
 	ListCell *cell;
 
-	if (!citus_is_present() || context->run_record->seen_rows != NULL || context->replay != NULL)
+	if (!citus_is_present() || context->run.record->seen_rows != NULL || context->replay != NULL)
 		return false;
 	foreach (cell, context->readers)
 		changed |= arrange(context, ((SourceReader *) lfirst(cell))->source, lfirst(cell), cancel);

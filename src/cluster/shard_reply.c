@@ -36,7 +36,7 @@ void
 shard_overhear(FindingSink *sink, const Finding *finding)
 {
 	const Rejects *rejects = (Rejects *) sink;
-	const Shard *shard = (Shard *) context_current()->current->reader;
+	const Shard *shard = (Shard *) context_current()->state.current->reader;
 	MemoryContext caller = MemoryContextSwitchTo(rejects->scratch);
 
 	put_args(shard->findings, ARGS(arg_int(finding->row_number), arg_int(finding->severity),
@@ -139,7 +139,7 @@ pack_result(const Shard *shard, const Input *input, Spool **parts)
 	parts[REPLY_PUSHED] = input->result.rejects->as_pushed;
 	parts[REPLY_CARRIED] = rejected_among(input, input->result.rejects->carried, CARRIED_ROW);
 	parts[REPLY_FINDINGS] = shard->findings;
-	parts[REPLY_SEEN_ROWS] = input->context->run_record->seen_rows;
+	parts[REPLY_SEEN_ROWS] = input->context->run.record->seen_rows;
 }
 
 /* Returns a part of the reply, which may be missing, and frees it. */

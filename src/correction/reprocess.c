@@ -30,10 +30,10 @@ typedef struct Merging
 List *
 rules_to_skip(const InputContext *context, const List *rules)
 {
-	List *skip = list_copy(context->skip_rules);
+	List *skip = list_copy(context->run.skip_rules);
 	ListCell *cell;
 
-	foreach (cell, context->reprocess ? rules : NIL)
+	foreach (cell, context->run.reprocess ? rules : NIL)
 	{
 		const Rule *rule = lfirst(cell);
 
@@ -181,7 +181,7 @@ reprocess_protect_newer(Input *input)
 			"$4") ") AND c.delivery < ("
 				  "  SELECT max(input_id) FROM winnow._input AS n WHERE n.target = $1 AND " INPUT_IS_DELIVERY
 				  "))",
-		ARGS(arg_text(input->record.target), arg_role(input->context->run_record->owner),
+		ARGS(arg_text(input->record.target), arg_role(input->context->run.record->owner),
 	         arg_text(((UniqueKey *) linitial(input->push->checks->uniques))->label.path),
 	         arg_list(key_finding_names(input->binding))),
 		list_make2(merging, input->result.rejects->carried), refuse_merge, input->push->checks);
@@ -208,6 +208,6 @@ reprocess_settle(const Input *input)
 	store_run_over(
 		"UPDATE winnow._reject AS j SET state = CASE WHEN failed THEN 'superseded' ELSE 'reprocessed' END, "
 		"closed_by = $1, closed_from = state FROM winnow_outcome AS o WHERE j.reject_id = o.reject_id",
-		ARGS(arg_int(input->context->run_record->id)), list_make1(outcome));
+		ARGS(arg_int(input->context->run.record->id)), list_make1(outcome));
 	spool_free(outcome);
 }

@@ -21,7 +21,7 @@
 /* The arguments of STANDING, and the stage's columns. */
 #define STANDING_FOR(input)                                                                        \
 	arg_text((input)->record.target), arg_text((input)->record.source),                            \
-		arg_role((input)->context->run_record->owner),                                             \
+		arg_role((input)->context->run.record->owner),                                             \
 		arg_list(list_delete_last(desc_names((input)->record.columns)))
 
 /* A row of a delivery, and the reject whose corrections may be for it. */

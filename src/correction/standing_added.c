@@ -190,7 +190,7 @@ corrections_fix_added(Corrections *corrections)
 		"WHERE (target, source, owner) = "
 		"($1, $2, $3) AND state IN ('open', 'fixed') AND NOT provisional AND "
 		"coalesce(first_reject_id, reject_id) IN (SELECT first_reject_id FROM winnow_fixes)",
-		ARGS(STANDING_FOR(input), arg_int(input->context->run_record->id)), list_make1(fixes));
+		ARGS(STANDING_FOR(input), arg_int(input->context->run.record->id)), list_make1(fixes));
 	spool_free(fixes);
 	spool_free(input->state.pushed);
 	input->state.pushed = fixed;

@@ -41,7 +41,7 @@ add_step(Input *input, const char *name, const char *type, Recon recon)
 static Standing *
 find_standing(const Input *input)
 {
-	RunNotes *notes = input->context->notes;
+	RunNotes *notes = input->context->run.notes;
 	bool shares = input_shares_bloom_filters(input);
 	const SqlResult *counts;
 	MemoryContext caller;
@@ -55,7 +55,7 @@ find_standing(const Input *input)
 		"SELECT count(*) AS standing, count(column_name) AS fixes, count(added_digest) AS added "
 		"FROM winnow._correction WHERE " STANDING,
 		ARGS(STANDING_FOR(input)));
-	caller = MemoryContextSwitchTo(shares ? input->context->run_memory : CurrentMemoryContext);
+	caller = MemoryContextSwitchTo(shares ? input->context->run.memory : CurrentMemoryContext);
 	standing = palloc(sizeof(Standing));
 	*standing = (Standing){.memory = CurrentMemoryContext,
 	                       .source = pstrdup(input->record.source),

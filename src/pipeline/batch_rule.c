@@ -25,8 +25,8 @@ current_batch(void)
 
 	if (context == NULL)
 		return 0;
-	if (context->current != NULL && context->current->reader != NULL)
-		return context->current->reader->batch_id;
+	if (context->state.current != NULL && context->state.current->reader != NULL)
+		return context->state.current->reader->batch_id;
 	return list_length(context->readers) == 1
 	           ? ((const SourceReader *) linitial(context->readers))->batch_id
 	           : 0;
@@ -38,10 +38,10 @@ reads_batches(const InputContext *context)
 {
 	ListCell *cell;
 
-	if (context->reprocess)
+	if (context->run.reprocess)
 		return false;
-	if (context->current != NULL && context->current->reader != NULL)
-		return context->current->reader->batch_id != 0;
+	if (context->state.current != NULL && context->state.current->reader != NULL)
+		return context->state.current->reader->batch_id != 0;
 	foreach (cell, context->readers)
 		if (((const SourceReader *) lfirst(cell))->batch_id != 0)
 			return true;

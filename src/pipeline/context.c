@@ -66,7 +66,7 @@ context_why_stop(const InputContext *context, bool inputs_remain)
 	const Target *target = context->target;
 	Counts sum = context_sum_inputs(context);
 
-	if (sum.rejected > 0 && !context->continue_on_error)
+	if (sum.rejected > 0 && !context->run.continue_on_error)
 		return psprintf("target \"%s\" has errors in " INT64_FORMAT " of " INT64_FORMAT
 		                " rows, and continue_on_error is off",
 		                target->name, sum.rejected, sum.read + sum.added);
@@ -83,7 +83,7 @@ void
 context_log(const InputContext *context, const char *level, const LogPlace *place,
             const ErrorData *message)
 {
-	RunNotes *notes = context->notes;
+	RunNotes *notes = context->run.notes;
 
-	notes->pending_log = log_append(notes->pending_log, context->run_memory, level, place, message);
+	notes->pending_log = log_append(notes->pending_log, context->run.memory, level, place, message);
 }

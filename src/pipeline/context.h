@@ -23,42 +23,30 @@ typedef struct RunNotes
 	List *standing; /* see correction/standing.h; one for each source that has had a batch */
 } RunNotes;
 
-typedef struct InputContext
+/* What an input may know of its run. */
+typedef struct RunFacts
 {
-	/* What is to be loaded. */
-	const Target *target;
-	List *readers;
-	bool empties;          /* the target first, as the mode replace does */
-	struct Replay *replay; /* see report/evidence/replay.h */
-	struct Waiter *waiter; /* for run/waiter.c, in reprocessing */
-	Spool *lapsed; /* on a shard, takes the ids of the standing corrections that have lapsed */
-
-	/* Of the run. */
 	bool dry_run;
 	bool reprocess;
 	bool continue_on_error;
 	List *skip_rules;
 	bool is_in_group; /* its work may yet be taken back with that of other units */
-	bool has_parent_run;
-	RunRecord *run_record;
+	bool has_parent;
+	RunRecord *record;
 	RunNotes *notes;
-	MemoryContext run_memory;
-
-	/* These hold what is to be recorded, so they outlast a try. */
 	MemoryContext memory;
-	ResourceOwner keeper;
+} RunFacts;
 
-	/* What the inputs share while they run. "It" is their unit. */
-	List *inputs; /* of Input, as far as it got */
+/* What the inputs of a unit share while they run. Each try starts with all of it zero. */
+typedef struct UnitState
+{
 	struct Input *current;
-	bool is_pristine;   /* its transaction has written nothing that its first input could read */
-	bool is_streaming;  /* it is writing rows that nothing stands ready to see refused */
+	bool is_pristine;   /* the transaction has written nothing that the first input could read */
+	bool is_streaming;  /* rows are being written that nothing stands ready to see refused */
 	bool wrote_rejects; /* see capture/instalment.h */
-	bool must_spool;    /* one was refused, or those rejects are to be kept */
 	bool found_empty;   /* the target had no rows; known only where it has totals */
-	bool is_spread;     /* a stage table of it is on Citus's workers */
-	Emptied *emptied;   /* if it empties its target */
-	List *listeners;    /* of ChangeListener, for all its inputs */
+	Emptied *emptied;   /* if the unit empties its target */
+	List *listeners;    /* of ChangeListener, for all the inputs */
 	struct Sync *sync;
 	bool has_unknown_key; /* in a rejected row of a snapshot */
 	bool knows_defaulted;
@@ -66,7 +54,28 @@ typedef struct InputContext
 	List *target_audits;
 	Stage *target_stage;
 	struct Following *following;
-	struct InputContext *outer;
+} UnitState;
+
+typedef struct InputContext
+{
+	/* The plan, which is fixed before each try. */
+	const Target *target;
+	List *readers;
+	bool empties;          /* the target first, as the mode replace does */
+	struct Replay *replay; /* to take the one input through its rules, and no further */
+	struct Waiter *waiter; /* in reprocessing, where the unit may let others go first */
+	Spool *lapsed;   /* on a shard, takes the ids of the standing corrections that have lapsed */
+	bool is_spread;  /* a stage table is on Citus's workers */
+	bool must_spool; /* an earlier try sent rows direct in vain */
+	RunFacts run;
+	struct InputContext *outer; /* of the unit whose rule started this one's run, if any */
+
+	UnitState state;
+
+	/* The result, and what holds it beyond the end of a try. */
+	List *inputs; /* of Input, as far as the unit got */
+	MemoryContext memory;
+	ResourceOwner keeper;
 } InputContext;
 
 /* The context of the innermost unit that this session is executing, or NULL. */
@@ -90,7 +99,7 @@ extern const char *error_advice(const ErrorData *error);
 static inline bool
 context_is_snapshot(const InputContext *context)
 {
-	return context->readers != NIL && context->replay == NULL && !context->reprocess &&
+	return context->readers != NIL && context->replay == NULL && !context->run.reprocess &&
 	       mode_takes_snapshots(context->target->mode);
 }
 

@@ -66,7 +66,7 @@ begin_history(Delivery *delivery)
 	history->refuse = refuse_older;
 	history->refuse_arg = input;
 	input->state.load.history = history;
-	delivery->as_of = input->context->run_record->started_at;
+	delivery->as_of = input->context->run.record->started_at;
 	if (input->record.batch_id != 0)
 		error = subtransaction_try(read_batch_time, delivery);
 	if (error != NULL && ERRCODE_TO_CATEGORY(error->sqlerrcode) != ERRCODE_DATA_EXCEPTION)
@@ -240,7 +240,7 @@ remember_order(const Delivery *delivery)
 	const Input *input = delivery->input;
 
 	change_order_remember(delivery->rows.order, input->state.fates.rejected, delivery->rows.deletes,
-	                      input->context->run_record->id);
+	                      input->context->run.record->id);
 	if (delivery->rows.stale > 0)
 		delivery_warn(
 			input,

@@ -31,12 +31,12 @@ why_unit_defers(const InputContext *context)
 
 	if (context->must_spool)
 		return "the first try was taken back";
-	if (context->reprocess)
+	if (context->run.reprocess)
 		return "rejects are being reprocessed";
 	foreach (cell, context->inputs)
 		if (((const Input *) lfirst(cell))->plan->has_own_procedures)
 			return OWN_PROCEDURE;
-	return context->target_stage->loaded != NULL ? FOLLOWED : NULL;
+	return context->state.target_stage->loaded != NULL ? FOLLOWED : NULL;
 }
 
 /* Is it the last input of a dry run, after which nothing looks at the table? */
@@ -46,10 +46,10 @@ rows_are_unseen(const Input *input)
 	const InputContext *context = input->context;
 	const Target *target = context->target;
 
-	return context->dry_run && !context->has_parent_run && !source_is_shard(input->source) &&
+	return context->run.dry_run && !context->run.has_parent && !source_is_shard(input->source) &&
 	       input->push->checks->checks_all_uniques && input->reader == llast(context->readers) &&
-	       target->totals == NIL && context->target_audits == NIL && !has_running_rules(target) &&
-	       validations_get(target->scope, TIMING_POST) == NIL &&
+	       target->totals == NIL && context->state.target_audits == NIL &&
+	       !has_running_rules(target) && validations_get(target->scope, TIMING_POST) == NIL &&
 	       !batch_other_waits(input->context->target->name, input->record.batch_id);
 }
 

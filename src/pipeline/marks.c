@@ -119,7 +119,7 @@ was_doubted(const Input *input, const Watched *column)
 			   "AND state IN ('open', 'fixed') AND (f.check, f.path) = ('" MARKS_CHECK
 			   "', $4) LIMIT 1",
 			   ARGS(arg_text(input->record.target), arg_text(input->record.source),
-	                arg_role(input->context->run_record->owner), arg_text(column->name)))
+	                arg_role(input->context->run.record->owner), arg_text(column->name)))
 	           ->nrows > 0;
 }
 

@@ -31,13 +31,13 @@ missing_begin(Input *input, Datum time)
 	const Binding *binding = input->binding;
 	InputContext *context = input->context;
 
-	if (context->sync == NULL)
-		context->sync = sync_create(&input->state.load);
-	sync_require_key(context->sync, binding);
-	*search = (MissingSearch){input, context->sync, time, rowset_create(), NULL};
+	if (context->state.sync == NULL)
+		context->state.sync = sync_create(&input->state.load);
+	sync_require_key(context->state.sync, binding);
+	*search = (MissingSearch){input, context->state.sync, time, rowset_create(), NULL};
 	if (binding->insert_decides || list_difference_int(binding->key, binding->supplied) != NIL)
 		input->state.load.listeners =
-			lappend(input->state.load.listeners, sync_listener(context->sync));
+			lappend(input->state.load.listeners, sync_listener(context->state.sync));
 	return search;
 }
 
@@ -228,7 +228,7 @@ remove_missing(MissingSearch *search)
 	Input *input = search->input;
 	Spool *missing = sync_missing(search->sync, &input->state.load, search->time);
 
-	if (missing->count > 0 && input->context->has_unknown_key)
+	if (missing->count > 0 && input->context->state.has_unknown_key)
 	{
 		delivery_warn(
 			input,
@@ -251,7 +251,7 @@ missing_remove_early(MissingSearch *search, bool inputs_remain)
 	Input *input = search->input;
 
 	if (!knows_all_keys(search))
-		input->context->has_unknown_key = true;
+		input->context->state.has_unknown_key = true;
 	if (!inputs_remain && !input->binding->insert_decides &&
 	    !set_remembers_rows(input->source->target) &&
 	    context_why_stop(input->context, false) == NULL)

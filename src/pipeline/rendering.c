@@ -8,7 +8,7 @@
 SavedUserContext
 rendering_enter(const Source *source)
 {
-	const Input *input = context_current() ? context_current()->current : NULL;
+	const Input *input = context_current() ? context_current()->state.current : NULL;
 	bool has_settings = input != NULL && input->source == source;
 	SavedUserContext saved_user;
 

@@ -44,7 +44,7 @@ send_on(Input *input, const Chunk *typed, const bool *deferred)
 {
 	MemoryContext caller = MemoryContextSwitchTo(typed->memory);
 
-	input->context->is_streaming = input->state.load.stream != NULL;
+	input->context->state.is_streaming = input->state.load.stream != NULL;
 	for (int row = 0; row < typed->nrows; row++)
 	{
 		int64 number = chunk_row_number(typed, row);
@@ -57,7 +57,7 @@ send_on(Input *input, const Chunk *typed, const bool *deferred)
 		else if (fate_is_load(&input->state.fates, number))
 			load_direct_put(&input->state.load, typed, row);
 	}
-	input->context->is_streaming = false;
+	input->context->state.is_streaming = false;
 	MemoryContextSwitchTo(caller);
 }
 
@@ -77,7 +77,7 @@ sink_send(Sink *sink, const Chunk *as_read, const Chunk *staged)
 		source_keys_fill(input->push->checks->source_keys, pushed, sink->typed);
 	self_references_fill(input->push->checks, pushed, sink->typed);
 	router_route(sink->router, sink->typed, rows.waits);
-	if (input->context->emptied != NULL && input->context->emptied->keys != NULL)
+	if (input->context->state.emptied != NULL && input->context->state.emptied->keys != NULL)
 		defer_rejected(input, sink->typed, rows.waits);
 	delivery_take(input->state.load.delivery, pushed, sink->typed);
 	key_record_routed(input->state.keys, sink->typed, rows.waits);
@@ -100,8 +100,8 @@ sink_end_stream(Sink *sink)
 	if (input->state.load.stream == NULL)
 		return;
 	place_enter("rule", "push");
-	input->context->is_streaming = true;
+	input->context->state.is_streaming = true;
 	load_direct_end(&input->state.load);
-	input->context->is_streaming = false;
+	input->context->state.is_streaming = false;
 	place_leave();
 }

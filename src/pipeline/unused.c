@@ -104,7 +104,7 @@ input_notice_unused(Input *input)
 	MemoryContext caller;
 	ErrorData *notice;
 
-	if (strings_find(context->notes->noticed, source->scope) >= 0)
+	if (strings_find(context->run.notes->noticed, source->scope) >= 0)
 		return;
 	unused = input_unused(input);
 	if (!note_unused(source, unused))
@@ -114,7 +114,7 @@ input_notice_unused(Input *input)
 	ereport(NOTICE, errmsg("%s", notice->message));
 	context_log(context, "notice",
 	            &(LogPlace){.target = source->target->name, .source = source->name}, notice);
-	caller = MemoryContextSwitchTo(context->run_memory);
-	context->notes->noticed = lappend(context->notes->noticed, pstrdup(source->scope));
+	caller = MemoryContextSwitchTo(context->run.memory);
+	context->run.notes->noticed = lappend(context->run.notes->noticed, pstrdup(source->scope));
 	MemoryContextSwitchTo(caller);
 }

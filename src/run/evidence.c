@@ -17,18 +17,18 @@
 void
 evidence_begin_unit(const InputContext *context)
 {
-	RunNotes *notes = context->notes;
+	RunNotes *notes = context->run.notes;
 
-	if (notes->definitions == NULL && context->run_record->seen_rows == NULL)
-		notes->definitions = definitions_gather(context->target, context->run_memory);
+	if (notes->definitions == NULL && context->run.record->seen_rows == NULL)
+		notes->definitions = definitions_gather(context->target, context->run.memory);
 }
 
 /* Notes the target's audits, and whether it starts empty. */
 void
 evidence_begin_load(InputContext *context)
 {
-	context->target_audits = audits_get(context->target, NULL);
-	context->found_empty =
+	context->state.target_audits = audits_get(context->target, NULL);
+	context->state.found_empty =
 		context->empties || table_is_empty(target_relation(context->target, RowExclusiveLock));
 }
 
@@ -55,7 +55,7 @@ evidence_begin(Input *input, const Stage *stage, const RulePlan *plan)
 	if (input->reader == NULL)
 		return;
 	totals_begin(input);
-	if (!input->context->reprocess && !input->context->dry_run)
+	if (!input->context->run.reprocess && !input->context->run.dry_run)
 		input->result.evidence->cross_row_values = cross_row_values_watch(input, NULL);
 }
 
@@ -124,7 +124,7 @@ evidence_record(Input *input, bool keeps_amounts)
 {
 	const Evidence *evidence = input->result.evidence;
 	const RowSet *unpushed = input->result.seen_rows.unpushed;
-	const Definitions *definitions = input->context->notes->definitions;
+	const Definitions *definitions = input->context->run.notes->definitions;
 	ListCell *cell;
 
 	if (definitions == NULL)

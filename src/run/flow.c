@@ -160,7 +160,7 @@ begin_stage_copy(Input *input)
 	const InputContext *context = input->context;
 	MemoryContext caller;
 
-	if (!context->dry_run || context->replay != NULL ||
+	if (!context->run.dry_run || context->replay != NULL ||
 	    input->reader->shared_bytes < (double) min_parallel_table_scan_size * BLCKSZ)
 		return NULL;
 	caller = MemoryContextSwitchTo(context->memory);

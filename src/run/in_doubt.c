@@ -126,12 +126,12 @@ add_late_mark(const Input *input)
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 	LateMark *mark = palloc(sizeof(LateMark));
 
-	*mark = (LateMark){GetCurrentTransactionId(), context->run_record->id,
+	*mark = (LateMark){GetCurrentTransactionId(), context->run.record->id,
 	                   psprintf("%s, %s, " INT64_FORMAT ", %s",
 	                            quote_literal_cstr(context->target->name),
 	                            quote_literal_cstr(input->source->name),
-	                            context->reprocess ? 0 : input->record.batch_id,
-	                            context->reprocess ? "true" : "false")};
+	                            context->run.reprocess ? 0 : input->record.batch_id,
+	                            context->run.reprocess ? "true" : "false")};
 	precede_other_commits();
 	late_marks = lappend(late_marks, mark);
 	MemoryContextSwitchTo(caller);
@@ -144,10 +144,11 @@ in_doubt_begin(const Unit *unit)
 	ListCell *cell;
 
 	marking_context = NULL;
-	if (!run_may_commit(run) || unit->readers == NIL || !writes_to_other_server(unit->target))
+	if (!run_may_commit(run) || unit->context.readers == NIL ||
+	    !writes_to_other_server(unit->target))
 		return false;
 	marked_at = GetCurrentTimestamp();
-	foreach (cell, unit->readers)
+	foreach (cell, unit->context.readers)
 	{
 		const SourceReader *reader = lfirst(cell);
 
@@ -286,7 +287,7 @@ in_doubt_check(const Input *input)
 		arg_datum(TIMESTAMPTZOID, TimestampTzGetDatum(context == marking_context ? marked_at : 0)));
 	SqlResult *marks;
 
-	if (context->dry_run || source_is_shard(input->source))
+	if (context->run.dry_run || source_is_shard(input->source))
 		return;
 	marks = store_run(
 		"SELECT run_id FROM winnow._in_doubt WHERE target = $1 AND source = $2 AND marked_at <> $3",

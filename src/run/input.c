@@ -47,12 +47,12 @@ input_create(InputContext *context, const Source *source, SourceReader *reader)
 	input->reader = reader;
 	input->result.evidence = palloc0(sizeof(Evidence));
 	input->source = source;
-	input->is_of_rejects = reader != NULL && context->reprocess;
+	input->is_of_rejects = reader != NULL && context->run.reprocess;
 	input->record.target = context->target->name;
 	input->record.source = source ? source->name : "";
 	input->record.batch_id = reader ? reader->batch_id : 0;
 	context->inputs = lappend(context->inputs, input);
-	context->current = input;
+	context->state.current = input;
 	MemoryContextSwitchTo(caller);
 	return input;
 }
@@ -64,8 +64,8 @@ require_safe_rerun(const Input *input)
 	const Target *target = input->context->target;
 
 	if (!input->reader->is_origin || input->reader->has_new_rows || target->mode != MODE_INSERT ||
-	    input->binding->key != NIL || input->context->reprocess || source_is_shard(input->source) ||
-	    input->source->watermark != NULL)
+	    input->binding->key != NIL || input->context->run.reprocess ||
+	    source_is_shard(input->source) || input->source->watermark != NULL)
 		return;
 	if (store_run("SELECT FROM winnow._source WHERE target = $1 AND name = $2 AND has_loaded",
 	              ARGS(arg_text(target->name), arg_text(input->source->name)))
@@ -94,10 +94,10 @@ compile(Input *input)
 	input->stage = stage_for_source(source, ExclusiveLock);
 	input->stage->rereads =
 		input->reader->is_origin && !input->reader->has_new_rows && source_reads_again(source);
-	input->stage->is_rehearsal = context->target_stage->is_rehearsal;
-	input->stage->is_rest = context->target_stage->is_rest = context->reprocess;
+	input->stage->is_rehearsal = context->state.target_stage->is_rehearsal;
+	input->stage->is_rest = context->state.target_stage->is_rest = context->run.reprocess;
 	input->plan = plan_rules(input->stage, rules, rules_to_skip(context, rules), context->memory);
-	input->push = push_create(input->plan, input->stage, context->skip_rules, RowExclusiveLock,
+	input->push = push_create(input->plan, input->stage, context->run.skip_rules, RowExclusiveLock,
 	                          context->memory);
 	input->binding = input->push->binding;
 	input->state.typed = spool_create("winnow_rows", input->push->checks->typed);
@@ -123,7 +123,8 @@ follows_procedure(const Input *input)
 static int
 workers_allowed(const Input *input)
 {
-	return input->context->is_pristine && !follows_procedure(input) && !IsolationIsSerializable()
+	return input->context->state.is_pristine && !follows_procedure(input) &&
+	               !IsolationIsSerializable()
 	           ? max_parallel_workers_per_gather
 	           : 0;
 }
@@ -248,7 +249,7 @@ input_read(Input *input)
 	require_safe_rerun(input);
 	loaded_fields_keep(input);
 	if (input->reader->is_origin && !input->is_of_rejects)
-		input->reader->condition = watermark_advance(input->source, input->context->run_record->id);
+		input->reader->condition = watermark_advance(input->source, input->context->run.record->id);
 	begin_record(input);
 	input_notice_unused(input);
 	if (input->on_shards)

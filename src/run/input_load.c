@@ -86,22 +86,22 @@ input_load_begin(Input *input)
 	                           .binding = input->binding,
 	                           .rows = input->state.typed,
 	                           .fates = &input->state.fates,
-	                           .loaded = input->context->target_stage->loaded,
-	                           .listeners = list_copy(input->context->listeners),
+	                           .loaded = input->context->state.target_stage->loaded,
+	                           .listeners = list_copy(input->context->state.listeners),
 	                           .label_column = -1,
 	                           .checked_keys = checked_keys(input->push->checks),
 	                           .spread = spread_rejects,
 	                           .spread_arg = input->push->checks,
 	                           .spans = sequences_find(input->binding)};
 	input->state.load.delivery = delivery_begin(input);
-	following_begin_input(input->context->following, input->push->checks, &input->state.load,
+	following_begin_input(input->context->state.following, input->push->checks, &input->state.load,
 	                      input->plan->has_own_procedures);
 	input->state.keys = key_record_begin(input->push->checks, &input->state.load,
-	                                     input->stage->columns, input->context->run_record->id);
-	if (input->context->emptied != NULL)
-		input->context->emptied->source_key = key_record_tells_new_rows(input->state.keys)
-		                                          ? input->push->checks->source_keys->position
-		                                          : -1;
+	                                     input->stage->columns, input->context->run.record->id);
+	if (input->context->state.emptied != NULL)
+		input->context->state.emptied->source_key = key_record_tells_new_rows(input->state.keys)
+		                                                ? input->push->checks->source_keys->position
+		                                                : -1;
 	if (input->record.strategy != NULL)
 		input->record.strategy = MemoryContextStrdup(
 			input->context->memory, psprintf("%s; %s", input->record.strategy,
@@ -133,7 +133,7 @@ static void
 load_and_balance(Input *input, bool inputs_remain)
 {
 	const Binding *binding = input->binding;
-	Stage *target_stage = input->context->target_stage;
+	Stage *target_stage = input->context->state.target_stage;
 	Counts *counts = &input->record.counts;
 	const Load *load = &input->state.load;
 
@@ -161,7 +161,7 @@ load_and_balance(Input *input, bool inputs_remain)
 		        errmsg("rows are unexplained: the counts are off by " INT64_FORMAT,
 		               counts->unexplained),
 		        errhint("The push view must return each row of the stage table once."));
-	following_end_input(input->context->following);
+	following_end_input(input->context->state.following);
 	place_leave();
 }
 
@@ -174,11 +174,11 @@ lend_sequences(const Input *input, bool inputs_remain)
 	if (input->state.load.spans == NIL || input->state.load.sent == 0 ||
 	    source_is_shard(input->source))
 		return;
-	if (!context->knows_defaulted)
-		context->defaulted =
-			load_defaulted_columns(context->target, inputs_remain || context->dry_run);
-	context->knows_defaulted = true;
-	load_lend_sequences(&input->state.load, context->defaulted);
+	if (!context->state.knows_defaulted)
+		context->state.defaulted =
+			load_defaulted_columns(context->target, inputs_remain || context->run.dry_run);
+	context->state.knows_defaulted = true;
+	load_lend_sequences(&input->state.load, context->state.defaulted);
 }
 
 /* If the rejects will stop the unit anyway, no deferred row is written. */
@@ -188,7 +188,7 @@ check_and_load(Input *input, bool inputs_remain)
 	input->record.counts.rejected = input->state.fates.rejected->count;
 	delivery_before_checks(input->state.load.delivery, inputs_remain);
 	set_checks_run(input->push->checks, input->state.typed);
-	if (input->context->reprocess)
+	if (input->context->run.reprocess)
 		reprocess_protect_newer(input);
 	input->record.counts.rejected = input->state.fates.rejected->count;
 	if (context_why_stop(input->context, inputs_remain) != NULL)

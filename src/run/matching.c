@@ -55,7 +55,7 @@ enter_input(InputContext *context, Input *input)
 {
 	SavedUserContext saved_user = unit_enter_source(context->target, input->source);
 
-	context->current = input;
+	context->state.current = input;
 	citus_share_settings();
 	snapshot_refresh();
 	return saved_user;
@@ -128,7 +128,7 @@ read_input(InputContext *context, SourceReader *reader, bool follows_others)
 	input_read(input);
 	validator_alone(input, follows_others);
 	input->record.counts.rejected = input->state.fates.rejected->count;
-	following_pause(context->following);
+	following_pause(context->state.following);
 	table_counts_fill(input, &counter);
 	user_context_leave(saved_user);
 	return input;
@@ -207,9 +207,9 @@ matching_create(const InputContext *context, const List *inputs)
 	matching->matches = matches_get(context->target);
 	MemoryContextSwitchTo(caller);
 	matching->target = context->target;
-	matching->rechecks = rechecks_find(context->target, context->skip_rules);
-	matching->run_id = context->run_record->id;
-	matching->listeners = context->listeners;
+	matching->rechecks = rechecks_find(context->target, context->run.skip_rules);
+	matching->run_id = context->run.record->id;
+	matching->listeners = context->state.listeners;
 	describe_table(matching, ((const Input *) linitial(inputs))->binding);
 	create_spools(matching);
 	foreach (source, target_sources(context->target))
@@ -298,9 +298,9 @@ write_input(InputContext *context, Input *input, bool follows_others)
 
 	foreach (cell, late_references(input, follows_others && input->state.typed->count > 0))
 		set_reference_check(input->push->checks, lfirst(cell));
-	following_resume(context->following, input->push->checks);
+	following_resume(context->state.following, input->push->checks);
 	input_write(input, inputs_remain);
-	following_pause(context->following);
+	following_pause(context->state.following);
 	table_counts_fill(input, &counter);
 	user_context_leave(saved_user);
 	return context_why_stop(context, inputs_remain) == NULL;
@@ -328,7 +328,7 @@ enter_target(InputContext *context)
 {
 	SavedUserContext saved_user = user_context_enter_path("pg_catalog, pg_temp");
 
-	context->current = NULL;
+	context->state.current = NULL;
 	citus_share_settings();
 	snapshot_refresh();
 	return saved_user;
@@ -351,7 +351,7 @@ matching_run(InputContext *context, const List *readers)
 	}
 	matching = matching_create(context, inputs);
 	saved_user = enter_target(context);
-	match_rows(matching, context->sync);
+	match_rows(matching, context->state.sync);
 	user_context_leave(saved_user);
 	foreach (cell, inputs)
 		goes_on = write_input(context, lfirst(cell), foreach_current_index(cell) > 0) && goes_on;

@@ -54,7 +54,7 @@ replay_and_undo(void *arg)
 	if (target_is_running(target->name) || !scope_try_lock(target->scope, false))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 		        errmsg("target \"%s\" is being run or changed", target->name));
-	unit->replay = replay;
+	unit->context.replay = replay;
 	unit->context.must_spool = true;
 	unit_execute(unit);
 	if (unit->result.error != NULL)

@@ -61,7 +61,7 @@ try_waiter(Run *run, const Target *target, Waiter *waiter)
 	Unit *unit = unit_create(run, target, waiter->readers);
 	bool loaded;
 
-	unit->waiter = waiter;
+	unit->context.waiter = waiter;
 	waiter->may_gain = waiter->waits = false;
 	unit_execute(unit);
 	if (waiter->waits)

@@ -178,7 +178,7 @@ was_replaced(const AtomicGroup *group, const Target *target)
 	{
 		const Unit *unit = lfirst(cell);
 
-		if (strcmp(unit->target->name, target->name) == 0 && unit->empties &&
+		if (strcmp(unit->target->name, target->name) == 0 && unit->context.empties &&
 		    unit->result.error == NULL && !unit->result.skipped)
 			return true;
 	}

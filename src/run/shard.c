@@ -61,7 +61,7 @@ shard_open(SourceReader *reader, InputRecord *record, Rejects *rejects)
 	spool_clear(shard->findings);
 	spool_clear(shard->unchanged);
 	spool_clear(shard->lapsed);
-	spool_clear(context_current()->run_record->seen_rows);
+	spool_clear(context_current()->run.record->seen_rows);
 	shard->add = rejects->sink.add;
 	rejects->sink.add = shard_overhear;
 	reader->again = numbered_later(shard, shard->origin->again);

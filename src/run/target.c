@@ -79,18 +79,19 @@ prepare_batch(Run *run, const Agenda *agenda, const Batch *batch)
 static List *
 cancel_batches(Unit *unit, const Fault *fault, bool together)
 {
-	const SourceReader *culprit = unit->context.current ? unit->context.current->reader : NULL;
+	const SourceReader *culprit =
+		unit->context.state.current ? unit->context.state.current->reader : NULL;
 	/*
 	 * The other parts of a snapshot must not go on alone, and remove the rows that this one saves.
 	 */
-	bool saves_rows = unit->empties && unit->target->max_rejects == NULL &&
+	bool saves_rows = unit->context.empties && unit->target->max_rejects == NULL &&
 	                  strcmp(fault->code, CODE_TOO_MANY_REJECTS) == 0;
 	bool has_origin = false;
 	ListCell *cell;
 
 	together = together || saves_rows;
 	unit->result.uncounted = true;
-	foreach (cell, unit->readers)
+	foreach (cell, unit->context.readers)
 	{
 		const SourceReader *reader = lfirst(cell);
 
@@ -101,7 +102,8 @@ cancel_batches(Unit *unit, const Fault *fault, bool together)
 			verdict_note_blocking(unit, (const BatchReader *) reader, fault);
 	}
 	if (culprit != NULL && !together)
-		return list_delete_ptr(list_copy(unit->readers), unconstify(SourceReader *, culprit));
+		return list_delete_ptr(list_copy(unit->context.readers),
+		                       unconstify(SourceReader *, culprit));
 	if ((has_origin || saves_rows) && run_is_going(unit->run))
 		run_fail(unit->run, &unit->result.place, unit->result.error);
 	return NIL;
@@ -122,10 +124,11 @@ run_readers(Run *run, Agenda *agenda, List *readers)
 
 	if (run->group != NULL)
 		atomic_group_shelve(run->group);
-	unit->empties = target->mode == MODE_REPLACE;
+	unit->context.empties = target->mode == MODE_REPLACE;
 	unit_execute(unit);
-	culprit = unit->context.current && unit->context.current->reader ? unit->context.current->reader
-	                                                                 : llast(readers);
+	culprit = unit->context.state.current && unit->context.state.current->reader
+	              ? unit->context.state.current->reader
+	              : llast(readers);
 	fault = unit->result.error != NULL && !culprit->is_origin ? verdict_fault(unit) : NULL;
 	if (fault != NULL)
 		rest = cancel_batches(unit, fault, agenda->target->mode != MODE_REPLACE);

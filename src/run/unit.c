@@ -28,7 +28,8 @@ unit_create(Run *run, const Target *target, List *readers)
 
 	*unit = (Unit){.run = run,
 	               .target = target,
-	               .readers = readers,
+	               .context.target = target,
+	               .context.readers = readers,
 	               .context.memory = memory,
 	               .result.gates.memory = memory};
 	run->state.nunits++;
@@ -58,7 +59,7 @@ static ErrorData *
 locate_error(const Unit *unit, const ErrorData *cause)
 {
 	const Place place = current_place;
-	const Source *source = unit->context.current ? unit->context.current->source : NULL;
+	const Source *source = unit->context.state.current ? unit->context.state.current->source : NULL;
 	ErrorData *error = message_create(cause->sqlerrcode, "%s", cause->message);
 
 	error->detail = cause->detail ? pstrdup(cause->detail) : NULL;
@@ -79,9 +80,9 @@ locate_error(const Unit *unit, const ErrorData *cause)
 	else if (error->hint == NULL && strstr(cause->message, "security-restricted") != NULL)
 		error->hint =
 			"A run that a role other than the owner starts cannot use temporary tables or deferred triggers.";
-	if (unit->context.current != NULL)
-		blame_step(unit->context.current, strcmp(place.kind, "rule") == 0 ? place.name : "push",
-		           error->detail);
+	if (unit->context.state.current != NULL)
+		blame_step(unit->context.state.current,
+		           strcmp(place.kind, "rule") == 0 ? place.name : "push", error->detail);
 	return error;
 }
 
@@ -91,7 +92,7 @@ take_error(Unit *unit, ErrorData *cause)
 {
 	double limit = deadline_recover();
 	int code = cause->sqlerrcode;
-	const Input *input = unit->context.current;
+	const Input *input = unit->context.state.current;
 
 	if (limit > 0)
 		cause = message_create(ERRCODE_PROGRAM_LIMIT_EXCEEDED, "it ran past its time limit of %g s",
@@ -123,8 +124,8 @@ take_error(Unit *unit, ErrorData *cause)
 static bool
 streaming_was_in_vain(const Unit *unit, const ErrorData *error)
 {
-	return (unit->context.is_streaming && refusal_is_about_row(error)) ||
-	       (unit->context.wrote_rejects && error->sqlerrcode == ERRCODE_RUN_STOPPED);
+	return (unit->context.state.is_streaming && refusal_is_about_row(error)) ||
+	       (unit->context.state.wrote_rejects && error->sqlerrcode == ERRCODE_RUN_STOPPED);
 }
 
 /* Tries the unit once. Returns whether it failed in a way that may pass. */
@@ -140,6 +141,7 @@ try_once(Unit *unit)
 
 	unit->context.keeper = unit->run->group ? unit->run->group->keeper : CurrentResourceOwner;
 	unit->context.outer = context_current();
+	unit->context.state = (UnitState){0};
 	place_leave();
 	PG_TRY();
 	{
@@ -154,7 +156,6 @@ try_once(Unit *unit)
 	MemoryContextSwitchTo(unit->context.memory);
 	unit->context.must_spool =
 		unit->context.must_spool || (error != NULL && streaming_was_in_vain(unit, error));
-	unit->context.is_streaming = unit->context.wrote_rejects = false;
 	if (error != NULL)
 		transient = take_error(unit, error);
 	current_place = outer_place;
@@ -181,7 +182,7 @@ unit_forget_try(Unit *unit)
 		evidence_free(input);
 	}
 	unit->context.inputs = unit->result.gates.results = NIL;
-	unit->context.current = NULL;
+	unit->context.state.current = NULL;
 	unit->result.error = NULL;
 }
 
@@ -240,33 +241,24 @@ try_until_validated(Unit *unit)
 	}
 }
 
-/* Tells the unit's inputs what they need to know of it and its run. */
-static void
-fill_context(Unit *unit)
+static RunFacts
+facts_of(Run *run)
 {
-	InputContext *context = &unit->context;
-	Run *run = unit->run;
-
-	context->target = unit->target;
-	context->readers = unit->readers;
-	context->empties = unit->empties;
-	context->replay = unit->replay;
-	context->waiter = unit->waiter;
-	context->dry_run = run->options.dry_run;
-	context->reprocess = run->options.reprocess;
-	context->continue_on_error = run->options.continue_on_error;
-	context->skip_rules = run->options.skip_rules;
-	context->is_in_group = run->group != NULL;
-	context->has_parent_run = run->parent != NULL;
-	context->run_record = &run->record;
-	context->notes = &run->notes;
-	context->run_memory = run->memory;
+	return (RunFacts){.dry_run = run->options.dry_run,
+	                  .reprocess = run->options.reprocess,
+	                  .continue_on_error = run->options.continue_on_error,
+	                  .skip_rules = run->options.skip_rules,
+	                  .is_in_group = run->group != NULL,
+	                  .has_parent = run->parent != NULL,
+	                  .record = &run->record,
+	                  .notes = &run->notes,
+	                  .memory = run->memory};
 }
 
 void
 unit_execute(Unit *unit)
 {
-	fill_context(unit);
+	unit->context.run = facts_of(unit->run);
 	if (cluster_arrange(&unit->context, unit->rule, &unit->result.error) &&
 	    run_checkpoint(unit->run) != NULL && unit->result.error == NULL)
 		unit->result.error = unit->run->record.error;

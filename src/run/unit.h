@@ -24,16 +24,10 @@ typedef struct UnitResult
 
 typedef struct Unit
 {
-	/* The plan. */
 	Run *run;
 	const Target *target;
-	List *readers;
-	bool empties;     /* the target first, as the mode replace does */
 	const Rule *rule; /* to run alone, on the stage as it stands, in place of any source reader */
-	struct Replay *replay; /* to take the one input through its rules, and no further */
-	struct Waiter *waiter; /* in reprocessing, where it may let other units go first */
-
-	InputContext context; /* its state, which is all that its inputs see of it */
+	InputContext context; /* the rest of its plan, and its state: all that its inputs see of it */
 	UnitResult result;
 } Unit;
 

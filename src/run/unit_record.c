@@ -57,7 +57,8 @@ write_input(const Recording *recording, Input *input)
 		(unit->result.error == NULL || unit->result.error->sqlerrcode == ERRCODE_RUN_STOPPED);
 
 	record->saved = !undone && !recording->run->options.dry_run;
-	record->found_empty = unit->context.found_empty && input == linitial(unit->context.inputs);
+	record->found_empty =
+		unit->context.state.found_empty && input == linitial(unit->context.inputs);
 	if (input->result.rejects != NULL)
 		record->counts.rejected = input->result.rejects->rejected->count;
 	if (undone)

@@ -39,15 +39,16 @@ prepare_target_stage(Unit *unit, const List *rules)
 	bool any_runs = false;
 	ListCell *cell;
 
-	unit->context.target_stage = palloc0(sizeof(Stage));
-	unit->context.target_stage->is_rehearsal = unit->run->options.dry_run || unit->replay != NULL;
+	unit->context.state.target_stage = palloc0(sizeof(Stage));
+	unit->context.state.target_stage->is_rehearsal =
+		unit->run->options.dry_run || unit->context.replay != NULL;
 	foreach (cell, rules)
 		any_runs = any_runs || status_runs(((Rule *) lfirst(cell))->status);
-	if (target->totals != NIL && !unit->context.found_empty)
+	if (target->totals != NIL && !unit->context.state.found_empty)
 		any_runs =
 			any_runs || table_has_triggers_or_rules(target_relation(target, RowExclusiveLock));
 	if (any_runs)
-		stage_follow_loaded(unit->context.target_stage, target);
+		stage_follow_loaded(unit->context.state.target_stage, target);
 }
 
 static RowCounter
@@ -70,7 +71,7 @@ stop_for_rejects(const Unit *unit, bool inputs_remain)
 static void
 stop_for_lost_rows(const Input *input)
 {
-	const Emptied *emptied = input->context->emptied;
+	const Emptied *emptied = input->context->state.emptied;
 	const char *why = emptied
 	                      ? load_why_loses_rows(emptied, input->binding, input->state.typed,
 	                                            &input->state.fates, input->record.counts.rejected)
@@ -98,7 +99,7 @@ run_input(Unit *unit, SourceReader *reader)
 	citus_share_settings();
 	snapshot_refresh();
 	input_read(input);
-	input_write(input, reader != llast(unit->readers));
+	input_write(input, reader != llast(unit->context.readers));
 	input_end(input);
 	table_counts_fill(input, &counter);
 	user_context_leave(saved_user);
@@ -108,19 +109,19 @@ run_input(Unit *unit, SourceReader *reader)
 static void
 stop_if_past_limits(Unit *unit, Input *input)
 {
-	bool inputs_remain = input->reader != llast(unit->readers);
+	bool inputs_remain = input->reader != llast(unit->context.readers);
 	SavedUserContext saved_user = unit_enter_source(unit->target, input->source);
 
-	unit->context.current = input;
-	if (unit->context.emptied != NULL && input->reader == linitial(unit->readers))
-		input->record.counts.removed += unit->context.emptied->removed;
+	unit->context.state.current = input;
+	if (unit->context.state.emptied != NULL && input->reader == linitial(unit->context.readers))
+		input->record.counts.removed += unit->context.state.emptied->removed;
 	stop_for_rejects(unit, inputs_remain);
 	stop_for_lost_rows(input);
-	if (unit->context.emptied != NULL && unit->target->max_missing != NULL && !inputs_remain)
+	if (unit->context.state.emptied != NULL && unit->target->max_missing != NULL && !inputs_remain)
 		missing_limit(input,
-		              emptied_missing(unit->context.emptied, input->binding,
+		              emptied_missing(unit->context.state.emptied, input->binding,
 		                              context_sum_inputs(&unit->context).loaded),
-		              unit->context.emptied->removed);
+		              unit->context.state.emptied->removed);
 	user_context_leave(saved_user);
 	citus_share_settings();
 }
@@ -131,7 +132,7 @@ run_inputs(Unit *unit)
 {
 	/* A shard has no catalog to ask, and is given no target with matches. */
 	bool merges_rows = unit->run->record.seen_rows == NULL && target_merges_rows(unit->target);
-	List *readers = list_copy(unit->readers);
+	List *readers = list_copy(unit->context.readers);
 	ListCell *cell;
 
 	while (readers != NIL)
@@ -141,7 +142,7 @@ run_inputs(Unit *unit)
 			stop_if_past_limits(unit, lfirst(cell));
 			readers = list_delete_first(readers);
 		}
-	unit->context.current = NULL;
+	unit->context.state.current = NULL;
 }
 
 /* Moves the target's sequences past the values that a generated rule has inserted. */
@@ -163,31 +164,32 @@ run_target_rules(Unit *unit, const List *rules)
 {
 	Input *input = input_create(&unit->context, NULL, NULL);
 	Counts *counts = &input->record.counts;
-	RulePlan *plan = plan_rules(unit->context.target_stage, rules,
+	RulePlan *plan = plan_rules(unit->context.state.target_stage, rules,
 	                            rules_to_skip(&unit->context, rules), unit->context.memory);
 	RowCounter counter = count_target(unit);
 	ListCell *cell;
 
-	stage_end_load(unit->context.target_stage);
+	stage_end_load(unit->context.state.target_stage);
 	input->plan = plan;
 	input->record.steps = plan->steps;
-	evidence_begin(input, unit->context.target_stage, plan);
+	evidence_begin(input, unit->context.state.target_stage, plan);
 	foreach (cell, plan->rules)
 	{
 		snapshot_refresh();
-		unit->context.target_stage->nloaded = context_sum_inputs(&unit->context).loaded;
-		following_begin_rule(unit->context.following, ((PlannedRule *) lfirst(cell))->generated);
+		unit->context.state.target_stage->nloaded = context_sum_inputs(&unit->context).loaded;
+		following_begin_rule(unit->context.state.following,
+		                     ((PlannedRule *) lfirst(cell))->generated);
 		if (unit->run->options.reprocess)
-			whole_delivery_run_target_rule(input, lfirst(cell), unit->context.target_stage);
+			whole_delivery_run_target_rule(input, lfirst(cell), unit->context.state.target_stage);
 		else
-			evidence_run_barrier(input, lfirst(cell), unit->context.target_stage);
-		following_end_rule(unit->context.following);
+			evidence_run_barrier(input, lfirst(cell), unit->context.state.target_stage);
+		following_end_rule(unit->context.state.following);
 		pass_added_values(unit, lfirst(cell));
 		counts->loaded += counts_without_fate(counts);
 		input->record.seconds += ((PlannedRule *) lfirst(cell))->step->seconds;
 	}
 	table_counts_fill(input, &counter);
-	unit->context.current = NULL;
+	unit->context.state.current = NULL;
 }
 
 /*
@@ -236,12 +238,12 @@ finish_inputs(const Unit *unit)
 		if (input->reader == NULL)
 			continue;
 		saved_user = rendering_enter(input->source);
-		following_finish(unit->context.following, input->push->checks);
+		following_finish(unit->context.state.following, input->push->checks);
 		user_context_leave(saved_user);
 		citus_share_settings();
 		spool_free(input->state.typed);
 	}
-	if (context_sum_inputs(&unit->context).removed > 0 && !unit->empties)
+	if (context_sum_inputs(&unit->context).removed > 0 && !unit->context.empties)
 		key_map_prune_sources(unit->target);
 }
 
@@ -252,7 +254,7 @@ run_target_rule(Unit *unit)
 	List *rules = list_make1(unconstify(Rule *, unit->rule));
 
 	prepare_target_stage(unit, rules);
-	unit->context.following = following_begin(unit->target, unit->context.target_stage);
+	unit->context.state.following = following_begin(unit->target, unit->context.state.target_stage);
 	run_target_rules(unit, rules);
 	finish_inputs(unit);
 }
@@ -279,7 +281,7 @@ is_pristine(const Unit *unit)
 	return (run_may_commit(run) ||
 	        (is_first && (run->options.may_commit || run->state.began_unwritten))) &&
 	       !TransactionIdIsValid(GetCurrentTransactionIdIfAny()) &&
-	       !(unit->empties &&
+	       !(unit->context.empties &&
 	         table_has_triggers_or_rules(target_relation(unit->target, RowExclusiveLock)));
 }
 
@@ -312,23 +314,23 @@ load_target(Unit *unit)
 	unit->result.skipped = !pass_gates(unit, TIMING_PRE);
 	if (unit->result.skipped)
 		return;
-	unit->context.is_pristine = is_pristine(unit);
-	if (unit->empties)
-		unit->context.emptied =
-			ahead ? ahead : load_empty(unit->target, unit->context.listeners != NIL);
-	if (unit->context.emptied != NULL)
-		emptied_tell(unit->context.emptied, unit->context.listeners);
+	unit->context.state.is_pristine = is_pristine(unit);
+	if (unit->context.empties)
+		unit->context.state.emptied =
+			ahead ? ahead : load_empty(unit->target, unit->context.state.listeners != NIL);
+	if (unit->context.state.emptied != NULL)
+		emptied_tell(unit->context.state.emptied, unit->context.state.listeners);
 	evidence_begin_load(&unit->context);
 	prepare_target_stage(unit, rules);
-	unit->context.following = following_begin(unit->target, unit->context.target_stage);
+	unit->context.state.following = following_begin(unit->target, unit->context.state.target_stage);
 	run_inputs(unit);
-	if (unit->context.emptied != NULL && unit->context.emptied != ahead)
-		emptied_free(unit->context.emptied);
+	if (unit->context.state.emptied != NULL && unit->context.state.emptied != ahead)
+		emptied_free(unit->context.state.emptied);
 	if (rules != NIL)
 		run_target_rules(unit, rules);
 	finish_inputs(unit);
 	evidence_end_load(&unit->context);
-	if (unit->empties)
+	if (unit->context.empties)
 		require_rows(unit);
 	pass_gates(unit, TIMING_POST);
 }
@@ -337,7 +339,7 @@ load_target(Unit *unit)
 static void
 replay_reader(Unit *unit)
 {
-	SourceReader *reader = linitial(unit->readers);
+	SourceReader *reader = linitial(unit->context.readers);
 	SavedUserContext saved_user = unit_enter_source(unit->target, reader->source);
 	Input *input = input_create(&unit->context, reader->source, reader);
 
@@ -363,7 +365,7 @@ static bool
 was_emptied_ahead(const Unit *unit)
 {
 	return unit->run->group != NULL &&
-	       list_member_ptr(unit->run->group->emptied, unit->context.emptied);
+	       list_member_ptr(unit->run->group->emptied, unit->context.state.emptied);
 }
 
 /* The whole of a try, inside its subtransaction. */
@@ -377,16 +379,9 @@ unit_work(void *arg)
 	deferred_settle_for(unit->target->scope);
 	saved_user = unit_enter_source(unit->target, NULL);
 	cluster_enter(&unit->context);
-	unit->context.target_stage = NULL;
-	unit->context.following = NULL;
-	unit->context.emptied = NULL;
-	unit->context.sync = NULL;
-	unit->context.has_unknown_key = false;
-	unit->context.listeners = NIL;
-	unit->context.knows_defaulted = false;
 	snapshot_push();
 	recorder = recording_begin(&unit->context);
-	if (unit->replay != NULL)
+	if (unit->context.replay != NULL)
 	{
 		replay_reader(unit);
 		return false;
@@ -398,8 +393,8 @@ unit_work(void *arg)
 		run_source_rule(unit);
 	else
 		run_target_rule(unit);
-	if (unit->context.target_stage != NULL)
-		stage_forget_loaded(unit->context.target_stage);
+	if (unit->context.state.target_stage != NULL)
+		stage_forget_loaded(unit->context.state.target_stage);
 	recording_end(recorder, &unit->context, was_emptied_ahead(unit));
 	PopActiveSnapshot();
 	deferred_force(run_may_commit(unit->run));

@@ -22,8 +22,8 @@ code_of_stop(const Unit *unit)
 		rejected += ((const Input *) lfirst(cell))->record.counts.rejected;
 	if (unit->context.inputs == NIL || (rejected > 0 && !unit->run->options.continue_on_error))
 		return NULL;
-	if (unit->context.current != NULL)
-		return unit->context.current->record.is_blameless ? NULL : CODE_TOO_MANY_REJECTS;
+	if (unit->context.state.current != NULL)
+		return unit->context.state.current->record.is_blameless ? NULL : CODE_TOO_MANY_REJECTS;
 	return unit->result.place.step != NULL ? CODE_FAILED_VALIDATION : CODE_EMPTY_REPLACEMENT;
 }
 

@@ -48,7 +48,8 @@ miss(ChangeListener *listener, int64 count pg_attribute_unused())
 static bool
 is_saved_here(const InputContext *context)
 {
-	return !context->dry_run && context->replay == NULL && context->run_record->seen_rows == NULL;
+	return !context->run.dry_run && context->replay == NULL &&
+	       context->run.record->seen_rows == NULL;
 }
 
 Recorder *
@@ -67,11 +68,11 @@ recording_begin(InputContext *context)
 	recorder = palloc(sizeof(Recorder));
 	*recorder = (Recorder){.listener = {hear, miss},
 	                       .context = context,
-	                       .journal = journal_open(context->run_record->id, target->name, relid,
+	                       .journal = journal_open(context->run.record->id, target->name, relid,
 	                                               table_journal_key(relid, target->key)),
 	                       .memory = CurrentMemoryContext,
 	                       .counter = row_counter_start(relid)};
-	context->listeners = lappend(context->listeners, &recorder->listener);
+	context->state.listeners = lappend(context->state.listeners, &recorder->listener);
 	return recorder;
 }
 

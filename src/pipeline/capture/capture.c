@@ -93,11 +93,11 @@ capture_begin(Input *input)
 	capture->input = input;
 	capture->context = context;
 	capture->keys = key_digester_create(input->binding);
-	if (context->replay == NULL && !context->reprocess)
-		capture->watch = redelivered_begin(input, context->run_record, capture->keys);
+	if (context->replay == NULL && !context->run.reprocess)
+		capture->watch = redelivered_begin(input, context->run.record, capture->keys);
 	/* A snapshot closes all the earlier rejects at once, when it is recorded. */
 	capture->supersedes =
-		!context->dry_run && !context_is_snapshot(context) && !source_is_shard(input->source);
+		!context->run.dry_run && !context_is_snapshot(context) && !source_is_shard(input->source);
 	capture->parts =
 		earlier_part ? earlier_part->state.capture->parts : parts_begin(context, input);
 	seen_rows_begin(input, capture->watch != NULL);
@@ -359,7 +359,7 @@ capture_end(Capture *capture)
 
 	/* An instalment forgets the rows that it holds back, even if it writes none. */
 	if (rejects->rejected->count > capture->rejected_in_pass ||
-	    (capture->context->wrote_rejects && rejects->nheld > 0))
+	    (capture->context->state.wrote_rejects && rejects->nheld > 0))
 		push_again(capture);
 	keeps = input->state.again != NULL && lacks_rows_as_read(rejects);
 	if (keeps || (capture->watch != NULL && redelivered_lacks_rows(capture->watch)))

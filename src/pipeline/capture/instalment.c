@@ -15,7 +15,8 @@
 static bool
 will_be_saved(const InputContext *context)
 {
-	return !context->is_in_group && !context->dry_run && list_length(context->readers) == 1 &&
+	return !context->run.is_in_group && !context->run.dry_run &&
+	       list_length(context->readers) == 1 &&
 	       validations_get(context->target->scope, TIMING_POST) == NIL;
 }
 
@@ -31,14 +32,14 @@ instalment_write(Input *input)
 	if (input->state.load.stream == NULL || rejects->as_pushed->count < INSTALMENT ||
 	    rejects->malformed->count > INSTALMENT || input->state.writes_late)
 		return;
-	input->state.writes_late =
-		!context->wrote_rejects && (source_is_shard(input->source) || !will_be_saved(context));
+	input->state.writes_late = !context->state.wrote_rejects &&
+	                           (source_is_shard(input->source) || !will_be_saved(context));
 	if (input->state.writes_late)
 		return;
-	if (!context->wrote_rejects)
+	if (!context->state.wrote_rejects)
 		record_input_reserve(&input->record);
-	context->wrote_rejects = true;
+	context->state.wrote_rejects = true;
 	saved_user = rendering_enter(input->source);
-	rejects_write_settled(rejects, context->run_record, &input->record);
+	rejects_write_settled(rejects, context->run.record, &input->record);
 	user_context_leave(saved_user);
 }

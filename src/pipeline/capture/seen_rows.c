@@ -10,7 +10,7 @@ seen_rows_begin(Input *input, bool watches)
 	SeenRows *seen = &input->result.seen_rows;
 	MemoryContext caller;
 
-	if (source_is_shard(input->source) || input->context->reprocess ||
+	if (source_is_shard(input->source) || input->context->run.reprocess ||
 	    input->context->replay != NULL)
 		return;
 	caller = MemoryContextSwitchTo(input->context->memory);

@@ -342,7 +342,7 @@ begin_taps(Input *input, const RoutedRows *rows)
 
 	foreach (cell, rows->staged ? evidence->audits : NIL)
 		try_tap(lfirst(cell), tap_on_stage, input->stage->relid);
-	foreach (cell, input->state.load.stream ? input->context->target_audits : NIL)
+	foreach (cell, input->state.load.stream ? input->context->state.target_audits : NIL)
 	{
 		Auditing *auditing = palloc(sizeof(Auditing));
 
@@ -462,7 +462,7 @@ audits_of_target(InputContext *context)
 {
 	ListCell *cell;
 
-	foreach (cell, context->target_audits)
+	foreach (cell, context->state.target_audits)
 	{
 		const Audit *audit = lfirst(cell);
 		Auditing *tapped = tapped_whole(llast(context->inputs), audit);

@@ -78,11 +78,11 @@ sums_as_stored(const InputContext *context, const List *names)
 static List *
 sums_read_back(const InputContext *context, const char *sums, int count)
 {
-	Spool *loaded = context->target_stage->loaded;
+	Spool *loaded = context->state.target_stage->loaded;
 	SqlResult *found =
 		sql_run_over(psprintf("SELECT pg_catalog.count(*)%s FROM %s AS t WHERE %s", sums,
 	                          context->target->relation,
-	                          loaded ? stage_loaded_clause(context->target_stage) : "true"),
+	                          loaded ? stage_loaded_clause(context->state.target_stage) : "true"),
 	                 NULL, loaded ? list_make1(loaded) : NIL);
 	List *held = NIL;
 	int64 rows = 0;
@@ -112,7 +112,7 @@ totals_of_target(InputContext *context)
 	ListCell *cell;
 
 	if (context->target->totals != NIL &&
-	    (stage_knows_loaded(context->target_stage) || context->found_empty))
+	    (stage_knows_loaded(context->state.target_stage) || context->state.found_empty))
 		names = measurable_totals(context->target, target_relation(context->target, NoLock), sums);
 	if (names == NIL)
 		return;
