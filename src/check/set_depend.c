@@ -1,6 +1,6 @@
 /*
  * Rows that stand or fall with other rows of the same input: children of a self-reference, and the
- * groups of reject_together. A chain of any length falls in one sweep, for 16 bytes a row at most.
+ * groups of reject_together. A chain of any length falls in one sweep.
  */
 #include "postgres.h"
 
@@ -10,63 +10,60 @@
 
 #include "check/set_depend.h"
 #include "pg/clause.h"
+#include "pg/paged.h"
 #include "pg/text.h"
 
-/* An array that grows, with zeros. */
-typedef struct Numbers
+typedef struct RowGroup
 {
-	uint32 *items;
-	int64 size;
-} Numbers;
+	uint32 supporters; /* how many still stand */
+	uint32 first;      /* where its rows are in "needing" */
+	uint32 count;
+	uint32 length; /* of its value */
+	int64 value_at;
+} RowGroup;
 
 typedef struct Dependency
 {
 	CheckLabel label;
 	bool needs_all;
 	int64 first_row;
-	Numbers supported;  /* by row, from the first: its group, or 0 */
-	Numbers supporters; /* by group: how many still stand */
-	Numbers ends;       /* by group: where its rows end in needing */
-	Numbers needing;
+	Paged *supported; /* by row, from the first: its group, or 0 */
+	Paged *groups;
+	Paged *needing;
 	uint32 nneeding;
 	SqlRowFunction orphan;
 	void *arg;
 
 	FallFunction fall;
-	StringInfoData values; /* for that: those of the groups that are needed */
-	Numbers value_at;      /* by group */
+	Paged *values; /* for that: those of the groups that are needed */
+	int64 values_end;
 } Dependency;
 
-/* An empty array in the current memory context. */
-static Numbers
-numbers_create(void)
+static uint32
+number_at(Paged *numbers, int64 index)
 {
-	return (Numbers){palloc0(sizeof(uint32)), 1};
-}
+	uint32 number;
 
-/* The place of an item. */
-static uint32 *
-numbers_at(Numbers *numbers, int64 index)
-{
-	if (index >= numbers->size)
-	{
-		int64 size = Max(index + 1, numbers->size + numbers->size / 2);
-
-		numbers->items = repalloc_huge(numbers->items, size * sizeof(uint32));
-		memset(numbers->items + numbers->size, 0, (size - numbers->size) * sizeof(uint32));
-		numbers->size = size;
-	}
-	return &numbers->items[index];
+	paged_get(numbers, index, &number);
+	return number;
 }
 
 static void
-keep_value(Dependency *dependency, int64 group, Datum value)
+add_needing(Dependency *dependency, RowGroup *group, const TupleTableSlot *row)
 {
-	if (*numbers_at(&dependency->value_at, group) != 0)
-		return;
-	appendStringInfoChar(&dependency->values, '\0');
-	*numbers_at(&dependency->value_at, group) = dependency->values.len;
-	appendStringInfoString(&dependency->values, TextDatumGetCString(value));
+	if (group->count++ == 0)
+		group->first = dependency->nneeding;
+	paged_set(dependency->needing, dependency->nneeding++,
+	          &(uint32){(uint32) DatumGetInt64(row->tts_values[0])});
+	if (dependency->fall != NULL && group->count == 1)
+	{
+		const text *value = DatumGetTextPP(row->tts_values[4]);
+
+		group->value_at = dependency->values_end;
+		group->length = VARSIZE_ANY_EXHDR(value);
+		paged_write(dependency->values, group->value_at, VARDATA_ANY(value), group->length);
+		dependency->values_end += group->length;
+	}
 }
 
 /* Takes a row of the query. A group's supporters come before the rows that only need it. */
@@ -75,27 +72,24 @@ add_member(TupleTableSlot *row, void *arg)
 {
 	Dependency *dependency = arg;
 	int64 number = DatumGetInt64(row->tts_values[0]);
-	int64 group = DatumGetInt64(row->tts_values[3]);
+	uint32 rank = (uint32) DatumGetInt64(row->tts_values[3]);
+	RowGroup group;
 
 	if (number > PG_UINT32_MAX)
 		ereport(
 			ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 			errmsg("an input whose rows depend on each other can have at most %u", PG_UINT32_MAX));
+	paged_get(dependency->groups, rank, &group);
 	if (DatumGetBool(row->tts_values[1]))
 	{
-		*numbers_at(&dependency->supported, number - dependency->first_row) = (uint32) group;
-		++*numbers_at(&dependency->supporters, group);
+		paged_set(dependency->supported, number - dependency->first_row, &rank);
+		group.supporters++;
 	}
-	if (DatumGetBool(row->tts_values[2]))
-	{
-		if (*numbers_at(&dependency->supporters, group) == 0)
-			dependency->orphan(row, dependency->arg);
-		else
-			*numbers_at(&dependency->needing, dependency->nneeding++) = (uint32) number;
-		if (dependency->fall != NULL)
-			keep_value(dependency, group, row->tts_values[4]);
-	}
-	*numbers_at(&dependency->ends, group) = dependency->nneeding;
+	if (DatumGetBool(row->tts_values[2]) && group.supporters == 0)
+		dependency->orphan(row, dependency->arg);
+	else if (DatumGetBool(row->tts_values[2]))
+		add_needing(dependency, &group, row);
+	paged_set(dependency->groups, rank, &group);
 }
 
 static void
@@ -106,12 +100,10 @@ read_dependency(SetChecks *checks, Dependency plan, const char *sql)
 	*dependency = plan;
 	spool_rewind(checks->rows);
 	dependency->first_row = typed_row_number(spool_next(checks->rows));
-	dependency->supported = numbers_create();
-	dependency->supporters = numbers_create();
-	dependency->ends = numbers_create();
-	dependency->needing = numbers_create();
-	dependency->value_at = numbers_create();
-	initStringInfo(&dependency->values);
+	dependency->supported = paged_create();
+	dependency->groups = paged_create();
+	dependency->needing = paged_create();
+	dependency->values = paged_create();
 	set_query(checks, sql, NIL, add_member, dependency);
 	checks->dependencies = lappend(checks->dependencies, dependency);
 }
@@ -153,7 +145,7 @@ set_together_prepare(SetChecks *checks)
 
 /* Tells a row that what it needs has fallen. Returns whether that rejects it. */
 static bool
-knock_down(const SetChecks *checks, const Dependency *dependency, uint32 group, int64 row,
+knock_down(const SetChecks *checks, const Dependency *dependency, const RowGroup *group, int64 row,
            int64 cause)
 {
 	const Fates *fates = checks->fates;
@@ -165,9 +157,10 @@ knock_down(const SetChecks *checks, const Dependency *dependency, uint32 group, 
 	if (dependency->fall != NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(checks->scratch);
+		char *value = palloc0(group->length + 1);
 
-		dependency->fall(row, dependency->values.data + dependency->value_at.items[group],
-		                 dependency->arg);
+		paged_read(dependency->values, group->value_at, value, group->length);
+		dependency->fall(row, value, dependency->arg);
 		MemoryContextSwitchTo(caller);
 	}
 	else
@@ -179,51 +172,46 @@ knock_down(const SetChecks *checks, const Dependency *dependency, uint32 group, 
 	return !was_rejected && rowset_has(fates->rejected, row);
 }
 
-/* The group that a row supports, or 0. */
-static uint32
-dependency_group(const Dependency *dependency, int64 row)
-{
-	int64 index = row - dependency->first_row;
-
-	return index >= 0 && index < dependency->supported.size ? dependency->supported.items[index]
-	                                                        : 0;
-}
-
 /* Takes a rejected row's support from its group, and stacks the rows that fall with that. */
 static void
-withdraw(const SetChecks *checks, Dependency *dependency, int64 row, Numbers *stack, int64 *depth)
+withdraw(const SetChecks *checks, const Dependency *dependency, int64 row, Paged *stack,
+         int64 *depth)
 {
-	uint32 group = dependency_group(dependency, row);
-	uint32 *standing = numbers_at(&dependency->supporters, group);
+	uint32 rank = row < dependency->first_row
+	                  ? 0
+	                  : number_at(dependency->supported, row - dependency->first_row);
+	RowGroup group;
 
-	if (group == 0 || *standing == 0)
+	paged_get(dependency->groups, rank, &group);
+	if (group.supporters == 0)
 		return;
-	*standing = dependency->needs_all ? 0 : *standing - 1;
-	if (*standing > 0)
-		return;
-	for (uint32 i = dependency->ends.items[group - 1]; i < dependency->ends.items[group]; i++)
-		if (knock_down(checks, dependency, group, dependency->needing.items[i], row))
-			*numbers_at(stack, (*depth)++) = dependency->needing.items[i];
+	group.supporters = dependency->needs_all ? 0 : group.supporters - 1;
+	paged_set(dependency->groups, rank, &group);
+	for (uint32 i = 0; group.supporters == 0 && i < group.count; i++)
+	{
+		uint32 needing = number_at(dependency->needing, group.first + i);
+
+		if (knock_down(checks, dependency, &group, needing, row))
+			paged_set(stack, (*depth)++, &needing);
+	}
 }
 
 /* Rejects the rows that depend on a rejected one. */
 static void
-dependents_reject(SetChecks *checks, int64 row)
+dependents_reject(SetChecks *checks, int64 row, Paged *stack)
 {
-	Numbers stack = numbers_create();
 	int64 depth = 0;
 
-	for (*numbers_at(&stack, depth++) = (uint32) row; depth > 0;)
+	for (paged_set(stack, depth++, &(uint32){(uint32) row}); depth > 0;)
 	{
-		int64 fallen = stack.items[--depth];
+		int64 fallen = number_at(stack, --depth);
 		ListCell *cell;
 
 		CHECK_FOR_INTERRUPTS();
 		if (rowset_add(checks->spread, fallen))
 			foreach (cell, checks->dependencies)
-				withdraw(checks, lfirst(cell), fallen, &stack, &depth);
+				withdraw(checks, lfirst(cell), fallen, stack, &depth);
 	}
-	pfree(stack.items);
 }
 
 /* Rejects the rows that depend on newly rejected ones. */
@@ -232,8 +220,13 @@ set_checks_spread(SetChecks *checks)
 {
 	const RowSet *rejected = checks->fates->rejected;
 	int64 before = rejected->count;
+	Paged *stack;
 
-	for (int64 row = 0; checks->dependencies != NIL && (row = rowset_next(rejected, row)) > 0;)
-		dependents_reject(checks, row);
+	if (checks->dependencies == NIL)
+		return false;
+	stack = paged_create();
+	for (int64 row = 0; (row = rowset_next(rejected, row)) > 0;)
+		dependents_reject(checks, row, stack);
+	paged_free(stack);
 	return rejected->count > before;
 }

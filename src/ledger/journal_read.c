@@ -4,7 +4,7 @@
 #include "access/htup_details.h"
 #include "libpq/pqformat.h"
 #include "miscadmin.h"
-#include "utils/hsearch.h"
+#include "port/pg_bitutils.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
@@ -12,6 +12,7 @@
 #include "ledger/journal_read.h"
 #include "ledger/planning.h"
 #include "ledger/row_codec.h"
+#include "pg/paged.h"
 #include "pg/relation.h"
 
 typedef struct Block
@@ -32,15 +33,31 @@ typedef struct Entry
 	int64 new_hash;
 } Entry;
 
-/* An update or a removal, which may carry on from an earlier change of the same row. */
-typedef struct Successor
+/* The forms of rows that a journal's changes took and left: each a hash, and a turn. */
+typedef struct Forms
 {
-	int64 old_hash;
+	Spool *taken; /* its turn is twice the change's number */
+	Spool *left;  /* and this one's is one more */
 	int64 number;
-	int64 taken;      /* for the first with its hash: how many of those are no longer free */
-	bool carries_on;  /* from such a change */
-	HeapTuple origin; /* then the row before all of them; NULL if it began as an insert */
-} Successor;
+	bool any_left;
+} Forms;
+
+/* How a change stands to others of the same row. Changes are numbered from 1. */
+typedef struct Link
+{
+	int64 next;      /* the change that carries on from this one, or 0 */
+	int64 under;     /* while they are paired: an earlier one that left an equal row, or 0 */
+	int64 origin;    /* where the row as it first was is kept */
+	uint32 length;   /* of that; 0 if it began as an insert */
+	bool carries_on; /* from an earlier change; otherwise the last two mean nothing */
+} Link;
+
+typedef struct Pairing
+{
+	Paged *links;
+	int64 hash;
+	int64 top; /* the last change that left a row with that hash which none has taken, or 0 */
+} Pairing;
 
 typedef struct Drift
 {
@@ -56,13 +73,12 @@ typedef struct Reader
 	int old_at; /* the position of old_hash in the spools */
 	Datum *values;
 	bool *nulls;
-	MemoryContext memory;
 	int64 number; /* of the change in hand */
-	bool any_new;
-	Successor *successors; /* by hash and number */
-	int64 nsuccessors;
-	int64 capacity;
-	HTAB *drift;
+	Paged *links; /* by number */
+	Paged *origins;
+	int64 origins_end;
+	Paged *drift; /* a hash table, by linear probing */
+	uint64 drift_mask;
 } Reader;
 
 typedef struct LaterRows
@@ -173,114 +189,144 @@ next_entry(Block *block, Entry *entry)
 	return true;
 }
 
-/* The removals with which a replacement starts follow nothing, and so take no memory. */
 static void
-gather_successors(Block *block, void *arg)
+put_form(Spool *forms, int64 hash, int64 turn)
 {
-	Reader *reader = arg;
+	spool_put(forms, (Datum[]){Int64GetDatum(hash), Int64GetDatum(turn)}, (bool[]){false, false});
+}
 
-	for (Entry entry; next_entry(block, &entry); reader->number++)
+/* The removals with which a replacement starts follow nothing. */
+static void
+gather_taken(Block *block, void *arg)
+{
+	Forms *forms = arg;
+
+	for (Entry entry; next_entry(block, &entry); forms->number++)
 	{
-		if (entry.has_old && reader->any_new)
-		{
-			if (reader->nsuccessors == reader->capacity)
-				reader->successors =
-					repalloc_huge(reader->successors, sizeof(Successor) * (reader->capacity *= 2));
-			reader->successors[reader->nsuccessors++] =
-				(Successor){.old_hash = entry.old_hash, .number = reader->number};
-		}
-		reader->any_new = reader->any_new || entry.has_new;
+		if (entry.has_old && forms->any_left)
+			put_form(forms->taken, entry.old_hash, 2 * forms->number);
+		forms->any_left = forms->any_left || entry.has_new;
 	}
 }
 
-static int
-compare_successors(const void *first, const void *second)
+static void
+gather_left(Block *block, void *arg)
 {
-	const Successor *a = first;
-	const Successor *b = second;
+	Forms *forms = arg;
 
-	if (a->old_hash != b->old_hash)
-		return a->old_hash < b->old_hash ? -1 : 1;
-	return (a->number > b->number) - (a->number < b->number);
+	for (Entry entry; next_entry(block, &entry); forms->number++)
+		if (entry.has_new)
+			put_form(forms->left, entry.new_hash, 2 * forms->number + 1);
 }
 
-/* The first successor with a hash, from a change's number on; NULL if there is none. */
-static Successor *
-find_successor(const Reader *reader, int64 hash, int64 number)
+static Link
+link_of(Paged *links, int64 number)
 {
-	const Successor wanted = {.old_hash = hash, .number = number};
-	int64 low = 0;
+	Link link;
 
-	for (int64 high = reader->nsuccessors; low < high;)
+	paged_get(links, number, &link);
+	return link;
+}
+
+/* Takes the forms by hash and turn. Of equal rows any will do, so a change takes the latest. */
+static void
+pair_form(TupleTableSlot *form, void *arg)
+{
+	Pairing *pairing = arg;
+	int64 turn = DatumGetInt64(form->tts_values[1]);
+
+	if (DatumGetInt64(form->tts_values[0]) != pairing->hash)
+		*pairing = (Pairing){pairing->links, DatumGetInt64(form->tts_values[0]), 0};
+	if (turn % 2 == 1)
 	{
-		int64 middle = low + (high - low) / 2;
-
-		if (compare_successors(&reader->successors[middle], &wanted) < 0)
-			low = middle + 1;
-		else
-			high = middle;
+		if (pairing->top != 0)
+			paged_set(pairing->links, turn / 2, &(Link){.under = pairing->top});
+		pairing->top = turn / 2;
 	}
-	return low < reader->nsuccessors && reader->successors[low].old_hash == hash
-	           ? &reader->successors[low]
-	           : NULL;
+	else if (pairing->top != 0)
+	{
+		int64 under = link_of(pairing->links, pairing->top).under;
+
+		paged_set(pairing->links, pairing->top, &(Link){.next = turn / 2});
+		pairing->top = under;
+	}
 }
 
-/* Takes the next change of a row that now has some hash. Of equal rows, any will do. */
-static Successor *
-take_successor(const Reader *reader, int64 hash)
+/* Finds for each change the next one of its row. */
+static void
+link_changes(const StoredJournal *journal, Paged *links)
 {
-	Successor *first = find_successor(reader, hash, 0);
-	Successor *next = first ? find_successor(reader, hash, reader->number + 1) : NULL;
+	TupleDesc desc = desc_of("hash", INT8OID, "turn", INT8OID, NULL);
+	Forms forms = {spool_create("winnow_taken", desc), spool_create("winnow_left", desc), 1, false};
 
-	if (next == NULL)
-		return NULL;
-	next = Max(next, first + first->taken);
-	if (next == reader->successors + reader->nsuccessors || next->old_hash != hash)
-		return NULL;
-	first->taken = next - first + 1;
-	return next;
+	each_block(journal->id, "", false, gather_taken, &forms);
+	forms.number = 1;
+	if (forms.taken->count > 0)
+	{
+		each_block(journal->id, "", false, gather_left, &forms);
+		store_each(
+			"WITH left_over AS (SELECT * FROM winnow_left WHERE hash IN (SELECT hash FROM winnow_taken)) "
+			"SELECT * FROM winnow_taken WHERE EXISTS (TABLE left_over) UNION ALL TABLE left_over ORDER BY 1, 2",
+			NULL, list_make2(forms.taken, forms.left), pair_form, &(Pairing){.links = links});
+	}
+	spool_free(forms.taken);
+	spool_free(forms.left);
 }
 
 /* Puts the row as it first was in place of the old form just read. False if it was inserted. */
 static bool
-recall_origin(const Reader *reader, int64 old_hash)
+recall_origin(const Reader *reader, const Link *link)
 {
-	Successor *own = find_successor(reader, old_hash, reader->number);
+	HeapTupleData origin = {.t_len = link->length};
 
-	if (own == NULL || own->number != reader->number || !own->carries_on)
-		return true;
-	if (own->origin == NULL)
-		return false;
-	heap_deform_tuple(heap_copytuple(own->origin), reader->net.updated->desc, reader->values,
-	                  reader->nulls);
-	heap_freetuple(own->origin);
+	if (!link->carries_on || link->length == 0)
+		return !link->carries_on;
+	origin.t_data = palloc(link->length);
+	paged_read(reader->origins, link->origin, origin.t_data, link->length);
+	heap_deform_tuple(&origin, reader->net.updated->desc, reader->values, reader->nulls);
 	return true;
 }
 
-/* Leaves a change to the next one of its row, if there is one. */
-static bool
-pass_on(const Reader *reader, int64 new_hash, bool existed)
+/* Leaves a change to a later one of its row. */
+static void
+pass_on(Reader *reader, int64 number, bool existed)
 {
-	Successor *next = take_successor(reader, new_hash);
-	MemoryContext caller;
+	Link next = link_of(reader->links, number);
 
-	if (next == NULL)
-		return false;
-	caller = MemoryContextSwitchTo(reader->memory);
-	next->carries_on = true;
+	next.carries_on = true;
 	if (existed)
-		next->origin = heap_form_tuple(reader->net.updated->desc, reader->values, reader->nulls);
-	MemoryContextSwitchTo(caller);
-	return true;
+	{
+		HeapTuple origin =
+			heap_form_tuple(reader->net.updated->desc, reader->values, reader->nulls);
+
+		next.origin = reader->origins_end;
+		next.length = origin->t_len;
+		paged_write(reader->origins, next.origin, origin->t_data, origin->t_len);
+		reader->origins_end += origin->t_len;
+	}
+	paged_set(reader->links, number, &next);
+}
+
+/* The place that has a hash, or the free one where it would be. That is all zeros. */
+static uint64
+find_drift(const Reader *reader, int64 expected, Drift *drift)
+{
+	for (uint64 place = (uint64) expected;; place++)
+	{
+		paged_get(reader->drift, place & reader->drift_mask, drift);
+		if (drift->expected == expected || drift->expected == 0)
+			return place & reader->drift_mask;
+	}
 }
 
 static void
-read_change(const Reader *reader, Block *block, const Entry *entry)
+read_change(Reader *reader, Block *block, const Entry *entry)
 {
 	Datum *values = reader->values;
 	bool *nulls = reader->nulls;
 	bool existed = entry->has_old;
-	const Drift *drift;
+	Link link = link_of(reader->links, reader->number);
+	Drift drift;
 
 	memset(nulls, true, reader->old_at);
 	if (entry->has_old)
@@ -288,7 +334,7 @@ read_change(const Reader *reader, Block *block, const Entry *entry)
 		values[reader->old_at] = Int64GetDatum(entry->old_hash);
 		nulls[reader->old_at] = false;
 		codec_decode(reader->of_rows, &block->rows, values, nulls);
-		existed = recall_origin(reader, entry->old_hash);
+		existed = recall_origin(reader, &link);
 	}
 	if (!entry->has_new)
 	{
@@ -297,10 +343,13 @@ read_change(const Reader *reader, Block *block, const Entry *entry)
 		return;
 	}
 	codec_decode(reader->of_keys, &block->rows, values, nulls);
-	if (pass_on(reader, entry->new_hash, existed))
+	if (link.next != 0)
+	{
+		pass_on(reader, link.next, existed);
 		return;
-	drift = reader->drift ? hash_search(reader->drift, &entry->new_hash, HASH_FIND, NULL) : NULL;
-	values[0] = Int64GetDatum(drift ? drift->found : entry->new_hash);
+	}
+	find_drift(reader, entry->new_hash, &drift);
+	values[0] = Int64GetDatum(drift.expected != 0 ? drift.found : entry->new_hash);
 	nulls[0] = false;
 	if (!existed || values[0] != values[reader->old_at])
 		spool_put(existed ? reader->net.updated : reader->net.inserted, values, nulls);
@@ -318,18 +367,23 @@ read_changes(Block *block, void *arg)
 }
 
 static void
-add_drift(TupleTableSlot *row, void *arg)
+read_drift(Reader *reader, const StoredJournal *journal)
 {
-	Reader *reader = arg;
-	int64 expected = DatumGetInt64(row->tts_values[0]);
-	HASHCTL control = {
-		.keysize = sizeof(int64), .entrysize = sizeof(Drift), .hcxt = reader->memory};
+	Spool *rows = store_spool(
+		"winnow_drift",
+		"SELECT expected, found FROM winnow._journal_drift WHERE target = $1 AND journal_id >= $2",
+		ARGS(arg_text(journal->target), arg_int(journal->id)), NIL);
+	const TupleTableSlot *row;
 
-	if (reader->drift == NULL)
-		reader->drift =
-			hash_create("winnow drift", 1024, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-	((Drift *) hash_search(reader->drift, &expected, HASH_ENTER, NULL))->found =
-		DatumGetInt64(row->tts_values[1]);
+	reader->drift_mask = pg_nextpower2_64(2 * rows->count + 1) - 1;
+	while ((row = spool_next(rows)) != NULL)
+	{
+		Drift drift = {DatumGetInt64(row->tts_values[0]), DatumGetInt64(row->tts_values[1])};
+		uint64 place = find_drift(reader, drift.expected, &(Drift){0});
+
+		paged_set(reader->drift, place, &drift);
+	}
+	spool_free(rows);
 }
 
 /* Without their domains and type modifiers, which are checked as the values go back. */
@@ -372,19 +426,17 @@ journal_net_changes(const StoredJournal *journal, TupleDesc columns)
 	                 .old_at = old_at,
 	                 .values = palloc(sizeof(Datum) * desc->natts),
 	                 .nulls = palloc(sizeof(bool) * desc->natts),
-	                 .capacity = 1};
+	                 .number = 1,
+	                 .links = paged_create(),
+	                 .origins = paged_create(),
+	                 .drift = paged_create()};
 
-	reader.memory =
-		AllocSetContextCreate(CurrentMemoryContext, "winnow successors", ALLOCSET_DEFAULT_SIZES);
-	reader.successors = MemoryContextAlloc(reader.memory, sizeof(Successor));
-	store_each(
-		"SELECT expected, found FROM winnow._journal_drift WHERE target = $1 AND journal_id >= $2",
-		ARGS(arg_text(journal->target), arg_int(journal->id)), NIL, add_drift, &reader);
-	each_block(journal->id, "", false, gather_successors, &reader);
-	qsort(reader.successors, reader.nsuccessors, sizeof(Successor), compare_successors);
-	reader.number = 0;
+	read_drift(&reader, journal);
+	link_changes(journal, reader.links);
 	each_block(journal->id, "", true, read_changes, &reader);
-	MemoryContextDelete(reader.memory);
+	paged_free(reader.links);
+	paged_free(reader.origins);
+	paged_free(reader.drift);
 	return reader.net;
 }
 

@@ -187,11 +187,12 @@ write_rows(void *arg)
 	SavedUserContext saved_user =
 		reversal->is_unreferenced ? foreign_keys_skip_all() : user_context_enter_path(NULL);
 
+	/* Rows that refer to each other must go in one statement, if the server checks that. */
 	if (reversal->assignments == NULL && !citus_has_table(changes->relid) &&
+	    (reversal->is_unreferenced || !table_references(changes->relid, changes->relid)) &&
 	    favours_scan(changes, reversal->rows->count))
-		reversal->written = sweep_rows(
-			changes->journal->relation, changes_hash(changes, "t"), reversal->rows,
-			!reversal->is_unreferenced && table_references(changes->relid, changes->relid));
+		reversal->written =
+			sweep_rows(changes->journal->relation, changes_hash(changes, "t"), reversal->rows);
 	else
 		reversal->written = write_by_key(reversal);
 	user_context_leave(saved_user);

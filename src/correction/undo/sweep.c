@@ -91,21 +91,21 @@ scan(Sweep *sweep, const char *statement)
 }
 
 int64
-sweep_rows(const char *table, const char *hash, Spool *hashes, bool at_once)
+sweep_rows(const char *table, const char *hash, Spool *hashes)
 {
 	const char *statement = psprintf("DELETE FROM %s AS t WHERE winnow._sweeps(%s)", table, hash);
 	int64 widest =
 		Max(FIRST_WINDOW, (int64) maintenance_work_mem * 1024 / (2 * (int64) sizeof(Wanted)));
 	Sweep sweep = {hashes, hashes->count,
 	               window_create(CurrentMemoryContext, 2 * Min(hashes->count, FIRST_WINDOW), NULL),
-	               at_once ? hashes->count : FIRST_WINDOW};
+	               FIRST_WINDOW};
 	int64 deleted;
 
 	spool_rewind(hashes);
 	deleted = scan(&sweep, statement);
 	sweep.width = widest;
 
-	for (int64 more = 1; !at_once && more > 0 && sweep.window->members > 0; deleted += more)
+	for (int64 more = 1; more > 0 && sweep.window->members > 0; deleted += more)
 		more = scan(&sweep, statement);
 	window_destroy(sweep.window);
 	return deleted;

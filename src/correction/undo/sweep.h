@@ -6,8 +6,8 @@
 
 /*
  * Deletes one row, t, for each hash in a spool's first column, and returns how many it found. It
- * may take several statements unless all must go at once, as rows that refer to each other do.
+ * may take several statements.
  */
-extern int64 sweep_rows(const char *table, const char *hash, Spool *hashes, bool at_once);
+extern int64 sweep_rows(const char *table, const char *hash, Spool *hashes);
 
 #endif

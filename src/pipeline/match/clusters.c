@@ -6,6 +6,7 @@
 
 #include "ledger/place.h"
 #include "pg/expression.h"
+#include "pg/paged.h"
 #include "pg/text.h"
 #include "pipeline/match/clusters.h"
 
@@ -24,27 +25,56 @@ typedef struct ClusterNode
 typedef struct Forest
 {
 	const Matching *matching;
-	ClusterNode *nodes;
+	Paged *nodes; /* by rank */
 	int match;
 } Forest;
 
-static uint32
-find_root(ClusterNode *nodes, uint32 n)
+static ClusterNode
+node_at(Paged *nodes, uint32 n)
 {
-	while (nodes[n].parent != n)
-		n = nodes[n].parent = nodes[nodes[n].parent].parent;
+	ClusterNode node;
+
+	paged_get(nodes, n, &node);
+	return node;
+}
+
+/* Each node on the way is given its grandparent. */
+static uint32
+find_root(Paged *nodes, uint32 n)
+{
+	for (ClusterNode node = node_at(nodes, n); node.parent != n; node = node_at(nodes, n))
+	{
+		node.parent = node_at(nodes, node.parent).parent;
+		paged_set(nodes, n, &node);
+		n = node.parent;
+	}
 	return n;
 }
 
 static void
-meet_stored(const ClusterNode *nodes, ClusterNode *root, uint32 stored)
+meet_stored(Paged *nodes, uint32 n, uint32 stored)
 {
+	ClusterNode root;
+
 	if (stored == 0)
 		return;
-	if (root->met[0] == 0)
-		root->met[0] = stored;
-	else if (nodes[root->met[0]].host != nodes[stored].host)
-		root->met[1] = stored;
+	root = node_at(nodes, n);
+	if (root.met[0] == 0)
+		root.met[0] = stored;
+	else if (node_at(nodes, root.met[0]).host != node_at(nodes, stored).host)
+		root.met[1] = stored;
+	paged_set(nodes, n, &root);
+}
+
+static void
+note_match(const Forest *forest, uint32 n)
+{
+	ClusterNode node = node_at(forest->nodes, n);
+
+	if (node.match >= 0)
+		return;
+	node.match = forest->match;
+	paged_set(forest->nodes, n, &node);
 }
 
 /* Takes a new candidate and one that it matches. A cluster never grows through a stored row. */
@@ -52,21 +82,23 @@ static void
 join_pair(TupleTableSlot *pair, void *arg)
 {
 	const Forest *forest = arg;
-	ClusterNode *nodes = forest->nodes;
+	Paged *nodes = forest->nodes;
 	uint32 other = (uint32) slot_int(pair, 1);
 	uint32 a = find_root(nodes, (uint32) slot_int(pair, 0));
 	uint32 b = find_root(nodes, other);
 
 	for (int i = 0; i < 2; i++)
-		if (nodes[slot_int(pair, i)].match < 0)
-			nodes[slot_int(pair, i)].match = forest->match;
-	if (nodes[other].host != 0)
-		meet_stored(nodes, &nodes[a], other);
+		note_match(forest, (uint32) slot_int(pair, i));
+	if (node_at(nodes, other).host != 0)
+		meet_stored(nodes, a, other);
 	else if (a != b)
 	{
-		nodes[Max(a, b)].parent = Min(a, b);
+		ClusterNode later = node_at(nodes, Max(a, b));
+
+		later.parent = Min(a, b);
+		paged_set(nodes, Max(a, b), &later);
 		for (int i = 0; i < 2; i++)
-			meet_stored(nodes, &nodes[Min(a, b)], nodes[Max(a, b)].met[i]);
+			meet_stored(nodes, Min(a, b), later.met[i]);
 	}
 }
 
@@ -143,24 +175,21 @@ join_by_match(Forest *forest, const MatchDef *match, Spool *candidates)
 	user_context_leave(saved_user);
 }
 
-static ClusterNode *
+static Paged *
 nodes_create(Spool *candidates, int width)
 {
+	Paged *nodes = paged_create();
 	const TupleTableSlot *row;
-	ClusterNode *nodes;
-	int64 last = 0;
 
-	for (spool_rewind(candidates); (row = spool_next(candidates)) != NULL;)
-		last = Max(last, slot_int(row, width + CANDIDATE_RANK));
-	if (last > PG_UINT32_MAX)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-		        errmsg("at most %u rows can match others in one run", PG_UINT32_MAX));
-	nodes = palloc_extended(sizeof(ClusterNode) * (last + 1), MCXT_ALLOC_HUGE);
 	for (spool_rewind(candidates); (row = spool_next(candidates)) != NULL;)
 	{
-		uint32 n = (uint32) slot_int(row, width + CANDIDATE_RANK);
+		int64 n = slot_int(row, width + CANDIDATE_RANK);
+		ClusterNode node = {(uint32) n, (uint32) slot_int(row, width + CANDIDATE_HOST), {0, 0}, -1};
 
-		nodes[n] = (ClusterNode){n, (uint32) slot_int(row, width + CANDIDATE_HOST), {0, 0}, -1};
+		if (n > PG_UINT32_MAX)
+			ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			        errmsg("at most %u rows can match others in one run", PG_UINT32_MAX));
+		paged_set(nodes, n, &node);
 	}
 	return nodes;
 }
@@ -180,24 +209,25 @@ spool_verdicts(const Forest *forest, Spool *candidates, int width)
 	Spool *verdicts =
 		spool_create("winnow_verdicts", desc_of("_n", INT8OID, "_cluster", INT8OID, "_match",
 	                                            INT8OID, "_met", INT8OID, "_rival", INT8OID, NULL));
-	ClusterNode *nodes = forest->nodes;
+	Paged *nodes = forest->nodes;
 	const TupleTableSlot *row;
 
 	for (spool_rewind(candidates); (row = spool_next(candidates)) != NULL;)
 	{
 		uint32 n = (uint32) slot_int(row, width + CANDIDATE_RANK);
-		bool is_new = nodes[n].host == 0;
+		ClusterNode node = node_at(nodes, n);
+		bool is_new = node.host == 0;
 		uint32 root = find_root(nodes, n);
-		uint32 met = is_new ? nodes[root].met[0] : n;
+		uint32 met = is_new ? node_at(nodes, root).met[0] : n;
 
-		if (is_new ? nodes[n].match >= 0
+		if (is_new ? node.match >= 0
 		           : !row->tts_isnull[width + CANDIDATE_ID] &&
 		                 is_remembered(forest->matching, slot_int(row, width + CANDIDATE_ID)))
 			spool_put(verdicts,
 			          (Datum[]){Int64GetDatum(n),
-			                    Int64GetDatum(met ? -(int64) nodes[met].host : root),
-			                    Int64GetDatum(is_new ? nodes[n].match : -1), Int64GetDatum(met),
-			                    Int64GetDatum(nodes[root].met[1])},
+			                    Int64GetDatum(met ? -(int64) node_at(nodes, met).host : root),
+			                    Int64GetDatum(is_new ? node.match : -1), Int64GetDatum(met),
+			                    Int64GetDatum(node_at(nodes, root).met[1])},
 			          (bool[]){false, false, false, false, false});
 	}
 	return verdicts;
@@ -214,7 +244,7 @@ clusters_find(const Matching *matching, Spool *candidates)
 	for (; forest.match < list_length(matching->matches); forest.match++)
 		join_by_match(&forest, list_nth(matching->matches, forest.match), candidates);
 	verdicts = spool_verdicts(&forest, candidates, width);
-	pfree(forest.nodes);
+	paged_free(forest.nodes);
 	members = sql_spool(
 		"winnow_members",
 		psprintf(
