@@ -329,6 +329,14 @@ deferred_constraints(Relation table)
 		0, "names");
 }
 
+static bool
+may_queue_triggers(const Load *load, Relation table)
+{
+	return table->rd_rel->relkind != RELKIND_RELATION ||
+	       !table_has_versions(RelationGetRelid(table)) || load->fates->changed->count > 0 ||
+	       (table->trigdesc != NULL && table->trigdesc->trig_insert_after_row);
+}
+
 /* Writes the spooled rows that have no other fate, and measures how many arrived. */
 static void
 load_spooled(Load *load)
@@ -343,7 +351,7 @@ load_spooled(Load *load)
 	RowCounter counter = row_counter_start(relid);
 	Snapshot before = snapshot_take();
 
-	loader.may_split = !loader.refers_to_itself &&
+	loader.may_split = !loader.refers_to_itself && may_queue_triggers(load, table) &&
 	                   !(table->trigdesc && (table->trigdesc->trig_insert_before_statement ||
 	                                         table->trigdesc->trig_insert_after_statement));
 	table_close(table, NoLock);

@@ -19,8 +19,8 @@ spool_like(const Spool *model)
 static void
 spool_drain(Spool *spool, Spool *into)
 {
-	while (spool != NULL && into != NULL && spool_next(spool) != NULL)
-		spool_put(into, spool->slot->tts_values, spool->slot->tts_isnull);
+	if (spool != NULL && into != NULL)
+		spool_move(spool, into);
 	spool_free(spool);
 }
 
@@ -80,6 +80,15 @@ tell_at_once(void *arg, RowImage row)
 	                            .new = row, .label = statement->label});
 }
 
+static void
+keep_for_later(void *arg, RowImage row)
+{
+	const Statement *statement = arg;
+
+	changes_add_insert(statement->tally->changes, statement->row, statement->load->binding->columns,
+	                   row, statement->label);
+}
+
 /*
  * RETURNING would send a foreign table its rows one by one. The journal can read them back instead.
  */
@@ -107,13 +116,14 @@ statement_begin(const Load *load, Tally *tally, bool is_direct)
 	                   .from = written,
 	                   .columns = desc_names(desc_select(binding->columns, written)),
 	                   .returning = returned ? spool_create("winnow_returned", returned) : NULL,
-	                   .completed = is_direct && tally->changes != NULL ? tell_at_once : NULL,
 	                   .completed_arg = statement,
 	                   .checked_keys = load->checked_keys,
 	                   .builds_indexes = mode == DIRECT_BUILD_INDEXES,
 	                   .discarded = mode == DIRECT_DISCARD ? &tally->discarded : NULL};
 
 	*statement = (Statement){.load = load, .tally = tally, .returned = plan.returning};
+	if (tally->changes != NULL && (is_direct || tally->keys == NULL))
+		plan.completed = is_direct ? tell_at_once : keep_for_later;
 	if (is_heard_as_sent(load, tally))
 	{
 		statement->as_sent = written;

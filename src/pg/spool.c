@@ -31,6 +31,7 @@ spool_create(const char *name, TupleDesc desc)
 	Spool *spool = create_without_store(name, desc);
 
 	spool->store = tuplestore_begin_heap(false, false, work_mem);
+	spool->maker = CurrentResourceOwner;
 	return spool;
 }
 
@@ -134,6 +135,25 @@ spool_clear(Spool *spool)
 	ExecClearTuple(spool->slot);
 	tuplestore_clear(spool->store);
 	spool->count = 0;
+}
+
+/* Empties a spool into another. Where their stores last equally long, those can change places. */
+void
+spool_move(Spool *from, Spool *into)
+{
+	spool_rewind(from);
+	if (into->count == 0 && from->maker != NULL && from->maker == into->maker &&
+	    GetMemoryChunkContext(from) == GetMemoryChunkContext(into))
+	{
+		Tuplestorestate *empty = into->store;
+
+		into->store = from->store;
+		into->count = from->count;
+		from->store = empty;
+	}
+	while (spool_next(from) != NULL)
+		spool_put(into, from->slot->tts_values, from->slot->tts_isnull);
+	spool_clear(from);
 }
 
 /* Drops a store as an abort would. Ending it would flush its file, which fails on a full disk. */

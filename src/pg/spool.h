@@ -18,6 +18,7 @@ typedef struct Spool
 	int64 count;
 	ResourceOwner owner; /* of its file, if it was made for a keeper */
 	MemoryContext memory;
+	ResourceOwner maker; /* otherwise */
 } Spool;
 
 extern Spool *spool_create(const char *name, TupleDesc desc);
@@ -27,6 +28,7 @@ extern void spool_put_chunk(Spool *spool, const Chunk *chunk);
 extern void spool_rewind(Spool *spool);
 extern TupleTableSlot *spool_next(Spool *spool);
 extern RowStream *spool_stream(Spool *spool);
+extern void spool_move(Spool *from, Spool *into);
 extern void spool_clear(Spool *spool);
 extern void spool_free(Spool *spool);
 extern QueryEnvironment *spools_environment(const List *spools);
