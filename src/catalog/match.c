@@ -4,7 +4,6 @@
 #include "catalog/define.h"
 #include "catalog/generated.h"
 #include "catalog/match.h"
-#include "catalog/source_key.h"
 #include "pg/args.h"
 #include "pg/expression.h"
 
@@ -44,24 +43,6 @@ target_merges_rows(const Target *target)
 			   "SELECT FROM winnow._current_key_map WHERE (target, kind) = ($1, 'filled') LIMIT 1",
 			   ARGS(arg_text(target->name)))
 	           ->nrows > 0;
-}
-
-List *
-target_match_key(const Target *target, Relation table)
-{
-	List *key = target_table_key(target, table);
-
-	if (target->history != NIL)
-		ereport(
-			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("target \"%s\" cannot have both a history and matches", target->name),
-			errhint("Match into a table with no history, and use that as the origin of this one."));
-	if (key == NIL)
-		ereport(
-			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("target \"%s\" has matches, but %s has no key", target->name, target->relation),
-			errhint("Give the table a primary key, or name the columns with key => ARRAY[...]."));
-	return key;
 }
 
 static char *

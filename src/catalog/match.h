@@ -20,7 +20,4 @@ extern List *matches_get(const Target *target);
 /* Has it matches, or rows that one has merged? */
 extern bool target_merges_rows(const Target *target);
 
-/* The columns by which merged rows lead to their survivors. It raises if they could not. */
-extern List *target_match_key(const Target *target, Relation table);
-
 #endif

@@ -102,7 +102,8 @@ history_require_order(const History *history, Spool *rows, const char *same_key,
 	return later->nrows > 0;
 }
 
-/* A new version keeps the table's own columns, but for those that are made anew for each row. */
+/* A new version keeps its key and the table's own columns, but for those that are made anew for
+ * each row. */
 static List *
 kept_columns(const History *history)
 {
@@ -117,7 +118,8 @@ kept_columns(const History *history)
 
 		if (column != history->start && column != history->end &&
 		    TupleDescAttr(binding->columns, column)->attgenerated == '\0' &&
-		    !contain_mutable_functions(build_column_default(table, column + 1)))
+		    (list_member_int(binding->key, column) ||
+		     !contain_mutable_functions(build_column_default(table, column + 1))))
 			kept = lappend_int(kept, column);
 	}
 	table_close(table, NoLock);

@@ -6,6 +6,7 @@
 #include "utils/rel.h"
 
 #include "catalog/mapping.h"
+#include "catalog/source_key.h"
 #include "check/set_depend.h"
 #include "check/set_duplicates.h"
 #include "check/set_reference.h"
@@ -19,6 +20,7 @@
 #include "pg/text.h"
 #include "pipeline/keys/follow.h"
 #include "pipeline/keys/record.h"
+#include "pipeline/match/fill.h"
 #include "pipeline/match/filled.h"
 #include "pipeline/match/placed.h"
 #include "pipeline/match/recheck.h"
@@ -168,12 +170,15 @@ describe_table(Matching *matching, const Binding *binding)
 
 	matching->relid = binding->relid;
 	matching->columns = binding->columns;
-	matching->key = target_match_key(matching->target, table);
+	matching->key = target_table_key(matching->target, table);
 	table_close(table, NoLock);
-	matching->key_text = key_text_create(matching->columns, matching->key);
 	for (int column = 0; column < matching->columns->natts; column++)
 		if (!TupleDescAttr(matching->columns, column)->attisdropped)
 			matching->live = lappend_int(matching->live, column);
+	matching->is_keyless = matching->key == NIL;
+	if (matching->is_keyless)
+		matching->key = matching->live;
+	matching->key_text = key_text_create(matching->columns, matching->key);
 }
 
 static void
@@ -270,6 +275,8 @@ match_rows(Matching *matching, Sync *sync)
 	ListCell *cell;
 
 	progress_step(0, "matching %s", matching->target->name);
+	foreach (cell, matching->parts)
+		gifts_take_time(lfirst(cell));
 	placed_find(matching);
 	candidates = candidates_find(matching);
 	if (candidates->count > 0)
@@ -359,6 +366,8 @@ matching_run(InputContext *context, const List *readers)
 	if (goes_on && matching->merges->count > 0)
 		settle(matching);
 	user_context_leave(saved_user);
+	foreach (cell, matching->parts)
+		spool_free(((Part *) lfirst(cell))->time);
 	spool_free(matching->merges);
 	spool_free(matching->gifts);
 	spool_free(matching->survivors);

@@ -191,7 +191,56 @@ SELECT is(run('defaulted'), 'succeeded: read 3, merged 1, loaded 2', 'defaults a
 INSERT INTO old_defaulted VALUES ('dd');
 SELECT is(run('defaulted'), 'succeeded: read 4, merged 2, unchanged 2', 'and equal the stored ones');
 
-CREATE TABLE loose (email text);
-SELECT winnow.add_target('loose', 'loose'), winnow.add_source('loose', 'old', origin => 'payroll'), winnow.add_match('loose', 'mail', '{email}');
-SELECT alike(t.failure('loose'), '%has matches, but public.loose has no key%', 'survivors need a key');
+CREATE FUNCTION undo_last() RETURNS text RETURN (winnow.undo(last_run())).status;
+CREATE FUNCTION deliver(scope text, csv text, as_of text DEFAULT NULL) RETURNS text LANGUAGE sql AS $$
+    SELECT winnow.add_batch(scope, md5(csv), convert_to(csv, 'UTF8'), metadata => jsonb_strip_nulls(jsonb_build_object('as_of', as_of)));
+    SELECT run(split_part(scope, '.', 1)) $$;
+
+-- A table with no key
+CREATE TABLE loose (email text, phone text, city text, extra json);
+INSERT INTO loose VALUES ('a@x', NULL, NULL, '{}'), ('a@x', NULL, NULL, '{}'), ('two@x', '1', NULL, NULL), ('two@x', '2', NULL, NULL);
+SELECT winnow.add_target('loose', 'loose'), winnow.add_source('loose', 'f', columns => '{email,phone,city}'),
+       winnow.add_match('loose', 'mail', '{lower(email)}');
+CREATE VIEW loose_rows AS SELECT email, phone, city FROM loose WHERE email <> 'two@x';
+SELECT is(deliver('loose.f', E'email,phone,city\nA@x,1,\nA@X,2,Rome\nb@x,,Oslo\nB@x,3,Bern\ntwo@x,,'),
+          'partial: read 5, merged 3, rejected 1, loaded 1', 'a table with no key has matches too');
+SELECT is(t.rows('loose_rows'), '(a@x,1,Rome) (a@x,1,Rome) (b@x,3,Oslo)', 'its rows are filled, and equal ones count as one');
+SELECT alike(pairs(), 'mail: f.row 1 > .(a@x,,,{}), %', 'a stored survivor is shown by its values');
+SELECT alike(messages('loose'), '%two rows of loose, with the values (two@x,1,,) and (two@x,2,,)%', 'as are two that a row matches');
+SELECT is(undo_last() || t.rows('loose_rows'), 'succeeded(a@x,,) (a@x,,)', 'an undo takes that back');
+CREATE TABLE bare (email text, phone text, city text);
+CREATE TABLE bare_mail AS SELECT 'a@x' AS email;
+CREATE TABLE bare_rest (email, phone, city) AS VALUES ('a@x', '1', NULL), ('a@x', '2', 'Rome');
+SELECT winnow.add_target('bare', 'bare', mode => 'replace'), winnow.add_source('bare', 'a', origin => 'bare_mail'),
+       winnow.add_source('bare', 'b', origin => 'bare_rest'), winnow.add_match('bare', 'mail', '{email}'), run('bare');
+SELECT is(run('bare') || t.rows('bare'), 'succeeded: read 3, merged 2, loaded 1(a@x,1,Rome)', 'a new survivor takes columns that its source lacks');
+CALL t.trigger('AFTER INSERT', 'bare', $$UPDATE bare SET email = upper(email); RETURN NULL;$$);
+SELECT alike(run('bare'), 'failed%changed before its match could fill it%', 'unless a trigger changes it first');
+
+-- A history
+CREATE TABLE patron (id serial, email text, phone text, city text, valid_from date NOT NULL, valid_to date, PRIMARY KEY (id, valid_from));
+SELECT winnow.add_target('patron', 'patron', mode => 'merge', key => '{id}', history => '{valid_from,valid_to}'),
+       winnow.add_source('patron', 'crm', columns => '{no,email,phone,city}', key => '{no}'),
+       winnow.add_source('patron', 'shop', columns => '{no,email,phone}', key => '{no}'), winnow.add_match('patron', 'mail', '{lower(email)}');
+SELECT is(deliver('patron.crm', E'no,email,phone,city\nA,a@x,,\nA2,A@x,,Rome', '2031-01-01'), 'succeeded: read 2, merged 1, loaded 1',
+          'a target with a history has matches too');
+SELECT is(deliver('patron.shop', E'no,email,phone\n7,A@X,555', '2031-02-01'), 'succeeded: read 1, merged 1', 'a later row meets the current version');
+SELECT is(t.rows('patron'), '(1,a@x,555,Rome,2031-02-01,) (1,a@x,,Rome,2031-01-01,2031-02-01)', 'and its values make a new one');
+SELECT is(undo_last() || t.rows('patron'), 'succeeded(1,a@x,,Rome,2031-01-01,)', 'which an undo takes back');
+SELECT deliver('patron.shop', E'no,email,phone\n7,A@X,555', '2031-02-01');
+SELECT is(deliver('patron.crm', E'no,email,phone,city\nA,a@x,,', '2031-03-01'), 'succeeded: read 1, unchanged 1', 'the survivor''s NULLs make none');
+SELECT deliver('patron.crm', E'no,email,phone,city\nA,new@x,,', '2031-04-01'), deliver('patron.shop', E'no,email,phone\n8,a@x,8\n7,a@y,9', '2031-05-01');
+SELECT is(t.rows($$SELECT email, phone, city, id = 1 FROM patron WHERE valid_to IS NULL$$), '(a@x,8,,f) (new@x,555,Rome,t)',
+          'a closed version matches nothing, and a merged row stays merged');
+
+CREATE TABLE client (code text, email text, phone text, valid_from timestamptz, valid_to timestamptz);
+CREATE TABLE client_a (code, email) AS VALUES ('A', 'a@x'), ('C', 'c@x');
+CREATE TABLE client_b (code, email, phone) AS VALUES ('B', 'a@x', '5');
+SELECT winnow.add_target('client', 'client', mode => 'sync', key => '{code}', history => '{valid_from,valid_to}'),
+       winnow.add_source('client', 'a', origin => 'client_a'), winnow.add_source('client', 'b', origin => 'client_b'),
+       winnow.add_match('client', 'mail', '{email}'), run('client');
+CREATE VIEW clients AS SELECT code, phone, valid_to IS NULL FROM client;
+SELECT is(run('client') || t.rows('clients'), 'succeeded: read 3, merged 1, unchanged 2(A,5,t) (C,,t)', 'a survivor filled as it loads has one version');
+DELETE FROM client_a;
+SELECT is(run('client') || t.rows('clients'), 'succeeded: read 1, merged 1(A,5,t) (C,,f)', 'and a snapshot keeps it open for a merged row');
 SELECT finish();

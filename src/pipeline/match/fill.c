@@ -6,12 +6,14 @@
 
 #include "check/set_rewrite.h"
 #include "ledger/matches.h"
+#include "load/history.h"
 #include "load/rewrite.h"
 #include "load/statement.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
 #include "pg/snapshot.h"
 #include "pg/subtransaction.h"
+#include "pg/table.h"
 #include "pg/text.h"
 #include "pipeline/match/fill.h"
 #include "pipeline/match/recheck.h"
@@ -26,6 +28,13 @@ typedef struct Filling
 	Spool *changes;
 	int64 updated;
 } Filling;
+
+typedef struct Moves
+{
+	ChangeListener listener;
+	const Matching *matching;
+	Spool *homes; /* old and new */
+} Moves;
 
 void
 gift_put(const Matching *matching, int64 id, int64 survivor, const text *home, bool is_given)
@@ -70,6 +79,55 @@ first_value(const Matching *matching)
 	return list_length(matching->key) + 1;
 }
 
+void
+gifts_take_time(Part *part)
+{
+	if (part->load->history != NULL)
+		part->time =
+			sql_spool("winnow_time",
+		              psprintf("SELECT max(c%d) FROM winnow_rows", part->load->history->start + 1),
+		              list_make1(part->load->rows));
+}
+
+/* SQL: a column of a row as its gift leaves it. A gift from before the current version amends that.
+ */
+static const char *
+versioned_value(const Part *part, int column)
+{
+	const Binding *binding = part->checks->binding;
+
+	if (column == part->load->history->start)
+		return psprintf("greatest(t.%s, (TABLE winnow_time))", column_name(part->matching, column));
+	if (list_member_int(binding->supplied, column) || list_member_int(binding->key, column))
+		return psprintf("coalesce(t.%s, r.v%d)", column_name(part->matching, column), column);
+	return psprintf("NULL::%s", clause_type(TupleDescAttr(part->checks->typed, column)->atttypid));
+}
+
+/* With history, a filled value is a change like any other. */
+static int64
+write_versions(const Filling *filling)
+{
+	const Part *part = filling->part;
+	const Matching *matching = part->matching;
+	TupleDesc typed = part->checks->typed;
+	Spool *changed = spool_create("winnow_changed", typed);
+	List *values = NIL;
+	int64 written;
+
+	for (int column = 0; column < typed->natts - 1; column++)
+		values = lappend(values, unconstify(char *, versioned_value(part, column)));
+	sql_into(changed,
+	         psprintf("SELECT %s, r._row FROM %s AS r JOIN %s AS t ON %s%s",
+	                  strings_join(values, ", "), filling->gifts->name, matching->target->relation,
+	                  matching_at_home(matching, filling->gifts),
+	                  table_has_versions(matching->relid) ? " FOR NO KEY UPDATE OF t" : ""),
+	         list_make2(filling->gifts, part->time));
+	written =
+		history_merge(part->load->history, changed, false, NULL, filling->changes, &(int64){0});
+	spool_free(changed);
+	return written;
+}
+
 static bool
 write_gifts(void *arg)
 {
@@ -78,6 +136,11 @@ write_gifts(void *arg)
 	List *assignments = NIL;
 	ListCell *cell;
 
+	if (filling->part->load->history != NULL)
+	{
+		filling->updated = write_versions(filling);
+		return true;
+	}
 	foreach (cell, given_columns(matching, filling->gifts, first_value(matching)))
 		assignments = lappend(assignments,
 		                      psprintf("%1$s = coalesce(t.%1$s, r.v%2$d)",
@@ -153,6 +216,24 @@ fill_rows(const Part *part, Spool *gifts)
 	MemoryContextDelete(memory);
 }
 
+/* A row with no key is known by its values, and so is lost if anything else changes those. */
+static void
+require_homes(const Matching *matching, Spool *homed)
+{
+	if (sql_run_over(
+			psprintf(
+				"SELECT FROM winnow_homed AS r WHERE NOT _is_given AND NOT EXISTS (SELECT FROM %s AS t WHERE %s) LIMIT 1",
+				matching->target->relation, matching_at_home(matching, homed)),
+			NULL, list_make1(homed))
+	        ->nrows > 0)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("a row of %s changed before its match could fill it",
+		           matching->target->relation),
+			errdetail("A trigger or another session wrote it, and it has no key to be found by."),
+			errhint("Give the table a primary key."));
+}
+
 /*
  * The gifts of the rows that stand, with their survivors' homes, less the values that are not
  * needed.
@@ -196,6 +277,8 @@ spool_needed(const Matching *matching)
 				"LEFT JOIN winnow_survivors AS s USING (_survivor)) AS g WHERE _home IS NOT NULL",
 				strings_join(values, ", ")),
 			list_make2(matching->gifts, matching->survivors)));
+	if (matching->is_keyless)
+		require_homes(matching, homed);
 	key = strings_join(
 		clause_columns("r", homed->desc,
 	                   list_truncate(desc_all(homed->desc), list_length(matching->key))),
@@ -205,10 +288,11 @@ spool_needed(const Matching *matching)
 		psprintf(
 			"SELECT %1$s, _home, %2$s, _id, _turn, CASE WHEN _is_given THEN 0 ELSE row_number() OVER "
 			"(PARTITION BY _home COLLATE \"C\", _is_given ORDER BY _turn) END AS _round, "
-			"_id & ((1::bigint << %6$d) - 1) AS _row FROM (SELECT %1$s, r._home, %3$s, r._id, r._is_given, r._turn "
+			"_id & ((1::bigint << %6$d) - 1) AS _row FROM (SELECT %8$s%1$s, r._home, %3$s, r._id, r._is_given, r._turn "
 			"FROM winnow_homed AS r JOIN %4$s AS t ON %5$s) AS r WHERE %7$s > 0",
 			key, strings_join(names, ", "), strings_join(needed, ", "), matching->target->relation,
-			matching_at_home(matching, homed), ROW_ID_BITS, strings_join(given, " + ")),
+			matching_at_home(matching, homed), ROW_ID_BITS, strings_join(given, " + "),
+			matching->is_keyless ? "DISTINCT ON (r._turn) " : ""),
 		list_make1(homed));
 	spool_free(homed);
 	return gifts;
@@ -233,7 +317,7 @@ fill_if_valid(const Part *part, Spool *gifts)
 }
 
 static void
-give_first_round(const Matching *matching, Spool *gifts)
+give_first_round(Matching *matching, Spool *gifts)
 {
 	ListCell *cell;
 
@@ -276,6 +360,48 @@ remember_filled(const Matching *matching, Spool *gifts, int column)
 	spool_free(entries);
 }
 
+static void
+hear_move(ChangeListener *listener, const RowChange *change)
+{
+	const Moves *moves = (Moves *) listener;
+
+	spool_put(moves->homes,
+	          (Datum[]){PointerGetDatum(matching_home(moves->matching, change->old)),
+	                    PointerGetDatum(matching_home(moves->matching, change->new))},
+	          (bool[]){false, false});
+}
+
+static void
+miss_moves(ChangeListener *listener, int64 count)
+{
+}
+
+/* Filling a row with no key gives it another home, which its remaining gifts must follow. */
+static void
+give_first_round_moving(Matching *matching, Spool *given)
+{
+	Moves moves = {{hear_move, miss_moves},
+	               matching,
+	               spool_create("winnow_moves", desc_of("old", TEXTOID, "new", TEXTOID, NULL))};
+	const List *listeners = matching->listeners;
+	Spool *before = matching->gifts;
+
+	matching->listeners = lappend(list_copy(listeners), &moves.listener);
+	give_first_round(matching, given);
+	matching->listeners = listeners;
+	matching->gifts = sql_spool(
+		before->name,
+		psprintf(
+			"SELECT %s, _id, _survivor, coalesce(m.new, g._home, s._home) AS _home, _is_given "
+			"FROM (SELECT *, row_number() OVER () AS _turn FROM winnow_gifts) AS g "
+			"LEFT JOIN winnow_survivors AS s USING (_survivor) LEFT JOIN "
+			"(SELECT old, min(new) AS new FROM winnow_moves GROUP BY 1) AS m ON m.old = coalesce(g._home, s._home) ORDER BY _turn",
+			matching_columns(matching, "g")),
+		list_make3(before, matching->survivors, moves.homes));
+	spool_free(before);
+	spool_free(moves.homes);
+}
+
 /*
  * A row takes one gift at a time. Its next is needed only for the columns that are still NULL then.
  */
@@ -285,11 +411,13 @@ give_round(Matching *matching)
 	Spool *needed = spool_needed(matching);
 	Spool *given = sql_spool("winnow_needed", "SELECT * FROM winnow_needed WHERE _round <= 1",
 	                         list_make1(needed));
-	Spool *before = matching->gifts;
+	Spool *before;
 	ListCell *cell;
 
-	give_first_round(matching, given);
-	foreach (cell, given_columns(matching, given, first_value(matching)))
+	(matching->is_keyless ? give_first_round_moving : give_first_round)(matching, given);
+	before = matching->gifts;
+	foreach (cell,
+	         matching->is_keyless ? NIL : given_columns(matching, given, first_value(matching)))
 		remember_filled(matching, given, lfirst_int(cell));
 	matching->gifts = sql_spool(
 		before->name,

@@ -14,4 +14,7 @@ extern void gift_put(const Matching *matching, int64 id, int64 survivor, const t
  */
 extern void gifts_give(Matching *matching);
 
+/* Before a part loses its merged rows: notes the time that a history gives their values. */
+extern void gifts_take_time(Part *part);
+
 #endif

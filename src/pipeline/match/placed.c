@@ -247,7 +247,7 @@ placed_find(Matching *matching)
 
 	foreach (cell, matching->parts)
 		find_apart(lfirst(cell));
-	if (table_is_empty(matching->relid))
+	if (matching->is_keyless || table_is_empty(matching->relid))
 		return;
 	placing.homes =
 		key_set_create(matching->placed->desc, NIL, 0, (Size) maintenance_work_mem * 1024);

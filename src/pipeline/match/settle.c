@@ -30,12 +30,12 @@ static void
 hear(ChangeListener *listener, const RowChange *change)
 {
 	Part *part = (Part *) listener;
-	const Matching *matching = part->matching;
+	const text *home = change->kind == CHANGE_INSERT && rowset_has(part->survivors, change->row)
+	                       ? matching_home(part->matching, change->new)
+	                       : NULL;
 
-	if (change->kind == CHANGE_INSERT && rowset_has(part->survivors, change->row) &&
-	    !key_has_null(matching->key, change->new.nulls))
-		note_home(part, change->row,
-		          key_text_write(matching->key_text, change->new.values, change->new.nulls));
+	if (home != NULL)
+		note_home(part, change->row, home);
 }
 
 static void
@@ -62,7 +62,7 @@ unheard_home(const Part *part, KeyLookup *lookup, RowImage typed)
 	key_lookup_find(lookup, 1, &name, &found);
 	if (part->checks->source_keys != NULL && key_has_row(found.state))
 		return found.target_key;
-	if (key_has_null(matching->key, typed.nulls))
+	if (matching->is_keyless || key_has_null(matching->key, typed.nulls))
 		ereport(
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("%s does not tell which key it gave a row that others are merged into",
@@ -112,7 +112,7 @@ needs_entry(const Matching *matching, const TupleTableSlot *merge)
 	const text *name = slot_text(merge, MERGE_NAME);
 	const text *survivor = slot_text(merge, MERGE_SURVIVOR_NAME);
 
-	if (name == NULL || VARSIZE_ANY_EXHDR(name) > SOURCE_KEY_BYTES)
+	if (matching->is_keyless || name == NULL || VARSIZE_ANY_EXHDR(name) > SOURCE_KEY_BYTES)
 		return false;
 	if (part->checks->source_keys != NULL)
 		return true;

@@ -96,10 +96,22 @@ matching_read_homes(const Matching *matching, const char *name, Spool *homes)
 char *
 matching_at_home(const Matching *matching, const Spool *homes)
 {
-	List *read = list_truncate(desc_all(homes->desc), list_length(matching->key));
+	List *read = clause_columns("r", homes->desc,
+	                            list_truncate(desc_all(homes->desc), list_length(matching->key)));
+	List *stored = clause_columns("t", matching->columns, matching->key);
 
-	return clause_equal(clause_columns("t", matching->columns, matching->key),
-	                    clause_columns("r", homes->desc, read), matching->columns, matching->key);
+	if (matching->is_keyless)
+		return psprintf("%s OPERATOR(pg_catalog.=) %s", clause_digest(stored), clause_digest(read));
+	return psprintf("%s AND %s", clause_equal(stored, read, matching->columns, matching->key),
+	                target_current_version(matching->target));
+}
+
+const text *
+matching_home(const Matching *matching, RowImage row)
+{
+	if (!matching->is_keyless && key_has_null(matching->key, row.nulls))
+		return NULL;
+	return key_text_write(matching->key_text, row.values, row.nulls);
 }
 
 const text *
@@ -114,8 +126,7 @@ matching_home_of(const Matching *matching, const TupleTableSlot *row)
 		values[lfirst_int(cell)] = row->tts_values[foreach_current_index(cell)];
 		nulls[lfirst_int(cell)] = row->tts_isnull[foreach_current_index(cell)];
 	}
-	return key_has_null(matching->key, nulls) ? NULL
-	                                          : key_text_write(matching->key_text, values, nulls);
+	return matching_home(matching, (RowImage){values, nulls});
 }
 
 void

@@ -19,6 +19,7 @@ typedef struct Part
 	Counts *counts;
 	Spool *pairs;     /* takes its rows of winnow.matches */
 	KeyText *own_key; /* names a row if the source has no key; NULL if nothing does */
+	Spool *time;      /* for a history: one row, with that of its delivery */
 
 	RowSet *apart;
 	RowSet *placed;     /* the rows that have a row of the table already */
@@ -38,8 +39,9 @@ typedef struct Matching
 	const List *listeners;
 	Oid relid;
 	TupleDesc columns;
-	List *live; /* the columns that are not dropped; a "row" below has those */
-	List *key;  /* the table's */
+	List *live;      /* the columns that are not dropped; a "row" below has those */
+	List *key;       /* the table's */
+	bool is_keyless; /* then that is all its columns, and nothing is remembered by it */
 	KeyText *key_text;
 
 	/* A row's "_id" is from row_id. Its "_home" is the key, as text, of its row in the table. */
@@ -130,6 +132,9 @@ extern char *matching_columns(const Matching *matching, const char *alias);
  */
 extern Spool *matching_read_homes(const Matching *matching, const char *name, Spool *homes);
 extern char *matching_at_home(const Matching *matching, const Spool *homes);
+
+/* The home of a row with the table's columns; NULL if its key has a null. */
+extern const text *matching_home(const Matching *matching, RowImage row);
 
 /* The home of a row whose first columns are the table's live ones. */
 extern const text *matching_home_of(const Matching *matching, const TupleTableSlot *row);

@@ -48,7 +48,8 @@ find_fillable(const Part *part, List **gives, List **takes)
 	{
 		int column = lfirst_int(cell);
 
-		if (!list_member_int(binding->supplied, column) || list_member_int(matching->key, column) ||
+		if (!list_member_int(binding->supplied, column) ||
+		    (!matching->is_keyless && list_member_int(matching->key, column)) ||
 		    TupleDescAttr(matching->columns, column)->attidentity != '\0')
 			continue;
 		*gives = lappend_int(*gives, foreach_current_index(cell));
@@ -150,9 +151,10 @@ reject_member(const Cluster *cluster, const TupleTableSlot *member)
 		cluster->matching, slot_int(member, cluster->width + MEMBER_ID),
 		match_name(cluster, member),
 		psprintf(
-			"this row matches two rows of %s, with the keys %s and %s, and those are never merged; "
+			"this row matches two rows of %s, with the %s %s and %s, and those are never merged; "
 			"fix it, or use winnow.keep_apart",
-			get_rel_name(cluster->matching->relid), swaps ? second : first,
+			get_rel_name(cluster->matching->relid),
+			cluster->matching->is_keyless ? "values" : "keys", swaps ? second : first,
 			swaps ? first : second));
 }
 
@@ -237,7 +239,7 @@ rewrite_part(Part *part)
 {
 	const Matching *matching = part->matching;
 	Spool *rows = part->load->rows;
-	Spool *before = set_pick(rows, "winnow_before", NULL, NULL);
+	Spool *before = spool_create("winnow_before", rows->desc);
 	Rewriting rewriting = {
 		part,
 		sql_spool(
@@ -250,7 +252,7 @@ rewrite_part(Part *part)
 	TupleTableSlot *row;
 
 	spool_next(rewriting.gifts);
-	for (spool_clear(rows); (row = spool_next(before)) != NULL;
+	for (spool_move(rows, before); (row = spool_next(before)) != NULL;
 	     MemoryContextReset(part->checks->scratch))
 	{
 		fill_survivor(&rewriting, row);
