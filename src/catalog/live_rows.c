@@ -2,6 +2,7 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "catalog/pg_class.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -11,6 +12,7 @@
 #include "catalog/target_options.h"
 #include "pg/clause.h"
 #include "pg/relation.h"
+#include "pg/remote.h"
 
 const char *
 target_current_version(const Target *target)
@@ -71,15 +73,31 @@ binding_same_row(const Binding *binding, TupleDesc typed, bool with_nulls)
 	return target->history ? psprintf("%s AND %s", same, target_current_version(target)) : same;
 }
 
+/* SQL for a column's default, or NULL. Of a remote one, only a constant is known. */
+static const char *
+default_of(Oid relid, AttrNumber attnum)
+{
+	Relation table = table_open(relid, NoLock);
+	Node *value = build_column_default(table, attnum);
+	const List *remote;
+	const char *constant;
+
+	table_close(table, NoLock);
+	if (value != NULL)
+		return deparse_expression(value, NIL, false, false);
+	remote = get_rel_relkind(relid) == RELKIND_FOREIGN_TABLE ? remote_tables(relid) : NIL;
+	constant =
+		remote ? ((const RemoteTable *) linitial(remote))->columns[attnum - 1].constant : NULL;
+	return constant ? quote_literal_cstr(constant) : NULL;
+}
+
 static char *
 return_assignment(const Binding *binding, AttrNumber attnum)
 {
 	const Target *target = binding->source->target;
 	const char *name = quote_identifier(desc_name(binding->columns, attnum - 1));
-	Relation table = table_open(binding->relid, NoLock);
-	Node *value = build_column_default(table, attnum);
+	const char *value = default_of(binding->relid, attnum);
 
-	table_close(table, NoLock);
 	if (value == NULL)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -88,7 +106,7 @@ return_assignment(const Binding *binding, AttrNumber attnum)
 				target->name, name),
 			errhint("Give the column a default, or fill it with winnow.map, if only with NULL."));
 	return psprintf("%1$s = CASE WHEN %2$s THEN t.%1$s ELSE %3$s END", name,
-	                target_live_row(target), deparse_expression(value, NIL, false, false));
+	                target_live_row(target), value);
 }
 
 List *

@@ -9,6 +9,7 @@
 #include "catalog/stage.h"
 #include "catalog/watermark.h"
 #include "pg/expression.h"
+#include "pg/remote.h"
 #include "pg/subtransaction.h"
 #include "pg/text.h"
 
@@ -152,7 +153,9 @@ require_mode(const Source *source, int nsources)
 		refuse(source, psprintf("has a watermark, but the mode %s needs all of its rows", mode),
 		       "Use the mode merge.");
 	if (source->overlap != NULL &&
-	    (target->mode == MODE_APPEND || (source->key == NIL && !rule_target_has_key(target))))
+	    (target->mode == MODE_APPEND ||
+	     (source->key == NIL && !rule_target_has_key(target) &&
+	      remote_unique_keys(target_relation(target, AccessShareLock)) == NIL)))
 		refuse(
 			source, "has an overlap, so the rows that it reads again must be matched by a key",
 			"Use the mode insert or merge, and give the table a primary key or the target a key.");

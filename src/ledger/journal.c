@@ -399,9 +399,11 @@ journals_prune(const char *target, int keep)
 {
 	SqlResult *pruned = ledger_by_id(
 		"DELETE FROM winnow._journal WHERE journal_id = ANY (ARRAY("
-		"SELECT journal_id FROM winnow._journal WHERE target = $1 AND run_id < CASE WHEN $2 = 0 THEN $3 ELSE ("
-		"  SELECT DISTINCT run_id FROM winnow._journal WHERE target = $1 AND (changes > 0 OR obstacle IS NOT NULL) "
-		"  ORDER BY run_id DESC OFFSET greatest($2 - 1, 0) LIMIT 1) END FOR UPDATE SKIP LOCKED))",
+		"SELECT journal_id FROM winnow._journal WHERE target = $1 AND run_id < ("
+		"  WITH RECURSIVE kept (nth, id) AS (SELECT 0, $3 UNION ALL SELECT nth + 1, ("
+		"    SELECT run_id FROM winnow._journal WHERE target = $1 AND (changes > 0 OR obstacle IS NOT NULL) "
+		"    AND run_id < id ORDER BY run_id DESC LIMIT 1) FROM kept WHERE nth < $2 AND id IS NOT NULL) "
+		"  SELECT id FROM kept WHERE nth = $2) FOR UPDATE SKIP LOCKED))",
 		ARGS(arg_text(target), arg_int(keep), arg_int(PG_INT64_MAX)));
 
 	if (pruned->processed > 0)

@@ -150,12 +150,13 @@ spool_versions(const History *history, Spool *changed, const char *condition, Li
 		list_make1(changed));
 }
 
+/* In an INSERT, a Citus shard cannot cast its own row type to the table's, so it builds a row. */
 static void
 insert_versions(const Binding *binding, Spool *versions, const List *columns, Spool *keys,
                 Spool *changes)
 {
 	const char *returned = rewrite_returning(
-		changes ? changes_columns(binding->relid, NULL, NULL, "t.*") : NULL, keys);
+		changes ? changes_columns(binding->relid, NULL, NULL, "ROW(t.*)") : NULL, keys);
 	Spool *inserted = sql_spool(
 		"winnow_inserted",
 		psprintf("INSERT INTO %s AS t (%s) OVERRIDING SYSTEM VALUE TABLE winnow_versions%s",

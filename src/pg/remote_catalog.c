@@ -184,19 +184,23 @@ read_columns(const Reading *reading)
 	SqlResult *rows = ask(
 		reading,
 		desc_of("name", TEXTOID, "type", OIDOID, "typmod", INT4OID, "is_required", BOOLOID,
-	            "fills_itself", BOOLOID, "is_plain", BOOLOID, "type_name", TEXTOID, "labels",
-	            TEXTARRAYOID, "check_names", TEXTARRAYOID, "checks", TEXTARRAYOID, NULL),
+	            "fills_itself", BOOLOID, "is_plain", BOOLOID, "type_name", TEXTOID, "constant",
+	            TEXTOID, "labels", TEXTARRAYOID, "check_names", TEXTARRAYOID, "checks",
+	            TEXTARRAYOID, NULL),
 		psprintf(
 			"WITH RECURSIVE typed (name, type, typmod, is_required, fills_itself, is_plain, domains) AS ("
 			"  SELECT attname, atttypid, atttypmod, attnotnull, atthasdef OR attidentity <> '', "
 			"    attcollation IN (0, 100), '{}'::oid[] "
-			"  FROM pg_attribute WHERE attrelid = %u AND attnum > 0 AND NOT attisdropped "
+			"  FROM pg_attribute WHERE attrelid = %1$u AND attnum > 0 AND NOT attisdropped "
 			"  UNION ALL SELECT name, typbasetype, typtypmod, is_required OR typnotnull, "
 			"    fills_itself OR typdefault IS NOT NULL, is_plain, domains || type "
 			"  FROM typed JOIN pg_type ON oid = type WHERE typtype = 'd') "
 			"SELECT name, type, typmod, is_required, fills_itself, is_plain, format_type(type, NULL), "
+			"  (SELECT coalesce(replace(m[1], '''''', ''''), m[2]) FROM pg_attrdef, pg_attribute, "
+			"     regexp_match(pg_get_expr(adbin, adrelid), '^(?:''(.*)''::[^'']*|(true|false|[0-9.]+))$') AS m "
+			"   WHERE (adrelid, adnum, attname, attrelid) = (attrelid, attnum, name, %1$u)), "
 			"  ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid = type ORDER BY enumsortorder), demands.* "
-			"FROM typed JOIN pg_type AS t ON t.oid = type, LATERAL (%s) AS demands WHERE typtype <> 'd'",
+			"FROM typed JOIN pg_type AS t ON t.oid = type, LATERAL (%2$s) AS demands WHERE typtype <> 'd'",
 			reading->remote_relid, checks_query("contypid = ANY (domains)")));
 	ListCell *cell;
 
@@ -214,7 +218,8 @@ read_columns(const Reading *reading)
 					.type_name = sql_text(rows, row, "type_name"),
 					.labels = sql_list(rows, row, "labels"),
 					.is_required = sql_bool(rows, row, "is_required"),
-					.fills_itself = sql_bool(rows, row, "fills_itself")};
+					.fills_itself = sql_bool(rows, row, "fills_itself"),
+					.constant = sql_text(rows, row, "constant")};
 		table->sorts_alike &= sql_bool(rows, row, "is_plain");
 		table->reads_ascii_alike &= sql_bool(rows, row, "is_plain");
 		add_checks(table, rows, row, name);

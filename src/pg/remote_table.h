@@ -13,7 +13,8 @@ typedef struct RemoteColumn
 	List *labels; /* of an enum */
 	const char *type_name;
 	bool is_required;
-	bool fills_itself; /* with a default, an identity or a generated value */
+	bool fills_itself;    /* with a default, an identity or a generated value */
+	const char *constant; /* the value of its default, if that is a constant */
 } RemoteColumn;
 
 typedef struct RemoteCheck

@@ -150,6 +150,13 @@ SELECT deliver(name, 'id,price 1,1 2,2 3,3', '2031-01-01') FROM unnest('{part,to
 SELECT is(deliver(name, 'id,price 1,5 2,2 4,4', '2031-02-01'), 'succeeded +1 ~1 -1', 'a foreign table is synced: ' || name)
 FROM unnest('{part,toll}'::text[]) AS name;
 SELECT is(t.rows('far_part') || t.rows('SELECT id, price, until IS NULL FROM far_rate'), '(1,5) (2,2) (4,4)(1,1,f) (1,5,t) (2,2,t) (3,3,f) (4,4,t)', 'with those rows');
+CREATE TABLE far_shop (id integer PRIMARY KEY, active boolean DEFAULT true, state varchar(9) DEFAULT 'it''s on');
+CREATE FOREIGN TABLE store (id integer, active boolean, state varchar(9)) SERVER far OPTIONS (table_name 'far_shop');
+SELECT winnow.add_target('store', 'store', 'sync', on_remove => $$active = false, state = 'off'$$), winnow.add_source('store', 'src', columns => '{id}'),
+       deliver('store', 'id 1 2 3'), deliver('store', 'id 1 3') \gset
+SELECT deliver('store', 'id 1 2') \gset
+SELECT is(t.rows('far_shop'), $$(1,t,"it's on") (2,t,"it's on") (3,f,off)$$,
+          'a row that comes back takes its remote defaults');
 CREATE TABLE far_order (part integer REFERENCES far_part ON DELETE CASCADE);
 SELECT matches(deliver('part', 'id,price 1,5 2,2'), '^failed.*far_order_part_fkey', 'no row is removed where the other server would cascade');
 
