@@ -21,9 +21,11 @@ mapped_source(FunctionCallInfo fcinfo)
 	Source *source = source_get_for_edit(call_required_text(fcinfo, 0));
 
 	if (source->stage == NULL)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-		        errmsg("source \"%s\" is a placeholder, and has no columns to map", source->scope),
-		        errhint("Give it an origin or columns with winnow.add_source."));
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("source \"%s\" is a placeholder, and has no columns to map", source->scope),
+			errhint(
+				"Send it a file first, as with \"winnow load --queue\", or give it an origin or columns with winnow.add_source."));
 	return source;
 }
 

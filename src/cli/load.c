@@ -9,6 +9,7 @@
 
 static const char *create;
 static const char *dry_run;
+static const char *queue;
 static const char *mode;
 static const char *source;
 static const char *again;
@@ -17,6 +18,7 @@ static const char *metadata;
 static const Option load_options[] = {
 	{"create", 0, NULL, "make the table first, with names and types from the files", &create, NULL},
 	{"dry-run", 'n', NULL, "check everything, but leave the table as it is", &dry_run, NULL},
+	{"queue", 0, NULL, "only send the files, for a later winnow run", &queue, NULL},
 	{"mode", 0, "MODE", "insert, append, merge, sync or replace, for these files", &mode, NULL},
 	{"source", 0, "NAME", "the target's source to use, or to register", &source, NULL},
 	{"again", 0, NULL, "load a file even if the same bytes have loaded before", &again, NULL},
@@ -71,6 +73,24 @@ run_for_real(const Upload *upload)
 	return outcome;
 }
 
+/* Commits the files, and leaves them to the next run. */
+static ExitCode
+leave_queued(const Upload *upload)
+{
+	const PGresult *sent =
+		query("SELECT cardinality($1::bigint[]) AS count, "
+	          "json_build_object('status', 'queued', 'batch_ids', $1::bigint[]) AS json",
+	          PARAMS(upload->batches));
+	long long count = result_number(sent, 0, "count");
+
+	execute("COMMIT", NO_PARAMS);
+	if (common.json != NULL)
+		puts(result_text(sent, 0, "json"));
+	else if (common.quiet == NULL)
+		printf("%s: %lld file%s queued\n", printable(upload->scope), count, count == 1 ? "" : "s");
+	return EXIT_CLEAN;
+}
+
 /*
  * Drops a new source whose file fits none of the table: its columns would stand in the next one's
  * way.
@@ -103,6 +123,9 @@ load(int count, char **arguments)
 
 	if (count == 1 && isatty(STDIN_FILENO))
 		fail(EXIT_USAGE, "no file was given", "Name the table and then the file, or pipe it in.");
+	if (queue && (dry_run || create))
+		fail(EXIT_USAGE, "--queue cannot be given with --dry-run or --create",
+		     "To rehearse queued files, use winnow run --dry-run.");
 	server_connect();
 	require_json("metadata", metadata);
 	upload_begin(!(create && dry_run));
@@ -119,6 +142,8 @@ load(int count, char **arguments)
 	}
 	upload.scope = to.scope;
 	upload_files(&upload, count - 1, arguments + 1);
+	if (queue)
+		return leave_queued(&upload);
 	if (create)
 		definition = create_columns(&to, upload.batches, dry_run == NULL);
 	outcome = dry_run ? rehearse(&upload) : run_for_real(&upload);

@@ -18,15 +18,22 @@
 	"        AND state IN ('open', 'fixed') AND NOT provisional) AS rejects, "                                       \
 	"(SELECT count(*) FROM winnow.batches WHERE run_id IN (TABLE family) AND state = 'loaded') AS files"
 
+/* Queues the files that the undo $1 has discarded. */
+#define REQUEUE                                                                                    \
+	"SELECT winnow.requeue_batch(batch_id) FROM winnow.batches WHERE state = 'discarded' "         \
+	"AND run_id IN (SELECT run_id FROM winnow.runs WHERE undone_by = $1) ORDER BY batch_id"
+
 #define TARGETS                                                                                                  \
 	"SELECT target, sum(rows_removed) AS removed, sum(rows_updated) AS updated, sum(rows_inserted) AS inserted " \
 	"FROM winnow.inputs WHERE run_id = ANY (winnow._family($1)) GROUP BY 1 ORDER BY min(input_id)"
 
 static const char *dry_run;
+static const char *requeue;
 static const char *run_id;
 
 static const Option undo_options[] = {
 	{"dry-run", 'n', NULL, "show what would be done, or why it cannot be", &dry_run, NULL},
+	{"requeue", 0, NULL, "queue its files for the next run", &requeue, NULL},
 	{"run", 0, "ID", "the run to undo, in place of the last", &run_id, NULL},
 	{0}};
 
@@ -63,8 +70,12 @@ print_outcome(const char *id, const PGresult *undo, const PGresult *before)
 		return;
 	putchar('\n');
 	print_count(result_number(before, 0, "rejects"), "reject is closed", "rejects are closed");
-	print_count(result_number(before, 0, "files"), "file can be loaded again",
-	            "files can be loaded again");
+	if (requeue)
+		print_count(result_number(before, 0, "files"), "file is queued again",
+		            "files are queued again");
+	else
+		print_count(result_number(before, 0, "files"), "file can be loaded again",
+		            "files can be loaded again");
 }
 
 static char *
@@ -95,9 +106,12 @@ undo_run(int count, char **arguments)
 	server_connect();
 	id = choose_run(name);
 	before = query(BEFORE, PARAMS(id));
-	if (dry_run)
-		execute("BEGIN", NO_PARAMS);
+	execute("BEGIN", NO_PARAMS);
 	undo = query("SELECT *, $1::bigint AS undone FROM winnow.undo($1)", PARAMS(id));
+	if (requeue)
+		execute(REQUEUE, PARAMS(result_text(undo, 0, "run_id")));
+	if (!dry_run)
+		execute("COMMIT", NO_PARAMS);
 	if (common.json != NULL)
 		puts(outcome_as_json(undo));
 	else if (common.quiet == NULL)

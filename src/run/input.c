@@ -13,6 +13,7 @@
 #include "pipeline/capture/capture.h"
 #include "pipeline/handover/handover.h"
 #include "pipeline/input.h"
+#include "pipeline/keys/old_references.h"
 #include "pipeline/layout_change.h"
 #include "pipeline/loaded_fields.h"
 #include "pipeline/marks.h"
@@ -248,6 +249,7 @@ input_read(Input *input)
 	compile(input);
 	require_safe_rerun(input);
 	loaded_fields_keep(input);
+	old_references_refuse(input->push->checks, input->push->mappings);
 	if (input->reader->is_origin && !input->is_of_rejects)
 		input->reader->condition = watermark_advance(input->source, input->context->run.record->id);
 	begin_record(input);

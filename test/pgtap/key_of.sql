@@ -110,4 +110,19 @@ SELECT winnow.map('child.old', 'code', 'no', key_of => 'pair.old');
 SELECT alike(t.failure('child'), '%which has several columns%', 'one field holds one column');
 SELECT winnow.map('child.old', 'code', 'no', key_of => 'coded.old');
 SELECT alike(t.failure('child'), '%refers to another column%', 'a primary key is not taken for another column');
+-- A reference that nobody has mapped.
+CREATE TABLE clerk (id serial PRIMARY KEY, name text, code text UNIQUE);
+CREATE TABLE receipt (clerk_id integer REFERENCES clerk, code text REFERENCES clerk (code));
+CREATE TABLE old_clerk (no, name, code) AS VALUES ('2', 'Bo', 'b'), ('1', 'Ann', 'a');
+CREATE TABLE old_receipt ("clerkID", code) AS VALUES ('1', 'a');
+CREATE VIEW served AS SELECT name FROM receipt JOIN clerk ON id = clerk_id;
+SELECT winnow.add_target('clerk', 'clerk', area => 'till'), winnow.add_source('clerk', 'old', origin => 'old_clerk', key => '{no}'),
+       winnow.add_target('receipt', 'receipt', area => 'till', mode => 'replace'), winnow.add_source('receipt', 'old', origin => 'old_receipt') \g /dev/null
+SELECT alike(error, '%field "clerkID" of source "receipt.old" refers to public.clerk, whose rows get new keys%',
+             'an old reference is not copied by its name') FROM winnow.try_run('till');
+SELECT winnow.map('receipt.old', 'clerk_id', 'clerkID'), winnow.try_run('till') \g /dev/null
+SELECT is(t.rows('served'), '(Bo)', 'a mapping says that it is a new key');
+SELECT winnow.map('receipt.old', 'clerk_id', key_of => 'clerk.old'), winnow.try_run('till') \g /dev/null
+SELECT is(t.rows('served'), '(Ann)', 'and key_of that it is an old one');
+
 SELECT finish();

@@ -88,6 +88,15 @@ is(rows('item', 'remote'), '(1,A,7) (3,c,7) (4,d,8)', 'and nothing is undone');
 sql('UPDATE item SET made = 7; CREATE TABLE part (item integer REFERENCES item ON DELETE CASCADE); INSERT INTO part VALUES (4)', 'remote');
 like(winnow(qw(undo item))->{err}, qr/remote foreign key "part_item_fkey" would cascade/, 'nothing cascades there');
 
+# A rehearsal with files.
+sql('CREATE TABLE cask (id integer PRIMARY KEY)');
+is(run_winnow("id\n1\n2\n", qw(load --queue cask))->{out} . rows('cask'), "cask.file: 1 file queued\n", 'a file can wait for a run');
+is(run_winnow("id\n3\n", qw(load --queue --dry-run cask))->{code}, 2, 'but not for a dry run of its own');
+winnow(qw(run cask));
+like(winnow(qw(undo cask --requeue))->{out} . rows('cask'), qr/1 file is queued again.\n\z/, 'an undo can queue it again');
+winnow(qw(run cask));
+is(rows('cask'), '(1) (2)', 'for the next run');
+
 # More rows than a block or a window holds, in another order than they were loaded in.
 sql(<<'SQL');
 CREATE TABLE big (id integer PRIMARY KEY, v text);
