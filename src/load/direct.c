@@ -19,8 +19,6 @@ load_why_not_direct(const Binding *binding)
 	bool is_plain = table->rd_rel->relkind == RELKIND_RELATION || table_takes_batches(table);
 
 	table_close(table, NoLock);
-	if (table_has_insert_triggers_or_rules(binding->relid))
-		return "the table has a trigger or a rule on INSERT";
 	return is_plain ? NULL : "the table is not a plain local one";
 }
 

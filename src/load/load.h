@@ -21,6 +21,7 @@ typedef struct LoadStrategy
 {
 	const char *why_deferred; /* all rows are; NULL if they may go direct */
 	DirectMode mode;
+	bool settles_unchanged; /* although the rows are deferred, those need not wait */
 } LoadStrategy;
 
 typedef struct Load
@@ -61,8 +62,8 @@ typedef struct Load
 } Load;
 
 /*
- * Rows may go direct into a table that has no trigger for an insert. Nothing catches the table's
- * refusal of one: the caller's work fails, and is to be done again with all rows deferred.
+ * Rows may go direct into a plain local table, if it has no trigger for an insert. Nothing catches
+ * its refusal of one: the caller's work fails, and is to be done again with all rows deferred.
  */
 extern const char *load_why_not_direct(const Binding *binding);
 extern DirectMode load_direct_mode(const Binding *binding, bool is_empty, bool rows_are_unseen);

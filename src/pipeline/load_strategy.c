@@ -53,6 +53,26 @@ rows_are_unseen(const Input *input)
 	       !batch_other_waits(input->context->target->name, input->record.batch_id);
 }
 
+/* No trigger fires for an unchanged row, so the router can settle it as it goes by. */
+static LoadStrategy
+choose_by_table(const Push *push, bool is_empty, bool is_unseen)
+{
+	const Binding *binding = push->binding;
+	const char *why = load_why_not_direct(binding);
+
+	if (why == NULL)
+		why = router_why_not_direct(push->checks, is_empty);
+	if (table_has_insert_triggers_or_rules(binding->relid))
+		return (LoadStrategy){.why_deferred = "the table has a trigger or a rule on INSERT",
+		                      .settles_unchanged = why == NULL && !is_empty &&
+		                                           !binding->insert_decides &&
+		                                           binding->key != NIL &&
+		                                           binding->source->target->mode != MODE_APPEND};
+	if (why != NULL)
+		return (LoadStrategy){.why_deferred = why};
+	return (LoadStrategy){.mode = load_direct_mode(binding, is_empty, is_unseen)};
+}
+
 static LoadStrategy
 choose(const Push *push, const char *why, bool is_unseen, bool is_emptied)
 {
@@ -68,12 +88,7 @@ choose(const Push *push, const char *why, bool is_unseen, bool is_emptied)
 		why = "the target has matches";
 	if (why == NULL && validator_why_not_local(push->validator) != NULL)
 		why = "a check may read the table";
-	if (why == NULL)
-		why = load_why_not_direct(push->binding);
-	if (why == NULL)
-		why = router_why_not_direct(push->checks, is_empty);
-	return (LoadStrategy){why, why ? DIRECT_WRITE
-	                               : load_direct_mode(push->binding, is_empty, is_unseen)};
+	return why ? (LoadStrategy){.why_deferred = why} : choose_by_table(push, is_empty, is_unseen);
 }
 
 LoadStrategy
@@ -100,6 +115,8 @@ load_strategy_describe(LoadStrategy strategy)
 	                                    [DIRECT_BUILD_INDEXES] = "direct, then build indexes",
 	                                    [DIRECT_DISCARD] = "direct, not stored"};
 
-	return strategy.why_deferred ? psprintf("deferred: %s", strategy.why_deferred)
-	                             : modes[strategy.mode];
+	if (strategy.why_deferred == NULL)
+		return modes[strategy.mode];
+	return psprintf("deferred%s: %s", strategy.settles_unchanged ? " unless unchanged" : "",
+	                strategy.why_deferred);
 }

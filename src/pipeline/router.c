@@ -33,6 +33,7 @@ struct Router
 	List *removal; /* on_remove, as TargetEntry */
 	bool order_shows;
 	bool defers_all;
+	bool defers_new; /* as the table's triggers may refuse them */
 };
 
 /* Has the target a default, such as a serial number, that shows the order in which rows load? */
@@ -134,8 +135,9 @@ begin_key(const SetChecks *checks, UniqueKey *key, double expected_rows)
 }
 
 Router *
-router_begin(SetChecks *checks, bool is_direct, double expected_rows)
+router_begin(SetChecks *checks, LoadStrategy strategy, double expected_rows)
 {
+	bool is_direct = strategy.why_deferred == NULL || strategy.settles_unchanged;
 	const Target *target = checks->binding->source->target;
 	Router *router = palloc(sizeof(Router));
 	ListCell *cell;
@@ -145,7 +147,8 @@ router_begin(SetChecks *checks, bool is_direct, double expected_rows)
 	                   NIL,
 	                   target->on_remove ? target_removal_values(target) : NIL,
 	                   is_direct && order_shows(checks->binding),
-	                   !is_direct};
+	                   !is_direct,
+	                   strategy.settles_unchanged};
 	checks->is_direct = is_direct;
 	checks->was_empty = is_direct && checks->uniques != NIL && target->history == NIL &&
 	                    table_is_empty(checks->binding->relid);
@@ -308,6 +311,8 @@ router_route(Router *router, const Chunk *typed, bool *deferred)
 	}
 	for (int row = 0; checks->is_direct && !checks->was_empty && row < typed->nrows; row++)
 		deferred[row] = look_up(router, typed, row, deferred[row]);
+	for (int row = 0; router->defers_new && row < typed->nrows; row++)
+		deferred[row] |= fate_is_load(checks->fates, chunk_row_number(typed, row));
 	if (router->defers_all)
 		memset(deferred, true, typed->nrows);
 	foreach (cell, router->keys)

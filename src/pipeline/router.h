@@ -6,6 +6,7 @@
 #define WINNOW_ROUTER_H
 
 #include "check/set_check.h"
+#include "load/load.h"
 
 typedef struct Router Router;
 
@@ -13,7 +14,7 @@ typedef struct Router Router;
 extern const char *router_why_not_direct(const SetChecks *checks, bool is_empty);
 
 /* With no guess at the number of rows, give 0. checks->fates must be set. */
-extern Router *router_begin(SetChecks *checks, bool is_direct, double expected_rows);
+extern Router *router_begin(SetChecks *checks, LoadStrategy strategy, double expected_rows);
 
 /* Rejects the rows whose parents are missing, notes the unchanged ones, and says which to defer. */
 extern void router_route(Router *router, const Chunk *typed, bool *deferred);

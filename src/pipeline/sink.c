@@ -23,10 +23,10 @@ static void
 begin_routing(Sink *sink)
 {
 	Input *input = sink->input;
-	bool is_direct = input->state.load.strategy.why_deferred == NULL;
+	LoadStrategy strategy = input->state.load.strategy;
 
-	sink->router = router_begin(input->push->checks, is_direct, input->state.expected_rows);
-	if (is_direct)
+	sink->router = router_begin(input->push->checks, strategy, input->state.expected_rows);
+	if (strategy.why_deferred == NULL)
 		load_direct_begin(&input->state.load);
 }
 

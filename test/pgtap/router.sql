@@ -93,6 +93,31 @@ SELECT is(t.run('touched'), 'partial: read 3, rejected 1, loaded 2', 'the column
 SELECT alike((SELECT reasons FROM winnow.rejects WHERE target = 'touched'), 'qty: "-1" fails the constraint%', 'the others are checked beforehand');
 SELECT is(t.run('touched'), 'partial: read 3, rejected 1, unchanged 2', 'so an invalid row does not take the key of an unchanged one');
 
+-- A snapshot of a table with such a trigger and an audit trigger.
+CALL people('stamped', 'sync');
+ALTER TABLE stamped ADD updated_at timestamptz NOT NULL, ADD tag text;
+CREATE TABLE stamped_log (op text, id integer);
+CREATE FUNCTION log_row() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF NEW.name = 'refused' THEN RAISE check_violation; END IF;
+    INSERT INTO stamped_log VALUES (TG_OP, coalesce(NEW.id, OLD.id));
+    RETURN NULL;
+END $$;
+CREATE TRIGGER touch BEFORE INSERT OR UPDATE ON stamped FOR EACH ROW EXECUTE FUNCTION touch();
+CREATE TRIGGER log_row AFTER INSERT OR UPDATE OR DELETE ON stamped FOR EACH ROW EXECUTE FUNCTION log_row();
+SELECT winnow.alter_target('stamped', max_rejects => '20'), t.run('stamped') \gset
+TRUNCATE stamped_log;
+UPDATE stamped_in SET name = 'changed' WHERE id = '10';
+DELETE FROM stamped_in WHERE id = '11';
+INSERT INTO stamped_in VALUES ('6001', 'new', 'n', NULL), ('6002', md5('20'), 'n', NULL), ('030', 'other', 'n', NULL),
+                              ('6003', 'new', 'n', NULL), ('6004', 'newer', 'refused', NULL), ('6005', 'newest', 'n', 'c1');
+CREATE INDEX stamped_order ON stamped_in ((id::integer), length(id));
+CLUSTER stamped_in USING stamped_order;
+SELECT is(t.run('stamped'), 'partial: read 6005, rejected 11, unchanged 5991, loaded 3', 'the next snapshot has the usual verdicts');
+SELECT alike((SELECT strategy FROM winnow.inputs WHERE target = 'stamped' ORDER BY input_id DESC LIMIT 1), '%deferred unless unchanged%',
+             'its unchanged rows do not wait');
+SELECT is(t.rows('stamped_log'), '(DELETE,11) (INSERT,6001) (INSERT,6005) (UPDATE,10)', 'and the triggers fire once for each change');
+
 CALL t.feed('mended', 'id integer, qty integer CHECK (qty > 0)', '(1, -1)');
 CREATE FUNCTION mend() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN NEW := jsonb_populate_record(NEW, '{"qty": 5}'); RETURN NEW; END$$;
 CREATE TRIGGER mend BEFORE INSERT ON mended FOR EACH ROW EXECUTE FUNCTION mend();

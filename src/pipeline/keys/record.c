@@ -118,7 +118,7 @@ listen_to(KeyRecord *record, Load *load)
 
 	if (!changes_can_be_seen(binding->relid) && load->strategy.why_deferred == NULL)
 		load->strategy =
-			(LoadStrategy){"the keys that the table gives cannot be heard", DIRECT_WRITE};
+			(LoadStrategy){.why_deferred = "the keys that the table gives cannot be heard"};
 	load->listeners = lappend(load->listeners, &record->listener);
 	load->label_column = record->keys->position;
 	if (binding->follows_key_map || record->checks->self_references != NIL)
