@@ -3,7 +3,6 @@
 
 #include "access/table.h"
 #include "access/tableam.h"
-#include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -12,18 +11,6 @@
 #include "exec/row_diff.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
-
-static List *
-find_heaps(Oid relid)
-{
-	List *heaps = NIL;
-	ListCell *cell;
-
-	foreach (cell, find_all_inheritors(relid, AccessShareLock, NULL))
-		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_RELATION)
-			heaps = lappend_oid(heaps, lfirst_oid(cell));
-	return heaps;
-}
 
 static AttrNumber *
 find_columns(Relation table, TupleDesc wanted)
@@ -73,7 +60,7 @@ table_diff(Oid relid, Snapshot then, Spool *gone, Spool *come)
 	Snapshot now = snapshot_advance(then);
 	ListCell *cell;
 
-	foreach (cell, find_heaps(relid))
+	foreach (cell, relation_parts(relid, RELKIND_RELATION))
 	{
 		if (gone != NULL)
 			spool_only_in(lfirst_oid(cell), then, NULL, now, gone);
@@ -101,7 +88,7 @@ table_spool_gone(Oid relid, Snapshot then, Snapshot later, Spool *gone)
 	Snapshot now = snapshot_advance(then);
 	ListCell *cell;
 
-	foreach (cell, find_heaps(relid))
+	foreach (cell, relation_parts(relid, RELKIND_RELATION))
 		spool_only_in(lfirst_oid(cell), then, later, now, gone);
 	UnregisterSnapshot(now);
 }
@@ -113,7 +100,7 @@ table_has_no_rows(Oid relid)
 	bool found = false;
 	ListCell *cell;
 
-	foreach (cell, find_heaps(relid))
+	foreach (cell, relation_parts(relid, RELKIND_RELATION))
 	{
 		Relation table = table_open(lfirst_oid(cell), NoLock);
 		TableScanDesc scan = table_beginscan(table, snapshot, 0, NULL);

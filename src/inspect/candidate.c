@@ -125,16 +125,6 @@ is_uuid(Span text)
 	return text.length == UUID_CHARACTERS;
 }
 
-/* Codes such as 01020304 and 120000 can be read as dates and times, but seldom are. */
-static bool
-is_all_digits(Span text)
-{
-	for (int i = 0; i < text.length; i++)
-		if (!is_digit(text.data[i]))
-			return false;
-	return true;
-}
-
 Verdict
 candidate_try(Candidate *candidate, Datum value, Span text)
 {

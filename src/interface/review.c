@@ -1,8 +1,6 @@
 /* Reviews: when a run pauses, and what is decided. */
 #include "postgres.h"
 
-#include "miscadmin.h"
-
 #include "interface/notify.h"
 #include "interface/review.h"
 
@@ -199,7 +197,7 @@ require_no_errors(int64 run_id)
 void
 review_decide(int64 run_id, bool accepted, const char *why)
 {
-	SqlArg who = arg_text(GetUserNameFromId(GetUserId(), false));
+	SqlArg who = arg_user();
 
 	if (accepted)
 		require_no_errors(run_id);

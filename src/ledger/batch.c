@@ -161,14 +161,13 @@ batch_read_part(int64 id, int position, BatchPartFunction function, void *arg)
 void
 batches_abandon(const char *target, const char *source)
 {
-	store_run(
-		"WITH sent AS (DELETE FROM winnow._sent WHERE (target, source) = ($1, $2)), "
-		"seen AS (DELETE FROM winnow._collected WHERE (target, source) = ($1, $2)), "
-		"cancels AS (DELETE FROM winnow._cancels WHERE (target, source) = ($1, $2)) "
-		"UPDATE winnow._batch SET state = 'discarded', why = 'its source was dropped', "
-		"changed_at = clock_timestamp(), changed_by = $3 "
-		"WHERE (target, source) = ($1, $2) AND state IN ('pending', 'blocked')",
-		ARGS(arg_text(target), arg_text(source), arg_text(GetUserNameFromId(GetUserId(), false))));
+	store_run("WITH sent AS (DELETE FROM winnow._sent WHERE (target, source) = ($1, $2)), "
+	          "seen AS (DELETE FROM winnow._collected WHERE (target, source) = ($1, $2)), "
+	          "cancels AS (DELETE FROM winnow._cancels WHERE (target, source) = ($1, $2)) "
+	          "UPDATE winnow._batch SET state = 'discarded', why = 'its source was dropped', "
+	          "changed_at = clock_timestamp(), changed_by = $3 "
+	          "WHERE (target, source) = ($1, $2) AND state IN ('pending', 'blocked')",
+	          ARGS(arg_text(target), arg_text(source), arg_user()));
 }
 
 /* Frees bytes. A cancelled batch is still open, unless its error profile's retention has passed. */
@@ -204,4 +203,16 @@ batches_forget(TimestampTz cutoff)
 		"DELETE FROM winnow._sent WHERE batch_id IN (TABLE gone)",
 		ARGS(arg_datum(TIMESTAMPTZOID, TimestampTzGetDatum(cutoff)), arg_role(GetUserId()),
 	         arg_int(BATCHES_KEPT)));
+}
+
+static void
+append_part(Span bytes, void *out)
+{
+	appendBinaryStringInfo(out, bytes.data, bytes.length);
+}
+
+bool
+batch_copy_part(int64 id, int position, StringInfo out)
+{
+	return batch_read_part(id, position, append_part, out);
 }

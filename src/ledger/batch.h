@@ -60,6 +60,9 @@ extern void batch_drop_bytes(int64 id);
 /* Calls a function with a part's bytes, which last only for the call. False past the last part. */
 extern bool batch_read_part(int64 id, int position, BatchPartFunction function, void *arg);
 
+/* The same, appending them to a buffer. */
+extern bool batch_copy_part(int64 id, int position, StringInfo out);
+
 /* For a source that is dropped: discards what waits, and forgets what it was sent. */
 extern void batches_abandon(const char *target, const char *source);
 

@@ -1,7 +1,6 @@
 /* Recording fixes and write-offs, with their effect on the rejects. */
 #include "postgres.h"
 
-#include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 
@@ -124,13 +123,6 @@ static const char reopen_statement[] =
 	"  WHERE n.target = j.target AND n.input_id > coalesce(j.delivery_id, j.input_id) "
 	"  AND (coalesce((SELECT mode IN ('merge', 'sync') FROM winnow._batch AS b WHERE b.batch_id = i.batch_id), $2) "
 	"  OR (n.source = j.source AND i.batch_id IS NULL)) AND " INPUT_IS_DELIVERY ")";
-
-/* The role to be recorded. */
-static SqlArg
-arg_user(void)
-{
-	return arg_text(GetUserNameFromId(GetUserId(), false));
-}
 
 /* A text[] of strings, some of which may be NULL. */
 static SqlArg

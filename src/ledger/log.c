@@ -50,12 +50,6 @@ record_log(int64 run_id, const char *level, const LogPlace *place, const ErrorDa
 	         arg_text(message->hint)));
 }
 
-static char *
-copy_text(const char *text)
-{
-	return text ? pstrdup(text) : NULL;
-}
-
 List *
 log_append(List *lines, MemoryContext memory, const char *level, const LogPlace *place,
            const ErrorData *message)
@@ -64,11 +58,11 @@ log_append(List *lines, MemoryContext memory, const char *level, const LogPlace 
 	LogLine *line = palloc(sizeof(LogLine));
 
 	line->level = level;
-	line->place = (LogPlace){copy_text(place->target), copy_text(place->source), place->batch_id,
-	                         copy_text(place->step), place->row};
+	line->place = (LogPlace){text_copy(place->target), text_copy(place->source), place->batch_id,
+	                         text_copy(place->step), place->row};
 	line->message = message_create(message->sqlerrcode, "%s", message->message);
-	line->message->detail = copy_text(message->detail);
-	line->message->hint = copy_text(message->hint);
+	line->message->detail = text_copy(message->detail);
+	line->message->hint = text_copy(message->hint);
 	lines = lappend(lines, line);
 	MemoryContextSwitchTo(caller);
 	return lines;

@@ -1,8 +1,6 @@
 /* What is kept of matching: the pairs, the filled values, and the rows that are kept apart. */
 #include "postgres.h"
 
-#include "miscadmin.h"
-
 #include "ledger/key_store.h"
 #include "ledger/matches.h"
 
@@ -93,12 +91,6 @@ apart_homes(const char *target)
 	                   " AS _home FROM winnow._apart AS a WHERE " STANDS_FOR_TARGET
 	                   ") AS homes WHERE _home IS NOT NULL",
 	                   ARGS(arg_text(target)), NIL);
-}
-
-static SqlArg
-arg_user(void)
-{
-	return arg_text(GetUserNameFromId(GetUserId(), false));
 }
 
 int64

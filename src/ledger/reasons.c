@@ -8,6 +8,7 @@
 #include "utils/memutils.h"
 
 #include "ledger/reasons.h"
+#include "pg/text.h"
 
 #define EXAMPLES 5
 
@@ -43,13 +44,6 @@ hash_in(uint64 hash, const char *value)
 	return hash_bytes_extended((const unsigned char *) value, (int) strlen(value), hash);
 }
 
-/* A copy of a string that may be missing. */
-static const char *
-copy_of(const char *value)
-{
-	return value ? pstrdup(value) : NULL;
-}
-
 /* Finds or adds a finding's reason. */
 Reason *
 reason_of(HTAB *reasons, const Finding *finding)
@@ -64,10 +58,10 @@ reason_of(HTAB *reasons, const Finding *finding)
 		*reason = (Reason){.hash = hash,
 		                   .memory = CurrentMemoryContext,
 		                   .first = {.severity = finding->severity,
-		                             .check = copy_of(finding->check),
-		                             .path = copy_of(finding->path),
-		                             .kind = copy_of(finding->kind),
-		                             .code = copy_of(finding->code)}};
+		                             .check = text_copy(finding->check),
+		                             .path = text_copy(finding->path),
+		                             .kind = text_copy(finding->kind),
+		                             .code = text_copy(finding->code)}};
 	MemoryContextSwitchTo(caller);
 	return reason;
 }

@@ -119,8 +119,7 @@ record_run_save(RunRecord *run)
 	         {TIMESTAMPTZOID, TimestampTzGetDatum(run->ended_at), live},
 	         arg_text(record_error_text(run->error)), arg_sqlstate(run->error), arg_id(run->id),
 	         arg_id(run->parent_id), arg_text(run->scope), arg_text(run->kind),
-	         arg_role(run->owner), arg_text(GetUserNameFromId(GetUserId(), false)),
-	         arg_bool(run->dry_run)));
+	         arg_role(run->owner), arg_user(), arg_bool(run->dry_run)));
 
 	run->id = sql_int(row, 0, "run_id");
 }

@@ -44,15 +44,6 @@ struct RowCodec
 	CodecColumn columns[FLEXIBLE_ARRAY_MEMBER];
 };
 
-/* What a call of winnow._row_hash keeps. */
-typedef struct HashCall
-{
-	TupleDesc desc;
-	RowCodec *codec;
-	Datum *values;
-	bool *nulls;
-} HashCall;
-
 static const Oid plain_types[] = {BOOLOID,   INT2OID,     INT4OID,      INT8OID,        FLOAT4OID,
                                   FLOAT8OID, MONEYOID,    NUMERICOID,   DATEOID,        TIMEOID,
                                   TIMETZOID, INTERVALOID, TIMESTAMPOID, TIMESTAMPTZOID, UUIDOID,
@@ -308,33 +299,16 @@ codec_platform(void)
 	                *(const char *) &one ? "little" : "big");
 }
 
-static HashCall *
-hash_call(FmgrInfo *function, HeapTupleHeader record)
+static void *
+codec_of_all(TupleDesc desc)
 {
-	Oid type = HeapTupleHeaderGetTypeId(record);
-	int32 typmod = HeapTupleHeaderGetTypMod(record);
-	HashCall *call = function->fn_extra;
-	MemoryContext caller;
-	TupleDesc desc;
-
-	if (call != NULL && call->desc->tdtypeid == type && call->desc->tdtypmod == typmod)
-		return call;
-	caller = MemoryContextSwitchTo(function->fn_mcxt);
-	desc = lookup_rowtype_tupdesc_copy(type, typmod);
-	call = function->fn_extra = palloc(sizeof(HashCall));
-	*call = (HashCall){desc, codec_create(desc, desc_all(desc)),
-	                   palloc(sizeof(Datum) * desc->natts), palloc(sizeof(bool) * desc->natts)};
-	MemoryContextSwitchTo(caller);
-	return call;
+	return codec_create(desc, desc_all(desc));
 }
 
 /* winnow._row_hash(record) */
 SQL_FUNCTION(winnow_row_hash)
 {
-	HeapTupleHeader record = PG_GETARG_HEAPTUPLEHEADER(0);
-	const HashCall *call = hash_call(fcinfo->flinfo, record);
-	HeapTupleData tuple = {.t_len = HeapTupleHeaderGetDatumLength(record), .t_data = record};
+	const CallRecord *record = call_record(fcinfo, 0, codec_of_all);
 
-	heap_deform_tuple(&tuple, call->desc, call->values, call->nulls);
-	PG_RETURN_INT64(codec_hash(call->codec, call->values, call->nulls));
+	PG_RETURN_INT64(codec_hash(record->prepared, record->values, record->nulls));
 }

@@ -1,8 +1,6 @@
 /* The ledger's side of an undo. */
 #include "postgres.h"
 
-#include "miscadmin.h"
-
 #include "ledger/planning.h"
 #include "ledger/undone.h"
 
@@ -112,8 +110,7 @@ discard_batches(const RunPart *part)
 		"  AND right(c.path, length(b.name) + 1) = '/' || b.name) "
 		"DELETE FROM winnow._sent AS s USING undone AS b "
 		"WHERE (s.target, s.source, s.checksum, s.batch_id) = (b.target, b.source, b.checksum, b.batch_id)",
-		ARGS(arg_int(part->run_id), arg_text(part->target),
-	         arg_text(GetUserNameFromId(GetUserId(), false))));
+		ARGS(arg_int(part->run_id), arg_text(part->target), arg_user()));
 }
 
 void

@@ -1,7 +1,9 @@
 /* Reading the arguments of SQL functions. */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "funcapi.h"
+#include "utils/typcache.h"
 #include "utils/builtins.h"
 #include "utils/syscache.h"
 
@@ -128,4 +130,28 @@ call_return_row(FunctionCallInfo fcinfo, const SqlArg *columns)
 
 	args_to_arrays(columns, values, nulls);
 	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
+const CallRecord *
+call_record(FunctionCallInfo fcinfo, int n, void *(*prepare)(TupleDesc desc))
+{
+	HeapTupleHeader header = PG_GETARG_HEAPTUPLEHEADER(n);
+	HeapTupleData tuple = {.t_len = HeapTupleHeaderGetDatumLength(header), .t_data = header};
+	Oid type = HeapTupleHeaderGetTypeId(header);
+	int32 typmod = HeapTupleHeaderGetTypMod(header);
+	CallRecord *record = fcinfo->flinfo->fn_extra;
+
+	if (record == NULL || record->desc->tdtypeid != type || record->desc->tdtypmod != typmod)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
+		TupleDesc desc = lookup_rowtype_tupdesc_copy(type, typmod);
+
+		record = palloc(sizeof(CallRecord));
+		*record = (CallRecord){desc, prepare(desc), palloc(sizeof(Datum) * desc->natts),
+		                       palloc(sizeof(bool) * desc->natts)};
+		fcinfo->flinfo->fn_extra = record;
+		MemoryContextSwitchTo(caller);
+	}
+	heap_deform_tuple(&tuple, record->desc, record->values, record->nulls);
+	return record;
 }

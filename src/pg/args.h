@@ -35,6 +35,19 @@ extern void call_swap(FunctionCallInfo fcinfo, int a, int b);
 extern List *call_declared_names(FunctionCallInfo fcinfo);
 extern char *call_argument_name(FunctionCallInfo fcinfo, int n);
 
+/* A record that was passed, taken apart. */
+typedef struct CallRecord
+{
+	TupleDesc desc;
+	void *prepared;
+	Datum *values;
+	bool *nulls;
+} CallRecord;
+
+/* Reads an argument of any row type. What "prepare" makes of that type is kept for later calls. */
+extern const CallRecord *call_record(FunctionCallInfo fcinfo, int n,
+                                     void *(*prepare)(TupleDesc desc));
+
 /* Adds a row to the result of a function that has called InitMaterializedSRF. */
 extern void call_return_row(FunctionCallInfo fcinfo, const SqlArg *columns);
 

@@ -35,15 +35,6 @@ struct Digester
 	DigestColumn columns[FLEXIBLE_ARRAY_MEMBER];
 };
 
-/* What a call of winnow._digest keeps. */
-typedef struct RecordCall
-{
-	TupleDesc desc;
-	Digester *digester;
-	Datum *values;
-	bool *nulls;
-} RecordCall;
-
 /* Looks up the columns' types. */
 Digester *
 digester_create(TupleDesc desc, const List *columns)
@@ -156,36 +147,18 @@ digest_row(Digester *digester, const Datum *values, const bool *nulls)
 	return PointerGetDatum(&digester->digest);
 }
 
-/* What a call needs for records of one type. */
-static RecordCall *
-record_call(FmgrInfo *function, HeapTupleHeader record)
+static void *
+digester_of_all(TupleDesc desc)
 {
-	Oid type = HeapTupleHeaderGetTypeId(record);
-	int32 typmod = HeapTupleHeaderGetTypMod(record);
-	RecordCall *call = function->fn_extra;
-	MemoryContext caller;
-
-	if (call != NULL && call->desc->tdtypeid == type && call->desc->tdtypmod == typmod)
-		return call;
-	caller = MemoryContextSwitchTo(function->fn_mcxt);
-	call = function->fn_extra = palloc(sizeof(RecordCall));
-	call->desc = lookup_rowtype_tupdesc_copy(type, typmod);
-	call->digester = digester_create(call->desc, desc_all(call->desc));
-	call->values = palloc(sizeof(Datum) * call->desc->natts);
-	call->nulls = palloc(sizeof(bool) * call->desc->natts);
-	MemoryContextSwitchTo(caller);
-	return call;
+	return digester_create(desc, desc_all(desc));
 }
 
 /* winnow._digest(record) */
 SQL_FUNCTION(winnow_digest)
 {
-	HeapTupleHeader record = PG_GETARG_HEAPTUPLEHEADER(0);
-	const RecordCall *call = record_call(fcinfo->flinfo, record);
-	HeapTupleData tuple = {.t_len = HeapTupleHeaderGetDatumLength(record), .t_data = record};
+	const CallRecord *record = call_record(fcinfo, 0, digester_of_all);
 	pg_uuid_t *digest = palloc(sizeof(pg_uuid_t));
 
-	heap_deform_tuple(&tuple, call->desc, call->values, call->nulls);
-	*digest = *DatumGetUUIDP(digest_row(call->digester, call->values, call->nulls));
+	*digest = *DatumGetUUIDP(digest_row(record->prepared, record->values, record->nulls));
 	PG_RETURN_UUID_P(digest);
 }

@@ -2,7 +2,6 @@
 #include "postgres.h"
 
 #include "access/table.h"
-#include "catalog/pg_inherits.h"
 #include "foreign/fdwapi.h"
 #include "foreign/foreign.h"
 #include "utils/lsyscache.h"
@@ -33,13 +32,7 @@ static GetForeignModifyBatchSize_function wrapper_batch_size;
 List *
 foreign_parts(Oid relid)
 {
-	List *parts = NIL;
-	ListCell *cell;
-
-	foreach (cell, find_all_inheritors(relid, AccessShareLock, NULL))
-		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_FOREIGN_TABLE)
-			parts = lappend_oid(parts, lfirst_oid(cell));
-	return parts;
+	return relation_parts(relid, RELKIND_FOREIGN_TABLE);
 }
 
 /* Has the user chosen a batch size for a foreign table, or for its server? */

@@ -1,6 +1,7 @@
 /* Relations by name, and their columns. Columns are counted from 0. */
 #include "postgres.h"
 
+#include "catalog/pg_inherits.h"
 #include "access/htup_details.h"
 #include "access/relation.h"
 #include "catalog/namespace.h"
@@ -88,6 +89,19 @@ relation_owner(Oid relid)
 	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
 	ReleaseSysCache(tuple);
 	return owner;
+}
+
+/* Those of a table and its descendants that are of one kind. They are locked for reading. */
+List *
+relation_parts(Oid relid, char kind)
+{
+	List *parts = NIL;
+	ListCell *cell;
+
+	foreach (cell, find_all_inheritors(relid, AccessShareLock, NULL))
+		if (get_rel_relkind(lfirst_oid(cell)) == kind)
+			parts = lappend_oid(parts, lfirst_oid(cell));
+	return parts;
 }
 
 /* A relation's columns without the dropped ones, as SELECT * gives them. */

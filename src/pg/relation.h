@@ -12,6 +12,7 @@ extern Oid relation_peek(const char *qualified);
 extern Oid relation_require(const char *qualified, LOCKMODE lock, const char *purpose);
 extern bool relation_is_table(Oid relid);
 extern Oid relation_owner(Oid relid);
+extern List *relation_parts(Oid relid, char kind);
 extern TupleDesc relation_columns(Oid relid);
 extern Query *view_query(Oid relid);
 extern Oid column_sequence(Oid relid, const char *column);

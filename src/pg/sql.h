@@ -23,6 +23,7 @@ typedef struct SqlArg
 extern SqlArg arg_text(const char *value);
 extern SqlArg arg_list(const List *strings);
 extern SqlArg arg_role(Oid role);
+extern SqlArg arg_user(void);
 extern SqlArg arg_id(int64 id); /* a bigint, where 0 is null */
 extern SqlArg arg_int(int64 value);
 extern SqlArg arg_bool(bool value);

@@ -1,6 +1,7 @@
 /* Values on their way into a statement, and out of its result. */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "executor/spi.h"
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
@@ -28,6 +29,13 @@ SqlArg
 arg_role(Oid role)
 {
 	return (SqlArg){REGROLEOID, ObjectIdGetDatum(role), !OidIsValid(role)};
+}
+
+/* The current user's name. */
+SqlArg
+arg_user(void)
+{
+	return arg_text(GetUserNameFromId(GetUserId(), false));
 }
 
 /* A bigint parameter that is null for 0. */

@@ -26,4 +26,11 @@ extern char *name_fold(const char *name);
  */
 extern int name_find_closest(const List *names, const char *name, bool *tied);
 
+/* As pstrdup, but NULL stays NULL. */
+static inline char *
+text_copy(const char *value)
+{
+	return value ? pstrdup(value) : NULL;
+}
+
 #endif

@@ -1,8 +1,6 @@
 /* The figure that the old system gives for a control total. */
 #include "postgres.h"
 
-#include "miscadmin.h"
-
 #include "ledger/duty.h"
 #include "pg/args.h"
 #include "report/report.h"
@@ -30,6 +28,6 @@ SQL_FUNCTION(winnow_expect_total)
 		"INSERT INTO winnow._expected_total VALUES ($1, $2, $3, $4) ON CONFLICT (input_id, name) "
 		"DO UPDATE SET amount = $3, given_by = $4",
 		ARGS(arg_stored(input, "input_id"), arg_text(name), arg_passed(fcinfo, 3, NUMERICOID),
-	         arg_text(GetUserNameFromId(GetUserId(), false))));
+	         arg_user()));
 	PG_RETURN_VOID();
 }

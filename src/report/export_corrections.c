@@ -1,8 +1,6 @@
 /* winnow.add_corrections: taking in the standing fixes and write-offs of an export. */
 #include "postgres.h"
 
-#include "miscadmin.h"
-
 #include "catalog/target.h"
 #include "ledger/planning.h"
 #include "pg/args.h"
@@ -42,9 +40,9 @@ SQL_FUNCTION(winnow_add_corrections)
 	call_require(fcinfo, 1);
 	require_fit(corrections);
 	planning = planning_in_bulk();
-	added = store_run("SELECT winnow._add_corrections($1, $2, $3, $4) AS count",
-	                  ARGS(arg_text(source->target->name), arg_text(source->name), corrections,
-	                       arg_text(GetUserNameFromId(GetUserId(), false))));
+	added = store_run(
+		"SELECT winnow._add_corrections($1, $2, $3, $4) AS count",
+		ARGS(arg_text(source->target->name), arg_text(source->name), corrections, arg_user()));
 	user_context_leave(planning);
 	PG_RETURN_INT64(sql_int(added, 0, "count"));
 }

@@ -1,8 +1,6 @@
 /* A reviewer's marks on sampled rows. */
 #include "postgres.h"
 
-#include "miscadmin.h"
-
 #include "ledger/duty.h"
 #include "pg/args.h"
 
@@ -28,6 +26,6 @@ SQL_FUNCTION(winnow_mark_sample)
 		"UPDATE winnow._sample SET verdict = $2, comment = $3, marked_by = $4, marked_at = now() "
 		"WHERE sample_id = $1",
 		ARGS(arg_int(PG_GETARG_INT64(0)), arg_text(verdict < 0 ? NULL : verdict_names[verdict]),
-	         arg_text(call_text(fcinfo, 2)), arg_text(GetUserNameFromId(GetUserId(), false))));
+	         arg_text(call_text(fcinfo, 2)), arg_user()));
 	PG_RETURN_VOID();
 }

@@ -19,13 +19,6 @@
 /* Rows that share a key or a number share a ticket. */
 #define BY_TICKET "ticket, before COLLATE \"C\", after COLLATE \"C\""
 
-/* A copy of a string that may be missing. */
-static const char *
-copy_text(const char *text)
-{
-	return text ? pstrdup(text) : NULL;
-}
-
 /* Starts a sample. */
 Sample *
 sample_create(const Audit *audit, TupleDesc desc, int ncolumns, MemoryContext memory,
@@ -36,9 +29,9 @@ sample_create(const Audit *audit, TupleDesc desc, int ncolumns, MemoryContext me
 
 	sample->audit = (Audit){.source = audit->source,
 	                        .name = pstrdup(audit->name),
-	                        .rule = copy_text(audit->rule),
+	                        .rule = text_copy(audit->rule),
 	                        .sample = pstrdup(audit->sample),
-	                        .description = copy_text(audit->description)};
+	                        .description = text_copy(audit->description)};
 	sample->lowest_dropped = PG_INT64_MAX;
 	sample->size = sample_parse(audit->sample);
 	sample->seed = hash_bytes_extended((const unsigned char *) audit->name,

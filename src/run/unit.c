@@ -14,6 +14,7 @@
 #include "run/evidence.h"
 #include "run/in_doubt.h"
 #include "run/unit.h"
+#include "pg/text.h"
 
 #define MAX_TRIES 3
 #define FIRST_BACKOFF_SECONDS 0.1
@@ -62,8 +63,8 @@ locate_error(const Unit *unit, const ErrorData *cause)
 	const Source *source = unit->context.state.current ? unit->context.state.current->source : NULL;
 	ErrorData *error = message_create(cause->sqlerrcode, "%s", cause->message);
 
-	error->detail = cause->detail ? pstrdup(cause->detail) : NULL;
-	error->hint = cause->hint ? pstrdup(cause->hint) : NULL;
+	error->detail = text_copy(cause->detail);
+	error->hint = text_copy(cause->hint);
 	if (place.kind == NULL || cause->sqlerrcode == ERRCODE_RUN_STOPPED ||
 	    cause->sqlerrcode == ERRCODE_QUERY_CANCELED)
 		return error;
@@ -102,10 +103,9 @@ take_error(Unit *unit, ErrorData *cause)
 		unit->result.error->hint =
 			psprintf(NOTHING_SAVED "%s%s", unit->result.error->hint ? " " : "",
 		             unit->result.error->hint ? unit->result.error->hint : "");
-	unit->result.place =
-		(LogPlace){unit->target->name, input && input->source ? input->source->name : NULL,
-	               input ? input->record.batch_id : 0,
-	               current_place.name ? pstrdup(current_place.name) : NULL, current_place.row};
+	unit->result.place = (LogPlace){
+		unit->target->name, input && input->source ? input->source->name : NULL,
+		input ? input->record.batch_id : 0, text_copy(current_place.name), current_place.row};
 
 	/* Within one snapshot, a serialization failure would only come again. */
 	if (code == ERRCODE_T_R_SERIALIZATION_FAILURE)

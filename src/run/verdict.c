@@ -39,7 +39,7 @@ verdict_fault(const Unit *unit)
 	if (code == NULL)
 		return fault_of_error(error);
 	fault = palloc(sizeof(Fault));
-	*fault = (Fault){code, 0, pstrdup(record_error_text(error)), hint ? pstrdup(hint) : NULL};
+	*fault = (Fault){code, 0, pstrdup(record_error_text(error)), text_copy(hint)};
 	return fault;
 }
 

@@ -17,12 +17,6 @@ typedef struct ContentStream
 	int64 done;
 } ContentStream;
 
-static void
-append_part(Span bytes, void *out)
-{
-	appendBinaryStringInfo(out, bytes.data, bytes.length);
-}
-
 static bool
 read_content(ByteStream *self, StringInfo out)
 {
@@ -35,7 +29,7 @@ read_content(ByteStream *self, StringInfo out)
 		appendBinaryStringInfo(out, content.bytes.data + stream->done,
 		                       (int) Min(content.size - stream->done, BATCH_PART_BYTES));
 	else if (content.batch_id != 0 && (content.size == 0 || stream->done < content.size))
-		batch_read_part(content.batch_id, stream->next_part++, append_part, out);
+		batch_copy_part(content.batch_id, stream->next_part++, out);
 	stream->done += out->len - before;
 	return out->len > before;
 }
@@ -90,7 +84,7 @@ seek_part(ContentCursor *cursor)
 	if (position != cursor->position)
 	{
 		resetStringInfo(&cursor->part);
-		batch_read_part(cursor->content.batch_id, position, append_part, &cursor->part);
+		batch_copy_part(cursor->content.batch_id, position, &cursor->part);
 		if (cursor->part.len != cursor->starts[position + 1] - cursor->starts[position])
 			elog(ERROR, "batch " INT64_FORMAT " changed while it was read",
 			     cursor->content.batch_id);

@@ -72,13 +72,6 @@ SQL_FUNCTION(winnow_sheets)
 	PG_RETURN_VOID();
 }
 
-/* Adds a part to the whole. */
-static void
-append_part(Span bytes, void *whole)
-{
-	appendBinaryStringInfo(whole, bytes.data, bytes.length);
-}
-
 /* winnow.batch_content(batch_id) */
 SQL_FUNCTION(winnow_batch_content)
 {
@@ -90,7 +83,7 @@ SQL_FUNCTION(winnow_batch_content)
 	if (batch->purged)
 		PG_RETURN_NULL();
 	appendStringInfoSpaces(whole, VARHDRSZ);
-	while (batch_read_part(batch->id, part, append_part, whole))
+	while (batch_copy_part(batch->id, part, whole))
 		part++;
 	SET_VARSIZE(whole->data, whole->len);
 	PG_RETURN_BYTEA_P(whole->data);

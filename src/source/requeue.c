@@ -1,8 +1,6 @@
 /* What someone can do with a batch that has not loaded. Both wait for a run of its target. */
 #include "postgres.h"
 
-#include "miscadmin.h"
-
 #include "catalog/read_options.h"
 #include "pg/args.h"
 #include "source/file.h"
@@ -33,10 +31,10 @@ batch_for_change(FunctionCallInfo fcinfo, const char *verb)
 static void
 change_state(const Batch *batch, BatchState state, const char *why)
 {
-	store_run("UPDATE winnow._batch SET state = $2, why = $3, changed_by = $4, "
-	          "changed_at = clock_timestamp(), keep_until = NULL WHERE batch_id = $1",
-	          ARGS(arg_int(batch->id), arg_text(batch_state_names[state]), arg_text(why),
-	               arg_text(GetUserNameFromId(GetUserId(), false))));
+	store_run(
+		"UPDATE winnow._batch SET state = $2, why = $3, changed_by = $4, "
+		"changed_at = clock_timestamp(), keep_until = NULL WHERE batch_id = $1",
+		ARGS(arg_int(batch->id), arg_text(batch_state_names[state]), arg_text(why), arg_user()));
 }
 
 /* winnow.discard_batch(batch_id, why, forget) */

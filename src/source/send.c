@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "funcapi.h"
-#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 
@@ -69,7 +68,7 @@ send_begin(const Source *source, const char *name, SqlArg metadata, SqlArg optio
 			ARGS(arg_text(source->target->name), arg_text(source->name),
 	             arg_role(source->target->scope->owner), arg_text(name), metadata, options,
 	             arg_text(mode ? mode_names[choice_of("mode", mode, mode_names)] : NULL),
-	             arg_text(GetUserNameFromId(GetUserId(), false)))),
+	             arg_user())),
 		0, "batch_id");
 	if (!options.isnull)
 	{

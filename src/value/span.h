@@ -54,6 +54,16 @@ is_digit(char c)
 	return c >= '0' && c <= '9';
 }
 
+/* Codes such as 01020304 and 120000 can be read as dates and times, but seldom are. */
+static inline bool
+is_all_digits(Span text)
+{
+	for (int i = 0; i < text.length; i++)
+		if (!is_digit(text.data[i]))
+			return false;
+	return true;
+}
+
 static inline bool
 is_letter(char c)
 {

@@ -218,10 +218,7 @@ append_datetime(StringInfo out, double days, const NumberFormat *format, bool fr
 static bool
 is_plain_whole(Span value)
 {
-	for (int i = 0; i < value.length; i++)
-		if (!is_digit(value.data[i]))
-			return false;
-	return value.length == 1 || value.data[0] != '0';
+	return is_all_digits(value) && (value.length == 1 || value.data[0] != '0');
 }
 
 static double
