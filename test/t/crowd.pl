@@ -33,7 +33,7 @@ my @steps = (
 	"CALL winnow.run('live', dry_run => true)", "BEGIN; SELECT winnow.try_run('live'); ROLLBACK",
 	"SELECT winnow.submit('live')", "SELECT winnow.reprocess('live')",
 	map { ("CALL winnow.run('$_')", "INSERT INTO undone SELECT (winnow.undo(id)).run_id FROM last_change('$_') AS id WHERE id > 0") }
-	  qw(live stock rate click party sale sale_line));
+	  qw(live stock rate account click party sale sale_line));
 
 my @sessions = map { { in => "\\o /dev/null\n\\set VERBOSITY terse\n", out => '', err => '', sizes => [] } } 1 .. 8;
 $_->{psql} = IPC::Run::start([ 'psql', '-XAtq', '-d', $node->connstr('postgres') ], \$_->{in}, \$_->{out}, \$_->{err})

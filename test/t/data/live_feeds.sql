@@ -1,11 +1,12 @@
 -- The area "live": feeds that change each day, into tables that an application writes too. Their right state is known at any moment.
--- "stock" is synced, "rate" keeps history and "click" has a watermark. "party" matches two sources and makes its own keys,
--- "sale" finds its party in the key map, and "sale_line" reads the rows of "sale". The variable "size" is the rows of a delivery.
+-- "stock" is synced, "rate" keeps history, "account" takes changes and "click" has a watermark. "party" matches two sources and makes
+-- its own keys, "sale" finds its party in the key map, and "sale_line" reads the rows of "sale". The variable "size" is the rows of a delivery.
 CREATE TABLE calendar AS SELECT 1 AS day, :size AS size;
 
 -- The application owns the column "touched", and the rows that it adds, which have no stock id, seq, email or total.
 CREATE TABLE stock (id integer UNIQUE, amount integer NOT NULL, touched integer NOT NULL DEFAULT 0);
 CREATE TABLE rate (LIKE stock INCLUDING DEFAULTS, valid_from timestamptz, valid_to timestamptz, PRIMARY KEY (id, valid_from));
+CREATE TABLE account (LIKE stock INCLUDING ALL);
 CREATE TABLE click (seq bigint, page text NOT NULL);
 CREATE TABLE party (id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY, email text UNIQUE, name text, phone text);
 CREATE TABLE sale (id serial PRIMARY KEY, total integer, party_id integer NOT NULL REFERENCES party);
@@ -18,6 +19,11 @@ FROM calendar, generate_series(1, size) AS n, LATERAL (SELECT CASE WHEN n > size
 CREATE VIEW stock_in AS SELECT s.* FROM calendar, snapshot(day) AS s;
 CREATE TABLE click_in (seq bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, page text GENERATED ALWAYS AS (nullif(seq % 50, 0)::text) STORED);
 
+-- Each account has today's change and then yesterday's. A seventh of them are deletes.
+CREATE VIEW account_in AS
+SELECT day - age AS seq, CASE (id + day - age) % 7 WHEN 0 THEN 'D' ELSE 'U' END AS op, id, day - age AS amount
+FROM calendar, generate_series(1, size) AS id, generate_series(0, 1) AS age;
+
 -- Half of a day's people are new. The shop knows the even ones, and a sale's total is its buyer's number.
 CREATE VIEW people AS SELECT day * size / 2 + n AS no FROM calendar, generate_series(1, size) AS n;
 CREATE VIEW crm_in AS SELECT no, no || '@example.org' AS email, 'name ' || no AS name FROM people;
@@ -28,6 +34,8 @@ SELECT no, no AS total, format('[{"sku": "a", "qty": %1$s}, {"sku": "b", "qty": 
 SELECT winnow.add_target('stock', 'stock', mode => 'sync', key => '{id}', area => 'live'), winnow.add_source('stock', 'src', 'stock_in');
 SELECT winnow.add_target('rate', 'rate', mode => 'sync', key => '{id}', history => '{valid_from,valid_to}', area => 'live'),
        winnow.add_source('rate', 'src', 'stock_in');
+SELECT winnow.add_target('account', 'account', mode => 'merge', area => 'live'),
+       winnow.add_source('account', 'src', 'account_in', latest_by => 'seq::integer', delete_when => $$op = 'D'$$);
 SELECT winnow.add_target('click', 'click', mode => 'append', area => 'live'), winnow.add_source('click', 'src', 'click_in', watermark => 'seq');
 SELECT winnow.add_target('party', 'party', mode => 'merge', area => 'live'),
        winnow.add_source('party', 'crm', 'crm_in', key => '{no}'), winnow.add_source('party', 'shop', 'shop_in', key => '{no}'),
@@ -58,6 +66,7 @@ BEGIN
         ('stock touched', 'UPDATE stock SET touched = touched + 1 WHERE id = $1'),
         ('rate touched', 'UPDATE rate SET touched = touched + 1 WHERE id = $1 AND valid_to IS NULL'),
         ('stock', 'INSERT INTO stock (amount) VALUES (0)'),
+        ('account', 'INSERT INTO account (amount) VALUES (0)'),
         ('click', $s$INSERT INTO click (page) VALUES ('own')$s$),
         ('party', 'INSERT INTO party DEFAULT VALUES'),
         ('sale', 'INSERT INTO sale (party_id) SELECT max(id) FROM party WHERE email IS NULL')
@@ -88,6 +97,7 @@ CREATE VIEW loaded_state AS
 SELECT md5(string_agg(line, ' ' ORDER BY line)) FROM (
     SELECT ('stock', id, amount)::text FROM stock WHERE id IS NOT NULL
     UNION ALL SELECT (id, amount, valid_from, valid_to)::text FROM rate
+    UNION ALL SELECT account::text FROM account WHERE id IS NOT NULL
     UNION ALL SELECT click::text FROM click WHERE seq IS NOT NULL
     UNION ALL SELECT party::text FROM party WHERE email IS NOT NULL
     UNION ALL SELECT sale::text FROM sale WHERE total IS NOT NULL
@@ -108,6 +118,10 @@ CREATE VIEW live_problems (problem) AS
 SELECT format('%s is not the snapshot of any one day', target)
 FROM (SELECT target, max(amount) AS day, array_agg((id, amount)::text ORDER BY id) AS rows FROM current_rows GROUP BY target) AS held
 WHERE rows <> ARRAY(SELECT (id, amount)::text FROM snapshot(day) WHERE amount <> 'x' ORDER BY id)
+UNION ALL
+SELECT 'the accounts are not those of any one day'
+FROM (SELECT max(amount) AS day, array_agg((id, amount)::text ORDER BY id) AS rows FROM account WHERE id IS NOT NULL) AS held, calendar
+WHERE rows <> ARRAY(SELECT (id, held.day)::text FROM generate_series(1, size) AS id WHERE (id + held.day) % 7 <> 0 ORDER BY id)
 UNION ALL
 SELECT format('rate %s has a version that is empty, overlaps the next or is the same as it', id)
 FROM (SELECT *, lead(valid_from) OVER later AS next_from, lead(amount) OVER later AS next_amount
@@ -134,6 +148,7 @@ UNION ALL
 SELECT format('the application wrote %s (%s), and %s are there', written, kind, present)
 FROM (VALUES ('stock touched', (SELECT sum(touched) FROM stock)), ('rate touched', (SELECT sum(touched) FROM rate WHERE valid_to IS NULL)),
              ('stock', (SELECT count(*) FROM stock WHERE id IS NULL)), ('click', (SELECT count(*) FROM click WHERE seq IS NULL)),
+             ('account', (SELECT count(*) FROM account WHERE id IS NULL)),
              ('party', (SELECT count(*) FROM party WHERE email IS NULL)), ('sale', (SELECT count(*) FROM sale WHERE total IS NULL)))
      AS own (kind, present), LATERAL (SELECT count(*) AS written FROM app_log WHERE app_log.kind = own.kind) AS noted
 WHERE present <> written;
@@ -142,6 +157,8 @@ WHERE present <> written;
 CREATE VIEW live_unfinished (problem) AS
 SELECT format('%s is not at today''s snapshot', name) FROM unnest('{stock,rate}'::text[]) AS name, calendar
 WHERE day IS DISTINCT FROM (SELECT max(amount) FROM current_rows WHERE target = name)
+UNION ALL
+SELECT 'the accounts are behind' FROM calendar WHERE day IS DISTINCT FROM (SELECT max(amount) FROM account)
 UNION ALL
 SELECT 'the watermark is behind'
 WHERE (SELECT max(seq) FROM click_in) IS DISTINCT FROM (SELECT value::bigint FROM winnow.watermarks WHERE target = 'click')
