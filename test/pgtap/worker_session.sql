@@ -1,5 +1,5 @@
 -- What only the run's own session can see is not left to a worker.
-SELECT plan(13);
+SELECT plan(14);
 SET client_min_messages = error;
 SET min_parallel_table_scan_size = 0;
 SET parallel_leader_participation = off; -- or the leader would be done before a worker starts
@@ -69,8 +69,11 @@ CALL t.feed('moved', 'id integer PRIMARY KEY', $$('1'), ('01'), ('x')$$);
 CREATE TABLE aside (id text);
 CALL t.trigger('AFTER INSERT', 'aside', 'TRUNCATE moved_in; RETURN NULL;');
 SELECT winnow.add_rule('moved.src', 10, 'odd', type => 'move', move_to => 'aside', filter => $$id = 'x'$$) \g /dev/null
-SELECT alike(t.failure('moved'), 'failed: the origin of source "moved.src" was emptied%', 'where other code does, the run fails');
-SELECT is(t.rows('moved_in'), '(01) (1) (x)', 'and loses nothing');
+CALL winnow.run('moved');
+SELECT is((SELECT original ->> 'id' FROM winnow.rejects WHERE target = 'moved'), '01', 'so may other code, where few rows were in doubt');
+INSERT INTO moved_in SELECT '2' FROM generate_series(1, 3000) UNION ALL SELECT 'x';
+SELECT alike(t.failure('moved'), 'failed: the origin of source "moved.src" was emptied%', 'where they must be read again, the run fails');
+SELECT is((SELECT count(*) FROM moved_in), 3001::bigint, 'and loses nothing');
 
 SELECT winnow.add_value_map('codes', '{"a": "old"}') \g /dev/null
 CREATE FUNCTION decoded(code text) RETURNS text LANGUAGE plpgsql AS $$ BEGIN RETURN winnow.look_up('vm_codes', code); END $$;
