@@ -4,6 +4,7 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/pg_type.h"
+#include "funcapi.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
@@ -65,11 +66,12 @@ changes_add_insert(Spool *changes, int64 row, TupleDesc columns, RowImage new, c
 {
 	HeapTuple tuple =
 		heap_form_tuple(columns, unconstify(Datum *, new.values), unconstify(bool *, new.nulls));
-	Datum whole = heap_copy_tuple_as_datum(tuple, columns);
+	Datum whole = HeapTupleGetDatum(tuple);
 
 	spool_put(changes, (Datum[]){Int64GetDatum(row), 0, whole, PointerGetDatum(label)},
 	          (bool[]){false, true, false, label == NULL});
-	pfree(DatumGetPointer(whole));
+	if (HeapTupleHasExternal(tuple))
+		pfree(DatumGetPointer(whole));
 	heap_freetuple(tuple);
 }
 

@@ -111,6 +111,13 @@ stored_keys_create(const Binding *binding, TupleDesc typed)
 		desc_select(typed, lcons_int(typed->natts - 1, list_copy(binding->table_key))));
 }
 
+/* Will something look for the deferred rows in the table, once they have loaded? */
+static bool
+rows_are_followed(const Load *load)
+{
+	return load->loaded != NULL || table_has_triggers_or_rules(load->binding->relid);
+}
+
 static void
 listen_to(KeyRecord *record, Load *load)
 {
@@ -121,9 +128,10 @@ listen_to(KeyRecord *record, Load *load)
 			(LoadStrategy){.why_deferred = "the keys that the table gives cannot be heard"};
 	load->listeners = lappend(load->listeners, &record->listener);
 	load->label_column = record->keys->position;
-	if (binding->follows_key_map || record->checks->self_references != NIL)
-		record->stored =
-			load->strategy.why_deferred ? stored_keys_create(binding, record->checks->typed) : NULL;
+	if (load->strategy.why_deferred != NULL &&
+	    (record->checks->self_references != NIL ||
+	     (binding->follows_key_map && rows_are_followed(load))))
+		record->stored = stored_keys_create(binding, record->checks->typed);
 }
 
 static bool
@@ -364,8 +372,7 @@ key_record_load(KeyRecord *record, Load *load)
 		return;
 	}
 	family_load(record->checks, load, take_stored_keys, record);
-	if (record->stored != NULL &&
-	    (load->loaded != NULL || table_has_triggers_or_rules(load->binding->relid)))
+	if (record->stored != NULL && rows_are_followed(load))
 		take_stored_keys(record);
 	for (spool_rewind(load->rows); (row = spool_next(load->rows)) != NULL;)
 		note_fate(record, typed_row_number(row), (RowImage){row->tts_values, row->tts_isnull});

@@ -23,6 +23,8 @@ typedef struct Search
 	Part *part;
 	KeySet *seen;
 	Spool *hashes; /* _id, and its hash */
+	uint64 waiting[32];
+	int nwaiting;
 } Search;
 
 char *
@@ -83,13 +85,31 @@ is_suspect(int64 row, const void *part)
 }
 
 static void
+flush_hashes(Search *search)
+{
+	for (int i = 0; i < search->nwaiting; i++)
+		key_set_probe(search->seen, search->waiting[i], true);
+	search->nwaiting = 0;
+}
+
+/* A hash waits until its place in the set has reached the processor's cache. */
+static void
+add_hash(Search *search, uint64 hash)
+{
+	if (search->nwaiting == lengthof(search->waiting))
+		flush_hashes(search);
+	key_set_prefetch(search->seen, hash);
+	search->waiting[search->nwaiting++] = hash;
+}
+
+static void
 note_hash(TupleTableSlot *row, void *arg)
 {
-	const Search *search = arg;
+	Search *search = arg;
 
 	if (!takes_part(search->part, slot_int(row, 0)))
 		return;
-	key_set_probe(search->seen, DatumGetUInt64(row->tts_values[1]), true);
+	add_hash(search, DatumGetUInt64(row->tts_values[1]));
 	spool_put(search->hashes,
 	          (Datum[]){Int64GetDatum(row_id(search->part, slot_int(row, 0))), row->tts_values[1]},
 	          (bool[]){false, false});
@@ -163,6 +183,7 @@ search_match(Search *search, const MatchDef *match, const List *news, double nro
 		sql_each(hashed(matching, match, "_row", part_rows(search->part, typed)), list_make1(typed),
 		         note_hash, search);
 	}
+	flush_hashes(search);
 	if (news != NIL)
 		search_table(search, match, news);
 	while (key_set_has_repeats(search->seen) && (row = spool_next(search->hashes)) != NULL)
@@ -238,12 +259,13 @@ find_hosts(const Matching *matching, Spool *ranked)
 	Spool *candidates = sql_spool(
 		"winnow_candidates",
 		psprintf(
-			"SELECT %s, _source, _id, _name, _at AS _home, _n, CASE WHEN _at IS NULL OR "
-			"(NOT _is_remembered AND row_number() OVER (PARTITION BY _at, _is_remembered ORDER BY _n) > 1) "
-			"THEN 0 ELSE dense_rank() OVER (ORDER BY _at) END AS _host "
-			"FROM (SELECT c.*, coalesce(c._home, p._home) COLLATE \"C\" AS _at, p._is_remembered "
-			"FROM winnow_ranked AS c LEFT JOIN winnow_placed AS p USING (_id)) AS c "
-			"WHERE _at IS NULL OR _at NOT IN (SELECT _home COLLATE \"C\" FROM %s)",
+			"WITH c AS NOT MATERIALIZED (SELECT c.*, coalesce(c._home, p._home) COLLATE \"C\" AS _at, p._is_remembered "
+			"FROM winnow_ranked AS c LEFT JOIN winnow_placed AS p USING (_id)) "
+			"SELECT %1$s, _source, _id, _name, _at AS _home, _n, 0::bigint AS _host FROM c WHERE _at IS NULL UNION ALL "
+			"SELECT %1$s, _source, _id, _name, _at, _n, CASE WHEN NOT _is_remembered "
+			"AND row_number() OVER (PARTITION BY _at, _is_remembered ORDER BY _n) > 1 THEN 0 "
+			"ELSE dense_rank() OVER (ORDER BY _at) END FROM c "
+			"WHERE _at IS NOT NULL AND _at NOT IN (SELECT _home COLLATE \"C\" FROM %2$s)",
 			matching_columns(matching, NULL), apart->name),
 		list_make3(ranked, matching->placed, apart));
 

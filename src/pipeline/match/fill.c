@@ -256,13 +256,11 @@ spool_needed(const Matching *matching)
 		int column = lfirst_int(cell);
 
 		values = lappend(values, psprintf("g.%s AS v%d", column_name(matching, column), column));
-		needed = lappend(
-			needed,
-			list_member_int(columns, column)
-				? psprintf(
-					  "CASE WHEN r._is_given OR num_nulls(t.%1$s) = 1 THEN r.v%2$d END AS v%2$d",
-					  column_name(matching, column), column)
-				: psprintf("r.v%d", column));
+		needed = lappend(needed,
+		                 list_member_int(columns, column)
+		                     ? psprintf("CASE WHEN num_nulls(t.%1$s) = 1 THEN r.v%2$d END AS v%2$d",
+		                                column_name(matching, column), column)
+		                     : psprintf("r.v%d", column));
 		names = lappend(names, psprintf("v%d", column));
 		if (list_member_int(columns, column))
 			given = lappend(given, psprintf("num_nonnulls(v%d)", column));
@@ -288,8 +286,9 @@ spool_needed(const Matching *matching)
 		psprintf(
 			"SELECT %1$s, _home, %2$s, _id, _turn, CASE WHEN _is_given THEN 0 ELSE row_number() OVER "
 			"(PARTITION BY _home COLLATE \"C\", _is_given ORDER BY _turn) END AS _round, "
-			"_id & ((1::bigint << %6$d) - 1) AS _row FROM (SELECT %8$s%1$s, r._home, %3$s, r._id, r._is_given, r._turn "
-			"FROM winnow_homed AS r JOIN %4$s AS t ON %5$s) AS r WHERE %7$s > 0",
+			"_id & ((1::bigint << %6$d) - 1) AS _row FROM (SELECT %1$s, _home, %2$s, _id, _is_given, _turn "
+			"FROM winnow_homed AS r WHERE _is_given UNION ALL SELECT %8$s%1$s, r._home, %3$s, r._id, false, r._turn "
+			"FROM winnow_homed AS r JOIN %4$s AS t ON %5$s WHERE NOT r._is_given) AS r WHERE %7$s > 0",
 			key, strings_join(names, ", "), strings_join(needed, ", "), matching->target->relation,
 			matching_at_home(matching, homed), ROW_ID_BITS, strings_join(given, " + "),
 			matching->is_keyless ? "DISTINCT ON (r._turn) " : ""),
