@@ -136,6 +136,24 @@ source_require_options(const Source *source)
 		watermark_column(source);
 }
 
+void
+source_require_merge(const Source *source)
+{
+	const Target *target = source->target;
+	const char *mode = mode_names[target->mode];
+
+	if (mode_merges(target->mode))
+		return;
+	if (source->delete_when != NULL)
+		refuse(source, psprintf("has a delete_when, which the mode %s does not take", mode),
+		       "Use the mode merge.");
+	if (target->history != NIL || target->on_remove != NULL)
+		refuse(source,
+		       psprintf("has a target with %s, which the mode %s would break",
+		                target->history ? "a history" : "an on_remove", mode),
+		       "Use the mode merge or sync.");
+}
+
 static void
 require_mode(const Source *source, int nsources)
 {
@@ -146,9 +164,7 @@ require_mode(const Source *source, int nsources)
 		refuse(
 			source, "has no origin, and the mode sync takes one source, or several origins",
 			"A snapshot must be read whole. Send its files to one source, or use the mode merge.");
-	if (source->delete_when != NULL && !mode_merges(target->mode))
-		refuse(source, psprintf("has a delete_when, which the mode %s does not take", mode),
-		       "Use the mode merge.");
+	source_require_merge(source);
 	if (source->watermark != NULL && mode_takes_snapshots(target->mode))
 		refuse(source, psprintf("has a watermark, but the mode %s needs all of its rows", mode),
 		       "Use the mode merge.");
@@ -159,6 +175,12 @@ require_mode(const Source *source, int nsources)
 		refuse(
 			source, "has an overlap, so the rows that it reads again must be matched by a key",
 			"Use the mode insert or merge, and give the table a primary key or the target a key.");
+}
+
+void
+source_require_mode(const Source *source)
+{
+	require_mode(source, list_length(target_sources(source->target)));
 }
 
 void

@@ -20,4 +20,9 @@ extern void source_require_keyed(const Source *reader, const char *scope);
 /* Refuses to drop a source that another reads. Those of its own target may be going with it. */
 extern void source_require_unread(const Source *source, bool target_goes);
 
+/* For a source with a batch's mode: all that concerns the mode, or only that some options need a
+ * merge. */
+extern void source_require_mode(const Source *source);
+extern void source_require_merge(const Source *source);
+
 #endif

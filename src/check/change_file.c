@@ -6,6 +6,7 @@
 
 #include "catalog/generated.h"
 #include "check/change_file.h"
+#include "check/set_rewrite.h"
 #include "ledger/place.h"
 #include "pg/clause.h"
 #include "pg/expression.h"
@@ -148,13 +149,15 @@ spool_keyed(const ChangeFile *file, Spool *typed)
 
 /*
  * SQL for the place that the row winnow_pushed has among all deliveries, or NULL if it has none. A
- * row's number means nothing outside its own, and only a merge builds on the ones before.
+ * row's number means nothing outside its own, and only a merge builds on the ones before. That
+ * may be the target's mode while this batch has another.
  */
 static const char *
 lasting_place(const Binding *binding, const char *place)
 {
 	int number = desc_find(binding->fields, ROW_NUMBER);
-	Bitmapset *read = binding->source->target->mode == MODE_MERGE
+	const Target *target = binding->source->target;
+	Bitmapset *read = target->mode == MODE_MERGE || target_get(target->name)->mode == MODE_MERGE
 	                      ? fields_read(binding, "latest_by", binding->source->latest_by)
 	                      : NULL;
 	List *fields = NIL;
@@ -183,8 +186,8 @@ spool_ranked(const ChangeFile *file, Spool *typed, const char *place, const char
 	Spool *ranked = sql_spool(
 		"winnow_ranked",
 		psprintf(
-			"SELECT r._row, p.lasting, %1$s, CASE WHEN NOT (p.place IS NULL) THEN pg_catalog.row_number() "
-			"OVER (PARTITION BY %1$s ORDER BY p.place DESC NULLS LAST, r._row DESC) OPERATOR(pg_catalog.>) 1 END "
+			"SELECT r._row, p.lasting, %1$s, CASE WHEN p.place IS NOT NULL THEN pg_catalog.row_number() "
+			"OVER (PARTITION BY %1$s ORDER BY p.place IS NOT NULL DESC, p.place DESC, r._row DESC) OPERATOR(pg_catalog.>) 1 END "
 			"FROM winnow_keyed AS r JOIN (SELECT _row, %2$s AS place, %3$s AS lasting FROM winnow_pushed) AS p "
 			"ON p._row OPERATOR(pg_catalog.=) r._row",
 			key, place, lasting ? lasting : "NULL"),
@@ -192,6 +195,12 @@ spool_ranked(const ChangeFile *file, Spool *typed, const char *place, const char
 
 	spool_free(keyed);
 	return ranked;
+}
+
+static bool
+is_among(int64 row, const void *rows)
+{
+	return rowset_has(rows, row);
 }
 
 /* A row with no place is rejected. */
@@ -221,6 +230,8 @@ find_merged(const ChangeFile *file, Spool *typed, ChangeRows *rows)
 	rowset_add_all(rows->merged, stale);
 	rowset_add_all(rows->late, rows->merged);
 	rows->stale = stale->count;
+	if (stale->count > 0 && binding->source->target->history != NIL)
+		rows->stale_rows = set_pick(typed, "winnow_stale", is_among, stale);
 	for (int64 number = 0; (number = rowset_next(unordered, number)) > 0;)
 	{
 		set_report(file->checks,
@@ -277,7 +288,7 @@ change_file_end(ChangeFile *file, Spool *typed)
 {
 	const Binding *binding = file->checks->binding;
 	const Source *source = binding->source;
-	ChangeRows rows = {rowset_create(), rowset_create(), rowset_create(), 0, NULL};
+	ChangeRows rows = {rowset_create(), rowset_create(), rowset_create(), 0, NULL, NULL};
 	List *kept = list_union_int(file->key, binding->key);
 
 	file->checks->fates->sink = file->next;

@@ -17,6 +17,7 @@ typedef struct ChangeRows
 	RowSet *deletes;    /* valid or not */
 	RowSet *late;       /* a later change of their key is known, valid or not */
 	int64 stale;        /* how many keys have a later change that has loaded before */
+	Spool *stale_rows;  /* with history, the latest row of each of those, if there are any */
 	ChangeOrder *order; /* if places are remembered */
 } ChangeRows;
 

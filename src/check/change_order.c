@@ -130,11 +130,15 @@ compare_chunk(const Comparison *comparison, const Chunk *latest)
 	}
 }
 
+/* Only a merge can be overtaken. A snapshot is the truth, whatever came before it. */
 static KeyLookup *
 lookup_of(const ChangeOrder *order, KeyKind kind)
 {
-	return key_lookup_of_map(key_map_find_kind(order->source->target->name, kind, order->map),
-	                         (Size) maintenance_work_mem * 1024 / 2);
+	const Target *target = order->source->target;
+
+	return key_lookup_of_map(
+		target->mode == MODE_MERGE ? key_map_find_kind(target->name, kind, order->map) : 0,
+		(Size) maintenance_work_mem * 1024 / 2);
 }
 
 ChangeOrder *

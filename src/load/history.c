@@ -102,6 +102,16 @@ history_require_order(const History *history, Spool *rows, const char *same_key,
 	return later->nrows > 0;
 }
 
+void
+history_require_rows_in_order(const History *history, Spool *typed)
+{
+	const Binding *binding = history->binding;
+
+	history_require_order(
+		history, typed, binding_same_key(binding, typed->desc, binding->nulls_match),
+		linitial(clause_columns("r", typed->desc, list_make1_int(history->start))));
+}
+
 /* A new version keeps its key and the table's own columns, but for those that are made anew for
  * each row. */
 static List *

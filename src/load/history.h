@@ -35,6 +35,7 @@ extern char *history_closing(const History *history, const char *time);
 /* Refuses a change before a row's last. Returns whether any comes at the very time of that. */
 extern bool history_require_order(const History *history, Spool *rows, const char *same_key,
                                   const char *time);
+extern void history_require_rows_in_order(const History *history, Spool *typed);
 
 /*
  * Merges changed rows as update_rows does, but by closing the current version and adding one. It

@@ -403,10 +403,7 @@ require_order(const Load *load)
 	for (spool_rewind(load->rows); (row = spool_next(load->rows)) != NULL;)
 		if (is_wanted(load, row))
 			spool_put(wanted, row->tts_values, row->tts_isnull);
-	history_require_order(
-		load->history, wanted,
-		binding_same_key(load->binding, wanted->desc, load->binding->nulls_match),
-		linitial(clause_columns("r", wanted->desc, list_make1_int(load->history->start))));
+	history_require_rows_in_order(load->history, wanted);
 	spool_free(wanted);
 }
 

@@ -6,6 +6,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/live_rows.h"
+#include "catalog/source_options.h"
 #include "check/change_file.h"
 #include "load/history.h"
 #include "load/removal.h"
@@ -90,10 +91,7 @@ delivery_begin(Input *input)
 	if (input->context->replay != NULL)
 		return NULL;
 	binding_return_assignments(input->binding);
-	if (target->history != NIL && !mode_merges(target->mode))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-		        errmsg("target \"%s\" has a history, which the mode %s would break", target->name,
-		               mode_names[target->mode]));
+	source_require_merge(source);
 	if (!is_change_file && !syncs && target->history == NIL)
 		return NULL;
 	delivery = palloc0(sizeof(Delivery));
@@ -194,6 +192,9 @@ delivery_before_load(Delivery *delivery)
 
 	if (delivery == NULL || delivery->rows.deletes == NULL)
 		return;
+	if (delivery->rows.stale_rows != NULL && !input->is_of_rejects)
+		history_require_rows_in_order(input->state.load.history, delivery->rows.stale_rows);
+	spool_free(delivery->rows.stale_rows);
 	keys = removal_spool(input->binding, "winnow_removed");
 	for (spool_rewind(input->state.typed);
 	     delivery->rows.deletes->count > 0 && (row = spool_next(input->state.typed)) != NULL;)

@@ -9,6 +9,7 @@
 #include "utils/memutils.h"
 
 #include "catalog/read_options.h"
+#include "catalog/source_options.h"
 #include "pg/args.h"
 #include "pg/text.h"
 #include "source/archive.h"
@@ -70,6 +71,8 @@ send_begin(const Source *source, const char *name, SqlArg metadata, SqlArg optio
 	             arg_text(mode ? mode_names[choice_of("mode", mode, mode_names)] : NULL),
 	             arg_user())),
 		0, "batch_id");
+	if (mode != NULL)
+		source_require_mode(batch_source(source, batch->id));
 	if (!options.isnull)
 	{
 		const ReadOptions *merged = read_options(batch_source(source, batch->id)->options);

@@ -135,6 +135,21 @@ SELECT winnow.alter_source('meter', 'log', latest_by => '(seq::date, _row)'), de
 SELECT is(deliver('meter', 'seq,op,id,reading 2031-02-01,U,1,6 2031-01-31,U,5,6') || t.rows('meter'), 'succeeded +0 ~1 -0(1,6) (5,5)',
           'as it does where _row only breaks a tie');
 
+SELECT is(deliver('meter', 'seq,op,id,reading 2031-03-01,U,1,7 ,U,1,8') || t.rows('meter'), 'partial +0 ~1 -0(1,7) (5,5)', 'a place must be whole');
+SELECT winnow.add_batch('meter', 'all.csv', E'seq,op,id,reading\n2031-02-15,I,1,1\n2031-04-01,I,5,9\n', mode => 'sync'), t.run('meter') \gset
+SELECT is(deliver('meter', 'seq,op,id,reading 2031-03-15,U,5,8') || t.rows('meter'), 'succeeded +0 ~0 -0(1,1) (5,9)',
+          'a snapshot among the changes is never overtaken, but overtakes');
+
+CREATE TABLE tariff (id integer, price integer, since date, until date, PRIMARY KEY (id, since));
+SELECT winnow.add_target('tariff', 'tariff', 'merge', key => '{id}', history => '{since,until}'),
+       winnow.add_source('tariff', 'log', columns => '{seq,id,price}', latest_by => 'seq::integer', on_cancel => 'continue'),
+       deliver('tariff', 'seq,id,price 9,1,9', '2031-03-01') \gset
+SELECT is(deliver('tariff', 'seq,id,price 5,1,5 6,2,6', '2031-02-01') || ' ' || last_code('tariff'), 'partial +0 ~0 -0 out_of_order',
+          'with history, an older file is cancelled, as its versions would be lost');
+
+SELECT matches(t.error(format('SELECT winnow.add_batch(%L, ''a.csv'', ''id'', mode => %L)', target, mode)), refusal, target || ' takes no file in the mode ' || mode)
+FROM (VALUES ('meter', 'append', 'has a delete_when'), ('tariff', 'insert', 'a history'), ('shop', 'replace', 'an on_remove')) AS cases (target, mode, refusal);
+
 -- Through postgres_fdw, to this same database.
 CREATE EXTENSION postgres_fdw;
 SELECT format('CREATE SERVER far FOREIGN DATA WRAPPER postgres_fdw OPTIONS (host %L, port %L, dbname %L)',

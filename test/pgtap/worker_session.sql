@@ -68,10 +68,10 @@ SELECT is((SELECT original ->> 'id' FROM winnow.rejects WHERE run_id = t.last_ru
 CALL t.feed('moved', 'id integer PRIMARY KEY', $$('1'), ('01'), ('x')$$);
 CREATE TABLE aside (id text);
 CALL t.trigger('AFTER INSERT', 'aside', 'TRUNCATE moved_in; RETURN NULL;');
-SELECT winnow.add_rule('moved.src', 10, 'odd', type => 'move', move_to => 'aside', filter => $$id = 'x'$$) \g /dev/null
+SELECT winnow.add_rule('moved.src', 10, 'odd', type => 'move', move_to => 'aside', filter => $$id IN ('x', 'y')$$) \g /dev/null
 CALL winnow.run('moved');
 SELECT is((SELECT original ->> 'id' FROM winnow.rejects WHERE target = 'moved'), '01', 'so may other code, where few rows were in doubt');
-INSERT INTO moved_in SELECT '2' FROM generate_series(1, 3000) UNION ALL SELECT 'x';
+INSERT INTO moved_in SELECT '2' FROM generate_series(1, 3000) UNION ALL SELECT 'y';
 SELECT alike(t.failure('moved'), 'failed: the origin of source "moved.src" was emptied%', 'where they must be read again, the run fails');
 SELECT is((SELECT count(*) FROM moved_in), 3001::bigint, 'and loses nothing');
 
