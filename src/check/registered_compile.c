@@ -4,6 +4,7 @@
 #include "catalog/pg_type.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/source_key.h"
 #include "check/registered.h"
 #include "pg/relation.h"
 #include "pg/spool.h"
@@ -73,6 +74,22 @@ gets_no_value(const Validator *validator, const char *name)
 	return !attr->atthasdef && attr->attidentity == '\0' && get_typdefault(attr->atttypid) == NULL;
 }
 
+/* A key_of on the source itself is filled in only as its row is written. */
+static void
+require_known(const Validator *validator, const CheckDef *check, const RowName *name)
+{
+	ListCell *cell;
+
+	foreach (cell, validator->binding->key_ofs)
+		if (((const KeyOf *) lfirst(cell))->is_self &&
+		    ((const KeyOf *) lfirst(cell))->field == name->field)
+			check_refuse(
+				check, ERRCODE_FEATURE_NOT_SUPPORTED,
+				psprintf("the column \"%s\", whose key_of is not known before the load",
+			             name->name),
+				"Check the field with the old key, or put a constraint on the table instead.");
+}
+
 /* Plans a filter or an expression. */
 static RowQuery *
 add_query(Validator *validator, const CheckDef *check, bool is_filter)
@@ -81,7 +98,10 @@ add_query(Validator *validator, const CheckDef *check, bool is_filter)
 	ListCell *cell;
 
 	foreach (cell, row_query_names(query))
+	{
+		require_known(validator, check, lfirst(cell));
 		find_name(validator, ((const RowName *) lfirst(cell))->name);
+	}
 	return query;
 }
 
@@ -181,6 +201,8 @@ add_set(Validator *validator, Registered *registered)
 			refuse_column(validator, check, lfirst(cell));
 		if (name == NULL)
 			continue;
+		if (check->kind == CHECK_UNIQUE || list_length(names) > 1)
+			require_known(validator, check, name);
 		if (check->kind == CHECK_UNIQUE)
 			check_require_equality(check, type_of(validator, name, false));
 		set->names = lappend(set->names, unconstify(RowName *, name));

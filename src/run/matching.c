@@ -212,10 +212,10 @@ matching_create(const InputContext *context, const List *inputs)
 	matching->matches = matches_get(context->target);
 	MemoryContextSwitchTo(caller);
 	matching->target = context->target;
-	matching->rechecks = rechecks_find(context->target, context->run.skip_rules);
 	matching->run_id = context->run.record->id;
 	matching->listeners = context->state.listeners;
 	describe_table(matching, ((const Input *) linitial(inputs))->binding);
+	rechecks_find(matching, context->run.skip_rules);
 	create_spools(matching);
 	foreach (source, target_sources(context->target))
 		foreach (cell, inputs)

@@ -110,6 +110,14 @@ SELECT winnow.map('child.old', 'code', 'no', key_of => 'pair.old');
 SELECT alike(t.failure('child'), '%which has several columns%', 'one field holds one column');
 SELECT winnow.map('child.old', 'code', 'no', key_of => 'coded.old');
 SELECT alike(t.failure('child'), '%refers to another column%', 'a primary key is not taken for another column');
+CREATE TABLE rank (id serial PRIMARY KEY, title text, boss integer REFERENCES rank);
+CREATE TABLE old_rank (no, title, reports_to) AS VALUES ('1', 'chief', '2'), ('2', 'clerk', NULL);
+SELECT winnow.add_target('rank', 'rank'), winnow.add_source('rank', 'old', origin => 'old_rank', key => '{no}'),
+       winnow.add_check('rank', 'title', 'expression', $$title <> 'chief' OR boss IS NULL$$, name => 'top'),
+       winnow.map('rank.old', 'boss', 'reports_to', key_of => 'rank.old') \g /dev/null
+SELECT alike(error, '%"boss", whose key_of is not known before the load%', 'a check that would see NULL for a new key is refused')
+FROM winnow.try_run('rank');
+
 -- A reference that nobody has mapped.
 CREATE TABLE clerk (id serial PRIMARY KEY, name text, code text UNIQUE);
 CREATE TABLE receipt (clerk_id integer REFERENCES clerk, code text REFERENCES clerk (code));

@@ -191,6 +191,23 @@ SELECT is(run('defaulted'), 'succeeded: read 3, merged 1, loaded 2', 'defaults a
 INSERT INTO old_defaulted VALUES ('dd');
 SELECT is(run('defaulted'), 'succeeded: read 4, merged 2, unchanged 2', 'and equal the stored ones');
 
+-- Values that pass apart, but not together.
+CREATE TABLE town (land text, zip text, PRIMARY KEY (land, zip));
+INSERT INTO town VALUES ('NO', '1'), ('SE', '2');
+CREATE TABLE old_home (email, land, zip) AS VALUES ('a', 'NO', NULL), ('a', NULL, '2'), ('b', 'SE', NULL), ('b', NULL, '2');
+CREATE TABLE home (id serial PRIMARY KEY, email text, land text, zip text, FOREIGN KEY (land, zip) REFERENCES town);
+CREATE TABLE flat (id serial PRIMARY KEY, email text, land text, zip text);
+CREATE TABLE hut (LIKE flat INCLUDING ALL, CHECK (land || zip <> 'NO2'));
+CREATE TABLE tent (LIKE flat INCLUDING ALL);
+SELECT winnow.add_target(t, t), winnow.add_source(t, 'old', origin => 'old_home'), winnow.add_match(t, 'mail', '{email}')
+FROM unnest('{home,flat,hut,tent}'::text[]) AS t;
+SELECT winnow.add_check('flat', 'land, zip', 'references', 'town (land, zip)'), winnow.add_check('tent', 'zip', 'unique', filter => 'land IS NOT NULL');
+SELECT is(run(t) || t.rows('SELECT email, land, zip FROM ' || t), 'partial: read 4, merged 1, rejected 1, loaded 2(a,NO,) (b,SE,2)', 'a filled row obeys ' || what)
+FROM (VALUES ('home', 'a foreign key of two columns'), ('flat', 'a references check of two columns')) AS v (t, what);
+SELECT is(run('tent') || t.rows('SELECT email, land, zip FROM tent'), 'partial: read 4, merged 1, rejected 1, loaded 2(a,NO,2) (b,SE,)',
+          'and a unique check with a filter');
+SELECT is(run('hut') || t.rows('SELECT email, land, zip FROM hut'), 'partial: read 4, merged 1, rejected 1, loaded 2(a,NO,) (b,SE,2)', 'and a check constraint of two columns');
+
 CREATE FUNCTION undo_last() RETURNS text RETURN (winnow.undo(last_run())).status;
 CREATE FUNCTION deliver(scope text, csv text, as_of text DEFAULT NULL) RETURNS text LANGUAGE sql AS $$
     SELECT winnow.add_batch(scope, md5(csv), convert_to(csv, 'UTF8'), metadata => jsonb_strip_nulls(jsonb_build_object('as_of', as_of)));

@@ -33,8 +33,10 @@ typedef struct Matching
 {
 	const Target *target;
 	List *matches;
-	List *rechecks; /* see recheck.h; with any, no gift is given before the load */
-	List *parts;    /* by their sources' priority */
+	List *rechecks; /* the names of checks; see recheck.h */
+	List *
+		filled_late; /* the columns that are not filled before the load, as a check must see that */
+	List *parts;     /* by their sources' priority */
 	int64 run_id;
 	const List *listeners;
 	Oid relid;

@@ -53,7 +53,8 @@ find_fillable(const Part *part, List **gives, List **takes)
 		    TupleDescAttr(matching->columns, column)->attidentity != '\0')
 			continue;
 		*gives = lappend_int(*gives, foreach_current_index(cell));
-		if (matching->rechecks == NIL && part_pending_position(part, column) < 0)
+		if (!list_member_int(matching->filled_late, column) &&
+		    part_pending_position(part, column) < 0)
 			*takes = lappend_int(*takes, foreach_current_index(cell));
 	}
 }
