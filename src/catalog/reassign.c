@@ -21,7 +21,8 @@ own_role(FunctionCallInfo fcinfo, int n)
 	return PG_GETARG_OID(n);
 }
 
-/* Removes what is not to move: duties, which would reach all that the new owner has, and twins. */
+/* Removes what is not to move: duties, which would reach all that the new owner has, and
+ * duplicates. */
 static void
 leave_behind(SqlArg old_role, SqlArg new_role)
 {

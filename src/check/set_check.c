@@ -74,10 +74,10 @@ set_checks_begin(SetChecks *checks, Spool *rows)
 {
 	ListCell *cell;
 
-	if (checks->namesakes != NULL)
+	if (checks->key_clashes != NULL)
 		return;
 	checks->rows = rows;
-	checks->namesakes = rowset_create();
+	checks->key_clashes = rowset_create();
 	self_references_prepare(checks);
 	foreach (cell, rows->count > 0 ? checks->references : NIL)
 		if (!((const Reference *) lfirst(cell))->is_probed)

@@ -84,8 +84,8 @@ typedef struct SetChecks
 	Spool *rows;
 	Fates *fates;
 	List *dependencies;
-	RowSet *namesakes; /* the rows whose key is one that a trigger or a rule gave another row */
-	RowSet *spread;    /* the rejected rows whose dependents have been dealt with */
+	RowSet *key_clashes; /* the rows whose key is one that a trigger or a rule gave another row */
+	RowSet *spread;      /* the rejected rows whose dependents have been dealt with */
 	MemoryContext scratch;
 } SetChecks;
 

@@ -152,9 +152,9 @@ check_row(const SetChecks *checks, const List *all, int64 row)
 		if (current_row(duplicates) != row)
 			continue;
 
-		/* A namesake's key is yet to be made by the trigger. */
+		/* The key of a row that clashes is yet to be made by the trigger. */
 		if (!rowset_has(checks->fates->rejected, row) &&
-		    !(duplicates->key->is_match_key && rowset_has(checks->namesakes, row)))
+		    !(duplicates->key->is_match_key && rowset_has(checks->key_clashes, row)))
 			claim_values(duplicates, row);
 		spool_next(duplicates->rows);
 	}

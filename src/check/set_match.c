@@ -254,17 +254,17 @@ reject_taken(const SetChecks *checks, UniqueKey *key, const TupleTableSlot *row,
 }
 
 /*
- * The rows but for the namesakes, which are new. One may load only if a trigger can give it another
- * key, and an index would refuse it otherwise.
+ * The rows but for those whose key clashes, which are new. One may load only if a trigger can give
+ * it another key, and an index would refuse it otherwise.
  */
 static Spool *
-set_aside_namesakes(const SetChecks *checks, UniqueKey *key)
+set_aside_clashes(const SetChecks *checks, UniqueKey *key)
 {
 	Spool *others = spool_create(checks->rows->name, checks->typed);
 	const TupleTableSlot *row;
 
 	for (spool_rewind(checks->rows); (row = spool_next(checks->rows)) != NULL;)
-		if (!rowset_has(checks->namesakes, typed_row_number(row)))
+		if (!rowset_has(checks->key_clashes, typed_row_number(row)))
 			spool_put(others, row->tts_values, row->tts_isnull);
 		else if (!checks->binding->insert_decides || !key->is_indexed)
 			reject_taken(checks, key, row,
@@ -367,8 +367,8 @@ set_match(SetChecks *checks)
 		return;
 	if (!binding->follows_key_map)
 		set_rekey(checks);
-	if (checks->namesakes->count > 0)
-		checks->rows = set_aside_namesakes(checks, key);
+	if (checks->key_clashes->count > 0)
+		checks->rows = set_aside_clashes(checks, key);
 	match_rows(checks, key);
 	if (checks->rows != all)
 		spool_free(checks->rows);

@@ -208,12 +208,12 @@ living_rows(const SetChecks *checks)
 }
 
 /*
- * Finds the namesakes: rows that have not been given a key, and whose own is one that another row
+ * Finds the clashes: rows that have not been given a key, and whose own is one that another row
  * was given. Where the target has lost that row, it is forgotten, as the key is about to mean this
  * one.
  */
 static void
-find_namesakes(SetChecks *checks, SqlArg map, Spool *valid, Spool *rekeyed)
+find_clashes(SetChecks *checks, SqlArg map, Spool *valid, Spool *rekeyed)
 {
 	const Binding *binding = checks->binding;
 	List *theirs = clause_columns("t", binding->columns, binding->key);
@@ -233,7 +233,7 @@ find_namesakes(SetChecks *checks, SqlArg map, Spool *valid, Spool *rekeyed)
 	               ARGS(map), list_make1(keys));
 	store_each("SELECT _row FROM winnow_pushed_keys JOIN winnow._key AS k ON " HAS_STORED
 	           " = digest WHERE is_held",
-	           ARGS(map), list_make1(keys), sql_collect_row_number, checks->namesakes);
+	           ARGS(map), list_make1(keys), sql_collect_row_number, checks->key_clashes);
 	spool_free(keys);
 }
 
@@ -285,7 +285,7 @@ set_rekey(SetChecks *checks)
 			"AND o.n OPERATOR(pg_catalog.=) k.n ORDER BY _row",
 			strings_join(key_of(checks, "k"), ", "), living_rows(checks)),
 		list_make2(ours, known));
-	find_namesakes(checks, map, valid, keys);
+	find_clashes(checks, map, valid, keys);
 	take_keys(checks, keys);
 	spool_free(known);
 	spool_free(ours);

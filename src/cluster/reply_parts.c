@@ -36,6 +36,6 @@ reply_columns(ReplyPart part, const Input *input)
 			               "kind", TEXTOID, "code", TEXTOID, "value", TEXTOID, "message", TEXTOID,
 			               NULL);
 		default:
-			return desc_of("digest", INT8OID, "sighting", INT4OID, NULL);
+			return desc_of("digest", INT8OID, "seen_as", INT4OID, NULL);
 	}
 }

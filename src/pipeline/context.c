@@ -39,9 +39,9 @@ error_advice(const ErrorData *error)
 	return *advice != '\0' ? advice : NULL;
 }
 
-/* Ends a try that has streamed rows which should not have loaded. The next one spools them. */
+/* Ends a try that has sent rows direct which should not have loaded. The next one defers them. */
 void
-context_give_up_streaming(InputContext *context)
+context_give_up_direct(InputContext *context)
 {
 	context->must_spool = true;
 	elog(ERROR, "rows were loaded before their column had been judged");

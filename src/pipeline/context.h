@@ -42,7 +42,7 @@ typedef struct UnitState
 {
 	struct Input *current;
 	bool is_pristine;   /* the transaction has written nothing that the first input could read */
-	bool is_streaming;  /* rows are being written that nothing stands ready to see refused */
+	bool writes_direct; /* rows are being written that nothing stands ready to see refused */
 	bool wrote_rejects; /* see capture/instalment.h */
 	bool found_empty;   /* the target had no rows; known only where it has totals */
 	Emptied *emptied;   /* if the unit empties its target */
@@ -86,7 +86,7 @@ extern bool target_is_running(const char *target);
 /* Why there are too many rejects to go on, or NULL. A percentage counts once no input remains. */
 extern const char *context_why_stop(const InputContext *context, bool inputs_remain);
 extern Counts context_sum_inputs(const InputContext *context);
-extern void context_give_up_streaming(InputContext *context);
+extern void context_give_up_direct(InputContext *context);
 
 /* Notes a line for the run's log. It is written later, where no rollback can take it. */
 extern void context_log(const InputContext *context, const char *level, const LogPlace *place,

@@ -21,11 +21,11 @@ typedef struct InputState
 	struct Capture *capture;
 	RowStream *again;            /* the rows as read, once more */
 	struct WholeDelivery *whole; /* in reprocessing, if its delivery was read again */
-	Spool *typed;                /* the rows that are not streamed into the target */
+	Spool *typed;                /* the rows that are deferred */
 	Spool *pushed; /* the push view's rows, where reading it again would not give the same */
 } InputState;
 
-/* What an input shows of the rows that earlier ones rejected; see capture/sighting.h. */
+/* What an input shows of the rows that earlier ones rejected; see capture/seen_rows.h. */
 typedef struct SeenRows
 {
 	RowSet *unpushed; /* the rows that did not reach the push; NULL if that is not known */

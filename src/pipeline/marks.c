@@ -164,6 +164,6 @@ marks_check(Input *input)
 	if (doubted.columns == NIL)
 		return;
 	if (input->push->checks->is_direct)
-		context_give_up_streaming(input->context);
+		context_give_up_direct(input->context);
 	rendering_walk_pushed(input, NULL, reject_unsure, &doubted);
 }

@@ -44,7 +44,7 @@ send_on(Input *input, const Chunk *typed, const bool *deferred)
 {
 	MemoryContext caller = MemoryContextSwitchTo(typed->memory);
 
-	input->context->state.is_streaming = input->state.load.stream != NULL;
+	input->context->state.writes_direct = input->state.load.stream != NULL;
 	for (int row = 0; row < typed->nrows; row++)
 	{
 		int64 number = chunk_row_number(typed, row);
@@ -57,7 +57,7 @@ send_on(Input *input, const Chunk *typed, const bool *deferred)
 		else if (fate_is_load(&input->state.fates, number))
 			load_direct_put(&input->state.load, typed, row);
 	}
-	input->context->state.is_streaming = false;
+	input->context->state.writes_direct = false;
 	MemoryContextSwitchTo(caller);
 }
 
@@ -100,8 +100,8 @@ sink_end_stream(Sink *sink)
 	if (input->state.load.stream == NULL)
 		return;
 	place_enter("rule", "push");
-	input->context->state.is_streaming = true;
+	input->context->state.writes_direct = true;
 	load_direct_end(&input->state.load);
-	input->context->state.is_streaming = false;
+	input->context->state.writes_direct = false;
 	place_leave();
 }

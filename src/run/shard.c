@@ -110,7 +110,7 @@ execute_shard(Shard *shard, SqlArg loan, Oid stage)
 	shard->lapsed = spool_create("winnow_lapsed", reply_columns(REPLY_LAPSED, NULL));
 	*run = (Run){.record = {.owner = GetUserId(),
 	                        .status = RUN_RUNNING,
-	                        .seen_rows = spool_create("winnow_sightings",
+	                        .seen_rows = spool_create("winnow_seen_rows",
 	                                                  reply_columns(REPLY_SEEN_ROWS, NULL))},
 	             .options = {.skip_rules = sql_list(request, 0, "skip"), .continue_on_error = true},
 	             .scope = source->target->scope,

@@ -120,11 +120,11 @@ take_error(Unit *unit, ErrorData *cause)
 	return limit > 0 || code == ERRCODE_T_R_DEADLOCK_DETECTED || code == ERRCODE_LOCK_NOT_AVAILABLE;
 }
 
-/* Did the table refuse a streamed row, or was the unit stopped with some of its rejects written? */
+/* Did the table refuse a direct row, or was the unit stopped with some of its rejects written? */
 static bool
-streaming_was_in_vain(const Unit *unit, const ErrorData *error)
+direct_was_in_vain(const Unit *unit, const ErrorData *error)
 {
-	return (unit->context.state.is_streaming && refusal_is_about_row(error)) ||
+	return (unit->context.state.writes_direct && refusal_is_about_row(error)) ||
 	       (unit->context.state.wrote_rejects && error->sqlerrcode == ERRCODE_RUN_STOPPED);
 }
 
@@ -155,7 +155,7 @@ try_once(Unit *unit)
 	PG_END_TRY();
 	MemoryContextSwitchTo(unit->context.memory);
 	unit->context.must_spool =
-		unit->context.must_spool || (error != NULL && streaming_was_in_vain(unit, error));
+		unit->context.must_spool || (error != NULL && direct_was_in_vain(unit, error));
 	if (error != NULL)
 		transient = take_error(unit, error);
 	current_place = outer_place;
@@ -186,7 +186,7 @@ unit_forget_try(Unit *unit)
 	unit->result.error = NULL;
 }
 
-/* Tries the unit, and at once again without streaming if that was in vain. */
+/* Tries the unit, and at once again with all rows deferred if sending them direct was in vain. */
 static bool
 try_unit(Unit *unit)
 {

@@ -8,7 +8,7 @@
 
 #include "pipeline/input.h"
 
-/* After a chunk has been read, streamed and captured. */
+/* After a chunk has been read, routed and captured. */
 extern void instalment_write(Input *input);
 
 #endif

@@ -16,7 +16,7 @@ seen_rows_begin(Input *input, bool watches)
 	caller = MemoryContextSwitchTo(input->context->memory);
 	seen->unpushed = rowset_create();
 	if (watches)
-		seen->digests = spool_create_for(input->context->keeper, "winnow_sightings",
+		seen->digests = spool_create_for(input->context->keeper, "winnow_seen_rows",
 		                                 desc_of("digest", INT8OID, "is_left_out", BOOLOID, NULL));
 	MemoryContextSwitchTo(caller);
 }
@@ -74,6 +74,6 @@ seen_rows_record(const Input *input)
 	if (seen_rows != NULL && seen_rows->count > 0)
 		store_run_over(
 			"INSERT INTO winnow._sighting SELECT $1, array_agg(DISTINCT digest), is_left_out "
-			"FROM winnow_sightings GROUP BY is_left_out, digest % (1 + $2 / 10000)",
+			"FROM winnow_seen_rows GROUP BY is_left_out, digest % (1 + $2 / 10000)",
 			ARGS(arg_int(input->record.id), arg_int(seen_rows->count)), list_make1(seen_rows));
 }

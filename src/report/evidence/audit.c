@@ -390,7 +390,7 @@ audits_pushed(Input *input, const RoutedRows *rows)
 	{
 		streams[row] = !rows->waits[row] &&
 		               !rowset_has(input->state.fates.rejected, chunk_row_number(rows->typed, row));
-		evidence->streamed += streams[row];
+		evidence->direct_rows += streams[row];
 	}
 	offer_tapped(evidence->target_audits, rows->typed, streams);
 	current_place = place;
@@ -450,7 +450,7 @@ tapped_whole(const Input *input, const Audit *audit)
 	ListCell *cell;
 
 	foreach (cell,
-	         evidence->streamed == input->record.counts.loaded ? evidence->target_audits : NIL)
+	         evidence->direct_rows == input->record.counts.loaded ? evidence->target_audits : NIL)
 		if (((Auditing *) lfirst(cell))->audit == audit)
 			return lfirst(cell);
 	return NULL;

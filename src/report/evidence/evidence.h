@@ -32,9 +32,9 @@ typedef struct Evidence
 
 	/* These last only as long as the unit's try. */
 	List *audits;
-	List *target_audits; /* those that are taken as the rows are streamed */
+	List *target_audits; /* those that are taken as the rows go direct */
 	bool has_pushed;
-	int64 streamed;
+	int64 direct_rows;
 	List *totals;
 	Observer *corrections; /* sees standing fixes and write-offs applied */
 } Evidence;
@@ -53,8 +53,8 @@ extern void totals_read(const Input *input, const Chunk *chunk);
 extern void totals_pushed(const Input *input, const RoutedRows *rows);
 extern void totals_read_pushed(const Input *input, const Chunk *pushed);
 
-/* The sum of a column over all that an input loaded, if every row was streamed; else 0. */
-extern Datum totals_streamed(const Input *input, const char *name);
+/* The sum of a column over all that an input loaded, if every row went direct; else 0. */
+extern Datum totals_of_direct(const Input *input, const char *name);
 extern void totals_fixed(const Input *input, RowImage before, RowImage after);
 extern void totals_end(const Input *input);
 

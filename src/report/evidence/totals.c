@@ -39,7 +39,7 @@ typedef struct Total
 	StringInfoData buffer;
 	Amount as_read[CHUNK_ROWS]; /* of the last chunk, so that the same value is not read twice */
 
-	/* The target's column of its name, if a field fills it, in the rows that were streamed. */
+	/* The target's column of its name, if a field fills it, in the rows that went direct. */
 	int stored_column;
 	Reader stored_reader;
 	Sum stored;
@@ -379,7 +379,7 @@ keep_pending(StringInfo buffer, Pending pending)
 	appendStringInfoSpaces(buffer, (int) INTALIGN(buffer->len) - buffer->len);
 }
 
-/* Adds what a streamed row puts in the target. */
+/* Adds what a direct row puts in the target. */
 static void
 sum_stored(Total *total, const Chunk *typed, int row)
 {
@@ -478,9 +478,9 @@ totals_end(const Input *input)
 		total_end(lfirst(cell), input);
 }
 
-/* A total of the streamed rows; see the header. */
+/* A total of the direct rows; see the header. */
 Datum
-totals_streamed(const Input *input, const char *name)
+totals_of_direct(const Input *input, const char *name)
 {
 	ListCell *cell;
 

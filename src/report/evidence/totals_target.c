@@ -56,7 +56,7 @@ measurable_totals(const Target *target, Oid relid, StringInfo sums)
 	return names;
 }
 
-/* The sums of what was streamed, if that is all that the unit stored; else NIL. */
+/* The sums of what went direct, if that is all that the unit stored; else NIL. */
 static List *
 sums_as_stored(const InputContext *context, const List *names)
 {
@@ -65,7 +65,7 @@ sums_as_stored(const InputContext *context, const List *names)
 
 	foreach (cell, list_length(context->inputs) == 1 ? names : NIL)
 	{
-		Datum sum = totals_streamed(linitial(context->inputs), lfirst(cell));
+		Datum sum = totals_of_direct(linitial(context->inputs), lfirst(cell));
 
 		if (sum == 0)
 			return NIL;
