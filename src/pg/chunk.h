@@ -84,6 +84,7 @@ chunk_seek(const Chunk *chunk, int from, int64 number)
 {
 	while (chunk_row_number(chunk, from) != number)
 		from++;
+	Assert(from < chunk->nrows);
 	return from;
 }
 

@@ -24,6 +24,7 @@ struct Pass
 	FindingSink *sink;
 	bool has_unsent; /* the feed's current chunk has been neither submitted nor transformed */
 	bool is_drained;
+	int64 last_row; /* for assertions */
 
 	/* For workers. */
 	bool may_start;
@@ -160,6 +161,34 @@ transform_here(const Pass *pass, int first_rule)
 	return true;
 }
 
+#ifdef USE_ASSERT_CHECKING
+/* Do the current rows come in order, and after those before them? */
+static bool
+rows_rise(Pass *pass)
+{
+	const Chunk *staged = pass->rows->staged;
+
+	for (int row = 0; row < staged->nrows; row++)
+	{
+		if (chunk_row_number(staged, row) <= pass->last_row)
+			return false;
+		pass->last_row = chunk_row_number(staged, row);
+	}
+	return true;
+}
+
+/* Has a later form of a chunk only rows of an earlier one, in the same order? */
+static bool
+rows_are_among(const Chunk *later, const Chunk *earlier)
+{
+	int found = 0;
+
+	for (int row = 0; row < earlier->nrows && found < later->nrows; row++)
+		found += chunk_row_number(earlier, row) == chunk_row_number(later, found);
+	return found == later->nrows;
+}
+#endif
+
 bool
 pass_next(Pass *pass, bool *is_pushed)
 {
@@ -177,6 +206,11 @@ pass_next(Pass *pass, bool *is_pushed)
 		transform_hash(&pass->plan.transform, pass->rows);
 	*is_pushed = (is_answered && pass->share.pushes) ||
 	             transform_here(pass, is_answered ? pass->share.nrules : 0);
+	Assert(rows_rise(pass));
+	Assert(pass->rows->read == NULL || pass->rows->read->nrows == 0 ||
+	       rows_are_among(pass->rows->staged, pass->rows->read));
+	Assert(!*is_pushed || rows_are_among(pass->rows->pushed, pass->rows->staged));
+	Assert(!*is_pushed || pass->rows->typed->nrows == pass->rows->pushed->nrows);
 	return true;
 }
 
