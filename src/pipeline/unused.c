@@ -30,6 +30,29 @@ fields_used(const Input *input)
 	return used;
 }
 
+/* The columns that a source's children take, or whose arrays they read. */
+static List *
+read_by_children(const Source *source, TupleDesc columns)
+{
+	SqlResult *names = store_run(
+		"SELECT attname::text AS name FROM winnow._source JOIN pg_attribute ON attrelid = winnow._relation(stage) "
+		"WHERE from_source = $1 AND attnum > 0 UNION "
+		"SELECT split_part(options ->> 'records', '.', 1) FROM winnow._source WHERE from_source = $1 AND options ? 'records'",
+		ARGS(arg_text(source->scope)));
+	List *read = NIL;
+
+	for (int i = 0; i < names->nrows; i++)
+	{
+		int column = sql_is_null(names, i, "name")
+		                 ? -1
+		                 : desc_find_loosely(columns, sql_text(names, i, "name"));
+
+		if (column >= 0)
+			read = lappend(read, unconstify(char *, desc_name(columns, column)));
+	}
+	return read;
+}
+
 /* The stage columns that no used field reads, and the mapped fields that nothing takes. */
 static List *
 unused_by_push(const Input *input)
@@ -52,6 +75,7 @@ unused_by_push(const Input *input)
 	}
 	if (input->source->watermark != NULL)
 		declared = lappend(declared, pstrdup(input->source->watermark));
+	declared = list_concat(declared, read_by_children(input->source, columns));
 	read = view_columns_read(input->stage, view, outputs);
 	for (int column = 0; column < columns->natts - 1; column++)
 		if (!bms_is_member(column, read) && strings_find(declared, desc_name(columns, column)) < 0)

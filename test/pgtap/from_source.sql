@@ -29,6 +29,7 @@ SELECT is(status, 'skipped', 'leaves the child nothing either') FROM winnow.try_
 SELECT is(counts(winnow.try_run('shop')), 'partial 17 4 0 12', 'the real run has the same counts');
 SELECT is(t.rows('line'), '(W1,a,1.125,2031-04-03) (W1,b,2000,2031-04-03) (W4,a,4,2031-04-06)',
           'a row for each element, after the parent''s rules and by its options');
+SELECT is_empty($$SELECT FROM winnow.log WHERE target = 'sale' AND message LIKE 'nothing uses%'$$, 'a column that a child reads is used');
 SELECT is(t.rows('payment'), '(W1,1.125) (W2,2) (W3,3) (W4,4) (W5,5)', 'and without records, a row for each row');
 SELECT is(t.rows($$SELECT j.original ->> 'sku', p.parent, p.row_number FROM winnow.rejects AS j JOIN winnow.reject_parents AS p USING (reject_id)
                    WHERE j.state = 'open'$$), '(a,sale.old,3) (b,sale.old,5) (,sale.old,6)', 'each reject has its parent''s row');
