@@ -18,7 +18,10 @@ typedef struct PartCounts
 	RowCounts counts;
 } PartCounts;
 
-/* The server keeps counts for each open subtransaction, and drops those of one that aborts. */
+/*
+ * The server keeps counts for each open subtransaction, and drops those of one that aborts.
+ * TRUNCATE resets only the innermost, which replaces the others as it commits.
+ */
 static PartCounts *
 read_part(Oid relid)
 {
@@ -28,7 +31,7 @@ read_part(Oid relid)
 	*part = (PartCounts){relid, table->rd_rel->relfilenode, {0}};
 	if (pgstat_should_count_relation(table))
 		for (const PgStat_TableXactStatus *level = table->pgstat_info->trans; level != NULL;
-		     level = level->upper)
+		     level = level->truncdropped ? NULL : level->upper)
 		{
 			part->counts.inserted += level->tuples_inserted;
 			part->counts.updated += level->tuples_updated;

@@ -37,6 +37,14 @@ SELECT matches(lines('person'), 'merged -1 = 2, loaded -2 = 0$', 'merged rows ha
 SELECT matches(regexp_replace(winnow.report(t.last_run('person')), '(<[^>]*>|\s)+', ' ', 'g'), 'Merged rows.* 2 from src 1 from src same_mail',
                'and the page has the pairs');
 
+CALL t.feed('cleared', 'id integer PRIMARY KEY', '(1), (2)', 'append');
+CREATE PROCEDURE sr_cleared_src_010_clear_man() LANGUAGE plpgsql AS 'BEGIN TRUNCATE cleared; END';
+SELECT winnow.add_rule('cleared.src', 10, 'clear', type => 'manual', recon => 'deletes') \gset
+BEGIN;
+INSERT INTO cleared VALUES (7), (8), (9);
+SELECT is(t.run('cleared'), 'succeeded: read 2, loaded 2', 'a procedure may truncate rows that its transaction wrote before the run');
+COMMIT;
+
 -- A feed over time
 CALL t.inbox('feed', 'id integer PRIMARY KEY, qty integer');
 SELECT winnow.alter_target('feed', mode => 'merge') \gset
