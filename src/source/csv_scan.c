@@ -237,14 +237,15 @@ skip_characters(int encoding, const char *at, const char *end, int count)
 	return Min(at, end);
 }
 
+/* Plain spaces go first, as they are many and span_trim is slower. */
 static inline Span
 trim_blanks(const char *from, const char *to)
 {
-	while (from < to && (*from == ' ' || *from == '\t'))
+	while (from < to && *from == ' ')
 		from++;
-	while (from < to && (to[-1] == ' ' || to[-1] == '\t'))
+	while (from < to && to[-1] == ' ')
 		to--;
-	return (Span){from, (int) (to - from)};
+	return span_trim((Span){from, (int) (to - from)});
 }
 
 /*

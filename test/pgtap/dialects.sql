@@ -52,6 +52,8 @@ SELECT is(t.load(target, content, options), result, claim || ': loaded') FROM na
 
 SELECT is(t.load('film', E'1é..2001\n2b..2002  \n', '{"format": "fixed", "widths": [["id", 1], ["title", 1], [null, 2], ["year", 4]]}'),
           '(1,é,2001) (2,b,2002)', 'fixed widths count characters, and may have fillers');
+SELECT is(t.load('film', E'1<a0>a<a0>b<a0> 2001<a0>\n2<a0><a0><a0><a0><a0><a0>2002\n', '{"encoding": "LATIN1", "widths": [["id", 1], ["title", 6], ["year", 4]]}'),
+          U&'(1,a\00A0b,2001) (2,,2002)', 'no-break spaces may be the padding');
 SELECT matches(t.load('film', E'1a\n2bc2002x\n3cd2003\n', '{"widths": [["id", 1], ["title", 2], ["year", 4]]}'),
                '^\(3,cd,2003\) \| line 1: the line ends in field 2 of 3.* \| line 2: the line is longer', 'a line of another length is a reject');
 SELECT is(t.rows($$SELECT record FROM winnow.read_file(convert_to(E'a|b\nポ"y|"l1\nl2"\n', 'SJIS'), '{"encoding": "SJIS"}')$$),
