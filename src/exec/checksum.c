@@ -14,10 +14,14 @@ checksum_number(uint64 number, uint64 seed)
 	return XXH3_64bits_withSeed(&number, sizeof(number), seed);
 }
 
-/* The checksum of a value. Each column has its own seed, so a row's can be their sum. */
+/*
+ * The checksum of a value. Each column has its own seed, so a row's can be their sum. The seeds are
+ * far apart, as with close ones some short texts could swap columns and keep the sum.
+ */
 static inline uint64
-checksum_value(Datum value, int16 length, bool by_value, uint64 seed)
+checksum_value(Datum value, int16 length, bool by_value, int column)
 {
+	uint64 seed = (uint64) (column + 1) * XXH_PRIME64_1;
 	Span bytes;
 
 	if (by_value)
@@ -40,7 +44,7 @@ checksum_columns(TupleDesc desc, const List *columns, const Datum *values, const
 		Form_pg_attribute attr = TupleDescAttr(desc, column);
 
 		if (!nulls[column])
-			sum += checksum_value(values[column], attr->attlen, attr->attbyval, (uint64) column);
+			sum += checksum_value(values[column], attr->attlen, attr->attbyval, column);
 	}
 	return sum;
 }
@@ -61,8 +65,8 @@ checksum_chunk(const Chunk *chunk)
 
 		for (int row = 0; row < chunk->nrows; row++)
 			if (!chunk_nulls(chunk, row)[column])
-				rows[row] += checksum_value(chunk_values(chunk, row)[column], length, by_value,
-				                            (uint64) column);
+				rows[row] +=
+					checksum_value(chunk_values(chunk, row)[column], length, by_value, column);
 	}
 	for (int row = 0; row < chunk->nrows; row++)
 	{

@@ -9,18 +9,23 @@
 #include "catalog/pg_am.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
+#include "optimizer/plancat.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "exec/index_probe.h"
+#include "pg/chunk.h"
 #include "pg/compat.h"
 #include "pg/rowset.h"
 #include "pg/snapshot.h"
 #include "pg/table.h"
 
 #define FINDS_TO_FOLLOW 3
+
+/* A scan reads about so many rows in the time of one search for a row that is far from the last. */
+#define ROWS_PER_SEARCH 32
 
 struct IndexProbe
 {
@@ -35,6 +40,9 @@ struct IndexProbe
 	int null_column;
 	RowSet *marked;
 	ItemPointerData found; /* the last */
+	bool was_searched;     /* for that one */
+	int64 searched_marks;
+	double table_rows; /* an estimate, or 0 until it is needed */
 
 	/*
 	 * A table that was loaded from an earlier delivery has its rows in the order in which they are
@@ -235,7 +243,8 @@ index_probe_find(IndexProbe *probe, const Datum *values, const List *positions)
 
 	for (int i = 0; i < probe->nkeys; i++)
 		probe->keys[i].sk_argument = values[list_nth_int(positions, i)];
-	if (follower_has_key(probe))
+	probe->was_searched = !follower_has_key(probe);
+	if (!probe->was_searched)
 	{
 		probe->next_is_used = true;
 		probe->far_finds = 0;
@@ -258,7 +267,25 @@ tid_number(ItemPointer tid)
 void
 index_probe_mark(IndexProbe *probe)
 {
-	rowset_add(probe->marked, tid_number(&probe->found));
+	probe->searched_marks += probe->was_searched;
+	index_probe_mark_at(probe, &probe->found);
+}
+
+void
+index_probe_mark_at(IndexProbe *probe, ItemPointer place)
+{
+	rowset_add(probe->marked, tid_number(place));
+}
+
+double
+index_probe_wants_scan(IndexProbe *probe)
+{
+	if (!probe->may_follow || probe->searched_marks < Max(CHUNK_ROWS, probe->marked->count / 4))
+		return 0;
+	if (probe->table_rows == 0)
+		estimate_rel_size(probe->table, NULL, &(BlockNumber){0}, &probe->table_rows, &(double){0});
+	return (double) probe->searched_marks * ROWS_PER_SEARCH > probe->table_rows ? probe->table_rows
+	                                                                            : 0;
 }
 
 void

@@ -23,8 +23,15 @@ extern void index_probe_close(IndexProbe *probe);
 extern TupleTableSlot *index_probe_find(IndexProbe *probe, const Datum *values,
                                         const List *positions);
 
-/* Marks the row that was last found, and calls a function with each row that was never marked. */
+/*
+ * Have so many of the marked rows been found out of the table's order that a scan of it would pay?
+ * If so, it gives the table's likely number of rows; otherwise 0.
+ */
+extern double index_probe_wants_scan(IndexProbe *probe);
+
+/* Marks the row that was last found, or another. A function is called with each unmarked one. */
 extern void index_probe_mark(IndexProbe *probe);
+extern void index_probe_mark_at(IndexProbe *probe, ItemPointer place);
 extern void index_probe_each_unmarked(IndexProbe *probe,
                                       void (*function)(TupleTableSlot *row, void *arg), void *arg);
 

@@ -6,12 +6,14 @@
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/datum.h"
+#include "utils/memutils.h"
 
 #include "catalog/target_options.h"
 #include "check/parent_probe.h"
 #include "check/set_match.h"
 #include "check/set_unique.h"
 #include "exec/index_probe.h"
+#include "exec/row_places.h"
 #include "pg/relation.h"
 #include "pg/table.h"
 #include "pipeline/router.h"
@@ -33,7 +35,8 @@ struct Router
 	List *removal; /* on_remove, as TargetEntry */
 	bool order_shows;
 	bool defers_all;
-	bool defers_new; /* as the table's triggers may refuse them */
+	bool defers_new;   /* as the table's triggers may refuse them */
+	RowPlaces *places; /* once the rows have turned out to come in another order than the table's */
 };
 
 /* Has the target a default, such as a serial number, that shows the order in which rows load? */
@@ -148,7 +151,8 @@ router_begin(SetChecks *checks, LoadStrategy strategy, double expected_rows)
 	                   target->on_remove ? target_removal_values(target) : NIL,
 	                   is_direct && order_shows(checks->binding),
 	                   !is_direct,
-	                   strategy.settles_unchanged};
+	                   strategy.settles_unchanged,
+	                   NULL};
 	checks->is_direct = is_direct;
 	checks->was_empty = is_direct && checks->uniques != NIL && target->history == NIL &&
 	                    table_is_empty(checks->binding->relid);
@@ -285,6 +289,63 @@ look_up(const Router *router, const Chunk *typed, int row, bool is_deferred)
 	return is_deferred;
 }
 
+static void
+add_place(TupleTableSlot *stored, void *arg)
+{
+	const Router *router = arg;
+
+	if (!is_removed(router, stored))
+		row_places_add(router->places, stored);
+}
+
+static void
+hash_table_rows(Router *router, IndexProbe *probe)
+{
+	const Binding *binding = router->checks->binding;
+	double rows = index_probe_wants_scan(probe);
+	MemoryContext caller;
+
+	if (rows == 0)
+		return;
+	caller = MemoryContextSwitchTo(GetMemoryChunkContext(router));
+	router->places = row_places_create(binding->columns, binding->key, binding->supplied, rows,
+	                                   (Size) maintenance_work_mem * 1024);
+	index_probe_each_unmarked(probe, add_place, router);
+	MemoryContextSwitchTo(caller);
+}
+
+/* The probe of the key by which rows are matched, or NULL. */
+static IndexProbe *
+match_probe(const Router *router)
+{
+	const RoutedKey *first = router->keys ? linitial(router->keys) : NULL;
+
+	return first != NULL && first->key->is_match_key ? first->probe : NULL;
+}
+
+/* A row that the hash table has is unchanged. Any other is left to the indexes. */
+static void
+look_up_chunk(Router *router, const Chunk *typed, bool *deferred)
+{
+	const SetChecks *checks = router->checks;
+	IndexProbe *probe = match_probe(router);
+	ItemPointerData places[CHUNK_ROWS] = {0};
+
+	if (probe != NULL && router->places == NULL)
+		hash_table_rows(router, probe);
+	if (router->places != NULL)
+		row_places_find(router->places, typed, places);
+	for (int row = 0; row < typed->nrows; row++)
+		if (ItemPointerIsValid(&places[row]) && !deferred[row] &&
+		    !key_has_null(checks->binding->key, chunk_nulls(typed, row)))
+		{
+			index_probe_mark_at(probe, &places[row]);
+			rowset_add(checks->fates->unchanged, chunk_row_number(typed, row));
+		}
+		else
+			deferred[row] = look_up(router, typed, row, deferred[row]);
+}
+
 /* A deferred row may turn out to repeat one of these. */
 static void
 keep_keys(const Router *router, const RoutedKey *routed, const Chunk *typed, const bool *deferred)
@@ -309,8 +370,8 @@ router_route(Router *router, const Chunk *typed, bool *deferred)
 		hash_keys(checks, lfirst(cell), typed);
 		defer_repeats(router, lfirst(cell), typed, deferred);
 	}
-	for (int row = 0; checks->is_direct && !checks->was_empty && row < typed->nrows; row++)
-		deferred[row] = look_up(router, typed, row, deferred[row]);
+	if (checks->is_direct && !checks->was_empty)
+		look_up_chunk(router, typed, deferred);
 	for (int row = 0; router->defers_new && row < typed->nrows; row++)
 		deferred[row] |= fate_is_load(checks->fates, chunk_row_number(typed, row));
 	if (router->defers_all)
@@ -324,12 +385,11 @@ router_route(Router *router, const Chunk *typed, bool *deferred)
 bool
 router_each_unsettled(const Router *router, SqlRowFunction function, void *arg)
 {
-	const RoutedKey *first = router->keys ? linitial(router->keys) : NULL;
+	IndexProbe *probe = match_probe(router);
 
-	if (first == NULL || !first->key->is_match_key || first->probe == NULL)
-		return false;
-	index_probe_each_unmarked(first->probe, function, arg);
-	return true;
+	if (probe != NULL)
+		index_probe_each_unmarked(probe, function, arg);
+	return probe != NULL;
 }
 
 void
@@ -342,4 +402,6 @@ router_end(Router *router)
 			index_probe_close(((RoutedKey *) lfirst(cell))->probe);
 	foreach (cell, router->parents)
 		parent_probe_free(lfirst(cell));
+	if (router->places != NULL)
+		row_places_free(router->places);
 }

@@ -132,4 +132,26 @@ CALL t.feed('swapped', 'id integer PRIMARY KEY, place integer UNIQUE DEFERRABLE'
 INSERT INTO swapped VALUES (1, 1), (2, 2);
 SELECT is(t.run('swapped'), 'succeeded: read 2, loaded 2', 'two rows swap values under a deferrable key');
 
+-- Snapshots in another order than the table's. Row 7 swaps two short texts, 8 swaps a value and a null, 9 goes and 10 comes twice.
+CREATE TABLE shuffled_in AS SELECT id, 'ab1' AS a, nullif('cd2', CASE id WHEN 8 THEN 'cd2' END) AS b, repeat('x', id / 59990 * 9000) AS c
+FROM generate_series(1, 60000) AS id;
+CREATE TABLE shuffled (id integer PRIMARY KEY, gone integer, a text, b text, c text, active boolean DEFAULT true);
+ALTER TABLE shuffled DROP gone;
+INSERT INTO shuffled SELECT *, id <> 11 FROM shuffled_in ORDER BY hashint4(id);
+CREATE TABLE versioned (id integer, a text, b text, c text, since date, until date, PRIMARY KEY (id, since));
+INSERT INTO versioned SELECT *, '2001-01-01', CASE id WHEN 11 THEN date '2002-01-01' END FROM shuffled_in ORDER BY hashint4(id);
+UPDATE shuffled_in SET (a, b) = ('cd1', 'ab2') WHERE id = 7;
+UPDATE shuffled_in SET (a, b) = (b, a) WHERE id = 8;
+UPDATE shuffled_in SET id = id WHERE id IN (10, 11);
+DELETE FROM shuffled_in WHERE id = 9;
+INSERT INTO shuffled_in SELECT * FROM shuffled_in WHERE id = 10;
+SELECT winnow.add_target('shuffled', 'shuffled', 'sync', on_remove => 'active = false'), winnow.add_source('shuffled', 'src', 'shuffled_in'),
+       winnow.add_target('versioned', 'versioned', 'sync', key => '{id}', history => '{since,until}'), winnow.add_source('versioned', 'src', 'shuffled_in') \gset
+SELECT is(t.run('shuffled'), 'partial: read 60000, rejected 1, unchanged 59996, loaded 3', 'a snapshot in another order has the usual verdicts');
+SELECT is(t.rows('SELECT id, a, b, active FROM shuffled WHERE id BETWEEN 7 AND 11') || table_side('shuffled'),
+          '(7,cd1,ab2,t) (8,,ab1,t) (9,ab1,cd2,f) (10,ab1,cd2,t) (11,ab1,cd2,t)(0,3,1)', 'and changes just those rows');
+SET maintenance_work_mem = '1MB';
+SELECT is(t.run('versioned'), 'partial: read 60000, rejected 1, unchanged 59996, loaded 3', 'also with history, and too little memory to hash all rows');
+SELECT is(table_side('versioned'), '(1,2,1)', 'where a closed version is no match');
+
 SELECT * FROM finish();

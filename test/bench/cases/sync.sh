@@ -1,20 +1,25 @@
 # shellcheck shell=bash
-# The job's next snapshot, in the mode sync and with history, beside plain SQL with the same rules and checks.
+# The job's next snapshot, in the mode sync and with history, beside plain SQL with the same rules and checks. Years of updates
+# leave a table's rows in no order, so both are also timed on a shuffled table.
 
 setup() {
     sql -f next_day.sql -c "SELECT winnow.alter_target('customer', mode => 'sync')" >/dev/null
 }
 
-# from_yesterday NAME COMMAND: times a command on yesterday's table, and prints a fingerprint of the current rows.
+# from_yesterday NAME COMMAND [ORDER]: times a command on yesterday's table, and prints a fingerprint of the current rows.
 from_yesterday() {
-    sql -c 'TRUNCATE customer, sql_reject' -c 'INSERT INTO customer TABLE yesterday' -c 'VACUUM ANALYZE customer' -c CHECKPOINT
+    sql -c 'TRUNCATE customer, sql_reject' -c "INSERT INTO customer TABLE yesterday ${3:-}" -c 'VACUUM ANALYZE customer' -c CHECKPOINT
     timed "$1" "$2"
     digest "(SELECT id, street FROM customer AS c WHERE to_jsonb(c) ->> 'valid_to' IS NULL)"
 }
 
 compare() {
-    [ "$(from_yesterday "$1" "CALL winnow.run('customer')")" = "$(from_yesterday "$1_sql" "CALL $1_in_sql()")" ] ||
-        die "$1 left the wrong rows"
+    local name order=''
+    for name in "$1" "$1_shuffled"; do
+        [ "$(from_yesterday "$name" "CALL winnow.run('customer')" "$order")" = "$(from_yesterday "${name}_sql" "CALL $1_in_sql()" "$order")" ] ||
+            die "$name left the wrong rows"
+        order='ORDER BY hashtext(id)'
+    done
 }
 
 round() {
@@ -29,6 +34,8 @@ round() {
 }
 
 summary() {
-    ratio sync_sql sync
-    ratio history_sql history
+    local name
+    for name in sync sync_shuffled history history_shuffled; do
+        ratio "${name}_sql" "$name"
+    done
 }
