@@ -14,14 +14,10 @@ checksum_number(uint64 number, uint64 seed)
 	return XXH3_64bits_withSeed(&number, sizeof(number), seed);
 }
 
-/*
- * The checksum of a value. Each column has its own seed, so a row's can be their sum. The seeds are
- * far apart, as with close ones some short texts could swap columns and keep the sum.
- */
+/* The checksum of a value. Each column has its own seed, so a row's can be their sum. */
 static inline uint64
-checksum_value(Datum value, int16 length, bool by_value, int column)
+checksum_value(Datum value, int16 length, bool by_value, uint64 seed)
 {
-	uint64 seed = (uint64) (column + 1) * XXH_PRIME64_1;
 	Span bytes;
 
 	if (by_value)
@@ -31,7 +27,7 @@ checksum_value(Datum value, int16 length, bool by_value, int column)
 		bytes.data, bytes.length < 0 ? strlen(bytes.data) : (size_t) bytes.length, seed);
 }
 
-/* The checksum of some columns of a row. */
+/* The seeds are far apart, as with close ones some short texts could swap columns unnoticed. */
 uint64
 checksum_columns(TupleDesc desc, const List *columns, const Datum *values, const bool *nulls)
 {
@@ -44,13 +40,15 @@ checksum_columns(TupleDesc desc, const List *columns, const Datum *values, const
 		Form_pg_attribute attr = TupleDescAttr(desc, column);
 
 		if (!nulls[column])
-			sum += checksum_value(values[column], attr->attlen, attr->attbyval, column);
+			sum += checksum_value(values[column], attr->attlen, attr->attbyval,
+			                      (uint64) column * XXH_PRIME64_1);
 	}
 	return sum;
 }
 
 /*
  * The checksum of a chunk. A column's values tend to be alike, so it is quicker column by column.
+ * Runs keep it and later ones compare with it, so it must not change between versions.
  */
 Checksums
 checksum_chunk(const Chunk *chunk)
@@ -65,8 +63,8 @@ checksum_chunk(const Chunk *chunk)
 
 		for (int row = 0; row < chunk->nrows; row++)
 			if (!chunk_nulls(chunk, row)[column])
-				rows[row] +=
-					checksum_value(chunk_values(chunk, row)[column], length, by_value, column);
+				rows[row] += checksum_value(chunk_values(chunk, row)[column], length, by_value,
+				                            (uint64) column);
 	}
 	for (int row = 0; row < chunk->nrows; row++)
 	{
