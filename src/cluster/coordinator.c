@@ -15,6 +15,7 @@
 #include "pg/relation.h"
 #include "pg/text.h"
 #include "pipeline/capture/key_digest.h"
+#include "pipeline/marks.h"
 #include "pipeline/pushed_rows.h"
 #include "pipeline/rendering.h"
 #include "report/evidence/evidence.h"
@@ -344,6 +345,7 @@ cluster_run(Input *input)
 	input->result.evidence->totals = NIL;
 	harvest.items = call_shards(input, loan, digests);
 	take_items(&harvest);
+	marks_check(input);
 	if (input->context->state.emptied != NULL && input->context->state.emptied->keys != NULL &&
 	    input->state.fates.rejected->count > 0)
 		fetch_rejected(input);

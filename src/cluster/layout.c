@@ -268,7 +268,7 @@ suits_workers(const InputContext *context, const SourceReader *reader, List **lo
 {
 	const Source *source = reader->source;
 
-	if (!reader->is_origin || context->run.reprocess ||
+	if (!reader->is_origin || context->run.reprocess || context->must_spool ||
 	    table_spread(relation_find(source->origin, AccessShareLock)).column == NULL)
 		return false;
 	stage_follow_origin(source);
@@ -348,7 +348,7 @@ cluster_arrange(InputContext *context, const Rule *rule, ErrorData **cancel)
 	bool changed = false;
 	ListCell *cell;
 
-	if (!citus_is_present() || context->run.record->seen_rows != NULL || context->replay != NULL)
+	if (!citus_is_present() || run_is_on_shard(context->run.record) || context->replay != NULL)
 		return false;
 	foreach (cell, context->readers)
 		changed |= arrange(context, ((SourceReader *) lfirst(cell))->source, lfirst(cell), cancel);

@@ -74,7 +74,7 @@ entry_columns(Relation table, const IndexInfo *info)
 	TupleDesc desc = CreateTemplateTupleDesc(info->ii_NumIndexAttrs + 1);
 	int nexpressions = 0;
 
-	for (AttrNumber i = 1; i < desc->natts; i++)
+	for (AttrNumber i = 1; i < (AttrNumber) desc->natts; i++)
 		if (info->ii_IndexAttrNumbers[i - 1] != InvalidAttrNumber)
 			TupleDescCopyEntry(desc, i, RelationGetDescr(table), info->ii_IndexAttrNumbers[i - 1]);
 		else

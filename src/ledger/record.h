@@ -67,6 +67,13 @@ typedef struct RunRecord
 	Spool *seen_rows;
 } RunRecord;
 
+/* Is this the part of a run that a Citus worker does for one shard? */
+static inline bool
+run_is_on_shard(const RunRecord *run)
+{
+	return run->seen_rows != NULL;
+}
+
 typedef struct Step
 {
 	int priority; /* negative for none */

@@ -15,7 +15,7 @@
 Supersession *
 supersession_begin(const RunRecord *run, const char *target, const List *key_names)
 {
-	OpenDigests *open = open_digests_create(target, run->owner, run->seen_rows != NULL);
+	OpenDigests *open = open_digests_create(target, run->owner, run_is_on_shard(run));
 	TupleDesc noted;
 	Supersession *supersession;
 

@@ -163,7 +163,7 @@ marks_check(Input *input)
 	}
 	if (doubted.columns == NIL)
 		return;
-	if (input->push->checks->is_direct)
+	if (input->push->checks->is_direct || input->on_shards)
 		context_give_up_direct(input->context);
 	rendering_walk_pushed(input, NULL, reject_unsure, &doubted);
 }

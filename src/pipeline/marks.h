@@ -7,7 +7,11 @@
 
 #include "pipeline/input.h"
 
-/* After the validator: rejects the numbers that the rest of their column puts in doubt. */
+/*
+ * After the validator: rejects the numbers that the rest of their column puts in doubt. The
+ * shards of a Citus table see only parts of a column, so the coordinator does this for them. If it
+ * has a doubt, the unit is tried again there.
+ */
 extern void marks_check(Input *input);
 
 #endif

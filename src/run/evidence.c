@@ -19,7 +19,7 @@ evidence_begin_unit(const InputContext *context)
 {
 	RunNotes *notes = context->run.notes;
 
-	if (notes->definitions == NULL && context->run.record->seen_rows == NULL)
+	if (notes->definitions == NULL && !run_is_on_shard(context->run.record))
 		notes->definitions = definitions_gather(context->target, context->run.memory);
 }
 

@@ -190,7 +190,8 @@ read_here(void *arg)
 	input_flow(input);
 	progress_step(0, "checking %s", input->source->scope);
 	validator_finish(input->push->validator);
-	marks_check(input);
+	if (!run_is_on_shard(input->context->run.record))
+		marks_check(input);
 }
 
 static void

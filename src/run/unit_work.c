@@ -131,7 +131,7 @@ static void
 run_inputs(Unit *unit)
 {
 	/* A shard has no catalog to ask, and is given no target with matches. */
-	bool merges_rows = unit->run->record.seen_rows == NULL && target_merges_rows(unit->target);
+	bool merges_rows = !run_is_on_shard(&unit->run->record) && target_merges_rows(unit->target);
 	List *readers = list_copy(unit->context.readers);
 	ListCell *cell;
 

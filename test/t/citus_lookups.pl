@@ -93,4 +93,17 @@ SELECT winnow.fix(reject_id, '{"id": "700", "price": "1"}', 'renumbered') FROM w
 SQL
 runs_alike('succeeded 605 101 0 503 1', 'coordinator: a standing fix sets the distribution column', 'the same look-ups from the coordinator');
 
+# One shard has the decimal commas that put another's number in doubt.
+in_each(<<'SQL');
+SELECT winnow.drop_target('@');
+TRUNCATE sale, input;
+INSERT INTO input SELECT n, 'a', NULL, CASE n WHEN 1 THEN '7,25' ELSE '2.500' END FROM generate_series(1, 20) AS n;
+SELECT winnow.add_target('@', 'sale'), winnow.add_source('@', 'old', origin => 'input');
+CALL winnow.run('@');
+SQL
+is(join(' ', in_each(q{SELECT rows_rejected, rows_loaded FROM winnow.runs WHERE scope = '@' ORDER BY run_id DESC LIMIT 1})), '20|0 20|0',
+	'the marks of a number are judged by its whole column');
+in_each(q{UPDATE input SET price = '7.25' WHERE id = 1; CALL winnow.run('@')});
+is(query('SELECT sum(price) FROM there.sale'), '54.75', 'and the mended origin loads');
+
 done_testing();

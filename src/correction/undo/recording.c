@@ -49,7 +49,7 @@ static bool
 is_saved_here(const InputContext *context)
 {
 	return !context->run.dry_run && context->replay == NULL &&
-	       context->run.record->seen_rows == NULL;
+	       !run_is_on_shard(context->run.record);
 }
 
 Recorder *
