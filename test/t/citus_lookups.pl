@@ -104,6 +104,7 @@ SQL
 is(join(' ', in_each(q{SELECT rows_rejected, rows_loaded FROM winnow.runs WHERE scope = '@' ORDER BY run_id DESC LIMIT 1})), '20|0 20|0',
 	'the marks of a number are judged by its whole column');
 in_each(q{UPDATE input SET price = '7.25' WHERE id = 1; CALL winnow.run('@')});
-is(query('SELECT sum(price) FROM there.sale'), '54.75', 'and the mended origin loads');
+is(query(q{SELECT sum(price), (SELECT count(*) FROM pg_dist_partition WHERE logicalrelid = 'there.st_there_old'::regclass) FROM there.sale}),
+	'54.75|1', 'and the mended origin loads on the workers');
 
 done_testing();
