@@ -3,7 +3,12 @@ SELECT no_plan();
 SET client_min_messages = error;
 SET jit = off;
 
+SELECT EXISTS (SELECT FROM pg_collation WHERE collprovider = 'i') AS has_icu \gset
+\if :has_icu
 CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+\else
+CREATE COLLATION caseless FROM "C";
+\endif
 CREATE TABLE origin AS
 SELECT n::text AS id, nullif('k' || n % 23, 'k0') AS code, nullif(n % 7, 3) AS size, CASE WHEN n % 5 = 0 THEN 'x' ELSE (n % 40)::text END AS ref,
        NULL::text AS note

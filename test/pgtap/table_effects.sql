@@ -74,12 +74,17 @@ SELECT winnow.alter_target('town', area => 'map', priority => 1), winnow.alter_t
 SELECT is(t.run('map'), 'succeeded: read 2, loaded 2', 'a check sees what an earlier target loaded');
 
 -- Keys and constraints.
+SELECT EXISTS (SELECT FROM pg_collation WHERE collprovider = 'i') AS has_icu \gset
+\if :has_icu
 CREATE COLLATION folded (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 CALL t.feed('word', 'k text COLLATE folded NOT NULL, v integer', $$('ABC', 2), ('abc', 3), ('Abc', 4), ('abc', 5)$$, 'merge');
 CREATE UNIQUE INDEX ON word (k COLLATE "C");
 INSERT INTO word VALUES ('Abc', 1);
 SELECT t.run('word') \gset
 SELECT is((SELECT string_agg(k COLLATE "C" || v, ' ' ORDER BY v) COLLATE "default" FROM word), 'ABC2 abc3 Abc4', 'a key is compared under its index''s collation');
+\else
+SELECT skip('no ICU');
+\endif
 
 CALL t.feed('late', 'id integer PRIMARY KEY, up integer REFERENCES late INITIALLY DEFERRED', '(1, 1)');
 BEGIN;

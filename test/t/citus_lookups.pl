@@ -26,6 +26,8 @@ SELECT path, kind, value, replace(message, '@', '') FROM winnow.findings WHERE r
 SELECT state, column_name, new_value FROM winnow.corrections WHERE target = '@' ORDER BY 1, 2, 3;
 SQL
 
+sub stage_is_distributed { return query("SELECT count(*) FROM pg_dist_partition WHERE logicalrelid = 'there.st_there_old'::regclass"); }
+
 sub runs_alike
 {
 	my ($counts, $placement, $name) = @_;
@@ -33,7 +35,7 @@ sub runs_alike
 	my $planned = query("SELECT concat_ws(': ', runs_as, reason) FROM winnow.explain('there') WHERE type = 'placement'");
 	in_each("CALL winnow.run('\@')");
 	my ($here, $there) = in_each($outcome);
-	my $spread = query("SELECT count(*) FROM pg_dist_partition WHERE logicalrelid = 'there.st_there_old'::regclass");
+	my $spread = stage_is_distributed();
 	is(join('; ', $there =~ /(.*)/, $planned, $spread), join('; ', $counts, $placement, $placement eq 'workers' ? 1 : 0), $name);
 	return is($there, $here, 'with the same target, steps, totals, rejects, findings and corrections as on one server');
 }
@@ -104,7 +106,7 @@ SQL
 is(join(' ', in_each(q{SELECT rows_rejected, rows_loaded FROM winnow.runs WHERE scope = '@' ORDER BY run_id DESC LIMIT 1})), '20|0 20|0',
 	'the marks of a number are judged by its whole column');
 in_each(q{UPDATE input SET price = '7.25' WHERE id = 1; CALL winnow.run('@')});
-is(query(q{SELECT sum(price), (SELECT count(*) FROM pg_dist_partition WHERE logicalrelid = 'there.st_there_old'::regclass) FROM there.sale}),
-	'54.75|1', 'and the mended origin loads on the workers');
+is(query('SELECT sum(price) FROM there.sale'), '54.75', 'the mended origin loads');
+is(stage_is_distributed(), 1, 'and does so on the workers');
 
 done_testing();
