@@ -1,6 +1,9 @@
 /* Comparing a corrected sheet with its rejects, in one query. */
 #include "cli/compare.h"
 
+/* That of a sheet is known, so a cell such as 'Ann' or \N must not put it in doubt. */
+#define CSV_DIALECT "{\"format\": \"csv\", \"quote\": \"\\\"\"}"
+
 /* clang-format off */
 
 #define NAMES_ARE_ALIKE FOLDED("key") " = " FOLDED("name")
@@ -137,11 +140,14 @@ sheet_place(const Sheet *sheet, const char *line)
 PGresult *
 sheet_compare(const Sheet *sheet, const char *scope)
 {
+	const char *options = sheet->name ? sheet->options
+	                                  : query_value("SELECT $1::jsonb || $2::jsonb",
+	                                                PARAMS(CSV_DIALECT, sheet->options));
 	PGresult *cells;
 
 	execute("SET LOCAL jit = off", NO_PARAMS);
 	execute("SET LOCAL enable_nestloop = off", NO_PARAMS);
-	cells = sheet_query(sheet, comparison(sheet), PARAMS(scope, sheet->options));
+	cells = sheet_query(sheet, comparison(sheet), PARAMS(scope, options));
 	execute("RESET enable_nestloop", NO_PARAMS);
 	return cells;
 }

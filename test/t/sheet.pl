@@ -69,6 +69,16 @@ is(fix($sheet)->{out}, "0 fixed, 0 written off\n", 'and comes back unchanged');
 fix($sheet =~ s/,'1.50,/,'1,/r =~ s/'03\/04\/2031/2031-04-03/r =~ s/'?1\.10,/1.1,/gr);
 is(rows('failing'), '(1,2031-01-02,abc,1.10,1-2) (2,2031-04-03,abc,1.10,) (3,2031-01-02,1.1,4.8,)', 'its respelling is a fix');
 
+# In a file from elsewhere, these would raise a doubt about its quote or its format.
+my %doubtful = (quoted => q{'Ann'}, feet => q{6'}, null_word => '\N', backslash => 'C:\\');
+for my $table (sort keys %doubtful)
+{
+	sql("CREATE TABLE $table (id integer, note text)");
+	run_winnow("id,note\nx,$doubtful{$table}\n", 'load', $table, '--format', 'csv', '--quote', '"');
+	fix(run_winnow('', 'rejects', $table)->{out} =~ s/,x,/,1,/r);
+	is(sql("SELECT note FROM $table"), $doubtful{$table}, "a sheet with $doubtful{$table} in a cell is read back");
+}
+
 # Sheets that are older than a fix.
 sql('CREATE ROLE colleague LOGIN SUPERUSER');
 $sheet = sheet_of('trio', 'a integer, b integer, c integer', "a,b,c\nx,2,y\nz,5,6\n");
