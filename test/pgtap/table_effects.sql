@@ -74,7 +74,7 @@ SELECT winnow.alter_target('town', area => 'map', priority => 1), winnow.alter_t
 SELECT is(t.run('map'), 'succeeded: read 2, loaded 2', 'a check sees what an earlier target loaded');
 
 -- Keys and constraints.
-SELECT EXISTS (SELECT FROM pg_collation WHERE collprovider = 'i') AS has_icu \gset
+SELECT EXISTS (SELECT FROM pg_collation WHERE collname = 'en-x-icu') AS has_icu \gset
 \if :has_icu
 CREATE COLLATION folded (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 CALL t.feed('word', 'k text COLLATE folded NOT NULL, v integer', $$('ABC', 2), ('abc', 3), ('Abc', 4), ('abc', 5)$$, 'merge');
