@@ -97,6 +97,7 @@ runs_alike('succeeded 605 101 0 503 1', 'coordinator: a standing fix sets the di
 
 # One shard has the decimal commas that put another's number in doubt.
 in_each(<<'SQL');
+SELECT winnow.withdraw(correction_id, 'a fresh start') FROM winnow.corrections WHERE target = '@' AND state = 'standing';
 SELECT winnow.drop_target('@');
 TRUNCATE sale, input;
 INSERT INTO input SELECT n, 'a', NULL, CASE n WHEN 1 THEN '7,25' ELSE '2.500' END FROM generate_series(1, 20) AS n;
