@@ -876,7 +876,7 @@ COMMENT ON FUNCTION winnow.alter_target IS 'Changes the given arguments of a tar
 
 CREATE FUNCTION winnow.drop_target(name text, if_exists boolean = false)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'winnow_drop_target';
-COMMENT ON FUNCTION winnow.drop_target IS 'Removes a target and all that is registered on it. Its table, history and standing fixes stay.';
+COMMENT ON FUNCTION winnow.drop_target IS 'Removes a target and all that is registered on it. Its table and history stay.';
 
 CREATE FUNCTION winnow.set_status(scope text, status text, rule text = NULL)
 RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'winnow_set_status';
