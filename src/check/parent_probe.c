@@ -18,9 +18,10 @@
 
 /*
  * Once this many parents have been asked for, and this share of all, the rest are read in one scan.
+ * The probes have by then cost about as much as that will.
  */
 #define SWEEP_AFTER 20000
-#define SWEEP_SHARE 8
+#define SWEEP_SHARE 16
 
 /* A scan keeps a bit for each integer from 0 to this. */
 #define LARGEST_SWEPT 250000000

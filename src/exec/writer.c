@@ -8,7 +8,6 @@
 #include "access/heaptoast.h"
 #include "access/toast_compression.h"
 #include "access/xact.h"
-#include "access/xlog.h"
 #include "commands/trigger.h"
 #include "executor/nodeModifyTable.h"
 #include "miscadmin.h"
@@ -34,13 +33,11 @@
 #include "pg/relation.h"
 #include "pg/sql.h"
 #include "pg/text.h"
+#include "pg/wal.h"
 
 /* COPY's own limits on a batch. */
 #define BATCH_ROWS 1000
 #define BATCH_BYTES 65535
-
-/* Rows for about as much WAL as its writer flushes at once. */
-#define FLUSH_BYTES ((Size) 512 * 1024)
 
 struct Writer
 {
@@ -68,7 +65,6 @@ struct Writer
 	TupleTableSlot *slots[BATCH_ROWS];
 	int nrows;
 	Size bytes;
-	Size unflushed;
 };
 
 /* A plan that writes each column to the one of its name. */
@@ -274,17 +270,6 @@ writer_takes_batches(const Writer *writer)
 	return writer->estate != NULL;
 }
 
-/* Has the WAL writer flush as the rows go in, or this process would wait at each segment's end. */
-static void
-wake_wal_writer(Writer *writer)
-{
-	writer->unflushed += writer->bytes;
-	if (writer->unflushed < FLUSH_BYTES || !RelationNeedsWAL(writer->table))
-		return;
-	writer->unflushed = 0;
-	XLogSetAsyncXactLSN(XactLastRecEnd);
-}
-
 /*
  * Adds rows at a stage table's end. With pglz, long values would take as long as the rest of a run.
  */
@@ -347,7 +332,7 @@ flush_batch(Writer *writer)
 
 	foreach (cell, writer->waiting)
 		flush_destination(writer, lfirst(cell));
-	wake_wal_writer(writer);
+	wal_wake_writer();
 	MemoryContextSwitchTo(caller);
 	ResetPerTupleExprContext(writer->estate);
 	MemoryContextReset(writer->batch_memory);

@@ -20,6 +20,7 @@
 #include "exec/writer_indexes.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
+#include "pg/wal.h"
 
 /* A statement with fewer rows gains nothing by sorting. */
 #define FEWEST_ROWS 200
@@ -260,6 +261,7 @@ insert_entries(Relation table, const LateIndex *late)
 		             (ItemPointer) DatumGetPointer(entry->tts_values[late->info->ii_NumIndexAttrs]),
 		             table, late->info->ii_Unique ? UNIQUE_CHECK_YES : UNIQUE_CHECK_NO, false,
 		             late->info);
+		wal_wake_writer();
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);

@@ -21,6 +21,7 @@
 #include "ledger/key_store.h"
 #include "pg/compat.h"
 #include "pg/snapshot.h"
+#include "pg/wal.h"
 
 #define BATCH_ENTRIES 1000
 
@@ -144,6 +145,7 @@ flush(KeyWriter *writer)
 		             writer->index);
 		ExecClearTuple(entry);
 	}
+	wal_wake_writer();
 	writer->count = 0;
 	MemoryContextReset(writer->memory);
 }
