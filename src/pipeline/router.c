@@ -389,7 +389,7 @@ router_each_unsettled(const Router *router, SqlRowFunction function, void *arg)
 
 	if (probe != NULL)
 		index_probe_each_unmarked(probe, function, arg);
-	return probe != NULL;
+	return probe != NULL || router->checks->was_empty;
 }
 
 void
