@@ -416,7 +416,7 @@ load_rows(Load *load)
 		load->spread(load->spread_arg);
 	if (!has_wanted_row(load))
 		return;
-	if (load->history != NULL)
+	if (load->history != NULL && !table_is_empty(load->binding->relid))
 		require_order(load);
 	load_spooled(load);
 	for (spool_rewind(load->rows); load->spans != NIL && (row = spool_next(load->rows)) != NULL;)
