@@ -24,6 +24,7 @@ rewrite_lock(const Rewrite *rewrite)
 	const char *name = rewrite->rows->name;
 	Rewrite locked = *rewrite;
 
+	rewrite->rows->names_rows = true;
 	locked.rows = sql_spool(
 		name,
 		psprintf("SELECT r.*, t.*::%s AS _old%s FROM %s AS r JOIN %s AS t ON %s%s",
@@ -31,6 +32,7 @@ rewrite_lock(const Rewrite *rewrite)
 	             name, relation_qualified(rewrite->relid), rewrite->condition,
 	             table_has_versions(rewrite->relid) ? " FOR NO KEY UPDATE OF t" : ""),
 		list_make1(rewrite->rows));
+	locked.rows->names_rows = true;
 	if (by_place)
 		locked.condition = "t.ctid OPERATOR(pg_catalog.=) r._place";
 	locked.is_locked = true;
@@ -96,6 +98,7 @@ run_statement(const Rewrite *rewrite)
 	                                 rows->name, rewrite->condition, clause);
 	int64 count;
 
+	rows->names_rows = true;
 	foreign_require_addresses(rewrite->relid);
 	if (*clause == '\0')
 		count = sql_into(NULL, sql, list_make1(rows));

@@ -96,10 +96,7 @@ sync_listener(Sync *sync)
 	return &sync->listener;
 }
 
-/*
- * A row with a null in its key cannot be named, so it is never missing. The candidates are current
- * versions, so only on_remove needs a second look at the table.
- */
+/* A row with a null in its key cannot be named, so it is never missing. */
 static Spool *
 find_missing(const Sync *sync, const Binding *binding)
 {
@@ -108,9 +105,7 @@ find_missing(const Sync *sync, const Binding *binding)
 	const char *same = removal_same_key(binding, "t", "r");
 	const char *rows = psprintf("%s AS t WHERE %s", target->relation, target_live_row(target));
 
-	if (sync->has_candidates && target->on_remove != NULL)
-		rows = psprintf("%s AND EXISTS (SELECT FROM winnow_candidates AS r WHERE %s)", rows, same);
-	else if (sync->has_candidates)
+	if (sync->has_candidates)
 		rows = psprintf(
 			"(SELECT %s FROM winnow_candidates) AS t (%s) WHERE true",
 			identifiers_join(list_truncate(desc_names(sync->candidates->desc), list_length(key))),

@@ -12,9 +12,13 @@
 #include "pg/query.h"
 #include "pg/rescan.h"
 #include "pg/spool.h"
+#include "pg/user_context.h"
 
 /* Up to this many rows, no plan is slow enough to be worth planning twice. */
 #define SHORT_SPOOL 64
+
+/* A few times what the planner charges for finding a row by a unique index. */
+#define LOOKUP_COST 10
 
 /* A plan's inputs. */
 static List *
@@ -58,17 +62,12 @@ any_is_long(const List *spools)
 	return false;
 }
 
-/* Plans a statement, to look at its joins. */
-bool
-statement_rescans(const char *sql, ParamListInfo parameters, const List *spools)
+static bool
+any_rescans(const List *statements)
 {
-	List *queries;
 	ListCell *cell;
 
-	if (!any_is_long(spools))
-		return false;
-	queries = query_analyze(sql, parameters, spools_environment(spools));
-	foreach (cell, pg_plan_queries(queries, sql, CURSOR_OPT_PARALLEL_OK, parameters))
+	foreach (cell, statements)
 	{
 		const PlannedStmt *statement = lfirst(cell);
 		ListCell *plan;
@@ -78,4 +77,46 @@ statement_rescans(const char *sql, ParamListInfo parameters, const List *spools)
 				return true;
 	}
 	return false;
+}
+
+/* Plans a statement, to look at its joins. */
+bool
+statement_rescans(const char *sql, ParamListInfo parameters, const List *spools)
+{
+	return any_is_long(spools) &&
+	       any_rescans(pg_plan_queries(query_analyze(sql, parameters, spools_environment(spools)),
+	                                   sql, CURSOR_OPT_PARALLEL_OK, parameters));
+}
+
+/*
+ * Left alone, the planner hashes the whole table, again for each statement of a large load, and the
+ * rows are written in no order. The settings are undone before the plan runs, as they are not meant
+ * for a trigger's queries.
+ */
+SPIPlanPtr
+statement_by_lookups(const char *sql, const List *spools)
+{
+	const Spool *rows = list_length(spools) == 1 ? linitial(spools) : NULL;
+	SavedUserContext planning;
+	SPIPlanPtr prepared;
+	CachedPlan *plan;
+	const Plan *tree;
+	bool looks_up;
+
+	if (rows == NULL || !rows->names_rows || !any_is_long(spools))
+		return NULL;
+	planning = user_context_enter_path(NULL);
+	setting_pin("enable_hashjoin", "off");
+	setting_pin("enable_mergejoin", "off");
+	setting_pin("random_page_cost", "1");
+	setting_pin("jit", "off");
+	prepared = SPI_prepare(sql, 0, NULL);
+	plan = SPI_plan_get_cached_plan(prepared);
+	user_context_leave(planning);
+	tree = list_length(plan->stmt_list) == 1 ? linitial_node(PlannedStmt, plan->stmt_list)->planTree
+	                                         : NULL;
+	looks_up = tree != NULL && tree->total_cost <= LOOKUP_COST * (double) rows->count &&
+	           !any_rescans(plan->stmt_list);
+	ReleaseCachedPlan(plan, NULL);
+	return looks_up ? prepared : NULL;
 }

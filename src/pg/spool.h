@@ -19,6 +19,7 @@ typedef struct Spool
 	ResourceOwner owner; /* of its file, if it was made for a keeper */
 	MemoryContext memory;
 	ResourceOwner maker; /* otherwise */
+	bool names_rows;     /* that are to be written, so a join should look each up; see rescan.h */
 } Spool;
 
 extern Spool *spool_create(const char *name, TupleDesc desc);

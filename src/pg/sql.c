@@ -163,10 +163,14 @@ execute_once(const char *sql, const SPIExecuteOptions *options, const List *spoo
 {
 	const char *for_citus = citus_statement(sql, options->params, spools);
 	SavedUserContext saved_user;
+	SPIPlanPtr lookups;
 	int status;
 
 	if (for_citus != NULL)
 		return execute_on_citus(for_citus, options, spools);
+	lookups = options->params == NULL ? statement_by_lookups(sql, spools) : NULL;
+	if (lookups != NULL)
+		return SPI_execute_plan_extended(lookups, options);
 	if (!statement_rescans(sql, options->params, spools))
 		return SPI_execute_extended(sql, options);
 	saved_user = user_context_enter_path(NULL);

@@ -39,6 +39,14 @@ struct Router
 	RowPlaces *places; /* once the rows have turned out to come in another order than the table's */
 };
 
+/* A function for the table's rows that on_remove has not marked. */
+typedef struct Visitor
+{
+	const Router *router;
+	SqlRowFunction function;
+	void *arg;
+} Visitor;
+
 /* Has the target a default, such as a serial number, that shows the order in which rows load? */
 static bool
 order_shows(const Binding *binding)
@@ -290,12 +298,18 @@ look_up(const Router *router, const Chunk *typed, int row, bool is_deferred)
 }
 
 static void
-add_place(TupleTableSlot *stored, void *arg)
+visit_if_live(TupleTableSlot *stored, void *arg)
 {
-	const Router *router = arg;
+	const Visitor *visitor = arg;
 
-	if (!is_removed(router, stored))
-		row_places_add(router->places, stored);
+	if (!is_removed(visitor->router, stored))
+		visitor->function(stored, visitor->arg);
+}
+
+static void
+add_place(TupleTableSlot *stored, void *places)
+{
+	row_places_add(places, stored);
 }
 
 static void
@@ -310,7 +324,7 @@ hash_table_rows(Router *router, IndexProbe *probe)
 	caller = MemoryContextSwitchTo(GetMemoryChunkContext(router));
 	router->places = row_places_create(binding->columns, binding->key, binding->supplied, rows,
 	                                   (Size) maintenance_work_mem * 1024);
-	index_probe_each_unmarked(probe, add_place, router);
+	index_probe_each_unmarked(probe, visit_if_live, &(Visitor){router, add_place, router->places});
 	MemoryContextSwitchTo(caller);
 }
 
@@ -388,7 +402,7 @@ router_each_unsettled(const Router *router, SqlRowFunction function, void *arg)
 	IndexProbe *probe = match_probe(router);
 
 	if (probe != NULL)
-		index_probe_each_unmarked(probe, function, arg);
+		index_probe_each_unmarked(probe, visit_if_live, &(Visitor){router, function, arg});
 	return probe != NULL || router->checks->was_empty;
 }
 

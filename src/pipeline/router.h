@@ -20,7 +20,7 @@ extern Router *router_begin(SetChecks *checks, LoadStrategy strategy, double exp
 extern void router_route(Router *router, const Chunk *typed, bool *deferred);
 
 /*
- * Calls a function with each current row that the table had, but for those that were found
+ * Calls a function with each live row that the table had, but for those that were found
  * unchanged. Returns false, and calls nothing, if it does not know which those are.
  */
 extern bool router_each_unsettled(const Router *router, SqlRowFunction function, void *arg);

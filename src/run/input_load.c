@@ -198,8 +198,8 @@ check_and_load(Input *input, bool inputs_remain)
 }
 
 /*
- * Where a few rows of a large delivery have changed, the planner would hash the whole table, as it
- * does not know that their keys are distinct.
+ * The router has just read the pages of the rows that it deferred. At the usual cost of a page, the
+ * planner would hash the whole table instead of reading those again.
  */
 void
 input_load_finish(Input *input, bool inputs_remain)
@@ -207,8 +207,7 @@ input_load_finish(Input *input, bool inputs_remain)
 	SavedUserContext planning = user_context_enter_path(NULL);
 
 	key_record_end_pass(input->state.keys);
-	if (input->push->checks->is_direct &&
-	    input->state.fates.unchanged->count > 10 * input->state.typed->count)
+	if (input->push->checks->is_direct)
 		setting_pin("random_page_cost", "1");
 	check_and_load(input, inputs_remain);
 	user_context_leave(planning);

@@ -121,6 +121,7 @@ run_statement(const Reversal *reversal, Spool *rows, const char *condition)
 {
 	const char *table = reversal->changes->journal->relation;
 
+	rows->names_rows = true;
 	return sql_into(
 		NULL,
 		reversal->assignments
