@@ -70,24 +70,27 @@ keep_digests(TupleTableSlot *row, void *arg)
 		spool_put(digesting->digests, row->tts_values, row->tts_isnull);
 }
 
-/* Each row whose key the target has, with equal values or with others, and its digests. */
+/* Each row whose key the target has, whether the values are the same too, and its digests. */
 static Spool *
-spool_digests(const SetChecks *checks, bool equal, const RowSet *left_out)
+spool_digests(const SetChecks *checks, bool only_different, const RowSet *left_out)
 {
 	const Binding *binding = checks->binding;
 	List *rest = list_difference_int(binding->supplied, binding->key);
+	const char *same = same_values(checks);
 	Digesting digesting = {
-		spool_create("winnow_digests", desc_of("_row", INT8OID, "key_digest", UUIDOID, "pushed",
-	                                           UUIDOID, "stored", UUIDOID, NULL)),
+		spool_create("winnow_digests",
+	                 desc_of("_row", INT8OID, "same", BOOLOID, "key_digest", UUIDOID, "pushed",
+	                         UUIDOID, "stored", UUIDOID, NULL)),
 		left_out};
 
 	sql_each(
-		psprintf("SELECT r._row, %s, %s, %s FROM winnow_rows AS r JOIN %s AS t ON %s WHERE %s (%s)",
-	             clause_digest(clause_columns("r", checks->typed, binding->key)),
-	             clause_digest(clause_columns("r", checks->typed, rest)),
-	             clause_digest(clause_columns("t", binding->columns, rest)),
-	             binding->source->target->relation, set_same_key(checks), equal ? "" : "NOT",
-	             same_values(checks)),
+		psprintf(
+			"SELECT r._row, %s, %s, %s, %s FROM winnow_rows AS r JOIN %s AS t ON %s WHERE NOT (%s)",
+			same, clause_digest(clause_columns("r", checks->typed, binding->key)),
+			clause_digest(clause_columns("r", checks->typed, rest)),
+			clause_digest(clause_columns("t", binding->columns, rest)),
+			binding->source->target->relation, set_same_key(checks),
+			only_different ? same : "false"),
 		list_make1(checks->rows), keep_digests, &digesting);
 	return digesting.digests;
 }
@@ -105,25 +108,21 @@ set_remembers_rows(const Target *target)
 
 /* Counts as unchanged the rows that differ only by what a target rule or a trigger did to them. */
 static void
-excuse_altered(const SetChecks *checks, SqlArg map)
+excuse_altered(const SetChecks *checks, SqlArg map, Spool *digests)
 {
-	Spool *digests = spool_digests(checks, false, NULL);
-
 	store_each("SELECT _row FROM winnow_digests AS d JOIN winnow._key AS k ON " KEY_IS_UNDER(
-				   "key_digest") " AND (k.pushed, k.stored) = (d.pushed, d.stored)",
+				   "key_digest") " AND (k.pushed, k.stored) = (d.pushed, d.stored) WHERE NOT same",
 	           ARGS(map), list_make1(digests), sql_collect_row_number, checks->fates->unchanged);
-	spool_free(digests);
 }
 
 /* Counts as changed the rows whose new values are just what a rule made of their old ones. */
 static void
-find_coincidences(const SetChecks *checks, SqlArg map)
+find_coincidences(const SetChecks *checks, SqlArg map, Spool *digests)
 {
-	Spool *digests = spool_digests(checks, true, NULL);
 	Spool *found = store_spool(
 		"winnow_found",
 		"SELECT _row, key_digest FROM winnow_digests AS d JOIN winnow._key AS k ON " KEY_IS_UNDER(
-			"key_digest") " AND k.stored = d.stored AND k.pushed <> d.pushed",
+			"key_digest") " AND k.stored = d.stored AND k.pushed <> d.pushed WHERE same",
 		ARGS(map), list_make1(digests));
 
 	while (spool_next(found) != NULL)
@@ -132,7 +131,6 @@ find_coincidences(const SetChecks *checks, SqlArg map)
 		key_map_delete("map_id = $1 AND source_key IN (SELECT key_digest::text FROM winnow_found)",
 		               ARGS(map), list_make1(found));
 	spool_free(found);
-	spool_free(digests);
 }
 
 /* The rows that have one of a few keys; all, if those are many or of other columns. */
@@ -159,7 +157,7 @@ seek_altered(SetChecks *checks, Spool *keys)
 	Spool *altered;
 
 	checks->rows = rows_with_keys(checks, keys);
-	altered = spool_digests(checks, false, checks->fates->rejected);
+	altered = spool_digests(checks, true, checks->fates->rejected);
 	if (checks->rows != all)
 		spool_free(checks->rows);
 	checks->rows = all;
@@ -220,21 +218,40 @@ reject_lost(const SetChecks *checks, const UniqueKey *key)
 				get_rel_name(checks->binding->relid));
 }
 
+/* Notes each row whose key the target has, where a rule or a trigger has altered some of its rows.
+ */
+static void
+find_altered_matches(SetChecks *checks, SqlArg map)
+{
+	Spool *digests = spool_digests(checks, false, NULL);
+
+	if (mode_merges(checks->binding->source->target->mode))
+		find_coincidences(checks, map, digests);
+	for (spool_rewind(digests); spool_next(digests) != NULL;)
+		note_match(digests->slot, checks);
+	if (checks->fates->changed->count > 0)
+		excuse_altered(checks, map, digests);
+	spool_free(digests);
+}
+
 /*
  * Notes each row whose key the target has. At the default cost of a page, the planner would read a
  * target hundreds of times the size of a small batch; a few probes are never slow.
  */
 static void
-find_matches(SetChecks *checks)
+find_matches(SetChecks *checks, SqlArg altered)
 {
 	SavedUserContext saved_user = user_context_enter_path(NULL);
 
 	if (checks->rows->count <= FEW_ROWS)
 		setting_pin("random_page_cost", "1");
-	sql_each(psprintf("SELECT r._row, %s FROM winnow_rows AS r JOIN %s AS t ON %s",
-	                  same_values(checks), checks->binding->source->target->relation,
-	                  set_same_key(checks)),
-	         list_make1(checks->rows), note_match, checks);
+	if (!altered.isnull)
+		find_altered_matches(checks, altered);
+	else
+		sql_each(psprintf("SELECT r._row, %s FROM winnow_rows AS r JOIN %s AS t ON %s",
+		                  same_values(checks), checks->binding->source->target->relation,
+		                  set_same_key(checks)),
+		         list_make1(checks->rows), note_match, checks);
 	user_context_leave(saved_user);
 }
 
@@ -328,12 +345,8 @@ match_rows(SetChecks *checks, UniqueKey *key)
 	SqlArg altered = key_hashes_find(checks->binding->source->target->name, KEYS_ALTERED);
 	const TupleTableSlot *row;
 
-	if (merges && !altered.isnull)
-		find_coincidences(checks, altered);
-	find_matches(checks);
+	find_matches(checks, altered);
 	set_find_unkeyed(checks, fates->unchanged);
-	if (fates->changed->count > 0 && !altered.isnull)
-		excuse_altered(checks, altered);
 	reject_lost(checks, key);
 	if (fates->changed->count == 0)
 		return;

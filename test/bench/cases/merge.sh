@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154 # run sets $scratch
-# The job into a full table: with nothing changed, and with 1% of the rows changed.
+# The job into a full table: with nothing changed, and with one row in 100, one in 10 and every row changed.
 
 setup() {
     prepare_customer_job
@@ -9,19 +9,24 @@ setup() {
 # merge_job NAME STATEMENT SHARE: first spoils one row of the table in SHARE, for the job to put right.
 merge_job() {
     sql -c "UPDATE customer SET street = 'moved' WHERE $3 > 0 AND hashtext(id) % greatest($3, 1) = 0" \
-        -c 'VACUUM customer' -c 'TRUNCATE sql_reject' -c CHECKPOINT
+        -c 'VACUUM FULL ANALYZE customer' -c 'TRUNCATE sql_reject' -c CHECKPOINT
     timed "$1" "$2"
     [ "$(digest customer)" = "$(cat "$scratch/expected")" ] || die "$1 left the wrong rows"
 }
 
+declare -A shares=([rerun]=0 [hundredth]=100 [tenth]=10 [all]=1)
+
 round() {
-    merge_job rerun_fused_sql 'CALL load_fused(merge => true)' 0
-    merge_job rerun_winnow "CALL winnow.run('customer')" 0
-    merge_job merge_fused_sql 'CALL load_fused(merge => true)' 100
-    merge_job merge_winnow "CALL winnow.run('customer')" 100
+    local name
+    for name in rerun hundredth tenth all; do
+        merge_job "${name}_fused_sql" 'CALL load_fused(merge => true)' "${shares[$name]}"
+        merge_job "${name}_winnow" "CALL winnow.run('customer')" "${shares[$name]}"
+    done
 }
 
 summary() {
-    ratio rerun_fused_sql rerun_winnow
-    ratio merge_fused_sql merge_winnow
+    local name
+    for name in rerun hundredth tenth all; do
+        ratio "${name}_fused_sql" "${name}_winnow"
+    done
 }

@@ -1,0 +1,36 @@
+-- Many changed rows are found one by one where an index serves, and by a join where none does. Either way all are written.
+SELECT no_plan();
+SET client_min_messages = error;
+
+CREATE TABLE heard (turn serial, id integer, may_hash text);
+CREATE FUNCTION hear() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO heard (id, may_hash) VALUES (NEW.id, current_setting('enable_hashjoin'));
+    RETURN NEW;
+END $$;
+
+-- Loads 2,000 rows, and then a delivery that has them backwards and changes each.
+CREATE FUNCTION redeliver(name text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE format('INSERT INTO %I SELECT n, 1 FROM generate_series(1, 2000) AS n', name || '_in');
+    PERFORM t.run(name);
+    EXECUTE format('TRUNCATE %1$I; INSERT INTO %1$I SELECT n, 2 FROM generate_series(2000, 1, -1) AS n; ANALYZE %2$I', name || '_in', name);
+    RETURN t.run(name);
+END $$;
+
+CALL t.feed('price', 'id integer PRIMARY KEY, cents integer', mode => 'merge');
+CREATE TRIGGER hear BEFORE UPDATE ON price FOR EACH ROW EXECUTE FUNCTION hear();
+SELECT is(redeliver('price'), 'succeeded: read 2000, loaded 2000', 'a delivery changes every row');
+SELECT is(sum(cents), 4000::bigint, 'each has its new value') FROM price;
+SELECT results_eq('SELECT id FROM heard ORDER BY turn', 'SELECT generate_series(2000, 1, -1)', 'they are updated in the order of the delivery');
+SELECT results_eq('SELECT DISTINCT may_hash FROM heard', $$VALUES ('on')$$, 'and the trigger has the usual planner settings');
+SELECT is(rows_updated, 2000::bigint, 'an undo updates them again') FROM winnow.undo((SELECT max(run_id) FROM winnow.runs));
+SELECT is(sum(cents), 2000::bigint, 'to their old values') FROM price;
+
+CALL t.feed('heap', 'id integer, cents integer');
+SELECT winnow.alter_target('heap', key => '{id}', mode => 'merge');
+SELECT is(redeliver('heap'), 'succeeded: read 2000, loaded 2000', 'a table with no index takes such a delivery too');
+SELECT is(sum(cents), 4000::bigint, 'with the same result') FROM heap;
+SELECT cmp_ok(pg_stat_get_xact_numscans('heap'::regclass), '<', 50::bigint, 'and is not scanned for each row');
+
+SELECT * FROM finish();
