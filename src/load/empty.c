@@ -165,7 +165,7 @@ load_empty(const Target *target, bool keeps_rows)
 	truncates = may_truncate(target, relid, keys);
 	if (truncates)
 		LockRelationOid(relid, AccessExclusiveLock);
-	unreferenced = keys != NIL && !IsolationUsesXactSnapshot() && table_shows_all_rows(relid, NIL);
+	unreferenced = referring_keys_can_be_checked(relid, keys);
 	foreach (cell, keys)
 		unreferenced = require_unreferenced(target, lfirst(cell)) && unreferenced;
 	remote_require_no_cascade(relid, true);
@@ -176,11 +176,11 @@ load_empty(const Target *target, bool keeps_rows)
 		emptied->changes = changes_create(relid);
 	if (truncates)
 		emptied->removed = truncate_rows(target, relid, emptied->changes);
-	else if (table_has_triggers_or_rules(relid))
-		emptied->removed = delete_under_triggers(target, relid, emptied->changes);
 	else if (unreferenced)
 		emptied->removed = foreign_keys_skip_delete(
 			emptied->changes, delete_statement(target, relid, emptied->changes));
+	else if (table_has_triggers_or_rules(relid))
+		emptied->removed = delete_under_triggers(target, relid, emptied->changes);
 	else
 		emptied->removed =
 			sql_into(emptied->changes, delete_statement(target, relid, emptied->changes), NIL);

@@ -197,10 +197,10 @@ history_merge(const History *history, Spool *changed, bool has_null_key, Spool *
 		closing = rewrite_lock(&closing);
 	versions = spool_versions(history, closing.rows, closing.condition, &columns);
 	if (versions->count < changed->count)
-		merged = rewrite_rows(
-			&(Rewrite){binding->relid, changed,
-		               psprintf("%s AND %s", same, history_begins(history, "=", time)),
-		               update_assignments(binding, changed->desc), NULL, keys, changes, false});
+		merged = rewrite_rows(&(Rewrite){
+			binding->relid, changed,
+			psprintf("%s AND %s", same, history_begins(history, "=", time)),
+			update_assignments(binding, changed->desc), .keys = keys, .changes = changes});
 	if (versions->count > 0)
 	{
 		merged += rewrite_rows(&closing);

@@ -72,12 +72,26 @@ removal_same_key(const Binding *binding, const char *table_alias, const char *sp
 	                             : clause_equal)(stored, given, binding->columns, binding->key);
 }
 
+/* The condition that a spool's row names the table's. Locked rows are known by their places. */
+static char *
+same_row(const Binding *binding, const Spool *keys, const char *table_alias,
+         const char *spool_alias)
+{
+	char *same = removal_same_key(binding, table_alias, spool_alias);
+
+	return desc_find(keys->desc, "_place") < 0
+	           ? same
+	           : psprintf("%1$s AND %2$s.ctid OPERATOR(pg_catalog.=) %3$s._place "
+	                      "AND %2$s.tableoid OPERATOR(pg_catalog.=) %3$s._table",
+	                      same, table_alias, spool_alias);
+}
+
 /*
  * The condition that a row which stays refers to t, by one foreign key. Where that cannot be seen,
  * the key itself will refuse the delete, unless it would cascade.
  */
 static char *
-is_referred_to(const Binding *binding, const ReferringKey *key)
+is_referred_to(const Binding *binding, const Spool *keys, const ReferringKey *key)
 {
 	Oid child = key->child;
 	const char *refers = key->is_visible ? key->refers : NULL;
@@ -89,7 +103,7 @@ is_referred_to(const Binding *binding, const ReferringKey *key)
 		        errhint("Let the target's owner read all of that table, or use on_remove."));
 	if (refers != NULL && key->is_own)
 		refers = psprintf("%s AND NOT EXISTS (SELECT FROM winnow_removed AS o WHERE %s)", refers,
-		                  removal_same_key(binding, "c", "o"));
+		                  same_row(binding, keys, "c", "o"));
 	return refers ? psprintf("EXISTS (SELECT FROM %s AS c WHERE %s)",
 	                         clause_constrained_table(child), refers)
 	              : NULL;
@@ -101,8 +115,8 @@ select_keys(const Binding *binding, Spool *keys, const char *condition, bool mee
 {
 	return sql_spool("winnow_removed",
 	                 psprintf("SELECT r.* FROM winnow_removed AS r JOIN %s AS t ON %s WHERE %s %s",
-	                          binding->source->target->relation,
-	                          removal_same_key(binding, "t", "r"), meets ? "" : "NOT", condition),
+	                          binding->source->target->relation, same_row(binding, keys, "t", "r"),
+	                          meets ? "" : "NOT", condition),
 	                 list_make1(keys));
 }
 
@@ -121,31 +135,44 @@ hold_back(const Binding *binding, Spool *keys, const char *condition, Spool *hel
 	return rest;
 }
 
-/*
- * Leaves out the rows that others refer to. All are locked first, so that no new row can come to
- * refer to one. A row that stays may in turn hold the one that it refers to.
+/* Locks the keys' rows, so that no new row can come to refer to one. Returns those that it found.
  */
 static Spool *
-leave_referred(const Binding *binding, Spool *keys, Spool *held)
+lock_rows(const Binding *binding, Spool *keys)
 {
-	const List *referring = referring_keys(binding->relid);
+	Spool *locked;
+
+	keys->names_rows = true;
+	locked = sql_spool(
+		"winnow_removed",
+		psprintf("SELECT r.*%s FROM winnow_removed AS r JOIN %s AS t ON %s FOR UPDATE OF t",
+	             table_shows_places(binding->relid) ? ", t.ctid AS _place, t.tableoid AS _table"
+	                                                : "",
+	             binding->source->target->relation, removal_same_key(binding, "t", "r")),
+		list_make1(keys));
+	spool_free(keys);
+	return locked;
+}
+
+/* Leaves out the rows that others refer to. One that stays may in turn hold the one it refers to.
+ */
+static Spool *
+leave_referred(const Binding *binding, const List *referring, Spool *keys, Spool *held)
+{
 	bool has_own = false;
 	int64 before;
 	ListCell *cell;
 
 	remote_require_no_cascade(binding->relid, false);
 	if (referring != NIL && table_has_versions(binding->relid))
-		sql_into(NULL,
-		         psprintf("SELECT FROM winnow_removed AS r JOIN %s AS t ON %s FOR UPDATE OF t",
-		                  binding->source->target->relation, removal_same_key(binding, "t", "r")),
-		         list_make1(keys));
+		keys = lock_rows(binding, keys);
 	do
 	{
 		before = held->count;
 		foreach (cell, referring)
 		{
 			const ReferringKey *key = lfirst(cell);
-			const char *condition = is_referred_to(binding, key);
+			const char *condition = is_referred_to(binding, keys, key);
 
 			has_own = has_own || key->is_own;
 			if (condition != NULL)
@@ -191,16 +218,23 @@ removal_run(Load *load, Spool *keys, RowSet *removed)
 	const Binding *binding = load->binding;
 	const Target *target = binding->source->target;
 	Spool *held = removal_spool(binding, "winnow_removed");
-	Rewrite rewrite = {.relid = binding->relid, .condition = removal_same_key(binding, "t", "r")};
+	Rewrite rewrite = {.relid = binding->relid};
 
 	if (keys->count > 0 && target->on_remove == NULL && target->history == NIL)
-		keys = leave_referred(binding, keys, held);
+	{
+		const List *referring = referring_keys(binding->relid);
+
+		keys = leave_referred(binding, referring, keys, held);
+		rewrite.is_unreferenced = table_shows_places(binding->relid) &&
+		                          referring_keys_can_be_checked(binding->relid, referring);
+	}
 	if (keys->count == 0)
 	{
 		spool_free(keys);
 		return held;
 	}
 	rewrite.rows = keys;
+	rewrite.condition = same_row(binding, keys, "t", "r");
 	if (removed != NULL)
 		rewrite.numbers = spool_create("winnow_numbers", desc_of(ROW_NUMBER, INT8OID, NULL));
 	if (load->listeners != NIL && changes_can_be_seen(binding->relid))

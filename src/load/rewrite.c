@@ -8,6 +8,7 @@
 #include "load/rewrite.h"
 #include "pg/clause.h"
 #include "pg/foreign.h"
+#include "pg/foreign_key_triggers.h"
 #include "pg/relation.h"
 #include "pg/sql.h"
 #include "pg/table.h"
@@ -96,6 +97,8 @@ run_statement(const Rewrite *rewrite)
 	                                 rewrite->assignments, rows->name, rewrite->condition, clause)
 	                      : psprintf("DELETE FROM %s AS t USING %s AS r WHERE %s%s", table,
 	                                 rows->name, rewrite->condition, clause);
+	SavedUserContext saved_user =
+		rewrite->is_unreferenced ? foreign_keys_skip_all() : user_context_enter_path(NULL);
 	int64 count;
 
 	rows->names_rows = true;
@@ -109,6 +112,7 @@ run_statement(const Rewrite *rewrite)
 		count = returned->count;
 		rewrite_hand_out(rewrite, returned);
 	}
+	user_context_leave(saved_user);
 	return count;
 }
 

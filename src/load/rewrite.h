@@ -16,7 +16,8 @@ typedef struct Rewrite
 	Spool *keys;    /* some of its columns, by name */
 	Spool *changes; /* as change.h has them */
 
-	bool is_locked; /* by rewrite_lock */
+	bool is_locked;       /* by rewrite_lock */
+	bool is_unreferenced; /* the rows to delete are locked, and nothing refers to them */
 } Rewrite;
 
 /*

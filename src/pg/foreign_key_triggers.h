@@ -13,7 +13,7 @@
 /* Leaves out, in one statement, the checks of inserted rows by some constraints, given by OID. */
 extern void foreign_keys_skip_inserts(ResultRelInfo *result, const List *constraints);
 
-/* For deleting rows that nothing refers to, from a table that has no other triggers. */
+/* For deleting rows that nothing refers to, where referring_keys_can_be_checked. */
 extern SavedUserContext foreign_keys_skip_all(void);
 
 /* Runs such a DELETE, as sql_into does. */

@@ -1,10 +1,12 @@
 /* The foreign keys that refer to a table. */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_inherits.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 
+#include "pg/citus.h"
 #include "pg/referring.h"
 #include "pg/sql.h"
 #include "pg/table.h"
@@ -53,6 +55,20 @@ referring_keys(Oid relid)
 		keys = lappend(keys, key);
 	}
 	return keys;
+}
+
+/* A transaction's own snapshot would miss the rows that others have added since. */
+bool
+referring_keys_can_be_checked(Oid relid, const List *keys)
+{
+	ListCell *cell;
+
+	foreach (cell, keys)
+		if (!((const ReferringKey *) lfirst(cell))->is_visible ||
+		    citus_has_table(((const ReferringKey *) lfirst(cell))->child))
+			return false;
+	return keys != NIL && !IsolationUsesXactSnapshot() && table_shows_all_rows(relid, NIL) &&
+	       !table_has_delete_triggers_or_rules(relid);
 }
 
 void

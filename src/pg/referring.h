@@ -20,6 +20,12 @@ typedef struct ReferringKey
 /* A partitioned table's key stands for its partitions' copies. */
 extern List *referring_keys(Oid relid);
 
+/*
+ * Can a query see every row that refers to the table by these keys, and has a DELETE of its rows no
+ * triggers but theirs? Then that query can stand in for them; see foreign_key_triggers.h.
+ */
+extern bool referring_keys_can_be_checked(Oid relid, const List *keys);
+
 /* Keeps the child's writers out, so that no row comes to refer to the table. */
 extern void referring_key_hold(const ReferringKey *key);
 

@@ -130,6 +130,12 @@ table_has_insert_triggers_or_rules(Oid relid)
 	return has_triggers(relid, TRIGGER_TYPE_INSERT);
 }
 
+bool
+table_has_delete_triggers_or_rules(Oid relid)
+{
+	return has_triggers(relid, TRIGGER_TYPE_DELETE);
+}
+
 /* Has a table any constraint or unique index? */
 bool
 table_has_constraints(Oid relid)

@@ -12,6 +12,7 @@ extern bool table_has_versions(Oid relid);
 extern bool table_is_empty(Oid relid);
 extern bool table_has_triggers_or_rules(Oid relid);
 extern bool table_has_insert_triggers_or_rules(Oid relid);
+extern bool table_has_delete_triggers_or_rules(Oid relid);
 extern bool table_has_constraints(Oid relid);
 
 #endif

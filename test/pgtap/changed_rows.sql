@@ -33,4 +33,19 @@ SELECT is(redeliver('heap'), 'succeeded: read 2000, loaded 2000', 'a table with 
 SELECT is(sum(cents), 4000::bigint, 'with the same result') FROM heap;
 SELECT cmp_ok(pg_stat_get_xact_numscans('heap'::regclass), '<', 50::bigint, 'and is not scanned for each row');
 
+-- The referring column has no index, so the key's own trigger would scan its table for each row that goes.
+CREATE TABLE quote AS SELECT 1 AS price FROM generate_series(1, 10);
+ALTER TABLE quote ADD FOREIGN KEY (price) REFERENCES price;
+SELECT winnow.alter_target('price', mode => 'sync', max_missing => '100%');
+DELETE FROM price_in WHERE id::integer <= 1000;
+SELECT pg_stat_get_xact_numscans('quote'::regclass) AS scans \gset
+SELECT is((winnow.try_run('price')).rows_removed, 999::bigint, 'a snapshot removes the missing rows that nothing refers to');
+SELECT cmp_ok(pg_stat_get_xact_numscans('quote'::regclass) - :scans, '<', 50::bigint, 'with a few scans of the referring table');
+SELECT throws_ok('DELETE FROM price', '23503', NULL, 'whose key still holds');
+
+CREATE TRIGGER hear_delete AFTER DELETE ON price FOR EACH ROW EXECUTE FUNCTION hear();
+DELETE FROM price_in WHERE id::integer <= 1100;
+SELECT is((winnow.try_run('price')).rows_removed, 100::bigint, 'under a trigger on DELETE');
+SELECT is(count(*), 100::bigint, 'that fires for each row') FROM heard WHERE id IS NULL;
+
 SELECT * FROM finish();

@@ -45,6 +45,14 @@ SELECT is(deliver('staff', 'id,boss 7,'), 'succeeded +0 ~1 -3', 'rows go togethe
 SELECT is(t.rows('staff') || t.rows('badge'), '(1,) (2,1) (3,2) (7,)(3)', 'a row that another refers to stays, and so does its line of bosses');
 SELECT ok(warned('3 rows .* were kept'), 'with a warning');
 
+CREATE TABLE seat (id serial PRIMARY KEY, code text);
+CREATE TABLE booking (seat integer REFERENCES seat ON DELETE CASCADE);
+INSERT INTO seat (code) VALUES ('a'), ('a');
+INSERT INTO booking VALUES (2);
+SELECT winnow.add_target('seat', 'seat', 'sync', key => '{code}', max_missing => '100%'), winnow.add_source('seat', 'plan', columns => '{code}') \gset
+SELECT is(deliver('seat', 'code b'), 'succeeded +1 ~0 -1', 'of two missing rows with one key, one goes');
+SELECT is(t.rows('seat') || t.rows('booking'), '(2,a) (3,b)(2)', 'and the one that is referred to stays');
+
 CALL t.feed('halves', 'id integer PRIMARY KEY', '(1), (2)', 'sync');
 CREATE TABLE other_half (id) AS VALUES (3), (4);
 SELECT winnow.add_source('halves', 'other', 'other_half'), t.run('halves') \gset

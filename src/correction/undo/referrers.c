@@ -1,8 +1,6 @@
 /* The rows that refer to those which an undo is about to delete. */
 #include "postgres.h"
 
-#include "access/xact.h"
-
 #include "correction/undo/referrers.h"
 #include "pg/citus.h"
 #include "pg/clause.h"
@@ -60,7 +58,7 @@ require_none_by_key(const TableChanges *changes, const ReferringKey *key)
 		               count == 1 ? "row" : "rows", relation_qualified(child),
 		               count == 1 ? "refers" : "refer", changes->journal->relation),
 		        errhint("Undo the run that loaded them first, or delete them."));
-	return count == 0 && !citus_has_table(child);
+	return count == 0;
 }
 
 /*
@@ -88,8 +86,7 @@ bool
 referrers_require_none(const TableChanges *changes)
 {
 	const List *keys = referring_keys(changes->relid);
-	bool is_certain =
-		keys != NIL && !IsolationUsesXactSnapshot() && table_shows_all_rows(changes->relid, NIL);
+	bool is_certain = referring_keys_can_be_checked(changes->relid, keys);
 	ListCell *cell;
 
 	require_no_remote_cascade(changes->relid);

@@ -331,8 +331,7 @@ revert_changes(TableChanges *changes, bool restores_removed)
 	Reversal inserts = {.changes = changes, .rows = changes->net.inserted};
 
 	require_no_later_run(changes);
-	inserts.is_unreferenced = inserts.rows->count > 0 && referrers_require_none(changes) &&
-	                          !table_has_triggers_or_rules(changes->relid);
+	inserts.is_unreferenced = inserts.rows->count > 0 && referrers_require_none(changes);
 	if (deletes_last && restores_removed)
 		revert_removals(changes);
 	if (deletes_last)
