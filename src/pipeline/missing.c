@@ -5,6 +5,7 @@
 
 #include "check/set_match.h"
 #include "check/source_keys.h"
+#include "ledger/planning.h"
 #include "load/removal.h"
 #include "load/sync.h"
 #include "pg/relation.h"
@@ -14,6 +15,9 @@
 #include "pipeline/missing.h"
 
 #define CODE_TOO_MANY_MISSING "too_many_missing"
+
+/* A reject and its later tries. Under a LIMIT, the planner would scan the ledger for them. */
+#define TRIES_OF_REJECT "SELECT * FROM winnow._reject WHERE reject_id = $1 OR first_reject_id = $1"
 
 struct MissingSearch
 {
@@ -77,10 +81,10 @@ missing_end_rows(const MissingSearch *search, const Router *router)
 static bool
 read_field(int64 first_reject_id, const char *name, Datum *value)
 {
-	SqlResult *reject = store_run(
+	SqlResult *reject = ledger_by_id(
 		"SELECT (winnow._transformed(transformed, untouched, fields, coalesce(delivered, original), columns))"
-		"[array_position(fields, $2)] AS value FROM winnow._reject JOIN winnow._input USING (input_id) "
-		"WHERE reject_id = $1 OR first_reject_id = $1 ORDER BY reject_id DESC LIMIT 1",
+		"[array_position(fields, $2)] AS value FROM (" TRIES_OF_REJECT " OFFSET 0) AS j" WITH_INPUT
+		"ORDER BY reject_id DESC LIMIT 1",
 		ARGS(arg_int(first_reject_id), arg_text(name)));
 
 	if (reject->nrows == 0 || sql_is_null(reject, 0, "value"))
@@ -132,11 +136,7 @@ are_all_kept(const RowSet *rejects)
 	bool kept = rejects->count > 0 && !rowset_has(rejects, 0);
 
 	for (int64 id = 0; kept && (id = rowset_next(rejects, id)) > 0;)
-		kept =
-			store_run(
-				"SELECT FROM winnow._reject WHERE reject_id = $1 OR first_reject_id = $1 LIMIT 1",
-				ARGS(arg_int(id)))
-				->nrows > 0;
+		kept = ledger_by_id("SELECT FROM (" TRIES_OF_REJECT ") AS j", ARGS(arg_int(id)))->nrows > 0;
 	return kept;
 }
 
