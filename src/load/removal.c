@@ -135,8 +135,7 @@ hold_back(const Binding *binding, Spool *keys, const char *condition, Spool *hel
 	return rest;
 }
 
-/* Locks the keys' rows, so that no new row can come to refer to one. Returns those that it found.
- */
+/* Locks the keys' rows, so that no new row can come to refer to one. Returns those it found. */
 static Spool *
 lock_rows(const Binding *binding, Spool *keys)
 {
@@ -154,8 +153,7 @@ lock_rows(const Binding *binding, Spool *keys)
 	return locked;
 }
 
-/* Leaves out the rows that others refer to. One that stays may in turn hold the one it refers to.
- */
+/* Leaves out the rows that others refer to. One that stays may in turn hold its own parent. */
 static Spool *
 leave_referred(const Binding *binding, const List *referring, Spool *keys, Spool *held)
 {
